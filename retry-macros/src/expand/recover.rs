@@ -1,0 +1,36 @@
+//! What is emitted after a mistake.
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use syn::Error;
+
+use super::{code, private_path};
+use crate::function::{split_inner_attributes, split_off_block};
+use crate::tokens::{is_punct, is_word, regroup};
+
+/// The error, and the item as it was: callers and editors keep working, so one mistake stays one message.
+pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream) -> TokenStream {
+    let error = error.to_compile_error();
+    let options: Vec<_> = options.into_iter().collect();
+    let value_of = |key: &str| {
+        options.split(|token| is_punct(token, ',')).find_map(|option| match option {
+            [name, equals, value @ ..] if is_word(name, key) && is_punct(equals, '=') => Some(value),
+            _ => None,
+        })
+    };
+    // The body may use the name that `attempt` would have bound.
+    let attempt = value_of("attempt").and_then(parse::<syn::Ident>);
+    let (header, block) = split_off_block(item.clone());
+    let (Some(attempt), Some(block), true) = (attempt, block, header.iter().any(|token| is_word(token, "fn"))) else {
+        return code!(#item #error);
+    };
+    let private = private_path(value_of("crate").and_then(parse).as_ref(), Span::mixed_site());
+    let (attributes, body) = split_inner_attributes(&block);
+    let statements = body.stream();
+    let block =
+        regroup(&block, code!(#attributes let #attempt = #private::never::<#private::Attempt<'static>>(); #statements));
+    code!(#(#header)* #block #error)
+}
+
+fn parse<T: syn::parse::Parse>(tokens: &[TokenTree]) -> Option<T> {
+    syn::parse2(tokens.iter().cloned().collect()).ok()
+}

@@ -1,0 +1,96 @@
+//! The annotated function, taken apart just far enough to put a loop in it.
+
+mod arguments;
+mod body;
+mod output;
+
+pub(crate) use arguments::{Binding, Passing};
+pub(crate) use body::Body;
+pub(crate) use output::{ErrorType, Output};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use syn::parse::{ParseStream, Parser};
+use syn::{Attribute, Error, Result, Signature, Token, Visibility};
+
+use crate::tokens::{as_group, is_punct, is_word, keep_precedence, regroup, visible};
+
+pub(crate) struct Function {
+    pub(crate) attributes: TokenStream,
+    pub(crate) has_docs: bool,
+    /// The visibility and the signature, untouched.
+    pub(crate) header: TokenStream,
+    pub(crate) signature: Signature,
+    pub(crate) body: Body,
+    pub(crate) output: Output,
+    /// The names that an attempt can see, the latest of each last.
+    pub(crate) bindings: Vec<Binding>,
+}
+
+impl Function {
+    pub(crate) fn parse(item: TokenStream) -> Result<Self> {
+        let (mut header, block) = split_off_block(item);
+        let is_attribute = |pair: &&[TokenTree]| is_punct(&pair[0], '#');
+        let attribute_tokens = 2 * header.chunks_exact(2).take_while(is_attribute).count();
+        let attributes: Vec<_> = header.drain(..attribute_tokens).collect();
+        let header: TokenStream = header.into_iter().collect();
+
+        let not_a_function = "`#[retry]` goes on a function or a method; put it on each one that should be retried";
+        let signature = signature.parse2(header.clone()).map_err(|_| Error::new(Span::call_site(), not_a_function))?;
+        if let Some(keyword) = signature.constness {
+            return Err(Error::new(keyword.span, "a `const fn` cannot wait between attempts; remove `const`"));
+        }
+        let Some(block) = block else {
+            let fix = "this has no body to retry; put `#[retry]` on the implementations, or on a default body";
+            return Err(Error::new(signature.ident.span(), fix));
+        };
+        let body = Body::locate(&block, signature.asyncness.is_some());
+        Ok(Self {
+            has_docs: attributes.iter().any(is_doc),
+            attributes: attributes.into_iter().collect(),
+            header,
+            output: Output::of(&signature, body.is_returned_future)?,
+            bindings: arguments::bindings(&signature, &body),
+            signature,
+            body,
+        })
+    }
+
+    pub(crate) fn binding(&self, name: &proc_macro2::Ident) -> Option<&Binding> {
+        self.bindings.iter().rfind(|binding| binding.name == *name)
+    }
+}
+
+/// The tokens before the function's block, and the block.
+pub(crate) fn split_off_block(item: TokenStream) -> (Vec<TokenTree>, Option<Group>) {
+    let mut tokens: Vec<_> = item.into_iter().collect();
+    let block = tokens.last().and_then(|last| match &visible(last.clone().into())[..] {
+        [only] => as_group(only, Delimiter::Brace).cloned(),
+        _ => None,
+    });
+    tokens.truncate(tokens.len() - usize::from(block.is_some()));
+    (tokens, block)
+}
+
+/// `{ #![allow(x)] work() }` becomes `#![allow(x)]` and `{ work() }`.
+pub(crate) fn split_inner_attributes(block: &Group) -> (TokenStream, Group) {
+    let mut tokens: Vec<_> = block.stream().into_iter().collect();
+    let is_inner = |triple: &&[TokenTree]| is_punct(&triple[0], '#') && is_punct(&triple[1], '!');
+    match 3 * tokens.chunks_exact(3).take_while(is_inner).count() {
+        0 => (TokenStream::new(), block.clone()),
+        count => (tokens.drain(..count).collect(), regroup(block, tokens.into_iter().map(keep_precedence).collect())),
+    }
+}
+
+fn signature(input: ParseStream<'_>) -> Result<Signature> {
+    input.call(Attribute::parse_outer)?;
+    input.parse::<Visibility>()?;
+    input.parse::<Option<Token![default]>>()?;
+    let signature = input.parse()?;
+    input.parse::<Option<Token![;]>>()?;
+    Ok(signature)
+}
+
+fn is_doc(token: &TokenTree) -> bool {
+    as_group(token, Delimiter::Bracket).is_some_and(|attribute| {
+        matches!(&visible(attribute.stream())[..], [name, equals, ..] if is_word(name, "doc") && is_punct(equals, '='))
+    })
+}

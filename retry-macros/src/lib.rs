@@ -1,0 +1,52 @@
+//! The `#[retry]` attribute. Depend on `retry-runtime`, which re-exports and documents it.
+
+#![forbid(unsafe_code)]
+
+mod doc_sentence;
+mod expand;
+mod function;
+mod options;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod validate;
+
+use proc_macro2::TokenStream;
+
+use crate::expand::Chaos;
+use crate::function::Function;
+use crate::options::Options;
+
+// The docs are on the re-export, where their examples can run.
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn retry(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    rewrite(options.into(), item.into(), Chaos::Off).into()
+}
+
+// What `retry-runtime` re-exports as `retry` under its `chaos` feature.
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn retry_with_chaos(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    rewrite(options.into(), item.into(), Chaos::On).into()
+}
+
+// A proc-macro crate can export nothing but macros, and a symbolic link would not survive a checkout on Windows.
+#[doc(hidden)]
+#[proc_macro]
+pub fn value_grammar(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    include_str!("options/grammar.rs").parse().expect("this crate compiled the same file")
+}
+
+fn rewrite(option_tokens: TokenStream, item: TokenStream, chaos: Chaos) -> TokenStream {
+    let checked = || {
+        let function = Function::parse(item.clone())?;
+        let options = Options::parse(option_tokens.clone())?;
+        validate::check(&options, &function)?;
+        Ok((options, function))
+    };
+    match checked() {
+        Ok((options, function)) => expand::function(&options, &function, chaos),
+        Err(error) => expand::unchanged(&error, option_tokens, item),
+    }
+}

@@ -1,0 +1,128 @@
+//! The alternatives of `on` and `except`.
+
+use proc_macro2::Ident;
+use syn::parse::ParseStream;
+use syn::parse::discouraged::Speculative;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Error, Expr, Lit, Pat, PatIdent, Result, Token, Type, TypePath};
+
+use crate::tokens::starts_upper;
+
+pub(crate) enum Alternative {
+    /// `io::Error`, or a class.
+    Type(TypePath),
+    /// `DbError::Busy`, whatever its fields, or an io kind.
+    Variant(TypePath),
+    Pattern {
+        pattern: Box<Pat>,
+        guard: Option<Expr>,
+        /// Upper-case names, which must be constants. A misspelt one would bind, and match everything.
+        constants: Vec<Ident>,
+    },
+}
+
+pub(super) fn parse_all(input: ParseStream<'_>) -> Result<Vec<Alternative>> {
+    let mut alternatives = vec![parse_one(input)?];
+    while input.parse::<Option<Token![|]>>()?.is_some() {
+        alternatives.push(parse_one(input)?);
+    }
+    if let Some(keyword) = input.parse::<Option<Token![if]>>()? {
+        match &mut alternatives[..] {
+            [Alternative::Pattern { guard, .. }] => *guard = Some(super::parse::expression(input)?),
+            [_] => return Err(Error::new(keyword.span, GUARD_ON_NAME)),
+            _ => return Err(Error::new(keyword.span, GUARD_BESIDE_OR)),
+        }
+    }
+    if let [Alternative::Pattern { guard: Some(Expr::Binary(binary)), .. }] = &alternatives[..] {
+        if swallowed_alternative(&binary.right) || matches!(binary.op, syn::BinOp::BitOr(_)) && is_name(&binary.right) {
+            return Err(Error::new_spanned(binary, GUARD_BESIDE_OR));
+        }
+    }
+    Ok(alternatives)
+}
+
+const GUARD_ON_NAME: &str = "a guard needs a pattern, as in `DbError::Code(code) if *code >= 500`; to test the whole error, use `when = |error| …`";
+const GUARD_BESIDE_OR: &str =
+    "it is unclear which alternatives this guard belongs to; write `(A(c) | B(c)) if …`, or use `when = |error| …`";
+
+/// In `A(c) if *c > 5 | E::B`, the expression parser takes `5 | E::B` for a number.
+fn swallowed_alternative(expr: &Expr) -> bool {
+    matches!(expr, Expr::Binary(binary)
+        if matches!(binary.op, syn::BinOp::BitOr(_)) && is_name(&binary.right) || swallowed_alternative(&binary.right))
+}
+
+/// A type or a variant, with or without fields: in camel case, unlike a constant.
+fn is_name(expr: &Expr) -> bool {
+    let path = match expr {
+        Expr::Path(path) => &path.path,
+        Expr::Struct(literal) => &literal.path,
+        Expr::Call(call) => return is_name(&call.func),
+        _ => return false,
+    };
+    path.segments
+        .last()
+        .is_some_and(|last| starts_upper(&last.ident) && last.ident.to_string().contains(char::is_lowercase))
+}
+
+fn parse_one(input: ParseStream<'_>) -> Result<Alternative> {
+    let ahead = input.fork();
+    if let Some(path) = ahead.parse().ok().and_then(path_of) {
+        if ahead.is_empty() || ahead.peek(Token![,]) || ahead.peek(Token![|]) || ahead.peek(Token![if]) {
+            input.advance_to(&ahead);
+            let before_last = path.path.segments.iter().nth_back(1);
+            let is_variant = before_last.is_some_and(|segment| starts_upper(&segment.ident));
+            return Ok(if is_variant { Alternative::Variant(path) } else { Alternative::Type(path) });
+        }
+    }
+    let expected = "expected a type, a variant or a pattern; for a closure, use `when = |error| …`";
+    let mut pattern = Pat::parse_single(input).map_err(|error| Error::new(error.span(), expected))?;
+    if let Pat::Lit(syn::PatLit { lit: Lit::Str(string), .. }) = &pattern {
+        let fix = "`on` and `except` take types and patterns, without quotes; to compare text, use `when = |error| …`";
+        return Err(Error::new(string.span(), fix));
+    }
+    if matches!(pattern, Pat::Slice(_)) || matches!(&pattern, Pat::Tuple(tuple) if tuple.elems.iter().all(is_bare_name))
+    {
+        return Err(Error::new_spanned(pattern, "separate alternatives with `|`, as in `on = A | B`"));
+    }
+    if let Pat::Paren(parenthesized) = pattern {
+        pattern = *parenthesized.pat;
+    }
+    let mut constants = Constants(Vec::new());
+    constants.visit_pat_mut(&mut pattern);
+    if let Some(name) = top_level_binding(&pattern) {
+        return Err(Error::new_spanned(name, "inside parentheses this would bind, and match everything; remove them"));
+    }
+    Ok(Alternative::Pattern { pattern: Box::new(pattern), guard: None, constants: constants.0 })
+}
+
+fn path_of(ty: Type) -> Option<TypePath> {
+    match ty {
+        Type::Path(path) => Some(path),
+        Type::Group(group) => path_of(*group.elem),
+        _ => None,
+    }
+}
+
+fn is_bare_name(pattern: &Pat) -> bool {
+    matches!(pattern, Pat::Path(_) | Pat::Ident(PatIdent { subpat: None, .. }))
+}
+
+fn top_level_binding(pattern: &Pat) -> Option<&Pat> {
+    match pattern {
+        Pat::Ident(PatIdent { subpat: None, .. }) => Some(pattern),
+        Pat::Or(cases) => cases.cases.iter().find_map(top_level_binding),
+        Pat::Paren(inner) => top_level_binding(&inner.pat),
+        _ => None,
+    }
+}
+
+struct Constants(Vec<Ident>);
+
+impl VisitMut for Constants {
+    fn visit_pat_ident_mut(&mut self, pattern: &mut PatIdent) {
+        if starts_upper(&pattern.ident) && pattern.ident != "None" {
+            self.0.push(pattern.ident.clone());
+        }
+        visit_mut::visit_pat_ident_mut(self, pattern);
+    }
+}

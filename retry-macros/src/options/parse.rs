@@ -1,0 +1,257 @@
+//! Reads the options one by one. What is wrong only in combination is left to `validate`.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, Expr, ExprLit, ExprUnary, Lit, LitStr, Path, Result, Token, UnOp, parenthesized, token};
+
+use super::{Nested, Options, Value, alternative, grammar};
+use crate::tokens::keep_precedence_throughout;
+
+/// Every key, and an example of it for messages.
+const OPTIONS: &[(&str, &str)] = &[
+    ("max", "max = 3"),
+    ("attempts", "attempts = 4"),
+    ("base", "base = \"500ms\""),
+    ("cap", "cap = \"30s\""),
+    ("backoff", "backoff = \"linear\""),
+    ("factor", "factor = 2"),
+    ("jitter", "jitter = \"full\""),
+    ("deadline", "deadline = \"10s\""),
+    ("timeout", "timeout = \"2s\""),
+    ("policy", "policy = DB_POLICY"),
+    ("on", "on = Transient"),
+    ("except", "except = DbError::NotFound"),
+    ("when", "when = |error| error.is_busy()"),
+    ("until", "until = |job| job.is_done()"),
+    ("max_hint", "max_hint = \"2m\""),
+    ("breaker", "breaker = \"db\""),
+    ("key", "key = host"),
+    ("budget", "budget = \"db\""),
+    ("open_error", "open_error = |open| DbError::Unavailable"),
+    ("timeout_error", "timeout_error = |timed_out| DbError::Timeout"),
+    ("chaos_error", "chaos_error = |fault| DbError::Unavailable"),
+    ("fallback", "fallback = |error| Ok(Vec::new())"),
+    ("on_retry", "on_retry = |error, info| eprintln!(\"{error}\")"),
+    ("attempt", "attempt = attempt"),
+    ("clone", "clone(request)"),
+    ("keep", "keep(offset)"),
+    ("nested", "nested = \"outer\""),
+    ("name", "name = \"orders::save\""),
+    ("crate", "crate = my_facade::retry_runtime"),
+];
+
+impl Options {
+    pub(crate) fn parse(tokens: TokenStream) -> Result<Self> {
+        let all = |input: ParseStream<'_>| {
+            let mut options = Self::default();
+            while !input.is_empty() {
+                options.parse_option(input)?;
+                if !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
+                    return Err(input.error("expected `,` between options"));
+                }
+            }
+            Ok(options)
+        };
+        all.parse2(tokens)
+    }
+
+    fn parse_option(&mut self, input: ParseStream<'_>) -> Result<()> {
+        let key = Ident::parse_any(input).map_err(|_| input.error("expected an option, such as `max = 3`"))?;
+        let name = key.unraw().to_string();
+        let Some((_, example)) = OPTIONS.iter().find(|(known, _)| *known == name) else {
+            let known: Vec<_> = OPTIONS.iter().map(|(known, _)| *known).collect();
+            return Err(Error::new(
+                key.span(),
+                format!("unknown option `{name}`; {}", grammar::unknown_key(&name, &known)),
+            ));
+        };
+        if self.has(&name) {
+            let fix = match name.as_str() {
+                "on" | "except" => format!("join the alternatives, as in `{name} = A | B`"),
+                "clone" | "keep" => format!("join the names, as in `{name}(a, b)`"),
+                _ => "keep one".to_owned(),
+            };
+            return Err(Error::new(key.span(), format!("`{name}` is given twice; {fix}")));
+        }
+        let misshapen = || Error::new(key.span(), format!("write `{name}` like this: `{example}`"));
+        let mut value = TokenStream::new();
+        match name.as_str() {
+            "clone" | "keep" if !input.peek(token::Paren) => return Err(misshapen()),
+            "clone" => self.clone = names(input)?,
+            "keep" => self.keep = names(input)?,
+            _ if input.parse::<Option<Token![=]>>()?.is_none() || input.is_empty() || input.peek(Token![,]) => {
+                return Err(misshapen());
+            }
+            "on" => self.on = alternative::parse_all(input)?,
+            "except" => self.except = alternative::parse_all(input)?,
+            "crate" => self.runtime = Some(Path::parse_mod_style(input).map_err(|_| misshapen())?),
+            "attempt" if input.peek(Lit) => {
+                return Err(input.error("`attempt` takes a name to bind in the body; for the count, write `attempts`"));
+            }
+            "attempt" => self.attempt = Some(input.parse().map_err(|_| misshapen())?),
+            _ => {
+                let expr = expression(input)?;
+                value = expr.to_token_stream();
+                self.set(Ident::new(&name, key.span()), expr)
+                    .map_err(|fix| Error::new_spanned(&value, fix.or(example)))?;
+            }
+        }
+        self.written.push((Ident::new(&name, key.span()), value));
+        Ok(())
+    }
+
+    fn set(&mut self, key: Ident, expr: Expr) -> std::result::Result<(), Fix> {
+        let literal = Literal::of(&expr);
+        match (key.to_string().as_str(), literal) {
+            (name @ ("max" | "attempts" | "factor"), Some(literal)) => self.literals.set(name, &literal.number()?)?,
+            (name @ ("backoff" | "jitter"), Some(literal)) => self.literals.set(name, &literal.string()?.value())?,
+            (name, Some(literal)) if grammar::POLICY_KEYS.contains(&name) => {
+                self.literals.set(name, &literal.duration()?)?
+            }
+            (name, None) if grammar::POLICY_KEYS.contains(&name) => self.computed.push((key, expr)),
+            ("timeout", Some(literal)) => self.timeout = Some(Value::Literal(timeout(&literal.duration()?)?)),
+            ("timeout", None) => self.timeout = Some(Value::Computed(expr)),
+            ("breaker", literal) => self.breaker = Some(name_or_handle(literal, expr)?),
+            ("budget", literal) => self.budget = Some(name_or_handle(literal, expr)?),
+            ("nested", literal) => self.nested = Some(nested(&literal.ok_or(Fix::ShowExample)?.string()?.value())?),
+            ("name", literal) => {
+                literal.map(Literal::name).transpose()?;
+                self.name = Some(expr);
+            }
+            ("key", _) => self.key = Some(expr),
+            (_, Some(_)) => return Err(Fix::ShowExample),
+            ("policy", _) => self.policy = Some(expr),
+            ("when", _) => self.when = Some(expr),
+            ("until", _) => self.until = Some(expr),
+            ("open_error", _) => self.open_error = Some(expr),
+            ("timeout_error", _) => self.timeout_error = Some(expr),
+            ("chaos_error", _) => self.chaos_error = Some(expr),
+            ("fallback", _) => self.fallback = Some(expr),
+            ("on_retry", _) => self.on_retry = Some(expr),
+            _ => return Err(Fix::ShowExample),
+        }
+        Ok(())
+    }
+}
+
+enum Fix {
+    Say(String),
+    ShowExample,
+}
+
+impl Fix {
+    fn or(self, example: &str) -> String {
+        match self {
+            Self::Say(fix) => fix,
+            Self::ShowExample => format!("this is the wrong kind of value; write it like `{example}`"),
+        }
+    }
+}
+
+impl From<String> for Fix {
+    fn from(fix: String) -> Self {
+        Self::Say(fix)
+    }
+}
+
+enum Literal {
+    String(LitStr),
+    Number { digits: String, suffix: String },
+    Other,
+}
+
+impl Literal {
+    fn of(expr: &Expr) -> Option<Self> {
+        let number = |digits: &str, suffix: &str| Self::Number { digits: digits.to_owned(), suffix: suffix.to_owned() };
+        match expr {
+            Expr::Lit(ExprLit { lit, .. }) => Some(match lit {
+                Lit::Str(string) => Self::String(string.clone()),
+                Lit::Int(int) => number(int.base10_digits(), int.suffix()),
+                Lit::Float(float) => number(float.base10_digits(), float.suffix()),
+                _ => Self::Other,
+            }),
+            Expr::Unary(ExprUnary { op: UnOp::Neg(_), expr, .. }) => match Self::of(expr)? {
+                Self::Number { digits, suffix } => Some(number(&format!("-{digits}"), &suffix)),
+                _ => Some(Self::Other),
+            },
+            _ => None,
+        }
+    }
+
+    fn string(self) -> std::result::Result<LitStr, Fix> {
+        match self {
+            Self::String(string) => Ok(string),
+            _ => Err(Fix::ShowExample),
+        }
+    }
+
+    fn name(self) -> std::result::Result<LitStr, Fix> {
+        Some(self.string()?).filter(|name| !name.value().trim().is_empty()).ok_or(Fix::ShowExample)
+    }
+
+    fn number(self) -> std::result::Result<String, Fix> {
+        match self {
+            Self::Number { digits, suffix } if is_type_suffix(&suffix) => Ok(digits),
+            _ => Err(Fix::ShowExample),
+        }
+    }
+
+    /// A bare number passes, for the grammar to ask for its unit.
+    fn duration(self) -> std::result::Result<String, Fix> {
+        match self {
+            Self::Number { digits, suffix } if !is_type_suffix(&suffix) => {
+                Err(format!("a duration goes in quotes; write \"{digits}{suffix}\"").into())
+            }
+            Self::String(string) => Ok(string.value()),
+            other => other.number(),
+        }
+    }
+}
+
+fn is_type_suffix(suffix: &str) -> bool {
+    suffix.is_empty()
+        || suffix.strip_prefix(['u', 'i', 'f']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
+}
+
+pub(super) fn expression(input: ParseStream<'_>) -> Result<Expr> {
+    match ungroup(input.parse()?) {
+        simple @ (Expr::Lit(_) | Expr::Path(_)) => Ok(simple),
+        compound => syn::parse2(keep_precedence_throughout(compound.into_token_stream())),
+    }
+}
+
+fn ungroup(expr: Expr) -> Expr {
+    match expr {
+        Expr::Group(group) => ungroup(*group.expr),
+        other => other,
+    }
+}
+
+fn timeout(text: &str) -> std::result::Result<std::time::Duration, String> {
+    let timeout = Some(grammar::duration(text)?).filter(|timeout| !timeout.is_zero());
+    timeout.ok_or_else(|| "a timeout of zero cancels every attempt; for no timeout, remove the option".to_owned())
+}
+
+fn nested(text: &str) -> std::result::Result<Nested, String> {
+    match text.trim().to_lowercase().as_str() {
+        "inner" => Ok(Nested::Inner),
+        "outer" => Ok(Nested::Outer),
+        other => Err(grammar::unknown_value(other, &["inner", "outer"], "")),
+    }
+}
+
+fn name_or_handle(literal: Option<Literal>, expr: Expr) -> std::result::Result<Value<LitStr>, Fix> {
+    literal.map_or(Ok(Value::Computed(expr)), |literal| literal.name().map(Value::Literal))
+}
+
+fn names(input: ParseStream<'_>) -> Result<Vec<Ident>> {
+    let content;
+    parenthesized!(content in input);
+    let names = content.parse_terminated(Ident::parse_any, Token![,]);
+    Ok(names
+        .map_err(|error| Error::new(error.span(), "expected names of arguments, separated by commas"))?
+        .into_iter()
+        .collect())
+}

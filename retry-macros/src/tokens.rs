@@ -1,0 +1,99 @@
+//! Small questions about raw tokens. The body is never parsed, so a half-typed one reaches rustc as it is.
+
+use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::Expr;
+
+pub(crate) fn is_word(token: &TokenTree, word: &str) -> bool {
+    matches!(token, TokenTree::Ident(ident) if ident == word)
+}
+
+pub(crate) fn is_punct(token: &TokenTree, c: char) -> bool {
+    matches!(token, TokenTree::Punct(punct) if punct.as_char() == c)
+}
+
+pub(crate) fn as_group(token: &TokenTree, delimiter: Delimiter) -> Option<&Group> {
+    match token {
+        TokenTree::Group(group) if group.delimiter() == delimiter => Some(group),
+        _ => None,
+    }
+}
+
+/// Takes off the invisible groups that `macro_rules!` puts around a fragment such as `$body:block`.
+pub(crate) fn visible(tokens: TokenStream) -> Vec<TokenTree> {
+    let mut flat = Vec::new();
+    for token in tokens {
+        match as_group(&token, Delimiter::None) {
+            Some(invisible) => flat.extend(visible(invisible.stream())),
+            None => flat.push(token),
+        }
+    }
+    flat
+}
+
+/// rustc forgets an invisible group once a macro has handled it, and then reads `2 * $sum` as `2 * 1 + 1`. So wherever
+/// we take the user's tokens apart, such a group gets parentheses.
+pub(crate) fn keep_precedence(token: TokenTree) -> TokenTree {
+    let Some(invisible) = as_group(&token, Delimiter::None) else { return token };
+    match syn::parse2(invisible.stream()) {
+        Ok(Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_) | Expr::Reference(_) | Expr::Unary(_)) => {
+            Group::new(Delimiter::Parenthesis, keep_precedence_throughout(invisible.stream())).into()
+        }
+        _ => token,
+    }
+}
+
+pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
+    let keep = |token| match keep_precedence(token) {
+        TokenTree::Group(group) => regroup(&group, keep_precedence_throughout(group.stream())).into(),
+        other => other,
+    };
+    tokens.into_iter().map(keep).collect()
+}
+
+pub(crate) fn regroup(like: &Group, tokens: TokenStream) -> Group {
+    let mut group = Group::new(like.delimiter(), tokens);
+    group.set_span(like.span());
+    group
+}
+
+/// Whether `test` holds for the tokens from some position on, at any depth.
+pub(crate) fn anywhere(tokens: TokenStream, test: &impl Fn(&[TokenTree]) -> bool) -> bool {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    (0..tokens.len()).any(|index| match &tokens[index] {
+        TokenTree::Group(group) => anywhere(group.stream(), test),
+        _ => test(&tokens[index..]),
+    })
+}
+
+pub(crate) fn mentions(tokens: TokenStream, word: &str) -> bool {
+    anywhere(tokens, &|rest| is_word(&rest[0], word))
+}
+
+/// `self.retries` becomes `__self.retries`; `self::path` stays.
+pub(crate) fn replace_self(tokens: TokenStream, with: &Ident) -> TokenStream {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    let starts_path = |index: usize| matches!(tokens.get(index + 1), Some(TokenTree::Punct(p)) if p.as_char() == ':' && p.spacing() == Spacing::Joint);
+    let replace = |(index, token): (usize, &TokenTree)| match token {
+        TokenTree::Group(group) => regroup(group, replace_self(group.stream(), with)).into(),
+        _ if is_word(token, "self") && !starts_path(index) => with.clone().into(),
+        _ => token.clone(),
+    };
+    tokens.iter().enumerate().map(replace).collect()
+}
+
+/// A span for our own tokens that points at the user's: errors land there, and lints still know it is generated.
+pub(crate) fn at(user: Span) -> Span {
+    Span::mixed_site().located_at(user)
+}
+
+/// [`at`] the first and the last token. An expression that starts and ends with these covers all of the user's tokens.
+pub(crate) fn ends(user: &impl ToTokens) -> (Span, Span) {
+    let mut spans = user.to_token_stream().into_iter().map(|token| at(token.span()));
+    let first = spans.next().unwrap_or_else(Span::mixed_site);
+    (first, spans.last().unwrap_or(first))
+}
+
+pub(crate) fn starts_upper(ident: &Ident) -> bool {
+    ident.to_string().starts_with(char::is_uppercase)
+}

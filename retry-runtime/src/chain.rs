@@ -1,0 +1,33 @@
+//! Walks source chains, including the links that `source()` alone would skip.
+
+use std::error::Error;
+use std::io;
+use std::sync::Arc;
+
+pub(crate) type Link<'a> = &'a (dyn Error + 'static);
+
+/// Ends a chain that loops.
+const MOST_LINKS: usize = 64;
+
+/// `first` and everything beneath it.
+pub(crate) fn links(first: Option<Link<'_>>) -> impl Iterator<Item = Link<'_>> {
+    std::iter::successors(first, |link| beneath(*link)).take(MOST_LINKS)
+}
+
+fn beneath(link: Link<'_>) -> Option<Link<'_>> {
+    // These two answer `source()` with the source of what they wrap.
+    if let Some(error) = downcast::<io::Error>(link) {
+        return error.get_ref().map(|wrapped| wrapped as Link<'_>);
+    }
+    match link.downcast_ref::<Arc<dyn Error + Send + Sync>>() {
+        Some(shared) => Some(&**shared),
+        None => link.source(),
+    }
+}
+
+/// Also looks inside a `Box<T>` and an `Arc<T>`, which stand in for their `T` in a chain.
+pub(crate) fn downcast<T: Error + 'static>(link: Link<'_>) -> Option<&T> {
+    link.downcast_ref::<T>()
+        .or_else(|| link.downcast_ref::<Box<T>>().map(|boxed| &**boxed))
+        .or_else(|| link.downcast_ref::<Arc<T>>().map(|shared| &**shared))
+}

@@ -1,0 +1,77 @@
+//! Which status codes are transient, for drivers that the features do not cover.
+//!
+//! ```
+//! use retry_runtime::{codes, retry};
+//!
+//! struct DriverError {
+//!     sqlstate: String,
+//! }
+//!
+//! #[retry(when = |error| codes::is_transient_sqlstate(&error.sqlstate))]
+//! fn insert() -> Result<(), DriverError> {
+//!     Err(DriverError { sqlstate: "23505".into() })
+//! }
+//!
+//! assert!(insert().is_err());
+//! ```
+
+/// 408, 425, 429, and every 5xx but 501 and 505.
+///
+/// ```
+/// # use retry_runtime::codes::is_transient_http;
+/// assert!(is_transient_http(503) && !is_transient_http(404));
+/// ```
+#[must_use]
+pub fn is_transient_http(status: u16) -> bool {
+    matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 506..=599)
+}
+
+/// A conflict (40001, 40P01, 55P03), a server that is full, starting or stopping (53300, 57P01 to 57P03), or a lost
+/// connection (08000, 08001, 08003, 08004, 08006). Never 40003 or 08007, whose outcome is unknown.
+///
+/// ```
+/// # use retry_runtime::codes::is_transient_sqlstate;
+/// assert!(is_transient_sqlstate("40001") && !is_transient_sqlstate("40003"));
+/// ```
+#[must_use]
+pub fn is_transient_sqlstate(sqlstate: &str) -> bool {
+    const TRANSIENT: [&str; 12] =
+        ["40001", "40P01", "55P03", "53300", "57P01", "57P02", "57P03", "08000", "08001", "08003", "08004", "08006"];
+    TRANSIENT.iter().any(|code| code.eq_ignore_ascii_case(sqlstate))
+}
+
+/// `SQLITE_BUSY`, as a primary or an extended code. `SQLITE_LOCKED` is a conflict within one connection, which
+/// waiting does not end.
+///
+/// ```
+/// # use retry_runtime::codes::is_transient_sqlite;
+/// assert!(is_transient_sqlite(5) && is_transient_sqlite(517) && !is_transient_sqlite(6));
+/// ```
+#[must_use]
+pub fn is_transient_sqlite(code: i32) -> bool {
+    code & 0xff == 5
+}
+
+/// A deadlock or a lock timeout (1213, 1205), a server that is full or stopping (1040, 1053), or no connection
+/// (2002, 2003, 2006).
+///
+/// ```
+/// # use retry_runtime::codes::is_transient_mysql;
+/// assert!(is_transient_mysql(1213) && !is_transient_mysql(1062));
+/// ```
+#[must_use]
+pub fn is_transient_mysql(number: u16) -> bool {
+    matches!(number, 1040 | 1053 | 1205 | 1213 | 2002 | 2003 | 2006)
+}
+
+/// `UNAVAILABLE` (14) and `ABORTED` (10). A call that ends in `DEADLINE_EXCEEDED` may have succeeded, and
+/// `RESOURCE_EXHAUSTED` also stands for a message that is too large.
+///
+/// ```
+/// # use retry_runtime::codes::is_transient_grpc;
+/// assert!(is_transient_grpc(14) && !is_transient_grpc(4));
+/// ```
+#[must_use]
+pub fn is_transient_grpc(code: i32) -> bool {
+    matches!(code, 10 | 14)
+}

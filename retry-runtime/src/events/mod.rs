@@ -1,0 +1,197 @@
+//! The stream of events that feeds the logs, the statistics and the metrics, for listeners of your own.
+//!
+//! ```
+//! use std::sync::mpsc;
+//! use retry_runtime::events::{self, Event};
+//!
+//! #[retry_runtime::retry(max = 2, base = "1ms")]
+//! fn find() -> Option<u8> {
+//!     None
+//! }
+//!
+//! let (sender, retries) = mpsc::channel();
+//! let subscription = events::subscribe(move |event| {
+//!     if let Event::Retry { attempt, .. } = event {
+//!         sender.send(*attempt).unwrap();
+//!     }
+//! });
+//! find();
+//! drop(subscription);
+//! assert!(retries.iter().eq([1, 2]));
+//! ```
+
+mod listeners;
+#[cfg_attr(not(feature = "tracing"), path = "no_log.rs")]
+pub(crate) mod log;
+pub(crate) mod publish;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use listeners::{Subscription, subscribe};
+
+use crate::BreakerState;
+
+/// Something that happened to a call, a breaker or a budget.
+///
+/// ```
+/// use retry_runtime::events::{self, Event};
+///
+/// events::subscribe(|event| match event {
+///     Event::Breaker { name, to, .. } => eprintln!("breaker {name} is now {to}"),
+///     Event::End { name, error: Some(error), .. } => eprintln!("{name} failed: {}", error.text),
+///     _ => {}
+/// })
+/// .detach();
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// An attempt failed, and another follows after a wait.
+    #[non_exhaustive]
+    Retry {
+        /// The function.
+        name: &'static str,
+        /// The attempt that failed, from 1.
+        attempt: u32,
+        /// How many attempts the policy allows.
+        max_attempts: u32,
+        /// The time until the next attempt.
+        wait: Duration,
+        /// `None` if `until` rejected a value.
+        error: Option<ErrorInfo>,
+        /// Whether chaos touched the attempt.
+        injected: bool,
+    },
+    /// A call ended. Every call that starts while something is watching has exactly one of these.
+    #[non_exhaustive]
+    End {
+        /// The function.
+        name: &'static str,
+        /// Why it ended. A fallback does not change this.
+        reason: Reason,
+        /// How many attempts ran: 0 if the breaker refused the first.
+        attempts: u32,
+        /// From the start of the call.
+        elapsed: Duration,
+        /// The total of the waits that it completed.
+        waited: Duration,
+        /// The last attempt's error, if the call ended on one.
+        error: Option<ErrorInfo>,
+        /// Whether chaos touched the last attempt.
+        injected: bool,
+    },
+    /// A breaker, or one of its keys, changed state. It becomes half-open when it admits its first probe.
+    #[non_exhaustive]
+    Breaker {
+        /// The breaker.
+        name: Arc<str>,
+        /// The state before.
+        from: BreakerState,
+        /// The state now.
+        to: BreakerState,
+    },
+    /// A budget was asked for a retry.
+    #[non_exhaustive]
+    Budget {
+        /// The budget.
+        name: Arc<str>,
+        /// Its answer.
+        granted: bool,
+    },
+}
+
+/// An attempt's error, as events and statistics keep it.
+///
+/// ```
+/// use retry_runtime::events::{self, Event};
+///
+/// let _throttling = events::subscribe(|event| match event {
+///     Event::Retry { name, error: Some(error), .. } if error.status == Some(429) => eprintln!("{name} is throttled"),
+///     _ => {}
+/// });
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct ErrorInfo {
+    /// By `Display`, else `Debug`, else the type's name. It is cut after 1,024 bytes, and then ends in `…`.
+    pub text: String,
+    /// The function's error type, as [`std::any::type_name`] gives it.
+    pub type_name: &'static str,
+    /// The HTTP status in its chain.
+    pub status: Option<u16>,
+}
+
+/// Why a call ended. It displays as in logs and metrics.
+///
+/// ```
+/// assert_eq!(retry_runtime::events::Reason::HintTooLong.to_string(), "hint_too_long");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Reason {
+    /// An attempt succeeded.
+    Success,
+    /// The error is not one to retry.
+    Permanent,
+    /// The attempts are used up.
+    Exhausted,
+    /// Retrying is another layer's job: see the option `nested`.
+    Nested,
+    /// The breaker was open after the attempt failed.
+    BreakerOpen,
+    /// The server asked for a wait longer than `max_hint`.
+    HintTooLong,
+    /// The next wait would end after the deadline.
+    Deadline,
+    /// The budget refused the retry.
+    Budget,
+    /// The breaker refused an attempt.
+    Rejected,
+    /// The future was dropped.
+    Cancelled,
+    /// The body or a hook panicked.
+    Panicked,
+}
+
+impl Reason {
+    /// In the order of their discriminants.
+    pub(crate) const ALL: [Self; 11] = [
+        Self::Success,
+        Self::Permanent,
+        Self::Exhausted,
+        Self::Nested,
+        Self::BreakerOpen,
+        Self::HintTooLong,
+        Self::Deadline,
+        Self::Budget,
+        Self::Rejected,
+        Self::Cancelled,
+        Self::Panicked,
+    ];
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Success => "success",
+            Self::Permanent => "permanent",
+            Self::Exhausted => "exhausted",
+            Self::Nested => "nested",
+            Self::BreakerOpen => "breaker_open",
+            Self::HintTooLong => "hint_too_long",
+            Self::Deadline => "deadline",
+            Self::Budget => "budget",
+            Self::Rejected => "rejected",
+            Self::Cancelled => "cancelled",
+            Self::Panicked => "panicked",
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}

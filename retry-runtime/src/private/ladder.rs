@@ -1,0 +1,27 @@
+//! Chooses code by what a type implements, without asking the type for any bound.
+//!
+//! A ladder is a value wrapped in rungs, each with a method of the same name. Method lookup steps down through `Deref`
+//! and takes the first rung whose bounds hold. Lookup ignores lifetimes, so a `'static` bound on a rung does not skip
+//! it for a type that borrows: it fails the build. The macro says when it has seen a lifetime.
+
+use std::ops::Deref;
+
+pub struct Rung<const N: u8, Below>(pub(super) Below);
+
+impl<const N: u8, Below> Deref for Rung<N, Below> {
+    type Target = Below;
+
+    #[inline(always)]
+    fn deref(&self) -> &Below {
+        &self.0
+    }
+}
+
+// `RungN` stands N steps above the ground, and is tried before those below it.
+pub(super) type Rung1<Ground> = Rung<1, Ground>;
+pub(super) type Rung2<Ground> = Rung<2, Rung1<Ground>>;
+pub(super) type Rung3<Ground> = Rung<3, Rung2<Ground>>;
+pub(super) type Rung4<Ground> = Rung<4, Rung3<Ground>>;
+pub(super) type Rung5<Ground> = Rung<5, Rung4<Ground>>;
+pub(super) type Rung6<Ground> = Rung<6, Rung5<Ground>>;
+pub(super) type Rung7<Ground> = Rung<7, Rung6<Ground>>;

@@ -1,0 +1,15 @@
+//! The one source of randomness. It asks the system each time, so a forked child never repeats its parent's draws.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::SystemTime;
+
+use rand::TryRng;
+use rand::rngs::SysRng;
+
+pub(crate) fn seed() -> u64 {
+    #[cfg(feature = "testing")]
+    if let Some(sandbox) = super::sandbox::current() {
+        return sandbox.random();
+    }
+    SysRng.try_next_u64().unwrap_or_else(|_| RandomState::new().hash_one((std::process::id(), SystemTime::now())))
+}
