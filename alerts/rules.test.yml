@@ -1,0 +1,59 @@
+rule_files:
+  - rules.yml
+evaluation_interval: 30s
+
+# Each test has one series that must fire and one that must not.
+tests:
+  - interval: 1m
+    input_series:
+      - { series: 'retry_breaker_open{breaker="stuck"}', values: "0 1x10 0" }
+      - { series: 'retry_breaker_open{breaker="flapping"}', values: "0 1 1 1 1 0 1 1 1 1 0 0 0" }
+    alert_rule_test:
+      - { alertname: RetryBreakerOpen, eval_time: 5m }
+      - alertname: RetryBreakerOpen
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { breaker: stuck, severity: critical }
+            exp_annotations: { summary: Breaker stuck has not closed for over 5 minutes }
+      - { alertname: RetryBreakerOpen, eval_time: 12m }
+
+  - interval: 15s
+    input_series:
+      - { series: 'retry_calls_total{function="flaky", retried="true"}', values: "0+0x8 21+21x8" }
+      - { series: 'retry_calls_total{function="flaky", retried="false"}', values: "0+79x17" }
+      - { series: 'retry_calls_total{function="fine", retried="true"}', values: "0+19x17" }
+      - { series: 'retry_calls_total{function="fine", retried="false"}', values: "0+81x17" }
+    alert_rule_test:
+      - { alertname: RetryRateHigh, eval_time: 2m }
+      - alertname: RetryRateHigh
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { function: flaky, severity: warning }
+            exp_annotations: { summary: Over 20% of calls to flaky were retried in the last minute }
+
+  - interval: 1m
+    input_series:
+      - { series: 'retry_consecutive_failures{function="dead"}', values: "0 10 11 0" }
+      - { series: 'retry_consecutive_failures{function="recovering"}', values: "9 0 10 0" }
+    alert_rule_test:
+      - { alertname: RetryNoRecovery, eval_time: 1m }
+      - alertname: RetryNoRecovery
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { function: dead, severity: critical }
+            exp_annotations: { summary: dead has failed over 10 times in a row }
+      - { alertname: RetryNoRecovery, eval_time: 3m }
+
+  - interval: 1m
+    input_series:
+      - { series: 'retry_call_duration_seconds_sum{function="slow"}', values: "0+10x80 821+21x10" }
+      - { series: 'retry_call_duration_seconds_count{function="slow"}', values: "0+100x91" }
+      - { series: 'retry_call_duration_seconds_sum{function="busier"}', values: "0+10x80 857+57x10" }
+      - { series: 'retry_call_duration_seconds_count{function="busier"}', values: "0+100x80 8300+300x10" }
+    alert_rule_test:
+      - { alertname: RetryLatencyDoubled, eval_time: 80m }
+      - alertname: RetryLatencyDoubled
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: { function: slow, severity: warning }
+            exp_annotations: { summary: The mean latency of slow has doubled }

@@ -1,0 +1,154 @@
+//! Retry budgets.
+
+use std::sync::Barrier;
+use std::time::Duration;
+
+use retry_runtime::events::Reason;
+use retry_runtime::{Budget, BudgetConfig};
+use support::*;
+
+/// Gives the number of retries that the call was granted.
+fn retries(budget: &Budget, failures: u32) -> u32 {
+    #[retry(max = 1_000, base = "0s", budget = budget)]
+    fn call(budget: &Budget, flaky: &Flaky) -> Option<u32> {
+        flaky.call().ok()
+    }
+    let flaky = Flaky::failing(failures);
+    call(budget, &flaky);
+    flaky.runs() - 1
+}
+
+fn strict(ratio: f64) -> Budget {
+    Budget::new("strict", BudgetConfig::new().ratio(ratio).min_calls(0))
+}
+
+#[both]
+async fn functions_that_name_one_budget_share_it_and_first_attempts_are_never_refused() {
+    #[retry(budget = "db")]
+    async fn read(flaky: &Flaky) -> Option<u32> {
+        flaky.call().ok()
+    }
+    #[retry(budget = "db")]
+    async fn write(flaky: &Flaky) -> Option<u32> {
+        flaky.call().ok()
+    }
+    let (sandbox, flaky) = (Sandbox::enter(), Flaky::dead());
+    Budget::named("db").configure(BudgetConfig::new().window(secs(3600)));
+    for _ in 0..500 {
+        read(&flaky).await;
+        write(&flaky).await;
+    }
+    assert_eq!(flaky.runs(), 1_200);
+    assert_eq!((reasons(&sandbox)[18], reasons(&sandbox)[19]), (Reason::Exhausted, Reason::Budget));
+}
+
+#[test]
+fn a_ratio_of_six_tenths_grants_ten_calls_six_retries() {
+    let (_sandbox, budget) = (Sandbox::enter(), strict(0.6));
+    assert_eq!((0..10).map(|_| retries(&budget, u32::MAX)).sum::<u32>(), 6);
+}
+
+#[test]
+fn eight_racing_threads_take_exactly_six() {
+    #[retry(base = "0s", budget = budget)]
+    fn call(budget: &Budget, all_counted: &Barrier, flaky: &Flaky) -> Option<u32> {
+        if flaky.runs() == 0 {
+            all_counted.wait();
+        }
+        flaky.call().ok()
+    }
+    for _ in 0..100 {
+        let budget = Budget::new("race", BudgetConfig::new().ratio(0.6).min_calls(0).window(secs(3600)));
+        let (all_counted, services) = (Barrier::new(8), [(); 8].map(|()| Flaky::dead()));
+        assert_eq!(retries(&budget, 0) + retries(&budget, 0), 0);
+        std::thread::scope(|threads| {
+            for flaky in &services {
+                threads.spawn(|| call(&budget, &all_counted, flaky));
+            }
+        });
+        assert_eq!(services.iter().map(Flaky::runs).sum::<u32>(), 8 + 6);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_and_retries_age_out_on_a_paused_tokio_clock_too() {
+    let budget = strict(0.5);
+    assert_eq!(retries(&budget, 9), 1);
+    tokio::time::advance(secs(9)).await;
+    assert_eq!(retries(&budget, 9), 0);
+    tokio::time::advance(secs(10)).await;
+    assert_eq!(retries(&budget, 9), 1, "a drained budget grants again one window later");
+    (0..1_000).for_each(|_| assert_eq!(retries(&budget, 0), 0));
+    tokio::time::advance(secs(10)).await;
+    (0..3).for_each(|_| assert_eq!(retries(&budget, 0), 0));
+    assert_eq!(retries(&budget, 9), 2, "old calls earn nothing");
+}
+
+#[test]
+fn calls_age_out_on_the_real_clock() {
+    let budget = Budget::new("real", BudgetConfig::new().ratio(0.5).min_calls(0).window(ms(400)));
+    (0..100).for_each(|_| assert_eq!(retries(&budget, 0), 0));
+    std::thread::sleep(ms(450));
+    assert!(retries(&budget, 9) <= 1);
+}
+
+#[test]
+fn a_call_from_the_destructor_of_a_thread_local_does_not_panic() {
+    static FLUSHES: Flaky = Flaky::failing(1);
+    struct FlushOnExit;
+    #[retry(base = "0s", budget = "exit", breaker = "exit", deadline = "1h")]
+    fn flush(flaky: &Flaky) -> Option<u32> {
+        flaky.call().ok()
+    }
+    impl Drop for FlushOnExit {
+        fn drop(&mut self) {
+            flush(&FLUSHES);
+        }
+    }
+    thread_local!(static BUFFER: FlushOnExit = const { FlushOnExit });
+    std::thread::spawn(|| BUFFER.with(|_| flush(&Flaky::failing(0)))).join().unwrap();
+    assert_eq!(FLUSHES.runs(), 2);
+}
+
+#[test]
+fn bad_settings_are_clamped() {
+    let _sandbox = Sandbox::enter();
+    for window in [Duration::ZERO, Duration::MAX] {
+        for (ratio, granted) in [(f64::NAN, 1), (-1.0, 0), (7.0, 7), (f64::INFINITY, 100)] {
+            let budget = Budget::new("wild", BudgetConfig::new().ratio(ratio).window(window).min_calls(0));
+            assert_eq!(retries(&budget, u32::MAX), granted);
+        }
+    }
+}
+
+#[test]
+fn it_agrees_with_a_plain_model_under_random_calls_drops_and_clock_moves() {
+    #[retry(base = "1s", budget = budget)]
+    async fn dropped_in_its_wait(budget: &Budget) -> Option<()> {
+        None
+    }
+    for seed in 0..100 {
+        let (sandbox, mut rng) = (Sandbox::enter(), rng(seed));
+        let (percent, min_calls) = (rng.random_range(0..150), rng.random_range(0..8));
+        let budget = Budget::new("model", BudgetConfig::new().ratio(percent as f64 / 100.0).min_calls(min_calls));
+        let (mut calls, mut granted) = (Vec::new(), Vec::new());
+        for step in 0..300 {
+            sandbox.advance(secs(pick(&mut rng, &[0, 0, 0, 0, 0, 1, 1, 7])));
+            let now = sandbox.elapsed();
+            calls.push(now);
+            let recent = |times: &[Duration]| times.iter().filter(|time| now - **time < secs(10)).count();
+            let (failures, real) = match rng.random_range(0..5) {
+                4 => (1, poll_once(Box::pin(dropped_in_its_wait(&budget)).as_mut()).is_pending().into()),
+                failures => (failures, retries(&budget, failures)),
+            };
+            let mut expected = 0;
+            while expected < failures
+                && (recent(&calls) < min_calls as usize || recent(&granted) * 100 < percent * recent(&calls))
+            {
+                granted.push(now);
+                expected += 1;
+            }
+            assert_eq!(real, expected, "seed {seed}, step {step}");
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The `tracing` events.
+
+use retry_runtime::http::HttpError;
+use retry_runtime::{Breaker, BreakerConfig};
+use serde_json::{Value, json};
+use support::*;
+
+struct Log {
+    bytes: Shared<u8>,
+    _guards: (tracing::subscriber::DefaultGuard, Sandbox, std::sync::MutexGuard<'static, ()>),
+}
+
+impl Log {
+    fn start() -> Self {
+        let (turn, bytes) = (one_at_a_time(), Shared::default());
+        let writer = bytes.clone();
+        let json = tracing_subscriber::fmt().json().flatten_event(true).without_time().with_span_list(false);
+        let subscriber = json.with_max_level(tracing::Level::TRACE).with_writer(move || writer.clone()).finish();
+        Self { bytes, _guards: (tracing::subscriber::set_default(subscriber), Sandbox::enter(), turn) }
+    }
+
+    fn take(&self) -> Vec<Value> {
+        let line = |text: &str| {
+            let mut line: serde_json::Map<_, _> = serde_json::from_str(text).unwrap();
+            assert_eq!(line.remove("target").unwrap(), "retry_runtime");
+            line.remove("message").unwrap();
+            Value::Object(line)
+        };
+        String::from_utf8(self.bytes.take()).unwrap().lines().map(line).collect()
+    }
+}
+
+#[both]
+async fn each_line_has_its_level_and_exactly_its_fields() {
+    #[retry(name = "get", max = 2, base = "1500us", jitter = "none", breaker = "api", key = password)]
+    async fn get(password: &str, statuses: &mut Vec<u16>) -> anyhow::Result<usize> {
+        statuses.pop().map_or(Ok(password.len()), |status| Err(HttpError::new(status).into()))
+    }
+    let log = Log::start();
+    Breaker::named("api").configure(BreakerConfig::new().failures(1 + 1));
+    get("hunter2", &mut vec![]).await.unwrap();
+    assert_eq!(log.take(), [] as [Value; 0]);
+
+    for mut statuses in [vec![503], vec![404], vec![429, 429], vec![]] {
+        let _ = get("hunter2", &mut statuses).await;
+    }
+    let line = |level: &str, event: &str, state: &str, more: Value| {
+        let mut line = json!({"level": level, "event": event, "name": "get", "breaker": "api", "breaker_state": state});
+        line.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        line
+    };
+    let retry = |status: u16| {
+        let error = format!("HTTP status {status}");
+        line(
+            "INFO",
+            "retry",
+            "closed",
+            json!({"attempt": 1, "max_attempts": 3, "wait_ms": 1, "status": status, "error": error}),
+        )
+    };
+    let gave_up = |attempt: u8, reason: &str, status: u16| json!({"attempt": attempt, "max_attempts": 3, "reason": reason, "status": status, "error": format!("HTTP status {status}")});
+    let expected = [
+        retry(503),
+        line("INFO", "recovered", "closed", json!({"attempt": 2, "max_attempts": 3})),
+        line("DEBUG", "gave_up", "closed", gave_up(1, "permanent", 404)),
+        retry(429),
+        json!({"level": "WARN", "event": "breaker", "breaker": "api", "breaker_state": "open"}),
+        line("WARN", "gave_up", "open", gave_up(2, "breaker_open", 429)),
+        line("DEBUG", "gave_up", "open", json!({"attempt": 0, "reason": "rejected"})),
+    ];
+    assert_eq!(log.take(), expected);
+}
+
+#[both]
+async fn lines_are_inside_the_callers_span() {
+    #[retry(max = 1)]
+    async fn find() -> Option<()> {
+        None
+    }
+    let log = Log::start();
+    let _request = tracing::info_span!("request", id = 7).entered();
+    find().await;
+    assert_eq!(log.take().iter().map(|line| &line["span"]["id"]).collect::<Vec<_>>(), [7, 7]);
+}
+
+#[test]
+fn the_error_is_shown_by_display_else_debug_else_its_type_and_a_value_never() {
+    #[derive(Debug)]
+    struct OnlyDebug;
+    struct Nothing;
+    macro_rules! fail_with {
+        ($type:ty, $error:expr) => {{
+            #[retry(max = 0)]
+            fn fail() -> Result<(), $type> {
+                Err($error)
+            }
+            assert!(fail().is_err());
+        }};
+    }
+    #[retry(max = 0, until = |_| false)]
+    fn secret() -> Option<&'static str> {
+        Some("hunter2")
+    }
+    let log = Log::start();
+    fail_with!(String, "two\nlines".into());
+    fail_with!(OnlyDebug, OnlyDebug);
+    fail_with!(Nothing, Nothing);
+    fail_with!(String, format!("x{}", "é".repeat(5_000)));
+    secret();
+    let errors: Vec<_> = log.take().into_iter().map(|line| line["error"].clone()).collect();
+    let cut = format!("x{}…", "é".repeat(511));
+    assert_eq!(
+        errors,
+        [json!("two\nlines"), json!("OnlyDebug"), json!(std::any::type_name::<Nothing>()), json!(cut), Value::Null]
+    );
+}
+
+#[test]
+fn a_line_break_in_an_error_cannot_forge_a_line_of_plain_text() {
+    #[retry(max = 0)]
+    fn fail() -> Result<(), &'static str> {
+        Err("first\n ERROR forged")
+    }
+    let (_turn, bytes) = (one_at_a_time(), Shared::default());
+    let writer = bytes.clone();
+    tracing::subscriber::with_default(tracing_subscriber::fmt().with_writer(move || writer.clone()).finish(), fail)
+        .unwrap_err();
+    assert_eq!(String::from_utf8(bytes.take()).unwrap().lines().count(), 1);
+}

@@ -1,0 +1,92 @@
+//! What allocates, and what must not grow. The counter sees this thread alone.
+
+use std::pin::pin;
+
+use allocation_counter::measure;
+use retry_runtime::{Breaker, BreakerConfig, Budget, BudgetConfig, CircuitOpen, Policy, stats};
+use support::*;
+
+#[retry(max = 3, base = "500ms", jitter = "full", on = retry_runtime::on::ConnectionError)]
+fn plain() -> std::io::Result<u8> {
+    Ok(1)
+}
+
+#[retry]
+async fn plain_async() -> Option<u8> {
+    Some(1)
+}
+
+#[retry(breaker = "healthy", budget = "healthy")]
+fn guarded() -> Option<u8> {
+    Some(1)
+}
+
+#[retry(policy = policy, deadline = "1h", timeout = "1h", nested = "outer", breaker = "keyed", key = 1, attempt = attempt)]
+async fn everything(policy: Policy) -> Option<u32> {
+    Some(attempt.number())
+}
+
+fn succeed() {
+    assert!(plain().is_ok() && guarded().is_some());
+    assert!(poll_once(pin!(plain_async())).is_ready() && poll_once(pin!(everything(Policy::new()))).is_ready());
+}
+
+#[test]
+fn a_first_try_success_and_a_rejection_allocate_nothing() {
+    assert_eq!(measure(|| drop((plain(), poll_once(pin!(plain_async()))))).count_total, 0, "not even the first");
+    succeed();
+    assert_eq!(measure(succeed).count_total, 0);
+    a_rejection_allocates_nothing();
+
+    stats::enable();
+    assert!(measure(succeed).count_total > 0, "the counters are made once");
+    assert_eq!(measure(succeed).count_total, 0);
+}
+
+fn a_rejection_allocates_nothing() {
+    #[retry(max = 0, breaker = "down", open_error = Some)]
+    fn unkeyed() -> Result<(), Option<CircuitOpen>> {
+        Err(None)
+    }
+    #[retry(max = 0, breaker = "down", key = "host", open_error = Some)]
+    fn keyed() -> Result<(), Option<CircuitOpen>> {
+        Err(None)
+    }
+    Breaker::named("down").configure(BreakerConfig::new().failures(1).cooldown(secs(3600)));
+    let rejected = || unkeyed().unwrap_err().is_some() & keyed().unwrap_err().is_some();
+    assert!(!rejected() && rejected());
+    assert_eq!(measure(|| assert!(rejected())).count_total, 0);
+}
+
+/// The bytes that a million steps leave behind, after some to warm up.
+fn growth(mut step: impl FnMut(u32)) -> i64 {
+    (0..20_000).for_each(&mut step);
+    measure(|| (20_000..1_020_000).for_each(step)).bytes_current
+}
+
+#[test]
+fn a_million_keys_leave_memory_flat() {
+    #[retry(max = 0, breaker = breaker, key = key)]
+    fn call(breaker: &Breaker, key: u32) -> Option<()> {
+        key.is_multiple_of(2).then_some(())
+    }
+    let breaker = Breaker::new("tenants", BreakerConfig::new().failures(1).failure_rate(0.5));
+    assert!(growth(|key| assert_eq!(call(&breaker, key).is_some(), key % 2 == 0)) < 100_000);
+}
+
+#[test]
+fn a_million_open_and_close_cycles_leave_memory_flat() {
+    #[retry(max = 0, breaker = breaker, budget = budget)]
+    fn call(breaker: &Breaker, budget: &Budget, answer: Option<()>) -> Option<()> {
+        answer
+    }
+    let sandbox = Sandbox::enter();
+    let (breaker, budget) =
+        (Breaker::new("db", BreakerConfig::new().failures(1)), Budget::new("db", BudgetConfig::new()));
+    let cycle = |_| {
+        call(&breaker, &budget, None);
+        sandbox.advance(secs(30));
+        call(&breaker, &budget, Some(())).unwrap();
+    };
+    assert!(growth(cycle) < 10_000);
+}

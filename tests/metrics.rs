@@ -1,0 +1,78 @@
+//! The metrics, as a real exporter prints them, and the alert rules that read them.
+
+use std::collections::BTreeSet;
+
+use metrics_exporter_prometheus::PrometheusBuilder;
+use retry_runtime::{Breaker, BreakerConfig};
+use support::*;
+
+/// The scrape after a success, a recovery, and an outage for one key.
+fn scrape() -> String {
+    #[retry(name = "get", max = 2, base = "1s", jitter = "none", breaker = "api", key = host, budget = "api")]
+    fn get(host: &str, flaky: &Flaky) -> std::io::Result<u32> {
+        flaky.call().map_err(|_| std::io::Error::other(format!("{host} is down")))
+    }
+    let recorder = PrometheusBuilder::new().set_buckets(&[0.5, 5.0]).unwrap().build_recorder();
+    metrics::with_local_recorder(&recorder, || {
+        retry_runtime::metrics::install();
+        let _sandbox = Sandbox::enter();
+        Breaker::named("api").configure(BreakerConfig::new().failures(4));
+        let _ = [0, 1, 9, 9, 9].map(|failures| get("secret.example", &Flaky::failing(failures)));
+    });
+    recorder.handle().render()
+}
+
+#[test]
+fn every_metric_has_its_labels_and_its_value() {
+    let (scrape, io) = (scrape(), std::any::type_name::<std::io::Error>());
+    let calls = |labels: &str| format!(r#"retry_calls_total{{function="get",{labels}}} 1"#);
+    let expected = [
+        calls(r#"outcome="success",retried="false",reason="success",error_type="none""#),
+        calls(r#"outcome="success",retried="true",reason="success",error_type="none""#),
+        calls(&format!(r#"outcome="failure",retried="true",reason="exhausted",error_type="{io}""#)),
+        calls(&format!(r#"outcome="failure",retried="false",reason="breaker_open",error_type="{io}""#)),
+        calls(r#"outcome="failure",retried="false",reason="rejected",error_type="none""#),
+        format!(r#"retry_retries_total{{function="get",error_type="{io}"}} 3"#),
+    ];
+    let more = [
+        r#"retry_attempts_total{function="get"} 7"#,
+        r#"retry_call_duration_seconds_bucket{function="get",outcome="success",retried="true",le="0.5"} 0"#,
+        r#"retry_call_duration_seconds_sum{function="get",outcome="failure",retried="true"} 3"#,
+        r#"retry_wait_duration_seconds_sum{function="get"} 4"#,
+        r#"retry_consecutive_failures{function="get"} 5"#,
+        r#"retry_breaker_open{breaker="api"} 1"#,
+        r#"retry_breaker_consecutive_failures{breaker="api"} 4"#,
+        r#"retry_breaker_transitions_total{breaker="api",state="open"} 1"#,
+        r#"retry_budget_requests_total{budget="api",outcome="granted"} 3"#,
+    ];
+    for line in expected.iter().map(String::as_str).chain(more) {
+        assert!(scrape.lines().any(|real| real == line), "no {line} in\n{scrape}");
+    }
+    assert_eq!(scrape.matches("# HELP").count(), 10);
+    assert!(!scrape.contains("secret"), "a key or an error's text became a label");
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+#[test]
+fn every_metric_and_label_that_the_rules_use_is_exported() {
+    const PROMQL: [&str; 4] = ["sum", "by", "rate", "offset"];
+    let rules: serde_json::Value = serde_norway::from_str(include_str!("../alerts/rules.yml")).unwrap();
+    let (rules, scrape) = (rules["groups"][0]["rules"].as_array().unwrap(), scrape());
+    assert_eq!(rules.len(), 4);
+    for rule in rules {
+        let (expr, summary) = (rule["expr"].as_str().unwrap(), rule["annotations"]["summary"].as_str().unwrap());
+        let names = words(expr).filter(|word| !word.starts_with(char::is_numeric) && !PROMQL.contains(word));
+        let in_summary = summary.split("$labels.").skip(1).filter_map(|rest| words(rest).next());
+        let (metrics, labels): (BTreeSet<_>, BTreeSet<_>) =
+            names.chain(in_summary).partition(|w| w.starts_with("retry_"));
+        assert!(!metrics.is_empty() && !labels.is_empty());
+        for metric in metrics {
+            let series = scrape.lines().filter_map(|line| line.strip_prefix(metric)?.strip_prefix('{'));
+            let exported: BTreeSet<_> = series.flat_map(words).collect();
+            assert!(labels.is_subset(&exported), "{metric} lacks one of {labels:?}");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What the test files share.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+pub use both::both;
+pub use rand::RngExt;
+use rand::SeedableRng;
+pub use rand::rngs::Xoshiro256PlusPlus as Rng;
+use retry_runtime::events::{Event, Reason};
+pub use retry_runtime::retry;
+pub use retry_runtime::testing::Sandbox;
+
+/// A service that refuses its first requests, and counts them all.
+pub struct Flaky {
+    failures: u32,
+    runs: AtomicU32,
+}
+
+impl Flaky {
+    pub const fn failing(failures: u32) -> Self {
+        Self { failures, runs: AtomicU32::new(0) }
+    }
+
+    pub const fn dead() -> Self {
+        Self::failing(u32::MAX)
+    }
+
+    /// Gives the number of this request, which is also the text of its error.
+    pub fn call(&self) -> io::Result<u32> {
+        let run = self.runs.fetch_add(1, SeqCst) + 1;
+        if run > self.failures {
+            Ok(run)
+        } else {
+            Err(io::Error::new(io::ErrorKind::ConnectionRefused, run.to_string()))
+        }
+    }
+
+    pub fn runs(&self) -> u32 {
+        self.runs.load(SeqCst)
+    }
+}
+
+pub const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+pub const fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+pub fn rng(seed: u64) -> Rng {
+    Rng::seed_from_u64(seed)
+}
+
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.random_range(0..choices.len())]
+}
+
+/// Why each call in the sandbox ended, in order.
+pub fn reasons(sandbox: &Sandbox) -> Vec<Reason> {
+    let reason = |event| match event {
+        Event::End { reason, .. } => Some(reason),
+        _ => None,
+    };
+    sandbox.events().into_iter().filter_map(reason).collect()
+}
+
+pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
+    future.poll(&mut Context::from_waker(Waker::noop()))
+}
+
+pub fn assert_send<T: Send>(value: T) -> T {
+    value
+}
+
+/// For the tests of one file that use what the whole process shares.
+pub fn one_at_a_time() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A list that closures and threads can add to.
+pub struct Shared<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Shared<T> {
+    pub fn push(&self, item: T) {
+        self.0.lock().unwrap().push(item);
+    }
+
+    pub fn take(&self) -> Vec<T> {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+}
+
+impl<T> Default for Shared<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl io::Write for Shared<u8> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().unwrap().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

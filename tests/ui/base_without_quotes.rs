@@ -1,0 +1,10 @@
+use retry_runtime::retry;
+
+#[retry(base = 500ms)]
+fn save() -> Result<(), String> {
+    Ok(())
+}
+
+fn main() {
+    let _ = save();
+}

@@ -1,0 +1,24 @@
+//! One mistake in each case, and the one error that it gives. `TRYBUILD=overwrite` records them anew.
+
+#[test]
+fn messages_of_the_macro() {
+    trybuild::TestCases::new().compile_fail("*.rs");
+}
+
+#[rustversion::attr(not(stable(1.95)), ignore = "rustc's wording was recorded with Rust 1.95")]
+#[test]
+fn messages_of_the_compiler() {
+    trybuild::TestCases::new().compile_fail("rustc/*.rs");
+}
+
+#[test]
+fn each_mistake_is_exactly_one_error() {
+    let files = [".", "rustc"].into_iter().flat_map(|folder| std::fs::read_dir(folder).unwrap());
+    let recordings: Vec<_> =
+        files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|e| e == "stderr")).collect();
+    assert!(!recordings.is_empty());
+    for path in recordings.iter().filter(|path| !path.ends_with("warnings_survive.stderr")) {
+        let errors = std::fs::read_to_string(path).unwrap().lines().filter(|line| line.starts_with("error")).count();
+        assert_eq!(errors, 1, "{}", path.display());
+    }
+}

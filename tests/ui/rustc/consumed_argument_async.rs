@@ -1,0 +1,11 @@
+use retry_runtime::retry;
+
+#[retry]
+async fn save(order: String) -> Result<Vec<u8>, String> {
+    let bytes = order.into_bytes();
+    Ok(bytes)
+}
+
+fn main() {
+    let _ = save(String::new());
+}

@@ -1,0 +1,10 @@
+use retry_runtime::retry;
+
+#[retry(when = |error| error.len())]
+fn save() -> Result<(), String> {
+    Ok(())
+}
+
+fn main() {
+    let _ = save();
+}

@@ -1,0 +1,11 @@
+use retry_runtime::retry;
+
+#[retry]
+fn save() -> Result<u32, String> {
+    let id = "seven";
+    Ok(id)
+}
+
+fn main() {
+    let _ = save();
+}
