@@ -59,6 +59,16 @@ pub(super) fn breaker(breaker: &str, state: BreakerState) {
     tracing::warn!(target: "retry_runtime", event = "breaker", breaker, breaker_state = state.as_str(), "breaker changed");
 }
 
+pub(crate) fn version_mismatch(error_type: &str) {
+    tracing::warn!(
+        target: "retry_runtime",
+        event = "version_mismatch",
+        error_type,
+        "retry-runtime was built against another version of this driver and cannot read its error codes; \
+         find the two with `cargo tree --duplicates`, and merge them with `cargo update --precise`"
+    );
+}
+
 #[cfg(feature = "chaos")]
 pub(crate) fn not_injected(name: &str) {
     tracing::warn!(

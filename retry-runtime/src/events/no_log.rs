@@ -11,5 +11,7 @@ pub(super) fn end(_: &Scene<'_>, _: &Ending) {}
 
 pub(super) fn breaker(_: &str, _: BreakerState) {}
 
+pub(crate) fn version_mismatch(_: &str) {}
+
 #[cfg(feature = "chaos")]
 pub(crate) fn not_injected(_: &str) {}

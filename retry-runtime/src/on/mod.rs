@@ -30,6 +30,7 @@ mod sqlx;
 mod tonic;
 
 use std::error::Error;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 #[doc(no_inline)]
@@ -75,6 +76,28 @@ fn kind(link: Link<'_>) -> Option<Kind> {
         tonic::kind,
     ];
     RECOGNIZERS.iter().find_map(|recognize| recognize(link))
+}
+
+/// Warns once if the function's error has the name of a driver's error but is another type, as the classes then
+/// recognize nothing in it.
+pub(crate) fn check_version(type_name: &'static str, error: Link<'_>) {
+    #[cfg_attr(not(any(feature = "reqwest", feature = "sqlx", feature = "tonic")), allow(dead_code))]
+    fn is_namesake<Driver: Error + 'static>(type_name: &str, error: Link<'_>) -> bool {
+        type_name == std::any::type_name::<Driver>() && !error.is::<Driver>()
+    }
+    // Cargo allows only one version of the other drivers in a build.
+    const CHECKS: &[fn(&str, Link<'_>) -> bool] = &[
+        #[cfg(feature = "reqwest")]
+        is_namesake::<::reqwest::Error>,
+        #[cfg(feature = "sqlx")]
+        is_namesake::<sqlx_core::error::Error>,
+        #[cfg(feature = "tonic")]
+        is_namesake::<::tonic::Status>,
+    ];
+    static WARNED: AtomicBool = AtomicBool::new(false);
+    if CHECKS.iter().any(|is_namesake| is_namesake(type_name, error)) && !WARNED.swap(true, Ordering::Relaxed) {
+        crate::events::log::version_mismatch(type_name);
+    }
 }
 
 /// What a server said about retrying. Every function heeds it, with or without `on`.

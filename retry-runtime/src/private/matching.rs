@@ -125,7 +125,9 @@ fn found(matched: bool) -> Option<Verdict> {
 // A class.
 impl<E, Reach: Reaches<E>, Life, C: Cut, T: ErrorClass, Test> Rung7<Trial<'_, E, Reach, Life, C, Name, T, Test>> {
     pub fn verdict(&self) -> Option<Verdict> {
-        let own = links(Some(Reach::head(self.error))).find_map(T::classify);
+        let head = Reach::head(self.error);
+        crate::on::check_version(std::any::type_name::<E>(), head);
+        let own = links(Some(head)).find_map(T::classify);
         own.filter(|verdict| verdict.retries()).or_else(|| T::classify(self.cut.link()?))
     }
 }

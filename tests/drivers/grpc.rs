@@ -1,0 +1,57 @@
+//! A real tonic `Status` of each code.
+
+use std::time::Duration;
+
+use retry_runtime::on::Transient;
+use retry_runtime::retry;
+use retry_runtime::testing::Sandbox;
+use tonic::metadata::MetadataMap;
+use tonic::{Code, Status};
+
+/// The wait before the one retry, if there is one.
+fn wait(status: impl Fn() -> Status) -> Option<Duration> {
+    #[retry(max = 1, base = "1ms", jitter = "none", on = Transient)]
+    fn call(status: impl Fn() -> Status) -> Result<(), Status> {
+        Err(status())
+    }
+    let sandbox = Sandbox::enter();
+    call(status).unwrap_err();
+    sandbox.waits().pop()
+}
+
+fn pushed_back(code: Code, millis: &str) -> Status {
+    let mut metadata = MetadataMap::new();
+    metadata.insert("grpc-retry-pushback-ms", millis.parse().unwrap());
+    Status::with_metadata(code, "", metadata)
+}
+
+#[test]
+fn only_unavailable_and_aborted_are_retried() {
+    let retried: Vec<_> =
+        (0..=16).map(Code::from_i32).filter(|code| wait(|| Status::new(*code, "")).is_some()).collect();
+    assert_eq!(retried, [Code::Aborted, Code::Unavailable]);
+}
+
+#[test]
+fn pushback_sets_the_wait_or_stops_the_call() {
+    let millis = |code, pushback| wait(|| pushed_back(code, pushback)).map(|wait| wait.as_millis());
+    assert_eq!(
+        [Code::Unavailable, Code::ResourceExhausted, Code::NotFound].map(|code| millis(code, "250")),
+        [Some(250), Some(250), None]
+    );
+    assert_eq!(
+        ["-1", "soon", "", "4294967296", "2000000000"].map(|pushback| millis(Code::Unavailable, pushback)),
+        [None; 5]
+    );
+}
+
+#[test]
+fn a_bare_attribute_heeds_pushback_too() {
+    #[retry(max = 1, jitter = "none")]
+    fn call(pushback: &str) -> Result<(), Status> {
+        Err(pushed_back(Code::Unavailable, pushback))
+    }
+    let sandbox = Sandbox::enter();
+    assert!(call("-1").is_err() && call("3000").is_err());
+    assert_eq!(sandbox.waits(), [Duration::from_secs(3)]);
+}

@@ -1,0 +1,58 @@
+//! The `files` example against a real lock held by a real process.
+
+#[path = "../examples/files.rs"]
+mod example;
+
+use std::io::ErrorKind;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+use retry_runtime::events::{self, Event, Reason};
+use support::*;
+
+#[test]
+#[ignore = "the other process of the lock test, which starts it"]
+fn lock_holder() {
+    example::main().unwrap();
+}
+
+#[test]
+fn a_write_waits_for_the_lock_and_then_replaces_the_file_whole() {
+    let (_turn, sandbox, folder) = (one_at_a_time(), Sandbox::enter(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("state.txt");
+    example::replace(&path, "old").unwrap();
+
+    let mut this_program = Command::new(std::env::current_exe().unwrap());
+    this_program.args(["--ignored", "--exact", "lock_holder"]).stdout(Stdio::null());
+    let holder = Mutex::new(example::start_holder(&mut this_program, &path).unwrap());
+    let (watched, while_locked) = (path.clone(), Shared::default());
+    let seen = while_locked.clone();
+    let _release = events::subscribe(move |event| {
+        if let Event::Retry { attempt: 3, .. } = event {
+            seen.push(std::fs::read_to_string(&watched).unwrap());
+            holder.lock().unwrap().wait().unwrap();
+        }
+    });
+    example::replace(&path, "new").unwrap();
+    assert_eq!((while_locked.take(), sandbox.waits().len()), (vec!["old".to_owned()], 3));
+    assert_eq!(example::load(&path).unwrap(), "new");
+    assert!(!path.with_extension("draft").exists());
+}
+
+#[test]
+#[cfg(unix)]
+fn a_missing_file_and_a_denied_one_run_once() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (_turn, sandbox, folder) = (one_at_a_time(), Sandbox::enter(), tempfile::tempdir().unwrap());
+    let mut path = folder.path().join("secret");
+    assert_eq!(example::load(&path).unwrap_err().kind(), ErrorKind::NotFound);
+    std::fs::write(&path, "").unwrap();
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o000)).unwrap();
+    if std::fs::read(&path).is_ok() {
+        // Root ignores the mode, but may not read a kernel setting that is write-only.
+        path = "/proc/sys/vm/compact_memory".into();
+    }
+    assert_eq!(example::load(&path).unwrap_err().kind(), ErrorKind::PermissionDenied);
+    assert_eq!((reasons(&sandbox), sandbox.waits()), (vec![Reason::Permanent; 2], vec![]));
+}
