@@ -86,9 +86,9 @@ async fn calls_and_retries_age_out_on_a_paused_tokio_clock_too() {
 
 #[test]
 fn calls_age_out_on_the_real_clock() {
-    let budget = Budget::new("real", BudgetConfig::new().ratio(0.5).min_calls(0).window(ms(400)));
+    let budget = Budget::new("real", BudgetConfig::new().ratio(0.5).min_calls(0).window(ms(800)));
     (0..100).for_each(|_| assert_eq!(retries(&budget, 0), 0));
-    std::thread::sleep(ms(450));
+    std::thread::sleep(ms(850));
     assert!(retries(&budget, 9) <= 1);
 }
 

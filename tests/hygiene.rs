@@ -27,9 +27,9 @@ async fn beside_shadowed_names() {
     #[retry(max = 2, base = "1s")]
     async fn call(flaky: &Flaky, attempt: u8, __call: u8, __result: u8) -> ::std::io::Result<u8> {
         use ::std::convert::identity;
-        static __SITE: u8 = 1;
+        static __RETRY_SITE: u8 = 1;
         flaky.call()?;
-        ::std::io::Result::Ok(identity(attempt + __call + __result + __SITE))
+        ::std::io::Result::Ok(identity(attempt + __call + __result + __RETRY_SITE))
     }
     let _sandbox = Sandbox::enter();
     assert_eq!(call(&Flaky::failing(2), 1, 1, 1).await.unwrap(), 4);

@@ -20,7 +20,8 @@ fn owned() -> Owned {
 fn capture() -> (Shared<u8>, impl Sized) {
     let log = Shared::default();
     let writer = log.clone();
-    let subscriber = tracing_subscriber::fmt().with_ansi(false).with_span_events(FmtSpan::NEW).with_writer(move || writer.clone());
+    let subscriber =
+        tracing_subscriber::fmt().with_ansi(false).with_span_events(FmtSpan::NEW).with_writer(move || writer.clone());
     (log, (tracing::subscriber::set_default(subscriber.finish()), Sandbox::enter()))
 }
 

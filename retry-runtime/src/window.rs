@@ -7,14 +7,14 @@ use crate::policy::nanos;
 use crate::world::clock::Moment;
 use crate::world::sync::modelled::AtomicU64;
 
-/// A count ages out after between 95% and 100% of the window.
-const BUCKETS: usize = 20;
+/// A count ages out after between 15/16 and all of the window.
+const BUCKETS: usize = 16;
 
 pub(crate) const SHORTEST: Duration = Duration::from_millis(1);
 
-/// Numbers the twentieths of a window. Another window gives other numbers, so changing it forgets the old counts.
+/// Numbers the sixteenths of a window. Another window gives other numbers, so changing it forgets the old counts.
 #[derive(Clone, Copy)]
-pub(crate) struct Slice(u64);
+pub(crate) struct Slice(pub(crate) u64);
 
 impl Slice {
     pub(crate) fn width(window: Duration) -> u64 {

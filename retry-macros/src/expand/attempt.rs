@@ -10,18 +10,11 @@ use crate::tokens::{at, mentions};
 impl Expansion<'_> {
     /// `{ BODY }` becomes `run(|| -> R { BODY })`, or `async { if false { return never::<R>(); } BODY }.await`.
     pub(super) fn attempt(&self) -> TokenStream {
-        let Self { private, output, options, .. } = self;
-        let body = &self.function.body.attempt;
-        let (copy, take_copies) = self.copies();
-        let (draw, strike) = self.faults();
-        let reborrows = self.reborrows();
-        // A consumed argument is reported at the closure or the block, so these stand where the body does.
-        let span = at(body.span());
-        // The label keeps `unused_braces` off a one-line body.
-        let statements = quote_spanned!(span=> #take_copies #strike #reborrows '__attempt: #body);
+        let Self { private, options, .. } = self;
+        let ((copy, take_copies), (draw, strike)) = (self.copies(), self.faults());
+        let prologue = code!(#take_copies #strike);
         let run = if self.function.body.is_async {
-            let typed = self.typed_return(Some(self.exclusive_captures()));
-            let future = quote_spanned!(span=> async { #typed #statements });
+            let future = self.future(&prologue);
             if options.timeout.is_some() {
                 let timed_out = self.convert("timeout", options.timeout_error.as_ref());
                 code! {
@@ -36,12 +29,27 @@ impl Expansion<'_> {
                 code!(#future.await)
             }
         } else {
-            let is_bare = take_copies.is_empty() && strike.is_empty() && reborrows.is_empty();
-            let block = if is_bare { code!(#body) } else { quote_spanned!(span=> { #statements }) };
-            let closure = quote_spanned!(span=> || -> #output #block);
+            let closure = self.closure(&prologue);
             if self.needs_frame() { code!(__call.framed(#closure)) } else { code!(#private::run(#closure)) }
         };
         if copy.is_empty() && draw.is_empty() { run } else { code!({ #copy #draw #run }) }
+    }
+
+    // A consumed argument is reported at the closure or the async block, so both stand where the body does. The label
+    // keeps `unused_braces` off a one-line body.
+
+    pub(super) fn closure(&self, prologue: &TokenStream) -> TokenStream {
+        let (body, output, reborrows) = (&self.function.body.attempt, &self.output, self.reborrows());
+        if prologue.is_empty() && reborrows.is_empty() {
+            return quote_spanned!(at(body.span())=> || -> #output #body);
+        }
+        quote_spanned!(at(body.span())=> || -> #output { #prologue #reborrows '__attempt: #body })
+    }
+
+    fn future(&self, prologue: &TokenStream) -> TokenStream {
+        let (body, reborrows) = (&self.function.body.attempt, self.reborrows());
+        let typed = self.typed_return(Some(self.exclusive_captures()));
+        quote_spanned!(at(body.span())=> async { #typed #prologue #reborrows '__attempt: #body })
     }
 
     /// An async block cannot be given a return type, but it takes the type of its first `return`.
@@ -126,7 +134,7 @@ impl Expansion<'_> {
         };
         let (io, http) = (maker(code!(IoError)), maker(code!(HttpError)));
         (
-            code!(let __faults = __call.draw_faults::<#output>(#private::Makers { io: #io, http: #http, has_hook: #has_hook });),
+            code!(let __faults = __call.draw_faults::<#output>(&__RETRY_SITE, #private::Makers { io: #io, http: #http, has_hook: #has_hook });),
             code!(match #land { #private::Some(#private::Ok(__result)) => return __result, #by_hook _ => {} }),
         )
     }

@@ -12,7 +12,7 @@ use syn::Expr;
 
 use crate::doc_sentence;
 use crate::function::{ErrorType, Function};
-use crate::options::Options;
+use crate::options::{Alternative, Options};
 use crate::tokens::{at, ends, regroup, replace_self};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,7 +49,7 @@ pub(crate) fn function(options: &Options, function: &Function, chaos: Chaos) -> 
         code!(#[doc = ""] #[doc = #sentence])
     });
     let (inner_attributes, setup) = (&body.inner_attributes, expansion.setup());
-    let contents = body.with_attempt_replaced(expansion.call());
+    let contents = body.with_attempt_replaced(expansion.simple_blocking_call().unwrap_or_else(|| expansion.call()));
     let block = regroup(&body.outermost, code!(#inner_attributes #setup #contents));
     code!(#attributes #docs #header #block)
 }
@@ -63,7 +63,9 @@ fn private_path(runtime: Option<&syn::Path>, span: Span) -> TokenStream {
 
 impl Expansion<'_> {
     /// ```text
-    /// let mut __call = Call::begin(SITE, SETUP);
+    /// static __RETRY_SITE: Site = …;
+    /// let mut __call = Call::new(EXTRAS);
+    /// __call.begin(&__RETRY_SITE);
     /// loop {
     ///     {
     ///         let __result = ATTEMPT;
@@ -77,35 +79,34 @@ impl Expansion<'_> {
     fn call(&self) -> TokenStream {
         let Self { private, options, .. } = self;
         let (site, owned) = (self.site(), self.take_cloned_arguments());
-        let setup = if self.needs_setup() { code!(__setup) } else { code!(()) };
+        let extras = self.extras().unwrap_or_else(|| code!(()));
         let key = options.attempt.as_ref().map(|_| code!(let __key = #private::OnceLock::new();));
         let bind_attempt = options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__key);));
         let refusal = options.breaker.as_ref().map(|_| {
             let refused = self.convert("breaker", options.open_error.as_ref());
-            code!(if let #private::Some(__cause) = __call.refusal() { break #refused; })
+            code!(if let #private::Some(__cause) = __call.refusal(&__RETRY_SITE) { break #refused; })
         });
         let (attempt, report) = (self.attempt(), self.report());
         let wait = if self.function.body.is_async { code!(__call.wait().await) } else { code!(__call.wait_blocking()) };
         let attempts = code!(loop { { #refusal #bind_attempt let __result = #attempt; #report } #wait; });
         let attempts = self.with_fallback(attempts);
-        code!(#owned #key let mut __call = #private::Call::begin(#site, #setup); #attempts)
+        code!(#site #owned #key let mut __call = #private::Call::new(#extras); __call.begin(&__RETRY_SITE); #attempts)
     }
 
     fn report(&self) -> TokenStream {
         let Self { private, options, .. } = self;
         let succeed = code!({
-            __call.succeeded();
+            __call.succeeded(&__RETRY_SITE);
             break __result;
         });
         let values = match options.until.as_ref().map(|until| self.hook(until, 1)) {
             None => code!(#private::Ok(_) => #succeed),
             Some(until) => code! {
                 #private::Ok(__value) if #private::until(__value, #until) => #succeed
-                #private::Ok(_) => if __call.unsatisfied() { break __result; }
+                #private::Ok(_) => if __call.unsatisfied(&__RETRY_SITE) { break __result; }
             },
         };
-        let see = if self.function.output.error == ErrorType::Borrowing { code!(see_borrowing) } else { code!(see) };
-        let filter = self.filter();
+        let failed = self.failed();
         let on_retry = options.on_retry.as_ref().map(|hook| {
             let hook = self.hook(hook, 2);
             code!(#private::on_retry(__error, &__call.info(), #hook);)
@@ -118,11 +119,37 @@ impl Expansion<'_> {
             match #split {
                 #values
                 #private::Err(__error) => {
-                    if __call.failed(#private::#see(__error).report(), #filter) { break __result; }
+                    if #failed { break __result; }
                     #on_retry
                 }
             }
         }
+    }
+
+    /// Reports `__error`, and tells whether the call is over.
+    fn failed(&self) -> TokenStream {
+        let (private, filter) = (&self.private, self.filter());
+        let see = if self.function.output.error == ErrorType::Borrowing { code!(see_borrowing) } else { code!(see) };
+        code!(__call.failed(&__RETRY_SITE, #private::#see(__error).report(), #filter))
+    }
+
+    /// `call_blocking(&__RETRY_SITE, || -> R { BODY }, |__call, __error| FAILED)`, which is faster than the loop in place. It
+    /// only serves if nothing but the body can touch the arguments, since its closure holds them throughout.
+    fn simple_blocking_call(&self) -> Option<TokenStream> {
+        const TOUCH_ARGUMENTS: [&str; 7] = ["when", "until", "on_retry", "fallback", "chaos_error", "attempt", "clone"];
+        let Self { options, function, .. } = self;
+        let has_guard = |alternative: &Alternative| matches!(alternative, Alternative::Pattern { guard: Some(_), .. });
+        let is_simple = !function.body.is_async
+            && self.chaos == Chaos::Off
+            && self.extras().is_none()
+            && !TOUCH_ARGUMENTS.iter().any(|key| options.has(key))
+            && !options.on.iter().chain(&options.except).any(has_guard);
+        is_simple.then(|| {
+            let (site, attempt, failed) = (self.site(), self.closure(&TokenStream::new()), self.failed());
+            let span = ends(&function.output.ty).0;
+            let private = self.private_at(span);
+            quote_spanned!(span=> #site #private::call_blocking(&__RETRY_SITE, #attempt, |__call, __error| #failed))
+        })
     }
 
     fn with_fallback(&self, attempts: TokenStream) -> TokenStream {

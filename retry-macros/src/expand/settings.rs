@@ -12,9 +12,20 @@ use crate::options::{Jitter, Nested, Value};
 use crate::tokens::ends;
 
 impl Expansion<'_> {
-    pub(super) fn needs_setup(&self) -> bool {
+    fn needs_setup(&self) -> bool {
         let options = self.options;
-        self.needs_frame() || !options.has_literal_policy() || options.breaker.is_some() || options.budget.is_some()
+        let has_handle =
+            [&options.breaker, &options.budget].iter().any(|value| matches!(value, Some(Value::Computed(_))));
+        self.needs_frame() || !options.has_literal_policy() || has_handle || options.key.is_some()
+    }
+
+    /// The least that the call has to carry, if anything.
+    pub(super) fn extras(&self) -> Option<TokenStream> {
+        let Self { private, options, .. } = self;
+        if self.needs_setup() {
+            return Some(code!(__setup));
+        }
+        ["breaker", "budget", "fallback"].iter().any(|key| options.has(key)).then(|| code!(#private::Shortcut::new()))
     }
 
     /// Whether the calls inside an attempt may have something to learn from this one.
@@ -22,7 +33,7 @@ impl Expansion<'_> {
         ["nested", "deadline", "timeout", "policy"].iter().any(|key| self.options.has(key))
     }
 
-    /// `{ static __SITE: Site = Site::new(NAME, POLICY); &__SITE }`, in a block so that the body cannot see it.
+    /// `static __RETRY_SITE: Site = Site::new(NAME, POLICY);`
     pub(super) fn site(&self) -> TokenStream {
         let Self { private, options, .. } = self;
         let name = match &options.name {
@@ -40,7 +51,7 @@ impl Expansion<'_> {
         if let Some(Value::Literal(name)) = &options.budget {
             site.extend(code!(.budget(#name)));
         }
-        code!({ static __SITE: #private::Site = #site; &__SITE })
+        code!(static __RETRY_SITE: #private::Site = #site;)
     }
 
     /// It comes before anything else in the function, where `self` and the arguments have not been moved yet.

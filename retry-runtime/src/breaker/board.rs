@@ -16,6 +16,16 @@ const ADMITS: u64 = 1;
 const IGNORES_SUCCESS: u64 = 2;
 const GENERATION_SHIFT: u32 = 2;
 
+/// A ticket from a closed circuit, in one word: the summary that admitted the attempt.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pass(u64);
+
+impl Pass {
+    pub(super) fn ticket(self) -> Ticket {
+        Ticket { generation: self.0 >> GENERATION_SHIFT, probe: None, started: None }
+    }
+}
+
 /// A transition, for the caller to announce once the lock is released.
 pub(super) type Change = Option<(BreakerState, BreakerState)>;
 
@@ -57,13 +67,9 @@ impl Board {
     }
 
     #[inline]
-    pub(super) fn admit_without_lock(&self) -> Option<Ticket> {
+    pub(super) fn admit_without_lock(&self) -> Option<Pass> {
         let summary = self.summary.load(Relaxed);
-        (summary & ADMITS != 0).then_some(Ticket {
-            generation: summary >> GENERATION_SHIFT,
-            probe: None,
-            started: None,
-        })
+        (summary & ADMITS != 0).then_some(Pass(summary))
     }
 
     #[inline]

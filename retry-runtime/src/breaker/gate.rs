@@ -2,7 +2,7 @@ use std::borrow::Cow;
 
 use super::circuit::Ticket;
 use super::keys::Key;
-use super::{Breaker, BreakerState};
+use super::{Breaker, BreakerState, Pass};
 use crate::CircuitOpen;
 use crate::world::clock;
 
@@ -19,10 +19,13 @@ impl Gate {
         Self { breaker, key, ticket: None }
     }
 
-    #[inline]
+    pub(crate) fn passed(breaker: Cow<'static, Breaker>, pass: Pass) -> Self {
+        Self { breaker, key: None, ticket: Some(pass.ticket()) }
+    }
+
     pub(crate) fn admit(&mut self) -> Result<(), CircuitOpen> {
         if self.key.is_none() {
-            self.ticket = self.breaker.0.board.admit_without_lock();
+            self.ticket = self.breaker.pass().map(Pass::ticket);
         }
         if self.ticket.is_some() { Ok(()) } else { self.admit_under_lock() }
     }
@@ -34,9 +37,8 @@ impl Gate {
         admitted.map(drop).map_err(|retry_in| CircuitOpen::new(self.breaker.0.name.clone(), retry_in))
     }
 
-    #[inline]
     pub(crate) fn record(&mut self, failed: bool) {
-        if !failed && self.key.is_none() && self.breaker.0.board.ignores_success() {
+        if !failed && self.key.is_none() && self.breaker.ignores_success() {
             self.ticket = None;
         } else {
             self.record_under_lock(failed);

@@ -30,7 +30,7 @@ fn spawn_result(mut gate: Gate, failed: bool) -> JoinHandle<()> {
 /// Opened long before the clock's origin, so that its cooldown is over.
 fn cooled_down() -> Breaker {
     let breaker = breaker(1);
-    let ticket = breaker.0.board.admit_without_lock().unwrap();
+    let ticket = breaker.pass().unwrap().ticket();
     breaker.0.board.record(None, ticket, true, clock::Moment::LONG_AGO);
     breaker
 }

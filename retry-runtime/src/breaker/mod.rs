@@ -10,6 +10,7 @@ use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
 
+pub(crate) use board::Pass;
 use board::{Board, Change};
 pub use config::BreakerConfig;
 pub(crate) use gate::Gate;
@@ -187,6 +188,18 @@ impl Breaker {
     /// ```
     pub fn reset(&self) {
         self.announce(self.0.board.force(false, clock::now()));
+    }
+
+    /// Admits an attempt without a key, if that takes no lock.
+    #[inline]
+    pub(crate) fn pass(&self) -> Option<Pass> {
+        self.0.board.admit_without_lock()
+    }
+
+    /// Whether a success without a key would change nothing.
+    #[inline]
+    pub(crate) fn ignores_success(&self) -> bool {
+        self.0.board.ignores_success()
     }
 
     pub(crate) fn shared_name(&self) -> Arc<str> {

@@ -6,11 +6,11 @@ use thread_local::ThreadLocal;
 
 use super::BudgetConfig;
 use crate::window::{self, Slice, Tally};
-use crate::world::clock;
 use crate::world::sync::modelled::{AtomicU64, Mutex, lock};
+use crate::world::{self, clock};
 
-/// A slice this wide hides the error of the coarse clock; a narrower one needs the precise clock.
-const COARSE_WIDTH_NANOS: u64 = 20_000_000;
+/// A slice this wide hides the error of one coarse tick; a narrower one needs the precise clock.
+const COARSE_WIDTH_NANOS: u64 = 50_000_000;
 
 thread_local! {
     /// Any type with a destructor would do.
@@ -19,7 +19,7 @@ thread_local! {
 
 pub(super) struct Ledger {
     slice_width: AtomicU64,
-    calls: ThreadLocal<OwnLines<Tally>>,
+    calls: ThreadLocal<OwnLines<Lane>>,
     /// On lines of its own, so that retries do not slow down the readers of the fields above.
     books: OwnLines<Mutex<Books>>,
 }
@@ -27,6 +27,15 @@ pub(super) struct Ledger {
 #[derive(Default)]
 #[repr(align(128))]
 struct OwnLines<T>(T);
+
+/// One thread's calls.
+#[derive(Default)]
+struct Lane {
+    /// While the coarse clock shows this, a call belongs in `slice`, and the precise clock need not be read.
+    tick: AtomicU64,
+    slice: AtomicU64,
+    calls: Tally,
+}
 
 struct Books {
     config: BudgetConfig,
@@ -48,6 +57,7 @@ impl Ledger {
         let mut books = lock(&self.books.0);
         books.config = config;
         self.slice_width.store(Slice::width(config.window), Relaxed);
+        self.calls.iter().for_each(|lane| lane.0.tick.store(0, Relaxed));
     }
 
     #[inline]
@@ -56,9 +66,24 @@ impl Ledger {
         if THREAD_IS_ALIVE.try_with(|_| ()).is_err() {
             return;
         }
-        let width = self.slice_width.load(Relaxed);
-        let now = if width >= COARSE_WIDTH_NANOS { clock::recent() } else { clock::now() };
-        self.calls.get_or_default().0.add(Slice::at(now, width));
+        let tick = clock::tick();
+        match self.calls.get() {
+            Some(OwnLines(lane)) if lane.tick.load(Relaxed) == tick && !world::in_sandbox() => {
+                lane.calls.add(Slice(lane.slice.load(Relaxed)));
+            }
+            _ => self.deposit_in_new_tick(tick),
+        }
+    }
+
+    #[cold]
+    fn deposit_in_new_tick(&self, tick: u64) {
+        let (OwnLines(lane), width) = (self.calls.get_or_default(), self.slice_width.load(Relaxed));
+        let slice = Slice::at(clock::now(), width);
+        lane.calls.add(slice);
+        if width >= COARSE_WIDTH_NANOS && clock::is_real() {
+            lane.slice.store(slice.0, Relaxed);
+            lane.tick.store(tick, Relaxed);
+        }
     }
 
     pub(super) fn withdraw(&self) -> bool {
@@ -66,7 +91,7 @@ impl Ledger {
         // Read under the lock, or a thread that was held up would miss retries granted in a later slice.
         let now = clock::now();
         let slice = Slice::at(now, self.slice_width.load(Relaxed));
-        let calls: u64 = self.calls.iter().map(|tally| tally.0.sum(slice)).sum();
+        let calls: u64 = self.calls.iter().map(|lane| lane.0.calls.sum(slice)).sum();
         let granted = calls < books.config.min_calls.into()
             || !window::reaches(books.retries.sum(slice), calls, books.config.ratio_millionths);
         if granted {

@@ -1,5 +1,6 @@
-//! The state machine that makes every decision, for sync and async alike. It is not generic, so a program holds one
-//! copy of it.
+//! The state machine that makes every decision, for sync and async alike.
+//!
+//! A call only gets one when an attempt fails or something is watching. It is not generic, so a program holds one copy.
 
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -12,17 +13,17 @@ use crate::events::publish::{self, Ending, Scene};
 use crate::policy::Schedule;
 use crate::world::clock::{self, Moment, sooner};
 use crate::world::timer::{self, Timer};
-use crate::world::{Registry, entropy, switches};
+use crate::world::{Registry, entropy};
 use crate::{BreakerState, Policy, RetryInfo, Verdict, on};
 
 pub(super) struct Machine {
-    pub(super) site: &'static Site,
-    /// The start of the call, if anything is watching.
-    watched_since: Option<Moment>,
+    site: &'static Site,
+    /// The start of the call or, if nothing was watching then, its first failure.
+    since: Moment,
     history: Option<Box<History>>,
     /// Whether chaos touched the latest attempt.
     pub(super) injected: bool,
-    pub(super) gave_up: bool,
+    has_ended: bool,
 }
 
 /// Made when the first retry comes into question.
@@ -30,7 +31,6 @@ struct History {
     /// The attempt that is running, or the one that the wait follows.
     attempt: u32,
     max_attempts: u32,
-    first_failure: Moment,
     schedule: Schedule,
     wait: Duration,
     wait_ends: Moment,
@@ -39,18 +39,11 @@ struct History {
 }
 
 impl Machine {
-    #[inline(always)]
-    pub(super) fn begin(site: &'static Site) -> Self {
-        let watched_since = if switches::any_on() { start_if_watched() } else { None };
-        Self { site, watched_since, history: None, injected: false, gave_up: false }
+    pub(super) fn new(site: &'static Site) -> Self {
+        Self { site, since: clock::now(), history: None, injected: false, has_ended: false }
     }
 
-    #[inline(always)]
-    pub(super) fn has_end_to_report(&self) -> bool {
-        self.watched_since.is_some() || self.history.is_some()
-    }
-
-    #[inline(always)]
+    #[inline]
     pub(super) fn attempt_number(&self) -> u32 {
         self.history.as_ref().map_or(1, |history| history.attempt)
     }
@@ -59,19 +52,19 @@ impl Machine {
         RetryInfo { attempt: self.attempt_number(), wait: self.history.as_ref().map_or(Duration::ZERO, |h| h.wait) }
     }
 
-    #[cold]
-    pub(super) fn succeeded(&mut self, setup: Option<&mut Setup>) {
-        self.end(Reason::Success, &self.scene(setup.as_deref()), None);
+    pub(super) fn succeeded(&mut self, setup: Option<&Setup>) {
+        self.end(Reason::Success, &self.scene(setup), None);
     }
 
-    #[cold]
-    pub(super) fn refused(&mut self, setup: &Setup) {
+    /// Returns that the call is over.
+    pub(super) fn refused(&mut self, setup: Option<&mut Setup>) -> bool {
         self.injected = false;
-        self.give_up();
-        self.end(Reason::Rejected, &self.scene(Some(setup)), None);
+        self.end(Reason::Rejected, &self.scene(setup.as_deref()), None);
+        give_up(setup);
+        true
     }
 
-    #[cold]
+    /// Returns whether the call is over.
     pub(super) fn failed(&mut self, mut setup: Option<&mut Setup>, report: &Report<'_>, filter: Filter) -> bool {
         let advice = on::advice(report.chain);
         let verdict = filter.verdict(&advice);
@@ -81,12 +74,12 @@ impl Machine {
         let scene = Scene { error: Some(report), status: advice.status, ..self.scene(setup.as_deref()) };
         let stopped = self.advance(setup.as_deref(), verdict, &scene);
         if stopped.is_some_and(|reason| reason != Reason::Permanent) {
-            self.give_up();
+            give_up(setup);
         }
         stopped.is_some()
     }
 
-    #[cold]
+    /// Returns whether the call is over.
     pub(super) fn unsatisfied(&mut self, mut setup: Option<&mut Setup>) -> bool {
         if let Some(Setup { gate: Some(gate), .. }) = setup.as_deref_mut() {
             gate.record(false);
@@ -120,7 +113,7 @@ impl Machine {
         stop_if(gate.is_some_and(|gate| gate.state() == BreakerState::Open), Reason::BreakerOpen)?;
         stop_if(hint > policy.longest_hint(), Reason::HintTooLong)?;
 
-        let history = self.history.get_or_insert_with(History::new);
+        let history = self.history.get_or_insert_with(|| History::new(self.since));
         // A blocking wait does not move a paused tokio clock, but it must still use up the deadline.
         let now = clock::now().max(history.wait_ends);
         let deadline = sooner(setup.and_then(|setup| setup.deadline), enclosing.deadline);
@@ -136,7 +129,6 @@ impl Machine {
         Ok(())
     }
 
-    #[cold]
     pub(super) fn wait_blocking(&mut self) {
         if let Some(history) = &mut self.history {
             timer::block(history.rest_of_wait());
@@ -144,22 +136,13 @@ impl Machine {
         }
     }
 
-    #[cold]
     pub(super) fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if let Some(history) = &mut self.history {
-            let timer = match history.timer.take() {
-                Some(timer) => timer,
-                None => timer::sleep(history.rest_of_wait()),
-            };
+            let timer = history.timer.take().unwrap_or_else(|| timer::sleep(history.rest_of_wait()));
             ready!(history.timer.insert(timer).as_mut().poll(cx));
             history.finish_wait();
         }
         Poll::Ready(())
-    }
-
-    fn give_up(&mut self) {
-        self.gave_up = true;
-        nesting::note_giving_up();
     }
 
     fn scene<'a>(&self, setup: Option<&'a Setup>) -> Scene<'a> {
@@ -168,51 +151,43 @@ impl Machine {
     }
 
     fn end(&mut self, reason: Reason, scene: &Scene<'_>, max_attempts: Option<u32>) {
-        let attempts = self.attempt_number() - u32::from(reason == Reason::Rejected);
-        let history = self.history.take();
-        // If the watching began during the call, the first failure is the earliest time that is known.
-        let since = self.watched_since.take().or(history.as_ref().map(|history| history.first_failure));
+        self.has_ended = true;
+        let history = self.history.as_deref();
         let ending = Ending {
             reason,
-            attempts,
-            max_attempts: max_attempts.or(history.as_ref().map(|history| history.max_attempts)),
-            elapsed: since.map_or(Duration::ZERO, |since| clock::now().since(since)),
+            attempts: self.attempt_number() - u32::from(reason == Reason::Rejected),
+            max_attempts: max_attempts.or(history.map(|history| history.max_attempts)),
+            since: self.since,
             waited: history.map_or(Duration::ZERO, |history| history.waited),
         };
         publish::end(scene, &ending);
     }
-
-    #[cold]
-    fn abandoned(&mut self) {
-        let reason = if std::thread::panicking() { Reason::Panicked } else { Reason::Cancelled };
-        self.end(reason, &self.scene(None), None);
-    }
 }
 
 impl Drop for Machine {
-    #[inline(always)]
     fn drop(&mut self) {
-        if self.has_end_to_report() {
-            self.abandoned();
+        if !self.has_ended {
+            let reason = if std::thread::panicking() { Reason::Panicked } else { Reason::Cancelled };
+            self.end(reason, &self.scene(None), None);
         }
     }
 }
 
-#[cold]
-fn start_if_watched() -> Option<Moment> {
-    switches::watched().then(clock::now)
+fn give_up(setup: Option<&mut Setup>) {
+    nesting::note_giving_up();
+    if let Some(setup) = setup {
+        setup.gave_up = true;
+    }
 }
 
 impl History {
-    fn new() -> Box<Self> {
-        let now = clock::now();
+    fn new(since: Moment) -> Box<Self> {
         Box::new(Self {
             attempt: 1,
             max_attempts: 1,
-            first_failure: now,
             schedule: Schedule::new(entropy::seed()),
             wait: Duration::ZERO,
-            wait_ends: now,
+            wait_ends: since,
             waited: Duration::ZERO,
             timer: None,
         })

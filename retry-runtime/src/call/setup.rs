@@ -2,14 +2,14 @@ use std::borrow::Cow;
 use std::hash::Hash;
 use std::time::Duration;
 
-use super::Site;
 use super::nesting::Nested;
-use crate::breaker::{Gate, Key};
+use super::site::{Handles, Site};
+use crate::breaker::{Gate, Key, Pass};
 use crate::policy::LONGEST;
 use crate::world::clock::{self, Moment};
-use crate::{Breaker, Budget, Policy, TimedOut};
+use crate::{Breaker, Budget, CircuitOpen, Policy, TimedOut};
 
-/// The options and the state that only some functions need. A plain `#[retry]` has `()` in its place.
+/// The options and the state that only some functions need.
 #[derive(Default)]
 pub struct Setup {
     pub(super) policy: Option<Policy>,
@@ -23,6 +23,7 @@ pub struct Setup {
     pub(super) timed_out: Option<TimedOut>,
     /// About the latest attempt.
     pub(super) inner_gave_up: bool,
+    pub(super) gave_up: bool,
 }
 
 impl Setup {
@@ -63,13 +64,13 @@ impl Setup {
     }
 
     /// What must wait for the first poll: names, which depend on the sandbox, and the clock.
-    #[inline(always)]
-    pub(super) fn start(&mut self, site: &'static Site) {
-        if let Some(breaker) = site.breaker.get(Breaker::named) {
+    pub(super) fn begin(&mut self, site: &'static Site) {
+        let (breaker, budget) = site.handles();
+        if let Some(breaker) = breaker {
             self.gate = Some(Gate::new(breaker, self.key));
         }
-        if let Some(budget) = site.budget.get(Budget::named) {
-            self.budget = Some(budget);
+        if budget.is_some() {
+            self.budget = budget;
         }
         if let Some(limit) = self.policy.as_ref().unwrap_or(&site.policy).time_limit() {
             self.deadline = Some(clock::now().plus(limit));
@@ -80,29 +81,25 @@ impl Setup {
         }
     }
 
-    #[inline]
-    pub(super) fn count_call(&self) {
+    /// The state of a call whose first attempt has been admitted with `pass`, and counted.
+    pub(super) fn after_shortcut(site: &'static Site, pass: Pass) -> Self {
+        let (breaker, budget) = site.known_handles().map(Handles::borrow).unwrap_or_default();
+        Self { gate: breaker.map(|breaker| Gate::passed(breaker, pass)), budget, ..Self::default() }
+    }
+
+    pub(super) fn admit(&mut self, is_first: bool) -> Result<(), CircuitOpen> {
+        if let Some(gate) = &mut self.gate {
+            gate.admit()?;
+            if is_first {
+                self.count_call();
+            }
+        }
+        Ok(())
+    }
+
+    fn count_call(&self) {
         if let Some(budget) = &self.budget {
             budget.deposit();
         }
-    }
-}
-
-/// `()` or [`Setup`].
-pub trait Extras {
-    fn setup(&mut self) -> Option<&mut Setup>;
-}
-
-impl Extras for () {
-    #[inline(always)]
-    fn setup(&mut self) -> Option<&mut Setup> {
-        None
-    }
-}
-
-impl Extras for Setup {
-    #[inline(always)]
-    fn setup(&mut self) -> Option<&mut Setup> {
-        Some(self)
     }
 }

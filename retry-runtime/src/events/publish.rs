@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::{ErrorInfo, Event, Reason, listeners, log};
 use crate::__private::{Report, Site};
 use crate::breaker::Gate;
+use crate::world::clock::{self, Moment};
 use crate::world::switches::{Switch, watched};
 use crate::{Breaker, BreakerState, RetryInfo, stats};
 
@@ -26,7 +27,7 @@ pub(crate) struct Ending {
     pub(crate) attempts: u32,
     #[cfg_attr(not(feature = "tracing"), expect(dead_code, reason = "only the log shows it"))]
     pub(crate) max_attempts: Option<u32>,
-    pub(crate) elapsed: Duration,
+    pub(crate) since: Moment,
     pub(crate) waited: Duration,
 }
 
@@ -41,7 +42,8 @@ pub(crate) fn retry(scene: &Scene<'_>, RetryInfo { attempt, wait }: RetryInfo, m
 pub(crate) fn end(scene: &Scene<'_>, ending: &Ending) {
     log::end(scene, ending);
     if watched() {
-        let Ending { reason, attempts, elapsed, waited, .. } = *ending;
+        let Ending { reason, attempts, since, waited, .. } = *ending;
+        let elapsed = clock::now().since(since);
         let (name, error, injected) = (scene.site.name, scene.error_info(), scene.injected);
         scene.deliver(&Event::End { name, reason, attempts, elapsed, waited, error, injected });
     }

@@ -28,5 +28,5 @@ pub use strike::*;
 pub use values::*;
 
 pub use crate::call::nesting::Nested;
-pub use crate::call::{Call, Setup, Site};
+pub use crate::call::{Call, Setup, Shortcut, Site, call_blocking};
 pub use crate::{Attempt, Backoff, InjectedFault, Jitter, Policy};

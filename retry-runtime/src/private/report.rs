@@ -21,6 +21,14 @@ enum Text<'a> {
     TypeName,
 }
 
+impl<'a> Report<'a> {
+    fn of<E>(chain: Option<Link<'a>>, text: Text<'a>) -> Self {
+        let full_name = type_name::<E>();
+        let type_name = if full_name == type_name::<super::NoValue>() { "None" } else { full_name };
+        Self { chain, text, type_name }
+    }
+}
+
 impl Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.text {
@@ -56,21 +64,15 @@ heads! {
     #[cfg(feature = "tonic")] tonic::Status,
 }
 
+/// Each rung's `report` gives a closure, so that the report is built inside the cold call that takes it.
 pub struct Seen<'a, E> {
     error: &'a E,
 }
 
 impl<'a, E> Seen<'a, E> {
-    #[inline]
-    fn with(&self, chain: Option<Link<'a>>, text: Text<'a>) -> Report<'a> {
-        let full_name = type_name::<E>();
-        let type_name = if full_name == type_name::<super::NoValue>() { "None" } else { full_name };
-        Report { chain, text, type_name }
-    }
-
-    #[inline]
-    pub fn report(&self) -> Report<'a> {
-        self.with(None, Text::TypeName)
+    #[inline(always)]
+    pub fn report(&self) -> impl FnOnce() -> Report<'a> + use<'a, E> {
+        || Report::of::<E>(None, Text::TypeName)
     }
 }
 
@@ -86,43 +88,49 @@ pub fn see_borrowing<E>(error: &E) -> Rung4<Seen<'_, E>> {
 }
 
 impl<'a, E: Head + Display> Rung6<Seen<'a, E>> {
-    #[inline]
-    pub fn report(&self) -> Report<'a> {
-        self.with(Some(self.error.head()), Text::Display(self.error))
+    #[inline(always)]
+    pub fn report(&self) -> impl FnOnce() -> Report<'a> + use<'a, E> {
+        let error = self.error;
+        move || Report::of::<E>(Some(error.head()), Text::Display(error))
     }
 }
 
 impl<'a, E: Deref<Target: Head> + Display> Rung5<Seen<'a, E>> {
-    #[inline]
-    pub fn report(&self) -> Report<'a> {
-        self.with(Some((**self.error).head()), Text::Display(self.error))
+    #[inline(always)]
+    pub fn report(&self) -> impl FnOnce() -> Report<'a> + use<'a, E> {
+        let error = self.error;
+        move || Report::of::<E>(Some((**error).head()), Text::Display(error))
     }
 }
 
 impl<'a, E: Error> Rung4<Seen<'a, E>> {
-    #[inline]
-    pub fn report(&self) -> Report<'a> {
-        self.with(self.error.source(), Text::Display(self.error))
+    #[inline(always)]
+    pub fn report(&self) -> impl FnOnce() -> Report<'a> + use<'a, E> {
+        let error = self.error;
+        move || Report::of::<E>(error.source(), Text::Display(error))
     }
 }
 
 impl<'a, E: Deref<Target: Error> + Display> Rung3<Seen<'a, E>> {
-    #[inline]
-    pub fn report(&self) -> Report<'a> {
-        self.with((**self.error).source(), Text::Display(self.error))
+    #[inline(always)]
+    pub fn report(&self) -> impl FnOnce() -> Report<'a> + use<'a, E> {
+        let error = self.error;
+        move || Report::of::<E>((**error).source(), Text::Display(error))
     }
 }
 
 impl<'a, E: Display> Rung2<Seen<'a, E>> {
-    #[inline]
-    pub fn report(&self) -> Report<'a> {
-        self.with(None, Text::Display(self.error))
+    #[inline(always)]
+    pub fn report(&self) -> impl FnOnce() -> Report<'a> + use<'a, E> {
+        let error = self.error;
+        move || Report::of::<E>(None, Text::Display(error))
     }
 }
 
 impl<'a, E: Debug> Rung1<Seen<'a, E>> {
-    #[inline]
-    pub fn report(&self) -> Report<'a> {
-        self.with(None, Text::Debug(self.error))
+    #[inline(always)]
+    pub fn report(&self) -> impl FnOnce() -> Report<'a> + use<'a, E> {
+        let error = self.error;
+        move || Report::of::<E>(None, Text::Debug(error))
     }
 }

@@ -1,6 +1,5 @@
 //! The one source of time: the sandbox's clock, else tokio's (which is the system's unless paused), else the system's.
 
-use std::cell::Cell;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -60,31 +59,14 @@ fn runtime_instant() -> Instant {
     Instant::now()
 }
 
-thread_local! {
-    /// A tick of the coarse clock, and a reading of the precise one taken during it.
-    static LAST_READING: Cell<(u64, Moment)> = const { Cell::new((u64::MAX, Moment::ORIGIN)) };
-}
-
-/// The time, up to one tick of the system's coarse clock (1 to 16 ms) ago. A quarter of the cost of [`now`].
+/// A number that changes with each tick of the system's coarse clock: every 1 to 16 ms. A quarter of the cost of [`now`].
 #[inline]
-pub(crate) fn recent() -> Moment {
-    if super::in_sandbox() {
-        return now();
-    }
-    let tick = coarsetime::Instant::now_without_cache_update().as_ticks();
-    match LAST_READING.get() {
-        (last_tick, reading) if last_tick == tick => reading,
-        _ => refresh(tick),
-    }
+pub(crate) fn tick() -> u64 {
+    coarsetime::Instant::now_without_cache_update().as_ticks()
 }
 
-#[cold]
-fn refresh(tick: u64) -> Moment {
+/// Whether [`now`] follows the system's clock. A sandbox's, or a paused one of tokio's, can jump by hours in one tick.
+pub(crate) fn is_real() -> bool {
     let (before, instant, after) = (Instant::now(), runtime_instant(), Instant::now());
-    let reading = Moment::at(instant);
-    // A paused tokio clock can jump by hours within one tick, so its readings are not kept.
-    if (before..=after).contains(&instant) {
-        LAST_READING.set((tick, reading));
-    }
-    reading
+    (before..=after).contains(&instant) && !super::in_sandbox()
 }

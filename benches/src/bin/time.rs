@@ -1,0 +1,49 @@
+//! Time for one call, by divan.
+
+use std::hint::black_box;
+
+use divan::Bencher;
+use retry_benches::{ASYNC, GUARDED, SYNC, Subject, others};
+
+fn main() {
+    // Long samples, so that two threads really overlap.
+    divan::Divan::default().sample_size(200_000).sample_count(100).config_with_args().run_benches();
+}
+
+fn names(subjects: &[Subject]) -> Vec<&'static str> {
+    subjects.iter().map(|(name, _)| *name).collect()
+}
+
+fn measure(bencher: Bencher<'_, '_>, subjects: &[Subject], name: &str) {
+    thread_local!(static INPUT: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
+    let (_, subject) = subjects.iter().find(|(known, _)| *known == name).unwrap();
+    bencher.bench(|| drop(black_box(subject(INPUT.replace(INPUT.get() + 1)))));
+}
+
+// divan runs these in order of name, and the statistics cannot be switched off again.
+
+#[divan::bench(args = names(&SYNC))]
+fn a_sync(bencher: Bencher<'_, '_>, name: &str) {
+    measure(bencher, &SYNC, name);
+}
+
+#[divan::bench(args = names(&ASYNC))]
+fn b_async(bencher: Bencher<'_, '_>, name: &str) {
+    measure(bencher, &ASYNC, name);
+}
+
+#[divan::bench(args = names(&GUARDED), threads = [1, 2])]
+fn c_breaker_and_budget(bencher: Bencher<'_, '_>, name: &str) {
+    measure(bencher, &GUARDED, name);
+}
+
+#[divan::bench(args = names(&others()), threads = [1, 2])]
+fn d_other_paths(bencher: Bencher<'_, '_>, name: &str) {
+    measure(bencher, &others(), name);
+}
+
+#[divan::bench(threads = [1, 2])]
+fn e_statistics_on(bencher: Bencher<'_, '_>) {
+    retry_runtime::stats::enable();
+    measure(bencher, &SYNC, "retry-runtime");
+}

@@ -1,0 +1,152 @@
+//! The same operation behind each library, with three exponential retries from 100 ms.
+//!
+//! Each peer has its cheapest spelling: constant settings and no jitter. Ours has the default full jitter. Nothing
+//! here is inlined into the loop that measures it.
+
+use std::hint::black_box;
+use std::io;
+use std::pin::pin;
+use std::sync::LazyLock;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use backon::{BlockingRetryable, ExponentialBuilder, Retryable};
+use failsafe::CircuitBreaker;
+use failsafe::backoff::EqualJittered;
+use failsafe::failure_policy::ConsecutiveFailures;
+use retry_runtime::{Breaker, BreakerConfig, CircuitOpen, retry};
+use tower::retry::budget::{Budget as _, TpsBudget};
+
+pub type Answer = io::Result<u64>;
+pub type Subject = (&'static str, fn(u64) -> Answer);
+
+#[inline(never)]
+fn work(input: u64) -> Answer {
+    black_box(Ok(input))
+}
+
+async fn work_async(input: u64) -> Answer {
+    work(input)
+}
+
+const BACKON: ExponentialBuilder = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100));
+
+#[inline(never)]
+fn bare(input: u64) -> Answer {
+    work(input)
+}
+
+#[retry]
+#[inline(never)]
+fn ours(input: u64) -> Answer {
+    work(input)
+}
+
+#[inline(never)]
+fn backon(input: u64) -> Answer {
+    BlockingRetryable::retry(|| work(input), BACKON).call()
+}
+
+#[inline(never)]
+fn retry_crate(input: u64) -> Answer {
+    let delays = ::retry::delay::Exponential::from_millis(100).take(3);
+    ::retry::retry(delays, || work(input)).map_err(|failure| failure.error)
+}
+
+pub const SYNC: [Subject; 4] = [("bare", bare), ("retry-runtime", ours), ("backon", backon), ("retry", retry_crate)];
+
+async fn bare_async(input: u64) -> Answer {
+    work_async(input).await
+}
+
+#[retry]
+async fn ours_async(input: u64) -> Answer {
+    work_async(input).await
+}
+
+async fn backon_async(input: u64) -> Answer {
+    Retryable::retry(|| work_async(input), BACKON).await
+}
+
+async fn tokio_retry_async(input: u64) -> Answer {
+    let delays = tokio_retry::strategy::ExponentialBackoff::from_millis(2).factor(50).take(3);
+    tokio_retry::Retry::start(delays, || work_async(input)).await
+}
+
+/// Polls once, as an executor does: through a pointer, so that the future really is built in memory and dropped.
+#[inline(never)]
+fn finish(future: impl Future<Output = Answer>) -> Answer {
+    match black_box(pin!(future)).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(answer) => answer,
+        Poll::Pending => unreachable!("the first attempt succeeds"),
+    }
+}
+
+pub const ASYNC: [Subject; 4] = [
+    ("bare", |input| finish(bare_async(input))),
+    ("retry-runtime", |input| finish(ours_async(input))),
+    ("backon", |input| finish(backon_async(input))),
+    ("tokio-retry", |input| finish(tokio_retry_async(input))),
+];
+
+/// In the order of [`ASYNC`].
+pub fn future_sizes() -> [usize; 4] {
+    [size_of_val(&bare_async(0)), size_of_val(&ours_async(0)), size_of_val(&backon_async(0)), size_of_val(&tokio_retry_async(0))]
+}
+
+#[retry(breaker = "healthy", budget = "healthy")]
+#[inline(never)]
+fn ours_guarded(input: u64) -> Answer {
+    work(input)
+}
+
+type Failsafe = failsafe::StateMachine<ConsecutiveFailures<EqualJittered>, ()>;
+
+/// Like ours, it opens on failures in a row, which is cheaper than failsafe's default of that and a rate.
+static FAILSAFE: LazyLock<Failsafe> = LazyLock::new(|| failsafe::Config::new().failure_policy(ConsecutiveFailures::default()).build());
+static TOWER: LazyLock<TpsBudget> = LazyLock::new(TpsBudget::default);
+
+#[inline(never)]
+fn peers_guarded(input: u64) -> Answer {
+    TOWER.deposit();
+    let guarded = || FAILSAFE.call(|| work(input));
+    BlockingRetryable::retry(guarded, BACKON).when(|_| TOWER.withdraw()).call().map_err(|error| match error {
+        failsafe::Error::Inner(error) => error,
+        failsafe::Error::Rejected => io::ErrorKind::Other.into(),
+    })
+}
+
+pub const GUARDED: [Subject; 3] = [("bare", bare), ("retry-runtime", ours_guarded), ("backon+failsafe+tower", peers_guarded)];
+
+#[retry(breaker = "open", open_error = |_: CircuitOpen| io::ErrorKind::Other.into())]
+fn rejected(input: u64) -> Answer {
+    work(input)
+}
+
+#[retry(breaker = "rate")]
+fn rate_window(input: u64) -> Answer {
+    work(input)
+}
+
+#[retry(breaker = "keyed", key = input % 1_000)]
+fn keyed(input: u64) -> Answer {
+    work(input)
+}
+
+#[retry(deadline = "10s")]
+fn deadline(input: u64) -> Answer {
+    work(input)
+}
+
+/// The paths that have no peer.
+pub fn others() -> [Subject; 4] {
+    Breaker::named("open").force_open();
+    Breaker::named("rate").configure(BreakerConfig::new().failure_rate(0.5));
+    [("rejection", rejected), ("rate window", rate_window), ("1,000 keys", keyed), ("deadline", deadline)]
+}
+
+pub fn repeat(subject: fn(u64) -> Answer, calls: u64) {
+    for input in 0..calls {
+        let _ = black_box(subject(black_box(input)));
+    }
+}
