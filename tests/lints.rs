@@ -3,7 +3,7 @@
 
 #![forbid(unsafe_code, unused, unreachable_code, nonstandard_style, rust_2018_idioms, let_underscore_drop)]
 #![forbid(trivial_casts, unused_qualifications, unused_results, unreachable_patterns, single_use_lifetimes)]
-#![deny(clippy::pedantic, clippy::nursery, clippy::unwrap_used, clippy::unreachable, clippy::shadow_unrelated)]
+#![deny(clippy::pedantic, clippy::nursery, clippy::unwrap_used, clippy::unreachable)]
 
 use std::io::{self, ErrorKind};
 use std::time::Duration;

@@ -7,7 +7,7 @@ use support::*;
 
 struct Log {
     bytes: Shared<u8>,
-    _guards: (tracing::subscriber::DefaultGuard, Sandbox, std::sync::MutexGuard<'static, ()>),
+    _guards: (tracing::subscriber::DefaultGuard, Sandbox, Turn),
 }
 
 impl Log {

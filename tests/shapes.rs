@@ -50,10 +50,11 @@ async fn every_exit_ends_one_attempt() {
     #[retry]
     async fn from_own_loops(flaky: &Flaky) -> io::Result<u32> {
         'outer: for step in 0.. {
-            for _ in 0..2 {
-                match step {
-                    0 => continue 'outer,
-                    1 => break,
+            for turn in 0..2 {
+                match (step, turn) {
+                    (_, 0) => {}
+                    (0, _) => continue 'outer,
+                    (1, _) => break,
                     _ => return flaky.call(),
                 }
             }
@@ -110,6 +111,7 @@ async fn every_receiver() {
             self.0.call().map(|_| self.1)
         }
         #[retry]
+        #[allow(clippy::boxed_local)]
         async fn boxed(self: Box<Self>) -> io::Result<u32> {
             self.0.call()
         }

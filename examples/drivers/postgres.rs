@@ -29,7 +29,7 @@ impl Teller {
     }
 
     /// The whole transaction is retried. If the reply to `COMMIT` is lost, the key keeps the money from moving twice.
-    #[retry(max = 500, base = "2ms", cap = "200ms", on = Transient, attempt = attempt, on_retry = |error, _| self.note(error))]
+    #[retry(max = 500, base = "2ms", cap = "200ms", on = Transient, attempt = attempt, on_retry = |error, _| self.recover(error))]
     pub fn transfer(&mut self, from: i32, to: i32, amount: i32) -> Result<(), Error> {
         let mut transaction =
             self.connect()?.build_transaction().isolation_level(IsolationLevel::Serializable).start()?;
@@ -42,15 +42,20 @@ impl Teller {
     }
 
     fn connect(&mut self) -> Result<&mut Client, Error> {
-        let client = match self.connection.take().filter(|client| !client.is_closed()) {
+        let client = match self.connection.take() {
             Some(client) => client,
             None => Client::connect(&self.url, NoTls)?,
         };
         Ok(self.connection.insert(client))
     }
 
-    fn note(&mut self, error: &Error) {
-        self.retried.push(error.code().map_or("no connection", |sqlstate| sqlstate.code()).to_owned());
+    /// After anything but a conflict, the next attempt gets a new connection.
+    fn recover(&mut self, error: &Error) {
+        let sqlstate = error.code().map_or("no connection", |sqlstate| sqlstate.code());
+        if !sqlstate.starts_with("40") {
+            self.connection = None;
+        }
+        self.retried.push(sqlstate.to_owned());
     }
 }
 

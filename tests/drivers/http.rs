@@ -18,6 +18,7 @@ use retry_runtime::{Breaker, BreakerState, CircuitOpen, retry, stats};
 #[allow(deprecated, reason = "ring builds in seconds, unlike the default provider")]
 fn builder() -> reqwest::ClientBuilder {
     // Where reqwest is built with TLS, it needs a provider even for plain HTTP.
+    #[cfg(feature = "tls")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder().no_proxy()
 }

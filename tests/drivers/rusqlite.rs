@@ -24,9 +24,12 @@ fn outcome(db: &Connection, sql: &str) -> (i32, bool) {
     let sandbox = Sandbox::enter();
     let Err(Error::SqliteFailure(failure, _)) = run(db, sql) else { panic!("{sql} should fail") };
     let waits = sandbox.waits().len();
-    run_transparent(db, sql).unwrap_err();
-    assert_eq!(sandbox.waits().len(), 2 * waits);
-    (failure.extended_code, waits == 1)
+    // Old versions expose no source at all.
+    if std::error::Error::source(&run_transparent(db, sql).unwrap_err()).is_some() {
+        assert_eq!(sandbox.waits().len(), 2 * waits);
+    }
+    #[allow(clippy::useless_conversion, reason = "it is a `NonZero` from rusqlite 0.44 on")]
+    (failure.extended_code.into(), waits == 1)
 }
 
 #[test]

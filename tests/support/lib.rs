@@ -79,10 +79,15 @@ pub fn assert_send<T: Send>(value: T) -> T {
     value
 }
 
-/// For the tests of one file that use what the whole process shares.
-pub fn one_at_a_time() -> MutexGuard<'static, ()> {
+/// For the tests of one file that use what the whole process shares. Each has its own thread, so an async one may hold
+/// this across `.await`.
+pub fn one_at_a_time() -> Turn {
     static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+    Turn { _held: TURN.lock().unwrap_or_else(PoisonError::into_inner) }
+}
+
+pub struct Turn {
+    _held: MutexGuard<'static, ()>,
 }
 
 /// A list that closures and threads can add to.

@@ -10,5 +10,6 @@ pub(super) fn kind(link: Link<'_>) -> Option<Kind> {
         Some(Error::SqliteFailure(failure, _)) => failure,
         _ => downcast::<ffi::Error>(link)?,
     };
-    Some(Kind::transient_if(is_transient_sqlite(failure.extended_code)))
+    #[allow(clippy::useless_conversion, reason = "it is a `NonZero` from rusqlite 0.44 on")]
+    Some(Kind::transient_if(is_transient_sqlite(failure.extended_code.into())))
 }
