@@ -73,6 +73,20 @@ fn cancelled_and_panicking_calls_end_too() {
 }
 
 #[test]
+fn a_call_ends_once_even_if_its_error_panics_when_shown() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("{}", .0.first().expect("in `Display`"))]
+    struct Unprintable(Vec<u8>);
+    #[retry(max = 0)]
+    fn call() -> Result<(), Unprintable> {
+        Err(Unprintable(Vec::new()))
+    }
+    let (_turn, sandbox) = (one_at_a_time(), Sandbox::enter());
+    assert!(std::panic::catch_unwind(call).is_err());
+    assert_eq!(reasons(&sandbox), [Reason::Panicked]);
+}
+
+#[test]
 fn a_listener_may_read_and_change_everything() {
     let (_turn, _sandbox, states) = (one_at_a_time(), Sandbox::enter(), Shared::default());
     let seen = states.clone();

@@ -91,7 +91,12 @@ pub const ASYNC: [Subject; 4] = [
 
 /// In the order of [`ASYNC`].
 pub fn future_sizes() -> [usize; 4] {
-    [size_of_val(&bare_async(0)), size_of_val(&ours_async(0)), size_of_val(&backon_async(0)), size_of_val(&tokio_retry_async(0))]
+    [
+        size_of_val(&bare_async(0)),
+        size_of_val(&ours_async(0)),
+        size_of_val(&backon_async(0)),
+        size_of_val(&tokio_retry_async(0)),
+    ]
 }
 
 #[retry(breaker = "healthy", budget = "healthy")]
@@ -103,7 +108,8 @@ fn ours_guarded(input: u64) -> Answer {
 type Failsafe = failsafe::StateMachine<ConsecutiveFailures<EqualJittered>, ()>;
 
 /// Like ours, it opens on failures in a row, which is cheaper than failsafe's default of that and a rate.
-static FAILSAFE: LazyLock<Failsafe> = LazyLock::new(|| failsafe::Config::new().failure_policy(ConsecutiveFailures::default()).build());
+static FAILSAFE: LazyLock<Failsafe> =
+    LazyLock::new(|| failsafe::Config::new().failure_policy(ConsecutiveFailures::default()).build());
 static TOWER: LazyLock<TpsBudget> = LazyLock::new(TpsBudget::default);
 
 #[inline(never)]
@@ -116,7 +122,8 @@ fn peers_guarded(input: u64) -> Answer {
     })
 }
 
-pub const GUARDED: [Subject; 3] = [("bare", bare), ("retry-runtime", ours_guarded), ("backon+failsafe+tower", peers_guarded)];
+pub const GUARDED: [Subject; 3] =
+    [("bare", bare), ("retry-runtime", ours_guarded), ("backon+failsafe+tower", peers_guarded)];
 
 #[retry(breaker = "open", open_error = |_: CircuitOpen| io::ErrorKind::Other.into())]
 fn rejected(input: u64) -> Answer {

@@ -81,7 +81,10 @@ pub fn get(address: SocketAddr, path: &str) -> io::Result<String> {
     let rest = io::read_to_string(response)?;
     match status_line.split(' ').nth(1).and_then(|status| status.parse().ok()) {
         Some(200) => Ok(rest.split_once("\r\n\r\n").map_or("", |(_, body)| body).to_owned()),
-        Some(status) => Err(retry_runtime::http::HttpError::new(status).into()),
+        Some(status) => {
+            let hint = rest.lines().find_map(|line| line.strip_prefix("Retry-After:"));
+            Err(retry_runtime::http::HttpError::new(status).retry_after(hint.unwrap_or_default()).into())
+        }
         None => Err(io::ErrorKind::ConnectionAborted.into()),
     }
 }

@@ -103,7 +103,7 @@ fn random_uuid() -> String {
 ///
 /// assert!(flush().is_err());
 /// ```
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct RetryInfo {
     pub(crate) attempt: u32,
     pub(crate) wait: Duration,

@@ -26,7 +26,8 @@ fn main() {
 fn count(group: usize, subject: usize, calls: u64) -> f64 {
     let mut valgrind = Command::new("valgrind");
     valgrind.args(["--tool=callgrind", "--callgrind-out-file=/dev/null"]).arg(std::env::current_exe().unwrap());
-    let output = valgrind.args([group as u64, subject as u64, calls].map(|n| n.to_string())).output().expect("valgrind");
+    let output =
+        valgrind.args([group as u64, subject as u64, calls].map(|n| n.to_string())).output().expect("valgrind");
     assert!(output.status.success());
     let report = String::from_utf8(output.stderr).unwrap();
     report.lines().find_map(|line| line.split_once("Collected :")).unwrap().1.trim().parse().unwrap()

@@ -151,7 +151,6 @@ impl Machine {
     }
 
     fn end(&mut self, reason: Reason, scene: &Scene<'_>, max_attempts: Option<u32>) {
-        self.has_ended = true;
         let history = self.history.as_deref();
         let ending = Ending {
             reason,
@@ -161,6 +160,8 @@ impl Machine {
             waited: history.map_or(Duration::ZERO, |history| history.waited),
         };
         publish::end(scene, &ending);
+        // Only now, so that if the error's `Display` panics, the call still ends: as `Panicked`.
+        self.has_ended = true;
     }
 }
 

@@ -19,6 +19,7 @@ mod wrappers;
 use std::pin::Pin;
 use std::sync::OnceLock;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 pub use blocking::call_blocking;
 use extras::Extras;
@@ -133,7 +134,7 @@ impl<X: Extras> Call<X> {
 
     #[inline]
     pub fn info(&self) -> RetryInfo {
-        self.machine.as_ref().map(Machine::retry_info).unwrap_or_default()
+        self.machine.as_ref().map_or(RetryInfo { attempt: 1, wait: Duration::ZERO }, Machine::retry_info)
     }
 
     #[inline]
