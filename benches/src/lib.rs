@@ -3,6 +3,8 @@
 //! Each peer has its cheapest spelling: constant settings and no jitter. Ours has the default full jitter. Nothing
 //! here is inlined into the loop that measures it.
 
+pub mod scale;
+
 use std::hint::black_box;
 use std::io;
 use std::pin::pin;

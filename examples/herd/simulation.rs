@@ -44,7 +44,7 @@ pub struct Cost {
     pub millis: f64,
 }
 
-/// The experiment of AWS's "Exponential Backoff And Jitter": each client reads a version number and writes it back, and
+/// The experiment of AWS's backoff simulator: each client reads a version number and writes it back, and
 /// starts over if another client wrote in between.
 pub fn contention(policy: Policy, clients: usize, trials: u32) -> Cost {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);

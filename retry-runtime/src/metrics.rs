@@ -1,21 +1,7 @@
-//! Reports to the recorder of the [`metrics`](::metrics) crate, under Prometheus' naming conventions.
+//! Reports to the recorder of the `metrics` crate, under Prometheus' naming conventions.
 //!
-//! | metric | kind | labels |
-//! |---|---|---|
-//! | `retry_calls_total` | counter | `function`, `outcome`, `reason`, `retried`, `error_type` |
-//! | `retry_attempts_total` | counter | `function` |
-//! | `retry_retries_total` | counter | `function`, `error_type` |
-//! | `retry_call_duration_seconds` | histogram | `function`, `outcome`, `retried` |
-//! | `retry_wait_duration_seconds` | histogram | `function` |
-//! | `retry_consecutive_failures` | gauge | `function` |
-//! | `retry_breaker_open` | gauge | `breaker` |
-//! | `retry_breaker_consecutive_failures` | gauge | `breaker` |
-//! | `retry_breaker_transitions_total` | counter | `breaker`, `state` |
-//! | `retry_budget_requests_total` | counter | `budget`, `outcome` |
-//!
-//! A call's `outcome` is `success` or `failure`, and a budget's is `granted` or `refused`. `reason` is a
-//! [`Reason`]; `retried` is `true` or `false`; `error_type` is the name of the function's error type, or `none`.
-//! A breaker's key and an error's text are never labels.
+//! Every name starts with `retry_`; `docs/watching.md` lists them with their labels. A breaker's key and an error's
+//! text are never labels.
 //!
 //! ```
 //! // Install your exporter first, such as `metrics-exporter-prometheus`.

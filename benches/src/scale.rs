@@ -1,0 +1,32 @@
+//! Work whose cost should grow no faster than its size.
+
+use std::task::{Context, Waker};
+
+use retry_runtime::{Breaker, BreakerConfig, retry};
+
+pub type Workload = (&'static str, fn(u32));
+
+pub const WORKLOADS: [Workload; 2] = [("waiting calls", wait), ("keys", add_keys)];
+pub const SIZES: [u32; 2] = [10_000, 100_000];
+
+/// Brings this many calls into their first wait on tokio's timer, and then drops them.
+fn wait(calls: u32) {
+    #[retry(base = "1h", jitter = "equal")]
+    async fn fail() -> Option<()> {
+        None
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let _inside = runtime.enter();
+    let mut waiting: Vec<_> = (0..calls).map(|_| Box::pin(fail())).collect();
+    let mut cx = Context::from_waker(Waker::noop());
+    assert!(waiting.iter_mut().all(|call| call.as_mut().poll(&mut cx).is_pending()));
+}
+
+fn add_keys(keys: u32) {
+    #[retry(breaker = breaker, key = key)]
+    fn call(breaker: &Breaker, key: u32) -> Option<()> {
+        Some(())
+    }
+    let breaker = Breaker::new("tenants", BreakerConfig::new().max_keys(keys as usize));
+    assert!((0..keys).all(|key| call(&breaker, key).is_some()));
+}
