@@ -60,13 +60,13 @@ impl Ledger {
         self.calls.iter().for_each(|lane| lane.0.tick.store(0, Relaxed));
     }
 
+    /// `tick` is the coarse clock's.
     #[inline]
-    pub(super) fn deposit(&self) {
+    pub(super) fn deposit(&self, tick: u64) {
         // `ThreadLocal` panics once a thread has begun to drop its locals, so a call made that late goes uncounted.
         if THREAD_IS_ALIVE.try_with(|_| ()).is_err() {
             return;
         }
-        let tick = clock::tick();
         match self.calls.get() {
             Some(OwnLines(lane)) if lane.tick.load(Relaxed) == tick && !world::in_sandbox() => {
                 lane.calls.add(Slice(lane.slice.load(Relaxed)));
@@ -116,9 +116,12 @@ mod loom_models {
 
     use super::*;
 
+    /// loom replays each model, so the clock must stand still.
+    const TICK: u64 = 1;
+
     fn ledger_with_calls(calls: usize) -> Arc<Ledger> {
-        let ledger = Ledger::new(BudgetConfig::new().ratio(0.5).min_calls(0).window(Duration::from_secs(3600)));
-        (0..calls).for_each(|_| ledger.deposit());
+        let ledger = Ledger::new(BudgetConfig::new().ratio(0.5).min_calls(0).window(Duration::MAX));
+        (0..calls).for_each(|_| ledger.deposit(TICK));
         Arc::new(ledger)
     }
 
@@ -142,7 +145,7 @@ mod loom_models {
         loom::model(|| {
             let ledger = ledger_with_calls(2);
             let racers = [(); 2].map(|()| spawn_withdrawal(&ledger));
-            ledger.deposit();
+            ledger.deposit(TICK);
             for racer in racers {
                 racer.join().unwrap();
             }

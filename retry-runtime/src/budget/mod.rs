@@ -9,7 +9,7 @@ use ledger::Ledger;
 
 use crate::events;
 use crate::stats::BudgetStats;
-use crate::world::Registry;
+use crate::world::{Registry, clock};
 
 /// A limit on retries as a share of calls, shared by every function that names it. Cheap to clone.
 ///
@@ -99,7 +99,7 @@ impl Budget {
 
     #[inline]
     pub(crate) fn deposit(&self) {
-        self.0.ledger.deposit();
+        self.0.ledger.deposit(clock::tick());
     }
 
     pub(crate) fn withdraw(&self) -> bool {
