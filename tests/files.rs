@@ -11,19 +11,17 @@ use retry_runtime::events::{self, Event, Reason};
 use support::*;
 
 #[test]
-#[ignore = "the other process of the lock test, which starts it"]
-fn lock_holder() {
-    example::main().unwrap();
-}
-
-#[test]
 fn a_write_waits_for_the_lock_and_then_replaces_the_file_whole() {
+    // The other process is this test again.
+    if std::env::var_os("HOLD_LOCK").is_some() {
+        return example::main().unwrap();
+    }
     let (_turn, sandbox, folder) = (one_at_a_time(), Sandbox::enter(), tempfile::tempdir().unwrap());
     let path = folder.path().join("state.txt");
     example::replace(&path, "old").unwrap();
 
     let mut this_program = Command::new(std::env::current_exe().unwrap());
-    this_program.args(["--ignored", "--exact", "lock_holder"]).stdout(Stdio::null());
+    this_program.arg("a_write_waits_for_the_lock").stdout(Stdio::null());
     let holder = Mutex::new(example::start_holder(&mut this_program, &path).unwrap());
     let (watched, while_locked) = (path.clone(), Shared::default());
     let seen = while_locked.clone();

@@ -90,7 +90,10 @@ fn parse_one(input: ParseStream<'_>) -> Result<Alternative> {
     let mut constants = Constants(Vec::new());
     constants.visit_pat_mut(&mut pattern);
     if let Some(name) = top_level_binding(&pattern) {
-        return Err(Error::new_spanned(name, "inside parentheses this would bind, and match everything; remove them"));
+        return Err(Error::new_spanned(
+            name,
+            "here this name would bind, and match everything; write a type on its own, without parentheses",
+        ));
     }
     Ok(Alternative::Pattern { pattern: Box::new(pattern), guard: None, constants: constants.0 })
 }

@@ -72,7 +72,11 @@ fn failure_row(function: &str, failure: &FailedAttempt) -> [String; 5] {
 }
 
 fn time(duration: Option<Duration>) -> String {
-    duration.map_or_else(|| "-".to_owned(), |duration| format!("{duration:.1?}"))
+    match duration {
+        None => "-".to_owned(),
+        Some(Duration::ZERO) => "0".to_owned(),
+        Some(duration) => format!("{duration:.1?}"),
+    }
 }
 
 /// Empty if there are no rows.
