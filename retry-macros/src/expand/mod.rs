@@ -179,7 +179,8 @@ impl Expansion<'_> {
         }
     }
 
-    /// Makes a failed result from `__cause`: by the user's closure, or by `From` with any error shown at `key`.
+    /// Makes a failed result from `__cause`: by the user's closure, or by the runtime's `from_<key>`, with any error
+    /// shown at that key.
     fn convert(&self, key: &str, hook: Option<&Expr>) -> TokenStream {
         // rustc finds a missing conversion twice, and merges the two errors only if their spans are the same.
         let span = self.options.written(key).map_or_else(Span::mixed_site, |(key, _)| at(key.span()));

@@ -1,8 +1,6 @@
 //! The attribute's options, as written.
 
 mod alternative;
-// The runtime uses more of it than this crate does.
-#[allow(dead_code)]
 pub(crate) mod grammar;
 mod parse;
 
