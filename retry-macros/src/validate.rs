@@ -123,11 +123,10 @@ fn arguments(options: &Options, function: &Function) -> Result<()> {
             && binding.passing == Passing::Value
             && !binding.is_receiver
             && !listed.contains(&&binding.name)
-            && function.binding(&binding.name).is_some_and(|latest| std::ptr::eq(latest, *binding))
             && (!function.body.is_returned_future
                 || mentions(function.body.attempt.stream(), &binding.name.to_string()))
     };
-    function.bindings.iter().find(is_undeclared).map_or(Ok(()), |Binding { name, mutability, .. }| {
+    function.visible_bindings().find(is_undeclared).map_or(Ok(()), |Binding { name, mutability, .. }| {
         let fix = format!(
             "a retry would see what the failed attempt did to `{name}`; add `clone({name})` to start each attempt \
              from the original, or `keep({name})` to carry the changes over"

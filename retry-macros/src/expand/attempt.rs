@@ -88,12 +88,11 @@ impl Expansion<'_> {
     /// What the body names, unless the result may borrow from it: only a shared borrow can leave the loop.
     fn borrowed_mutably(&self) -> impl Iterator<Item = &Binding> {
         let function = self.function;
-        function.bindings.iter().filter(move |binding| {
+        function.visible_bindings().filter(move |binding| {
             (binding.passing == Passing::MutableReference || binding.mutability.is_some())
                 && binding.passing != Passing::Local
                 && !function.output.may_borrow
                 && !self.options.clone.contains(&binding.name)
-                && function.binding(&binding.name).is_some_and(|latest| std::ptr::eq(latest, *binding))
                 && mentions(function.body.attempt.stream(), &binding.name.to_string())
         })
     }

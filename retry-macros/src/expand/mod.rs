@@ -133,8 +133,8 @@ impl Expansion<'_> {
         code!(__call.failed(&__RETRY_SITE, #private::#see(__error).report(), #filter))
     }
 
-    /// `call_blocking(&__RETRY_SITE, || -> R { BODY }, |__call, __error| FAILED)`, which is faster than the loop in place. It
-    /// only serves if nothing but the body can touch the arguments, since its closure holds them throughout.
+    /// `call_blocking(&__RETRY_SITE, || -> R { BODY }, |__call, __error| FAILED)`, which is faster than the loop in
+    /// place. It only serves if nothing but the body can touch the arguments, since its closure holds them throughout.
     fn simple_blocking_call(&self) -> Option<TokenStream> {
         const TOUCH_ARGUMENTS: [&str; 7] = ["when", "until", "on_retry", "fallback", "chaos_error", "attempt", "clone"];
         let Self { options, function, .. } = self;

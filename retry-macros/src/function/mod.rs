@@ -21,7 +21,7 @@ pub(crate) struct Function {
     pub(crate) signature: Signature,
     pub(crate) body: Body,
     pub(crate) output: Output,
-    /// The names that an attempt can see, the latest of each last.
+    /// The names that are bound before the loop, in order.
     pub(crate) bindings: Vec<Binding>,
 }
 
@@ -56,6 +56,13 @@ impl Function {
 
     pub(crate) fn binding(&self, name: &proc_macro2::Ident) -> Option<&Binding> {
         self.bindings.iter().rfind(|binding| binding.name == *name)
+    }
+
+    /// Leaves out those that a later binding of the same name shadows.
+    pub(crate) fn visible_bindings(&self) -> impl Iterator<Item = &Binding> {
+        let is_latest =
+            |binding: &&Binding| self.binding(&binding.name).is_some_and(|latest| std::ptr::eq(latest, *binding));
+        self.bindings.iter().filter(is_latest)
     }
 }
 

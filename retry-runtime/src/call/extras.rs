@@ -68,8 +68,8 @@ impl Extras for Setup {
     }
 }
 
-/// For a function whose only extras are a named breaker, a named budget and a fallback. While they are healthy, a pass is all the
-/// state that it needs; anything else makes the `Setup` that it would have had.
+/// For a function whose only extras are a named breaker, a named budget and a fallback. While they are healthy, a
+/// pass is all the state that it needs; anything else makes the `Setup` that it would have had.
 #[derive(Default)]
 pub struct Shortcut {
     pass: Pass,
