@@ -51,9 +51,8 @@ fn late_server() -> io::Result<(SocketAddr, events::Subscription)> {
     let address = socket.local_addr()?;
     let socket = Mutex::new(Some(socket));
     let starter = events::subscribe(move |event| {
-        if let Event::Retry { attempt: 2, .. } = event
-            && let Some(socket) = socket.lock().unwrap().take()
-        {
+        let is_time = matches!(event, Event::Retry { attempt: 2, .. });
+        if let Some(socket) = socket.lock().unwrap().take_if(|_| is_time) {
             let listener = socket.listen(1).and_then(|listener| listener.into_std()).expect("the port is ours");
             std::thread::spawn(move || greet(&listener));
         }
