@@ -1,4 +1,4 @@
-//! Runs one description of a test both sync and async.
+//! Attributes that say how a test is run.
 
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::quote;
@@ -23,6 +23,24 @@ pub fn both(_: proc_macro::TokenStream, test: proc_macro::TokenStream) -> proc_m
         }
     };
     tests.into()
+}
+
+/// Gives a test a process of its own, for listeners, loggers and whatever else a process shares. It goes first.
+#[proc_macro_attribute]
+pub fn alone(_: proc_macro::TokenStream, test: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let tokens: Vec<_> = TokenStream::from(test).into_iter().collect();
+    let [header @ .., TokenTree::Group(body)] = &tokens[..] else { panic!("expected a function") };
+    let statements = body.stream();
+    let test = quote! {
+        #(#header)* {
+            struct Here;
+            if ::support::ran_in_own_process(::std::any::type_name::<Here>()) {
+                return;
+            }
+            #statements
+        }
+    };
+    test.into()
 }
 
 fn without_async(tokens: TokenStream) -> TokenStream {

@@ -29,7 +29,7 @@ fn judge(error: sqlx::Error) -> (u16, Option<Verdict>) {
 }
 
 #[tokio::test]
-#[ignore = "needs `mariadbd` on the PATH: cargo test --workspace --test mysql -- --ignored"]
+#[ignore = "needs `mariadbd` on the PATH: cargo test --workspace --test drivers -- --ignored"]
 async fn a_deadlock_and_a_lock_timeout_are_transient_and_a_duplicate_is_not() -> sqlx::Result<()> {
     let (folder, port) = (tempfile::tempdir()?, TcpListener::bind("127.0.0.1:0")?.local_addr()?.port());
     let mut command = Command::new("mariadbd");

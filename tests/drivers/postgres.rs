@@ -12,7 +12,7 @@ use retry_runtime::testing::Sandbox;
 use sqlx::{Connection, Executor, PgConnection};
 
 #[test]
-#[ignore = "needs PostgreSQL installed: cargo test --workspace --test postgres -- --ignored"]
+#[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
 fn every_transfer_lands_once_through_conflicts_deadlocks_kills_and_a_restart() {
     let server = Server::start().unwrap();
     let retried = busy_day(&server, &mut create_bank(&server).unwrap()).unwrap();
@@ -21,7 +21,7 @@ fn every_transfer_lands_once_through_conflicts_deadlocks_kills_and_a_restart() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL installed: cargo test --workspace --test postgres -- --ignored"]
+#[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
 fn a_killed_backend_and_a_restart_are_retried_and_a_violation_runs_once() {
     let server = Server::start().unwrap();
     let (mut admin, mut teller) = (create_bank(&server).unwrap(), Teller::new(&server));
@@ -48,7 +48,7 @@ fn a_killed_backend_and_a_restart_are_retried_and_a_violation_runs_once() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL installed: cargo test --workspace --test postgres -- --ignored"]
+#[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
 fn both_drivers_agree_on_what_the_server_raises() {
     #[derive(Debug, thiserror::Error)]
     #[error(transparent)]

@@ -2,17 +2,22 @@
 
 use std::io;
 use std::pin::Pin;
+use std::process::Command;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-pub use both::both;
+pub use both::{alone, both};
 pub use rand::RngExt;
 use rand::SeedableRng;
 pub use rand::rngs::Xoshiro256PlusPlus as Rng;
+// The tests of chaos switch its feature on for the whole workspace. This is the macro that everyone else gets.
+#[cfg(not(feature = "chaos-expansion"))]
+pub use retry_macros::retry;
 use retry_runtime::events::{Event, Reason};
+#[cfg(feature = "chaos-expansion")]
 pub use retry_runtime::retry;
 pub use retry_runtime::testing::Sandbox;
 
@@ -79,15 +84,19 @@ pub fn assert_send<T: Send>(value: T) -> T {
     value
 }
 
-/// For the tests of one file that use what the whole process shares. Each has its own thread, so an async one may hold
-/// this across `.await`.
-pub fn one_at_a_time() -> Turn {
-    static TURN: Mutex<()> = Mutex::new(());
-    Turn { _held: TURN.lock().unwrap_or_else(PoisonError::into_inner) }
-}
-
-pub struct Turn {
-    _held: MutexGuard<'static, ()>,
+/// What `#[alone]` calls. Unless this is the test's own process, it runs the test in one and returns `true`.
+pub fn ran_in_own_process(path_of_inner_item: &str) -> bool {
+    const MARK: &str = "RETRY_TEST_IS_ALONE";
+    if std::env::var_os(MARK).is_some() {
+        return false;
+    }
+    let path: Vec<_> = path_of_inner_item.split("::").filter(|part| *part != "{{closure}}").collect();
+    let test = path[1..path.len() - 1].join("::");
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    let output = child.args([&test, "--exact", "--include-ignored", "--nocapture"]).env(MARK, "1").output().unwrap();
+    let (out, errors) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && out.contains("ok. 1 passed"), "{}\n{out}\n{errors}", output.status);
+    true
 }
 
 /// A list that closures and threads can add to.

@@ -6,6 +6,7 @@ use futures::channel::oneshot;
 use retry_runtime::{Breaker, BreakerConfig, BreakerState, Budget, BudgetConfig};
 use support::*;
 
+#[alone]
 #[tokio::test(start_paused = true)]
 async fn healthy_calls_reset_the_failures_in_a_row_and_an_open_breaker_recovers() {
     #[retry(max = 9, base = "1s", breaker = "streak", fallback = |error| Err(io::Error::other(format!("fell back: {error}"))))]
@@ -23,6 +24,7 @@ async fn healthy_calls_reset_the_failures_in_a_row_and_an_open_breaker_recovers(
     assert_eq!(Breaker::named("streak").state(), BreakerState::Closed);
 }
 
+#[alone]
 #[tokio::test(start_paused = true)]
 async fn results_that_were_admitted_before_a_reset_change_nothing() {
     #[retry(max = 0, breaker = "stale", keep(answer))]
@@ -47,6 +49,7 @@ async fn results_that_were_admitted_before_a_reset_change_nothing() {
     assert_eq!(breaker.state(), BreakerState::Open);
 }
 
+#[alone]
 #[test]
 fn each_admitted_call_counts_once_in_the_budget() {
     #[retry(max = 999, base = "0s", breaker = "counted", budget = "counted")]

@@ -9,7 +9,8 @@ use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use retry_runtime::on::Transient;
-use retry_runtime::{Policy, RetryInfo, retry};
+use retry_runtime::{Policy, RetryInfo};
+use support::retry;
 
 const POLICY: Policy = Policy::new().base(Duration::ZERO);
 

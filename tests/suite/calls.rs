@@ -218,7 +218,7 @@ fn the_name_is_the_path_unless_one_is_given() {
     named();
     assert!(matches!(
         sandbox.events()[..],
-        [Event::End { name: "calls::loop", .. }, Event::End { name: "orders::save", .. }]
+        [Event::End { name: "suite::calls::loop", .. }, Event::End { name: "orders::save", .. }]
     ));
 }
 

@@ -41,7 +41,7 @@ mod without_a_prelude {
     use ::std::io;
     use ::std::result::Result::Ok;
 
-    #[::retry_runtime::retry(
+    #[::support::retry(
         max = retries,
         jitter = "20%",
         on = io::ErrorKind::ConnectionRefused | ::retry_runtime::on::Transient,
@@ -149,7 +149,7 @@ mod facade {
 
 #[both]
 async fn through_another_path() {
-    #[retry(crate = crate::facade::resilience, breaker = "db", on = std::io::Error)]
+    #[retry(crate = crate::hygiene::facade::resilience, breaker = "db", on = std::io::Error)]
     async fn call(flaky: &Flaky) -> std::io::Result<u32> {
         flaky.call()
     }

@@ -22,6 +22,7 @@ fn scrape() -> String {
     recorder.handle().render()
 }
 
+#[alone]
 #[test]
 fn every_metric_has_its_labels_and_its_value() {
     let (scrape, io) = (scrape(), std::any::type_name::<std::io::Error>());
@@ -56,10 +57,11 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
+#[alone]
 #[test]
 fn every_metric_and_label_that_the_rules_use_is_exported() {
     const PROMQL: [&str; 4] = ["sum", "by", "rate", "offset"];
-    let rules: serde_json::Value = serde_norway::from_str(include_str!("../alerts/rules.yml")).unwrap();
+    let rules: serde_json::Value = serde_norway::from_str(include_str!("../../alerts/rules.yml")).unwrap();
     let (rules, scrape) = (rules["groups"][0]["rules"].as_array().unwrap(), scrape());
     assert_eq!(rules.len(), 4);
     for rule in rules {

@@ -33,6 +33,7 @@ fn assert_one_span_around_two_retries(log: &Shared<u8>, span: &str, result: io::
     assert_eq!((result.unwrap(), inside(" new"), inside("retrying")), (3, 1, 2), "{log}");
 }
 
+#[alone]
 #[both]
 async fn instrument_covers_the_whole_call_in_either_order() {
     #[retry]
@@ -57,7 +58,6 @@ async fn instrument_covers_the_whole_call_in_either_order() {
         assert_eq!(path, "/");
         owned.0.call()
     }
-    let _turn = one_at_a_time();
     let (log, _guards) = capture();
     assert_one_span_around_two_retries(&log, "below", below(owned()).await);
     assert_one_span_around_two_retries(&log, "above", above(owned()).await);
@@ -116,9 +116,9 @@ impl Store for Database {
     }
 }
 
+#[alone]
 #[test]
 fn async_trait_methods_retry_and_keep_their_arguments() {
-    let _turn = one_at_a_time();
     let (log, _guards) = capture();
     futures::executor::block_on(async {
         let mut store: Box<dyn Store> = Box::new(Database { retries: 2, reconnects: Cell::new(0) });
@@ -131,6 +131,7 @@ fn async_trait_methods_retry_and_keep_their_arguments() {
     });
 }
 
+#[alone]
 #[test]
 fn instrument_on_a_returned_future() {
     #[instrument(skip_all)]
@@ -143,7 +144,6 @@ fn instrument_on_a_returned_future() {
     fn with_err(owned: Owned) -> impl Future<Output = io::Result<u32>> {
         async move { owned.0.call() }
     }
-    let _turn = one_at_a_time();
     let (log, _guards) = capture();
     assert_one_span_around_two_retries(&log, "plain", futures::executor::block_on(plain(owned())));
     assert_one_span_around_two_retries(&log, "with_err", futures::executor::block_on(with_err(owned())));

@@ -31,6 +31,7 @@ fn succeed() {
     assert!(poll_once(pin!(plain_async())).is_ready() && poll_once(pin!(everything(Policy::new()))).is_ready());
 }
 
+#[alone]
 #[test]
 fn a_first_try_success_and_a_rejection_allocate_nothing() {
     assert_eq!(measure(|| drop((plain(), poll_once(pin!(plain_async()))))).count_total, 0, "not even the first");

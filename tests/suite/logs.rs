@@ -7,16 +7,16 @@ use support::*;
 
 struct Log {
     bytes: Shared<u8>,
-    _guards: (tracing::subscriber::DefaultGuard, Sandbox, Turn),
+    _guards: (tracing::subscriber::DefaultGuard, Sandbox),
 }
 
 impl Log {
     fn start() -> Self {
-        let (turn, bytes) = (one_at_a_time(), Shared::default());
+        let bytes = Shared::default();
         let writer = bytes.clone();
         let json = tracing_subscriber::fmt().json().flatten_event(true).without_time().with_span_list(false);
         let subscriber = json.with_max_level(tracing::Level::TRACE).with_writer(move || writer.clone()).finish();
-        Self { bytes, _guards: (tracing::subscriber::set_default(subscriber), Sandbox::enter(), turn) }
+        Self { bytes, _guards: (tracing::subscriber::set_default(subscriber), Sandbox::enter()) }
     }
 
     fn take(&self) -> Vec<Value> {
@@ -30,6 +30,7 @@ impl Log {
     }
 }
 
+#[alone]
 #[both]
 async fn each_line_has_its_level_and_exactly_its_fields() {
     #[retry(name = "get", max = 2, base = "1500us", jitter = "none", breaker = "api", key = password)]
@@ -71,6 +72,7 @@ async fn each_line_has_its_level_and_exactly_its_fields() {
     assert_eq!(log.take(), expected);
 }
 
+#[alone]
 #[both]
 async fn lines_are_inside_the_callers_span() {
     #[retry(max = 1)]
@@ -83,6 +85,7 @@ async fn lines_are_inside_the_callers_span() {
     assert_eq!(log.take().iter().map(|line| &line["span"]["id"]).collect::<Vec<_>>(), [7, 7]);
 }
 
+#[alone]
 #[test]
 fn the_error_is_shown_by_display_else_debug_else_its_type_and_a_value_never() {
     #[derive(Debug)]
@@ -115,13 +118,14 @@ fn the_error_is_shown_by_display_else_debug_else_its_type_and_a_value_never() {
     );
 }
 
+#[alone]
 #[test]
 fn a_line_break_in_an_error_cannot_forge_a_line_of_plain_text() {
     #[retry(max = 0)]
     fn fail() -> Result<(), &'static str> {
         Err("first\n ERROR forged")
     }
-    let (_turn, bytes) = (one_at_a_time(), Shared::default());
+    let bytes = Shared::default();
     let writer = bytes.clone();
     tracing::subscriber::with_default(tracing_subscriber::fmt().with_writer(move || writer.clone()).finish(), fail)
         .unwrap_err();

@@ -1,6 +1,6 @@
 //! The `files` example against a real lock held by a real process.
 
-#[path = "../examples/files.rs"]
+#[path = "../../examples/files.rs"]
 mod example;
 
 use std::io::ErrorKind;
@@ -10,13 +10,14 @@ use std::sync::Mutex;
 use retry_runtime::events::{self, Event, Reason};
 use support::*;
 
+#[alone]
 #[test]
 fn a_write_waits_for_the_lock_and_then_replaces_the_file_whole() {
     // The other process is this test again.
     if std::env::var_os("HOLD_LOCK").is_some() {
         return example::main().unwrap();
     }
-    let (_turn, sandbox, folder) = (one_at_a_time(), Sandbox::enter(), tempfile::tempdir().unwrap());
+    let (sandbox, folder) = (Sandbox::enter(), tempfile::tempdir().unwrap());
     let path = folder.path().join("state.txt");
     example::replace(&path, "old").unwrap();
 
@@ -42,7 +43,7 @@ fn a_write_waits_for_the_lock_and_then_replaces_the_file_whole() {
 fn a_missing_file_and_a_denied_one_run_once() {
     use std::os::unix::fs::PermissionsExt;
 
-    let (_turn, sandbox, folder) = (one_at_a_time(), Sandbox::enter(), tempfile::tempdir().unwrap());
+    let (sandbox, folder) = (Sandbox::enter(), tempfile::tempdir().unwrap());
     let mut path = folder.path().join("secret");
     assert_eq!(example::load(&path).unwrap_err().kind(), ErrorKind::NotFound);
     std::fs::write(&path, "").unwrap();

@@ -16,6 +16,7 @@ impl log::Log for Logger {
     fn flush(&self) {}
 }
 
+#[alone]
 #[test]
 fn lines_reach_a_log_logger() {
     #[retry(name = "save", max = 1, base = "1ms", jitter = "none")]

@@ -110,9 +110,9 @@ fn stored_files_apply_overrides_breakers_and_budgets() {
         flaky.call().ok()
     }
     let files: [Settings; 3] = [
-        toml::from_str(include_str!("stored/settings.toml")).unwrap(),
-        serde_json::from_str(include_str!("stored/settings.json")).unwrap(),
-        serde_norway::from_str(include_str!("stored/settings.yaml")).unwrap(),
+        toml::from_str(include_str!("../stored/settings.toml")).unwrap(),
+        serde_json::from_str(include_str!("../stored/settings.json")).unwrap(),
+        serde_norway::from_str(include_str!("../stored/settings.yaml")).unwrap(),
     ];
     for settings in files {
         let sandbox = Sandbox::enter();

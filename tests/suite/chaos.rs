@@ -6,8 +6,8 @@ use retry_runtime::chaos::{Fault, inject};
 use retry_runtime::events::{Event, Reason};
 use retry_runtime::http::HttpError;
 use retry_runtime::on::Transient;
-use retry_runtime::{Breaker, BreakerConfig, Budget, BudgetConfig, InjectedFault};
-use support::*;
+use retry_runtime::{Breaker, BreakerConfig, Budget, BudgetConfig, InjectedFault, retry};
+use support::{Flaky, Sandbox, Shared, alone, both, ms, reasons, secs};
 
 fn marks(sandbox: &Sandbox) -> Vec<bool> {
     let mark = |event| match event {
@@ -68,6 +68,7 @@ async fn the_timeout_cuts_latency_off_on_the_sandboxs_clock() {
     assert_eq!((sandbox.elapsed(), marks(&sandbox)), (secs(2 + 1 + 2 + 2), vec![true, true, false]));
 }
 
+#[alone]
 #[tokio::test(start_paused = true)]
 async fn outside_a_sandbox_it_reaches_the_whole_process_but_no_sandbox() {
     let _slow = inject("slow", Fault::latency(secs(30)));
@@ -92,6 +93,7 @@ fn a_rate_follows_the_seed() {
     assert_eq!([f64::NAN, -1.0, 7.0].map(|rate| failures(1, rate)), [0, 0, 2_000]);
 }
 
+#[alone]
 #[both]
 async fn the_error_comes_by_from_else_by_chaos_error_else_the_fault_is_missed() {
     #[derive(Debug, PartialEq)]
@@ -115,7 +117,7 @@ async fn the_error_comes_by_from_else_by_chaos_error_else_the_fault_is_missed() 
     async fn bare() -> Result<(), Own> {
         Ok(())
     }
-    let (_turn, sandbox, log) = (one_at_a_time(), Sandbox::enter(), Shared::default());
+    let (sandbox, log) = (Sandbox::enter(), Shared::default());
     let http = inject("own::*", Fault::http(503));
     assert_eq!((hooked().await, bare().await), (Err(Own::ByFrom), Err(Own::ByFrom)));
     drop(http);

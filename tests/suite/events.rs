@@ -17,6 +17,7 @@ fn listen() -> (Shared<Event>, events::Subscription) {
     (seen.clone(), events::subscribe(move |event| seen.push(event.clone())))
 }
 
+#[alone]
 #[both]
 async fn a_listener_gets_each_event_until_it_is_dropped() {
     #[retry(name = "get", max = 2, base = "1s", jitter = "none", budget = "api")]
@@ -24,7 +25,7 @@ async fn a_listener_gets_each_event_until_it_is_dropped() {
         sandbox.advance(ms(10));
         statuses.pop().map_or(Ok(()), |status| Err(HttpError::new(status)))
     }
-    let (_turn, sandbox, (seen, subscription)) = (one_at_a_time(), Sandbox::enter(), listen());
+    let (sandbox, (seen, subscription)) = (Sandbox::enter(), listen());
     get(&sandbox, &mut vec![404, 503]).await.unwrap_err();
     let events = seen.take();
     assert_eq!(events, sandbox.events());
@@ -47,6 +48,7 @@ async fn a_listener_gets_each_event_until_it_is_dropped() {
     assert_eq!(seen.take(), []);
 }
 
+#[alone]
 #[test]
 fn cancelled_and_panicking_calls_end_too() {
     #[retry(base = "1h", jitter = "none")]
@@ -57,7 +59,7 @@ fn cancelled_and_panicking_calls_end_too() {
             _ => None,
         }
     }
-    let (_turn, (seen, _subscription)) = (one_at_a_time(), listen());
+    let (seen, _subscription) = listen();
     drop(call("never polled"));
     assert!(poll_once(pin!(call("hang"))).is_pending() && poll_once(pin!(call("wait"))).is_pending());
     assert!(std::panic::catch_unwind(|| poll_once(pin!(call("panic")))).is_err());
@@ -72,6 +74,7 @@ fn cancelled_and_panicking_calls_end_too() {
     ));
 }
 
+#[alone]
 #[test]
 fn a_call_ends_once_even_if_its_error_panics_when_shown() {
     #[derive(Debug, thiserror::Error)]
@@ -81,14 +84,15 @@ fn a_call_ends_once_even_if_its_error_panics_when_shown() {
     fn call() -> Result<(), Unprintable> {
         Err(Unprintable(Vec::new()))
     }
-    let (_turn, sandbox) = (one_at_a_time(), Sandbox::enter());
+    let sandbox = Sandbox::enter();
     assert!(std::panic::catch_unwind(call).is_err());
     assert_eq!(reasons(&sandbox), [Reason::Panicked]);
 }
 
+#[alone]
 #[test]
 fn a_listener_may_read_and_change_everything() {
-    let (_turn, _sandbox, states) = (one_at_a_time(), Sandbox::enter(), Shared::default());
+    let (_sandbox, states) = (Sandbox::enter(), Shared::default());
     let seen = states.clone();
     let _subscription = events::subscribe(move |event| {
         drop((events::subscribe(|_| {}), stats::snapshot()));
@@ -102,13 +106,14 @@ fn a_listener_may_read_and_change_everything() {
     assert_eq!(states.take(), [BreakerState::Open]);
 }
 
+#[alone]
 #[test]
 fn a_listener_that_panics_harms_nothing_even_during_a_panic() {
     #[retry]
     fn panics() -> Option<()> {
         panic!("in the body")
     }
-    let (_turn, _sandbox) = (one_at_a_time(), Sandbox::enter());
+    let _sandbox = Sandbox::enter();
     let _faulty = events::subscribe(|_| panic!("in the listener"));
     let (seen, _later) = listen();
     Breaker::named("db").force_open();
@@ -118,6 +123,7 @@ fn a_listener_that_panics_harms_nothing_even_during_a_panic() {
     assert_eq!(seen.take().len(), 5);
 }
 
+#[alone]
 #[test]
 fn a_listener_may_call_an_annotated_function_without_recursing_or_nesting() {
     static ALERTS: Flaky = Flaky::dead();
@@ -129,15 +135,15 @@ fn a_listener_may_call_an_annotated_function_without_recursing_or_nesting() {
     fn outer() -> Option<u32> {
         call(&Flaky::failing(0)).ok()
     }
-    let (_turn, _sandbox) = (one_at_a_time(), Sandbox::enter());
+    let _sandbox = Sandbox::enter();
     let _subscription = events::subscribe(|_| assert_eq!(alert(), None));
     outer();
     assert_eq!(ALERTS.runs(), 4);
 }
 
+#[alone]
 #[test]
 fn a_listener_is_dropped_outside_the_lock() {
-    let _turn = one_at_a_time();
     let (seen, inner) = listen();
     drop(events::subscribe(move |_| println!("this owns {inner:?}")));
     Breaker::new("db", BreakerConfig::new()).force_open();

@@ -28,6 +28,7 @@ fn a_seed_decides_the_jitter() {
     assert_ne!(waits(7), waits(8));
 }
 
+#[alone]
 #[test]
 fn parallel_sandboxes_that_use_the_same_names_do_not_meet() {
     #[retry(max = 1, breaker = "db", budget = "db")]

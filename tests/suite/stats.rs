@@ -6,6 +6,7 @@ use retry_runtime::{Breaker, BreakerConfig, BreakerState, Budget, BudgetConfig, 
 use serde_json::json;
 use support::*;
 
+#[alone]
 #[test]
 fn a_snapshot_has_every_figure_as_fields_as_a_table_and_through_serde() {
     #[retry(name = "get", max = 2, base = "1s", jitter = "none", breaker = "api", budget = "api")]

@@ -1,0 +1,4 @@
+//! The README and the pages of the manual, as doctests.
+
+#[cfg(doctest)]
+include!(concat!(env!("OUT_DIR"), "/pages.rs"));
