@@ -5,11 +5,13 @@
 mod doc_sentence;
 mod expand;
 mod function;
+mod operation;
 mod options;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod validate;
+mod warning;
 
 use proc_macro2::TokenStream;
 
@@ -42,11 +44,8 @@ fn rewrite(option_tokens: TokenStream, item: TokenStream, chaos: Chaos) -> Token
     let checked = || {
         let function = Function::parse(item.clone())?;
         let options = Options::parse(option_tokens.clone())?;
-        validate::check(&options, &function)?;
-        Ok((options, function))
+        let warnings = validate::check(&options, &function.operation)?;
+        Ok(expand::function(&options, &function, &warnings, chaos))
     };
-    match checked() {
-        Ok((options, function)) => expand::function(&options, &function, chaos),
-        Err(error) => expand::unchanged(&error, option_tokens, item),
-    }
+    checked().unwrap_or_else(|error| expand::unchanged(&error, option_tokens, item))
 }

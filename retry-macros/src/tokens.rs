@@ -2,7 +2,8 @@
 
 use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::Expr;
+use syn::parse::Parser;
+use syn::{Block, Expr, Stmt, Type};
 
 pub(crate) fn is_word(token: &TokenTree, word: &str) -> bool {
     matches!(token, TokenTree::Ident(ident) if ident == word)
@@ -33,22 +34,27 @@ pub(crate) fn visible(tokens: TokenStream) -> Vec<TokenTree> {
 
 /// rustc forgets an invisible group once a macro has handled it, and then reads `2 * $sum` as `2 * 1 + 1`. So wherever
 /// we take the user's tokens apart, such a group gets parentheses.
-pub(crate) fn keep_precedence(token: TokenTree) -> TokenTree {
-    let Some(invisible) = as_group(&token, Delimiter::None) else { return token };
-    match syn::parse2(invisible.stream()) {
-        Ok(Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_) | Expr::Reference(_) | Expr::Unary(_)) => {
-            Group::new(Delimiter::Parenthesis, keep_precedence_throughout(invisible.stream())).into()
+pub(crate) fn keep_precedence(tokens: impl IntoIterator<Item = TokenTree>) -> TokenStream {
+    let keep = |token: TokenTree| {
+        let Some(fragment) = as_group(&token, Delimiter::None).map(Group::stream) else { return token };
+        match (syn::parse2(fragment.clone()), syn::parse2(fragment.clone())) {
+            (Ok(Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_) | Expr::Reference(_) | Expr::Unary(_)), _)
+            | (Ok(Expr::Closure(_) | Expr::Struct(_)), _)
+            | (_, Ok(Type::TraitObject(_) | Type::ImplTrait(_))) => {
+                Group::new(Delimiter::Parenthesis, keep_precedence_throughout(fragment)).into()
+            }
+            _ => token,
         }
-        _ => token,
-    }
+    };
+    tokens.into_iter().map(keep).collect()
 }
 
 pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
-    let keep = |token| match keep_precedence(token) {
+    let keep = |token| match token {
         TokenTree::Group(group) => regroup(&group, keep_precedence_throughout(group.stream())).into(),
         other => other,
     };
-    tokens.into_iter().map(keep).collect()
+    keep_precedence(tokens).into_iter().map(keep).collect()
 }
 
 pub(crate) fn regroup(like: &Group, tokens: TokenStream) -> Group {
@@ -96,4 +102,9 @@ pub(crate) fn ends(user: &impl ToTokens) -> (Span, Span) {
 
 pub(crate) fn starts_upper(ident: &Ident) -> bool {
     ident.to_string().starts_with(char::is_uppercase)
+}
+
+/// Statements that do not parse count as none, and rustc reports them.
+pub(crate) fn statements(tokens: &TokenStream) -> Vec<Stmt> {
+    if tokens.is_empty() { Vec::new() } else { Block::parse_within.parse2(tokens.clone()).unwrap_or_default() }
 }

@@ -38,22 +38,64 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![forbid(unsafe_code)]
 
-mod policy;
-
-pub use policy::{Backoff, Jitter, Policy, Waits};
+// The layers. Each imports only from those before it.
+mod engine;
 
 #[cfg(feature = "std")]
-pub use {
-    attempt::{Attempt, RetryInfo},
-    breaker::{Breaker, BreakerConfig, BreakerState},
-    budget::{Budget, BudgetConfig},
-    errors::{CircuitOpen, InjectedFault, TimedOut},
-    settings::SettingsError,
-    verdict::{ErrorClass, Verdict},
-};
+mod platform;
 
+#[cfg(feature = "std")]
+mod classify;
+
+#[cfg(feature = "std")]
+pub mod events;
+
+#[cfg(feature = "std")]
+mod guards;
+
+#[cfg(feature = "std")]
+mod registry;
+
+#[cfg(feature = "std")]
+mod call;
+
+#[cfg(feature = "std")]
+mod edges;
+
+// An error's module is part of its `type_name`, which is a metric's label. So these three stay at the root.
+#[cfg(feature = "std")]
+#[path = "classify/errors.rs"]
+mod errors;
+#[cfg(feature = "std")]
+#[path = "classify/http/mod.rs"]
+pub mod http;
+#[cfg(feature = "std")]
+#[path = "edges/settings/mod.rs"]
+mod settings;
+
+#[cfg(feature = "chaos")]
+pub use edges::chaos;
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use edges::generated as __private;
+#[cfg(feature = "metrics")]
+pub use edges::metrics;
+#[cfg(feature = "testing")]
+pub use edges::testing;
+pub use engine::{Backoff, Jitter, Policy, Verdict, Waits};
 #[cfg(feature = "serde")]
 pub use settings::Settings;
+#[cfg(feature = "std")]
+pub use {
+    call::{Attempt, RetryInfo},
+    classify::{ErrorClass, codes, on},
+    edges::{overrides, stats},
+    errors::{CircuitOpen, InjectedFault, TimedOut},
+    events::guards::BreakerState,
+    guards::breaker::{Breaker, BreakerConfig},
+    guards::budget::{Budget, BudgetConfig},
+    settings::SettingsError,
+};
 
 // The feature picks the macro, so generated code holds no `cfg` and carries no trace of chaos without it.
 #[cfg(all(feature = "std", not(feature = "chaos")))]
@@ -64,48 +106,3 @@ pub use retry_macros::retry;
 #[doc = include_str!("retry.md")]
 #[cfg_attr(docsrs, doc(auto_cfg = false))]
 pub use retry_macros::retry_with_chaos as retry;
-
-#[cfg(feature = "chaos")]
-pub mod chaos;
-#[cfg(feature = "std")]
-pub mod codes;
-#[cfg(feature = "std")]
-pub mod events;
-#[cfg(feature = "std")]
-pub mod http;
-#[cfg(feature = "metrics")]
-pub mod metrics;
-#[cfg(feature = "std")]
-pub mod on;
-#[cfg(feature = "std")]
-pub mod overrides;
-#[cfg(feature = "std")]
-pub mod stats;
-#[cfg(feature = "testing")]
-pub mod testing;
-
-#[cfg(feature = "std")]
-#[doc(hidden)]
-#[path = "private/mod.rs"]
-pub mod __private;
-
-#[cfg(feature = "std")]
-mod attempt;
-#[cfg(feature = "std")]
-mod breaker;
-#[cfg(feature = "std")]
-mod budget;
-#[cfg(feature = "std")]
-mod call;
-#[cfg(feature = "std")]
-mod chain;
-#[cfg(feature = "std")]
-mod errors;
-#[cfg(feature = "std")]
-mod settings;
-#[cfg(feature = "std")]
-mod verdict;
-#[cfg(feature = "std")]
-mod window;
-#[cfg(feature = "std")]
-mod world;

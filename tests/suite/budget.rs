@@ -92,7 +92,6 @@ fn calls_age_out_on_the_real_clock() {
     assert!(retries(&budget, 9) <= 1);
 }
 
-#[alone]
 #[test]
 fn a_call_from_the_destructor_of_a_thread_local_does_not_panic() {
     static FLUSHES: Flaky = Flaky::failing(1);

@@ -130,3 +130,23 @@ async fn the_error_comes_by_from_else_by_chaos_error_else_the_fault_is_missed() 
     assert_eq!((io.injected(), io.missed(), marks(&sandbox).pop()), (1, 2, Some(false)));
     assert_eq!(String::from_utf8(log.take()).unwrap().matches("could not inject").count(), 1);
 }
+
+#[both]
+async fn a_result_behind_impl_trait_compiles_and_takes_the_faults_that_it_can() {
+    type Failing<E> = Result<(), E>;
+    #[retry(name = "opaque::whole", max = 0)]
+    async fn whole() -> impl std::fmt::Debug {
+        Ok::<_, u16>(1)
+    }
+    #[retry(name = "opaque::aliased", max = 0)]
+    async fn aliased() -> Failing<impl std::fmt::Debug> {
+        Ok::<_, u16>(())
+    }
+    #[retry(name = "opaque::convertible", max = 0)]
+    async fn convertible() -> Result<(), impl std::error::Error> {
+        io::Result::Ok(())
+    }
+    let (_sandbox, fault) = (Sandbox::enter(), inject("opaque::*", Fault::http(503)));
+    assert_eq!(format!("{:?} {:?}", whole().await, aliased().await), "Ok(1) Ok(())");
+    assert_eq!((convertible().await.is_err(), fault.injected(), fault.missed()), (true, 1, 2));
+}

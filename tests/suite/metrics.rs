@@ -78,3 +78,19 @@ fn every_metric_and_label_that_the_rules_use_is_exported() {
         }
     }
 }
+
+#[test]
+fn the_librarys_own_errors_keep_their_labels() {
+    use std::any::type_name;
+
+    use retry_runtime::{CircuitOpen, InjectedFault, SettingsError, TimedOut, http::HttpError};
+
+    let labels = [
+        (type_name::<HttpError>(), "retry_runtime::http::HttpError"),
+        (type_name::<CircuitOpen>(), "retry_runtime::errors::CircuitOpen"),
+        (type_name::<TimedOut>(), "retry_runtime::errors::TimedOut"),
+        (type_name::<InjectedFault>(), "retry_runtime::errors::InjectedFault"),
+        (type_name::<SettingsError>(), "retry_runtime::settings::SettingsError"),
+    ];
+    labels.into_iter().for_each(|(label, released)| assert_eq!(label, released));
+}

@@ -3,7 +3,8 @@
 use std::sync::Barrier;
 
 use retry_runtime::events::Reason;
-use retry_runtime::{Breaker, BreakerState, Budget, overrides};
+use retry_runtime::http::HttpError;
+use retry_runtime::{Breaker, BreakerState, Budget, Policy, overrides};
 use support::*;
 
 #[retry(base = "1h", cap = "1d")]
@@ -89,4 +90,21 @@ async fn a_handle_carries_it_into_tasks_and_threads() {
     assert!(poll_once(dropped_elsewhere.as_mut()).is_pending());
     std::thread::spawn(|| drop(dropped_elsewhere)).join().unwrap();
     assert_eq!(reasons(&sandbox).last(), Some(&Reason::Cancelled));
+}
+
+#[test]
+fn a_seed_gives_the_waits_that_it_always_has() {
+    #[retry(max = 4, base = "1s")]
+    fn fail(status: u16, hint: &str) -> Result<(), HttpError> {
+        Err(HttpError::new(status).retry_after(hint))
+    }
+    let micros = |waits: Vec<std::time::Duration>| waits.iter().map(|wait| wait.as_micros()).collect::<Vec<_>>();
+    let sandbox = Sandbox::with_seed(7);
+    for (status, hint) in [(404, ""), (503, ""), (503, "999"), (429, "10")] {
+        fail(status, hint).unwrap_err();
+    }
+    let expected = [871_598, 1_278_690, 2_876_378, 6_274_786, 10_790_788, 10_400_746, 10_382_935, 10_521_239];
+    assert_eq!(micros(sandbox.waits()), expected);
+    assert_eq!(micros(Policy::new().waits().collect()), [78_459, 147_939, 172_294]);
+    assert_eq!(micros(Policy::new().waits_with_seed(7).collect()), [5_536, 34_423, 287_030]);
 }

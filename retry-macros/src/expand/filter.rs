@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote_spanned;
 
 use super::{Expansion, code};
-use crate::function::ErrorType;
+use crate::operation::ErrorType;
 use crate::options::Alternative;
 use crate::tokens::ends;
 
@@ -19,7 +19,7 @@ impl Expansion<'_> {
                 filter.extend(code!(.#method(&[#(#tests),*])));
             }
         }
-        if let Some(when) = &options.when {
+        if let Some(when) = options.hook("when") {
             let hook = self.hook(when, 1);
             filter.extend(quote_spanned!(ends(when).0=> .when(__error, #hook)));
         }
@@ -40,8 +40,8 @@ impl Expansion<'_> {
                 (ends(pattern).0, code!(({ #(let _ = &#constants;)* #test })))
             }
         };
-        let life = if self.function.output.error == ErrorType::Owned { code!(Owned) } else { code!(MayBorrow) };
-        let cut = if self.options.timeout.is_some() { code!(__call.timed_out()) } else { code!(()) };
+        let life = if self.operation.output.error == ErrorType::Owned { code!(Owned) } else { code!(MayBorrow) };
+        let cut = if self.options.timeout.is_some() { code!(__timed_out) } else { code!(()) };
         let verdict = quote_spanned!(span=> .verdict());
         code!(#named.against(__error, #private::examine(__error).reach(), #private::#life, #cut) #verdict)
     }

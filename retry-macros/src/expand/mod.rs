@@ -2,18 +2,19 @@
 
 mod attempt;
 mod filter;
+mod function;
 mod recover;
 mod settings;
 
+pub(crate) use function::function;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
 pub(crate) use recover::unchanged;
 use syn::Expr;
 
-use crate::doc_sentence;
-use crate::function::{ErrorType, Function};
-use crate::options::{Alternative, Options};
-use crate::tokens::{at, ends, regroup, replace_self};
+use crate::operation::{ErrorType, Operation};
+use crate::options::{Need, Options};
+use crate::tokens::{at, ends, replace_self};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Chaos {
@@ -29,29 +30,12 @@ use code;
 
 struct Expansion<'a> {
     options: &'a Options,
-    function: &'a Function,
+    operation: &'a Operation,
     chaos: Chaos,
     /// The path of the runtime's hidden module.
     private: TokenStream,
     /// The type of an attempt's result.
     output: TokenStream,
-}
-
-pub(crate) fn function(options: &Options, function: &Function, chaos: Chaos) -> TokenStream {
-    let private = private_path(options.runtime.as_ref(), Span::mixed_site());
-    let ty = &function.output.ty;
-    let output = if function.output.is_future_alias { code!(<#ty as #private::Future>::Output) } else { code!(#ty) };
-    let expansion = Expansion { options, function, chaos, private, output };
-
-    let Function { attributes, header, body, .. } = function;
-    let docs = (function.has_docs && options.has_literal_policy()).then(|| {
-        let sentence = format!(" {}", doc_sentence::describe(&options.literals));
-        code!(#[doc = ""] #[doc = #sentence])
-    });
-    let (inner_attributes, setup) = (&body.inner_attributes, expansion.setup());
-    let contents = body.with_attempt_replaced(expansion.simple_blocking_call().unwrap_or_else(|| expansion.call()));
-    let block = regroup(&body.outermost, code!(#inner_attributes #setup #contents));
-    code!(#attributes #docs #header #block)
 }
 
 fn private_path(runtime: Option<&syn::Path>, span: Span) -> TokenStream {
@@ -61,13 +45,39 @@ fn private_path(runtime: Option<&syn::Path>, span: Span) -> TokenStream {
     }
 }
 
-impl Expansion<'_> {
+impl<'a> Expansion<'a> {
+    fn new(options: &'a Options, operation: &'a Operation, chaos: Chaos) -> Self {
+        let (private, ty) = (private_path(options.runtime.as_ref(), Span::mixed_site()), &operation.output.ty);
+        let output =
+            if operation.output.is_future_alias { code!(<#ty as #private::Future>::Output) } else { code!(#ty) };
+        Self { options, operation, chaos, private, output }
+    }
+
+    /// The statements that make the whole call, and end in its result. They come after [`Self::values`].
+    fn call(&self) -> TokenStream {
+        let is_simple = !self.operation.is_async
+            && self.chaos == Chaos::Off
+            && !self.options.needs(Need::Options)
+            && !self.options.needs(Need::InlineLoop);
+        if is_simple { self.loop_in_runtime() } else { self.inline_loop() }
+    }
+
+    /// `call_blocking(&__RETRY_SITE, || -> R { BODY }, |__call, __error| FAILED)`, which is faster than the loop in
+    /// place. Its closure holds the arguments throughout.
+    fn loop_in_runtime(&self) -> TokenStream {
+        let (site, attempt, failed) = (self.site(), self.closure(&TokenStream::new()), self.failed());
+        let span = ends(&self.operation.output.ty).0;
+        let private = self.private_at(span);
+        quote_spanned!(span=> #site #private::call_blocking(&__RETRY_SITE, #attempt, |__call, __error| #failed.is_some()))
+    }
+
     /// ```text
     /// static __RETRY_SITE: Site = …;
-    /// let mut __call = Call::new(EXTRAS);
+    /// let mut __call = Call::new();
     /// __call.begin(&__RETRY_SITE);
     /// loop {
     ///     {
+    ///         ASK THE GUARDS, AND `break` IF ONE REFUSES
     ///         let __result = ATTEMPT;
     ///         REPORT IT, AND `break __result` IF THE CALL IS OVER
     ///     }
@@ -76,85 +86,88 @@ impl Expansion<'_> {
     /// ```
     ///
     /// The inner block drops a failed result before the wait, which also keeps the future `Send`.
-    fn call(&self) -> TokenStream {
+    fn inline_loop(&self) -> TokenStream {
         let Self { private, options, .. } = self;
-        let (site, owned) = (self.site(), self.take_cloned_arguments());
-        let extras = self.extras().unwrap_or_else(|| code!(()));
+        let (site, owned, start) = (self.site(), self.take_cloned_arguments(), self.start());
         let key = options.attempt.as_ref().map(|_| code!(let __key = #private::OnceLock::new();));
-        let bind_attempt = options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__key);));
-        let refusal = options.breaker.as_ref().map(|_| {
-            let refused = self.convert("breaker", options.open_error.as_ref());
-            code!(if let #private::Some(__cause) = __call.refusal(&__RETRY_SITE) { break #refused; })
-        });
-        let (attempt, report) = (self.attempt(), self.report());
-        let wait = if self.function.body.is_async { code!(__call.wait().await) } else { code!(__call.wait_blocking()) };
-        let attempts = code!(loop { { #refusal #bind_attempt let __result = #attempt; #report } #wait; });
+        let call_options = self.if_options(code!(&__options));
+        let bind_attempt =
+            options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(#call_options, &__key);));
+        let (admission, attempt, report) = (self.admission(), self.attempt(), self.report());
+        let timed_out = options.timeout.as_ref().map(|_| code!(let __timed_out = __running.timed_out();));
+        let wait = if self.operation.is_async { code!(__call.wait().await) } else { code!(__call.wait_blocking()) };
+        let attempts = code!(loop { { #admission #bind_attempt let __result = #attempt; #timed_out #report } #wait; });
         let attempts = self.with_fallback(attempts);
-        code!(#site #owned #key let mut __call = #private::Call::new(#extras); __call.begin(&__RETRY_SITE); #attempts)
+        code!(#site #owned #key #start let mut __call = #private::Call::new(); __call.begin(&__RETRY_SITE); #attempts)
+    }
+
+    /// `Some(value)` in a call that has options, else `None`.
+    fn if_options(&self, value: TokenStream) -> TokenStream {
+        let private = &self.private;
+        if self.options.needs(Need::Options) { code!(#private::Some(#value)) } else { code!(#private::None) }
+    }
+
+    fn admission(&self) -> TokenStream {
+        let Self { private, options, .. } = self;
+        let running =
+            options.needs(Need::Options).then(|| code!(let mut __running = #private::RunningAttempt::new(&__options);));
+        let admit = options.needs(Need::Admission).then(|| {
+            let admit = code!(__call.admit(&__RETRY_SITE, &mut __running));
+            if !options.has("breaker") {
+                return code!(let _ = #admit;);
+            }
+            let refused = self.finish(self.convert("breaker", options.hook("open_error")), code!(true));
+            code!(if let #private::Some(__cause) = #admit { #refused })
+        });
+        code!(#running #admit)
+    }
+
+    /// Leaves the loop. Only `fallback` asks whether the call gave up.
+    fn finish(&self, result: TokenStream, gave_up: TokenStream) -> TokenStream {
+        if self.options.has("fallback") { code!(break (#result, #gave_up);) } else { code!(break #result;) }
     }
 
     fn report(&self) -> TokenStream {
         let Self { private, options, .. } = self;
-        let succeed = code!({
-            __call.succeeded(&__RETRY_SITE);
-            break __result;
-        });
-        let values = match options.until.as_ref().map(|until| self.hook(until, 1)) {
+        let (running, done) = (self.if_options(code!(&mut __running)), self.finish(code!(__result), code!(false)));
+        let succeed = code!({ __call.succeeded(#running); #done });
+        let values = match options.hook("until").map(|until| self.hook(until, 1)) {
             None => code!(#private::Ok(_) => #succeed),
             Some(until) => code! {
                 #private::Ok(__value) if #private::until(__value, #until) => #succeed
-                #private::Ok(_) => if __call.unsatisfied(&__RETRY_SITE) { break __result; }
+                #private::Ok(_) => if __call.unsatisfied(&__RETRY_SITE, #running) { #done }
             },
         };
-        let failed = self.failed();
-        let on_retry = options.on_retry.as_ref().map(|hook| {
+        let (failed, give_up) = (self.failed(), self.finish(code!(__result), code!(__gave_up)));
+        let on_retry = options.hook("on_retry").map(|hook| {
             let hook = self.hook(hook, 2);
             code!(#private::on_retry(__error, &__call.info(), #hook);)
         });
         // If the return type is no `Result`, the call and its argument both cover it, which makes one error of two.
-        let (first, last) = ends(&self.function.output.ty);
+        let (first, last) = ends(&self.operation.output.ty);
         let (split, borrow) = (self.private_at(first), quote_spanned!(first=> &));
         let split = quote_spanned!(last=> #split::split(#borrow __result));
         code! {
             match #split {
                 #values
                 #private::Err(__error) => {
-                    if #failed { break __result; }
+                    if let #private::Some(__gave_up) = #failed { #give_up }
                     #on_retry
                 }
             }
         }
     }
 
-    /// Reports `__error`, and tells whether the call is over.
+    /// Reports `__error`, and gives `Some` if the call is over.
     fn failed(&self) -> TokenStream {
-        let (private, filter) = (&self.private, self.filter());
-        let see = if self.function.output.error == ErrorType::Borrowing { code!(see_borrowing) } else { code!(see) };
-        code!(__call.failed(&__RETRY_SITE, #private::#see(__error).report(), #filter))
-    }
-
-    /// `call_blocking(&__RETRY_SITE, || -> R { BODY }, |__call, __error| FAILED)`, which is faster than the loop in
-    /// place. It only serves if nothing but the body can touch the arguments, since its closure holds them throughout.
-    fn simple_blocking_call(&self) -> Option<TokenStream> {
-        const TOUCH_ARGUMENTS: [&str; 7] = ["when", "until", "on_retry", "fallback", "chaos_error", "attempt", "clone"];
-        let Self { options, function, .. } = self;
-        let has_guard = |alternative: &Alternative| matches!(alternative, Alternative::Pattern { guard: Some(_), .. });
-        let is_simple = !function.body.is_async
-            && self.chaos == Chaos::Off
-            && self.extras().is_none()
-            && !TOUCH_ARGUMENTS.iter().any(|key| options.has(key))
-            && !options.on.iter().chain(&options.except).any(has_guard);
-        is_simple.then(|| {
-            let (site, attempt, failed) = (self.site(), self.closure(&TokenStream::new()), self.failed());
-            let span = ends(&function.output.ty).0;
-            let private = self.private_at(span);
-            quote_spanned!(span=> #site #private::call_blocking(&__RETRY_SITE, #attempt, |__call, __error| #failed))
-        })
+        let (private, filter, running) = (&self.private, self.filter(), self.if_options(code!(&mut __running)));
+        let see = if self.operation.output.error == ErrorType::Borrowing { code!(see_borrowing) } else { code!(see) };
+        code!(__call.failed(&__RETRY_SITE, #running, #private::#see(__error).report(), #filter))
     }
 
     fn with_fallback(&self, attempts: TokenStream) -> TokenStream {
         let Self { private, output, .. } = self;
-        let Some(fallback) = &self.options.fallback else { return attempts };
+        let Some(fallback) = self.options.hook("fallback") else { return attempts };
         let value = match fallback {
             // Written out as a block, since a future from an async closure is hard to prove `Send`.
             Expr::Closure(closure) if closure.asyncness.is_some() || matches!(*closure.body, Expr::Async(_)) => {
@@ -171,7 +184,7 @@ impl Expansion<'_> {
             }
         };
         code! {
-            let __error = match #private::fallback_due::<#output>(#attempts, __call.gave_up()) {
+            let __error = match #private::fallback_due::<#output>(#attempts) {
                 #private::Ok(__result) => return __result,
                 #private::Err(__error) => __error,
             };
@@ -204,7 +217,7 @@ impl Expansion<'_> {
 
     /// The user's tokens for use inside the loop, where `#[async_trait]` has renamed `self`.
     fn user(&self, tokens: &impl ToTokens) -> TokenStream {
-        match self.function.bindings.first() {
+        match self.operation.bindings.first() {
             Some(receiver) if receiver.is_receiver && receiver.name != "self" => {
                 replace_self(tokens.to_token_stream(), &receiver.name)
             }

@@ -5,57 +5,49 @@ use std::time::Duration;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 use syn::Expr;
-use syn::ext::IdentExt;
 
 use super::{Expansion, code};
-use crate::options::{Jitter, Nested, Value};
+use crate::options::{Jitter, Kind, Need, Nested, OPTIONS, Value};
 use crate::tokens::ends;
 
 impl Expansion<'_> {
-    fn needs_setup(&self) -> bool {
-        let options = self.options;
-        let has_handle =
-            [&options.breaker, &options.budget].iter().any(|value| matches!(value, Some(Value::Computed(_))));
-        self.needs_frame() || !options.has_literal_policy() || has_handle || options.key.is_some()
-    }
-
-    /// The least that the call has to carry, if anything.
-    pub(super) fn extras(&self) -> Option<TokenStream> {
-        let Self { private, options, .. } = self;
-        if self.needs_setup() {
-            return Some(code!(__setup));
-        }
-        ["breaker", "budget", "fallback"].iter().any(|key| options.has(key)).then(|| code!(#private::Shortcut::new()))
-    }
-
-    /// Whether the calls inside an attempt may have something to learn from this one.
-    pub(super) fn needs_frame(&self) -> bool {
-        ["nested", "deadline", "timeout", "policy"].iter().any(|key| self.options.has(key))
-    }
-
     /// `static __RETRY_SITE: Site = Site::new(NAME, POLICY);`
     pub(super) fn site(&self) -> TokenStream {
         let Self { private, options, .. } = self;
         let name = match &options.name {
             Some(name) => code!(#name),
             None => {
-                let suffix = format!("::{}", self.function.signature.ident.unraw());
+                let suffix = format!("::{}", self.operation.name);
                 code!(#private::concat!(#private::module_path!(), #suffix))
             }
         };
         let literals = options.has_literal_policy().then(|| self.literal_policy());
-        let mut site = code!(#private::Site::new(#name, #private::Policy::new() #literals));
-        if let Some(Value::Literal(name)) = &options.breaker {
-            site.extend(code!(.breaker(#name)));
-        }
-        if let Some(Value::Literal(name)) = &options.budget {
-            site.extend(code!(.budget(#name)));
-        }
-        code!(static __RETRY_SITE: #private::Site = #site;)
+        code!(static __RETRY_SITE: #private::Site = #private::Site::new(#name, #private::Policy::new() #literals);)
+    }
+
+    /// What has to wait for the first poll: the guards that are named, and the deadline.
+    pub(super) fn start(&self) -> Option<TokenStream> {
+        let Self { private, options, .. } = self;
+        let guards = options.guards.iter().filter_map(|(spec, value)| {
+            let (Kind::Guard(guard), Value::Literal(name)) = (spec.kind, value) else { return None };
+            let (guard, method, named) = (word(guard), word(&format!("named_{}", spec.key)), word(&format!("__{}", spec.key)));
+            let look_up = code! {
+                let #named = {
+                    static __RETRY_GUARD: #private::NamedGuard<#private::#guard> = #private::NamedGuard::new(#name, #private::#guard::named);
+                    __RETRY_GUARD.get()
+                };
+            };
+            Some((look_up, code!(__options.#method(#named);)))
+        });
+        // With the look-ups first, the optimizer can see that the options are empty when they are filled.
+        let (look_ups, guards): (TokenStream, TokenStream) = guards.unzip();
+        let deadline = options.needs(Need::Frame).then(|| code!(__options.start_deadline(&__RETRY_SITE);));
+        let values = if self.values().is_some() { code!(__values) } else { code!(#private::Options::new()) };
+        options.needs(Need::Options).then(|| code!(#look_ups let mut __options = #values; #guards #deadline))
     }
 
     /// It comes before anything else in the function, where `self` and the arguments have not been moved yet.
-    pub(super) fn setup(&self) -> Option<TokenStream> {
+    pub(super) fn values(&self) -> Option<TokenStream> {
         let Self { private, options, .. } = self;
         let mut steps = Vec::new();
         if !options.has_literal_policy() {
@@ -70,9 +62,10 @@ impl Expansion<'_> {
             steps.push(code!(policy(#start #literals #(#computed)*)));
         }
         steps.extend(options.key.as_ref().map(borrowed).map(|key| code!(key(#key))));
-        for (method, handle) in [(code!(breaker), &options.breaker), (code!(budget), &options.budget)] {
-            if let Some(Value::Computed(handle)) = handle {
-                let handle = borrowed(handle);
+        // In the table's order, whatever the order in which they were written.
+        for spec in OPTIONS {
+            if let Some((_, Value::Computed(handle))) = options.guards.iter().find(|(guard, _)| guard.key == spec.key) {
+                let (method, handle) = (word(spec.key), borrowed(handle));
                 steps.push(code!(#method(#handle)));
             }
         }
@@ -84,19 +77,16 @@ impl Expansion<'_> {
             Nested::Inner => code!(nested(#private::Nested::Inner)),
             Nested::Outer => code!(nested(#private::Nested::Outer)),
         }));
-        self.needs_setup().then(|| {
-            if steps.is_empty() {
-                return code!(let __setup = #private::Setup::new(););
-            }
-            code!(let __setup = { let mut __setup = #private::Setup::new(); #(__setup.#steps;)* __setup };)
-        })
+        (!steps.is_empty()).then(
+            || code!(let __values = { let mut __values = #private::Options::new(); #(__values.#steps;)* __values };),
+        )
     }
 
     /// `.max(3).base(…)`, and so on.
     fn literal_policy(&self) -> TokenStream {
         let Self { private, options, .. } = self;
         let given = &options.literals;
-        let variant = |value: &dyn std::fmt::Debug| Ident::new(&format!("{value:?}"), Span::mixed_site());
+        let variant = |value: &dyn std::fmt::Debug| word(&format!("{value:?}"));
         let durations =
             [("base", given.base), ("cap", given.cap), ("deadline", given.deadline), ("max_hint", given.max_hint)];
         let others = [
@@ -118,10 +108,14 @@ impl Expansion<'_> {
     }
 
     fn duration(&self, method: &str, duration: Duration) -> TokenStream {
-        let (private, method) = (&self.private, Ident::new(method, Span::mixed_site()));
+        let (private, method) = (&self.private, word(method));
         let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
         code!(#method(#private::Duration::from_nanos(#nanos)))
     }
+}
+
+fn word(text: &str) -> Ident {
+    Ident::new(text, Span::mixed_site())
 }
 
 /// `&(expr)`, with a wrong type reported at `expr`.

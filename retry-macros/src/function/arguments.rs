@@ -1,45 +1,35 @@
 //! The names that are bound before the loop, and how each is passed.
 
 use proc_macro2::{Ident, TokenStream};
-use syn::parse::Parser;
+use quote::quote;
+use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, FnArg, Pat, PatIdent, Receiver, ReceiverKind, Signature, Stmt, Token, Type};
+use syn::{Attribute, FieldPat, FnArg, Meta, Pat, PatIdent, Receiver, ReceiverKind, Signature, Stmt, Token, Type};
 
 use super::Body;
-use crate::tokens::mentions;
+use super::borrows::Borrows;
+use super::output::bare;
+use crate::operation::{Binding, Passing};
+use crate::tokens::{mentions, statements};
 
-pub(crate) struct Binding {
-    pub(crate) name: Ident,
-    pub(crate) mutability: Option<Token![mut]>,
-    pub(crate) passing: Passing,
-    pub(crate) is_receiver: bool,
-    pub(crate) cfgs: Vec<Attribute>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Passing {
-    /// By value, which includes shared references.
-    Value,
-    MutableReference,
-    /// Not an argument: a `let` before the function's final async block.
-    Local,
-}
-
-pub(super) fn bindings(signature: &Signature, body: &Body) -> Vec<Binding> {
+pub(super) fn bindings(signature: &Signature, body: &Body, borrows: &Borrows<'_>) -> Vec<Binding> {
     let mut bindings = Vec::new();
     for input in &signature.inputs {
         match input {
-            FnArg::Receiver(receiver) => bindings.push(receiver_binding(receiver)),
+            FnArg::Receiver(receiver) => bindings.push(receiver_binding(receiver, borrows)),
             FnArg::Typed(argument) => {
+                let passing = passing_of(&argument.ty, false, borrows);
                 let is_whole = matches!(*argument.pat, Pat::Ident(_));
-                let passing = if is_whole { passing_of(&argument.ty) } else { Passing::Value };
-                bindings.extend(bound_by(&argument.pat, &argument.attrs, passing));
+                let mut bound =
+                    bound_by(&argument.pat, &argument.attrs, if is_whole { passing } else { Passing::Value });
+                bound.iter_mut().for_each(|binding| binding.is_ref_mut &= passing == Passing::Value);
+                bindings.extend(bound);
             }
         }
     }
     // The prelude may have moved a reference, or hold a borrow of it.
     for binding in &mut bindings {
-        if binding.passing == Passing::MutableReference && mentions(body.prelude.clone(), &binding.name.to_string()) {
+        if binding.is_mutable_reference() && mentions(body.prelude.clone(), &binding.name.to_string()) {
             binding.passing = Passing::Local;
         }
     }
@@ -50,34 +40,51 @@ pub(super) fn bindings(signature: &Signature, body: &Body) -> Vec<Binding> {
             None => bindings.push(binding),
         }
     }
-    bindings
+    bindings.iter_mut().for_each(|binding| binding.may_be_unused = body.is_returned_future);
+    without_shadowed(bindings)
 }
 
-fn receiver_binding(receiver: &Receiver) -> Binding {
+/// A binding under a `#[cfg]` only shadows an earlier one where that holds.
+fn without_shadowed(bindings: Vec<Binding>) -> Vec<Binding> {
+    let mut visible: Vec<Binding> = Vec::new();
+    for binding in bindings {
+        let conditions = &binding.conditions;
+        visible.retain(|earlier| earlier.name != binding.name || !conditions.is_empty());
+        for earlier in visible.iter_mut().filter(|earlier| earlier.name == binding.name) {
+            earlier.conditions.push(quote!(not(all(#(#conditions),*))));
+        }
+        visible.push(binding);
+    }
+    visible
+}
+
+fn binding(name: Ident, mutability: Option<Token![mut]>, passing: Passing, conditions: Vec<TokenStream>) -> Binding {
+    Binding { name, mutability, is_ref_mut: false, passing, is_receiver: false, may_be_unused: false, conditions }
+}
+
+fn receiver_binding(receiver: &Receiver, borrows: &Borrows<'_>) -> Binding {
     let passing = match &receiver.kind {
-        ReceiverKind::Reference(_, _, Some(_)) => Passing::MutableReference,
-        ReceiverKind::Typed(_, ty) => passing_of(ty),
+        ReceiverKind::Reference(_, lifetime, Some(_)) => {
+            Passing::MutableReference { may_be_returned: borrows.may_return(lifetime.as_ref(), true) }
+        }
+        ReceiverKind::Typed(_, ty) => passing_of(ty, true, borrows),
         _ => Passing::Value,
     };
     let name = Ident::new("self", receiver.self_token.span);
-    Binding { name, mutability: receiver.mutability, passing, is_receiver: true, cfgs: cfgs(&receiver.attrs) }
+    Binding { is_receiver: true, ..binding(name, receiver.mutability, passing, conditions(&receiver.attrs)) }
 }
 
-fn passing_of(ty: &Type) -> Passing {
-    match ty {
-        Type::Reference(reference) if reference.mutability.is_some() => Passing::MutableReference,
-        Type::Group(group) => passing_of(&group.elem),
+fn passing_of(ty: &Type, is_receiver: bool, borrows: &Borrows<'_>) -> Passing {
+    match bare(ty) {
+        Type::Reference(reference) if reference.mutability.is_some() => {
+            Passing::MutableReference { may_be_returned: borrows.may_return(reference.lifetime.as_ref(), is_receiver) }
+        }
         _ => Passing::Value,
     }
 }
 
-/// Statements that do not parse declare nothing here, and rustc reports them.
-fn declared_in(statements: &TokenStream, passing: Passing) -> Vec<Binding> {
-    if statements.is_empty() {
-        return Vec::new();
-    }
-    let statements = Block::parse_within.parse2(statements.clone()).unwrap_or_default();
-    let declared = statements.iter().map(|statement| match statement {
+fn declared_in(tokens: &TokenStream, passing: Passing) -> Vec<Binding> {
+    let declared = statements(tokens).into_iter().map(|statement| match statement {
         Stmt::Local(local) => bound_by(&local.pat, &local.attrs, passing),
         _ => Vec::new(),
     });
@@ -85,22 +92,46 @@ fn declared_in(statements: &TokenStream, passing: Passing) -> Vec<Binding> {
 }
 
 fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Binding> {
-    struct Names(Vec<(Ident, Option<Token![mut]>)>);
+    struct Names {
+        found: Vec<Binding>,
+        passing: Passing,
+        conditions: Vec<TokenStream>,
+    }
 
     impl VisitMut for Names {
         fn visit_pat_ident_mut(&mut self, pattern: &mut PatIdent) {
-            self.0.push((pattern.ident.clone(), pattern.mutability.filter(|_| pattern.by_ref.is_none())));
+            let mutability = pattern.mutability.filter(|_| pattern.by_ref.is_none());
+            self.found.push(Binding {
+                is_ref_mut: pattern.by_ref.is_some() && pattern.mutability.is_some(),
+                ..binding(pattern.ident.clone(), mutability, self.passing, self.conditions.clone())
+            });
             visit_mut::visit_pat_ident_mut(self, pattern);
+        }
+
+        fn visit_field_pat_mut(&mut self, field: &mut FieldPat) {
+            let outer = self.conditions.len();
+            self.conditions.extend(conditions(&field.attrs));
+            visit_mut::visit_field_pat_mut(self, field);
+            self.conditions.truncate(outer);
         }
     }
 
-    let mut names = Names(Vec::new());
+    let mut names = Names { found: Vec::new(), passing, conditions: conditions(attributes) };
     names.visit_pat_mut(&mut pattern.clone());
-    let binding =
-        |(name, mutability)| Binding { name, mutability, passing, is_receiver: false, cfgs: cfgs(attributes) };
-    names.0.into_iter().map(binding).collect()
+    names.found
 }
 
-fn cfgs(attributes: &[Attribute]) -> Vec<Attribute> {
-    attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).cloned().collect()
+fn conditions(attributes: &[Attribute]) -> Vec<TokenStream> {
+    attributes.iter().filter_map(|attribute| condition(&attribute.meta)).collect()
+}
+
+/// `cfg(P)` gives `P`, and `cfg_attr(P, cfg(Q))` gives `any(not(P), all(Q))`.
+fn condition(attribute: &Meta) -> Option<TokenStream> {
+    let list = attribute.require_list().ok()?;
+    if list.path.is_ident("cfg") {
+        return Some(list.tokens.clone());
+    }
+    let parts = list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()?;
+    let (predicate, inner) = (parts.first()?, parts.iter().skip(1).filter_map(condition).collect::<Vec<_>>());
+    (list.path.is_ident("cfg_attr") && !inner.is_empty()).then(|| quote!(any(not(#predicate), all(#(#inner),*))))
 }

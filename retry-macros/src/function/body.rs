@@ -4,9 +4,11 @@
 //! wrapper moves the arguments and should run once per call, so the loop has to go inside it.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use syn::Expr;
 
-use super::split_inner_attributes;
-use crate::tokens::{as_group, is_punct, is_word, keep_precedence, regroup};
+use super::{one_try, split_inner_attributes};
+use crate::tokens::{as_group, is_punct, is_word, keep_precedence, regroup, visible};
+use crate::warning::Warning;
 
 pub(crate) struct Body {
     pub(crate) inner_attributes: TokenStream,
@@ -14,14 +16,15 @@ pub(crate) struct Body {
     pub(crate) outermost: Group,
     /// At each level down from there, the index of the group to enter.
     path: Vec<usize>,
-    pub(crate) attempt: Group,
-    pub(crate) is_async: bool,
+    pub(super) attempt: Group,
+    pub(super) is_async: bool,
     /// The function is not `async`, but ends in an async block.
-    pub(crate) is_returned_future: bool,
+    pub(super) is_returned_future: bool,
     /// The statements before that block.
     pub(super) prelude: TokenStream,
     /// The statements in which `#[async_trait]` declares the arguments again.
     pub(super) redeclarations: TokenStream,
+    pub(crate) warnings: Vec<Warning>,
 }
 
 impl Body {
@@ -36,10 +39,11 @@ impl Body {
             is_returned_future: false,
             prelude: TokenStream::new(),
             redeclarations: TokenStream::new(),
+            warnings: Vec::new(),
         };
         while let Some(steps) = body.steps_inward() {
             for index in steps {
-                if let Some(TokenTree::Group(group)) = body.attempt.stream().into_iter().nth(index) {
+                if let Some(TokenTree::Group(group)) = children(&body.attempt).into_iter().nth(index) {
                     body.attempt = group;
                     body.path.push(index);
                 }
@@ -53,11 +57,15 @@ impl Body {
         if !self.is_async {
             if let Some(index) = inside_tokio_main(&tokens) {
                 self.is_async = true;
+                self.warnings
+                    .extend(one_try::unless_tokio_wrote_it(&tokens[1], tokens.last().cloned().into_iter().collect()));
                 return Some(vec![index]);
             }
-            if let Some((start, steps)) = inside_final_async_block(&tokens) {
+            if let Some((start, steps, after)) = inside_final_async_block(&tokens) {
                 (self.is_async, self.is_returned_future) = (true, true);
                 self.prelude = tokens[..start].iter().cloned().collect();
+                self.warnings
+                    .extend(one_try::early_returns(&self.prelude).into_iter().chain(one_try::after_the_block(&after)));
                 return Some(steps);
             }
         }
@@ -80,11 +88,24 @@ fn replace(group: &Group, path: &[usize], contents: TokenStream) -> TokenStream 
     if let Some(TokenTree::Group(inner)) = tokens.get_mut(*index) {
         *inner = regroup(inner, replace(inner, deeper, contents));
     }
-    tokens.into_iter().map(keep_precedence).collect()
+    keep_precedence(tokens)
 }
 
+/// It looks into the fragments of `macro_rules!` that may hold the attempt: blocks, and calls such as `Box::pin(…)`.
 fn children(group: &Group) -> Vec<TokenTree> {
-    group.stream().into_iter().collect()
+    let unwrap = |token: TokenTree| match as_group(&token, Delimiter::None) {
+        Some(fragment) if may_hold_attempt(fragment) => children(fragment),
+        _ => vec![token],
+    };
+    group.stream().into_iter().flat_map(unwrap).collect()
+}
+
+fn may_hold_attempt(fragment: &Group) -> bool {
+    matches!(&visible(fragment.stream())[..], [only] if is_block(only))
+        || matches!(
+            syn::parse2(fragment.stream()),
+            Ok(Expr::Async(_) | Expr::Call(_) | Expr::MethodCall(_) | Expr::Group(_))
+        )
 }
 
 fn is_block(token: &TokenTree) -> bool {
@@ -97,21 +118,26 @@ fn async_block_at(tokens: &[TokenTree], start: usize) -> Option<usize> {
     (is_word(&tokens[start], "async") && is_block(tokens.get(block)?)).then_some(block)
 }
 
-/// `…; async move { HERE }`, also with `.boxed()` or in `Box::pin(…)`. Gives the start of that expression too.
-fn inside_final_async_block(mut tokens: &[TokenTree]) -> Option<(usize, Vec<usize>)> {
+/// `…; async move { HERE }`, also with `.boxed()` or in `Box::pin(…)`. Gives the start of that expression too, and
+/// whatever follows the block inside the parentheses.
+fn inside_final_async_block(mut tokens: &[TokenTree]) -> Option<(usize, Vec<usize>, Vec<TokenTree>)> {
     if let [rest @ .., dot, method, _] = tokens {
         if is_punct(dot, '.') && (is_word(method, "boxed") || is_word(method, "boxed_local")) {
             tokens = rest;
         }
     }
     let (last, before) = tokens.split_last()?;
-    let start = before.iter().rposition(|token| is_punct(token, ';') || is_block(token)).map_or(0, |end| end + 1);
+    // A fragment such as `$item` may end a statement too.
+    let ends_statement =
+        |token: &TokenTree| visible(token.clone().into()).last().is_some_and(|t| is_punct(t, ';') || is_block(t));
+    let start = before.iter().rposition(ends_statement).map_or(0, |end| end + 1);
     if async_block_at(tokens, start) == Some(before.len()) {
-        return Some((start, vec![before.len()]));
+        return Some((start, vec![before.len()], Vec::new()));
     }
     let argument =
         children(as_group(last, Delimiter::Parenthesis).filter(|_| before.last().is_some_and(|t| is_word(t, "pin")))?);
-    Some((start, vec![before.len(), async_block_at(&argument, 0)?]))
+    let block = async_block_at(&argument, 0)?;
+    Some((start, vec![before.len(), block], argument[block + 1..].to_vec()))
 }
 
 /// `#[tokio::test]` and `#[tokio::main]` write `let body = async { HERE }; … { … block_on(body); }`.

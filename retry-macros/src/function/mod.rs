@@ -2,27 +2,27 @@
 
 mod arguments;
 mod body;
+mod borrows;
+mod one_try;
 mod output;
 
-pub(crate) use arguments::{Binding, Passing};
 pub(crate) use body::Body;
-pub(crate) use output::{ErrorType, Output};
+use borrows::Borrows;
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Error, Result, Signature, Token, Visibility};
 
-use crate::tokens::{as_group, is_punct, is_word, keep_precedence, regroup, visible};
+use crate::operation::{Operation, Output};
+use crate::tokens::{as_group, is_punct, is_word, keep_precedence, keep_precedence_throughout, regroup, visible};
 
 pub(crate) struct Function {
     pub(crate) attributes: TokenStream,
     pub(crate) has_docs: bool,
     /// The visibility and the signature, untouched.
     pub(crate) header: TokenStream,
-    pub(crate) signature: Signature,
     pub(crate) body: Body,
-    pub(crate) output: Output,
-    /// The names that are bound before the loop, in order.
-    pub(crate) bindings: Vec<Binding>,
+    pub(crate) operation: Operation,
 }
 
 impl Function {
@@ -31,10 +31,12 @@ impl Function {
         let is_attribute = |pair: &&[TokenTree]| is_punct(&pair[0], '#');
         let attribute_tokens = 2 * header.chunks_exact(2).take_while(is_attribute).count();
         let attributes: Vec<_> = header.drain(..attribute_tokens).collect();
-        let header: TokenStream = header.into_iter().collect();
+        let header = keep_precedence(header);
 
         let not_a_function = "`#[retry]` goes on a function or a method; put it on each one that should be retried";
-        let signature = signature.parse2(header.clone()).map_err(|_| Error::new(Span::call_site(), not_a_function))?;
+        let signature = signature
+            .parse2(keep_precedence_throughout(header.clone()))
+            .map_err(|_| Error::new(Span::call_site(), not_a_function))?;
         if let Some(keyword) = signature.constness {
             return Err(Error::new(keyword.span, "a `const fn` cannot wait between attempts; remove `const`"));
         }
@@ -43,26 +45,21 @@ impl Function {
             return Err(Error::new(signature.ident.span(), fix));
         };
         let body = Body::locate(&block, signature.asyncness.is_some());
+        let (output, written) = Output::of(&signature, body.is_returned_future)?;
+        let operation = Operation {
+            body: body.attempt.clone(),
+            is_async: body.is_async,
+            output,
+            bindings: arguments::bindings(&signature, &body, &Borrows::new(&signature, written)),
+            name: signature.ident.unraw().to_string(),
+        };
         Ok(Self {
             has_docs: attributes.iter().any(is_doc),
             attributes: attributes.into_iter().collect(),
             header,
-            output: Output::of(&signature, body.is_returned_future)?,
-            bindings: arguments::bindings(&signature, &body),
-            signature,
             body,
+            operation,
         })
-    }
-
-    pub(crate) fn binding(&self, name: &proc_macro2::Ident) -> Option<&Binding> {
-        self.bindings.iter().rfind(|binding| binding.name == *name)
-    }
-
-    /// Leaves out those that a later binding of the same name shadows.
-    pub(crate) fn visible_bindings(&self) -> impl Iterator<Item = &Binding> {
-        let is_latest =
-            |binding: &&Binding| self.binding(&binding.name).is_some_and(|latest| std::ptr::eq(latest, *binding));
-        self.bindings.iter().filter(is_latest)
     }
 }
 
@@ -83,7 +80,7 @@ pub(crate) fn split_inner_attributes(block: &Group) -> (TokenStream, Group) {
     let is_inner = |triple: &&[TokenTree]| is_punct(&triple[0], '#') && is_punct(&triple[1], '!');
     match 3 * tokens.chunks_exact(3).take_while(is_inner).count() {
         0 => (TokenStream::new(), block.clone()),
-        count => (tokens.drain(..count).collect(), regroup(block, tokens.into_iter().map(keep_precedence).collect())),
+        count => (tokens.drain(..count).collect(), regroup(block, keep_precedence(tokens))),
     }
 }
 

@@ -5,35 +5,14 @@ use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Error, GenericArgument, PathArguments, PathSegment, Result, ReturnType, Signature, Type, TypeParamBound};
 
+use crate::operation::{ErrorType, Output};
 use crate::tokens::{anywhere, is_punct, is_word, mentions};
-
-pub(crate) struct Output {
-    /// With `_` for each `impl Trait`.
-    pub(crate) ty: Type,
-    /// `ty` is an alias of a future, and the attempt gives its `Output`.
-    pub(crate) is_future_alias: bool,
-    pub(crate) is_option: bool,
-    /// The value or the error may hold a borrow of an argument.
-    pub(crate) may_borrow: bool,
-    pub(crate) error: ErrorType,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum ErrorType {
-    /// A plain name, so `'static`.
-    Owned,
-    /// It has parameters, or is one.
-    Generic,
-    /// It shows a lifetime.
-    Borrowing,
-    /// `impl Trait`: unknown until the body has been checked.
-    Opaque,
-}
 
 const NEEDS_OUTCOME: &str = "`#[retry]` needs a function that returns a `Result` or an `Option`";
 
 impl Output {
-    pub(super) fn of(signature: &Signature, is_returned_future: bool) -> Result<Self> {
+    /// Also gives the type as it was written.
+    pub(super) fn of(signature: &Signature, is_returned_future: bool) -> Result<(Self, &Type)> {
         let ReturnType::Type(_, written) = &signature.output else {
             return Err(Error::new(signature.ident.span(), format!("{NEEDS_OUTCOME}; add `-> Result<(), E>`")));
         };
@@ -50,17 +29,17 @@ impl Output {
         }
         let mut ty = written.clone();
         InferOpaqueTypes.visit_type_mut(&mut ty);
-        Ok(Self {
+        let output = Self {
             ty,
             is_future_alias,
             is_option: last_segment(written).is_some_and(|segment| segment.ident == "Option"),
-            may_borrow: shows_lifetime(written) || mentions(written.to_token_stream(), "impl"),
             error: if is_future_alias { ErrorType::Generic } else { error_type(written, signature) },
-        })
+        };
+        Ok((output, written))
     }
 }
 
-fn bare(ty: &Type) -> &Type {
+pub(super) fn bare(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => bare(&group.elem),
         Type::Paren(paren) => bare(&paren.elem),
@@ -132,7 +111,7 @@ fn error_type(result: &Type, signature: &Signature) -> ErrorType {
     let spelling = error.unwrap_or(result).to_token_stream();
     let is_parameter = |name: &str| mentions(spelling.clone(), name);
     if error.is_some() && mentions(spelling.clone(), "impl") {
-        ErrorType::Opaque
+        ErrorType::Generic
     } else if has_lifetime_argument || error.is_some_and(shows_lifetime) {
         ErrorType::Borrowing
     } else if error.is_some_and(|error| last_segment(error).is_none_or(|segment| !segment.arguments.is_none()))
@@ -146,7 +125,7 @@ fn error_type(result: &Type, signature: &Signature) -> ErrorType {
 }
 
 /// A lifetime other than `'static`, or a reference without one.
-fn shows_lifetime(ty: &impl ToTokens) -> bool {
+pub(super) fn shows_lifetime(ty: &impl ToTokens) -> bool {
     anywhere(ty.to_token_stream(), &|rest: &[TokenTree]| match rest {
         [tick, name, ..] if is_punct(tick, '\'') => !is_word(name, "static"),
         [ampersand, next, ..] => is_punct(ampersand, '&') && !is_punct(next, '\''),

@@ -3,12 +3,14 @@
 mod alternative;
 pub(crate) mod grammar;
 mod parse;
+mod table;
 
 use std::time::Duration;
 
 pub(crate) use alternative::Alternative;
 use proc_macro2::{Ident, TokenStream};
 use syn::{Expr, LitStr, Path};
+pub(crate) use table::{Kind, Need, OPTIONS, Spec};
 
 #[derive(Default)]
 pub(crate) struct Options {
@@ -21,16 +23,9 @@ pub(crate) struct Options {
     pub(crate) timeout: Option<Value<Duration>>,
     pub(crate) on: Vec<Alternative>,
     pub(crate) except: Vec<Alternative>,
-    pub(crate) when: Option<Expr>,
-    pub(crate) until: Option<Expr>,
-    pub(crate) breaker: Option<Value<LitStr>>,
+    pub(crate) hooks: Vec<(&'static Spec, Expr)>,
+    pub(crate) guards: Vec<(&'static Spec, Value<LitStr>)>,
     pub(crate) key: Option<Expr>,
-    pub(crate) budget: Option<Value<LitStr>>,
-    pub(crate) open_error: Option<Expr>,
-    pub(crate) timeout_error: Option<Expr>,
-    pub(crate) chaos_error: Option<Expr>,
-    pub(crate) fallback: Option<Expr>,
-    pub(crate) on_retry: Option<Expr>,
     pub(crate) attempt: Option<Ident>,
     pub(crate) clone: Vec<Ident>,
     pub(crate) keep: Vec<Ident>,
@@ -81,6 +76,22 @@ impl Options {
 
     pub(crate) fn has(&self, key: &str) -> bool {
         self.written(key).is_some()
+    }
+
+    pub(crate) fn hook(&self, key: &str) -> Option<&Expr> {
+        self.hooks.iter().find(|(spec, _)| spec.key == key).map(|(_, hook)| hook)
+    }
+
+    /// The rows of the table whose options were given.
+    pub(crate) fn specs(&self) -> impl Iterator<Item = &'static Spec> {
+        OPTIONS.iter().filter(|spec| self.has(spec.key))
+    }
+
+    pub(crate) fn needs(&self, need: Need) -> bool {
+        let has_guard = |alternative: &Alternative| matches!(alternative, Alternative::Pattern { guard: Some(_), .. });
+        self.specs().any(|spec| spec.needs.contains(&need))
+            || need == Need::Options && !self.computed.is_empty()
+            || need == Need::InlineLoop && self.on.iter().chain(&self.except).any(has_guard)
     }
 
     pub(crate) fn has_literal_policy(&self) -> bool {

@@ -6,41 +6,8 @@ use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Expr, ExprLit, ExprUnary, Lit, LitStr, Path, Result, Token, UnOp, parenthesized, token};
 
-use super::{Nested, Options, Value, alternative, grammar};
+use super::{Kind, Nested, OPTIONS, Options, Spec, Value, alternative, grammar};
 use crate::tokens::keep_precedence_throughout;
-
-/// Every key, and an example of it for messages.
-const OPTIONS: &[(&str, &str)] = &[
-    ("max", "max = 3"),
-    ("attempts", "attempts = 4"),
-    ("base", "base = \"500ms\""),
-    ("cap", "cap = \"30s\""),
-    ("backoff", "backoff = \"linear\""),
-    ("factor", "factor = 2"),
-    ("jitter", "jitter = \"full\""),
-    ("deadline", "deadline = \"10s\""),
-    ("timeout", "timeout = \"2s\""),
-    ("policy", "policy = DB_POLICY"),
-    ("on", "on = Transient"),
-    ("except", "except = DbError::NotFound"),
-    ("when", "when = |error| error.is_busy()"),
-    ("until", "until = |job| job.is_done()"),
-    ("max_hint", "max_hint = \"2m\""),
-    ("breaker", "breaker = \"db\""),
-    ("key", "key = host"),
-    ("budget", "budget = \"db\""),
-    ("open_error", "open_error = |open| DbError::Unavailable"),
-    ("timeout_error", "timeout_error = |timed_out| DbError::Timeout"),
-    ("chaos_error", "chaos_error = |fault| DbError::Unavailable"),
-    ("fallback", "fallback = |error| Ok(Vec::new())"),
-    ("on_retry", "on_retry = |error, info| eprintln!(\"{error}\")"),
-    ("attempt", "attempt = attempt"),
-    ("clone", "clone(request)"),
-    ("keep", "keep(offset)"),
-    ("nested", "nested = \"outer\""),
-    ("name", "name = \"orders::save\""),
-    ("crate", "crate = my_facade::retry_runtime"),
-];
 
 impl Options {
     pub(crate) fn parse(tokens: TokenStream) -> Result<Self> {
@@ -60,8 +27,8 @@ impl Options {
     fn parse_option(&mut self, input: ParseStream<'_>) -> Result<()> {
         let key = Ident::parse_any(input).map_err(|_| input.error("expected an option, such as `max = 3`"))?;
         let name = key.unraw().to_string();
-        let Some((_, example)) = OPTIONS.iter().find(|(known, _)| *known == name) else {
-            let known: Vec<_> = OPTIONS.iter().map(|(known, _)| *known).collect();
+        let Some(spec @ Spec { example, .. }) = OPTIONS.iter().find(|spec| spec.key == name) else {
+            let known: Vec<_> = OPTIONS.iter().map(|spec| spec.key).collect();
             return Err(Error::new(
                 key.span(),
                 format!("unknown option `{name}`; {}", grammar::unknown_key(&name, &known)),
@@ -94,7 +61,7 @@ impl Options {
             _ => {
                 let expr = expression(input)?;
                 value = expr.to_token_stream();
-                self.set(Ident::new(&name, key.span()), expr)
+                self.set(spec, Ident::new(&name, key.span()), expr)
                     .map_err(|fix| Error::new_spanned(&value, fix.or(example)))?;
             }
         }
@@ -102,34 +69,23 @@ impl Options {
         Ok(())
     }
 
-    fn set(&mut self, key: Ident, expr: Expr) -> std::result::Result<(), Fix> {
-        let literal = Literal::of(&expr);
-        match (key.to_string().as_str(), literal) {
-            (name @ ("max" | "attempts" | "factor"), Some(literal)) => self.literals.set(name, &literal.number()?)?,
-            (name @ ("backoff" | "jitter"), Some(literal)) => self.literals.set(name, &literal.string()?.value())?,
-            (name, Some(literal)) if grammar::POLICY_KEYS.contains(&name) => {
-                self.literals.set(name, &literal.duration()?)?
-            }
-            (name, None) if grammar::POLICY_KEYS.contains(&name) => self.computed.push((key, expr)),
-            ("timeout", Some(literal)) => self.timeout = Some(Value::Literal(timeout(&literal.duration()?)?)),
-            ("timeout", None) => self.timeout = Some(Value::Computed(expr)),
-            ("breaker", literal) => self.breaker = Some(name_or_handle(literal, expr)?),
-            ("budget", literal) => self.budget = Some(name_or_handle(literal, expr)?),
-            ("nested", literal) => self.nested = Some(nested(&literal.ok_or(Fix::ShowExample)?.string()?.value())?),
-            ("name", literal) => {
+    fn set(&mut self, spec: &'static Spec, key: Ident, expr: Expr) -> std::result::Result<(), Fix> {
+        match (spec.kind, spec.key, Literal::of(&expr)) {
+            (Kind::PolicyNumber, name, Some(literal)) => self.literals.set(name, &literal.number()?)?,
+            (Kind::PolicyWord, name, Some(literal)) => self.literals.set(name, &literal.string()?.value())?,
+            (Kind::PolicyDuration, name, Some(literal)) => self.literals.set(name, &literal.duration()?)?,
+            (Kind::PolicyNumber | Kind::PolicyWord | Kind::PolicyDuration, _, None) => self.computed.push((key, expr)),
+            (Kind::Hook(_), _, None) => self.hooks.push((spec, expr)),
+            (Kind::Guard(_), _, literal) => self.guards.push((spec, name_or_handle(literal, expr)?)),
+            (_, "timeout", Some(literal)) => self.timeout = Some(Value::Literal(timeout(&literal.duration()?)?)),
+            (_, "timeout", None) => self.timeout = Some(Value::Computed(expr)),
+            (_, "nested", Some(literal)) => self.nested = Some(nested(&literal.string()?.value())?),
+            (_, "name", literal) => {
                 literal.map(Literal::name).transpose()?;
                 self.name = Some(expr);
             }
-            ("key", _) => self.key = Some(expr),
-            (_, Some(_)) => return Err(Fix::ShowExample),
-            ("policy", _) => self.policy = Some(expr),
-            ("when", _) => self.when = Some(expr),
-            ("until", _) => self.until = Some(expr),
-            ("open_error", _) => self.open_error = Some(expr),
-            ("timeout_error", _) => self.timeout_error = Some(expr),
-            ("chaos_error", _) => self.chaos_error = Some(expr),
-            ("fallback", _) => self.fallback = Some(expr),
-            ("on_retry", _) => self.on_retry = Some(expr),
+            (_, "key", _) => self.key = Some(expr),
+            (_, "policy", None) => self.policy = Some(expr),
             _ => return Err(Fix::ShowExample),
         }
         Ok(())

@@ -1,184 +1,201 @@
 //! One call of an annotated function, as the generated loop drives it.
 //!
-//! This file is the part that is inlined into every function. A first-try success only finds that it has no
-//! [`Machine`]. Everything else is one cold call with few arguments, since the optimizer would hoist the set-up of a
-//! larger one out of the loop and into the path of every success.
+//! This file is the part that is inlined into every function. A first-try success only finds that its [`State`] is idle.
+//! Everything else is one cold call with few arguments, since the optimizer would hoist the set-up of a larger one out
+//! of the loop and into the path of every success.
 
-// Public only to generated code.
-#![allow(missing_docs, missing_debug_implementations)]
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
-mod blocking;
-mod extras;
-mod machine;
-pub(crate) mod nesting;
-mod setup;
+#[warn(missing_docs, missing_debug_implementations)]
+mod attempt;
+mod options;
+mod running;
 mod site;
-mod slot;
-mod wrappers;
+mod state;
 
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::OnceLock;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
-pub use blocking::call_blocking;
-use extras::Extras;
-pub use extras::Shortcut;
-use machine::Machine;
-pub use setup::Setup;
-pub use site::Site;
-use slot::Slot;
+pub use attempt::{Attempt, RetryInfo};
+pub use options::{Nested, Options};
+pub use running::RunningAttempt;
+pub use site::{NamedGuard, Site};
+use state::State;
 
-use crate::__private::{Filter, Report};
-#[cfg(feature = "chaos")]
-use crate::__private::{Makers, Strike};
-use crate::world::clock::sooner;
-use crate::world::switches;
-use crate::{Attempt, CircuitOpen, RetryInfo};
+use crate::classify::filter::{Filter, UNFILTERED};
+use crate::classify::report::Report;
+use crate::engine::Reason;
+use crate::errors::CircuitOpen;
+use crate::guards::Outcome;
+use crate::platform::clock::sooner;
+use crate::platform::{nesting, switches};
 
-/// The site comes with each question, as a constant that costs nothing until a cold call needs it.
-pub struct Call<X> {
-    machine: Slot<Machine>,
-    extras: X,
+/// The site comes with each question, as a constant that costs nothing until a cold call needs it. So does the running
+/// attempt, which is `None` in a function without [`Options`].
+pub struct Call {
+    /// Dropped by hand, or its destructor would be part of every annotated function.
+    state: ManuallyDrop<State>,
 }
 
-impl<X: Extras> Call<X> {
+impl Call {
     #[inline(always)]
-    pub fn new(extras: X) -> Self {
-        Self { machine: Slot::default(), extras }
+    #[expect(clippy::new_without_default)]
+    pub fn new() -> Self {
+        Self { state: ManuallyDrop::new(State::idle()) }
     }
 
     /// Apart from `new`, so that the call is set up where it stays instead of being copied there.
     #[inline(always)]
     pub fn begin(&mut self, site: &'static Site) {
         if switches::any_on() {
-            self.start_machine_if_watched(site);
+            self.begin_if_watched(site);
         }
-        self.extras.start(site);
     }
 
     #[cold]
     #[inline(never)]
-    fn start_machine_if_watched(&mut self, site: &'static Site) {
+    fn begin_if_watched(&mut self, site: &'static Site) {
         if switches::watched() {
-            *self.machine = Some(Machine::new(site));
+            self.state.start(site);
         }
     }
 
-    /// Hands the call to its machine. If `step` says that the call is over, the machine is dropped.
-    #[cold]
-    #[inline(never)]
-    fn advance(&mut self, site: &'static Site, step: impl FnOnce(&mut Machine, Option<&mut Setup>) -> bool) -> bool {
-        let is_over = step(self.machine.get_or_insert_with(|| Machine::new(site)), self.extras.setup(site));
-        if is_over {
-            *self.machine = None;
-        }
-        is_over
-    }
-
-    /// Asks the breaker to admit the next attempt. A refusal ends the call.
+    /// Asks the guards to admit an attempt. A refusal ends the call.
     #[inline(always)]
-    pub fn refusal(&mut self, site: &'static Site) -> Option<CircuitOpen> {
-        if self.extras.is_admitted() { None } else { self.ask_breaker(site) }
-    }
-
-    #[inline(never)]
-    fn ask_breaker(&mut self, site: &'static Site) -> Option<CircuitOpen> {
-        let is_first = self.attempt_number() == 1;
-        let open = self.extras.setup(site)?.admit(is_first).err()?;
-        self.advance(site, Machine::refused);
-        Some(open)
-    }
-
-    #[inline(always)]
-    pub fn succeeded(&mut self, site: &'static Site) {
-        if self.machine.is_some() || !self.extras.ignores_success(site) {
-            self.record_success(site);
-            self.machine.note_empty();
-        }
+    pub fn admit(&mut self, site: &'static Site, attempt: &mut RunningAttempt<'_>) -> Option<CircuitOpen> {
+        let refusal = attempt.admit(self.info().attempt == 1).err()?;
+        self.refused(site, attempt.options);
+        Some(refusal)
     }
 
     #[cold]
     #[inline(never)]
-    fn record_success(&mut self, site: &'static Site) {
-        let mut setup = self.extras.setup(site);
-        if let Some(Setup { gate: Some(gate), .. }) = setup.as_deref_mut() {
-            gate.record(false);
+    fn refused(&mut self, site: &'static Site, options: &Options) {
+        self.state.start(site);
+        self.state.flags().injected = false;
+        self.state.end(Reason::Rejected, Some(options));
+        nesting::note_giving_up();
+    }
+
+    /// Wraps the future of an attempt.
+    #[inline(always)]
+    pub fn run<F: Future>(&mut self, attempt: F) -> Run<'_, F> {
+        Run { attempt, state: &mut self.state }
+    }
+
+    #[inline(always)]
+    pub fn succeeded(&mut self, mut attempt: Option<&mut RunningAttempt<'_>>) {
+        if let Some(attempt) = &mut attempt {
+            attempt.end(Outcome::Answered);
         }
-        if let Some(mut machine) = self.machine.take() {
-            machine.succeeded(setup.as_deref());
+        if !self.state.is_idle() {
+            self.state.end(Reason::Success, attempt.map(|attempt| attempt.options));
+            self.note_ended();
         }
     }
 
-    /// Takes an attempt's error. Returns whether the call is over.
+    /// Takes an attempt's error. If that ends the call, it says whether in a way that `fallback` covers.
     #[inline(always)]
-    pub fn failed<'a>(&mut self, site: &'static Site, report: impl FnOnce() -> Report<'a>, filter: Filter) -> bool {
-        let is_over = self.advance(site, move |machine, setup| machine.failed(setup, &report(), filter));
-        if is_over {
-            self.machine.note_empty();
-        }
-        is_over
+    pub fn failed<'a>(
+        &mut self,
+        site: &'static Site,
+        attempt: Option<&mut RunningAttempt<'_>>,
+        report: impl FnOnce() -> Report<'a>,
+        filter: Filter,
+    ) -> Option<bool> {
+        let gave_up = cold(|| self.state.failed(site, attempt, Some(&report()), filter).err().map(give_up))?;
+        self.note_ended();
+        Some(gave_up)
     }
 
     /// Takes note of a value that `until` rejected. Returns whether the call is over.
-    #[inline(always)]
-    pub fn unsatisfied(&mut self, site: &'static Site) -> bool {
-        self.advance(site, Machine::unsatisfied)
+    #[cold]
+    pub fn unsatisfied(&mut self, site: &'static Site, attempt: Option<&mut RunningAttempt<'_>>) -> bool {
+        self.state.failed(site, attempt, None, UNFILTERED).is_err()
     }
 
-    /// Whether the call ended in a way that `fallback` covers.
-    #[inline]
-    pub fn gave_up(&self) -> bool {
-        self.extras.existing_setup().is_some_and(|setup| setup.gave_up)
+    /// After a cold call has ended the call: a store that the optimizer can see saves the destructor's test.
+    #[inline(always)]
+    fn note_ended(&mut self) {
+        debug_assert!(self.state.is_idle());
+        self.state = ManuallyDrop::new(State::idle());
     }
 
     #[inline]
     pub fn info(&self) -> RetryInfo {
-        self.machine.as_ref().map_or(RetryInfo { attempt: 1, wait: Duration::ZERO }, Machine::retry_info)
+        self.state.retry_info()
     }
 
     #[inline]
-    pub fn attempt<'call>(&self, key: &'call OnceLock<String>) -> Attempt<'call> {
-        let own_deadline = self.extras.existing_setup().and_then(|setup| setup.deadline);
-        Attempt { number: self.attempt_number(), deadline: sooner(own_deadline, nesting::enclosing().deadline), key }
-    }
-
-    fn attempt_number(&self) -> u32 {
-        self.machine.as_ref().map_or(1, Machine::attempt_number)
+    pub fn attempt<'call>(&self, options: Option<&Options>, key: &'call OnceLock<String>) -> Attempt<'call> {
+        let deadline = sooner(options.and_then(|options| options.deadline), nesting::enclosing().deadline);
+        Attempt { number: self.info().attempt, deadline, key }
     }
 
     #[cold]
-    #[inline(never)]
     pub fn wait_blocking(&mut self) {
-        if let Some(machine) = &mut *self.machine {
-            machine.wait_blocking();
-        }
+        self.state.wait_blocking();
     }
 
     #[inline(always)]
     pub fn wait(&mut self) -> Wait<'_> {
-        Wait(&mut self.machine)
+        Wait(&mut self.state)
     }
 
-    /// Draws the faults of the next attempt, given the ways in which the function's error can be made.
     #[cfg(feature = "chaos")]
     #[inline]
-    pub fn draw_faults<R>(&mut self, site: &'static Site, makers: Makers<R>) -> Strike<R> {
-        let strike = makers.draw(site.name);
-        if strike.is_armed() || self.machine.is_some() {
-            self.machine.get_or_insert_with(|| Machine::new(site)).injected = strike.is_armed();
-        }
-        strike
+    pub(crate) fn note_injection(&mut self, injected: bool) {
+        self.state.flags().injected = injected;
     }
 }
 
-pub struct Wait<'a>(&'a mut Option<Machine>);
+impl Drop for Call {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !self.state.is_idle() {
+            self.state.abandon();
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn cold<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+/// Whether a call that an error ended for this reason gave up on it. If so, the attempt around it is told.
+fn give_up(reason: Reason) -> bool {
+    (reason != Reason::Permanent).then(nesting::note_giving_up).is_some()
+}
+
+pin_project_lite::pin_project! {
+    pub struct Run<'a, F> {
+        #[pin]
+        attempt: F,
+        state: &'a mut State,
+    }
+}
+
+impl<F: Future> Future for Run<'_, F> {
+    type Output = F::Output;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        this.state.track_suspension(|_| this.attempt.poll(cx))
+    }
+}
+
+pub struct Wait<'a>(&'a mut State);
 
 impl Future for Wait<'_> {
     type Output = ();
 
     #[cold]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.0.as_mut().map_or(Poll::Ready(()), |machine| machine.poll_wait(cx))
+        self.0.track_suspension(|state| state.poll_wait(cx))
     }
 }

@@ -1,66 +1,41 @@
+//! What is constant about one annotated function. It lives in `static`s.
+
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use crate::stats::Counters;
-use crate::{Breaker, Budget, Policy, world};
+use crate::engine::Policy;
+use crate::events::sinks::Function;
+use crate::platform;
 
-/// What is constant about one annotated function, and what it has looked up by name. It lives in a `static`.
 pub struct Site {
-    pub(crate) name: &'static str,
+    pub(crate) function: Function,
     pub(super) policy: Policy,
-    breaker_name: Option<&'static str>,
-    budget_name: Option<&'static str>,
-    handles: OnceLock<Handles>,
-    pub(crate) counters: OnceLock<Arc<Counters>>,
-}
-
-pub(super) struct Handles {
-    pub(super) breaker: Option<Breaker>,
-    pub(super) budget: Option<Budget>,
 }
 
 impl Site {
     pub const fn new(name: &'static str, policy: Policy) -> Self {
-        Self {
-            name,
-            policy,
-            breaker_name: None,
-            budget_name: None,
-            handles: OnceLock::new(),
-            counters: OnceLock::new(),
-        }
-    }
-
-    pub const fn breaker(mut self, name: &'static str) -> Self {
-        self.breaker_name = Some(name);
-        self
-    }
-
-    pub const fn budget(mut self, name: &'static str) -> Self {
-        self.budget_name = Some(name);
-        self
-    }
-
-    /// The process's handles, once a call has looked them up.
-    #[inline(always)]
-    pub(super) fn known_handles(&self) -> Option<&Handles> {
-        self.handles.get()
-    }
-
-    /// A sandbox's handles are never kept, as the next call may be in another sandbox.
-    pub(super) fn handles(&'static self) -> (Option<Cow<'static, Breaker>>, Option<Cow<'static, Budget>>) {
-        let look_up =
-            || Handles { breaker: self.breaker_name.map(Breaker::named), budget: self.budget_name.map(Budget::named) };
-        if world::in_sandbox() {
-            let Handles { breaker, budget } = look_up();
-            return (breaker.map(Cow::Owned), budget.map(Cow::Owned));
-        }
-        self.handles.get_or_init(look_up).borrow()
+        Self { function: Function { name, counters: OnceLock::new() }, policy }
     }
 }
 
-impl Handles {
-    pub(super) fn borrow(&self) -> (Option<Cow<'_, Breaker>>, Option<Cow<'_, Budget>>) {
-        (self.breaker.as_ref().map(Cow::Borrowed), self.budget.as_ref().map(Cow::Borrowed))
+/// A guard that a function names with a literal, and the process's handle once a call has looked it up.
+pub struct NamedGuard<Guard> {
+    name: &'static str,
+    look_up: fn(&str) -> Guard,
+    handle: OnceLock<Guard>,
+}
+
+impl<Guard: Clone> NamedGuard<Guard> {
+    pub const fn new(name: &'static str, look_up: fn(&str) -> Guard) -> Self {
+        Self { name, look_up, handle: OnceLock::new() }
+    }
+
+    /// A sandbox's handle is never kept, as the next call may be in another sandbox.
+    #[inline(always)]
+    pub fn get(&'static self) -> Cow<'static, Guard> {
+        if platform::in_sandbox() {
+            return Cow::Owned((self.look_up)(self.name));
+        }
+        Cow::Borrowed(self.handle.get_or_init(|| (self.look_up)(self.name)))
     }
 }

@@ -1,12 +1,11 @@
 use std::cell::Cell;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
 use super::Event;
-use crate::call::nesting;
-use crate::world::switches::Switch;
-use crate::world::sync::lock;
+use crate::platform::nesting;
+use crate::platform::switches::Switch;
+use crate::platform::sync::{contain_panic, lock};
 
 type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -86,8 +85,7 @@ pub(super) fn notify(event: &Event) {
     let listeners = lock(&LISTENERS).clone();
     IN_LISTENER.set(true);
     for listener in listeners.as_deref().unwrap_or_default() {
-        // The panic hook has already reported it.
-        let _ = catch_unwind(AssertUnwindSafe(|| nesting::outside(|| listener(event))));
+        contain_panic(|| nesting::outside(|| listener(event)));
     }
     IN_LISTENER.set(false);
 }

@@ -20,18 +20,24 @@
 //! assert!(retries.iter().eq([1, 2]));
 //! ```
 
+pub(crate) mod guards;
 mod listeners;
 #[cfg_attr(not(feature = "tracing"), path = "no_log.rs")]
 pub(crate) mod log;
 pub(crate) mod publish;
+#[cfg(feature = "testing")]
+pub(crate) mod recording;
+#[cfg(feature = "serde")]
+pub(crate) mod seconds;
+pub(crate) mod sinks;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use guards::BreakerState;
 pub use listeners::{Subscription, subscribe};
 
-use crate::BreakerState;
+pub use crate::engine::Reason;
 
 /// Something that happened to a call, a breaker or a budget.
 ///
@@ -122,76 +128,4 @@ pub struct ErrorInfo {
     pub type_name: &'static str,
     /// The HTTP status in its chain.
     pub status: Option<u16>,
-}
-
-/// Why a call ended. It displays as in logs and metrics.
-///
-/// ```
-/// assert_eq!(retry_runtime::events::Reason::HintTooLong.to_string(), "hint_too_long");
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
-#[non_exhaustive]
-pub enum Reason {
-    /// An attempt succeeded.
-    Success,
-    /// The error is not one to retry.
-    Permanent,
-    /// The attempts are used up.
-    Exhausted,
-    /// Retrying is another layer's job: see the option `nested`.
-    Nested,
-    /// The breaker was open after the attempt failed.
-    BreakerOpen,
-    /// The server asked for a wait longer than `max_hint`.
-    HintTooLong,
-    /// The next wait would end after the deadline.
-    Deadline,
-    /// The budget refused the retry.
-    Budget,
-    /// The breaker refused an attempt.
-    Rejected,
-    /// The future was dropped.
-    Cancelled,
-    /// The body or a hook panicked.
-    Panicked,
-}
-
-impl Reason {
-    /// In the order of their discriminants.
-    pub(crate) const ALL: [Self; 11] = [
-        Self::Success,
-        Self::Permanent,
-        Self::Exhausted,
-        Self::Nested,
-        Self::BreakerOpen,
-        Self::HintTooLong,
-        Self::Deadline,
-        Self::Budget,
-        Self::Rejected,
-        Self::Cancelled,
-        Self::Panicked,
-    ];
-
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Success => "success",
-            Self::Permanent => "permanent",
-            Self::Exhausted => "exhausted",
-            Self::Nested => "nested",
-            Self::BreakerOpen => "breaker_open",
-            Self::HintTooLong => "hint_too_long",
-            Self::Deadline => "deadline",
-            Self::Budget => "budget",
-            Self::Rejected => "rejected",
-            Self::Cancelled => "cancelled",
-            Self::Panicked => "panicked",
-        }
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
 }

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::publish::{Ending, Scene};
-use crate::BreakerState;
+use super::guards::BreakerState;
+use super::publish::{Ending, Subject};
 
-pub(super) fn retry(_: &Scene<'_>, _: u32, _: u32, _: Duration) {}
+pub(super) fn retry(_: &Subject<'_>, _: u32, _: u32, _: Duration) {}
 
-pub(super) fn end(_: &Scene<'_>, _: &Ending) {}
+pub(super) fn end(_: &Subject<'_>, _: &Ending) {}
 
 pub(super) fn breaker(_: &str, _: BreakerState) {}
 

@@ -4,19 +4,19 @@ use std::fmt::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::guards::{BreakerState, WatchedBreaker};
+use super::sinks::{self, Function};
 use super::{ErrorInfo, Event, Reason, listeners, log};
-use crate::__private::{Report, Site};
-use crate::breaker::Gate;
-use crate::world::clock::{self, Moment};
-use crate::world::switches::{Switch, watched};
-use crate::{Breaker, BreakerState, RetryInfo, stats};
+use crate::classify::report::Report;
+use crate::platform::clock::{self, Moment};
+use crate::platform::switches::{Switch, watched};
 
 const LONGEST_TEXT: usize = 1024;
 
 /// The call and the attempt that an event is about.
-pub(crate) struct Scene<'a> {
-    pub(crate) site: &'static Site,
-    pub(crate) gate: Option<&'a Gate>,
+pub(crate) struct Subject<'a> {
+    pub(crate) function: &'static Function,
+    pub(crate) breaker: Option<&'a dyn WatchedBreaker>,
     pub(crate) error: Option<&'a Report<'a>>,
     pub(crate) status: Option<u16>,
     pub(crate) injected: bool,
@@ -31,60 +31,50 @@ pub(crate) struct Ending {
     pub(crate) waited: Duration,
 }
 
-pub(crate) fn retry(scene: &Scene<'_>, RetryInfo { attempt, wait }: RetryInfo, max_attempts: u32) {
-    log::retry(scene, attempt, max_attempts, wait);
+pub(crate) fn retry(subject: &Subject<'_>, attempt: u32, max_attempts: u32, wait: Duration) {
+    log::retry(subject, attempt, max_attempts, wait);
     if watched() {
-        let (name, error, injected) = (scene.site.name, scene.error_info(), scene.injected);
-        scene.deliver(&Event::Retry { name, attempt, max_attempts, wait, error, injected });
+        let (name, error, injected) = (subject.function.name, subject.error_info(), subject.injected);
+        let event = Event::Retry { name, attempt, max_attempts, wait, error, injected };
+        deliver(&event, Some(subject.function), subject.breaker);
     }
 }
 
-pub(crate) fn end(scene: &Scene<'_>, ending: &Ending) {
-    log::end(scene, ending);
+pub(crate) fn end(subject: &Subject<'_>, ending: &Ending) {
+    log::end(subject, ending);
     if watched() {
         let Ending { reason, attempts, since, waited, .. } = *ending;
-        let elapsed = clock::now().since(since);
-        let (name, error, injected) = (scene.site.name, scene.error_info(), scene.injected);
-        scene.deliver(&Event::End { name, reason, attempts, elapsed, waited, error, injected });
+        let (name, error, injected) = (subject.function.name, subject.error_info(), subject.injected);
+        let event = Event::End { name, reason, attempts, elapsed: clock::now().since(since), waited, error, injected };
+        deliver(&event, Some(subject.function), subject.breaker);
     }
 }
 
-pub(crate) fn breaker(breaker: &Breaker, from: BreakerState, to: BreakerState) {
+pub(crate) fn breaker(breaker: &dyn WatchedBreaker, from: BreakerState, to: BreakerState) {
     log::breaker(breaker.name(), to);
     if watched() {
-        deliver(&Event::Breaker { name: breaker.shared_name(), from, to }, Some(breaker));
+        deliver(&Event::Breaker { name: breaker.name().clone(), from, to }, None, Some(breaker));
     }
 }
 
 pub(crate) fn budget(name: &Arc<str>, granted: bool) {
     if watched() {
-        deliver(&Event::Budget { name: name.clone(), granted }, None);
+        deliver(&Event::Budget { name: name.clone(), granted }, None, None);
     }
 }
 
-#[cfg_attr(not(feature = "metrics"), expect(unused_variables, reason = "only the gauges need the breaker"))]
-fn deliver(event: &Event, breaker: Option<&Breaker>) {
+fn deliver(event: &Event, function: Option<&Function>, breaker: Option<&dyn WatchedBreaker>) {
     #[cfg(feature = "testing")]
-    if let Some(sandbox) = crate::world::sandbox::current() {
-        sandbox.record(event);
+    if let Some(sandbox) = crate::platform::sandbox::current() {
+        sandbox.local::<super::recording::Recording>().record(event);
     }
-    #[cfg(feature = "metrics")]
-    if Switch::Metrics.is_on() {
-        crate::metrics::record(event, breaker);
-    }
+    sinks::notify(event, function, breaker);
     if Switch::Listeners.is_on() {
         listeners::notify(event);
     }
 }
 
-impl Scene<'_> {
-    fn deliver(&self, event: &Event) {
-        if Switch::Stats.is_on() {
-            stats::record(self.site, event);
-        }
-        deliver(event, self.gate.map(|gate| &*gate.breaker));
-    }
-
+impl Subject<'_> {
     fn error_info(&self) -> Option<ErrorInfo> {
         Some(ErrorInfo { text: self.error_text()?, type_name: self.error?.type_name, status: self.status })
     }

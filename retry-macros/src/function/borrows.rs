@@ -1,0 +1,94 @@
+//! Which `&mut` arguments the result may borrow from, as far as the signature tells.
+//!
+//! The others are reborrowed for each attempt. These cannot be, since only a shared borrow can leave the loop.
+
+use proc_macro2::Ident;
+use quote::ToTokens;
+use syn::visit_mut::{self, VisitMut};
+use syn::{FnArg, Lifetime, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
+
+use crate::tokens::mentions;
+
+pub(super) struct Borrows<'a> {
+    signature: &'a Signature,
+    result: Lifetimes,
+}
+
+#[derive(Default)]
+struct Lifetimes {
+    named: Vec<Ident>,
+    has_elided: bool,
+    /// An `impl Trait` with neither a lifetime nor `use<…>`, or a macro.
+    may_hide_any: bool,
+}
+
+impl<'a> Borrows<'a> {
+    pub(super) fn new(signature: &'a Signature, result: &Type) -> Self {
+        let mut lifetimes = Lifetimes::default();
+        lifetimes.visit_type_mut(&mut result.clone());
+        Self { signature, result: lifetimes }
+    }
+
+    pub(super) fn may_return(&self, lifetime: Option<&Lifetime>, is_receiver: bool) -> bool {
+        let elides_to_it = self.result.has_elided && (is_receiver || !self.has_borrowed_receiver());
+        let named = lifetime.map(|lifetime| &lifetime.ident).filter(|name| *name != "_");
+        let shows_any = self.result.has_elided || !self.result.named.is_empty();
+        self.result.may_hide_any || elides_to_it || shows_any && named.is_some_and(|name| self.may_outlive_result(name))
+    }
+
+    fn has_borrowed_receiver(&self) -> bool {
+        self.signature.receiver().is_some_and(|receiver| matches!(receiver.kind, ReceiverKind::Reference(..)))
+    }
+
+    fn may_outlive_result(&self, name: &Ident) -> bool {
+        let Signature { generics, inputs, .. } = self.signature;
+        // A lifetime of the `impl` block, or one that other arguments share, may have bounds that do not show here.
+        let Some(declared) = generics.lifetimes().find(|parameter| parameter.lifetime.ident == *name) else {
+            return true;
+        };
+        let is_shared =
+            inputs.iter().filter(|input: &&FnArg| mentions(input.to_token_stream(), &name.to_string())).count() > 1;
+        let clauses =
+            generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(
+                |predicate| match predicate {
+                    WherePredicate::Lifetime(predicate) if predicate.lifetime.ident == *name => Some(&predicate.bounds),
+                    _ => None,
+                },
+            );
+        // `#[async_trait]` makes every lifetime outlive one of its own, which no result holds.
+        let is_bounded = clauses.flatten().chain(&declared.bounds).any(|bound| bound.ident != "async_trait");
+        is_shared || is_bounded || self.result.named.contains(name)
+    }
+}
+
+impl VisitMut for Lifetimes {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        self.has_elided |= lifetime.ident == "_";
+        self.named.extend(Some(lifetime.ident.clone()).filter(|name| name != "_" && name != "static"));
+    }
+
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        let is_limit =
+            |bound: &TypeParamBound| matches!(bound, TypeParamBound::Lifetime(_) | TypeParamBound::PreciseCapture(_));
+        match ty {
+            Type::Reference(reference) => self.has_elided |= reference.lifetime.is_none(),
+            Type::ImplTrait(opaque) => self.may_hide_any |= !opaque.bounds.iter().any(is_limit),
+            Type::Macro(call) => {
+                self.may_hide_any |= super::output::shows_lifetime(call) || mentions(call.to_token_stream(), "impl")
+            }
+            _ => {}
+        }
+        let had_elided = self.has_elided;
+        visit_mut::visit_type_mut(self, ty);
+        // What `fn(&str)` elides is its own.
+        if matches!(ty, Type::FnPtr(_)) {
+            self.has_elided = had_elided;
+        }
+    }
+
+    fn visit_parenthesized_generic_arguments_mut(&mut self, arguments: &mut syn::ParenthesizedGenericArguments) {
+        let had_elided = self.has_elided;
+        visit_mut::visit_parenthesized_generic_arguments_mut(self, arguments);
+        self.has_elided = had_elided;
+    }
+}

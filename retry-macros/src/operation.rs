@@ -1,0 +1,81 @@
+//! What is retried, with no trace of where it was written. It is all that validation and expansion look at.
+
+use proc_macro2::{Group, Ident, TokenStream};
+use quote::quote;
+use syn::{Token, Type};
+
+use crate::tokens::mentions;
+
+pub(crate) struct Operation {
+    /// The block that makes one attempt.
+    pub(crate) body: Group,
+    pub(crate) is_async: bool,
+    pub(crate) output: Output,
+    /// The names that are in scope before the loop, in order. One name may come with several sets of `#[cfg]`s.
+    pub(crate) bindings: Vec<Binding>,
+    /// What follows the module's path in the default name.
+    pub(crate) name: String,
+}
+
+pub(crate) struct Output {
+    /// With `_` for each `impl Trait`.
+    pub(crate) ty: Type,
+    /// `ty` is an alias of a future, and the attempt gives its `Output`.
+    pub(crate) is_future_alias: bool,
+    pub(crate) is_option: bool,
+    pub(crate) error: ErrorType,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ErrorType {
+    /// A plain name, so `'static`.
+    Owned,
+    /// It has parameters, or is one, or is an `impl Trait`.
+    Generic,
+    /// It shows a lifetime.
+    Borrowing,
+}
+
+pub(crate) struct Binding {
+    pub(crate) name: Ident,
+    pub(crate) mutability: Option<Token![mut]>,
+    /// It is a `ref mut` to a value that the function owns.
+    pub(crate) is_ref_mut: bool,
+    pub(crate) passing: Passing,
+    pub(crate) is_receiver: bool,
+    /// Code before the body may be all that uses it.
+    pub(crate) may_be_unused: bool,
+    /// The predicates of `cfg` under which the name means this binding.
+    pub(crate) conditions: Vec<TokenStream>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Passing {
+    /// By value, which includes shared references.
+    Value,
+    /// `may_be_returned` if the result may hold a borrow of what it points to.
+    MutableReference { may_be_returned: bool },
+    /// Not an argument: a `let` before the function's final async block.
+    Local,
+}
+
+impl Operation {
+    pub(crate) fn bindings_of(&self, name: &Ident) -> impl Iterator<Item = &Binding> + Clone {
+        self.bindings.iter().filter(move |binding| binding.name == *name)
+    }
+
+    pub(crate) fn uses(&self, binding: &Binding) -> bool {
+        mentions(self.body.stream(), &binding.name.to_string())
+    }
+}
+
+impl Binding {
+    pub(crate) fn cfgs(&self) -> TokenStream {
+        let conditions = &self.conditions;
+        quote!(#(#[cfg(#conditions)])*)
+    }
+
+    pub(crate) fn is_mutable_reference(&self) -> bool {
+        matches!(self.passing, Passing::MutableReference { .. })
+    }
+}

@@ -1,0 +1,89 @@
+//! Every option: how its value is read, and what it needs from the expansion.
+
+use Need::{Admission, Frame, InlineLoop, Options};
+
+pub(crate) struct Spec {
+    pub(crate) key: &'static str,
+    /// For messages.
+    pub(crate) example: &'static str,
+    pub(crate) kind: Kind,
+    pub(crate) needs: &'static [Need],
+    /// Another option that it is useless without, and what to say if that is missing.
+    pub(crate) requires: Option<(&'static str, &'static str)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// A part of the policy, whose literal is a number, a word or a duration. An expression needs [`Need::Options`].
+    PolicyNumber,
+    PolicyWord,
+    PolicyDuration,
+    /// A closure with these parameters, or a function.
+    Hook(&'static str),
+    /// A name, or a handle of this type.
+    Guard(&'static str),
+    /// It has a field of its own.
+    Special,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Need {
+    /// The call carries the runtime's `Options`, and each attempt is a `RunningAttempt`.
+    Options,
+    /// The guards are asked before each attempt.
+    Admission,
+    /// The calls inside an attempt may have something to learn from this one.
+    Frame,
+    /// Code beside the body may touch the arguments, so the loop cannot be left to the runtime.
+    InlineLoop,
+}
+
+const fn option(key: &'static str, example: &'static str, kind: Kind, needs: &'static [Need]) -> Spec {
+    Spec { key, example, kind, needs, requires: None }
+}
+
+const fn hook(key: &'static str, example: &'static str, parameters: &'static str) -> Spec {
+    option(key, example, Kind::Hook(parameters), &[InlineLoop])
+}
+
+impl Spec {
+    const fn requires(mut self, key: &'static str, fix: &'static str) -> Self {
+        self.requires = Some((key, fix));
+        self
+    }
+}
+
+pub(crate) const OPTIONS: &[Spec] = &[
+    option("max", "max = 3", Kind::PolicyNumber, &[]),
+    option("attempts", "attempts = 4", Kind::PolicyNumber, &[]),
+    option("base", "base = \"500ms\"", Kind::PolicyDuration, &[]),
+    option("cap", "cap = \"30s\"", Kind::PolicyDuration, &[]),
+    option("backoff", "backoff = \"linear\"", Kind::PolicyWord, &[]),
+    option("factor", "factor = 2", Kind::PolicyNumber, &[]),
+    option("jitter", "jitter = \"full\"", Kind::PolicyWord, &[]),
+    option("deadline", "deadline = \"10s\"", Kind::PolicyDuration, &[Options, Frame]),
+    option("timeout", "timeout = \"2s\"", Kind::Special, &[Options]),
+    option("policy", "policy = DB_POLICY", Kind::Special, &[Options, Frame]),
+    option("on", "on = Transient", Kind::Special, &[]),
+    option("except", "except = DbError::NotFound", Kind::Special, &[]),
+    hook("when", "when = |error| error.is_busy()", "|error|"),
+    hook("until", "until = |job| job.is_done()", "|value|"),
+    option("max_hint", "max_hint = \"2m\"", Kind::PolicyDuration, &[]),
+    option("breaker", "breaker = \"db\"", Kind::Guard("Breaker"), &[Options, Admission]),
+    option("key", "key = host", Kind::Special, &[Options])
+        .requires("breaker", "`key` gives each value its own breaker state; add `breaker = \"name\"`"),
+    option("budget", "budget = \"db\"", Kind::Guard("Budget"), &[Options, Admission]),
+    hook("open_error", "open_error = |open| DbError::Unavailable", "|open|")
+        .requires("breaker", "`open_error` needs a breaker; add `breaker = \"name\"`"),
+    hook("timeout_error", "timeout_error = |timed_out| DbError::Timeout", "|timed_out|")
+        .requires("timeout", "`timeout_error` needs a timeout; add `timeout = \"2s\"`"),
+    hook("chaos_error", "chaos_error = |fault| DbError::Unavailable", "|fault|"),
+    hook("fallback", "fallback = |error| Ok(Vec::new())", "|error|"),
+    hook("on_retry", "on_retry = |error, info| eprintln!(\"{error}\")", "|error, info|"),
+    option("attempt", "attempt = attempt", Kind::Special, &[InlineLoop]),
+    option("clone", "clone(request)", Kind::Special, &[InlineLoop]),
+    option("keep", "keep(offset)", Kind::Special, &[]),
+    option("nested", "nested = \"outer\"", Kind::Special, &[Options, Frame]),
+    option("name", "name = \"orders::save\"", Kind::Special, &[]),
+    option("crate", "crate = my_facade::retry_runtime", Kind::Special, &[]),
+];

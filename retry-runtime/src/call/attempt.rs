@@ -1,0 +1,148 @@
+//! What user code can learn about the call that it runs in.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use crate::platform::clock::{self, Moment};
+use crate::platform::entropy;
+
+/// The running attempt, as bound by `attempt = name`.
+///
+/// ```
+/// use retry_runtime::{Attempt, retry};
+///
+/// fn replica(attempt: Attempt<'_>) -> &'static str {
+///     if attempt.number() == 1 { "primary" } else { "standby" }
+/// }
+///
+/// #[retry(base = "1ms", attempt = attempt)]
+/// fn read() -> Option<&'static str> {
+///     Some(replica(attempt)).filter(|name| *name == "standby")
+/// }
+///
+/// assert_eq!(read(), Some("standby"));
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Attempt<'call> {
+    pub(crate) number: u32,
+    pub(crate) deadline: Option<Moment>,
+    pub(crate) key: &'call OnceLock<String>,
+}
+
+impl<'call> Attempt<'call> {
+    /// Which attempt this is, from 1.
+    ///
+    /// ```
+    /// #[retry_runtime::retry(base = "1ms", attempt = this)]
+    /// fn third_time() -> Option<u32> {
+    ///     (this.number() == 3).then_some(this.number())
+    /// }
+    ///
+    /// assert_eq!(third_time(), Some(3));
+    /// ```
+    #[must_use]
+    pub fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// The time until the deadline of this call or of one around it, if there is any.
+    ///
+    /// ```
+    /// #[retry_runtime::retry(deadline = "5s", attempt = this)]
+    /// fn socket_timeout() -> Option<std::time::Duration> {
+    ///     this.time_left()
+    /// }
+    ///
+    /// assert!(socket_timeout().unwrap().as_secs() <= 5);
+    /// ```
+    #[must_use]
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.since(clock::now()))
+    }
+
+    /// A random UUID, made on first use and the same for every attempt of this call.
+    ///
+    /// ```
+    /// #[retry_runtime::retry(max = 1, base = "1ms", attempt = this)]
+    /// fn pay(sent: &mut Vec<String>) -> Option<()> {
+    ///     sent.push(this.idempotency_key().to_owned());
+    ///     None
+    /// }
+    ///
+    /// let mut sent = Vec::new();
+    /// pay(&mut sent);
+    /// assert_eq!(sent[0], sent[1]);
+    /// ```
+    #[must_use]
+    pub fn idempotency_key(&self) -> &'call str {
+        self.key.get_or_init(random_uuid)
+    }
+}
+
+/// Version 4, variant 1.
+fn random_uuid() -> String {
+    let high = (entropy::seed() & !0xf000) | 0x4000;
+    let low = (entropy::seed() >> 2) | (1 << 63);
+    let hex = format!("{high:016x}{low:016x}");
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+}
+
+/// What `on_retry` is told about the retry that is coming.
+///
+/// ```
+/// use retry_runtime::{RetryInfo, retry};
+///
+/// fn report(error: &std::io::Error, info: &RetryInfo) {
+///     eprintln!("attempt {} failed ({error}); next in {:?}", info.attempt(), info.wait());
+/// }
+///
+/// #[retry(base = "1ms", on_retry = report)]
+/// fn flush() -> std::io::Result<()> {
+///     Err(std::io::ErrorKind::Interrupted.into())
+/// }
+///
+/// assert!(flush().is_err());
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct RetryInfo {
+    pub(crate) attempt: u32,
+    pub(crate) wait: Duration,
+}
+
+impl RetryInfo {
+    pub(super) const FIRST: Self = Self { attempt: 1, wait: Duration::ZERO };
+
+    /// The number of the attempt that failed, from 1.
+    ///
+    /// ```
+    /// #[retry_runtime::retry(base = "1ms", on_retry = |_, info| failed.push(info.attempt()))]
+    /// fn find(failed: &mut Vec<u32>) -> Option<()> {
+    ///     None
+    /// }
+    ///
+    /// let mut failed = Vec::new();
+    /// find(&mut failed);
+    /// assert_eq!(failed, [1, 2, 3]);
+    /// ```
+    #[must_use]
+    pub fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// How long until the next attempt. The time that `on_retry` takes counts towards it.
+    ///
+    /// ```
+    /// #[retry_runtime::retry(base = "1ms", jitter = "none", on_retry = |_, info| waits.push(info.wait().as_millis()))]
+    /// fn find(waits: &mut Vec<u128>) -> Option<()> {
+    ///     None
+    /// }
+    ///
+    /// let mut waits = Vec::new();
+    /// find(&mut waits);
+    /// assert_eq!(waits, [1, 2, 4]);
+    /// ```
+    #[must_use]
+    pub fn wait(&self) -> Duration {
+        self.wait
+    }
+}

@@ -1,0 +1,39 @@
+use std::error::Error;
+
+use crate::engine::Verdict;
+
+/// A family of errors that `on` and `except` can name, such as [`Transient`](super::on::Transient).
+///
+/// ```
+/// use std::error::Error;
+/// use std::num::ParseIntError;
+/// use retry_runtime::{ErrorClass, Verdict, on::Transient, retry};
+///
+/// /// Anything transient, or a file that its writer has not finished.
+/// struct NotYet;
+///
+/// impl ErrorClass for NotYet {
+///     fn classify(error: &(dyn Error + 'static)) -> Option<Verdict> {
+///         if error.is::<ParseIntError>() { Some(Verdict::Retry) } else { Transient::classify(error) }
+///     }
+/// }
+///
+/// #[retry(base = "1ms", on = NotYet)]
+/// fn read_pid(contents: &mut Vec<&str>) -> Result<u32, Box<dyn Error>> {
+///     Ok(contents.remove(0).parse()?)
+/// }
+///
+/// assert_eq!(read_pid(&mut vec!["", "42"])?, 42);
+/// # Ok::<(), Box<dyn Error>>(())
+/// ```
+pub trait ErrorClass {
+    /// Judges one link of a source chain. Links are offered outermost first, until one gives `Some`.
+    ///
+    /// ```
+    /// # use retry_runtime::{ErrorClass, Verdict, on::Transient};
+    /// let reset = std::io::Error::from(std::io::ErrorKind::ConnectionReset);
+    /// assert_eq!(Transient::classify(&reset), Some(Verdict::Retry));
+    /// assert_eq!(Transient::classify(&std::fmt::Error), None);
+    /// ```
+    fn classify(error: &(dyn Error + 'static)) -> Option<Verdict>;
+}

@@ -1,0 +1,62 @@
+use std::time::Duration;
+
+use super::chain::{Link, downcast, links};
+use super::codes::is_transient_http;
+use super::{drivers, io};
+use crate::engine::Verdict;
+use crate::http::HttpError;
+
+/// All that is known about an error, or about one link of its chain.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Failure {
+    pub(crate) cause: Option<Cause>,
+    pub(crate) status: Option<u16>,
+    /// Whether a server said that retrying may help. Every function heeds that, with or without `on`.
+    pub(crate) server_allows_retry: Option<bool>,
+    /// The server's time to come back, which also counts if the user retries what the server called permanent.
+    pub(crate) hint: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Connection,
+    Timeout,
+    /// Anything else that passes.
+    Transient,
+    Permanent,
+}
+
+impl From<Cause> for Failure {
+    fn from(cause: Cause) -> Self {
+        Self { cause: Some(cause), ..Self::default() }
+    }
+}
+
+impl Failure {
+    pub(super) fn transient_if(is_transient: bool) -> Self {
+        if is_transient { Cause::Transient } else { Cause::Permanent }.into()
+    }
+
+    pub(super) fn http(status: u16, hint: Option<Duration>) -> Self {
+        let is_transient = is_transient_http(status);
+        Self { status: Some(status), server_allows_retry: Some(is_transient), hint, ..Self::transient_if(is_transient) }
+    }
+
+    pub(super) fn of_link(link: Link<'_>) -> Option<Self> {
+        let http = || downcast::<HttpError>(link).map(|error| Self::http(error.status(), error.hint()));
+        io::cause(link).map(Self::from).or_else(http).or_else(|| drivers::read(link))
+    }
+
+    /// The outermost cause in the chain, with the outermost answer from a server.
+    pub(crate) fn of_chain(head: Option<Link<'_>>) -> Self {
+        let mut cause = None;
+        let mut known = links(head).filter_map(Self::of_link).inspect(|link| cause = cause.or(link.cause));
+        let answer = known.find(|link| link.server_allows_retry.is_some()).unwrap_or_default();
+        Self { cause, ..answer }
+    }
+
+    /// What `Transient` makes of it.
+    pub(super) fn verdict(self) -> Option<Verdict> {
+        Some(if self.cause? == Cause::Permanent { Verdict::Stop } else { Verdict::retry_after(self.hint) })
+    }
+}

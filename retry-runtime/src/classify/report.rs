@@ -1,0 +1,27 @@
+use std::fmt::{self, Debug, Display};
+
+use super::chain::Link;
+
+/// An error with its type erased.
+#[allow(missing_debug_implementations, reason = "public only to generated code")]
+pub struct Report<'a> {
+    pub(crate) chain: Option<Link<'a>>,
+    pub(crate) text: Text<'a>,
+    pub(crate) type_name: &'static str,
+}
+
+pub(crate) enum Text<'a> {
+    Display(&'a dyn Display),
+    Debug(&'a dyn Debug),
+    TypeName,
+}
+
+impl Display for Report<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.text {
+            Text::Display(error) => Display::fmt(error, f),
+            Text::Debug(error) => Debug::fmt(error, f),
+            Text::TypeName => f.write_str(self.type_name),
+        }
+    }
+}

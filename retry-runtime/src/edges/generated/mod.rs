@@ -1,0 +1,35 @@
+//! What generated code uses. It is not part of the API, and changes in step with the macro.
+
+#![allow(missing_docs, missing_debug_implementations)]
+
+mod blocking;
+mod hooks;
+#[cfg(feature = "chaos")]
+mod injection;
+mod ladder;
+mod matching;
+mod outcome;
+mod report;
+mod values;
+
+pub use std::option::Option::{None, Some};
+pub use std::result::Result::{Err, Ok};
+pub use std::sync::OnceLock;
+pub use std::time::Duration;
+pub use std::{concat, future::Future, module_path};
+
+pub use blocking::*;
+pub use hooks::*;
+#[cfg(feature = "chaos")]
+pub use injection::*;
+pub use matching::*;
+pub use outcome::*;
+pub use report::*;
+pub use values::*;
+
+pub use crate::call::{Attempt, Call, NamedGuard, Nested, Options, RunningAttempt, Site};
+pub use crate::classify::filter::{Answer, UNFILTERED};
+pub use crate::engine::{Backoff, Jitter, Policy};
+pub use crate::errors::InjectedFault;
+pub use crate::guards::breaker::Breaker;
+pub use crate::guards::budget::Budget;

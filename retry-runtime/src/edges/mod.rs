@@ -1,0 +1,11 @@
+//! What generated code and operators call. Nothing else in the runtime imports from here.
+
+#[cfg(feature = "chaos")]
+pub mod chaos;
+pub mod generated;
+#[cfg(feature = "metrics")]
+pub mod metrics;
+pub mod overrides;
+pub mod stats;
+#[cfg(feature = "testing")]
+pub mod testing;

@@ -1,0 +1,70 @@
+//! Changes the count and the waits of running functions, by name.
+//!
+//! A call reads the overrides after each failed attempt, so they cost a success nothing and reach calls in flight.
+//! Inside a sandbox, these functions change that sandbox alone.
+//!
+//! ```
+//! use retry_runtime::{overrides, retry};
+//!
+//! #[retry(name = "app::db::save", max = 5, base = "1ms")]
+//! fn save(runs: &mut u32) -> Option<()> {
+//!     *runs += 1;
+//!     None
+//! }
+//!
+//! overrides::set("app::db::*", "max = 0")?;
+//! let mut runs = 0;
+//! save(&mut runs);
+//! assert_eq!(runs, 1);
+//! # Ok::<(), retry_runtime::SettingsError>(())
+//! ```
+
+use crate::platform::sync::lock;
+use crate::registry::Registry;
+use crate::registry::overrides::{Patch, Pattern};
+use crate::settings::{self, SettingsError};
+
+/// Overrides the options in `text` for the function of this name, or for all that match a `prefix*`.
+///
+/// The text is in the attribute's grammar and may hold `max`, `attempts`, `base`, `cap`, `backoff`, `factor`, `jitter`
+/// and `max_hint`. Options that it leaves out keep the attribute's values. Only the longest match applies to a
+/// function, so an empty text exempts a name from a shorter prefix.
+///
+/// # Errors
+///
+/// The name or the text is wrong, or longer than 4,096 bytes. Nothing changes then.
+///
+/// ```
+/// let error = retry_runtime::overrides::set("app::*", "base = 500").unwrap_err();
+/// assert_eq!(error.to_string(), r#"`base = 500`: a duration needs a unit; write "500ms" or "500s""#);
+/// ```
+pub fn set(name: &str, text: &str) -> Result<(), SettingsError> {
+    let (pattern, patch) = (Pattern::checked(name)?, Patch::for_override(&settings::pairs(text)?)?);
+    Registry::with(|registry| lock(&registry.overrides.0).insert(pattern, patch));
+    Ok(())
+}
+
+/// Removes the override that was set under exactly this name or prefix, and says whether there was one.
+///
+/// ```
+/// # use retry_runtime::overrides;
+/// overrides::set("app::*", "max = 0")?;
+/// assert!(overrides::remove("app::*"));
+/// # Ok::<(), retry_runtime::SettingsError>(())
+/// ```
+pub fn remove(name: &str) -> bool {
+    Registry::with(|registry| lock(&registry.overrides.0).remove(&Pattern::new(name)).is_some())
+}
+
+/// Removes every override.
+///
+/// ```
+/// # use retry_runtime::overrides;
+/// overrides::set("*", "max = 0")?;
+/// overrides::clear();
+/// assert!(!overrides::remove("*"));
+/// # Ok::<(), retry_runtime::SettingsError>(())
+/// ```
+pub fn clear() {
+    Registry::with(|registry| lock(&registry.overrides.0).clear());
+}

@@ -1,0 +1,93 @@
+//! Reads the three configuration types through serde. Where their builders clamp a value, a file is refused.
+
+use std::time::Duration;
+
+use serde::de::{Deserialize, Deserializer, Error};
+
+use super::value::Value;
+use super::{Pair, SettingsError, grammar, read_each, refuse_key};
+use crate::engine::Policy;
+use crate::guards::breaker::BreakerConfig;
+use crate::guards::budget::BudgetConfig;
+use crate::guards::window;
+use crate::registry::overrides::Patch;
+
+const BREAKER_KEYS: &[&str] = &[
+    "failures",
+    "failure_rate",
+    "window",
+    "min_calls",
+    "slow_call",
+    "cooldown",
+    "max_cooldown",
+    "probes",
+    "successes",
+    "max_keys",
+];
+const BUDGET_KEYS: &[&str] = &["ratio", "window", "min_calls"];
+
+pub(super) fn breaker(pairs: &[Pair]) -> Result<BreakerConfig, SettingsError> {
+    let mut config = BreakerConfig::new();
+    read_each(pairs, |key, text| {
+        config = match key {
+            "failures" => config.failures(count(text, u32::MAX)?),
+            "failure_rate" => config.failure_rate(share(text, 1e-6, 1.0, "above 0% and up to 100%")?),
+            "window" => config.window(duration(text)?),
+            "min_calls" => config.min_calls(grammar::count(text)?),
+            "slow_call" => config.slow_call(duration(text)?),
+            "cooldown" => config.cooldown(duration(text)?),
+            "max_cooldown" => config.max_cooldown(duration(text)?),
+            "probes" => config.probes(count(text, BreakerConfig::MOST_PROBES)?),
+            "successes" => config.successes(count(text, u32::MAX)?),
+            "max_keys" => config.max_keys(count(text, u32::MAX)? as usize),
+            _ => return Err(grammar::unknown_key(key, BREAKER_KEYS)),
+        };
+        Ok(())
+    })?;
+    if config.max_cooldown.is_some_and(|longest| longest < config.cooldown) {
+        let cooldown = humantime::format_duration(config.cooldown);
+        let fix = format!("it is below `cooldown` ({cooldown}); raise `max_cooldown` or lower `cooldown`");
+        return Err(refuse_key(pairs, "max_cooldown", &fix));
+    }
+    Ok(config)
+}
+
+pub(super) fn budget(pairs: &[Pair]) -> Result<BudgetConfig, SettingsError> {
+    let mut config = BudgetConfig::new();
+    read_each(pairs, |key, text| {
+        config = match key {
+            "ratio" => config.ratio(share(text, 0.0, 100.0, "up to 10000%")?),
+            "window" => config.window(duration(text)?),
+            "min_calls" => config.min_calls(grammar::count(text)?),
+            _ => return Err(grammar::unknown_key(key, BUDGET_KEYS)),
+        };
+        Ok(())
+    })?;
+    Ok(config)
+}
+
+fn count(text: &str, most: u32) -> Result<u32, String> {
+    let count = grammar::count(text).ok().filter(|count| (1..=most).contains(count));
+    count.ok_or_else(|| format!("write a whole number from 1 to {most}"))
+}
+
+fn share(text: &str, least: f64, most: f64, range: &str) -> Result<f64, String> {
+    Some(grammar::share(text)?).filter(|share| (least..=most).contains(share)).ok_or(format!("write a share {range}"))
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let duration = Some(grammar::duration(text)?).filter(|duration| *duration >= window::SHORTEST);
+    duration.ok_or_else(|| "write a duration of 1ms or more".to_owned())
+}
+
+macro_rules! deserialize_with {
+    ($($config:ty => $read:path),*) => {$(
+        /// From a table with the keys of the builder, or from a string such as `"key = value, key = value"`.
+        impl<'de> Deserialize<'de> for $config {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                Value::deserialize(deserializer)?.pairs().and_then(|pairs| $read(&pairs)).map_err(D::Error::custom)
+            }
+        }
+    )*};
+}
+deserialize_with!(Policy => Patch::whole_policy, BreakerConfig => breaker, BudgetConfig => budget);

@@ -1,0 +1,40 @@
+use core::time::Duration;
+
+use super::policy::Schedule;
+use super::{Policy, Reason, Verdict};
+
+/// What bounds a retry, apart from the policy.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Limits {
+    pub(crate) time_left: Duration,
+    /// Retrying is another layer's job.
+    pub(crate) is_nested: bool,
+    pub(crate) breaker_is_open: bool,
+}
+
+/// The wait before the next attempt, or the first reason for there to be none.
+///
+/// `schedule` is all that a call remembers. It starts as `None`, and `seed` is only asked for once a wait is drawn.
+pub(crate) fn decide(
+    schedule: &mut Option<Schedule>,
+    policy: &Policy,
+    verdict: Verdict,
+    limits: Limits,
+    seed: impl FnOnce() -> u64,
+) -> Result<Duration, Reason> {
+    let stop_if = |condition: bool, reason: Reason| if condition { Err(reason) } else { Ok(()) };
+    let hint = verdict.hint();
+
+    stop_if(!verdict.retries(), Reason::Permanent)?;
+    stop_if(schedule.as_ref().map_or(0, |schedule| schedule.retries) >= policy.max, Reason::Exhausted)?;
+    stop_if(limits.is_nested, Reason::Nested)?;
+    stop_if(limits.breaker_is_open, Reason::BreakerOpen)?;
+    stop_if(hint > Some(policy.longest_hint()), Reason::HintTooLong)?;
+
+    let schedule = schedule.get_or_insert_with(|| Schedule::new(seed()));
+    let shortest = schedule.next(policy).max(hint.unwrap_or_default());
+    stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;
+
+    let longest = policy.longest_hint().max(shortest).min(limits.time_left);
+    Ok((shortest + hint.map_or(Duration::ZERO, |hint| schedule.hint_jitter(policy, hint))).min(longest))
+}

@@ -1,0 +1,242 @@
+//! How often to retry and how long to wait.
+
+mod display;
+mod jitter;
+mod schedule;
+
+use core::time::Duration;
+
+pub use jitter::Jitter;
+pub(crate) use schedule::Schedule;
+
+/// Every duration setting stops here, which keeps all arithmetic on them inside a `u64` of nanoseconds.
+pub(crate) const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const DEFAULT_CAP: u64 = nanos(Duration::from_secs(30));
+const DEFAULT_FACTOR: f64 = 2.0;
+/// Takes one nanosecond past `LONGEST` in one step, so nothing larger would behave differently.
+const LARGEST_FACTOR: f64 = 1e16;
+pub(crate) const MILLION: u32 = 1_000_000;
+
+pub(crate) const fn nanos(duration: Duration) -> u64 {
+    if duration.as_secs() >= LONGEST.as_secs() { LONGEST.as_nanos() as u64 } else { duration.as_nanos() as u64 }
+}
+
+/// Rounds to millionths within `0..=most`. NaN gives 0.
+pub(crate) const fn millionths(fraction: f64, most: u32) -> u32 {
+    let rounded = (fraction * MILLION as f64 + 0.5) as u32;
+    if rounded > most { most } else { rounded }
+}
+
+/// How the wait grows from one retry to the next, before the cap and jitter.
+///
+/// ```
+/// use retry_runtime::{Backoff, Jitter, Policy};
+///
+/// let policy = Policy::new().max(5).backoff(Backoff::Fibonacci).jitter(Jitter::None);
+/// assert!(policy.waits().map(|wait| wait.as_millis()).eq([100, 100, 200, 300, 500]));
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backoff {
+    /// `base × factor^n`.
+    #[default]
+    Exponential,
+    /// `base` every time.
+    Constant,
+    /// 1, 2, 3, … × `base`.
+    Linear,
+    /// 1, 1, 2, 3, 5, … × `base`.
+    Fibonacci,
+}
+
+/// How many times to retry, and how long to wait in between.
+///
+/// The builder never panics: durations stop at 30 days, and a factor under 1 (or NaN) becomes 1.
+///
+/// ```
+/// use std::time::Duration;
+/// use retry_runtime::{Jitter, Policy, retry};
+///
+/// const DB: Policy = Policy::new().max(5).base(Duration::from_millis(50)).jitter(Jitter::Equal);
+///
+/// #[retry(policy = DB)]
+/// fn count_orders() -> std::io::Result<u64> {
+///     Ok(7)
+/// }
+///
+/// assert_eq!(count_orders()?, 7);
+/// // As text, a policy reads like the attribute.
+/// assert_eq!(r#"max = 5, base = "50ms", jitter = "equal""#.parse(), Ok(DB));
+/// assert_eq!(DB.to_string().parse(), Ok(DB));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Policy {
+    pub(crate) max: u32,
+    base: u64,
+    cap: Option<u64>,
+    backoff: Backoff,
+    factor: f64,
+    jitter: Jitter,
+    deadline: Option<u64>,
+    max_hint: u64,
+}
+
+impl Policy {
+    /// Three retries with full jitter, doubling from 100 ms.
+    ///
+    /// ```
+    /// assert_eq!(retry_runtime::Policy::new().waits().count(), 3);
+    /// ```
+    pub const fn new() -> Self {
+        Self {
+            max: 3,
+            base: 100_000_000,
+            cap: None,
+            backoff: Backoff::Exponential,
+            factor: DEFAULT_FACTOR,
+            jitter: Jitter::Full,
+            deadline: None,
+            max_hint: 120_000_000_000,
+        }
+    }
+
+    /// Sets the number of retries after the first attempt.
+    ///
+    /// ```
+    /// assert_eq!(retry_runtime::Policy::new().max(5).waits().count(), 5);
+    /// ```
+    pub const fn max(mut self, retries: u32) -> Self {
+        // One less than the limit, so that the number of attempts fits too.
+        self.max = if retries == u32::MAX { retries - 1 } else { retries };
+        self
+    }
+
+    /// Sets the number of attempts, the first included. 0 means 1.
+    ///
+    /// ```
+    /// # use retry_runtime::Policy;
+    /// assert_eq!(Policy::new().attempts(5), Policy::new().max(4));
+    /// ```
+    pub const fn attempts(self, attempts: u32) -> Self {
+        self.max(attempts.saturating_sub(1))
+    }
+
+    /// Sets the first wait.
+    ///
+    /// ```
+    /// # use {retry_runtime::{Jitter, Policy}, std::time::Duration};
+    /// let policy = Policy::new().base(Duration::from_secs(1)).jitter(Jitter::None);
+    /// assert!(policy.waits().map(|wait| wait.as_secs()).eq([1, 2, 4]));
+    /// ```
+    pub const fn base(mut self, base: Duration) -> Self {
+        self.base = nanos(base);
+        self
+    }
+
+    /// Sets the longest computed wait, jitter included. The default is 30 s, or `base` if that is larger.
+    ///
+    /// ```
+    /// # use {retry_runtime::Policy, std::time::Duration};
+    /// let cap = Duration::from_millis(250);
+    /// assert!(Policy::new().max(20).cap(cap).waits().all(|wait| wait <= cap));
+    /// ```
+    pub const fn cap(mut self, cap: Duration) -> Self {
+        self.cap = Some(nanos(cap));
+        self
+    }
+
+    /// Sets how the waits grow.
+    ///
+    /// ```
+    /// # use retry_runtime::{Backoff, Jitter, Policy};
+    /// let policy = Policy::new().backoff(Backoff::Linear).jitter(Jitter::None);
+    /// assert!(policy.waits().map(|wait| wait.as_millis()).eq([100, 200, 300]));
+    /// ```
+    pub const fn backoff(mut self, backoff: Backoff) -> Self {
+        self.backoff = backoff;
+        self
+    }
+
+    /// Sets the growth of [`Backoff::Exponential`]. The other backoffs ignore it.
+    ///
+    /// ```
+    /// # use retry_runtime::{Jitter, Policy};
+    /// let policy = Policy::new().factor(1.5).jitter(Jitter::None);
+    /// assert!(policy.waits().map(|wait| wait.as_millis()).eq([100, 150, 225]));
+    /// ```
+    pub const fn factor(mut self, factor: f64) -> Self {
+        self.factor = factor.max(1.0).min(LARGEST_FACTOR);
+        self
+    }
+
+    /// Sets how each wait is randomized.
+    ///
+    /// ```
+    /// # use retry_runtime::{Jitter, Policy};
+    /// assert!(Policy::new().jitter(Jitter::Equal).waits().all(|wait| wait.as_millis() >= 50));
+    /// ```
+    pub const fn jitter(mut self, jitter: Jitter) -> Self {
+        self.jitter = jitter;
+        self
+    }
+
+    /// Sets a limit, counted from the start of the call: no wait begins that would end after it.
+    ///
+    /// ```
+    /// # use {retry_runtime::{Jitter, Policy}, std::time::Duration};
+    /// let policy = Policy::new().deadline(Duration::from_millis(500)).jitter(Jitter::None);
+    /// assert!(policy.waits().map(|wait| wait.as_millis()).eq([100, 200]));
+    /// ```
+    pub const fn deadline(mut self, deadline: Duration) -> Self {
+        self.deadline = Some(nanos(deadline));
+        self
+    }
+
+    /// Sets the longest hint from a server that is worth waiting for. A longer one ends the call at once.
+    ///
+    /// ```
+    /// # use {retry_runtime::Policy, std::time::Duration};
+    /// assert_eq!(Policy::new().max_hint(Duration::from_secs(120)), Policy::new());
+    /// ```
+    pub const fn max_hint(mut self, max_hint: Duration) -> Self {
+        self.max_hint = nanos(max_hint);
+        self
+    }
+
+    #[inline]
+    pub(crate) fn time_limit(&self) -> Option<Duration> {
+        self.deadline.map(Duration::from_nanos)
+    }
+
+    pub(crate) fn longest_hint(&self) -> Duration {
+        Duration::from_nanos(self.max_hint)
+    }
+
+    fn cap_nanos(&self) -> u64 {
+        self.cap.unwrap_or(DEFAULT_CAP.max(self.base))
+    }
+
+    /// The settings that decide behaviour, with those that have no effect made neutral.
+    fn effective(&self) -> (u32, u64, u64, Backoff, f64, Jitter, Option<u64>, u64) {
+        let cap = self.cap_nanos();
+        let factor = if self.backoff == Backoff::Exponential { self.factor } else { DEFAULT_FACTOR };
+        (self.max, self.base.min(cap), cap, self.backoff, factor, self.jitter, self.deadline, self.max_hint)
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl PartialEq for Policy {
+    fn eq(&self, other: &Self) -> bool {
+        self.effective() == other.effective()
+    }
+}
+
+// The factor is never NaN.
+impl Eq for Policy {}

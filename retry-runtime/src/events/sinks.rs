@@ -1,0 +1,37 @@
+//! The library's own receivers of events, which register themselves when they are switched on.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use super::Event;
+use super::guards::WatchedBreaker;
+use crate::platform::switches::Switch;
+use crate::platform::sync::contain_panic;
+
+/// An annotated function, as watchers know it.
+pub(crate) struct Function {
+    pub(crate) name: &'static str,
+    /// Where the statistics keep its counters, to spare each call a look-up by name.
+    pub(crate) counters: OnceLock<Arc<dyn Any + Send + Sync>>,
+}
+
+/// Takes an event, with the function and the breaker that it is about.
+type Receive = fn(&Event, Option<&Function>, Option<&dyn WatchedBreaker>);
+
+pub(crate) struct Sink(OnceLock<Receive>);
+
+pub(crate) static STATISTICS: Sink = Sink(OnceLock::new());
+pub(crate) static METRICS: Sink = Sink(OnceLock::new());
+
+impl Sink {
+    pub(crate) fn register(&self, receive: Receive) {
+        self.0.get_or_init(|| receive);
+        Switch::Sinks.set(true);
+    }
+}
+
+pub(super) fn notify(event: &Event, function: Option<&Function>, breaker: Option<&dyn WatchedBreaker>) {
+    for receive in [&STATISTICS, &METRICS].into_iter().filter_map(|sink| sink.0.get()) {
+        contain_panic(|| receive(event, function, breaker));
+    }
+}

@@ -1,0 +1,87 @@
+//! Every interleaving of a few threads through the real permit, state and circuit.
+
+use std::time::Duration;
+
+use loom::thread::{JoinHandle, spawn};
+
+use super::*;
+use crate::errors::CircuitOpen;
+use crate::guards::Outcome::{self, Answered, Failed};
+
+const COOLDOWN: Duration = Duration::from_secs(3600);
+
+/// Leaked, so that its permits can move to other threads.
+fn breaker(failures: u32) -> &'static KeyedBreaker<'static> {
+    let breaker = Breaker::new("model", BreakerConfig::new().failures(failures).cooldown(COOLDOWN));
+    Box::leak(Box::new(KeyedBreaker::new(Cow::Owned(breaker), None)))
+}
+
+fn admit(breaker: &'static KeyedBreaker<'static>) -> Result<Permit<'static>, CircuitOpen> {
+    let mut permit = Permit::default();
+    breaker.admit(&mut permit).map(|()| permit)
+}
+
+fn spawn_end(mut permit: Permit<'static>, outcome: Outcome) -> JoinHandle<()> {
+    spawn(move || permit.end(outcome))
+}
+
+/// Opened long before the clock's origin, so that its cooldown is over.
+fn cooled_down() -> &'static KeyedBreaker<'static> {
+    let breaker = breaker(1);
+    let permit = admit(breaker).unwrap();
+    breaker.breaker.update(|state, _| state.record(None, &permit, Failed, Moment::LONG_AGO));
+    breaker
+}
+
+#[test]
+fn one_of_three_racers_gets_the_probe_slot() {
+    loom::model(|| {
+        let breaker = cooled_down();
+        let results = [(); 3].map(|()| spawn(move || admit(breaker))).map(|racer| racer.join().unwrap());
+        assert_eq!(results.iter().filter(|result| result.is_ok()).count(), 1);
+    });
+}
+
+#[test]
+fn racing_failures_open_it_once() {
+    loom::model(|| {
+        let breaker = breaker(2);
+        let racers = [(); 3].map(|()| admit(breaker).unwrap()).map(|permit| spawn_end(permit, Failed));
+        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        assert_eq!((breaker.state(), breaker.stats().openings), (BreakerState::Open, 1));
+    });
+}
+
+#[test]
+fn a_racing_success_never_closes_it() {
+    loom::model(|| {
+        let breaker = breaker(1);
+        let mut failing = admit(breaker).unwrap();
+        let racer = spawn(move || admit(breaker).map(|mut permit| permit.end(Answered)));
+        failing.end(Failed);
+        let _ = racer.join().unwrap();
+        assert!(admit(breaker).is_err());
+    });
+}
+
+#[test]
+fn a_dropped_probe_frees_its_slot() {
+    loom::model(|| {
+        let breaker = cooled_down();
+        let probe = admit(breaker).unwrap();
+        let racers = [spawn(move || drop(probe)), spawn(move || drop(admit(breaker)))];
+        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        assert!(admit(breaker).is_ok());
+    });
+}
+
+#[test]
+fn a_good_probe_never_undoes_force_open() {
+    loom::model(|| {
+        let breaker = cooled_down();
+        let racer = spawn_end(admit(breaker).unwrap(), Answered);
+        breaker.breaker.force_open();
+        racer.join().unwrap();
+        assert!(admit(breaker).is_err());
+    });
+}

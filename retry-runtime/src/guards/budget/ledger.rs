@@ -1,0 +1,158 @@
+//! A budget's accounts. Calls are counted without a lock, in lanes that threads seldom share; a retry adds them up
+//! under one.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::BudgetConfig;
+use crate::guards::window::{self, Slice, Tally};
+use crate::platform::sync::modelled::{AtomicU64, Mutex, lock};
+use crate::platform::{self, clock};
+
+/// A slice this wide hides the error of one coarse tick; a narrower one needs the precise clock.
+const COARSE_WIDTH_NANOS: u64 = 50_000_000;
+/// A fixed number, so that neither a budget's size nor a retry's cost depends on the threads.
+const LANES: usize = if cfg!(all(test, retry_loom)) { 1 } else { 32 };
+
+thread_local! {
+    /// It has no destructor, so it also serves a thread that is dropping its locals.
+    static OWN_LANE: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+pub(super) struct Ledger {
+    slice_width: AtomicU64,
+    lanes: [Lane; LANES],
+    /// What the lanes have handed over.
+    calls: Tally,
+    books: Mutex<Books>,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Lane {
+    /// While the coarse clock shows this, a call belongs with `calls`, and the precise clock need not be read.
+    tick: AtomicU64,
+    /// Packed with their slice.
+    calls: AtomicU64,
+}
+
+struct Books {
+    config: BudgetConfig,
+    retries: Tally,
+    granted: u64,
+    refused: u64,
+}
+
+impl Ledger {
+    pub(super) fn new(config: BudgetConfig) -> Self {
+        Self {
+            slice_width: AtomicU64::new(Slice::width(config.window)),
+            lanes: Default::default(),
+            calls: Tally::default(),
+            books: Mutex::new(Books { config, retries: Tally::default(), granted: 0, refused: 0 }),
+        }
+    }
+
+    pub(super) fn configure(&self, config: BudgetConfig) {
+        let mut books = lock(&self.books);
+        books.config = config;
+        self.slice_width.store(Slice::width(config.window), Relaxed);
+        self.lanes.iter().for_each(|lane| lane.tick.store(0, Relaxed));
+    }
+
+    /// `tick` is the coarse clock's.
+    #[inline]
+    pub(super) fn deposit(&self, tick: u64) {
+        match self.lanes.get(OWN_LANE.get()) {
+            Some(lane) if lane.tick.load(Relaxed) == tick && !platform::in_sandbox() => {
+                lane.calls.fetch_add(1, Relaxed);
+            }
+            _ => self.deposit_in_new_tick(tick),
+        }
+    }
+
+    #[cold]
+    fn deposit_in_new_tick(&self, tick: u64) {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        if OWN_LANE.get() >= LANES {
+            OWN_LANE.set(THREADS.fetch_add(1, Relaxed) % LANES);
+        }
+        let (lane, width) = (&self.lanes[OWN_LANE.get()], self.slice_width.load(Relaxed));
+        let slice = Slice::at(clock::now(), width);
+        if let Some((earlier, calls)) = slice.unpack(lane.calls.swap(slice.pack(1), Relaxed)) {
+            self.calls.add(earlier, calls);
+        }
+        if width >= COARSE_WIDTH_NANOS && clock::is_real() {
+            lane.tick.store(tick, Relaxed);
+        }
+    }
+
+    pub(super) fn withdraw(&self) -> bool {
+        let mut books = lock(&self.books);
+        // Read under the lock, or a thread that was held up would miss retries granted in a later slice.
+        let slice = Slice::at(clock::now(), self.slice_width.load(Relaxed));
+        // In this order, calls that are being handed over are missed rather than counted twice.
+        let calls = self.calls.sum(slice) + slice.sum(self.lanes.iter().map(|lane| &lane.calls));
+        let granted = calls < books.config.min_calls.into()
+            || !window::reaches(books.retries.sum(slice), calls, books.config.ratio_millionths);
+        if granted {
+            books.retries.add(slice, 1);
+            books.granted += 1;
+        } else {
+            books.refused += 1;
+        }
+        granted
+    }
+
+    pub(super) fn granted_and_refused(&self) -> (u64, u64) {
+        let books = lock(&self.books);
+        (books.granted, books.refused)
+    }
+}
+
+#[cfg(all(test, retry_loom))]
+mod loom_models {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use super::*;
+
+    /// loom replays each model, so the clock must stand still.
+    const TICK: u64 = 1;
+
+    fn ledger_with_calls(calls: usize) -> Arc<Ledger> {
+        let ledger = Ledger::new(BudgetConfig::new().ratio(0.5).min_calls(0).window(Duration::MAX));
+        (0..calls).for_each(|_| ledger.deposit(TICK));
+        Arc::new(ledger)
+    }
+
+    fn spawn_withdrawal(ledger: &Arc<Ledger>) -> loom::thread::JoinHandle<bool> {
+        let ledger = ledger.clone();
+        loom::thread::spawn(move || ledger.withdraw())
+    }
+
+    #[test]
+    fn racing_withdrawals_take_exactly_what_is_there() {
+        loom::model(|| {
+            let ledger = ledger_with_calls(4);
+            let racers = [(); 3].map(|()| spawn_withdrawal(&ledger));
+            assert_eq!(racers.map(|racer| racer.join().unwrap()).iter().filter(|granted| **granted).count(), 2);
+            assert_eq!(ledger.granted_and_refused(), (2, 1));
+        });
+    }
+
+    #[test]
+    fn a_racing_deposit_is_neither_lost_nor_spent_twice() {
+        loom::model(|| {
+            let ledger = ledger_with_calls(2);
+            let racers = [(); 2].map(|()| spawn_withdrawal(&ledger));
+            ledger.deposit(TICK);
+            for racer in racers {
+                racer.join().unwrap();
+            }
+            while ledger.withdraw() {}
+            assert_eq!(ledger.granted_and_refused().0, 2);
+        });
+    }
+}

@@ -1,0 +1,76 @@
+//! Counts over a rolling window, in constant memory.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use crate::engine::policy::{MILLION, nanos};
+use crate::platform::clock::Moment;
+use crate::platform::sync::modelled::AtomicU64;
+
+/// A count ages out after between 15/16 and all of the window.
+const BUCKETS: usize = 16;
+
+pub(crate) const SHORTEST: Duration = Duration::from_millis(1);
+
+/// Numbers the sixteenths of a window. Another window gives other numbers, so changing it forgets the old counts.
+#[derive(Clone, Copy)]
+pub(crate) struct Slice(pub(crate) u64);
+
+impl Slice {
+    pub(crate) fn width(window: Duration) -> u64 {
+        nanos(window.max(SHORTEST)) / BUCKETS as u64
+    }
+
+    pub(crate) fn at(now: Moment, width: u64) -> Self {
+        Self(now.nanos() / width.max(1))
+    }
+
+    /// The low half of the number above a count.
+    pub(crate) fn pack(self, count: u32) -> u64 {
+        (self.0 << 32) | u64::from(count)
+    }
+
+    /// The slice and the count of a packed word, if that slice is in the window that ends with this one.
+    pub(crate) fn unpack(self, word: u64) -> Option<(Self, u32)> {
+        let age = (self.0 as u32).wrapping_sub((word >> 32) as u32);
+        (age < BUCKETS as u32).then(|| (Self(self.0.wrapping_sub(age.into())), word as u32))
+    }
+
+    /// The total of those packed words that are in the window that ends with this slice.
+    pub(crate) fn sum<'a>(self, words: impl Iterator<Item = &'a AtomicU64>) -> u64 {
+        words.filter_map(|word| self.unpack(word.load(Relaxed))).map(|(_, count)| u64::from(count)).sum()
+    }
+}
+
+/// Counts by slice. Any thread may add and read, without a lock.
+pub(crate) struct Tally {
+    buckets: [AtomicU64; BUCKETS],
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self { buckets: std::array::from_fn(|_| AtomicU64::new(0)) }
+    }
+}
+
+impl Tally {
+    pub(crate) fn add(&self, slice: Slice, count: u32) {
+        let added = |word| Some(slice.pack(slice.unpack(word).map_or(count, |(_, old)| old.saturating_add(count))));
+        let _ = self.buckets[(slice.0 % BUCKETS as u64) as usize].fetch_update(Relaxed, Relaxed, added);
+    }
+
+    /// The total of the window that ends with `slice`.
+    pub(crate) fn sum(&self, slice: Slice) -> u64 {
+        slice.sum(self.buckets.iter())
+    }
+}
+
+/// Whether `part / whole` is at least `millionths`, compared in integers.
+pub(crate) fn reaches(part: u64, whole: u64, millionths: u32) -> bool {
+    u128::from(part) * u128::from(MILLION) >= u128::from(whole) * u128::from(millionths)
+}
+
+/// Keeps a duration setting of a breaker or a budget between 1 ms and 30 days.
+pub(crate) const fn clamp(duration: Duration) -> Duration {
+    if nanos(duration) < nanos(SHORTEST) { SHORTEST } else { Duration::from_nanos(nanos(duration)) }
+}

@@ -1,0 +1,22 @@
+//! What a call takes from its surroundings: time, randomness, and what the attempt around it has to tell.
+
+pub(crate) mod clock;
+pub(crate) mod entropy;
+pub(crate) mod nesting;
+mod portable_timer;
+#[cfg(feature = "testing")]
+pub(crate) mod sandbox;
+pub(crate) mod switches;
+pub(crate) mod sync;
+pub(crate) mod timer;
+#[cfg(feature = "testing")]
+mod virtual_clock;
+
+/// Whether this thread has entered a sandbox.
+#[inline]
+pub(crate) fn in_sandbox() -> bool {
+    #[cfg(feature = "testing")]
+    return sandbox::current().is_some();
+    #[cfg(not(feature = "testing"))]
+    false
+}

@@ -1,0 +1,55 @@
+//! Guards by name.
+
+use super::Registry;
+use crate::guards::breaker::{Breaker, BreakerConfig};
+use crate::guards::budget::{Budget, BudgetConfig};
+
+impl Breaker {
+    /// The breaker that `breaker = "name"` uses. It is created with the default settings on first use, and never
+    /// removed: for an open-ended set of names, use one breaker and `key`.
+    ///
+    /// ```
+    /// assert_eq!(retry_runtime::Breaker::named("db").name(), "db");
+    /// ```
+    #[must_use]
+    pub fn named(name: &str) -> Self {
+        Registry::with(|registry| registry.breakers.get_or_create(name, || Self::new(name, BreakerConfig::new())))
+    }
+
+    /// The breakers in the registry, in order of name.
+    ///
+    /// ```
+    /// # use retry_runtime::{Breaker, BreakerState};
+    /// Breaker::named("db").force_open();
+    /// let healthy = Breaker::all().iter().all(|breaker| breaker.state() == BreakerState::Closed);
+    /// assert!(!healthy);
+    /// ```
+    #[must_use]
+    pub fn all() -> Vec<Self> {
+        Registry::with(|registry| registry.breakers.all())
+    }
+}
+
+impl Budget {
+    /// The budget that `budget = "name"` uses. It is created with the default settings on first use, and never removed.
+    ///
+    /// ```
+    /// assert_eq!(retry_runtime::Budget::named("db").name(), "db");
+    /// ```
+    #[must_use]
+    pub fn named(name: &str) -> Self {
+        Registry::with(|registry| registry.budgets.get_or_create(name, || Self::new(name, BudgetConfig::new())))
+    }
+
+    /// The budgets in the registry, in order of name.
+    ///
+    /// ```
+    /// # use retry_runtime::Budget;
+    /// let _ = Budget::named("db");
+    /// assert_eq!(Budget::all()[0].name(), "db");
+    /// ```
+    #[must_use]
+    pub fn all() -> Vec<Self> {
+        Registry::with(|registry| registry.budgets.all())
+    }
+}

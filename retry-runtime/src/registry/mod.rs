@@ -1,0 +1,60 @@
+//! Guards, overrides and faults by name. The process has one registry, and so has each sandbox.
+
+#[cfg(feature = "chaos")]
+pub(crate) mod fault;
+mod guards;
+#[cfg(feature = "chaos")]
+pub(crate) mod injections;
+pub(crate) mod overrides;
+
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, Mutex};
+
+use crate::guards::breaker::Breaker;
+use crate::guards::budget::Budget;
+use crate::platform::sync::lock;
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    breakers: Named<Breaker>,
+    budgets: Named<Budget>,
+    pub(crate) overrides: overrides::Overrides,
+    #[cfg(feature = "chaos")]
+    pub(crate) injections: injections::Injections,
+}
+
+impl Registry {
+    /// Runs `read` on the registry that applies to this thread.
+    pub(crate) fn with<R>(read: impl FnOnce(&Self) -> R) -> R {
+        static PROCESS: LazyLock<Registry> = LazyLock::new(Registry::default);
+        #[cfg(feature = "testing")]
+        if let Some(sandbox) = crate::platform::sandbox::current() {
+            return read(&sandbox.local());
+        }
+        read(&PROCESS)
+    }
+}
+
+/// Handles by name. Nothing is ever removed, so a function can keep the handle that it found.
+pub(crate) struct Named<T>(Mutex<BTreeMap<String, T>>);
+
+impl<T> Default for Named<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T: Clone> Named<T> {
+    pub(crate) fn get_or_create(&self, name: &str, create: impl FnOnce() -> T) -> T {
+        let mut entries = lock(&self.0);
+        match entries.get(name) {
+            Some(entry) => entry.clone(),
+            None => entries.entry(name.to_owned()).or_insert_with(create).clone(),
+        }
+    }
+
+    /// In order of name.
+    pub(crate) fn all(&self) -> Vec<T> {
+        lock(&self.0).values().cloned().collect()
+    }
+}
