@@ -44,6 +44,20 @@ fn ours(input: u64) -> Answer {
     work(input)
 }
 
+/// The loop that one would write without a library.
+#[inline(never)]
+fn by_hand(input: u64) -> Answer {
+    let mut retries = 0;
+    loop {
+        match work(input) {
+            Err(_) if retries < 3 => {}
+            answer => return answer,
+        }
+        std::thread::sleep(Duration::from_millis(100 << retries));
+        retries += 1;
+    }
+}
+
 #[inline(never)]
 fn backon(input: u64) -> Answer {
     BlockingRetryable::retry(|| work(input), BACKON).call()
@@ -55,7 +69,8 @@ fn retry_crate(input: u64) -> Answer {
     ::retry::retry(delays, || work(input)).map_err(|failure| failure.error)
 }
 
-pub const SYNC: [Subject; 4] = [("bare", bare), ("retry-runtime", ours), ("backon", backon), ("retry", retry_crate)];
+pub const SYNC: [Subject; 5] =
+    [("bare", bare), ("retry-runtime", ours), ("by hand", by_hand), ("backon", backon), ("retry", retry_crate)];
 
 async fn bare_async(input: u64) -> Answer {
     work_async(input).await
@@ -64,6 +79,19 @@ async fn bare_async(input: u64) -> Answer {
 #[retry]
 async fn ours_async(input: u64) -> Answer {
     work_async(input).await
+}
+
+/// The block is what a `?` in the body would leave.
+async fn by_hand_async(input: u64) -> Answer {
+    let mut retries = 0;
+    loop {
+        match async { work_async(input).await }.await {
+            Err(_) if retries < 3 => {}
+            answer => return answer,
+        }
+        tokio::time::sleep(Duration::from_millis(100 << retries)).await;
+        retries += 1;
+    }
 }
 
 async fn backon_async(input: u64) -> Answer {
@@ -84,18 +112,20 @@ fn finish(future: impl Future<Output = Answer>) -> Answer {
     }
 }
 
-pub const ASYNC: [Subject; 4] = [
+pub const ASYNC: [Subject; 5] = [
     ("bare", |input| finish(bare_async(input))),
     ("retry-runtime", |input| finish(ours_async(input))),
+    ("by hand", |input| finish(by_hand_async(input))),
     ("backon", |input| finish(backon_async(input))),
     ("tokio-retry", |input| finish(tokio_retry_async(input))),
 ];
 
 /// In the order of [`ASYNC`].
-pub fn future_sizes() -> [usize; 4] {
+pub fn future_sizes() -> [usize; 5] {
     [
         size_of_val(&bare_async(0)),
         size_of_val(&ours_async(0)),
+        size_of_val(&by_hand_async(0)),
         size_of_val(&backon_async(0)),
         size_of_val(&tokio_retry_async(0)),
     ]
