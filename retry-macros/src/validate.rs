@@ -120,17 +120,7 @@ fn unlisted_arguments(options: &Options, operation: &Operation) -> Result<Vec<Wa
         if mutability.is_none() && !binding.is_ref_mut || binding.is_receiver || is_listed {
             continue;
         }
-        let restart = match binding.passing {
-            Passing::MutableReference { .. } => {
-                format!("move its `mut` to a `let mut {name} = &mut *{name};` in the body")
-            }
-            _ => format!("add `clone({name})`"),
-        };
-        let keep = if binding.is_mutable_reference() { "add " } else { "" };
-        let fix = format!(
-            "a retry would see what the failed attempt did to `{name}`; {restart} to start each attempt from the \
-             original, or {keep}`keep({name})` to carry the changes over"
-        );
+        let fix = carried_over(binding);
         // The other cases have been released as code that compiles.
         let is_latest = operation.bindings_of(name).last().is_some_and(|latest| std::ptr::eq(latest, binding));
         let is_refused = is_latest && mutability.is_some() && binding.passing == Passing::Value;
@@ -141,6 +131,24 @@ fn unlisted_arguments(options: &Options, operation: &Operation) -> Result<Vec<Wa
         warnings.extend(is_used.then(|| Warning { span: name.span(), fix, cfgs: binding.cfgs() }));
     }
     Ok(warnings)
+}
+
+fn carried_over(Binding { name, passing, .. }: &Binding) -> String {
+    match passing {
+        Passing::MutableReference { .. } => format!(
+            "a retry would see where the failed attempt left `{name}` pointing; move its `mut` to a `let mut {name} = \
+             &mut *{name};` in the body to start each attempt from the same place, or add `keep({name})` to carry on"
+        ),
+        Passing::Local => format!(
+            "if an attempt changes `{name}`, the retry sees that; add `keep({name})` to carry the changes over, or \
+             `clone({name})` to start each attempt from a copy; if none changes it, write `let {name} = {name};` \
+             before the async block"
+        ),
+        Passing::Value => format!(
+            "a retry would see what the failed attempt did to `{name}`; add `clone({name})` to start each attempt \
+             from the original, or `keep({name})` to carry the changes over"
+        ),
+    }
 }
 
 fn unknown_argument(name: &Ident, operation: &Operation) -> String {

@@ -32,7 +32,7 @@ pub(super) fn early_returns(prelude: &TokenStream) -> Vec<Warning> {
     if mentions(prelude.clone(), "return") {
         statements(prelude).iter_mut().for_each(|statement| returns.visit_stmt_mut(statement));
     }
-    let fix = "only the final async block is retried, so this future gets one try; move the branch into that block";
+    let fix = "only the final async block is retried, and not this future; move the branch into that block";
     returns.0.into_iter().map(|span| Warning::new(span, fix)).collect()
 }
 
