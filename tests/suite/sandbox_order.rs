@@ -173,3 +173,11 @@ async fn with_the_executors_clock_it_still_isolates_seeds_and_records() {
     };
     assert_eq!(waits().await, waits().await);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_thread_outside_the_runtime_reads_the_executors_clock_too() {
+    let sandbox = Sandbox::with_executor_clock();
+    tokio::time::sleep(secs(100)).await;
+    let handle = sandbox.handle();
+    assert_eq!(std::thread::spawn(move || handle.enter().elapsed()).join().unwrap(), secs(100));
+}

@@ -30,8 +30,9 @@ use crate::platform::sync::lock;
 /// Gives this thread, until it is dropped, a virtual clock, seeded jitter, and its own breakers, budgets, overrides
 /// and faults.
 ///
-/// Waits take no real time and move the clock. Async waits that overlap end in the order of their ends, and each
-/// sees the clock at its own end. A `timeout` fires when this clock reaches it, or else when the executor's own timer does.
+/// Waits take no real time and move the clock. Async waits that overlap on one thread end in the order of their ends,
+/// and each sees the clock at its own end. A `timeout` fires when this clock reaches it, or else when the executor's
+/// own timer does.
 ///
 /// ```
 /// use retry_runtime::{Breaker, BreakerState, testing::Sandbox};
@@ -75,8 +76,9 @@ impl Sandbox {
     /// Enters a new sandbox, with the seed 0, that leaves time to the executor. It is for tests in which bodies sleep
     /// or time out on tokio's paused clock, which the waits then share.
     ///
-    /// A blocking wait really sleeps. [`advance`](Self::advance) ages deadlines, cooldowns and windows, but fires no
-    /// timer; `tokio::time::advance` does both.
+    /// Make it inside the runtime; other threads that enter it then read that runtime's clock too. A blocking wait
+    /// really sleeps, and does not move a paused clock. [`advance`](Self::advance) adds to that clock's reading: it ages
+    /// deadlines, cooldowns and windows, but wakes no timer. `tokio::time::advance` does both.
     ///
     /// ```
     /// # use {retry_runtime::{retry, testing::Sandbox}, std::time::Duration};

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
@@ -15,7 +16,7 @@ use super::virtual_clock::VirtualClock;
 pub(crate) struct Environment {
     pub(crate) clock: Arc<VirtualClock>,
     /// Set if time is left to the executor. The virtual clock then only holds what was added by hand.
-    executor_start: Option<Moment>,
+    executor: Option<ExecutorClock>,
     rng: Mutex<Xoshiro256PlusPlus>,
     locals: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
@@ -36,14 +37,14 @@ pub(crate) fn current() -> Option<Arc<Environment>> {
 
 /// The clock that waits move instead of sleeping, if this thread has one.
 pub(crate) fn skipping_clock() -> Option<Arc<VirtualClock>> {
-    current().filter(|sandbox| sandbox.executor_start.is_none()).map(|sandbox| sandbox.clock.clone())
+    current().filter(|sandbox| sandbox.executor.is_none()).map(|sandbox| sandbox.clock.clone())
 }
 
 impl Environment {
     pub(crate) fn new(seed: u64, uses_executor_clock: bool) -> Arc<Self> {
         Arc::new(Self {
             clock: Arc::default(),
-            executor_start: uses_executor_clock.then(clock::executor_now),
+            executor: uses_executor_clock.then(ExecutorClock::start),
             rng: Mutex::new(Xoshiro256PlusPlus::seed_from_u64(seed)),
             locals: Mutex::default(),
         })
@@ -68,7 +69,7 @@ impl Environment {
     }
 
     pub(crate) fn now(&self) -> Moment {
-        self.clock.now().plus(self.executor_start.map(|start| clock::executor_now().since(start)).unwrap_or_default())
+        self.clock.now().plus(self.executor.as_ref().map(ExecutorClock::elapsed).unwrap_or_default())
     }
 
     pub(super) fn random(&self) -> u64 {
@@ -83,5 +84,30 @@ impl Environment {
             locals.push(made.clone());
             made
         })
+    }
+}
+
+/// The clock of the runtime in which a sandbox was made, from any thread.
+struct ExecutorClock {
+    start: Moment,
+    #[cfg(feature = "tokio")]
+    runtime: std::panic::AssertUnwindSafe<Option<tokio::runtime::Handle>>,
+}
+
+impl ExecutorClock {
+    fn start() -> Self {
+        Self {
+            start: clock::executor_now(),
+            #[cfg(feature = "tokio")]
+            runtime: std::panic::AssertUnwindSafe(tokio::runtime::Handle::try_current().ok()),
+        }
+    }
+
+    fn elapsed(&self) -> Duration {
+        #[cfg(feature = "tokio")]
+        let _inside = tokio::runtime::Handle::try_current()
+            .is_err_and(|error| error.is_missing_context())
+            .then(|| self.runtime.as_ref().map(tokio::runtime::Handle::enter));
+        clock::executor_now().since(self.start)
     }
 }
