@@ -232,3 +232,21 @@ fn a_panic_is_never_retried() {
     assert!(std::panic::catch_unwind(|| call(&flaky)).is_err());
     assert_eq!((flaky.runs(), reasons(&sandbox)), (1, vec![Reason::Panicked]));
 }
+
+#[both]
+async fn callers_with_one_hint_come_back_apart_even_at_max_hint_or_near_the_deadline() {
+    #[retry(max = 1, deadline = deadline)]
+    async fn call(hint: &str, deadline: Duration) -> Result<(), HttpError> {
+        Err(HttpError::new(429).retry_after(hint))
+    }
+    for (hint, deadline, most) in [("120", secs(999), 121_200), ("119", secs(999), 120_190), ("60", secs(61), 61_000)] {
+        let sandbox = Sandbox::enter();
+        for _ in 0..1_000 {
+            call(hint, deadline).await.unwrap_err();
+        }
+        let mut waits: Vec<_> = sandbox.waits().iter().map(Duration::as_millis).collect();
+        waits.sort();
+        assert!(waits[0] >= 1_000 * hint.parse::<u128>().unwrap() && (most - 20..=most).contains(&waits[999]));
+        assert!(waits.chunk_by(u128::eq).all(|together| together.len() < 10), "{hint}");
+    }
+}

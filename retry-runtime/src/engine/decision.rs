@@ -35,6 +35,6 @@ pub(crate) fn decide(
     let shortest = schedule.next(policy).max(hint.unwrap_or_default());
     stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;
 
-    let longest = policy.longest_hint().max(shortest).min(limits.time_left);
-    Ok((shortest + hint.map_or(Duration::ZERO, |hint| schedule.hint_jitter(policy, hint))).min(longest))
+    let room = limits.time_left - shortest;
+    Ok(shortest + hint.map_or(Duration::ZERO, |hint| schedule.hint_jitter(policy, hint, shortest, room)))
 }

@@ -5,7 +5,7 @@ use core::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::{Backoff, Jitter, MILLION, Policy};
+use super::{Backoff, Jitter, MILLION, Policy, nanos};
 
 /// What one call remembers between waits. The policy comes with each question, as an override may change it mid-call.
 #[derive(Clone, Debug)]
@@ -35,12 +35,15 @@ impl Schedule {
         Duration::from_nanos(self.previous)
     }
 
-    /// Up to a tenth of a server's hint, so that callers that got the same hint still come back apart.
-    pub(crate) fn hint_jitter(&mut self, policy: &Policy, hint: Duration) -> Duration {
-        match policy.jitter {
-            Jitter::None => Duration::ZERO,
-            _ => Duration::from_nanos(self.rng.random_range(0..=super::nanos(hint) / 10)),
+    /// What to add to `wait` so that callers that got the same hint still come back apart: up to a tenth of the hint.
+    /// `max_hint` may narrow that to a hundredth, and `room` to nothing.
+    pub(crate) fn hint_jitter(&mut self, policy: &Policy, hint: Duration, wait: Duration, room: Duration) -> Duration {
+        if policy.jitter == Jitter::None {
+            return Duration::ZERO;
         }
+        let most = nanos(policy.longest_hint().saturating_sub(wait).max(hint / 100).min(room));
+        // A draw that is too long wraps around, since cutting it off would pile the callers up on the limit.
+        Duration::from_nanos(self.rng.random_range(0..=nanos(hint) / 10) % (most + 1))
     }
 }
 
