@@ -1,5 +1,6 @@
 //! Retry budgets.
 
+use std::pin::Pin;
 use std::sync::Barrier;
 use std::time::Duration;
 
@@ -149,6 +150,84 @@ fn it_agrees_with_a_plain_model_under_random_calls_drops_and_clock_moves() {
                 expected += 1;
             }
             assert_eq!(real, expected, "seed {seed}, step {step}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_bounds_retries_however_long_the_attempts_or_the_waits_last() {
+    #[retry(timeout = timeout, base = wait, cap = wait, budget = budget)]
+    async fn hang(timeout: Duration, wait: Duration, budget: &Budget, service: &Flaky) -> Option<()> {
+        let _ = service.call();
+        std::future::pending().await
+    }
+    let timeouts = [1, 5, 9, 10, 30, 200, 86_400].map(|seconds| (secs(seconds), ms(100), 10));
+    for (timeout, wait, calls) in timeouts.into_iter().chain([(ms(1), secs(120), 1)]) {
+        for workers in [100, 500] {
+            let _sandbox = Sandbox::with_executor_clock();
+            let (budget, service) = (Budget::new("hung", BudgetConfig::new()), Flaky::dead());
+            let work = |_| async {
+                for _ in 0..calls {
+                    hang(timeout, wait, &budget, &service).await;
+                }
+            };
+            futures::future::join_all((0..workers).map(work)).await;
+            let load = f64::from(service.runs()) / f64::from(calls * workers);
+            assert!((1.1..=1.3).contains(&load), "{load} for {workers} workers, {timeout:?}, {wait:?}");
+        }
+    }
+}
+
+/// A call whose first attempt fails when it is next polled.
+fn started<'a>(budget: &'a Budget, service: &'a Flaky) -> Pin<Box<impl Future<Output = Option<u32>> + 'a>> {
+    #[retry(max = 1, base = "0s", budget = budget, attempt = attempt)]
+    async fn call(budget: &Budget, service: &Flaky) -> Option<u32> {
+        if attempt.number() == 1 {
+            tokio::task::yield_now().await;
+        }
+        service.call().ok()
+    }
+    let mut call = Box::pin(call(budget, service));
+    assert!(poll_once(call.as_mut()).is_pending());
+    call
+}
+
+#[test]
+fn slow_calls_keep_the_retries_that_they_earned() {
+    for seconds in [1, 11, 170, 3_000, 50_000, 5_000_000] {
+        let (sandbox, budget, service) = (Sandbox::enter(), strict(0.2), Flaky::dead());
+        let calls: Vec<_> = (0..100).map(|_| started(&budget, &service)).collect();
+        sandbox.advance(secs(seconds));
+        for call in calls {
+            futures::executor::block_on(call);
+        }
+        assert_eq!(service.runs(), 120, "after {seconds} s");
+    }
+}
+
+#[test]
+fn for_slow_calls_it_agrees_with_a_plain_model_whose_window_reaches_back_to_their_start() {
+    for seed in 0..100 {
+        let (sandbox, mut rng, service) = (Sandbox::enter(), rng(seed), Flaky::dead());
+        let budget = Budget::new("model", BudgetConfig::new().ratio(0.5).min_calls(3));
+        let (mut calls, mut granted, mut in_flight) = (Vec::new(), Vec::new(), Vec::new());
+        // Whole windows, and fewer than sixteen, since the reach is rounded up to one.
+        for window in 0..15 {
+            for _ in 0..rng.random_range(0..12) {
+                if in_flight.is_empty() || rng.random() {
+                    calls.push(window);
+                    in_flight.push((started(&budget, &service), window));
+                    continue;
+                }
+                let (call, start) = in_flight.swap_remove(rng.random_range(0..in_flight.len()));
+                let since = |times: &[u32]| times.iter().filter(|time| **time >= start).count();
+                let expected = since(&calls) < 3 || 2 * since(&granted) < since(&calls);
+                granted.extend(expected.then_some(window));
+                let before = service.runs();
+                futures::executor::block_on(call);
+                assert_eq!(service.runs() - before, 1 + u32::from(expected), "seed {seed}, window {window}");
+            }
+            sandbox.advance(secs(10));
         }
     }
 }

@@ -91,3 +91,24 @@ fn a_million_open_and_close_cycles_leave_memory_flat() {
     };
     assert!(growth(cycle) < 10_000);
 }
+
+#[test]
+fn a_budget_is_under_10_kb_however_many_threads_use_it() {
+    #[retry(max = 1, base = "0s", budget = budget)]
+    fn call(budget: &Budget, answer: Option<()>) -> Option<()> {
+        answer
+    }
+    let mut budget = None;
+    assert!(measure(|| budget = Some(Budget::new("tenant", BudgetConfig::new()))).bytes_total < 10_000);
+    let (budget, all_alive) = (budget.unwrap(), std::sync::Barrier::new(512));
+    let grows = || {
+        all_alive.wait();
+        let kept = measure(|| assert!(call(&budget, Some(())).is_some())).bytes_current;
+        all_alive.wait();
+        kept
+    };
+    std::thread::scope(|threads| {
+        let users: Vec<_> = (0..512).map(|_| threads.spawn(grows)).collect();
+        assert_eq!(users.into_iter().map(|user| user.join().unwrap()).sum::<i64>(), 0);
+    });
+}

@@ -6,7 +6,7 @@ use super::Site;
 use crate::engine::Policy;
 use crate::engine::policy::LONGEST;
 use crate::guards::breaker::{Breaker, Key, KeyedBreaker};
-use crate::guards::budget::Budget;
+use crate::guards::budget::{Account, Budget};
 use crate::platform::clock::{self, Moment};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub struct Options {
     pub(super) nested: Option<Nested>,
     key: Option<Key>,
     pub(super) breaker: Option<KeyedBreaker<'static>>,
-    pub(super) budget: Option<Cow<'static, Budget>>,
+    pub(super) budget: Option<Account>,
 }
 
 // Set as the function starts, where `self` and the arguments have not been moved yet.
@@ -52,7 +52,7 @@ impl Options {
 
     #[inline]
     pub fn budget(&mut self, budget: &Budget) {
-        self.budget = Some(Cow::Owned(budget.clone()));
+        self.budget = Some(Account::new(Cow::Owned(budget.clone())));
     }
 
     #[inline]
@@ -75,7 +75,7 @@ impl Options {
 
     #[inline(always)]
     pub fn named_budget(&mut self, budget: Cow<'static, Budget>) {
-        self.budget = Some(budget);
+        self.budget = Some(Account::new(budget));
     }
 
     #[inline]

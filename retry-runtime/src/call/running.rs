@@ -11,6 +11,7 @@ use crate::errors::{CircuitOpen, TimedOut};
 use crate::events::guards::{BreakerState, WatchedBreaker};
 use crate::guards::Outcome;
 use crate::guards::breaker::Permit;
+use crate::guards::budget::Account;
 use crate::platform::clock::{self, Moment, sooner};
 use crate::platform::nesting::{self, Frame};
 use crate::platform::timer::{self, Timer};
@@ -61,7 +62,7 @@ impl<'call> RunningAttempt<'call> {
 
     /// Asked last, so that only a retry that happens is paid for.
     pub(super) fn pay_for_retry(&self) -> bool {
-        self.options.budget.as_ref().is_none_or(|budget| budget.withdraw())
+        self.options.budget.as_ref().is_none_or(Account::withdraw)
     }
 
     /// Runs the attempt, or one poll of it, where the calls inside can learn about it.

@@ -8,7 +8,7 @@ use crate::platform::clock::Moment;
 use crate::platform::sync::modelled::AtomicU64;
 
 /// A count ages out after between 15/16 and all of the window.
-const BUCKETS: usize = 16;
+pub(crate) const BUCKETS: usize = 16;
 
 pub(crate) const SHORTEST: Duration = Duration::from_millis(1);
 
@@ -30,15 +30,16 @@ impl Slice {
         (self.0 << 32) | u64::from(count)
     }
 
-    /// The slice and the count of a packed word, if that slice is in the window that ends with this one.
-    pub(crate) fn unpack(self, word: u64) -> Option<(Self, u32)> {
+    /// The slice and the count of a packed word, which is taken to be no later than this slice.
+    pub(crate) fn unpack(self, word: u64) -> (Self, u32) {
         let age = (self.0 as u32).wrapping_sub((word >> 32) as u32);
-        (age < BUCKETS as u32).then(|| (Self(self.0.wrapping_sub(age.into())), word as u32))
+        (Self(self.0.wrapping_sub(age.into())), word as u32)
     }
 
-    /// The total of those packed words that are in the window that ends with this slice.
-    pub(crate) fn sum<'a>(self, words: impl Iterator<Item = &'a AtomicU64>) -> u64 {
-        words.filter_map(|word| self.unpack(word.load(Relaxed))).map(|(_, count)| u64::from(count)).sum()
+    /// The count of a packed word, if it belongs to the last `slices` up to this one; else 0.
+    fn count_within(self, slices: u32, word: u64) -> u32 {
+        let (earlier, count) = self.unpack(word);
+        if self.0.wrapping_sub(earlier.0) < slices.into() { count } else { 0 }
     }
 }
 
@@ -55,13 +56,17 @@ impl Default for Tally {
 
 impl Tally {
     pub(crate) fn add(&self, slice: Slice, count: u32) {
-        let added = |word| Some(slice.pack(slice.unpack(word).map_or(count, |(_, old)| old.saturating_add(count))));
+        let added = |word| Some(slice.pack(slice.count_within(1, word).saturating_add(count)));
         let _ = self.buckets[(slice.0 % BUCKETS as u64) as usize].fetch_update(Relaxed, Relaxed, added);
     }
 
     /// The total of the window that ends with `slice`.
     pub(crate) fn sum(&self, slice: Slice) -> u64 {
-        slice.sum(self.buckets.iter())
+        self.sum_of_last(BUCKETS as u32, slice)
+    }
+
+    pub(crate) fn sum_of_last(&self, slices: u32, last: Slice) -> u64 {
+        self.buckets.iter().map(|word| u64::from(last.count_within(slices, word.load(Relaxed)))).sum()
     }
 }
 

@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::BudgetConfig;
-use crate::guards::window::{self, Slice, Tally};
+use super::history::{History, Span};
+use crate::guards::window::{self, Slice};
 use crate::platform::sync::modelled::{AtomicU64, Mutex, lock};
 use crate::platform::{self, clock};
 
@@ -14,6 +15,8 @@ use crate::platform::{self, clock};
 const COARSE_WIDTH_NANOS: u64 = 50_000_000;
 /// A fixed number, so that neither a budget's size nor a retry's cost depends on the threads.
 const LANES: usize = if cfg!(all(test, retry_loom)) { 1 } else { 32 };
+/// A lane hands its count over long before that can overflow.
+const MOST_IN_LANE: u32 = 1 << 30;
 
 thread_local! {
     /// It has no destructor, so it also serves a thread that is dropping its locals.
@@ -24,7 +27,7 @@ pub(super) struct Ledger {
     slice_width: AtomicU64,
     lanes: [Lane; LANES],
     /// What the lanes have handed over.
-    calls: Tally,
+    calls: History,
     books: Mutex<Books>,
 }
 
@@ -39,7 +42,7 @@ struct Lane {
 
 struct Books {
     config: BudgetConfig,
-    retries: Tally,
+    retries: History,
     granted: u64,
     refused: u64,
 }
@@ -49,8 +52,8 @@ impl Ledger {
         Self {
             slice_width: AtomicU64::new(Slice::width(config.window)),
             lanes: Default::default(),
-            calls: Tally::default(),
-            books: Mutex::new(Books { config, retries: Tally::default(), granted: 0, refused: 0 }),
+            calls: History::default(),
+            books: Mutex::new(Books { config, retries: History::default(), granted: 0, refused: 0 }),
         }
     }
 
@@ -61,43 +64,50 @@ impl Ledger {
         self.lanes.iter().for_each(|lane| lane.tick.store(0, Relaxed));
     }
 
-    /// `tick` is the coarse clock's.
-    #[inline]
-    pub(super) fn deposit(&self, tick: u64) {
+    /// `tick` is the coarse clock's. The receipt is a packed word, whose slice is that of the call.
+    #[inline(always)]
+    pub(super) fn deposit(&self, tick: u64) -> u64 {
         match self.lanes.get(OWN_LANE.get()) {
             Some(lane) if lane.tick.load(Relaxed) == tick && !platform::in_sandbox() => {
-                lane.calls.fetch_add(1, Relaxed);
+                lane.calls.fetch_add(1, Relaxed)
             }
             _ => self.deposit_in_new_tick(tick),
         }
     }
 
     #[cold]
-    fn deposit_in_new_tick(&self, tick: u64) {
+    fn deposit_in_new_tick(&self, tick: u64) -> u64 {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         if OWN_LANE.get() >= LANES {
             OWN_LANE.set(THREADS.fetch_add(1, Relaxed) % LANES);
         }
         let (lane, width) = (&self.lanes[OWN_LANE.get()], self.slice_width.load(Relaxed));
         let slice = Slice::at(clock::now(), width);
-        if let Some((earlier, calls)) = slice.unpack(lane.calls.swap(slice.pack(1), Relaxed)) {
-            self.calls.add(earlier, calls);
+        if (slice.pack(0)..slice.pack(MOST_IN_LANE)).contains(&lane.calls.load(Relaxed)) {
+            lane.calls.fetch_add(1, Relaxed);
+        } else {
+            let (earlier, calls) = slice.unpack(lane.calls.swap(slice.pack(1), Relaxed));
+            self.calls.add(earlier, calls, slice);
         }
         if width >= COARSE_WIDTH_NANOS && clock::is_real() {
             lane.tick.store(tick, Relaxed);
         }
+        slice.pack(0)
     }
 
-    pub(super) fn withdraw(&self) -> bool {
+    pub(super) fn withdraw(&self, receipt: u64) -> bool {
         let mut books = lock(&self.books);
         // Read under the lock, or a thread that was held up would miss retries granted in a later slice.
         let slice = Slice::at(clock::now(), self.slice_width.load(Relaxed));
+        let span = Span::reaching(slice.unpack(receipt).0, slice);
+        let in_lanes = self.lanes.iter().map(|lane| slice.unpack(lane.calls.load(Relaxed)));
+        let in_lanes = in_lanes.filter(|(slice, _)| span.contains(*slice)).map(|(_, calls)| u64::from(calls));
         // In this order, calls that are being handed over are missed rather than counted twice.
-        let calls = self.calls.sum(slice) + slice.sum(self.lanes.iter().map(|lane| &lane.calls));
+        let calls = self.calls.sum(span) + in_lanes.sum::<u64>();
         let granted = calls < books.config.min_calls.into()
-            || !window::reaches(books.retries.sum(slice), calls, books.config.ratio_millionths);
+            || !window::reaches(books.retries.sum(span), calls, books.config.ratio_millionths);
         if granted {
-            books.retries.add(slice, 1);
+            books.retries.add(slice, 1, slice);
             books.granted += 1;
         } else {
             books.refused += 1;
@@ -121,37 +131,48 @@ mod loom_models {
     /// loom replays each model, so the clock must stand still.
     const TICK: u64 = 1;
 
-    fn ledger_with_calls(calls: usize) -> Arc<Ledger> {
+    /// The ledger, and the last receipt.
+    fn ledger_with_calls(calls: usize) -> (Arc<Ledger>, u64) {
         let ledger = Ledger::new(BudgetConfig::new().ratio(0.5).min_calls(0).window(Duration::MAX));
-        (0..calls).for_each(|_| ledger.deposit(TICK));
-        Arc::new(ledger)
+        let receipt = (0..calls).fold(0, |_, _| ledger.deposit(TICK));
+        (Arc::new(ledger), receipt)
     }
 
-    fn spawn_withdrawal(ledger: &Arc<Ledger>) -> loom::thread::JoinHandle<bool> {
+    fn spawn_withdrawal(ledger: &Arc<Ledger>, receipt: u64) -> loom::thread::JoinHandle<bool> {
         let ledger = ledger.clone();
-        loom::thread::spawn(move || ledger.withdraw())
+        loom::thread::spawn(move || ledger.withdraw(receipt))
     }
 
     #[test]
     fn racing_withdrawals_take_exactly_what_is_there() {
         loom::model(|| {
-            let ledger = ledger_with_calls(4);
-            let racers = [(); 3].map(|()| spawn_withdrawal(&ledger));
+            let (ledger, receipt) = ledger_with_calls(4);
+            let racers = [(); 3].map(|()| spawn_withdrawal(&ledger, receipt));
             assert_eq!(racers.map(|racer| racer.join().unwrap()).iter().filter(|granted| **granted).count(), 2);
             assert_eq!(ledger.granted_and_refused(), (2, 1));
         });
     }
 
     #[test]
+    fn a_call_that_outlasted_the_window_races_for_the_same_retries() {
+        loom::model(|| {
+            let (ledger, receipt) = ledger_with_calls(2);
+            let long_before = receipt.wrapping_sub(Slice(100).pack(0));
+            let racers = [receipt, long_before].map(|receipt| spawn_withdrawal(&ledger, receipt));
+            assert_eq!(racers.map(|racer| racer.join().unwrap()).iter().filter(|granted| **granted).count(), 1);
+        });
+    }
+
+    #[test]
     fn a_racing_deposit_is_neither_lost_nor_spent_twice() {
         loom::model(|| {
-            let ledger = ledger_with_calls(2);
-            let racers = [(); 2].map(|()| spawn_withdrawal(&ledger));
+            let (ledger, receipt) = ledger_with_calls(2);
+            let racers = [(); 2].map(|()| spawn_withdrawal(&ledger, receipt));
             ledger.deposit(TICK);
             for racer in racers {
                 racer.join().unwrap();
             }
-            while ledger.withdraw() {}
+            while ledger.withdraw(receipt) {}
             assert_eq!(ledger.granted_and_refused().0, 2);
         });
     }

@@ -1,8 +1,12 @@
 mod config;
+mod history;
 mod ledger;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use config::BudgetConfig;
 use ledger::Ledger;
@@ -14,7 +18,8 @@ use crate::platform::clock;
 /// A limit on retries as a share of calls, shared by every function that names it. Cheap to clone.
 ///
 /// A retry is granted while the rolling window holds fewer than `min_calls` calls, or fewer retries than
-/// `ratio × calls`. First attempts are never refused.
+/// `ratio × calls`. For a call that has outlasted the window, the window reaches back to that call's start. First
+/// attempts are never refused.
 ///
 /// ```
 /// use retry_runtime::{Budget, BudgetConfig, retry};
@@ -75,17 +80,6 @@ impl Budget {
         &self.0.name
     }
 
-    #[inline]
-    pub(crate) fn deposit(&self) {
-        self.0.ledger.deposit(clock::tick());
-    }
-
-    pub(crate) fn withdraw(&self) -> bool {
-        let granted = self.0.ledger.withdraw();
-        publish::budget(&self.0.name, granted);
-        granted
-    }
-
     pub(crate) fn stats(&self) -> BudgetStats {
         let (granted, refused) = self.0.ledger.granted_and_refused();
         BudgetStats { name: self.name().to_owned(), granted, refused }
@@ -95,5 +89,30 @@ impl Budget {
 impl fmt::Debug for Budget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Budget").field("name", &self.name()).finish_non_exhaustive()
+    }
+}
+
+/// A budget as one call meets it. A named one is borrowed, so that a success writes no shared count.
+pub(crate) struct Account {
+    budget: Cow<'static, Budget>,
+    /// Says when the call was counted.
+    receipt: AtomicU64,
+}
+
+impl Account {
+    #[inline(always)]
+    pub(crate) fn new(budget: Cow<'static, Budget>) -> Self {
+        Self { budget, receipt: AtomicU64::new(0) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn deposit(&self) {
+        self.receipt.store(self.budget.0.ledger.deposit(clock::tick()), Relaxed);
+    }
+
+    pub(crate) fn withdraw(&self) -> bool {
+        let granted = self.budget.0.ledger.withdraw(self.receipt.load(Relaxed));
+        publish::budget(&self.budget.0.name, granted);
+        granted
     }
 }
