@@ -41,7 +41,7 @@ impl Expansion<'_> {
         });
         // With the look-ups first, the optimizer can see that the options are empty when they are filled.
         let (look_ups, guards): (TokenStream, TokenStream) = guards.unzip();
-        let deadline = options.needs(Need::Frame).then(|| code!(__options.start_deadline(&__RETRY_SITE);));
+        let deadline = options.needs(Need::Deadline).then(|| code!(__options.start_deadline(&__RETRY_SITE);));
         let values = if self.values().is_some() { code!(__values) } else { code!(#private::Options::new()) };
         options.needs(Need::Options).then(|| code!(#look_ups let mut __options = #values; #guards #deadline))
     }

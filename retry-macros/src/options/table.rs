@@ -1,6 +1,6 @@
 //! Every option: how its value is read, and what it needs from the expansion.
 
-use Need::{Admission, Frame, InlineLoop, Options};
+use Need::{Admission, Deadline, Frame, InlineLoop, Options};
 
 pub(crate) struct Spec {
     pub(crate) key: &'static str,
@@ -32,6 +32,8 @@ pub(crate) enum Need {
     Options,
     /// The guards are asked before each attempt.
     Admission,
+    /// The call may have a deadline, which starts at its first poll.
+    Deadline,
     /// The calls inside an attempt may have something to learn from this one.
     Frame,
     /// Code beside the body may touch the arguments, so the loop cannot be left to the runtime.
@@ -61,15 +63,15 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("backoff", "backoff = \"linear\"", Kind::PolicyWord, &[]),
     option("factor", "factor = 2", Kind::PolicyNumber, &[]),
     option("jitter", "jitter = \"full\"", Kind::PolicyWord, &[]),
-    option("deadline", "deadline = \"10s\"", Kind::PolicyDuration, &[Options, Frame]),
+    option("deadline", "deadline = \"10s\"", Kind::PolicyDuration, &[Options, Deadline, Frame]),
     option("timeout", "timeout = \"2s\"", Kind::Special, &[Options]),
-    option("policy", "policy = DB_POLICY", Kind::Special, &[Options, Frame]),
+    option("policy", "policy = DB_POLICY", Kind::Special, &[Options, Deadline, Frame]),
     option("on", "on = Transient", Kind::Special, &[]),
     option("except", "except = DbError::NotFound", Kind::Special, &[]),
     hook("when", "when = |error| error.is_busy()", "|error|"),
     hook("until", "until = |job| job.is_done()", "|value|"),
     option("max_hint", "max_hint = \"2m\"", Kind::PolicyDuration, &[]),
-    option("breaker", "breaker = \"db\"", Kind::Guard("Breaker"), &[Options, Admission]),
+    option("breaker", "breaker = \"db\"", Kind::Guard("Breaker"), &[Options, Admission, Frame]),
     option("key", "key = host", Kind::Special, &[Options])
         .requires("breaker", "`key` gives each value its own breaker state; add `breaker = \"name\"`"),
     option("budget", "budget = \"db\"", Kind::Guard("Budget"), &[Options, Admission]),

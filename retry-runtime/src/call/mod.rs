@@ -30,7 +30,8 @@ use crate::engine::Reason;
 use crate::errors::CircuitOpen;
 use crate::guards::Outcome;
 use crate::platform::clock::sooner;
-use crate::platform::{nesting, switches};
+use crate::platform::nesting::{self, InnerCalls};
+use crate::platform::switches;
 
 /// The site comes with each question, as a constant that costs nothing until a cold call needs it. So does the running
 /// attempt, which is `None` in a function without [`Options`].
@@ -76,7 +77,7 @@ impl Call {
         self.state.start(site);
         self.state.flags().injected = false;
         self.state.end(Reason::Rejected, Some(options));
-        nesting::note_giving_up();
+        nesting::tell_enclosing(InnerCalls { gave_up: true, were_refused: true });
     }
 
     /// Wraps the future of an attempt.
@@ -131,7 +132,7 @@ impl Call {
     #[inline]
     pub fn attempt<'call>(&self, options: Option<&Options>, key: &'call OnceLock<String>) -> Attempt<'call> {
         let deadline = sooner(options.and_then(|options| options.deadline), nesting::enclosing().deadline);
-        Attempt { number: self.info().attempt, deadline, key }
+        Attempt { number: self.info().attempt, deadline: deadline.map(|deadline| deadline.end), key }
     }
 
     #[cold]
@@ -168,7 +169,9 @@ fn cold<R>(work: impl FnOnce() -> R) -> R {
 
 /// Whether a call that an error ended for this reason gave up on it. If so, the attempt around it is told.
 fn give_up(reason: Reason) -> bool {
-    (reason != Reason::Permanent).then(nesting::note_giving_up).is_some()
+    let gave_up = reason != Reason::Permanent;
+    nesting::tell_enclosing(InnerCalls { gave_up, ..InnerCalls::default() });
+    gave_up
 }
 
 pin_project_lite::pin_project! {

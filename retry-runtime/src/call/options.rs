@@ -7,7 +7,7 @@ use crate::engine::Policy;
 use crate::engine::policy::LONGEST;
 use crate::guards::breaker::{Breaker, Key, KeyedBreaker};
 use crate::guards::budget::{Account, Budget};
-use crate::platform::clock::{self, Moment};
+use crate::platform::clock::Deadline;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Nested {
@@ -19,7 +19,7 @@ pub enum Nested {
 #[derive(Default)]
 pub struct Options {
     pub(super) policy: Option<Policy>,
-    pub(super) deadline: Option<Moment>,
+    pub(super) deadline: Option<Deadline>,
     pub(super) timeout: Option<Duration>,
     pub(super) nested: Option<Nested>,
     key: Option<Key>,
@@ -80,6 +80,6 @@ impl Options {
 
     #[inline]
     pub fn start_deadline(&mut self, site: &Site) {
-        self.deadline = self.policy.as_ref().unwrap_or(&site.policy).time_limit().map(|limit| clock::now().plus(limit));
+        self.deadline = self.policy.as_ref().unwrap_or(&site.policy).time_limit().map(Deadline::after);
     }
 }

@@ -2,32 +2,42 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use pin_project_lite::pin_project;
 
 use super::{Nested, Options};
+use crate::classify::{Cause, Failure};
 use crate::engine::{Limits, Verdict};
 use crate::errors::{CircuitOpen, TimedOut};
 use crate::events::guards::{BreakerState, WatchedBreaker};
 use crate::guards::Outcome;
 use crate::guards::breaker::Permit;
 use crate::guards::budget::Account;
-use crate::platform::clock::{self, Moment, sooner};
-use crate::platform::nesting::{self, Frame};
+use crate::platform::clock::{self, Deadline, Moment, sooner};
+use crate::platform::nesting::{self, Frame, InnerCalls, Scope};
 use crate::platform::timer::{self, Timer};
 
 /// It only borrows from its call, so two can run at once. Dropping it abandons its permits.
 pub struct RunningAttempt<'call> {
     pub(super) options: &'call Options,
     breaker_permit: Permit<'call>,
+    /// Only known if a `timeout` or a deadline may cut it off.
+    started: Option<Moment>,
     timed_out: Option<TimedOut>,
-    inner_gave_up: bool,
+    inner: InnerCalls,
 }
 
 impl<'call> RunningAttempt<'call> {
     #[inline(always)]
     pub fn new(options: &'call Options) -> Self {
-        Self { options, breaker_permit: Permit::default(), timed_out: None, inner_gave_up: false }
+        Self {
+            options,
+            breaker_permit: Permit::default(),
+            started: None,
+            timed_out: None,
+            inner: InnerCalls::default(),
+        }
     }
 
     /// Takes a permit from each guard, outermost first. A call counts in its budget once it is admitted.
@@ -35,11 +45,24 @@ impl<'call> RunningAttempt<'call> {
     pub(super) fn admit(&mut self, is_first: bool) -> Result<(), CircuitOpen> {
         if let Some(breaker) = &self.options.breaker {
             breaker.admit(&mut self.breaker_permit)?;
+            if self.options.deadline.is_some() || nesting::may_be_enclosed() {
+                self.note_start();
+            }
         }
         if let Some(budget) = self.options.budget.as_ref().filter(|_| is_first) {
             budget.deposit();
         }
         Ok(())
+    }
+
+    #[cold]
+    fn note_start(&mut self) {
+        self.started = self.deadline().map(|_| clock::now());
+    }
+
+    /// Its own call's, or that of one around it.
+    fn deadline(&self) -> Option<Deadline> {
+        sooner(self.options.deadline, nesting::enclosing().deadline)
     }
 
     #[inline(always)]
@@ -48,15 +71,35 @@ impl<'call> RunningAttempt<'call> {
     }
 
     /// What an error tells the guards.
-    pub(super) fn outcome(&self, verdict: Verdict) -> Outcome {
-        if verdict.retries() || self.timed_out.is_some() { Outcome::Failed } else { Outcome::Answered }
+    pub(super) fn outcome(&self, verdict: Verdict, failure: &Failure) -> Outcome {
+        let is_timed_out = self.timed_out.is_some();
+        // `open_error` may have left no trace of a refusal in the chain.
+        let is_refusal = failure.cause.map_or(self.inner.were_refused, |cause| cause == Cause::Refusal);
+        let is_from_service = failure.cause == Some(Cause::Connection) || failure.status.is_some();
+        match verdict {
+            _ if (is_timed_out || !is_from_service) && self.had_too_little_time() => Outcome::Abandoned,
+            _ if is_timed_out => Outcome::Failed,
+            Verdict::Stop if is_refusal => Outcome::Abandoned,
+            Verdict::Stop => Outcome::Answered,
+            Verdict::RetryAfter(_) if failure.may_be_rate_limit => Outcome::Paced,
+            _ => Outcome::Failed,
+        }
+    }
+
+    /// Whether a deadline passed before it had run a tenth of what an attempt may normally take. That covers our
+    /// `timeout`, that of a call inside, and a socket's that was set from `time_left`.
+    fn had_too_little_time(&self) -> bool {
+        self.started.zip(self.deadline()).is_some_and(|(started, deadline)| {
+            let (now, normal) = (clock::now(), deadline.length().min(self.options.timeout.unwrap_or(Duration::MAX)));
+            now >= deadline.end && now.since(started) < normal / 10
+        })
     }
 
     /// Adds what this attempt and its guards have to say against a retry.
     pub(super) fn limit(&self, limits: &mut Limits, now: Moment) {
         let Options { deadline, nested, breaker, .. } = self.options;
-        limits.time_left = deadline.map_or(limits.time_left, |deadline| deadline.since(now).min(limits.time_left));
-        limits.is_nested |= *nested == Some(Nested::Inner) && self.inner_gave_up;
+        limits.time_left = deadline.map_or(limits.time_left, |deadline| deadline.end.since(now).min(limits.time_left));
+        limits.is_nested |= *nested == Some(Nested::Inner) && self.inner.gave_up;
         limits.breaker_is_open = breaker.as_ref().is_some_and(|breaker| breaker.state() == BreakerState::Open);
     }
 
@@ -66,14 +109,18 @@ impl<'call> RunningAttempt<'call> {
     }
 
     /// Runs the attempt, or one poll of it, where the calls inside can learn about it.
-    #[inline]
+    #[inline(always)]
     pub fn framed<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let Options { deadline, nested, .. } = *self.options;
-        // A run-time policy may turn out to have no deadline, and then there is no frame to pay for.
-        if deadline.is_none() && nested.is_none() {
-            return work();
-        }
-        nesting::within(Frame { deadline, run_once: nested == Some(Nested::Outer) }, &mut self.inner_gave_up, work)
+        // Most attempts through a breaker have nothing to tell, and nor has a run-time policy without a deadline.
+        let has_frame =
+            self.options.deadline.is_some() || self.options.nested.is_some() || self.breaker_permit.is_probe();
+        let _scope = has_frame.then(|| self.enter_frame());
+        work()
+    }
+
+    fn enter_frame(&mut self) -> Scope<'_> {
+        let frame = Frame { deadline: self.options.deadline, run_once: self.options.nested == Some(Nested::Outer) };
+        Scope::enter(frame, self.breaker_permit.probing(), &mut self.inner)
     }
 
     #[inline]
@@ -82,10 +129,9 @@ impl<'call> RunningAttempt<'call> {
     }
 
     pub fn timed<F: Future>(&mut self, body: F) -> Timed<'_, 'call, F> {
-        let started = clock::now();
+        let started = *self.started.get_or_insert_with(clock::now);
         let own_cutoff = started.plus(self.options.timeout.unwrap_or_default());
-        let deadline = sooner(self.options.deadline, nesting::enclosing().deadline);
-        let cutoff = deadline.map_or(own_cutoff, |deadline| deadline.min(own_cutoff));
+        let cutoff = self.deadline().map_or(own_cutoff, |deadline| deadline.end.min(own_cutoff));
         Timed { framed: self.framed_async(body), started, cutoff, alarm: None }
     }
 

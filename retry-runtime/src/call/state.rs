@@ -118,7 +118,7 @@ impl State {
         let (start, failure) = (self.start(site), Failure::of_chain(error.and_then(|error| error.chain)));
         let verdict = filter.verdict(&failure);
         if let Some(attempt) = &mut attempt {
-            attempt.end(if error.is_some() { attempt.outcome(verdict) } else { Outcome::Answered });
+            attempt.end(if error.is_some() { attempt.outcome(verdict, &failure) } else { Outcome::Answered });
         }
         let (attempt, options) = attempt.as_deref().map(|attempt| (attempt, attempt.options)).unzip();
         let own_policy = options.and_then(|options| options.policy).unwrap_or(site.policy);
@@ -190,7 +190,7 @@ impl State {
 
 fn limits(attempt: Option<&RunningAttempt<'_>>, now: Moment) -> Limits {
     let enclosing = nesting::enclosing();
-    let time_left = enclosing.deadline.map_or(Duration::MAX, |deadline| deadline.since(now));
+    let time_left = enclosing.deadline.map_or(Duration::MAX, |deadline| deadline.end.since(now));
     let mut limits = Limits { time_left, is_nested: enclosing.run_once, ..Limits::default() };
     attempt.inspect(|attempt| attempt.limit(&mut limits, now));
     limits

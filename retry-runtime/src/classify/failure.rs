@@ -4,6 +4,7 @@ use super::chain::{Link, downcast, links};
 use super::codes::is_transient_http;
 use super::{drivers, io};
 use crate::engine::Verdict;
+use crate::errors::CircuitOpen;
 use crate::http::HttpError;
 
 /// All that is known about an error, or about one link of its chain.
@@ -15,6 +16,8 @@ pub(crate) struct Failure {
     pub(crate) server_allows_retry: Option<bool>,
     /// The server's time to come back, which also counts if the user retries what the server called permanent.
     pub(crate) hint: Option<Duration>,
+    /// Whether the server's answer is one by which servers refuse a caller that is too fast.
+    pub(crate) may_be_rate_limit: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +27,8 @@ pub(crate) enum Cause {
     /// Anything else that passes.
     Transient,
     Permanent,
+    /// One of our guards refused a call, so the service was never asked.
+    Refusal,
 }
 
 impl From<Cause> for Failure {
@@ -39,12 +44,19 @@ impl Failure {
 
     pub(super) fn http(status: u16, hint: Option<Duration>) -> Self {
         let is_transient = is_transient_http(status);
-        Self { status: Some(status), server_allows_retry: Some(is_transient), hint, ..Self::transient_if(is_transient) }
+        Self {
+            status: Some(status),
+            server_allows_retry: Some(is_transient),
+            hint,
+            may_be_rate_limit: matches!(status, 403 | 413 | 429),
+            ..Self::transient_if(is_transient)
+        }
     }
 
     pub(super) fn of_link(link: Link<'_>) -> Option<Self> {
         let http = || downcast::<HttpError>(link).map(|error| Self::http(error.status(), error.hint()));
-        io::cause(link).map(Self::from).or_else(http).or_else(|| drivers::read(link))
+        let refusal = || downcast::<CircuitOpen>(link).map(|_| Cause::Refusal);
+        io::cause(link).or_else(refusal).map(Self::from).or_else(http).or_else(|| drivers::read(link))
     }
 
     /// The outermost cause in the chain, with the outermost answer from a server.
@@ -57,6 +69,10 @@ impl Failure {
 
     /// What `Transient` makes of it.
     pub(super) fn verdict(self) -> Option<Verdict> {
-        Some(if self.cause? == Cause::Permanent { Verdict::Stop } else { Verdict::retry_after(self.hint) })
+        match self.cause? {
+            Cause::Refusal => None,
+            Cause::Permanent => Some(Verdict::Stop),
+            _ => Some(Verdict::retry_after(self.hint)),
+        }
     }
 }

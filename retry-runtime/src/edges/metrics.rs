@@ -92,8 +92,9 @@ fn set_gauges(breaker: &dyn WatchedBreaker) {
         (u64::from(stats.state != BreakerState::Closed) + stats.open_keys, stats.failures_in_a_row)
     };
     let (mut open, mut failures) = read();
-    // Another thread's newer value may land between our read and our write, so look again.
-    for _ in 0..4 {
+    // Another thread's newer value may land between our read and our write, so look again. A thread that loops here
+    // changes nothing meanwhile, so they all come to an end.
+    loop {
         gauge!(BREAKER_OPEN, "breaker" => breaker.name().clone()).set(open as f64);
         gauge!(BREAKER_FAILURES, "breaker" => breaker.name().clone()).set(failures as f64);
         let written = (open, failures);

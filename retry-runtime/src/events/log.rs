@@ -65,6 +65,16 @@ pub(super) fn breaker(breaker: &str, state: BreakerState) {
     log_line!(Level::WARN, event = "breaker", breaker, breaker_state = state.as_str(), "breaker changed");
 }
 
+pub(crate) fn too_many_keys(breaker: &str, max_keys: usize) {
+    log_line!(
+        Level::WARN,
+        event = "too_many_keys",
+        breaker,
+        max_keys,
+        "the breaker had to forget a key that is in use, so not every key is protected; raise `max_keys`"
+    );
+}
+
 pub(crate) fn version_mismatch(error_type: &str) {
     log_line!(
         Level::WARN,

@@ -97,6 +97,9 @@ pub enum Event {
         from: BreakerState,
         /// The state now.
         to: BreakerState,
+        /// Counts this breaker's changes, from 1. Listeners on two threads can see changes out of order; the one with the
+        /// higher number is the later.
+        sequence: u64,
     },
     /// A budget was asked for a retry.
     #[non_exhaustive]

@@ -11,6 +11,8 @@ pub(super) fn end(_: &Subject<'_>, _: &Ending) {}
 
 pub(super) fn breaker(_: &str, _: BreakerState) {}
 
+pub(crate) fn too_many_keys(_: &str, _: usize) {}
+
 pub(crate) fn version_mismatch(_: &str) {}
 
 #[cfg(feature = "chaos")]

@@ -50,10 +50,10 @@ pub(crate) fn end(subject: &Subject<'_>, ending: &Ending) {
     }
 }
 
-pub(crate) fn breaker(breaker: &dyn WatchedBreaker, from: BreakerState, to: BreakerState) {
+pub(crate) fn breaker(breaker: &dyn WatchedBreaker, from: BreakerState, to: BreakerState, sequence: u64) {
     log::breaker(breaker.name(), to);
     if watched() {
-        deliver(&Event::Breaker { name: breaker.name().clone(), from, to }, None, Some(breaker));
+        deliver(&Event::Breaker { name: breaker.name().clone(), from, to, sequence }, None, Some(breaker));
     }
 }
 

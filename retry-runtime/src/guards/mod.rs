@@ -10,6 +10,8 @@ pub(crate) enum Outcome {
     /// A success, a permanent error, or a value that `until` rejected.
     Answered,
     Failed,
-    /// It ended without a result.
+    /// The service said that the caller is too fast, and when to come back.
+    Paced,
+    /// It says nothing about the service: it was dropped, had too little time, or never got there.
     Abandoned,
 }

@@ -21,6 +21,11 @@ impl Moment {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
     }
 
+    /// As `since`, but a moment in the future was read from a paused clock, and counts as long past.
+    pub(crate) fn age_of(self, earlier: Self) -> Duration {
+        if earlier > self { Duration::MAX } else { self.since(earlier) }
+    }
+
     #[inline]
     pub(crate) fn nanos(self) -> u64 {
         self.0
@@ -39,8 +44,25 @@ fn saturating_nanos(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
 }
 
-/// The earlier of two optional limits.
-pub(crate) fn sooner(a: Option<Moment>, b: Option<Moment>) -> Option<Moment> {
+/// Ordered by its end.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Deadline {
+    pub(crate) end: Moment,
+    start: Moment,
+}
+
+impl Deadline {
+    pub(crate) fn after(length: Duration) -> Self {
+        let start = now();
+        Self { end: start.plus(length), start }
+    }
+
+    pub(crate) fn length(self) -> Duration {
+        self.end.since(self.start)
+    }
+}
+
+pub(crate) fn sooner(a: Option<Deadline>, b: Option<Deadline>) -> Option<Deadline> {
     a.into_iter().chain(b).min()
 }
 

@@ -3,25 +3,48 @@
 //! The frame is on the thread only while the attempt runs or is being polled, so it follows the attempt from thread to
 //! thread and no sibling sees it. Inner calls read it when they fail, so those that succeed pay nothing.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
-use super::clock::{Moment, sooner};
+use super::clock::{Deadline, sooner};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Frame {
-    pub(crate) deadline: Option<Moment>,
+    pub(crate) deadline: Option<Deadline>,
     pub(crate) run_once: bool,
+}
+
+/// What the calls inside an attempt have told it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct InnerCalls {
+    pub(crate) gave_up: bool,
+    pub(crate) were_refused: bool,
+}
+
+impl InnerCalls {
+    fn add(&mut self, other: Self) {
+        self.gave_up |= other.gave_up;
+        self.were_refused |= other.were_refused;
+    }
+}
+
+/// Names the half-open circuit that an attempt probes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Probing {
+    pub(crate) breaker: usize,
+    pub(crate) generation: u64,
 }
 
 #[derive(Clone, Copy)]
 struct Entered {
     frame: Frame,
     task: TaskId,
-    inner_gave_up: bool,
+    inner: InnerCalls,
 }
 
 thread_local! {
     static ENTERED: Cell<Option<Entered>> = const { Cell::new(None) };
+    /// Apart from the frame, since it is rare and has no fixed size.
+    static PROBES: RefCell<Vec<(TaskId, Probing)>> = const { RefCell::new(Vec::new()) };
 }
 
 // A `block_on` inside an attempt polls other tasks beneath our frame; their ids tell them apart.
@@ -44,25 +67,51 @@ pub(crate) fn enclosing() -> Frame {
     entered().map(|entered| entered.frame).unwrap_or_default()
 }
 
-pub(crate) fn note_giving_up() {
-    if let Some(entered) = entered() {
-        ENTERED.set(Some(Entered { inner_gave_up: true, ..entered }));
+/// A cheap test for whether [`enclosing`] is worth asking.
+#[inline(always)]
+pub(crate) fn may_be_enclosed() -> bool {
+    ENTERED.get().is_some()
+}
+
+pub(crate) fn is_inside(probing: Probing) -> bool {
+    entered().is_some_and(|Entered { task, .. }| {
+        PROBES.try_with(|probes| probes.borrow().contains(&(task, probing))).unwrap_or(false)
+    })
+}
+
+pub(crate) fn tell_enclosing(news: InnerCalls) {
+    if let Some(mut entered) = entered() {
+        entered.inner.add(news);
+        ENTERED.set(Some(entered));
     }
 }
 
-/// Runs `work` under `own` and whatever encloses it. Sets `inner_gave_up` if a call inside gives up.
-pub(crate) fn within<R>(own: Frame, inner_gave_up: &mut bool, work: impl FnOnce() -> R) -> R {
-    let outer = enclosing();
-    let frame = Frame { deadline: sooner(own.deadline, outer.deadline), run_once: own.run_once || outer.run_once };
-    let restore = Restore(ENTERED.replace(Some(Entered { frame, task: task_id(), inner_gave_up: false })));
-    let result = work();
-    let gave_up = ENTERED.get().is_some_and(|entered| entered.inner_gave_up);
-    drop(restore);
-    if gave_up {
-        *inner_gave_up = true;
-        note_giving_up();
+/// While it lives, calls are inside an attempt: under its frame and whatever encloses that.
+pub(crate) struct Scope<'a> {
+    outer: Option<Entered>,
+    is_probe: bool,
+    inner: &'a mut InnerCalls,
+}
+
+impl<'a> Scope<'a> {
+    pub(crate) fn enter(own: Frame, probing: Option<Probing>, inner: &'a mut InnerCalls) -> Self {
+        let (outer, task) = (enclosing(), task_id());
+        let frame = Frame { deadline: sooner(own.deadline, outer.deadline), run_once: own.run_once || outer.run_once };
+        let is_probe =
+            probing.is_some_and(|probing| PROBES.try_with(|probes| probes.borrow_mut().push((task, probing))).is_ok());
+        Self { outer: ENTERED.replace(Some(Entered { frame, task, inner: InnerCalls::default() })), is_probe, inner }
     }
-    result
+}
+
+impl Drop for Scope<'_> {
+    fn drop(&mut self) {
+        if self.is_probe {
+            let _ = PROBES.try_with(|probes| probes.borrow_mut().pop());
+        }
+        let news = ENTERED.replace(self.outer).map(|entered| entered.inner).unwrap_or_default();
+        self.inner.add(news);
+        tell_enclosing(news);
+    }
 }
 
 /// Runs `work` as if no attempt enclosed it.

@@ -20,7 +20,8 @@ pub(super) fn read(link: Link<'_>) -> Option<Failure> {
         _ => Some(Cause::Permanent),
     };
     let (server_allows_retry, hint) = (pushback.map(Verdict::retries), pushback.and_then(Verdict::hint));
-    Some(Failure { cause, status: None, server_allows_retry, hint })
+    let may_be_rate_limit = status.code() == Code::ResourceExhausted;
+    Some(Failure { cause, status: None, server_allows_retry, hint, may_be_rate_limit })
 }
 
 /// A value that is negative or no 32-bit number means "do not retry".

@@ -34,6 +34,7 @@ heads! {
     dyn Error + Send,
     dyn Error + Send + Sync,
     std::io::Error,
+    crate::errors::CircuitOpen,
     crate::http::HttpError,
     #[cfg(feature = "reqwest")] reqwest::Error,
     #[cfg(feature = "tonic")] tonic::Status,

@@ -7,7 +7,7 @@ use serde::de::{Deserialize, Deserializer, Error};
 use super::value::Value;
 use super::{Pair, SettingsError, grammar, read_each, refuse_key};
 use crate::engine::Policy;
-use crate::guards::breaker::BreakerConfig;
+use crate::guards::breaker::{BreakerConfig, Force};
 use crate::guards::budget::BudgetConfig;
 use crate::guards::window;
 use crate::registry::overrides::Patch;
@@ -23,13 +23,23 @@ const BREAKER_KEYS: &[&str] = &[
     "probes",
     "successes",
     "max_keys",
+    "force",
 ];
 const BUDGET_KEYS: &[&str] = &["ratio", "window", "min_calls"];
 
-pub(super) fn breaker(pairs: &[Pair]) -> Result<BreakerConfig, SettingsError> {
-    let mut config = BreakerConfig::new();
+/// What a settings file says of one breaker.
+#[derive(Clone, Debug)]
+pub(super) struct BreakerEntry {
+    /// `None` if it only says `force`, so that an entry added in an incident wipes no settings.
+    pub(super) config: Option<BreakerConfig>,
+    pub(super) force: Option<Force>,
+}
+
+pub(super) fn breaker_entry(pairs: &[Pair]) -> Result<BreakerEntry, SettingsError> {
+    let (mut config, mut force) = (BreakerConfig::new(), None);
     read_each(pairs, |key, text| {
         config = match key {
+            "force" => return read_force(text).map(|read| force = Some(read)),
             "failures" => config.failures(count(text, u32::MAX)?),
             "failure_rate" => config.failure_rate(share(text, 1e-6, 1.0, "above 0% and up to 100%")?),
             "window" => config.window(duration(text)?),
@@ -49,7 +59,22 @@ pub(super) fn breaker(pairs: &[Pair]) -> Result<BreakerConfig, SettingsError> {
         let fix = format!("it is below `cooldown` ({cooldown}); raise `max_cooldown` or lower `cooldown`");
         return Err(refuse_key(pairs, "max_cooldown", &fix));
     }
-    Ok(config)
+    Ok(BreakerEntry { config: (force.is_none() || pairs.len() > 1).then_some(config), force })
+}
+
+fn read_force(text: &str) -> Result<Force, String> {
+    match text.trim().to_lowercase().as_str() {
+        "open" => Ok(Force::Open),
+        "closed" => Ok(Force::Closed),
+        other => Err(grammar::unknown_value(other, &["open", "closed"], ", or leave `force` out")),
+    }
+}
+
+fn breaker(pairs: &[Pair]) -> Result<BreakerConfig, SettingsError> {
+    match breaker_entry(pairs)? {
+        BreakerEntry { config: Some(config), force: None } => Ok(config),
+        _ => Err(refuse_key(pairs, "force", "a `BreakerConfig` cannot hold this; read the file as `Settings`")),
+    }
 }
 
 pub(super) fn budget(pairs: &[Pair]) -> Result<BudgetConfig, SettingsError> {

@@ -4,7 +4,7 @@ use serde::de::{Deserialize, Deserializer, Error};
 
 use super::value::Value;
 use super::{Pair, SettingsError, configs, grammar, normal_key};
-use crate::guards::breaker::{Breaker, BreakerConfig};
+use crate::guards::breaker::Breaker;
 use crate::guards::budget::{Budget, BudgetConfig};
 use crate::platform::sync::lock;
 use crate::registry::Registry;
@@ -38,13 +38,16 @@ const SECTIONS: &[&str] = &["overrides", "breakers", "budgets"];
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     overrides: BTreeMap<Pattern, Patch>,
-    breakers: BTreeMap<String, BreakerConfig>,
+    breakers: BTreeMap<String, configs::BreakerEntry>,
     budgets: BTreeMap<String, BudgetConfig>,
 }
 
 impl Settings {
     /// Replaces all overrides with these, and configures the breakers and budgets that are named. Other breakers and
     /// budgets keep their settings, and all keep their state.
+    ///
+    /// A breaker's `force = "open"` or `"closed"` holds until settings without it are applied. An entry that says
+    /// nothing else leaves that breaker's settings as they are.
     ///
     /// ```
     /// # use retry_runtime::{Settings, overrides};
@@ -54,8 +57,12 @@ impl Settings {
     /// # Ok::<(), retry_runtime::SettingsError>(())
     /// ```
     pub fn apply(&self) {
-        for (name, config) in &self.breakers {
-            Breaker::named(name).configure(*config);
+        for (name, entry) in &self.breakers {
+            let breaker = Breaker::named(name);
+            entry.config.map(|config| breaker.configure(config));
+        }
+        for breaker in Breaker::all() {
+            breaker.force_from_file(self.breakers.get(breaker.name()).and_then(|entry| entry.force));
         }
         for (name, config) in &self.budgets {
             Budget::named(name).configure(*config);
@@ -71,7 +78,7 @@ impl Settings {
                 "overrides" => {
                     read_section(key, section, &mut settings.overrides, Pattern::checked, Patch::for_override)
                 }
-                "breakers" => read_section(key, section, &mut settings.breakers, plain_name, configs::breaker),
+                "breakers" => read_section(key, section, &mut settings.breakers, plain_name, configs::breaker_entry),
                 "budgets" => read_section(key, section, &mut settings.budgets, plain_name, configs::budget),
                 other => Err(SettingsError::about(key, &grammar::unknown_key(other, SECTIONS))),
             }?;

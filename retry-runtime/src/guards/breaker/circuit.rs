@@ -10,6 +10,7 @@
 use std::time::Duration;
 
 use super::BreakerConfig;
+use super::flakiness::Flakiness;
 use crate::events::guards::BreakerState;
 use crate::guards::window::{self, Slice, Tally};
 use crate::platform::clock::Moment;
@@ -22,10 +23,14 @@ pub(super) struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// Unique within the breaker, so that a key that is evicted and comes back cannot match an old permit.
-    fn new_id(&mut self) -> u64 {
+    /// Unique within the breaker, so that no other circuit matches a permit.
+    pub(super) fn new_id(&mut self) -> u64 {
         *self.last_id += 1;
         *self.last_id
+    }
+
+    fn slice(&self) -> Slice {
+        Slice::at(self.now, Slice::width(self.config.window))
     }
 }
 
@@ -33,6 +38,8 @@ pub(super) struct Circuit {
     /// Changes with every transition, which is how a stale result is recognized.
     pub(super) generation: u64,
     phase: Phase,
+    /// It outlasts an opening: a service that was flaky before an outage is likely to be so after it.
+    flakiness: Option<Flakiness>,
 }
 
 enum Phase {
@@ -66,16 +73,16 @@ struct HalfOpen {
 }
 
 impl Circuit {
-    pub(super) fn closed(cx: &mut Context<'_>) -> Self {
-        Self::entering(Phase::Closed(Closed::default()), cx)
+    pub(super) fn closed(generation: u64) -> Self {
+        Self { generation, phase: Phase::Closed(Closed::default()), flakiness: None }
     }
 
-    pub(super) fn opened(failed_probes: u32, cx: &mut Context<'_>) -> Self {
-        Self::entering(Phase::Open(Open { since: cx.now, failed_probes }), cx)
+    pub(super) fn open(&mut self, failed_probes: u32, cx: &mut Context<'_>) {
+        self.enter(Phase::Open(Open { since: cx.now, failed_probes }), cx);
     }
 
-    fn entering(phase: Phase, cx: &mut Context<'_>) -> Self {
-        Self { generation: cx.new_id(), phase }
+    fn enter(&mut self, phase: Phase, cx: &mut Context<'_>) {
+        (self.generation, self.phase) = (cx.new_id(), phase);
     }
 
     /// The state as of the last transition.
@@ -103,6 +110,21 @@ impl Circuit {
         matches!(self.phase, Phase::Closed(Closed { failures_in_a_row: 0, .. }))
     }
 
+    /// Whether it is closed, and no failure is on its way to opening it.
+    pub(super) fn is_healthy(&self, cx: &Context<'_>) -> bool {
+        let Phase::Closed(Closed { failures_in_a_row: 0, rate }) = &self.phase else { return false };
+        rate.as_ref().is_none_or(|rate| rate.failures.sum(cx.slice()) == 0)
+    }
+
+    pub(super) fn remembers_flakiness(&self) -> bool {
+        self.flakiness.is_some()
+    }
+
+    /// Counts successes that ended no run of failures, towards forgetting a flaky spell.
+    pub(super) fn add_successes(&mut self, successes: u64) {
+        self.flakiness = self.flakiness.and_then(|known| known.with_successes(successes));
+    }
+
     /// Admits an attempt, as the probe of this id or as none, or says how soon one may be.
     pub(super) fn admit(&mut self, cx: &mut Context<'_>) -> Result<Option<u64>, Duration> {
         if let Phase::Open(open) = &self.phase {
@@ -111,7 +133,7 @@ impl Circuit {
                 return Err(time_left);
             }
             let half_open = HalfOpen { failed_probes: open.failed_probes, successes: 0, probes: Vec::new() };
-            *self = Self::entering(Phase::HalfOpen(half_open), cx);
+            self.enter(Phase::HalfOpen(half_open), cx);
         }
         match &mut self.phase {
             Phase::HalfOpen(half_open) => half_open.take_slot(cx).map(Some),
@@ -123,15 +145,17 @@ impl Circuit {
     pub(super) fn record(&mut self, failed: bool, cx: &mut Context<'_>) {
         match &mut self.phase {
             Phase::Closed(closed) => {
-                if closed.trips(failed, cx) {
-                    *self = Self::opened(0, cx);
+                if closed.trips(failed, &mut self.flakiness, cx) {
+                    self.open(0, cx);
                 }
             }
-            Phase::HalfOpen(half_open) if failed => *self = Self::opened(half_open.failed_probes.saturating_add(1), cx),
+            &mut Phase::HalfOpen(HalfOpen { failed_probes, .. }) if failed => {
+                self.open(failed_probes.saturating_add(1), cx)
+            }
             Phase::HalfOpen(half_open) => {
                 half_open.successes += 1;
                 if half_open.successes >= cx.config.successes {
-                    *self = Self::closed(cx);
+                    self.enter(Phase::Closed(Closed::default()), cx);
                 }
             }
             Phase::Open(_) => {}
@@ -146,15 +170,25 @@ impl Circuit {
 }
 
 impl Closed {
-    fn trips(&mut self, failed: bool, cx: &Context<'_>) -> bool {
-        self.failures_in_a_row = if failed { self.failures_in_a_row.saturating_add(1) } else { 0 };
-        let too_many = cx.config.failures_in_a_row().is_some_and(|limit| self.failures_in_a_row >= limit);
+    fn trips(&mut self, failed: bool, flakiness: &mut Option<Flakiness>, cx: &Context<'_>) -> bool {
+        let run = self.failures_in_a_row;
+        self.failures_in_a_row = if failed { run.saturating_add(1) } else { 0 };
+        let known = flakiness.take().filter(|known| cx.now.age_of(known.last_run) < cx.config.expiry());
+        if cx.config.has_default_rule() {
+            *flakiness = match (failed, run) {
+                (true, _) => known,
+                (false, 0) => known.and_then(|known| known.with_successes(1)),
+                (false, _) => Some(Flakiness::with_run(known, run, cx.now)),
+            };
+            return Flakiness::is_outage(known, self.failures_in_a_row);
+        }
+        let too_many = cx.config.failures.is_some_and(|limit| self.failures_in_a_row >= limit);
         too_many || cx.config.rate_millionths.is_some_and(|limit| self.rate_reaches(limit, failed, cx))
     }
 
     fn rate_reaches(&mut self, millionths: u32, failed: bool, cx: &Context<'_>) -> bool {
         let rate = self.rate.get_or_insert_default();
-        let slice = Slice::at(cx.now, Slice::width(cx.config.window));
+        let slice = cx.slice();
         rate.attempts.add(slice, 1);
         if failed {
             rate.failures.add(slice, 1);
@@ -166,7 +200,7 @@ impl Closed {
 
 impl Open {
     fn time_left(&self, config: &BreakerConfig, now: Moment) -> Duration {
-        config.cooldown_after(self.failed_probes).saturating_sub(now.since(self.since))
+        config.cooldown_after(self.failed_probes).saturating_sub(now.age_of(self.since))
     }
 }
 
@@ -174,7 +208,7 @@ impl HalfOpen {
     fn take_slot(&mut self, cx: &mut Context<'_>) -> Result<u64, Duration> {
         // A probe that hangs gives up its slot after a cooldown.
         let (patience, now) = (cx.config.cooldown_after(self.failed_probes), cx.now);
-        self.probes.retain(|(_, started)| now.since(*started) < patience);
+        self.probes.retain(|(_, started)| now.age_of(*started) < patience);
         if let Some((_, oldest)) = self.probes.first().filter(|_| self.probes.len() >= cx.config.probes as usize) {
             return Err(patience.saturating_sub(now.since(*oldest)));
         }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use crate::engine::policy::{MILLION, millionths};
 use crate::guards::window::clamp;
 
-const DEFAULT_FAILURES: u32 = 5;
+const COOLDOWNS_TO_EXPIRY: u32 = 10;
 
 const fn at_least_one(count: u32) -> u32 {
     if count == 0 { 1 } else { count }
@@ -22,7 +22,7 @@ const fn at_least_one(count: u32) -> u32 {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct BreakerConfig {
-    failures: Option<u32>,
+    pub(super) failures: Option<u32>,
     pub(super) rate_millionths: Option<u32>,
     pub(super) window: Duration,
     pub(super) min_calls: u32,
@@ -37,7 +37,8 @@ pub struct BreakerConfig {
 impl BreakerConfig {
     pub(crate) const MOST_PROBES: u32 = 1024;
 
-    /// Opens after five failed attempts in a row, and lets one probe through after 30 s.
+    /// Opens on the fifth failure of a clean outage, and lets one probe through after 30 s. Where runs of failures have
+    /// lately ended in a success, it waits for a longer run, of 50 at most.
     ///
     /// ```
     /// # use retry_runtime::BreakerConfig;
@@ -58,7 +59,8 @@ impl BreakerConfig {
         }
     }
 
-    /// Opens after this many failed attempts in a row. The default is 5, or off if only a rate is set.
+    /// Opens after exactly this many failed attempts in a row, in place of the [default rule](Self::new). With this or a
+    /// rate set, a refusal for rate that says when to come back counts as a failure too.
     ///
     /// ```
     /// # use retry_runtime::BreakerConfig;
@@ -157,7 +159,8 @@ impl BreakerConfig {
         self
     }
 
-    /// Sets how many keys keep their own state. The default is 1,024. The longest unused go first, closed before open.
+    /// Sets how many keys keep their own state. The default is 1,024. Keys that have expired or are healthy make room
+    /// first. If more are failing than fit, about that many are protected.
     ///
     /// ```
     /// # use retry_runtime::BreakerConfig;
@@ -168,8 +171,13 @@ impl BreakerConfig {
         self
     }
 
-    pub(super) fn failures_in_a_row(&self) -> Option<u32> {
-        self.failures.or(self.rate_millionths.is_none().then_some(DEFAULT_FAILURES))
+    pub(super) fn has_default_rule(&self) -> bool {
+        self.failures.is_none() && self.rate_millionths.is_none()
+    }
+
+    /// How long an unused key, or the memory of a flaky spell, stays current.
+    pub(super) fn expiry(&self) -> Duration {
+        self.cooldown * COOLDOWNS_TO_EXPIRY
     }
 
     pub(super) fn cooldown_after(&self, failed_probes: u32) -> Duration {

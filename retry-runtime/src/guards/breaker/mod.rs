@@ -1,5 +1,6 @@
 mod circuit;
 mod config;
+mod flakiness;
 mod keys;
 #[cfg(all(test, retry_loom))]
 mod loom_models;
@@ -15,10 +16,11 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use config::BreakerConfig;
 pub(crate) use keys::Key;
 pub(crate) use permit::{KeyedBreaker, Permit};
+pub(crate) use state::Force;
 use state::State;
 
 use crate::events::guards::{BreakerState, BreakerStats, WatchedBreaker};
-use crate::events::publish;
+use crate::events::{log, publish};
 use crate::platform::clock::{self, Moment};
 use crate::platform::sync::modelled::{AtomicU64, Mutex, lock};
 
@@ -48,6 +50,8 @@ struct Shared {
     name: Arc<str>,
     /// What healthy calls read instead of the state. Written only under the lock; relaxed loads are enough.
     summary: AtomicU64,
+    /// Successes after a flaky spell that the state has not been told of, so that those take no lock either.
+    successes: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -62,7 +66,8 @@ impl Breaker {
     #[must_use]
     pub fn new(name: &str, config: BreakerConfig) -> Self {
         let state = State::new(config);
-        Self(Arc::new(Shared { name: name.into(), summary: AtomicU64::new(state.summary()), state: Mutex::new(state) }))
+        let (summary, successes) = (AtomicU64::new(state.summary()), AtomicU64::new(0));
+        Self(Arc::new(Shared { name: name.into(), summary, successes, state: Mutex::new(state) }))
     }
 
     /// Replaces the settings, at any time. The state stays; a new window starts its counts afresh.
@@ -72,7 +77,7 @@ impl Breaker {
     /// Breaker::named("db").configure(BreakerConfig::new().failures(10));
     /// ```
     pub fn configure(&self, config: BreakerConfig) -> &Self {
-        self.update(|state, _| state.configure(config));
+        self.update(|state, now| state.configure(config, now));
         self
     }
 
@@ -125,10 +130,27 @@ impl Breaker {
     /// assert_eq!(Breaker::named("db").state(), BreakerState::Open);
     /// ```
     pub fn force_open(&self) {
-        self.update(|state, now| state.force(true, now));
+        self.force(Some(Force::Open));
     }
 
-    /// Closes it, and forgets its failures and its keys.
+    /// Admits every attempt, for every key, until [`reset`](Self::reset).
+    ///
+    /// ```
+    /// # use retry_runtime::{Breaker, BreakerState, retry};
+    /// #[retry(max = 99, base = "0s", breaker = "db")]
+    /// fn query() -> Option<()> {
+    ///     None
+    /// }
+    ///
+    /// Breaker::named("db").force_closed();
+    /// query();
+    /// assert_eq!(Breaker::named("db").state(), BreakerState::Closed);
+    /// ```
+    pub fn force_closed(&self) {
+        self.force(Some(Force::Closed));
+    }
+
+    /// Lifts any force, closes it, and forgets its failures and its keys.
     ///
     /// ```
     /// # use retry_runtime::{Breaker, BreakerState};
@@ -138,12 +160,24 @@ impl Breaker {
     /// assert_eq!(breaker.state(), BreakerState::Closed);
     /// ```
     pub fn reset(&self) {
-        self.update(|state, now| state.force(false, now));
+        self.force(None);
+    }
+
+    fn force(&self, force: Option<Force>) {
+        self.update(|state, now| {
+            state.forced_by_code = force;
+            state.force(force, now);
+        });
+    }
+
+    /// Takes what a settings file says. Where it says nothing, what the program itself has forced stands.
+    #[cfg(feature = "serde")]
+    pub(crate) fn force_from_file(&self, force: Option<Force>) {
+        self.update(|state, now| state.ensure(force.or(state.forced_by_code), now));
     }
 
     pub(crate) fn stats(&self) -> BreakerStats {
-        let now = clock::now();
-        lock(&self.0.state).stats(self.name(), now)
+        lock(&self.0.state).stats(self.name(), clock::now())
     }
 
     pub(crate) fn without_key(&self) -> KeyedBreaker<'_> {
@@ -152,14 +186,21 @@ impl Breaker {
 
     /// The one way to change the state. A transition is announced once the lock is released.
     fn update<R>(&self, change: impl FnOnce(&mut State, Moment) -> R) -> R {
-        let now = clock::now();
         let mut state = lock(&self.0.state);
+        // Read under the lock, or another thread's opening could seem to lie in the future.
+        let now = clock::now();
+        if self.0.successes.load(Relaxed) > 0 {
+            state.add_successes(self.0.successes.swap(0, Relaxed));
+        }
         let result = change(&mut state, now);
-        let transition = state.settle(now);
+        let news = state.settle(now);
         self.0.summary.store(state.summary(), Relaxed);
         drop(state);
-        if let Some((from, to)) = transition {
-            publish::breaker(&self.without_key(), from, to);
+        if let Some(max_keys) = news.overflow {
+            log::too_many_keys(self.name(), max_keys);
+        }
+        if let Some((from, to, sequence)) = news.transition {
+            publish::breaker(&self.without_key(), from, to, sequence);
         }
         result
     }

@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::state::{ADMITS, GENERATION_SHIFT, IGNORES_SUCCESS};
+use super::flakiness::LONG_HEALTH;
+use super::state::{ADMITS, COUNTS_SUCCESS, GENERATION_SHIFT, IGNORES_SUCCESS};
 use super::{Breaker, Key};
 use crate::errors::CircuitOpen;
 use crate::events::guards::{BreakerState, BreakerStats, WatchedBreaker};
 use crate::guards::Outcome;
 use crate::platform::clock::{self, Moment};
+use crate::platform::nesting::{self, Probing};
 use crate::platform::sync::modelled::lock;
 
 /// A breaker as one call meets it. A named one is borrowed, so that a success writes no shared count.
@@ -21,7 +23,7 @@ pub(crate) struct KeyedBreaker<'a> {
 /// Lets one attempt run. It ends with one outcome, or as abandoned when it is dropped.
 #[derive(Default)]
 pub(crate) struct Permit<'a> {
-    /// `None` before it is granted, and once it has ended.
+    /// `None` before it is granted, once it has ended, and for an attempt that is part of a probe.
     issuer: Option<&'a KeyedBreaker<'a>>,
     /// Of the circuit that admitted it. The result of an earlier one is stale.
     pub(super) generation: u64,
@@ -47,16 +49,23 @@ impl<'a> KeyedBreaker<'a> {
     pub(crate) fn admit<'p>(&'p self, permit: &mut Permit<'p>) -> Result<(), CircuitOpen> {
         match self.summary_with(ADMITS) {
             Some(summary) => permit.generation = summary >> GENERATION_SHIFT,
-            None => self.admit_under_lock(permit)?,
+            None if self.admit_under_lock(permit)? => {}
+            None => return Ok(()),
         }
         permit.issuer = Some(self);
         Ok(())
     }
 
     #[cold]
-    fn admit_under_lock(&self, permit: &mut Permit<'_>) -> Result<(), CircuitOpen> {
-        let admitted = self.breaker.update(|state, now| state.admit(self.key, permit, now));
+    fn admit_under_lock(&self, permit: &mut Permit<'_>) -> Result<bool, CircuitOpen> {
+        let is_in_probe = |generation| nesting::is_inside(self.probing(generation));
+        let admitted = self.breaker.update(|state, now| state.admit(self.key, permit, is_in_probe, now));
         admitted.map_err(|retry_in| CircuitOpen::new(self.name().clone(), retry_in))
+    }
+
+    /// No two keys of a breaker are half-open in the same generation.
+    fn probing(&self, generation: u64) -> Probing {
+        Probing { breaker: Arc::as_ptr(&self.breaker.0).addr(), generation }
     }
 }
 
@@ -69,8 +78,7 @@ impl WatchedBreaker for KeyedBreaker<'_> {
         if self.summary_with(ADMITS).is_some() {
             return BreakerState::Closed;
         }
-        let now = clock::now();
-        lock(&self.breaker.0.state).state(self.key, now)
+        lock(&self.breaker.0.state).state(self.key, clock::now())
     }
 
     fn stats(&self) -> BreakerStats {
@@ -80,16 +88,29 @@ impl WatchedBreaker for KeyedBreaker<'_> {
 
 impl Permit<'_> {
     #[inline(always)]
+    pub(crate) fn is_probe(&self) -> bool {
+        self.probe.is_some()
+    }
+
+    pub(crate) fn probing(&self) -> Option<Probing> {
+        self.issuer.filter(|_| self.is_probe()).map(|issuer| issuer.probing(self.generation))
+    }
+
+    #[inline(always)]
     pub(crate) fn end(&mut self, outcome: Outcome) {
         let Some(issuer) = self.issuer.take() else { return };
         if outcome != Outcome::Answered || issuer.summary_with(IGNORES_SUCCESS).is_none() {
-            self.end_under_lock(issuer, outcome);
+            self.record(issuer, outcome);
         }
     }
 
     #[cold]
-    fn end_under_lock(&self, issuer: &KeyedBreaker<'_>, outcome: Outcome) {
-        if outcome != Outcome::Abandoned || self.probe.is_some() {
+    fn record(&self, issuer: &KeyedBreaker<'_>, outcome: Outcome) {
+        let is_only_counted = outcome == Outcome::Answered
+            && issuer.summary_with(COUNTS_SUCCESS).is_some()
+            && issuer.breaker.0.successes.fetch_add(1, Relaxed) < LONG_HEALTH;
+        let says_nothing = outcome == Outcome::Abandoned && !self.is_probe() && self.started.is_none();
+        if !is_only_counted && !says_nothing {
             issuer.breaker.update(|state, now| state.record(issuer.key, self, outcome, now));
         }
     }
