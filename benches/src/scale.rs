@@ -23,10 +23,10 @@ fn wait(calls: u32) {
 }
 
 fn add_keys(keys: u32) {
-    #[retry(breaker = breaker, key = key)]
+    #[retry(max = 0, breaker = breaker, key = key)]
     fn call(breaker: &Breaker, key: u32) -> Option<()> {
-        Some(())
+        None
     }
     let breaker = Breaker::new("tenants", BreakerConfig::new().max_keys(keys as usize));
-    assert!((0..keys).all(|key| call(&breaker, key).is_some()));
+    assert!((0..keys).all(|key| call(&breaker, key).is_none()));
 }

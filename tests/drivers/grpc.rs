@@ -55,3 +55,16 @@ fn a_bare_attribute_heeds_pushback_too() {
     assert!(call("-1").is_err() && call("3000").is_err());
     assert_eq!(sandbox.waits(), [Duration::from_secs(3)]);
 }
+
+#[test]
+fn a_quota_with_a_pushback_does_not_open_a_default_breaker() {
+    #[retry(max = 9, on = Transient, breaker = "grpc")]
+    fn call(code: Code) -> anyhow::Result<()> {
+        Err(pushed_back(code, "250").into())
+    }
+    for (code, waits) in [(Code::ResourceExhausted, 9), (Code::Unavailable, 4)] {
+        let sandbox = Sandbox::enter();
+        call(code).unwrap_err();
+        assert_eq!(sandbox.waits().len(), waits);
+    }
+}

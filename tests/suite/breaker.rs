@@ -252,6 +252,80 @@ fn force_open_holds_for_every_key_until_reset() {
 }
 
 #[test]
+fn force_closed_admits_everything_for_every_key_until_reset() {
+    let (sandbox, breaker) = setup(BreakerConfig::new().failures(1).slow_call(ms(1)));
+    let from_before = InFlight::start().unwrap();
+    assert_eq!((once(DOWN), keyed("a", DOWN)), (DOWN, DOWN));
+    breaker.force_closed();
+    from_before.end(DOWN);
+    (0..100).for_each(|_| assert_eq!((once(DOWN), keyed("a", DOWN)), (DOWN, DOWN)));
+    assert_eq!((breaker.state(), breaker.state_of("a")), (Closed, Closed));
+    assert_eq!(stats::snapshot().breakers[0].failures_in_a_row, 200, "whoever forced it can still see the failures");
+    let from_meanwhile = InFlight::start().unwrap();
+    breaker.reset();
+    from_meanwhile.end(DOWN);
+    assert_eq!((once(DOWN), once(DOWN)), (DOWN, refused(30)));
+    assert_eq!(transitions(&sandbox), [Open, Open, Closed, Open]);
+}
+
+#[test]
+fn sequence_puts_the_changes_of_racing_threads_in_order() {
+    let (sandbox, breaker) = setup(BreakerConfig::new());
+    let handle = sandbox.handle();
+    std::thread::scope(|threads| {
+        for force in [Breaker::force_open, Breaker::force_closed, Breaker::force_open, Breaker::reset] {
+            let (handle, breaker) = (&handle, &breaker);
+            threads.spawn(move || {
+                let _inside = handle.enter();
+                (0..500).for_each(|_| (force(breaker), std::thread::yield_now()).0);
+            });
+        }
+    });
+    let change =
+        |event| if let Event::Breaker { from, to, sequence, .. } = event { Some((sequence, from, to)) } else { None };
+    let mut changes: Vec<_> = sandbox.events().into_iter().filter_map(change).collect();
+    changes.sort_by_key(|change| change.0);
+    assert!(changes.iter().map(|change| change.0).eq(1..=changes.len() as u64));
+    assert!(changes.windows(2).all(|pair| pair[0].2 == pair[1].1));
+    assert_eq!(changes.last().unwrap().2, breaker.state());
+}
+
+#[test]
+fn an_opening_or_a_probe_that_lies_in_the_future_has_expired() {
+    #[retry(max = 0, breaker = breaker)]
+    async fn call(breaker: &Breaker, takes: Duration, answer: Answer) -> Answer {
+        tokio::time::sleep(takes).await;
+        answer
+    }
+    let paused = || tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let breaker = Breaker::new("shared by two tests", BreakerConfig::new().failures(1));
+    let (first, second) = (paused(), paused());
+    assert_eq!(first.block_on(call(&breaker, secs(86_400), DOWN)), DOWN);
+    assert_eq!((first.block_on(async { breaker.state() }), breaker.state()), (Open, HalfOpen));
+
+    let mut hanging = Box::pin(call(&breaker, secs(999), DOWN));
+    first.block_on(async {
+        tokio::time::sleep(secs(30)).await;
+        assert!(poll_once(hanging.as_mut()).is_pending());
+    });
+    assert_eq!((second.block_on(call(&breaker, ms(1), Ok(()))), breaker.state()), (Ok(()), Closed));
+}
+
+#[test]
+fn a_stale_result_changes_nothing_for_a_key_either() {
+    #[retry(max = 0, breaker = "db", key = "a")]
+    fn slow_failure(meanwhile: impl Fn()) -> Answer {
+        meanwhile();
+        DOWN
+    }
+    let (sandbox, breaker) = setup(BreakerConfig::new().failures(1));
+    assert_eq!((slow_failure(|| breaker.reset()), breaker.state_of("a")), (DOWN, Closed));
+    let opens_and_closes =
+        || assert_eq!((keyed("a", DOWN), sandbox.advance(secs(30)), keyed("a", Ok(()))), (DOWN, (), Ok(())));
+    assert_eq!((slow_failure(opens_and_closes), breaker.state_of("a")), (DOWN, Closed));
+}
+
+#[test]
 fn configure_takes_effect_at_once_and_keeps_the_state() {
     let (_sandbox, breaker) = setup(BreakerConfig::new());
     repeat(2, DOWN);

@@ -7,7 +7,8 @@ use support::*;
 
 struct Log {
     bytes: Shared<u8>,
-    _guards: (tracing::subscriber::DefaultGuard, Sandbox),
+    sandbox: Sandbox,
+    _subscriber: tracing::subscriber::DefaultGuard,
 }
 
 impl Log {
@@ -16,7 +17,7 @@ impl Log {
         let writer = bytes.clone();
         let json = tracing_subscriber::fmt().json().flatten_event(true).without_time().with_span_list(false);
         let subscriber = json.with_max_level(tracing::Level::TRACE).with_writer(move || writer.clone()).finish();
-        Self { bytes, _guards: (tracing::subscriber::set_default(subscriber), Sandbox::enter()) }
+        Self { bytes, sandbox: Sandbox::enter(), _subscriber: tracing::subscriber::set_default(subscriber) }
     }
 
     fn take(&self) -> Vec<Value> {
@@ -130,4 +131,26 @@ fn a_line_break_in_an_error_cannot_forge_a_line_of_plain_text() {
     tracing::subscriber::with_default(tracing_subscriber::fmt().with_writer(move || writer.clone()).finish(), fail)
         .unwrap_err();
     assert_eq!(String::from_utf8(bytes.take()).unwrap().lines().count(), 1);
+}
+
+#[alone]
+#[test]
+fn the_first_eviction_of_a_key_in_use_is_a_warning() {
+    #[retry(max = 0, breaker = "hosts", key = host)]
+    fn poll(host: u32) -> Option<()> {
+        None
+    }
+    let log = Log::start();
+    let overflows = |mut hosts: std::ops::Range<u32>| {
+        assert!(hosts.all(|host| poll(host).is_none()));
+        log.take().into_iter().filter(|line| line["event"] != "gave_up").collect::<Vec<_>>()
+    };
+    Breaker::named("hosts").configure(BreakerConfig::new().max_keys(3));
+    assert_eq!(overflows(0..3), [] as [Value; 0]);
+    log.sandbox.advance(secs(300));
+    assert_eq!(overflows(3..6), [] as [Value; 0]);
+    assert_eq!(
+        overflows(6..99),
+        [json!({"level": "WARN", "event": "too_many_keys", "breaker": "hosts", "max_keys": 3})]
+    );
 }

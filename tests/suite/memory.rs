@@ -38,6 +38,7 @@ fn a_first_try_success_and_a_rejection_allocate_nothing() {
     succeed();
     assert_eq!(measure(succeed).count_total, 0);
     a_rejection_allocates_nothing();
+    nor_does_a_success_after_a_flaky_spell();
 
     stats::enable();
     assert!(measure(succeed).count_total > 0, "the counters are made once");
@@ -57,6 +58,15 @@ fn a_rejection_allocates_nothing() {
     let rejected = || unkeyed().unwrap_err().is_some() & keyed().unwrap_err().is_some();
     assert!(!rejected() && rejected());
     assert_eq!(measure(|| assert!(rejected())).count_total, 0);
+}
+
+fn nor_does_a_success_after_a_flaky_spell() {
+    #[retry(max = 0, breaker = "flaky", budget = "flaky")]
+    fn call(answer: Option<()>) -> Option<()> {
+        answer
+    }
+    assert!((0..9).all(|_| call(None).or_else(|| call(Some(()))).is_some()));
+    assert_eq!(measure(|| assert!((0..500).all(|_| call(Some(())).is_some()))).count_total, 0);
 }
 
 /// The bytes that a million steps leave behind, after some to warm up.

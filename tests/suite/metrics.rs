@@ -94,3 +94,27 @@ fn the_librarys_own_errors_keep_their_labels() {
     ];
     labels.into_iter().for_each(|(label, released)| assert_eq!(label, released));
 }
+
+#[alone]
+#[test]
+fn the_gauges_end_at_the_true_state_after_a_race_and_after_keys_are_dropped() {
+    #[retry(max = 9, base = "0s", breaker = "api", key = host)]
+    fn fail(host: u32) -> Option<()> {
+        None
+    }
+    let (handle, breaker) = (PrometheusBuilder::new().install_recorder().unwrap(), Breaker::named("api"));
+    retry_runtime::metrics::install();
+    let shows = |open: u64| handle.render().contains(&format!("retry_breaker_open{{breaker=\"api\"}} {open}\n"));
+    for _ in 0..200 {
+        std::thread::scope(|threads| {
+            for _ in 0..3 {
+                threads.spawn(|| (0..10).for_each(|_| (breaker.force_open(), breaker.force_closed()).1));
+            }
+        });
+        assert!(shows(0));
+    }
+    breaker.reset();
+    assert!((0..5).all(|host| fail(host).is_none()) && shows(5));
+    breaker.configure(BreakerConfig::new().max_keys(2));
+    assert!(shows(2));
+}

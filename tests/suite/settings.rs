@@ -127,6 +127,53 @@ fn stored_files_apply_overrides_breakers_and_budgets() {
     }
 }
 
+fn apply(text: &str) {
+    serde_norway::from_str::<Settings>(text).unwrap().apply();
+}
+
+#[retry(max = 9, breaker = Breaker::named(breaker))]
+fn requests_in_outage(breaker: &str, service: &Flaky) -> Option<u32> {
+    service.call().ok()
+}
+
+fn requests(breaker: &str) -> u32 {
+    let service = Flaky::dead();
+    requests_in_outage(breaker, &service);
+    service.runs()
+}
+
+#[test]
+fn a_file_forces_a_breaker_until_one_no_longer_says_so() {
+    let forcing: Settings = toml::from_str(include_str!("../stored/force.toml")).unwrap();
+    for (lifting, after) in [("{}", [2, 1]), ("breakers: {db: {failures: 3}, search: {force: }}", [3, 5])] {
+        let sandbox = Sandbox::enter();
+        Breaker::named("db").configure(BreakerConfig::new().failures(2));
+        (0..3).for_each(|_| forcing.apply());
+        assert_eq!(sandbox.events().len(), 1, "applying it again changes nothing");
+        assert_eq!(["db", "search"].map(requests), [0, 10]);
+        apply(lifting);
+        assert_eq!(["db", "search"].map(requests), after);
+        apply(lifting);
+        assert_eq!(["db", "search"].map(requests), [0, 0], "they opened by themselves, and stay so");
+    }
+}
+
+#[test]
+fn a_file_never_lifts_what_the_program_forced() {
+    let _sandbox = Sandbox::enter();
+    Breaker::named("db").force_open();
+    for (text, sent) in [("{}", 0), ("breakers: {db: ' Force = \"CLOSED\" '}", 10), ("{}", 0)] {
+        apply(text);
+        assert_eq!(requests("db"), sent, "{text}");
+    }
+}
+
+#[test]
+fn a_config_of_its_own_refuses_force() {
+    let error = toml::from_str::<BreakerConfig>("force = 'open'").unwrap_err().to_string();
+    assert!(error.contains("`force = open`: a `BreakerConfig` cannot hold this"), "{error}");
+}
+
 #[test]
 fn a_file_with_one_mistake_is_refused_whole_and_says_where() {
     let cases = [
@@ -136,6 +183,8 @@ fn a_file_with_one_mistake_is_refused_whole_and_says_where() {
         ),
         ("[breakers.db]\ncooldown = 30", r#"in breakers."db", `cooldown = 30`: a duration needs a unit"#),
         ("[breakers.db]\nfailure_rate = '150%'", "`failure_rate = 150%`: write a share above 0% and up to 100%"),
+        ("[breakers.db]\nforce = 'close'", r#"`force = close`: did you mean "closed"?"#),
+        ("[breakers.db]\nforce = true", r#"write one of "open", "closed", or leave `force` out"#),
         ("[breakers.db]\nprobes = 0", "`probes = 0`: write a whole number from 1 to 1024"),
         ("[breakers.db]\nwindow = '0s'", "`window = 0s`: write a duration of 1ms or more"),
         ("[breakers.db]\nmax_cooldown = '5s'", "`max_cooldown = 5s`: it is below `cooldown` (30s)"),

@@ -6,7 +6,7 @@ use loom::thread::{JoinHandle, spawn};
 
 use super::*;
 use crate::errors::CircuitOpen;
-use crate::guards::Outcome::{self, Answered, Failed};
+use crate::guards::Outcome::{self, Answered, Failed, Paced};
 
 const COOLDOWN: Duration = Duration::from_secs(3600);
 
@@ -83,5 +83,65 @@ fn a_good_probe_never_undoes_force_open() {
         breaker.breaker.force_open();
         racer.join().unwrap();
         assert!(admit(breaker).is_err());
+    });
+}
+
+fn default_breaker(outcomes: &[Outcome]) -> &'static KeyedBreaker<'static> {
+    let breaker = breaker(1);
+    breaker.breaker.configure(BreakerConfig::new().cooldown(COOLDOWN));
+    outcomes.iter().for_each(|outcome| admit(breaker).unwrap().end(*outcome));
+    breaker
+}
+
+#[test]
+fn a_racing_refusal_for_rate_neither_lengthens_nor_ends_a_run() {
+    loom::model(|| {
+        let breaker = default_breaker(&[Failed; 3]);
+        let racers = [Failed, Paced].map(|outcome| spawn_end(admit(breaker).unwrap(), outcome));
+        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        admit(breaker).unwrap().end(Failed);
+        assert_eq!(breaker.state(), BreakerState::Open);
+    });
+}
+
+#[test]
+fn successes_that_race_without_the_lock_all_count_towards_the_end_of_a_flaky_spell() {
+    loom::model(|| {
+        let breaker = default_breaker(&[Failed, Answered, Failed, Answered]);
+        breaker.breaker.update(|state, _| state.add_successes(flakiness::LONG_HEALTH - 2));
+        let racers = [(); 2].map(|()| spawn_end(admit(breaker).unwrap(), Answered));
+        breaker.breaker.update(|_, _| ());
+        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        (0..5).for_each(|_| admit(breaker).unwrap().end(Failed));
+        assert_eq!(breaker.state(), BreakerState::Open);
+    });
+}
+
+#[test]
+fn a_racing_failure_never_undoes_force_closed() {
+    loom::model(|| {
+        let breaker = breaker(1);
+        let racer = spawn(move || admit(breaker).map(|mut permit| permit.end(Failed)));
+        breaker.breaker.force_closed();
+        let _ = racer.join().unwrap();
+        assert!(admit(breaker).is_ok());
+    });
+}
+
+#[test]
+fn a_call_inside_a_probe_is_admitted_while_a_racer_is_not() {
+    use crate::platform::nesting::{Frame, InnerCalls, Scope};
+    loom::model(|| {
+        let (breaker, mut inner) = (cooled_down(), InnerCalls::default());
+        let mut probe = admit(breaker).unwrap();
+        // loom's threads share one real thread's locals, so the racer is told that it is outside.
+        let racer =
+            spawn(|| breaker.breaker.update(|state, now| state.admit(None, &mut Permit::default(), |_| false, now)));
+        let scope = Scope::enter(Frame::default(), probe.probing(), &mut inner);
+        admit(breaker).unwrap().end(Failed);
+        drop(scope);
+        assert!(racer.join().unwrap().is_err());
+        probe.end(Answered);
+        assert_eq!(breaker.state(), BreakerState::Closed);
     });
 }

@@ -76,6 +76,7 @@ impl Ledger {
     }
 
     #[cold]
+    #[cfg_attr(all(test, retry_loom), expect(clippy::modulo_one))]
     fn deposit_in_new_tick(&self, tick: u64) -> u64 {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         if OWN_LANE.get() >= LANES {
