@@ -134,6 +134,8 @@ mod loom_models {
 
     /// The ledger, and the last receipt.
     fn ledger_with_calls(calls: usize) -> (Arc<Ledger>, u64) {
+        // Or the first replay would differ from the rest, by choosing a lane.
+        OWN_LANE.set(0);
         let ledger = Ledger::new(BudgetConfig::new().ratio(0.5).min_calls(0).window(Duration::MAX));
         let receipt = (0..calls).fold(0, |_, _| ledger.deposit(TICK));
         (Arc::new(ledger), receipt)
