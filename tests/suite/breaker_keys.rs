@@ -52,21 +52,24 @@ fn one_host_too_many_costs_about_one_hosts_protection() {
         down.runs()
     };
     assert_eq!(requests(1_024), 5_120);
-    assert!(requests(1_025) < 5_300, "{}", requests(1_025));
+    assert!(requests(1_025) < 5_400, "{}", requests(1_025));
 }
 
 #[test]
 fn past_max_keys_about_max_keys_stay_protected_in_any_order() {
     let orders: [fn(&mut Vec<u32>, &mut Rng); 3] =
         [|_, _| {}, |hosts, _| hosts.reverse(), |hosts, rng| hosts.sort_by_cached_key(|_| rng.random::<u32>())];
-    for (hosts, max) in [(65, 0), (65, 3), (128, 0), (128, 3), (640, 0), (640, 3)] {
+    for (hosts, max) in [65, 128, 640].into_iter().flat_map(|hosts| [(hosts, 0), (hosts, 3), (hosts, 9)]) {
         for (index, reorder) in orders.into_iter().enumerate() {
             let (_room, mut rng, mut order) = (with_room_for(64), rng(1), Vec::from_iter(0..hosts));
             let mut spared = || {
                 reorder(&mut order, &mut rng);
                 let down = Flaky::dead();
-                order.iter().for_each(|host| assert!(poll(*host, max, &down).is_none()));
-                hosts - down.runs().div_ceil(max + 1)
+                order
+                    .iter()
+                    .map(|host| (down.runs(), poll(*host, max, &down), down.runs()))
+                    .filter(|(before, _, after)| before == after)
+                    .count()
             };
             let fewest = (0..25).map(|_| spared()).skip(10).min().unwrap();
             assert!(fewest >= 52, "{fewest} of {hosts} hosts with max = {max}, order {index}");
@@ -83,6 +86,16 @@ fn busy_keys_that_start_to_fail_get_in_among_keys_that_are_seldom_used() {
             [0, 1, 2, 1_000 + round].into_iter().for_each(|host| assert!(poll(host, 0, &down).is_none()));
         }
         assert_eq!([0, 1, 2_u32].map(|host| breaker.state_of(host)), [Open; 3]);
+    }
+}
+
+#[test]
+fn so_does_a_whole_new_outage_that_fits() {
+    for max in [0, 9] {
+        let ((_sandbox, breaker), down) = (with_room_for(256), Flaky::dead());
+        (1_000..1_256).for_each(|host| assert!(poll(host, max, &down).is_none()));
+        (0..12 * 200).for_each(|step| assert!(poll(step % 200, 0, &down).is_none()));
+        assert!((0..200_u32).all(|host| breaker.state_of(host) == Open));
     }
 }
 

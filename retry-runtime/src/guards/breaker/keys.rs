@@ -2,14 +2,13 @@
 //!
 //! Always evicting the longest unused key protects none when too many are polled in turn: each is gone just before it
 //! is needed. Never evicting a key in use shuts out a busy one that starts to fail. So when all that are held are in
-//! trouble, most keep their places, and newcomers replace each other at random in a small share of the table.
+//! trouble, they keep their places, and newcomers pass through two. One earns a lasting place by coming back twice
+//! in a row much sooner than the longest unused key has. Once is not enough: a sweep to and fro does that at each turn.
 
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::LazyLock;
 
 use lru::LruCache;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
 
 use super::circuit::{Circuit, Context};
 use crate::platform::clock::Moment;
@@ -25,8 +24,9 @@ impl Key {
     }
 }
 
-/// Newcomers take up to one in this many places, and gain one with every this-many evictions.
-const NEWCOMERS_SHARE: usize = 8;
+const PLACES_FOR_NEWCOMERS: usize = 2;
+/// With less, keys that are equally busy but come in random order would displace each other.
+const MUCH_SOONER: u64 = 4;
 
 const HEALTHY: usize = 0;
 const FAILING: usize = 1;
@@ -35,16 +35,25 @@ const TRIPPED: usize = 2;
 struct Entry {
     circuit: Circuit,
     used: Moment,
+    visit: Visit,
+}
+
+#[derive(Clone, Copy)]
+struct Visit {
+    /// The table's `uses` at the key's last use. Unlike a clock, that never stands still.
+    last_use: u64,
+    /// Whether it came soon after the one before.
+    was_soon: bool,
 }
 
 pub(super) struct Keys {
     /// By the constants above, so that the longest unused key of each kind is found without a search.
     queues: [LruCache<Key, Entry>; 3],
-    /// Keys that took the place of one in trouble. Those that are no longer failing are weeded out when drawn.
+    uses: u64,
+    /// Oldest first.
     newcomers: Vec<Key>,
-    evictions: usize,
-    /// Its own, so that evictions do not change a sandbox's waits.
-    rng: Xoshiro256PlusPlus,
+    /// Keys that were lately evicted while in trouble.
+    evicted: LruCache<Key, Visit>,
     /// Whether a key that had not expired has been evicted.
     pub(super) has_overflowed: bool,
 }
@@ -53,9 +62,9 @@ impl Keys {
     pub(super) fn new() -> Self {
         Self {
             queues: std::array::from_fn(|_| LruCache::unbounded()),
+            uses: 0,
             newcomers: Vec::new(),
-            evictions: 0,
-            rng: Xoshiro256PlusPlus::seed_from_u64(0),
+            evicted: LruCache::unbounded(),
             has_overflowed: false,
         }
     }
@@ -73,7 +82,8 @@ impl Keys {
     ) -> Option<R> {
         let (from, entry) =
             self.queues.iter_mut().enumerate().find_map(|(at, queue)| Some((at, queue.get_mut(&key)?)))?;
-        entry.used = cx.now;
+        self.uses += 1;
+        (entry.used, entry.visit.last_use) = (cx.now, self.uses);
         let result = change(&mut entry.circuit, cx);
         let to = match &entry.circuit {
             circuit if circuit.is_healthy(cx) => HEALTHY,
@@ -89,21 +99,30 @@ impl Keys {
 
     /// Gives a key a circuit. Only one that has just failed may take the place of a key in trouble.
     pub(super) fn insert(&mut self, key: Key, circuit: Circuit, has_failed: bool, cx: &Context<'_>) {
+        let mut visit = Visit { last_use: self.uses, was_soon: false };
         if self.len() >= cx.config.max_keys && !self.evict_harmlessly(cx) {
             if !has_failed {
                 return;
             }
-            self.evict_in_trouble(cx.config.max_keys);
-            self.newcomers.push(key);
+            let earlier = self.evicted.pop(&key);
+            let idle_queue = earlier.and_then(|earlier| self.queue_with_key_much_idler_than(earlier));
+            visit.was_soon = idle_queue.is_some();
+            let evicted = match idle_queue.filter(|_| earlier.is_some_and(|earlier| earlier.was_soon)) {
+                Some(queue) => self.queues[queue].pop_lru(),
+                None => self.evict_for_newcomer(key),
+            };
+            evicted.map(|(evicted, entry)| self.evicted.put(evicted, entry.visit));
+            while self.evicted.len() > cx.config.max_keys {
+                self.evicted.pop_lru();
+            }
         }
-        self.queues[HEALTHY].put(key, Entry { circuit, used: cx.now });
+        self.queues[HEALTHY].put(key, Entry { circuit, used: cx.now, visit });
     }
 
     pub(super) fn shrink(&mut self, cx: &Context<'_>) {
         while self.len() > cx.config.max_keys {
             if !self.evict_harmlessly(cx) {
                 self.queues.iter_mut().find_map(LruCache::pop_lru);
-                self.newcomers.clear();
             }
         }
     }
@@ -116,17 +135,21 @@ impl Keys {
         self.queues[expired.unwrap_or(HEALTHY)].pop_lru().is_some()
     }
 
-    fn evict_in_trouble(&mut self, max_keys: usize) {
-        self.evictions = (self.evictions + 1) % NEWCOMERS_SHARE;
-        let gains_a_place = self.evictions == 0 && self.newcomers.len() < (max_keys / NEWCOMERS_SHARE).max(2);
-        while !gains_a_place && !self.newcomers.is_empty() {
-            let drawn = self.newcomers.swap_remove(self.rng.random_range(0..self.newcomers.len()));
-            if self.queues[FAILING].pop(&drawn).is_some() {
-                return;
-            }
-        }
-        let has_older_failing = self.queues[FAILING].len() > self.newcomers.len();
-        self.queues[if has_older_failing || self.tripped() == 0 { FAILING } else { TRIPPED }].pop_lru();
+    fn queue_with_key_much_idler_than(&self, visit: Visit) -> Option<usize> {
+        let absence = |visit: Visit| self.uses - visit.last_use;
+        let is_much_idler = |(_, entry): (&Key, &Entry)| absence(entry.visit) / MUCH_SOONER > absence(visit);
+        self.queues.iter().position(|queue| queue.peek_lru().is_some_and(is_much_idler))
+    }
+
+    fn evict_for_newcomer(&mut self, key: Key) -> Option<(Key, Entry)> {
+        let in_trouble = &mut self.queues[FAILING..];
+        self.newcomers.retain(|newcomer| in_trouble.iter().any(|queue| queue.contains(newcomer)));
+        let oldest = (self.newcomers.len() >= PLACES_FOR_NEWCOMERS).then(|| self.newcomers.remove(0));
+        self.newcomers.push(key);
+        in_trouble.iter_mut().find_map(|queue| match oldest {
+            Some(oldest) => queue.pop_entry(&oldest),
+            None => queue.pop_lru(),
+        })
     }
 
     fn len(&self) -> usize {
