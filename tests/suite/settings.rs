@@ -184,6 +184,7 @@ fn a_file_with_one_mistake_is_refused_whole_and_says_where() {
         ("[breakers.db]\ncooldown = 30", r#"in breakers."db", `cooldown = 30`: a duration needs a unit"#),
         ("[breakers.db]\nfailure_rate = '150%'", "`failure_rate = 150%`: write a share above 0% and up to 100%"),
         ("[breakers.db]\nforce = 'close'", r#"`force = close`: did you mean "closed"?"#),
+        ("[breakers.'*']\nforce = 'open'", "`*`: `force` takes no pattern"),
         ("[breakers.db]\nforce = true", r#"write one of "open", "closed", or leave `force` out"#),
         ("[breakers.db]\nprobes = 0", "`probes = 0`: write a whole number from 1 to 1024"),
         ("[breakers.db]\nwindow = '0s'", "`window = 0s`: write a duration of 1ms or more"),

@@ -83,7 +83,10 @@ impl Settings {
                 other => Err(SettingsError::about(key, &grammar::unknown_key(other, SECTIONS))),
             }?;
         }
-        Ok(settings)
+        match settings.breakers.iter().find(|(name, entry)| name.contains('*') && entry.force.is_some()) {
+            Some((name, _)) => Err(SettingsError::about(name, "`force` takes no pattern; name each breaker")),
+            None => Ok(settings),
+        }
     }
 }
 
