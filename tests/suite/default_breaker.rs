@@ -130,3 +130,33 @@ fn it_agrees_with_a_plain_model_through_spells_of_health_flakiness_and_outage() 
     }
     assert!(lengths.len() > 10 && lengths.first() == Some(&5), "{lengths:?}");
 }
+
+#[test]
+fn five_successes_that_began_during_the_run_make_an_opening_a_false_alarm() {
+    #[retry(max = 0, breaker = "db")]
+    async fn slow_success() -> Option<()> {
+        tokio::task::yield_now().await;
+        Some(())
+    }
+    let start = |count| {
+        let mut calls: Vec<_> = (0..count).map(|_| Box::pin(slow_success())).collect();
+        assert!(calls.iter_mut().all(|call| poll_once(call.as_mut()).is_pending()));
+        calls
+    };
+    let new = BreakerConfig::new();
+    for (config, during, state) in [(new, 4, Open), (new.failures(5), 5, Open), (new, 5, Closed)] {
+        let (sandbox, breaker) = (Sandbox::enter(), Breaker::named("db"));
+        breaker.configure(config);
+        let (before, _, during) = (start(9), attempt(None, false), start(during));
+        assert_eq!(failures_to_open(None), 4);
+        sandbox.advance(ms(200));
+        assert!(before.into_iter().chain(during).all(|mut call| poll_once(call.as_mut()).is_ready()));
+        assert_eq!(breaker.state(), state);
+        if state == Closed {
+            sandbox.advance(ms(399));
+            assert!((0..99).all(|_| attempt(None, false)));
+            sandbox.advance(ms(1));
+            assert_eq!(failures_to_open(None), 5);
+        }
+    }
+}

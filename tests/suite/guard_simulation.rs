@@ -29,6 +29,8 @@ enum Guards {
 enum Kind {
     /// This share of attempts fails at random.
     Flaky(f64),
+    /// One attempt in ten fails at once, and the rest take 200 ms.
+    FailsFast,
     /// From 1 s to a little over the timeout.
     Slow,
     /// It refuses everything for one second in five.
@@ -48,7 +50,13 @@ impl Service {
         let (arrived, chance) = (self.start.elapsed(), self.rng.borrow_mut().random::<f64>());
         let is_down = self.kind == Kind::DownAndBack && OUTAGE.contains(&arrived);
         self.requests_while_down.set(self.requests_while_down.get() + u32::from(is_down));
-        sleep(if self.kind == Kind::Slow { secs(1).mul_f64(1.0 + 1.1 * chance) } else { ms(20) }).await;
+        let latency = match self.kind {
+            Kind::Slow => secs(1).mul_f64(1.0 + 1.1 * chance),
+            Kind::FailsFast if chance < 0.1 => return Err(io::Error::from(ErrorKind::ConnectionRefused).into()),
+            Kind::FailsFast => ms(200),
+            _ => ms(20),
+        };
+        sleep(latency).await;
         match self.kind {
             Kind::Flaky(share) if chance < share => Err(io::Error::from(ErrorKind::ConnectionReset).into()),
             Kind::RateLimited if arrived.as_secs() % 5 == 1 => Err(HttpError::new(429).retry_after("1").into()),
@@ -136,6 +144,16 @@ fn a_default_breaker_loses_at_most_a_point(per_second: u32) {
         if matches!(kind, Kind::Flaky(..0.1) | Kind::Slow) {
             assert!(budget >= none - 1.0, "{kind:?} needs fewer retries than the budget has");
         }
+    }
+}
+
+/// At the start, failures come back before any success can. The false alarm costs the calls of one latency.
+#[test]
+fn a_busy_service_whose_failures_are_quicker_than_its_successes_stays_available() {
+    for (per_second, guards) in [(100, Guards::Breaker), (1_000, Guards::Breaker), (1_000, Guards::Keyed)] {
+        let calls = simulate(guards, Kind::FailsFast, per_second, BudgetConfig::new()).calls;
+        let failed_later = calls.iter().skip(per_second as usize / 2).filter(|ok| !**ok).count();
+        assert!(failed_later < calls.len() / 1_000, "{failed_later}");
     }
 }
 

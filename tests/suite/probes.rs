@@ -103,3 +103,25 @@ fn a_sibling_is_not_part_of_a_probe_and_force_open_stops_what_is() {
     }
     assert_eq!(admitted, [true, true, false]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_spawns_its_query_gets_room_for_it() {
+    #[retry(max = 0, breaker = "db", key = 1_u32)]
+    async fn query(is_up: bool) -> io::Result<()> {
+        if is_up { Ok(()) } else { Err(io::ErrorKind::ConnectionRefused.into()) }
+    }
+    #[retry(max = 0, breaker = "db", key = 1_u32, when = |error| is_all_retried || error.kind() != io::ErrorKind::Other)]
+    async fn transaction(is_up: bool, is_all_retried: bool) -> io::Result<()> {
+        tokio::spawn(query(is_up)).await?
+    }
+    for is_all_retried in [false, true] {
+        let sandbox = Sandbox::enter();
+        trip("db", 1);
+        for (is_up, state) in [(false, Open), (true, Closed)] {
+            sandbox.advance(secs(30));
+            assert!(transaction(is_up, is_all_retried).await.is_err());
+            assert_eq!(transaction(is_up, is_all_retried).await.is_ok(), is_up);
+            assert_eq!(Breaker::named("db").state_of(1_u32), state);
+        }
+    }
+}

@@ -7,6 +7,7 @@ use std::time::Duration;
 use pin_project_lite::pin_project;
 
 use super::{Nested, Options};
+use crate::classify::chain::{Link, downcast, links};
 use crate::classify::{Cause, Failure};
 use crate::engine::{Limits, Verdict};
 use crate::errors::{CircuitOpen, TimedOut};
@@ -71,12 +72,14 @@ impl<'call> RunningAttempt<'call> {
     }
 
     /// What an error tells the guards.
-    pub(super) fn outcome(&self, verdict: Verdict, failure: &Failure) -> Outcome {
+    pub(super) fn outcome(&self, verdict: Verdict, failure: &Failure, chain: Option<Link<'_>>) -> Outcome {
         let is_timed_out = self.timed_out.is_some();
         // `open_error` may have left no trace of a refusal in the chain.
         let is_refusal = failure.cause.map_or(self.inner.were_refused, |cause| cause == Cause::Refusal);
         let is_from_service = failure.cause == Some(Cause::Connection) || failure.status.is_some();
+        let is_crowding = |refusal| self.breaker_permit.has_crowded_out(refusal);
         match verdict {
+            _ if is_refusal && links(chain).filter_map(downcast).any(is_crowding) => Outcome::Crowded,
             _ if (is_timed_out || !is_from_service) && self.had_too_little_time() => Outcome::Abandoned,
             _ if is_timed_out => Outcome::Failed,
             Verdict::Stop if is_refusal => Outcome::Abandoned,

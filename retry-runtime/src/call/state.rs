@@ -115,10 +115,11 @@ impl State {
         error: Option<&Report<'_>>,
         filter: Filter,
     ) -> Result<(), Reason> {
-        let (start, failure) = (self.start(site), Failure::of_chain(error.and_then(|error| error.chain)));
+        let (start, chain) = (self.start(site), error.and_then(|error| error.chain));
+        let failure = Failure::of_chain(chain);
         let verdict = filter.verdict(&failure);
         if let Some(attempt) = &mut attempt {
-            attempt.end(if error.is_some() { attempt.outcome(verdict, &failure) } else { Outcome::Answered });
+            attempt.end(if error.is_some() { attempt.outcome(verdict, &failure, chain) } else { Outcome::Answered });
         }
         let (attempt, options) = attempt.as_deref().map(|attempt| (attempt, attempt.options)).unzip();
         let own_policy = options.and_then(|options| options.policy).unwrap_or(site.policy);

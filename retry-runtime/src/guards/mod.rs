@@ -14,4 +14,6 @@ pub(crate) enum Outcome {
     Paced,
     /// It says nothing about the service: it was dropped, had too little time, or never got there.
     Abandoned,
+    /// A probe held the slot that a call which it had spawned needed.
+    Crowded,
 }

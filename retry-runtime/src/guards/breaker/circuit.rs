@@ -3,6 +3,7 @@
 //! | from | on | to |
 //! |---|---|---|
 //! | closed | enough failures in a row, or too high a rate | open |
+//! | open | a false alarm, by the default rule | closed |
 //! | open | an attempt after the cooldown | half-open |
 //! | half-open | a failed probe | open |
 //! | half-open | enough good probes | closed |
@@ -14,6 +15,9 @@ use super::flakiness::Flakiness;
 use crate::events::guards::BreakerState;
 use crate::guards::window::{self, Slice, Tally};
 use crate::platform::clock::Moment;
+
+/// This many late successes show that a run of failures was no outage.
+const FALSE_ALARM: u32 = 5;
 
 /// What a transition needs from the breaker around it.
 pub(super) struct Context<'a> {
@@ -51,6 +55,10 @@ enum Phase {
 #[derive(Default)]
 struct Closed {
     failures_in_a_row: u32,
+    /// When the first of them came.
+    run_start: Option<Moment>,
+    /// After a false alarm: from when, and for how long, failures may only have overtaken the successes.
+    grace: Option<(Moment, Duration)>,
     rate: Option<Box<RateWindow>>,
 }
 
@@ -63,11 +71,22 @@ struct RateWindow {
 struct Open {
     since: Moment,
     failed_probes: u32,
+    /// The run of failures that opened it by the default rule.
+    run: Option<Run>,
+}
+
+struct Run {
+    generation: u64,
+    start: Moment,
+    /// Of attempts that were admitted after its start.
+    late_successes: u32,
 }
 
 struct HalfOpen {
     failed_probes: u32,
     successes: u32,
+    /// For the calls that probes make from other tasks.
+    extra_slots: u32,
     /// Each probe in flight with its start, oldest first.
     probes: Vec<(u64, Moment)>,
 }
@@ -78,7 +97,7 @@ impl Circuit {
     }
 
     pub(super) fn open(&mut self, failed_probes: u32, cx: &mut Context<'_>) {
-        self.enter(Phase::Open(Open { since: cx.now, failed_probes }), cx);
+        self.enter(Phase::Open(Open { since: cx.now, failed_probes, run: None }), cx);
     }
 
     fn enter(&mut self, phase: Phase, cx: &mut Context<'_>) {
@@ -112,7 +131,7 @@ impl Circuit {
 
     /// Whether it is closed, and no failure is on its way to opening it.
     pub(super) fn is_healthy(&self, cx: &Context<'_>) -> bool {
-        let Phase::Closed(Closed { failures_in_a_row: 0, rate }) = &self.phase else { return false };
+        let Phase::Closed(Closed { failures_in_a_row: 0, rate, .. }) = &self.phase else { return false };
         rate.as_ref().is_none_or(|rate| rate.failures.sum(cx.slice()) == 0)
     }
 
@@ -132,7 +151,8 @@ impl Circuit {
             if !time_left.is_zero() {
                 return Err(time_left);
             }
-            let half_open = HalfOpen { failed_probes: open.failed_probes, successes: 0, probes: Vec::new() };
+            let half_open =
+                HalfOpen { failed_probes: open.failed_probes, successes: 0, extra_slots: 0, probes: Vec::new() };
             self.enter(Phase::HalfOpen(half_open), cx);
         }
         match &mut self.phase {
@@ -146,7 +166,9 @@ impl Circuit {
         match &mut self.phase {
             Phase::Closed(closed) => {
                 if closed.trips(failed, &mut self.flakiness, cx) {
-                    self.open(0, cx);
+                    let start = closed.run_start.filter(|_| cx.config.has_default_rule());
+                    let run = start.map(|start| Run { generation: self.generation, start, late_successes: 0 });
+                    self.enter(Phase::Open(Open { since: cx.now, failed_probes: 0, run }), cx);
                 }
             }
             &mut Phase::HalfOpen(HalfOpen { failed_probes, .. }) if failed => {
@@ -162,6 +184,23 @@ impl Circuit {
         }
     }
 
+    /// Counts the stale success of an attempt that was admitted during a run of failures. Where failures come back
+    /// sooner than successes, a busy service that is fine begins with such a run after every pause in its traffic.
+    pub(super) fn record_late_success(&mut self, generation: u64, cx: &mut Context<'_>) {
+        let Phase::Open(Open { run: Some(run), .. }) = &mut self.phase else { return };
+        run.late_successes += u32::from(run.generation == generation);
+        if run.late_successes >= FALSE_ALARM {
+            let grace = (cx.now, cx.now.since(run.start).saturating_mul(2).min(cx.config.cooldown));
+            self.enter(Phase::Closed(Closed { grace: Some(grace), ..Closed::default() }), cx);
+        }
+    }
+
+    pub(super) fn add_probe_slot(&mut self) {
+        if let Phase::HalfOpen(half_open) = &mut self.phase {
+            half_open.extra_slots = (half_open.extra_slots + 1).min(BreakerConfig::MOST_PROBES);
+        }
+    }
+
     pub(super) fn release(&mut self, probe: Option<u64>) {
         if let Phase::HalfOpen(half_open) = &mut self.phase {
             half_open.probes.retain(|(id, _)| Some(*id) != probe);
@@ -171,7 +210,11 @@ impl Circuit {
 
 impl Closed {
     fn trips(&mut self, failed: bool, flakiness: &mut Option<Flakiness>, cx: &Context<'_>) -> bool {
+        if failed && self.grace.is_some_and(|(since, length)| cx.now.age_of(since) < length) {
+            return false;
+        }
         let run = self.failures_in_a_row;
+        self.run_start = failed.then(|| self.run_start.unwrap_or(cx.now));
         self.failures_in_a_row = if failed { run.saturating_add(1) } else { 0 };
         let known = flakiness.take().filter(|known| cx.now.age_of(known.last_run) < cx.config.expiry());
         if cx.config.has_default_rule() {
@@ -209,7 +252,8 @@ impl HalfOpen {
         // A probe that hangs gives up its slot after a cooldown.
         let (patience, now) = (cx.config.cooldown_after(self.failed_probes), cx.now);
         self.probes.retain(|(_, started)| now.age_of(*started) < patience);
-        if let Some((_, oldest)) = self.probes.first().filter(|_| self.probes.len() >= cx.config.probes as usize) {
+        let is_full = self.probes.len() >= (cx.config.probes + self.extra_slots) as usize;
+        if let Some((_, oldest)) = self.probes.first().filter(|_| is_full) {
             return Err(patience.saturating_sub(now.since(*oldest)));
         }
         let probe = cx.new_id();

@@ -25,8 +25,8 @@ pub(crate) struct KeyedBreaker<'a> {
 pub(crate) struct Permit<'a> {
     /// `None` before it is granted, once it has ended, and for an attempt that is part of a probe.
     issuer: Option<&'a KeyedBreaker<'a>>,
-    /// Of the circuit that admitted it. The result of an earlier one is stale.
-    pub(super) generation: u64,
+    /// The summary of the circuit that admitted it. The result of an earlier generation is stale.
+    pub(super) stamp: u64,
     pub(super) probe: Option<u64>,
     /// Only known if the breaker looks for slow calls.
     pub(super) started: Option<Moment>,
@@ -48,7 +48,7 @@ impl<'a> KeyedBreaker<'a> {
     #[inline(always)]
     pub(crate) fn admit<'p>(&'p self, permit: &mut Permit<'p>) -> Result<(), CircuitOpen> {
         match self.summary_with(ADMITS) {
-            Some(summary) => permit.generation = summary >> GENERATION_SHIFT,
+            Some(summary) => permit.stamp = summary,
             None if self.admit_under_lock(permit)? => {}
             None => return Ok(()),
         }
@@ -92,8 +92,13 @@ impl Permit<'_> {
         self.probe.is_some()
     }
 
+    /// Whether this is a probe, and that refusal is by its own breaker.
+    pub(crate) fn has_crowded_out(&self, refusal: &CircuitOpen) -> bool {
+        self.is_probe() && self.issuer.is_some_and(|issuer| std::ptr::eq(&**issuer.name(), refusal.name()))
+    }
+
     pub(crate) fn probing(&self) -> Option<Probing> {
-        self.issuer.filter(|_| self.is_probe()).map(|issuer| issuer.probing(self.generation))
+        self.issuer.filter(|_| self.is_probe()).map(|issuer| issuer.probing(self.stamp >> GENERATION_SHIFT))
     }
 
     #[inline(always)]

@@ -15,7 +15,9 @@ pub(super) const ADMITS: u64 = 1;
 pub(super) const IGNORES_SUCCESS: u64 = 2;
 /// In the summary: a success without a key would only bring the end of a flaky spell nearer.
 pub(super) const COUNTS_SUCCESS: u64 = 4;
-pub(super) const GENERATION_SHIFT: u32 = 3;
+/// In the summary: a run of failures is under way.
+pub(super) const FAILING: u64 = 8;
+pub(super) const GENERATION_SHIFT: u32 = 4;
 
 /// What a breaker is made to do, whatever its attempts say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,12 +85,13 @@ impl State {
         if self.forced == Some(Force::Open) {
             return Err(self.config.cooldown);
         }
-        (permit.generation, permit.started) = (self.fresh_generation, self.config.slow_call.map(|_| now));
+        (permit.stamp, permit.started) =
+            (self.fresh_generation << GENERATION_SHIFT, self.config.slow_call.map(|_| now));
         let admit = |circuit: &mut Circuit, cx: &mut Context<'_>| {
             if !circuit.is_closed() && is_in_probe(circuit.generation) {
                 return Ok(false);
             }
-            (permit.probe, permit.generation) = (circuit.admit(cx)?, circuit.generation);
+            (permit.probe, permit.stamp) = (circuit.admit(cx)?, stamp(circuit));
             Ok(true)
         };
         self.step(key, now, admit).unwrap_or(Ok(true))
@@ -101,18 +104,23 @@ impl State {
             Outcome::Answered => Some(false),
             Outcome::Failed => Some(true),
             Outcome::Paced => (!self.config.has_default_rule()).then_some(true),
-            Outcome::Abandoned => None,
+            Outcome::Abandoned | Outcome::Crowded => None,
         };
-        let is_fresh = permit.generation == self.fresh_generation;
+        let generation = permit.stamp >> GENERATION_SHIFT;
+        let is_fresh = generation == self.fresh_generation;
         if let Some((key, failed)) = key.zip(failed).filter(|_| is_fresh) {
             self.make_room_for(key, failed, now);
         }
         let is_forced = self.forced.is_some();
         let is_current = self.step(key, now, |circuit, cx| {
             circuit.release(permit.probe);
-            let is_current = circuit.generation == permit.generation;
-            if let Some(failed) = failed.filter(|_| is_current && !is_forced) {
-                circuit.record(failed, cx);
+            let is_current = circuit.generation == generation;
+            match (failed, is_current) {
+                _ if is_forced => {}
+                (Some(failed), true) => circuit.record(failed, cx),
+                (Some(false), false) if permit.stamp & FAILING != 0 => circuit.record_late_success(generation, cx),
+                (None, true) if outcome == Outcome::Crowded => circuit.add_probe_slot(),
+                _ => {}
             }
             is_current
         });
@@ -234,8 +242,11 @@ impl State {
             && self.failures_in_a_row == 0
             && self.config.rate_millionths.is_none();
         let on_success = if self.own.remembers_flakiness() { COUNTS_SUCCESS } else { IGNORES_SUCCESS };
-        (self.own.generation << GENERATION_SHIFT)
-            | if admits { ADMITS } else { 0 }
-            | if is_settled { on_success } else { 0 }
+        stamp(&self.own) | if admits { ADMITS } else { 0 } | if is_settled { on_success } else { 0 }
     }
+}
+
+/// The part of the summary that a permit keeps.
+fn stamp(circuit: &Circuit) -> u64 {
+    (circuit.generation << GENERATION_SHIFT) | if circuit.is_closed_without_failures() { 0 } else { FAILING }
 }
