@@ -1,7 +1,8 @@
-//! The `#[retry]` attribute. Depend on `retry-runtime`, which re-exports and documents it.
+//! `#[retry]` and `error_class!`. Depend on `retry-runtime`, which re-exports and documents them.
 
 #![forbid(unsafe_code)]
 
+mod class;
 mod doc_sentence;
 mod expand;
 mod function;
@@ -33,11 +34,28 @@ pub fn retry_with_chaos(options: proc_macro::TokenStream, item: proc_macro::Toke
     rewrite(options.into(), item.into(), Chaos::On).into()
 }
 
+// Called by the runtime's macro of the same name, which puts its `$crate` first.
+#[doc(hidden)]
+#[proc_macro]
+pub fn error_class(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    define_class(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
 // A proc-macro crate can export nothing but macros, and a symbolic link would not survive a checkout on Windows.
 #[doc(hidden)]
 #[proc_macro]
 pub fn value_grammar(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
     include_str!("options/grammar.rs").parse().expect("this crate compiled the same file")
+}
+
+fn define_class(input: TokenStream) -> syn::Result<TokenStream> {
+    let declaration: class::Declaration = syn::parse2(input)?;
+    Ok(match syn::parse2(declaration.parts.clone()) {
+        Ok(parts) => expand::class(&declaration, &parts),
+        Err(error) => {
+            [error.into_compile_error(), expand::class(&declaration, &class::Parts::default())].into_iter().collect()
+        }
+    })
 }
 
 fn rewrite(option_tokens: TokenStream, item: TokenStream, chaos: Chaos) -> TokenStream {

@@ -30,6 +30,8 @@ pub(crate) struct Output {
 pub(crate) enum ErrorType {
     /// A plain name, so `'static`.
     Owned,
+    /// A parameter, or a type of one, that the signature bounds by `'static`.
+    Static,
     /// It has parameters, or is one, or is an `impl Trait`.
     Generic,
     /// It shows a lifetime.

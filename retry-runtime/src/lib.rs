@@ -32,7 +32,7 @@
 //! | `testing` | | `testing::Sandbox` |
 //! | `chaos` | | `chaos::inject` |
 //! | `http`, `reqwest` | | `http::CheckStatus`; the classes in [`on`] learn reqwest's errors |
-//! | `rusqlite`, `sqlx`, `tokio-postgres`, `tonic` | | the classes in [`on`] learn that crate's errors |
+//! | `rusqlite`, `sqlx`, `tokio-postgres`, `tonic` | | the classes in [`on`] learn that crate's errors; for databases, [`error_class!`] needs no feature |
 
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -75,9 +75,6 @@ mod settings;
 
 #[cfg(feature = "chaos")]
 pub use edges::chaos;
-#[cfg(feature = "std")]
-#[doc(hidden)]
-pub use edges::generated as __private;
 #[cfg(feature = "metrics")]
 pub use edges::metrics;
 #[cfg(feature = "testing")]
@@ -88,7 +85,7 @@ pub use settings::Settings;
 #[cfg(feature = "std")]
 pub use {
     call::{Attempt, RetryInfo},
-    classify::{ErrorClass, codes, on},
+    classify::{ErrorClass, ErrorSource, codes, on},
     edges::{overrides, stats},
     errors::{CircuitOpen, InjectedFault, TimedOut},
     events::guards::BreakerState,
@@ -96,6 +93,9 @@ pub use {
     guards::budget::{Budget, BudgetConfig},
     settings::SettingsError,
 };
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use {classify::drivers::reading as __reading, edges::generated as __private};
 
 // The feature picks the macro, so generated code holds no `cfg` and carries no trace of chaos without it.
 #[cfg(all(feature = "std", not(feature = "chaos")))]

@@ -77,6 +77,10 @@ fn lists_of_codes() {
     assert_eq!((permanent_5xx, other_transient), (vec![501, 505], vec![408, 425, 429]));
     assert!(["40001", "40P01", "40p01", "57P01", "08006"].into_iter().all(codes::is_transient_sqlstate));
     assert!(!["40003", "08007", "08P01", "23505", "40", ""].into_iter().any(codes::is_transient_sqlstate));
-    assert_eq!([5, 261, 517, 6, 262, 2067].map(codes::is_transient_sqlite), [true, true, true, false, false, false]);
+    assert_eq!([5, 261, 517, 6, 262, 2067].map(codes::is_transient_sqlite), [true, true, true, false, true, false]);
     assert_eq!([1205, 1213, 1062, 2013].map(codes::is_transient_mysql), [true, true, false, false]);
+    assert!(codes::is_transient_sqlite(15) && ["57P05", "25P03"].into_iter().all(codes::is_transient_sqlstate));
+    assert!(!["57014", "25006"].into_iter().any(codes::is_transient_sqlstate));
+    assert!([1020, 1927, 4031].into_iter().all(codes::is_transient_mysql));
+    assert!(![1290, 1792, 1836].into_iter().any(codes::is_transient_mysql));
 }

@@ -154,3 +154,19 @@ fn the_first_eviction_of_a_key_in_use_is_a_warning() {
         [json!({"level": "WARN", "event": "too_many_keys", "breaker": "hosts", "max_keys": 3})]
     );
 }
+
+#[alone]
+#[test]
+fn a_commit_in_doubt_is_a_warning() {
+    #[retry(name = "pay", attempt = attempt)]
+    fn pay() -> Result<(), &'static str> {
+        attempt.committing();
+        Err("lost")
+    }
+    let log = Log::start();
+    pay().unwrap_err();
+    let line = json!({
+        "level": "WARN", "event": "gave_up", "name": "pay", "attempt": 1, "max_attempts": 4, "reason": "in_doubt", "error": "lost"
+    });
+    assert_eq!(log.take(), [line]);
+}

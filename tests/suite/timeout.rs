@@ -36,6 +36,7 @@ async fn it_fires_at_the_deadline_if_that_is_sooner() {
 }
 
 #[tokio::test(start_paused = true)]
+#[expect(deprecated, reason = "the warning that a class sees nothing else in `Plain`")]
 async fn it_passes_the_filters_as_the_converted_error_or_as_itself() {
     enum Plain {
         Slow,

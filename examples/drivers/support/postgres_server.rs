@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 pub struct Server {
     folder: TempDir,
-    port: u16,
+    pub port: u16,
 }
 
 impl Server {
@@ -30,15 +30,20 @@ impl Server {
         format!("postgres://postgres@127.0.0.1:{}/postgres", self.port)
     }
 
+    /// The same server, by its Unix socket.
+    pub fn socket_url(&self) -> String {
+        format!("postgres:///postgres?host={}&port={}&user=postgres", self.folder.path().display(), self.port)
+    }
+
     /// `start`, `stop` or `restart`. It returns when that is done.
     pub fn control(&self, action: &str) -> Result<()> {
-        let options = "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c deadlock_timeout=20ms";
+        let options = "-c listen_addresses=127.0.0.1 -c fsync=off -c deadlock_timeout=20ms";
         run(self.program("pg_ctl").args([
             action,
             "--wait",
             "--log=server.log",
             "-o",
-            &format!("-p {} {options}", self.port),
+            &format!("-p {} -k '{}' {options}", self.port, self.folder.path().display()),
         ]))
     }
 
@@ -63,7 +68,7 @@ impl Drop for Server {
     }
 }
 
-fn is_root() -> bool {
+pub fn is_root() -> bool {
     Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n")
 }
 

@@ -2,6 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
+use syn::Expr;
 
 use super::{Expansion, code};
 use crate::operation::ErrorType;
@@ -15,7 +16,9 @@ impl Expansion<'_> {
         let mut filter = code!(#private::UNFILTERED);
         for (method, alternatives) in [(code!(on), &options.on), (code!(except), &options.except)] {
             if !alternatives.is_empty() {
-                let tests = alternatives.iter().map(|alternative| self.test(alternative));
+                let cut = if options.timeout.is_some() { code!(__timed_out) } else { code!(()) };
+                let error = self.operation.output.error;
+                let tests = alternatives.iter().map(|each| test(private, each, error, &cut, |guard| self.user(guard)));
                 filter.extend(code!(.#method(&[#(#tests),*])));
             }
         }
@@ -25,24 +28,34 @@ impl Expansion<'_> {
         }
         filter
     }
+}
 
-    fn test(&self, alternative: &Alternative) -> TokenStream {
-        let private = &self.private;
-        // The pattern goes in a closure first, which lets inference name the type that it matches.
-        let by_pattern =
-            |arm: TokenStream| code!(#private::pattern(|__link| match __link { #arm => true, _ => false }));
-        let (span, named) = match alternative {
-            Alternative::Type(path) => (ends(path).1, code!(#private::name::<#path>())),
-            Alternative::Variant(path) => (ends(path).1, by_pattern(code!(#path { .. }))),
-            Alternative::Pattern { pattern, guard, constants } => {
-                let guard = guard.as_ref().map(|guard| self.user(guard)).map(|guard| code!(if #guard));
-                let test = by_pattern(code!(#pattern #guard));
-                (ends(pattern).0, code!(({ #(let _ = &#constants;)* #test })))
-            }
-        };
-        let life = if self.operation.output.error == ErrorType::Owned { code!(Owned) } else { code!(MayBorrow) };
-        let cut = if self.options.timeout.is_some() { code!(__timed_out) } else { code!(()) };
-        let verdict = quote_spanned!(span=> .verdict());
-        code!(#named.against(__error, #private::examine(__error).reach(), #private::#life, #cut) #verdict)
-    }
+/// The way to the chain that `__error` hides.
+pub(super) fn hidden(private: &TokenStream, error: ErrorType) -> TokenStream {
+    let ladder = if error == ErrorType::Borrowing { code!(hidden_borrowing) } else { code!(hidden) };
+    code!(#private::#ladder(__error).way())
+}
+
+/// Tests `__error`, and the timeout in `cut`, against one alternative.
+pub(super) fn test(
+    private: &TokenStream,
+    alternative: &Alternative,
+    error: ErrorType,
+    cut: &TokenStream,
+    user: impl Fn(&Expr) -> TokenStream,
+) -> TokenStream {
+    // The pattern goes in a closure first, which lets inference name the type that it matches.
+    let by_pattern = |arm: TokenStream| code!(#private::pattern(|__link| match __link { #arm => true, _ => false }));
+    let (span, named) = match alternative {
+        Alternative::Type(path) => (ends(path).1, code!(#private::name::<#path>())),
+        Alternative::Variant(path) => (ends(path).1, by_pattern(code!(#path { .. }))),
+        Alternative::Pattern { pattern, guard, constants } => {
+            let guard = guard.as_ref().map(user).map(|guard| code!(if #guard));
+            let test = by_pattern(code!(#pattern #guard));
+            (ends(pattern).0, code!(({ #(let _ = &#constants;)* #test })))
+        }
+    };
+    let life = if error == ErrorType::Owned { code!(Owned) } else { code!(MayBorrow) };
+    let (hidden, verdict) = (hidden(private, error), quote_spanned!(span=> .verdict()));
+    code!(#named.against(__error, (#private::shown(__error).way(), #hidden), #private::#life, #cut) #verdict)
 }

@@ -1,11 +1,13 @@
 //! Writes the loop. It holds no decisions: it reports each outcome to the runtime, and is told to return or to wait.
 
 mod attempt;
+mod class;
 mod filter;
 mod function;
 mod recover;
 mod settings;
 
+pub(crate) use class::class;
 pub(crate) use function::function;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
@@ -89,16 +91,18 @@ impl<'a> Expansion<'a> {
     fn inline_loop(&self) -> TokenStream {
         let Self { private, options, .. } = self;
         let (site, owned, start) = (self.site(), self.take_cloned_arguments(), self.start());
-        let key = options.attempt.as_ref().map(|_| code!(let __key = #private::OnceLock::new();));
+        let notes = options.attempt.as_ref().map(|_| code!(let __notes = #private::AttemptNotes::new();));
+        let read_notes = options.attempt.as_ref().map(|_| code!(__call.read_notes(&__notes);));
         let call_options = self.if_options(code!(&__options));
         let bind_attempt =
-            options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(#call_options, &__key);));
+            options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(#call_options, &__notes);));
         let (admission, attempt, report) = (self.admission(), self.attempt(), self.report());
         let timed_out = options.timeout.as_ref().map(|_| code!(let __timed_out = __running.timed_out();));
         let wait = if self.operation.is_async { code!(__call.wait().await) } else { code!(__call.wait_blocking()) };
-        let attempts = code!(loop { { #admission #bind_attempt let __result = #attempt; #timed_out #report } #wait; });
+        let attempts =
+            code!(loop { { #admission #bind_attempt let __result = #attempt; #timed_out #read_notes #report } #wait; });
         let attempts = self.with_fallback(attempts);
-        code!(#site #owned #key #start let mut __call = #private::Call::new(); __call.begin(&__RETRY_SITE); #attempts)
+        code!(#site #owned #notes #start let mut __call = #private::Call::new(); __call.begin(&__RETRY_SITE); #attempts)
     }
 
     /// `Some(value)` in a call that has options, else `None`.
@@ -161,8 +165,13 @@ impl<'a> Expansion<'a> {
     /// Reports `__error`, and gives `Some` if the call is over.
     fn failed(&self) -> TokenStream {
         let (private, filter, running) = (&self.private, self.filter(), self.if_options(code!(&mut __running)));
-        let see = if self.operation.output.error == ErrorType::Borrowing { code!(see_borrowing) } else { code!(see) };
-        code!(__call.failed(&__RETRY_SITE, #running, #private::#see(__error).report(), #filter))
+        let see = match self.operation.output.error {
+            ErrorType::Borrowing => code!(see_borrowing),
+            ErrorType::Static => code!(see_static),
+            ErrorType::Owned | ErrorType::Generic => code!(see),
+        };
+        let hidden = filter::hidden(private, self.operation.output.error);
+        code!(__call.failed(&__RETRY_SITE, #running, #private::#see(__error).report(#hidden), #filter))
     }
 
     fn with_fallback(&self, attempts: TokenStream) -> TokenStream {

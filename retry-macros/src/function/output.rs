@@ -3,7 +3,10 @@
 use proc_macro2::{Span, TokenTree};
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Error, GenericArgument, PathArguments, PathSegment, Result, ReturnType, Signature, Type, TypeParamBound};
+use syn::{
+    Error, GenericArgument, PathArguments, PathSegment, Result, ReturnType, Signature, Type, TypeParamBound,
+    WherePredicate,
+};
 
 use crate::operation::{ErrorType, Output};
 use crate::tokens::{anywhere, is_punct, is_word, mentions};
@@ -110,7 +113,9 @@ fn error_type(result: &Type, signature: &Signature) -> ErrorType {
     // Behind an alias, any part of the type may be part of the error.
     let spelling = error.unwrap_or(result).to_token_stream();
     let is_parameter = |name: &str| mentions(spelling.clone(), name);
-    if error.is_some() && mentions(spelling.clone(), "impl") {
+    if error.is_some_and(|error| is_declared_static(error, signature)) {
+        ErrorType::Static
+    } else if error.is_some() && mentions(spelling.clone(), "impl") {
         ErrorType::Generic
     } else if has_lifetime_argument || error.is_some_and(shows_lifetime) {
         ErrorType::Borrowing
@@ -122,6 +127,20 @@ fn error_type(result: &Type, signature: &Signature) -> ErrorType {
     } else {
         ErrorType::Owned
     }
+}
+
+fn is_declared_static(ty: &Type, signature: &Signature) -> bool {
+    let spelling = bare(ty).to_token_stream().to_string();
+    let parameters = signature.generics.type_params().filter(|parameter| parameter.ident == spelling);
+    let predicates = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let predicates = predicates.filter_map(|predicate| match predicate {
+        WherePredicate::Type(bounded) if bounded.bounded_ty.to_token_stream().to_string() == spelling => {
+            Some(&bounded.bounds)
+        }
+        _ => None,
+    });
+    let mut bounds = parameters.map(|parameter| &parameter.bounds).chain(predicates).flatten();
+    bounds.any(|bound| matches!(bound, TypeParamBound::Lifetime(lifetime) if lifetime.ident == "static"))
 }
 
 /// A lifetime other than `'static`, or a reference without one.

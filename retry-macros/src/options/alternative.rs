@@ -21,7 +21,7 @@ pub(crate) enum Alternative {
     },
 }
 
-pub(super) fn parse_all(input: ParseStream<'_>) -> Result<Vec<Alternative>> {
+pub(crate) fn parse_all(input: ParseStream<'_>) -> Result<Vec<Alternative>> {
     let mut alternatives = vec![parse_one(input)?];
     while input.parse::<Option<Token![|]>>()?.is_some() {
         alternatives.push(parse_one(input)?);

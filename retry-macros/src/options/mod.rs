@@ -1,6 +1,6 @@
 //! The attribute's options, as written.
 
-mod alternative;
+pub(crate) mod alternative;
 pub(crate) mod grammar;
 mod parse;
 mod table;

@@ -1,10 +1,13 @@
 //! What user code can learn about the call that it runs in.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::platform::clock::{self, Moment};
 use crate::platform::entropy;
+use crate::platform::nesting::{self, InnerCalls};
 
 /// The running attempt, as bound by `attempt = name`.
 ///
@@ -26,7 +29,37 @@ use crate::platform::entropy;
 pub struct Attempt<'call> {
     pub(crate) number: u32,
     pub(crate) deadline: Option<Moment>,
-    pub(crate) key: &'call OnceLock<String>,
+    pub(crate) notes: &'call AttemptNotes,
+}
+
+/// What the bodies of one call write through their [`Attempt`].
+#[derive(Debug, Default)]
+pub struct AttemptNotes {
+    key: OnceLock<String>,
+    is_committing: AtomicBool,
+}
+
+impl AttemptNotes {
+    #[doc(hidden)]
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// For when an attempt has ended.
+    #[inline]
+    pub(super) fn take_committing(&self) -> bool {
+        self.is_committing.load(Relaxed) && self.is_committing.swap(false, Relaxed)
+    }
+}
+
+impl Drop for AttemptNotes {
+    #[inline]
+    fn drop(&mut self) {
+        if *self.is_committing.get_mut() {
+            nesting::tell_enclosing(InnerCalls { are_in_doubt: true, ..InnerCalls::default() });
+        }
+    }
 }
 
 impl<'call> Attempt<'call> {
@@ -75,7 +108,32 @@ impl<'call> Attempt<'call> {
     /// ```
     #[must_use]
     pub fn idempotency_key(&self) -> &'call str {
-        self.key.get_or_init(random_uuid)
+        self.notes.key.get_or_init(random_uuid)
+    }
+
+    /// Says that what follows may take effect even if it fails. Call it just before `COMMIT`, and make that the
+    /// attempt's last step.
+    ///
+    /// Until this attempt ends, only a [conflict](crate::on::ConflictError) is retried. Any other retryable failure, a
+    /// `timeout` included, ends the call with that error and the reason `in_doubt`, and no `fallback` runs. So the
+    /// transaction commits at most once.
+    ///
+    /// A `#[retry]` function around this one only stops too if it has `nested`.
+    ///
+    /// ```
+    /// use std::io::{self, ErrorKind};
+    ///
+    /// #[retry_runtime::retry(base = "1ms", attempt = this)]
+    /// fn pay(replies_to_commit: &mut Vec<ErrorKind>) -> io::Result<()> {
+    ///     this.committing();
+    ///     Err(replies_to_commit.remove(0).into())
+    /// }
+    ///
+    /// let error = pay(&mut vec![ErrorKind::Deadlock, ErrorKind::ConnectionReset]).unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::ConnectionReset);
+    /// ```
+    pub fn committing(&self) {
+        self.notes.is_committing.store(true, Relaxed);
     }
 }
 

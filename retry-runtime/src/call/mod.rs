@@ -15,10 +15,9 @@ mod state;
 
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
-use std::sync::OnceLock;
 use std::task::{Context, Poll};
 
-pub use attempt::{Attempt, RetryInfo};
+pub use attempt::{Attempt, AttemptNotes, RetryInfo};
 pub use options::{Nested, Options};
 pub use running::RunningAttempt;
 pub use site::{NamedGuard, Site};
@@ -77,7 +76,7 @@ impl Call {
         self.state.start(site);
         self.state.flags().injected = false;
         self.state.end(Reason::Rejected, Some(options));
-        nesting::tell_enclosing(InnerCalls { gave_up: true, were_refused: true });
+        nesting::tell_enclosing(InnerCalls { gave_up: true, were_refused: true, are_in_doubt: false });
     }
 
     /// Wraps the future of an attempt.
@@ -130,9 +129,15 @@ impl Call {
     }
 
     #[inline]
-    pub fn attempt<'call>(&self, options: Option<&Options>, key: &'call OnceLock<String>) -> Attempt<'call> {
+    pub fn attempt<'call>(&self, options: Option<&Options>, notes: &'call AttemptNotes) -> Attempt<'call> {
         let deadline = sooner(options.and_then(|options| options.deadline), nesting::enclosing().deadline);
-        Attempt { number: self.info().attempt, deadline: deadline.map(|deadline| deadline.end), key }
+        Attempt { number: self.info().attempt, deadline: deadline.map(|deadline| deadline.end), notes }
+    }
+
+    /// Comes between the end of an attempt and the report of its result.
+    #[inline]
+    pub fn read_notes(&mut self, notes: &AttemptNotes) {
+        self.state.flags().was_committing = notes.take_committing();
     }
 
     #[cold]
@@ -169,7 +174,7 @@ fn cold<R>(work: impl FnOnce() -> R) -> R {
 
 /// Whether a call that an error ended for this reason gave up on it. If so, the attempt around it is told.
 fn give_up(reason: Reason) -> bool {
-    let gave_up = reason != Reason::Permanent;
+    let gave_up = !matches!(reason, Reason::Permanent | Reason::InDoubt);
     nesting::tell_enclosing(InnerCalls { gave_up, ..InnerCalls::default() });
     gave_up
 }

@@ -72,11 +72,17 @@ impl<'call> RunningAttempt<'call> {
     }
 
     /// What an error tells the guards.
-    pub(super) fn outcome(&self, verdict: Verdict, failure: &Failure, chain: Option<Link<'_>>) -> Outcome {
+    pub(super) fn outcome(
+        &self,
+        verdict: Verdict,
+        is_conflict: bool,
+        failure: &Failure,
+        chain: Option<Link<'_>>,
+    ) -> Outcome {
         let is_timed_out = self.timed_out.is_some();
         // `open_error` may have left no trace of a refusal in the chain.
         let is_refusal = failure.cause.map_or(self.inner.were_refused, |cause| cause == Cause::Refusal);
-        let is_from_service = failure.cause == Some(Cause::Connection) || failure.status.is_some();
+        let is_from_service = is_conflict || failure.cause == Some(Cause::Connection) || failure.status.is_some();
         let is_crowding = |refusal| self.breaker_permit.has_crowded_out(refusal);
         match verdict {
             _ if is_refusal && links(chain).filter_map(downcast).any(is_crowding) => Outcome::Crowded,
@@ -85,6 +91,7 @@ impl<'call> RunningAttempt<'call> {
             Verdict::Stop if is_refusal => Outcome::Abandoned,
             Verdict::Stop => Outcome::Answered,
             Verdict::RetryAfter(_) if failure.may_be_rate_limit => Outcome::Paced,
+            _ if is_conflict => Outcome::Answered,
             _ => Outcome::Failed,
         }
     }
@@ -102,6 +109,7 @@ impl<'call> RunningAttempt<'call> {
     pub(super) fn limit(&self, limits: &mut Limits, now: Moment) {
         let Options { deadline, nested, breaker, .. } = self.options;
         limits.time_left = deadline.map_or(limits.time_left, |deadline| deadline.end.since(now).min(limits.time_left));
+        limits.is_in_doubt |= nested.is_some() && self.inner.are_in_doubt;
         limits.is_nested |= *nested == Some(Nested::Inner) && self.inner.gave_up;
         limits.breaker_is_open = breaker.as_ref().is_some_and(|breaker| breaker.state() == BreakerState::Open);
     }
@@ -135,7 +143,7 @@ impl<'call> RunningAttempt<'call> {
         let started = *self.started.get_or_insert_with(clock::now);
         let own_cutoff = started.plus(self.options.timeout.unwrap_or_default());
         let cutoff = self.deadline().map_or(own_cutoff, |deadline| deadline.end.min(own_cutoff));
-        Timed { framed: self.framed_async(body), started, cutoff, alarm: None }
+        Timed { body: Some(body), attempt: self, started, cutoff, alarm: None }
     }
 
     pub fn timed_out(&self) -> Option<TimedOut> {
@@ -164,7 +172,8 @@ impl<F: Future> Future for Framed<'_, '_, F> {
 pin_project! {
     pub struct Timed<'a, 'call, F> {
         #[pin]
-        framed: Framed<'a, 'call, F>,
+        body: Option<F>,
+        attempt: &'a mut RunningAttempt<'call>,
         started: Moment,
         cutoff: Moment,
         alarm: Option<Timer>,
@@ -176,7 +185,7 @@ impl<F: Future> Future for Timed<'_, '_, F> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
-        if let Poll::Ready(result) = this.framed.as_mut().poll(cx) {
+        if let Some(Poll::Ready(result)) = this.attempt.framed(|| Some(this.body.as_mut().as_pin_mut()?.poll(cx))) {
             return Poll::Ready(Ok(result));
         }
         // The clock is asked first: an attempt that never lets its task rest would starve the timer.
@@ -185,7 +194,9 @@ impl<F: Future> Future for Timed<'_, '_, F> {
             ready!(this.alarm.get_or_insert_with(|| timer::alarm(time_left)).as_mut().poll(cx));
         }
         let timed_out = TimedOut { after: this.cutoff.since(*this.started) };
-        this.framed.project().attempt.timed_out = Some(timed_out);
+        this.attempt.timed_out = Some(timed_out);
+        // In its frame, where a call inside can say that it was dropped in the middle of a commit.
+        this.attempt.framed(|| this.body.set(None));
         Poll::Ready(Err(timed_out))
     }
 }

@@ -16,8 +16,9 @@ use crate::events::guards::WatchedBreaker;
 use crate::events::publish::{self, Ending, Subject};
 use crate::guards::Outcome;
 use crate::platform::clock::{self, Moment};
+use crate::platform::entropy;
+use crate::platform::nesting::{self, InnerCalls};
 use crate::platform::timer::{self, Timer};
-use crate::platform::{entropy, nesting};
 use crate::registry::Registry;
 
 /// It is part of every future, so all that a first attempt can do without is boxed. Each variant has the flags, which
@@ -33,6 +34,7 @@ pub(super) enum State {
 pub(super) struct Flags {
     /// Whether chaos touched the latest attempt.
     pub(super) injected: bool,
+    pub(super) was_committing: bool,
     /// Whether the future is between polls. If it is dropped then, no panic is its own.
     is_suspended: bool,
 }
@@ -59,7 +61,7 @@ pub(super) struct Retries {
 impl State {
     #[inline(always)]
     pub(super) fn idle() -> Self {
-        Self::Idle(Flags { injected: false, is_suspended: false })
+        Self::Idle(Flags { injected: false, was_committing: false, is_suspended: false })
     }
 
     #[inline(always)]
@@ -116,10 +118,20 @@ impl State {
         filter: Filter,
     ) -> Result<(), Reason> {
         let (start, chain) = (self.start(site), error.and_then(|error| error.chain));
-        let failure = Failure::of_chain(chain);
-        let verdict = filter.verdict(&failure);
+        let failure = filter.failure.unwrap_or_else(|| Failure::of_chain(chain));
+        let is_timed_out = attempt.as_ref().is_some_and(|attempt| attempt.timed_out().is_some());
+        let is_conflict = (filter.was_called_conflict || failure.is_conflict()) && !is_timed_out;
+        let (verdict, is_in_doubt) = (filter.verdict(&failure), self.flags().was_committing && !is_conflict);
+        if is_in_doubt {
+            // Even if this call finds the error permanent, the one around it might not.
+            nesting::tell_enclosing(InnerCalls { are_in_doubt: true, ..InnerCalls::default() });
+        }
         if let Some(attempt) = &mut attempt {
-            attempt.end(if error.is_some() { attempt.outcome(verdict, &failure, chain) } else { Outcome::Answered });
+            attempt.end(if error.is_some() {
+                attempt.outcome(verdict, is_conflict, &failure, chain)
+            } else {
+                Outcome::Answered
+            });
         }
         let (attempt, options) = attempt.as_deref().map(|attempt| (attempt, attempt.options)).unzip();
         let own_policy = options.and_then(|options| options.policy).unwrap_or(site.policy);
@@ -131,8 +143,9 @@ impl State {
         let mut schedule = self.retries().and_then(|retries| retries.schedule.clone());
         // A call draws a hint's jitter even for no hint, and seeded waits depend on that.
         let verdict = if verdict.retries() { Verdict::RetryAfter(verdict.hint().unwrap_or_default()) } else { verdict };
-        let wait = decide(&mut schedule, &policy, verdict, limits(attempt, now), entropy::seed)
-            .and_then(|wait| attempt.is_none_or(RunningAttempt::pay_for_retry).then_some(wait).ok_or(Reason::Budget))
+        let is_paid = || is_conflict || attempt.is_none_or(RunningAttempt::pay_for_retry);
+        let wait = decide(&mut schedule, &policy, verdict, limits(attempt, is_in_doubt, now), entropy::seed)
+            .and_then(|wait| is_paid().then_some(wait).ok_or(Reason::Budget))
             .inspect_err(|reason| self.publish_end(*reason, start, &subject, Some(policy.max + 1)))?;
 
         let (attempt, waited) = self.retries().map_or((1, Duration::ZERO), |retries| (retries.attempt, retries.waited));
@@ -189,10 +202,10 @@ impl State {
     }
 }
 
-fn limits(attempt: Option<&RunningAttempt<'_>>, now: Moment) -> Limits {
+fn limits(attempt: Option<&RunningAttempt<'_>>, is_in_doubt: bool, now: Moment) -> Limits {
     let enclosing = nesting::enclosing();
     let time_left = enclosing.deadline.map_or(Duration::MAX, |deadline| deadline.end.since(now));
-    let mut limits = Limits { time_left, is_nested: enclosing.run_once, ..Limits::default() };
+    let mut limits = Limits { time_left, is_in_doubt, is_nested: enclosing.run_once, ..Limits::default() };
     attempt.inspect(|attempt| attempt.limit(&mut limits, now));
     limits
 }

@@ -4,7 +4,8 @@ use std::error::Error;
 use std::io;
 use std::sync::Arc;
 
-pub(crate) type Link<'a> = &'a (dyn Error + 'static);
+/// One error of a chain.
+pub type Link<'a> = &'a (dyn Error + 'static);
 
 /// Ends a chain that loops.
 const MOST_LINKS: usize = 64;
@@ -26,7 +27,7 @@ fn beneath(link: Link<'_>) -> Option<Link<'_>> {
 }
 
 /// Also looks inside a `Box<T>` and an `Arc<T>`, which stand in for their `T` in a chain.
-pub(crate) fn downcast<T: Error + 'static>(link: Link<'_>) -> Option<&T> {
+pub fn downcast<T: Error + 'static>(link: Link<'_>) -> Option<&T> {
     link.downcast_ref::<T>()
         .or_else(|| link.downcast_ref::<Box<T>>().map(|boxed| &**boxed))
         .or_else(|| link.downcast_ref::<Arc<T>>().map(|shared| &**shared))

@@ -1,5 +1,6 @@
 use std::error::Error;
 
+use super::{Cause, Failure};
 use crate::engine::Verdict;
 
 /// A family of errors that `on` and `except` can name, such as [`Transient`](super::on::Transient).
@@ -36,4 +37,18 @@ pub trait ErrorClass {
     /// assert_eq!(Transient::classify(&std::fmt::Error), None);
     /// ```
     fn classify(error: &(dyn Error + 'static)) -> Option<Verdict>;
+
+    /// Whether it reads the user's own versions of the drivers, so that ours do not matter.
+    #[doc(hidden)]
+    const __NAMES_DRIVERS: bool = false;
+
+    /// The one cause that it stands for, by which `except` can apply it to drivers that it does not know itself.
+    #[doc(hidden)]
+    const __CAUSE: Option<Cause> = None;
+
+    /// What the link tells the guards and the logs. `error_class!` adds its drivers here.
+    #[doc(hidden)]
+    fn __read(error: &(dyn Error + 'static)) -> Option<Failure> {
+        Failure::of_link(error)
+    }
 }

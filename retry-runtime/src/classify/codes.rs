@@ -15,6 +15,8 @@
 //! assert!(insert().is_err());
 //! ```
 
+use super::Cause;
+
 /// 408, 425, 429, and every 5xx but 501 and 505.
 ///
 /// ```
@@ -27,7 +29,7 @@ pub fn is_transient_http(status: u16) -> bool {
 }
 
 /// A conflict (40001, 40P01, 55P03), a server that is full, starting or stopping (53300, 57P01 to 57P03), or a lost
-/// connection (08000, 08001, 08003, 08004, 08006). Never 40003 or 08007, whose outcome is unknown.
+/// connection (08000, 08001, 08003, 08004, 08006, 25P03, 57P05). Never 40003 or 08007, whose outcome is unknown.
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_sqlstate;
@@ -35,13 +37,24 @@ pub fn is_transient_http(status: u16) -> bool {
 /// ```
 #[must_use]
 pub fn is_transient_sqlstate(sqlstate: &str) -> bool {
-    const TRANSIENT: [&str; 12] =
-        ["40001", "40P01", "55P03", "53300", "57P01", "57P02", "57P03", "08000", "08001", "08003", "08004", "08006"];
-    TRANSIENT.iter().any(|code| code.eq_ignore_ascii_case(sqlstate))
+    of_sqlstate(sqlstate) != Cause::Permanent
 }
 
-/// `SQLITE_BUSY`, as a primary or an extended code. `SQLITE_LOCKED` is a conflict within one connection, which
-/// waiting does not end.
+pub(super) fn of_sqlstate(sqlstate: &str) -> Cause {
+    let is_among = |codes: &[&str]| codes.iter().any(|code| code.eq_ignore_ascii_case(sqlstate));
+    if is_among(&["40001", "40P01", "55P03"]) {
+        Cause::Conflict
+    } else if is_among(&["53300", "57P01", "57P02", "57P03", "08000", "08001", "08003", "08004", "08006"]) {
+        Cause::Transient
+    } else if is_among(&["25P03", "57P05"]) {
+        Cause::Connection
+    } else {
+        Cause::Permanent
+    }
+}
+
+/// `SQLITE_BUSY`, as a primary or an extended code, `SQLITE_LOCKED_SHAREDCACHE` (262) and `SQLITE_PROTOCOL` (15). A plain
+/// `SQLITE_LOCKED` is a conflict within one connection, which waiting does not end.
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_sqlite;
@@ -49,11 +62,21 @@ pub fn is_transient_sqlstate(sqlstate: &str) -> bool {
 /// ```
 #[must_use]
 pub fn is_transient_sqlite(code: i32) -> bool {
-    code & 0xff == 5
+    of_sqlite(code) != Cause::Permanent
 }
 
-/// A deadlock or a lock timeout (1213, 1205), a server that is full or stopping (1040, 1053), or no connection
-/// (2002, 2003, 2006).
+pub(super) fn of_sqlite(code: i32) -> Cause {
+    match code {
+        _ if code & 0xff == 5 => Cause::Conflict,
+        262 => Cause::Conflict,
+        // A lost race for WAL's locks. It is no conflict, so that a mount whose locks never work opens a breaker.
+        15 => Cause::Transient,
+        _ => Cause::Permanent,
+    }
+}
+
+/// A conflict (1020, 1205, 1213), a server that is full or stopping (1040, 1053), or no connection (1927, 2002, 2003,
+/// 2006, 4031).
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_mysql;
@@ -61,7 +84,16 @@ pub fn is_transient_sqlite(code: i32) -> bool {
 /// ```
 #[must_use]
 pub fn is_transient_mysql(number: u16) -> bool {
-    matches!(number, 1040 | 1053 | 1205 | 1213 | 2002 | 2003 | 2006)
+    of_mysql(number) != Cause::Permanent
+}
+
+pub(super) fn of_mysql(number: u16) -> Cause {
+    match number {
+        1020 | 1205 | 1213 => Cause::Conflict,
+        1040 | 1053 | 2002 | 2003 | 2006 => Cause::Transient,
+        1927 | 4031 => Cause::Connection,
+        _ => Cause::Permanent,
+    }
 }
 
 /// `UNAVAILABLE` (14) and `ABORTED` (10). A call that ends in `DEADLINE_EXCEEDED` may have succeeded, and

@@ -1,3 +1,5 @@
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+
 use std::time::Duration;
 
 use super::chain::{Link, downcast, links};
@@ -7,9 +9,12 @@ use crate::engine::Verdict;
 use crate::errors::CircuitOpen;
 use crate::http::HttpError;
 
+/// Says what one link of a chain means, if it knows.
+pub type Reader = fn(Link<'_>) -> Option<Failure>;
+
 /// All that is known about an error, or about one link of its chain.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Failure {
+pub struct Failure {
     pub(crate) cause: Option<Cause>,
     pub(crate) status: Option<u16>,
     /// Whether a server said that retrying may help. Every function heeds that, with or without `on`.
@@ -21,9 +26,11 @@ pub(crate) struct Failure {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Cause {
+pub enum Cause {
     Connection,
     Timeout,
+    /// Someone else had the row or the lock, and the operation did not take effect.
+    Conflict,
     /// Anything else that passes.
     Transient,
     Permanent,
@@ -38,10 +45,6 @@ impl From<Cause> for Failure {
 }
 
 impl Failure {
-    pub(super) fn transient_if(is_transient: bool) -> Self {
-        if is_transient { Cause::Transient } else { Cause::Permanent }.into()
-    }
-
     pub(super) fn http(status: u16, hint: Option<Duration>) -> Self {
         let is_transient = is_transient_http(status);
         Self {
@@ -49,26 +52,34 @@ impl Failure {
             server_allows_retry: Some(is_transient),
             hint,
             may_be_rate_limit: matches!(status, 403 | 413 | 429),
-            ..Self::transient_if(is_transient)
+            cause: Some(if is_transient { Cause::Transient } else { Cause::Permanent }),
         }
     }
 
-    pub(super) fn of_link(link: Link<'_>) -> Option<Self> {
+    pub(crate) fn of_link(link: Link<'_>) -> Option<Self> {
         let http = || downcast::<HttpError>(link).map(|error| Self::http(error.status(), error.hint()));
         let refusal = || downcast::<CircuitOpen>(link).map(|_| Cause::Refusal);
         io::cause(link).or_else(refusal).map(Self::from).or_else(http).or_else(|| drivers::read(link))
     }
 
-    /// The outermost cause in the chain, with the outermost answer from a server.
     pub(crate) fn of_chain(head: Option<Link<'_>>) -> Self {
+        Self::of_links(links(head), Self::of_link)
+    }
+
+    /// The outermost cause, with the outermost answer from a server.
+    pub(crate) fn of_links<'a>(links: impl Iterator<Item = Link<'a>>, read: Reader) -> Self {
         let mut cause = None;
-        let mut known = links(head).filter_map(Self::of_link).inspect(|link| cause = cause.or(link.cause));
+        let mut known = links.filter_map(read).inspect(|link| cause = cause.or(link.cause));
         let answer = known.find(|link| link.server_allows_retry.is_some()).unwrap_or_default();
         Self { cause, ..answer }
     }
 
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.cause == Some(Cause::Conflict)
+    }
+
     /// What `Transient` makes of it.
-    pub(super) fn verdict(self) -> Option<Verdict> {
+    pub(crate) fn verdict(self) -> Option<Verdict> {
         match self.cause? {
             Cause::Refusal => None,
             Cause::Permanent => Some(Verdict::Stop),

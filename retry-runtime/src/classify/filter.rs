@@ -2,7 +2,7 @@
 
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
-use super::Failure;
+use super::{Cause, Failure};
 use crate::engine::Verdict;
 
 #[diagnostic::on_unimplemented(
@@ -16,39 +16,76 @@ impl Answer for bool {}
 #[diagnostic::do_not_recommend]
 impl Answer for Verdict {}
 
-/// `None` until `on` or `when` asks for the error, or something rules it out.
-#[derive(Clone, Copy)]
-pub struct Filter(Option<Verdict>);
+/// What one alternative of `on` or `except` makes of an error.
+#[derive(Clone, Copy, Default)]
+pub struct Match {
+    /// `None` unless it matches.
+    pub(crate) verdict: Option<Verdict>,
+    /// What a class read. It may know drivers that the library does not, and sees the head of any chain.
+    pub(crate) failure: Option<Failure>,
+    /// The one cause that a built-in class stands for.
+    pub(crate) cause: Option<Cause>,
+}
 
-pub const UNFILTERED: Filter = Filter(None);
+#[derive(Clone, Copy)]
+pub struct Filter {
+    /// `None` until `on` or `when` asks for the error, or something rules it out.
+    verdict: Option<Verdict>,
+    /// Apart from the verdict, where a hint takes its place.
+    pub(crate) was_called_conflict: bool,
+    pub(crate) failure: Option<Failure>,
+}
+
+pub const UNFILTERED: Filter = Filter { verdict: None, was_called_conflict: false, failure: None };
 
 impl Filter {
-    pub fn on(self, alternatives: &[Option<Verdict>]) -> Self {
-        Self(Some(matches(alternatives).reduce(both).unwrap_or(Verdict::Stop)))
+    pub fn on(self, alternatives: &[Match]) -> Self {
+        let verdict = Some(verdicts(alternatives).reduce(both).unwrap_or(Verdict::Stop));
+        let was_called_conflict = verdicts(alternatives).any(|verdict| verdict == Verdict::Conflict);
+        Self { verdict, was_called_conflict, ..self.with_failure(alternatives) }
     }
 
-    pub fn except(self, alternatives: &[Option<Verdict>]) -> Self {
-        if matches(alternatives).next().is_some() { Self(Some(Verdict::Stop)) } else { self }
+    pub fn except(self, alternatives: &[Match]) -> Self {
+        let verdict = rules_out(alternatives, self.failure).then_some(Verdict::Stop).or(self.verdict);
+        Self { verdict, ..self.with_failure(alternatives) }
+    }
+
+    fn with_failure(self, alternatives: &[Match]) -> Self {
+        let mut read = alternatives.iter().filter_map(|alternative| alternative.failure);
+        Self { failure: self.failure.or_else(|| read.find(|failure| failure.cause.is_some())), ..self }
     }
 
     pub fn when<'a, E, A: Answer>(self, error: &'a E, ask: impl FnOnce(&'a E) -> A) -> Self {
-        match self.0.unwrap_or(Verdict::Retry) {
-            Verdict::Stop => self,
-            so_far => Self(Some(both(so_far, ask(error).into()))),
-        }
+        let Some(so_far) = Some(self.verdict.unwrap_or(Verdict::Retry)).filter(|so_far| so_far.retries()) else {
+            return self;
+        };
+        let answer = ask(error).into();
+        let was_called_conflict = self.was_called_conflict || answer == Verdict::Conflict;
+        Self { verdict: Some(both(so_far, answer)), was_called_conflict, ..self }
     }
 
     /// Adds what the server said. Its refusal stands unless the user asked for the error; its hint always counts.
     pub(crate) fn verdict(self, failure: &Failure) -> Verdict {
-        both(self.0.unwrap_or(failure.server_allows_retry.unwrap_or(true).into()), Verdict::retry_after(failure.hint))
+        let asked = self.verdict.unwrap_or(failure.server_allows_retry.unwrap_or(true).into());
+        both(asked, Verdict::retry_after(failure.hint))
     }
 }
 
-fn matches(alternatives: &[Option<Verdict>]) -> impl Iterator<Item = Verdict> {
-    alternatives.iter().flatten().copied().filter(|verdict| verdict.retries())
+pub(crate) fn verdicts(alternatives: &[Match]) -> impl Iterator<Item = Verdict> {
+    alternatives.iter().filter_map(|alternative| alternative.verdict).filter(|verdict| verdict.retries())
 }
 
-/// Retries if both do, with the longer hint.
-fn both(a: Verdict, b: Verdict) -> Verdict {
-    if a.retries() && b.retries() { Verdict::retry_after(a.hint().max(b.hint())) } else { Verdict::Stop }
+/// `known` is what a class in `on` has read, perhaps from a driver that those in `except` do not know.
+pub(crate) fn rules_out(except: &[Match], known: Option<Failure>) -> bool {
+    let has_cause = |cause| except.iter().any(|alternative| alternative.cause == Some(cause));
+    verdicts(except).next().is_some() || known.and_then(|known| known.cause).is_some_and(has_cause)
+}
+
+/// Retries if both do, with the longer hint, or else as a conflict if either is one.
+pub(crate) fn both(a: Verdict, b: Verdict) -> Verdict {
+    match a.hint().max(b.hint()) {
+        _ if !a.retries() || !b.retries() => Verdict::Stop,
+        None if a == Verdict::Conflict || b == Verdict::Conflict => Verdict::Conflict,
+        hint => Verdict::retry_after(hint),
+    }
 }

@@ -9,6 +9,8 @@ pub(crate) mod filter;
 mod io;
 pub mod on;
 pub(crate) mod report;
+mod source;
 
 pub use class::ErrorClass;
-pub(crate) use failure::{Cause, Failure};
+pub use failure::{Cause, Failure, Reader};
+pub use source::ErrorSource;

@@ -1,7 +1,8 @@
 //! Ready-made classes of errors, for the options `on` and `except`.
 //!
 //! They know `std::io` and [`HttpError`](crate::http::HttpError), and with the feature of the same name, the errors of
-//! `reqwest`, `rusqlite`, `sqlx`, `tokio-postgres` and `tonic`.
+//! `reqwest`, `rusqlite`, `sqlx`, `tokio-postgres` and `tonic`. For any version of those databases' drivers, and for
+//! others, [`error_class!`](crate::error_class) defines a class.
 //!
 //! ```
 //! use std::{fs, io};
@@ -20,6 +21,7 @@ use std::error::Error;
 
 #[doc(no_inline)]
 pub use super::ErrorClass;
+use super::chain::links;
 use super::{Cause, Failure};
 use crate::engine::Verdict;
 
@@ -37,12 +39,15 @@ use crate::engine::Verdict;
 pub struct ConnectionError;
 
 impl ErrorClass for ConnectionError {
+    const __CAUSE: Option<Cause> = Some(Cause::Connection);
+
     fn classify(error: &(dyn Error + 'static)) -> Option<Verdict> {
         (Failure::of_link(error)?.cause? == Cause::Connection).then_some(Verdict::Retry)
     }
 }
 
-/// A timeout of io, of a client, or of the option `timeout`.
+/// A timeout of io, of a client or pool, or of the option `timeout`. On Unix a socket's read timeout is a plain
+/// `WouldBlock`, which only [`Transient`] covers.
 ///
 /// ```
 /// use std::io::{Error, ErrorKind};
@@ -54,13 +59,38 @@ impl ErrorClass for ConnectionError {
 pub struct TimeoutError;
 
 impl ErrorClass for TimeoutError {
+    const __CAUSE: Option<Cause> = Some(Cause::Timeout);
+
     fn classify(error: &(dyn Error + 'static)) -> Option<Verdict> {
         (Failure::of_link(error)?.cause? == Cause::Timeout).then_some(Verdict::Retry)
     }
 }
 
-/// [`ConnectionError`] and [`TimeoutError`], plus interrupted and would-block io, busy or locked files, a lack of file
-/// descriptors, and the statuses and database codes in [`codes`](super::codes).
+/// Someone else had the row or the lock, and the operation did not take effect: a serialization failure, a deadlock, a
+/// busy SQLite database, gRPC's `ABORTED`, or a file that is locked.
+///
+/// A conflict is an answer from a healthy service, so a breaker counts it as a success and its retry costs no budget.
+///
+/// ```
+/// use std::io::{Error, ErrorKind};
+/// use retry_runtime::{ErrorClass, Verdict, on::ConflictError};
+///
+/// assert_eq!(ConflictError::classify(&Error::from(ErrorKind::Deadlock)), Some(Verdict::Conflict));
+/// assert_eq!(ConflictError::classify(&Error::from(ErrorKind::WouldBlock)), None);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct ConflictError;
+
+impl ErrorClass for ConflictError {
+    const __CAUSE: Option<Cause> = Some(Cause::Conflict);
+
+    fn classify(error: &(dyn Error + 'static)) -> Option<Verdict> {
+        Failure::of_link(error)?.is_conflict().then_some(Verdict::Conflict)
+    }
+}
+
+/// [`ConnectionError`], [`TimeoutError`] and [`ConflictError`], plus interrupted and would-block io, busy files,
+/// a lack of file descriptors, and the statuses and database codes in [`codes`](super::codes).
 ///
 /// ```
 /// use std::time::Duration;
@@ -77,4 +107,33 @@ impl ErrorClass for Transient {
     fn classify(error: &(dyn Error + 'static)) -> Option<Verdict> {
         Failure::of_link(error)?.verdict()
     }
+}
+
+/// What a class makes of an error and its whole chain, for use in `when`. An error that it does not know is permanent.
+///
+/// ```
+/// use std::error::Error;
+/// use retry_runtime::{on::{self, Transient}, retry};
+///
+/// struct Failed {
+///     is_safe_to_repeat: bool,
+///     cause: Box<dyn Error>,
+/// }
+///
+/// #[retry(base = "1ms", when = |failed| match failed.is_safe_to_repeat {
+///     true => on::verdict::<Transient>(failed.cause.as_ref()),
+///     false => false.into(),
+/// })]
+/// fn send(runs: &mut u32) -> Result<(), Failed> {
+///     *runs += 1;
+///     let cause = std::io::Error::other(std::io::Error::from(std::io::ErrorKind::TimedOut)).into();
+///     Err(Failed { is_safe_to_repeat: *runs < 3, cause })
+/// }
+///
+/// let mut runs = 0;
+/// assert!(send(&mut runs).is_err() && runs == 3);
+/// ```
+#[must_use]
+pub fn verdict<Class: ErrorClass>(error: &(dyn Error + 'static)) -> Verdict {
+    links(Some(error)).find_map(Class::classify).unwrap_or(Verdict::Stop)
 }

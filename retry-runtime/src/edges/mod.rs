@@ -2,6 +2,7 @@
 
 #[cfg(feature = "chaos")]
 pub mod chaos;
+mod error_class;
 pub mod generated;
 #[cfg(feature = "metrics")]
 pub mod metrics;

@@ -7,6 +7,8 @@ use super::{Policy, Reason, Verdict};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Limits {
     pub(crate) time_left: Duration,
+    /// The attempt may have committed.
+    pub(crate) is_in_doubt: bool,
     /// Retrying is another layer's job.
     pub(crate) is_nested: bool,
     pub(crate) breaker_is_open: bool,
@@ -26,6 +28,7 @@ pub(crate) fn decide(
     let hint = verdict.hint();
 
     stop_if(!verdict.retries(), Reason::Permanent)?;
+    stop_if(limits.is_in_doubt, Reason::InDoubt)?;
     stop_if(schedule.as_ref().map_or(0, |schedule| schedule.retries) >= policy.max, Reason::Exhausted)?;
     stop_if(limits.is_nested, Reason::Nested)?;
     stop_if(limits.breaker_is_open, Reason::BreakerOpen)?;

@@ -48,6 +48,8 @@ reasons! {
     Cancelled = "cancelled",
     /// The body or a hook panicked.
     Panicked = "panicked",
+    /// The attempt failed after `committing`, so it may have taken effect.
+    InDoubt = "in_doubt",
 }
 
 impl fmt::Display for Reason {

@@ -33,6 +33,9 @@ pub enum Verdict {
     RetryAfter(Duration),
     /// The error is permanent.
     Stop,
+    /// Someone else had the row or the lock, and the operation did not take effect, as when a version check loses. It is
+    /// tried again after the usual wait, also after `committing`. A breaker counts it as an answer, and a budget not at all.
+    Conflict,
 }
 
 impl Verdict {

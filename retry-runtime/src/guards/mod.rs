@@ -7,7 +7,7 @@ pub(crate) mod window;
 /// What an attempt tells the guards.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Outcome {
-    /// A success, a permanent error, or a value that `until` rejected.
+    /// A success, a permanent error, a conflict, or a value that `until` rejected.
     Answered,
     Failed,
     /// The service said that the caller is too fast, and when to come back.

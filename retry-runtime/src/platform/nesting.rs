@@ -18,12 +18,15 @@ pub(crate) struct Frame {
 pub(crate) struct InnerCalls {
     pub(crate) gave_up: bool,
     pub(crate) were_refused: bool,
+    /// One ended, or was dropped, in the middle of a commit.
+    pub(crate) are_in_doubt: bool,
 }
 
 impl InnerCalls {
     fn add(&mut self, other: Self) {
         self.gave_up |= other.gave_up;
         self.were_refused |= other.were_refused;
+        self.are_in_doubt |= other.are_in_doubt;
     }
 }
 

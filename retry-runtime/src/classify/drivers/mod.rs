@@ -1,29 +1,40 @@
-//! The errors of other crates, each behind its feature.
+//! The errors of other crates.
+//!
+//! A downcast only sees the very version of a type that it was compiled against. So a driver's reader is a macro, which
+//! `error_class!` expands against the user's dependency, and a feature against ours. It names only what every version
+//! has, and leaves the judging to `reading`.
 
-#[cfg(feature = "tokio-postgres")]
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+
+mod diesel;
+mod pools;
+#[macro_use]
 mod postgres;
+pub mod reading;
+mod redis;
 #[cfg(feature = "reqwest")]
 mod reqwest;
-#[cfg(feature = "rusqlite")]
+#[macro_use]
 mod rusqlite;
-#[cfg(feature = "sqlx")]
+mod sea_orm;
+#[macro_use]
 mod sqlx;
 #[cfg(feature = "tonic")]
 mod tonic;
 
-use super::Failure;
 use super::chain::Link;
+use super::{Failure, Reader};
 
 pub(super) fn read(link: Link<'_>) -> Option<Failure> {
-    const READERS: &[fn(Link<'_>) -> Option<Failure>] = &[
+    const READERS: &[Reader] = &[
         #[cfg(feature = "tokio-postgres")]
-        postgres::read,
+        __read_tokio_postgres!(::tokio_postgres),
         #[cfg(feature = "reqwest")]
         reqwest::read,
         #[cfg(feature = "rusqlite")]
-        rusqlite::read,
+        __read_rusqlite!(::rusqlite),
         #[cfg(feature = "sqlx")]
-        sqlx::read,
+        __read_sqlx!(::sqlx_core),
         #[cfg(feature = "tonic")]
         tonic::read,
     ];

@@ -1,18 +1,54 @@
-use tokio_postgres::error::{DbError, Error};
+use std::io::{self, ErrorKind};
 
+use super::reading::{Reading, ended_early, is};
 use crate::classify::chain::{Link, downcast};
-use crate::classify::codes::is_transient_sqlstate;
-use crate::classify::{Cause, Failure, io};
+use crate::classify::{Cause, codes};
 
-pub(super) fn read(link: Link<'_>) -> Option<Failure> {
-    let by_code = |sqlstate: &str| Failure::transient_if(is_transient_sqlstate(sqlstate));
-    // The inner error is all that shows through an `#[error(transparent)]`.
-    if let Some(error) = downcast::<DbError>(link) {
-        return Some(by_code(error.code().code()));
-    }
-    let error = downcast::<Error>(link)?;
-    match error.code() {
-        Some(sqlstate) => Some(by_code(sqlstate.code())),
-        None => (error.is_closed() || io::ended_early(link)).then_some(Cause::Connection.into()),
-    }
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_tokio_postgres {
+    ($($driver:tt)*) => {{
+        use $crate::__reading;
+        use $($driver)* as __driver;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            let by_server = |error: &__driver::error::DbError| {
+                __reading::postgres_server(error.code().code(), error.severity() == "FATAL", error.message())
+            };
+            // The inner error is all that shows through an `#[error(transparent)]`.
+            if let Some(error) = __reading::downcast(link) {
+                return by_server(error);
+            }
+            let error = __reading::downcast::<__driver::Error>(link)?;
+            match link.source().and_then(__reading::downcast) {
+                Some(error) => by_server(error),
+                None => __reading::postgres_client(error, error.is_closed()),
+            }
+        }
+        read as __reading::Reader
+    }};
+}
+
+pub fn postgres_server(sqlstate: &str, is_fatal: bool, message: &str) -> Reading {
+    // PgBouncer has this one code for being full, for a server that is down, and for a login that it refuses.
+    let is_refused_login = message.contains("authentication failed") || message.starts_with("no such ");
+    is(if sqlstate == "08P01" && is_fatal && !is_refused_login {
+        Cause::Transient
+    } else {
+        codes::of_sqlstate(sqlstate)
+    })
+}
+
+/// The kind of a tokio-postgres error is private, and only shows in its text.
+pub fn postgres_client(error: Link<'_>, is_closed: bool) -> Reading {
+    let is_kind = |text: &str| error.to_string().starts_with(text);
+    let is_absent = match error.source().map(downcast::<io::Error>) {
+        None if is_kind("timeout waiting for server") => return is(Cause::Timeout),
+        // A stopped server has no Unix socket. The other is `target_session_attrs`, with no such server yet.
+        Some(Some(io)) => {
+            let is_no_primary = io.kind() == ErrorKind::PermissionDenied && io.raw_os_error().is_none();
+            (io.kind() == ErrorKind::NotFound || is_no_primary) && is_kind("error connecting to server")
+        }
+        _ => false,
+    };
+    (is_closed || is_absent || ended_early(error)).then_some(Cause::Connection.into())
 }

@@ -1,15 +1,25 @@
-use rusqlite::{Error, ffi};
+use super::reading::{Reading, is};
+use crate::classify::codes;
 
-use crate::classify::Failure;
-use crate::classify::chain::{Link, downcast};
-use crate::classify::codes::is_transient_sqlite;
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_rusqlite {
+    ($($driver:tt)*) => {{
+        use $crate::__reading;
+        use $($driver)* as __driver;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            // The inner error is all that shows through an `#[error(transparent)]`.
+            let failure = match __reading::downcast(link) {
+                Some(__driver::Error::SqliteFailure(failure, _)) => failure,
+                _ => __reading::downcast::<__driver::ffi::Error>(link)?,
+            };
+            __reading::sqlite(failure.extended_code)
+        }
+        read as __reading::Reader
+    }};
+}
 
-pub(super) fn read(link: Link<'_>) -> Option<Failure> {
-    // The inner error is all that shows through an `#[error(transparent)]`.
-    let failure = match downcast::<Error>(link) {
-        Some(Error::SqliteFailure(failure, _)) => failure,
-        _ => downcast::<ffi::Error>(link)?,
-    };
-    #[allow(clippy::useless_conversion, reason = "it is a `NonZero` from rusqlite 0.44 on")]
-    Some(Failure::transient_if(is_transient_sqlite(failure.extended_code.into())))
+/// The code is a `NonZero` from rusqlite 0.44 on.
+pub fn sqlite(code: impl Into<i32>) -> Reading {
+    is(codes::of_sqlite(code.into()))
 }

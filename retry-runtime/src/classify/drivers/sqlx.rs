@@ -1,37 +1,57 @@
-use sqlx_core::error::{DatabaseError, Error};
+use std::io::{self, ErrorKind};
 
-use crate::classify::chain::{Link, downcast};
-use crate::classify::codes::{is_transient_mysql, is_transient_sqlite, is_transient_sqlstate};
-use crate::classify::{Cause, Failure, io};
+use super::reading::{Reading, ended_early, is, postgres_server, sqlite};
+use crate::classify::chain::Link;
+use crate::classify::{Cause, codes};
 
-pub(super) fn read(link: Link<'_>) -> Option<Failure> {
-    // The inner error is all that shows through an `#[error(transparent)]`.
-    if let Some(error) = link.downcast_ref::<Box<dyn DatabaseError>>() {
-        return Some(Failure::transient_if(is_transient(&**error)));
-    }
-    match downcast::<Error>(link)? {
-        Error::Database(error) => Some(Failure::transient_if(is_transient(&**error))),
-        Error::PoolTimedOut => Some(Cause::Timeout.into()),
-        Error::Io(error) if io::ended_early(error) => Some(Cause::Connection.into()),
-        _ => None,
-    }
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_sqlx {
+    (error = $error:ty) => {{
+        use $crate::__reading;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            type __Error = $error;
+            // The inner error is all that shows through an `#[error(transparent)]`.
+            let error = match __reading::downcast(link) {
+                Some(__Error::Database(error)) => error,
+                Some(__Error::PoolTimedOut) => return __reading::is(__reading::Cause::Timeout),
+                Some(__Error::Io(error)) => return __reading::sqlx_io(error),
+                Some(__Error::Protocol(text)) => return __reading::sqlx_protocol(text),
+                _ => __reading::field_of(__Error::Database, link)?,
+            };
+            __reading::sqlx_database(error, &error.code().unwrap_or_default(), error.message())
+        }
+        read as __reading::Reader
+    }};
+    ($($driver:tt)*) => {{
+        use $($driver)* as __driver;
+        $crate::__read_sqlx!(error = __driver::error::Error)
+    }};
 }
 
 /// Tells the databases apart by the shape of their codes, so that none of sqlx's drivers has to be built.
-fn is_transient(error: &dyn DatabaseError) -> bool {
-    let code = error.code().unwrap_or_default();
-    if let Some(number) = mysql_number(error, &code) {
-        is_transient_mysql(number)
+pub fn sqlx_database(error: Link<'_>, code: &str, message: &str) -> Reading {
+    if let Some(number) = mysql_number(&error.to_string(), code, message) {
+        is(codes::of_mysql(number))
     } else if code.len() == 5 {
-        is_transient_sqlstate(&code)
+        postgres_server(code, format!("{error:?}").starts_with("PgDatabaseError { severity: Fatal"), message)
     } else {
-        code.parse().is_ok_and(is_transient_sqlite)
+        code.parse::<i32>().map_or(is(Cause::Permanent), sqlite)
     }
 }
 
 /// MySQL's errors print as `1205 (HY000): message`, or as `1040: message` before the handshake.
-fn mysql_number(error: &dyn DatabaseError, sqlstate: &str) -> Option<u16> {
-    let text = error.to_string();
-    let prefix = text.strip_suffix(error.message())?.strip_suffix(": ")?;
+fn mysql_number(text: &str, sqlstate: &str, message: &str) -> Option<u16> {
+    let prefix = text.strip_suffix(message)?.strip_suffix(": ")?;
     prefix.strip_suffix(&format!(" ({sqlstate})")).unwrap_or(prefix).parse().ok()
+}
+
+/// A stopped server has no Unix socket.
+pub fn sqlx_io(error: &io::Error) -> Reading {
+    (error.kind() == ErrorKind::NotFound || ended_early(error)).then_some(Cause::Connection.into())
+}
+
+/// sqlx reads a hang-up at the very start of a PostgreSQL connection as a zero byte.
+pub fn sqlx_protocol(text: &str) -> Reading {
+    text.starts_with("unexpected response from SSLRequest: 0x00").then_some(Cause::Connection.into())
 }

@@ -14,6 +14,7 @@ pub(super) fn read(link: Link<'_>) -> Option<Failure> {
         // tonic wraps a broken connection in one of these, with the cause as the source.
         Code::Unknown | Code::Internal | Code::Cancelled if link.source().is_some() => None,
         _ if pushback == Some(Verdict::Stop) => Some(Cause::Permanent),
+        Code::Aborted => Some(Cause::Conflict),
         code if is_transient_grpc(code as i32) => Some(Cause::Transient),
         // A time to come back tells a quota from a message that is too large.
         Code::ResourceExhausted if pushback.is_some() => Some(Cause::Transient),

@@ -25,3 +25,4 @@ pub(super) type Rung4<Ground> = Rung<4, Rung3<Ground>>;
 pub(super) type Rung5<Ground> = Rung<5, Rung4<Ground>>;
 pub(super) type Rung6<Ground> = Rung<6, Rung5<Ground>>;
 pub(super) type Rung7<Ground> = Rung<7, Rung6<Ground>>;
+pub(super) type Rung8<Ground> = Rung<8, Rung7<Ground>>;

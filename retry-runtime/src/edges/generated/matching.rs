@@ -1,64 +1,22 @@
 //! Tests one alternative of `on` or `except` against an error.
-//!
-//! A first ladder finds out how the error's chain is reached. A second picks the test, from what the alternative names.
 
 use std::error::Error;
 use std::io;
 use std::marker::PhantomData;
-use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::ladder::{Rung, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7};
-use crate::classify::chain::{Link, downcast, links};
-use crate::classify::{ErrorClass, drivers};
+use super::NoValue;
+use super::ladder::{Rung, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7, Rung8};
+use super::reach::{Opaque, Reaches};
+use crate::classify::chain::{Link, downcast};
+use crate::classify::filter::Match;
+use crate::classify::on::TimeoutError;
+use crate::classify::{ErrorClass, Failure, drivers};
 use crate::engine::Verdict;
 use crate::errors::TimedOut;
 use crate::events::log;
 
-pub struct IsError;
-pub struct PointsToError;
-pub struct Opaque;
-
-/// Carries the `'static` bound, so that only the tests that walk the chain ask for it.
-pub trait Reaches<E> {
-    fn head(error: &E) -> Link<'_>;
-}
-
-impl<E: Error + 'static> Reaches<E> for IsError {
-    fn head(error: &E) -> Link<'_> {
-        error
-    }
-}
-
-impl<E: Deref<Target: super::Head>> Reaches<E> for PointsToError {
-    fn head(error: &E) -> Link<'_> {
-        super::Head::head(&**error)
-    }
-}
-
-pub struct Unexamined<E>(PhantomData<E>);
-
-pub fn examine<E>(_: &E) -> Rung2<Unexamined<E>> {
-    Rung(Rung(Unexamined(PhantomData)))
-}
-
-impl<E: Error> Rung2<Unexamined<E>> {
-    pub fn reach(&self) -> IsError {
-        IsError
-    }
-}
-
-impl<E: Deref<Target: super::Head>> Rung1<Unexamined<E>> {
-    pub fn reach(&self) -> PointsToError {
-        PointsToError
-    }
-}
-
-impl<E> Unexamined<E> {
-    pub fn reach(&self) -> Opaque {
-        Opaque
-    }
-}
+type NoChain = (Opaque, Opaque);
 
 /// The alternative names a type, which may be a class.
 pub struct Name;
@@ -111,19 +69,19 @@ impl<Kind, T, Test> Alternative<Kind, T, Test> {
         _: Reach,
         _: Life,
         cut: C,
-    ) -> Rung7<Trial<'_, E, Reach, Life, C, Kind, T, Test>> {
-        Rung(Rung(Rung(Rung(Rung(Rung(Rung(Trial { error, cut, test: self.0, types: PhantomData })))))))
+    ) -> Rung8<Trial<'_, E, Reach, Life, C, Kind, T, Test>> {
+        Rung(Rung(Rung(Rung(Rung(Rung(Rung(Rung(Trial { error, cut, test: self.0, types: PhantomData }))))))))
     }
 }
 
 impl<E, Reach: Reaches<E>, Life, C: Cut, Kind, T, Test> Trial<'_, E, Reach, Life, C, Kind, T, Test> {
-    fn any_link(&self, test: impl Fn(Link<'_>) -> bool) -> Option<Verdict> {
-        found(links(Some(Reach::head(self.error))).chain(self.cut.link()).any(test))
+    fn any_link(&self, test: impl Fn(Link<'_>) -> bool) -> Match {
+        found(Reach::links(self.error).chain(self.cut.link()).any(test))
     }
 }
 
-fn found(matched: bool) -> Option<Verdict> {
-    matched.then_some(Verdict::Retry)
+fn found(matched: bool) -> Match {
+    Match { verdict: matched.then_some(Verdict::Retry), ..Match::default() }
 }
 
 fn check_version(type_name: &'static str, error: Link<'_>) {
@@ -134,59 +92,100 @@ fn check_version(type_name: &'static str, error: Link<'_>) {
 }
 
 // A class.
-impl<E, Reach: Reaches<E>, Life, C: Cut, T: ErrorClass, Test> Rung7<Trial<'_, E, Reach, Life, C, Name, T, Test>> {
-    pub fn verdict(&self) -> Option<Verdict> {
-        let head = Reach::head(self.error);
-        check_version(std::any::type_name::<E>(), head);
-        let own = links(Some(head)).find_map(T::classify);
-        own.filter(|verdict| verdict.retries()).or_else(|| T::classify(self.cut.link()?))
+impl<E, Reach: Reaches<E>, Life, C: Cut, T: ErrorClass, Test> Rung8<Trial<'_, E, Reach, Life, C, Name, T, Test>> {
+    pub fn verdict(&self) -> Match {
+        let (links, own) = (|| Reach::links(self.error), Reach::links(self.error).find_map(T::classify));
+        if let Some(head) = links().next().filter(|_| !T::__NAMES_DRIVERS) {
+            check_version(std::any::type_name::<E>(), head);
+        }
+        let verdict = own.filter(|verdict| verdict.retries()).or_else(|| T::classify(self.cut.link()?));
+        Match { verdict, failure: Some(Failure::of_links(links(), T::__read)), cause: T::__CAUSE }
     }
 }
 
 // An error type anywhere in the chain. It comes before the next rung because an error may also wrap its own type.
 impl<E, Reach: Reaches<E>, C: Cut, Kind, T: Error + 'static, Test: Fn(&T) -> bool>
-    Rung6<Trial<'_, E, Reach, Owned, C, Kind, T, Test>>
+    Rung7<Trial<'_, E, Reach, Owned, C, Kind, T, Test>>
 {
-    pub fn verdict(&self) -> Option<Verdict> {
+    pub fn verdict(&self) -> Match {
         self.any_link(|link| downcast(link).is_some_and(&self.test))
     }
 }
 
 // The function's own error type, which needs no trait and may borrow.
-impl<E, Reach, Life, C, Kind, Test: Fn(&E) -> bool> Rung5<Trial<'_, E, Reach, Life, C, Kind, E, Test>> {
-    pub fn verdict(&self) -> Option<Verdict> {
+impl<E, Reach, Life, C, Kind, Test: Fn(&E) -> bool> Rung6<Trial<'_, E, Reach, Life, C, Kind, E, Test>> {
+    pub fn verdict(&self) -> Match {
         found((self.test)(self.error))
     }
 }
 
 // An io kind.
 impl<E, Reach: Reaches<E>, Life, C: Cut, Kind, Test: Fn(&io::ErrorKind) -> bool>
-    Rung4<Trial<'_, E, Reach, Life, C, Kind, io::ErrorKind, Test>>
+    Rung5<Trial<'_, E, Reach, Life, C, Kind, io::ErrorKind, Test>>
 {
-    pub fn verdict(&self) -> Option<Verdict> {
+    pub fn verdict(&self) -> Match {
         self.any_link(|link| downcast::<io::Error>(link).is_some_and(|error| (self.test)(&error.kind())))
     }
 }
 
 // Another error type, in the chain of an error that has parameters.
 impl<E, Reach: Reaches<E>, C: Cut, Kind, T: Error + 'static, Test: Fn(&T) -> bool>
-    Rung3<Trial<'_, E, Reach, MayBorrow, C, Kind, T, Test>>
+    Rung4<Trial<'_, E, Reach, MayBorrow, C, Kind, T, Test>>
 {
-    pub fn verdict(&self) -> Option<Verdict> {
+    pub fn verdict(&self) -> Match {
         self.any_link(|link| downcast(link).is_some_and(&self.test))
     }
 }
 
 // With no chain to look at, a class can still judge a timeout.
-impl<E, Life, T: ErrorClass, Test> Rung2<Trial<'_, E, Opaque, Life, Option<TimedOut>, Name, T, Test>> {
-    pub fn verdict(&self) -> Option<Verdict> {
-        T::classify(self.cut.link()?)
+impl<E, Life, Test> Rung3<Trial<'_, E, NoChain, Life, Option<TimedOut>, Name, TimeoutError, Test>> {
+    pub fn verdict(&self) -> Match {
+        found(self.cut.is_some())
     }
 }
 
-impl<E, Life, Kind, Test> Rung1<Trial<'_, E, Opaque, Life, Option<TimedOut>, Kind, TimedOut, Test>> {
-    pub fn verdict(&self) -> Option<Verdict> {
+impl<E, Life, Kind, Test> Rung3<Trial<'_, E, NoChain, Life, Option<TimedOut>, Kind, TimedOut, Test>> {
+    pub fn verdict(&self) -> Match {
         found(self.cut.is_some())
+    }
+}
+
+impl<Life, T: ErrorClass, Test> Rung2<Trial<'_, NoValue, NoChain, Life, Option<TimedOut>, Name, T, Test>> {
+    pub fn verdict(&self) -> Match {
+        Match { verdict: self.cut.link().and_then(T::classify), ..Match::default() }
+    }
+}
+
+impl<E, Life, T: ErrorClass, Test> Rung1<Trial<'_, E, NoChain, Life, Option<TimedOut>, Name, T, Test>> {
+    #[deprecated = "the function's error has no source chain, so this class only sees `timeout`; implement \
+                    `retry_runtime::ErrorSource` for the error, or write `TimeoutError` here"]
+    pub fn verdict(&self) -> Match {
+        Match { verdict: self.cut.link().and_then(T::classify), ..Match::default() }
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the function's error, `{Self}`, has no source chain for a class to read",
+    label = "this would never match",
+    note = "say which error it holds:
+
+impl retry_runtime::ErrorSource for {Self} {{
+    fn error_source(&self) -> Option<&(dyn std::error::Error + 'static)> {{
+        Some(self.0.as_ref()) // or `Some(&self.0)`, or a `match` on its variants
+    }}
+}}
+",
+    note = "or name its variants, or use `when = |error| …`"
+)]
+pub trait HasChain {}
+
+impl<E, Life, T: ErrorClass, Test> Rung1<Trial<'_, E, NoChain, Life, (), Name, T, Test>> {
+    /// Nothing implements the bound: it is here for its message.
+    pub fn verdict(&self) -> Match
+    where
+        E: HasChain,
+    {
+        found(false)
     }
 }
 
@@ -194,17 +193,17 @@ impl<E, Life, Kind, Test> Rung1<Trial<'_, E, Opaque, Life, Option<TimedOut>, Kin
     message = "the function's error, `{Self}`, can never be or hold a `{T}`",
     label = "this would never match",
     note = "name `{Self}` or one of its variants, or use `when = |error| …`",
-    note = "to look through a source chain, the error must implement `std::error::Error`, and what is named must be \
-            an `Error`, an `ErrorClass` or an `io::ErrorKind`"
+    note = "to look through a source chain, the error must implement `std::error::Error` or `ErrorSource`, and what \
+            is named must be an `Error`, an `ErrorClass` or an `io::ErrorKind`"
 )]
 pub trait CanHold<T> {}
 
 impl<E, Reach, Life, C, Kind, T, Test> Trial<'_, E, Reach, Life, C, Kind, T, Test> {
     /// Nothing implements the bound: it is here for its message.
-    pub fn verdict(&self) -> Option<Verdict>
+    pub fn verdict(&self) -> Match
     where
         E: CanHold<T>,
     {
-        None
+        found(false)
     }
 }

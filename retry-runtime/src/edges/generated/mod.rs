@@ -3,31 +3,35 @@
 #![allow(missing_docs, missing_debug_implementations)]
 
 mod blocking;
+mod class;
 mod hooks;
 #[cfg(feature = "chaos")]
 mod injection;
 mod ladder;
 mod matching;
 mod outcome;
+mod reach;
 mod report;
 mod values;
 
 pub use std::option::Option::{None, Some};
 pub use std::result::Result::{Err, Ok};
-pub use std::sync::OnceLock;
 pub use std::time::Duration;
 pub use std::{concat, future::Future, module_path};
 
 pub use blocking::*;
+pub use class::*;
 pub use hooks::*;
 #[cfg(feature = "chaos")]
 pub use injection::*;
 pub use matching::*;
 pub use outcome::*;
+pub use reach::*;
 pub use report::*;
+pub use retry_macros::error_class;
 pub use values::*;
 
-pub use crate::call::{Attempt, Call, NamedGuard, Nested, Options, RunningAttempt, Site};
+pub use crate::call::{Attempt, AttemptNotes, Call, NamedGuard, Nested, Options, RunningAttempt, Site};
 pub use crate::classify::filter::{Answer, UNFILTERED};
 pub use crate::engine::{Backoff, Jitter, Policy};
 pub use crate::errors::InjectedFault;

@@ -5,39 +5,14 @@ use std::error::Error;
 use std::fmt::{Debug, Display};
 use std::ops::Deref;
 
-use super::ladder::{Rung, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6};
+use super::ladder::{Rung, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7};
+use super::reach::{Head, Way, head};
 use crate::classify::chain::Link;
 use crate::classify::report::{Report, Text};
 
-fn report<'a, E>(chain: Option<Link<'a>>, text: Text<'a>) -> Report<'a> {
+fn report<'a, E, Hidden: Way<E>>(error: &'a E, shown: Option<Link<'a>>, text: Text<'a>) -> Report<'a> {
     let type_name = if type_name::<E>() == type_name::<super::NoValue>() { "None" } else { type_name::<E>() };
-    Report { chain, text, type_name }
-}
-
-/// Error types that are known to be `'static`, and so can head a chain themselves.
-pub trait Head {
-    fn head(&self) -> Link<'_>;
-}
-
-macro_rules! heads {
-    ($($(#[$cfg:meta])* $error:ty),* $(,)?) => {$(
-        $(#[$cfg])*
-        impl Head for $error {
-            fn head(&self) -> Link<'_> {
-                self
-            }
-        }
-    )*};
-}
-heads! {
-    dyn Error,
-    dyn Error + Send,
-    dyn Error + Send + Sync,
-    std::io::Error,
-    crate::errors::CircuitOpen,
-    crate::http::HttpError,
-    #[cfg(feature = "reqwest")] reqwest::Error,
-    #[cfg(feature = "tonic")] tonic::Status,
+    Report { chain: head::<E, Hidden>(error, shown), text, type_name }
 }
 
 /// Each rung's `report` gives a closure, so that the report is built inside the cold call that takes it.
@@ -47,9 +22,16 @@ pub struct Seen<'a, E> {
 
 impl<'a, E> Seen<'a, E> {
     #[inline(always)]
-    pub fn report(&self) -> impl FnOnce() -> Report<'a> + use<'a, E> {
-        || report::<E>(None, Text::TypeName)
+    pub fn report<Hidden: Way<E>>(&self, _: Hidden) -> impl FnOnce() -> Report<'a> + use<'a, E, Hidden> {
+        let error = self.error;
+        move || report::<E, Hidden>(error, None, Text::TypeName)
     }
+}
+
+/// For an error that the signature declares to be `'static`.
+#[inline(always)]
+pub fn see_static<E>(error: &E) -> Rung7<Seen<'_, E>> {
+    Rung(see(error))
 }
 
 #[inline(always)]
@@ -67,14 +49,15 @@ macro_rules! rungs {
     (|$error:ident| $($rung:ident where [$($bounds:tt)*] => $chain:expr, $text:ident;)*) => {$(
         impl<'a, E: $($bounds)*> $rung<Seen<'a, E>> {
             #[inline(always)]
-            pub fn report(&self) -> impl FnOnce() -> Report<'a> + use<'a, E> {
+            pub fn report<Hidden: Way<E>>(&self, _: Hidden) -> impl FnOnce() -> Report<'a> + use<'a, E, Hidden> {
                 let $error = self.error;
-                move || report::<E>($chain, Text::$text($error))
+                move || report::<E, Hidden>($error, $chain, Text::$text($error))
             }
         }
     )*};
 }
 rungs! { |error|
+    Rung7 where [Error + 'static] => Some(error), Display;
     Rung6 where [Head + Display] => Some(error.head()), Display;
     Rung5 where [Deref<Target: Head> + Display] => Some((**error).head()), Display;
     Rung4 where [Error] => error.source(), Display;

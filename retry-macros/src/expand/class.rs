@@ -1,0 +1,47 @@
+//! Writes what `error_class!` defines.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::ToTokens;
+
+use super::{code, filter};
+use crate::class::{Declaration, Driver, Parts};
+use crate::operation::ErrorType;
+use crate::options::Alternative;
+
+/// `pub Name, drivers(sqlx), on = A` becomes `pub struct Name;`, with an `ErrorClass` that reads a link by
+/// `__read_sqlx!(::sqlx)` and judges it by `judge(READING, &[TEST_A], &[])`.
+pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
+    let Declaration { runtime, attributes, visibility, name, .. } = declaration;
+    let (private, reading) = (code!(#runtime::__private), code!(#runtime::__reading));
+    let readers = parts.drivers.iter().map(|Driver { name, path }| {
+        let reader = Ident::new(&format!("__read_{name}"), Span::mixed_site());
+        code!(#runtime::#reader!(#path))
+    });
+    let tests = |alternatives: &[Alternative]| {
+        let test = |each| filter::test(&private, each, ErrorType::Owned, &code!(()), ToTokens::to_token_stream);
+        alternatives.iter().map(test).collect::<Vec<_>>()
+    };
+    let (on, except, names_drivers) = (tests(&parts.on), tests(&parts.except), !parts.drivers.is_empty());
+    let is_documented = attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
+    let doc = (!is_documented).then(|| code!(#[doc = "The errors that are worth a retry."]));
+    let cfgs = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    code! {
+        #(#attributes)* #doc
+        #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
+        #visibility struct #name;
+
+        #(#cfgs)*
+        impl #private::ErrorClass for #name {
+            const __NAMES_DRIVERS: bool = #names_drivers;
+
+            fn classify(__link: #reading::Link<'_>) -> ::core::option::Option<#private::Verdict> {
+                let __error = &#private::AnyError(__link);
+                #private::judge(<Self as #private::ErrorClass>::__read(__link), &[#(#on),*], &[#(#except),*])
+            }
+
+            fn __read(__link: #reading::Link<'_>) -> #reading::Reading {
+                #private::read_with(&[#(#readers),*], __link)
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+use super::reading::{Reading, is};
+use crate::classify::chain::Link;
+use crate::classify::{Cause, io};
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_redis {
+    ($($driver:tt)*) => {{
+        use $crate::__reading;
+        use $($driver)* as __driver;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            let error = __reading::downcast::<__driver::RedisError>(link)?;
+            // Not by `retry_method`, which also reconnects after a wrong password.
+            match error.code() {
+                Some(code) => __reading::redis_server(code, error.detail().unwrap_or_default()),
+                None if error.is_timeout() => __reading::is(__reading::Cause::Timeout),
+                None if error.is_connection_refusal() || error.is_connection_dropped() => {
+                    __reading::is(__reading::Cause::Connection)
+                }
+                None if error.is_io_error() => __reading::redis_client(error),
+                None => None,
+            }
+        }
+        read as __reading::Reader
+    }};
+}
+
+pub fn redis_server(code: &str, detail: &str) -> Reading {
+    let passes = matches!(code, "LOADING" | "TRYAGAIN" | "CLUSTERDOWN" | "MASTERDOWN" | "BUSY")
+        || detail.starts_with("max number of clients");
+    is(if passes { Cause::Transient } else { Cause::Permanent })
+}
+
+/// Older versions keep their io error out of the chain.
+pub fn redis_client(error: Link<'_>) -> Reading {
+    io::cause_in_text(&error.to_string(), None).map(Into::into)
+}

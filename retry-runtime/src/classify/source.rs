@@ -1,0 +1,69 @@
+use std::error::Error;
+use std::sync::Arc;
+
+/// Shows what an error type hides: the field of an `#[error(transparent)]` variant, or a wrapped `anyhow::Error`.
+///
+/// In every function that returns the type, `on`, `except`, hints, guards and logs then read that chain. The type's own
+/// variants still match. It need not implement `Error`.
+///
+/// ```
+/// use std::{error::Error, io};
+/// use retry_runtime::{ErrorSource, on::Transient, retry};
+///
+/// #[derive(Debug, thiserror::Error)]
+/// enum StoreError {
+///     #[error(transparent)]
+///     Io(#[from] io::Error),
+///     #[error("no such order")]
+///     Missing,
+/// }
+///
+/// impl ErrorSource for StoreError {
+///     fn error_source(&self) -> Option<&(dyn Error + 'static)> {
+///         match self {
+///             Self::Io(error) => Some(error),
+///             _ => None,
+///         }
+///     }
+/// }
+///
+/// #[retry(base = "1ms", on = Transient)]
+/// fn load(errors: &mut Vec<StoreError>) -> Result<(), StoreError> {
+///     Err(errors.remove(0))
+/// }
+///
+/// let mut errors = vec![StoreError::Io(io::ErrorKind::TimedOut.into()), StoreError::Missing];
+/// assert!(matches!(load(&mut errors), Err(StoreError::Missing)));
+/// ```
+///
+/// It is found from the function's return type, so it is lost once the error is put in an `anyhow::Error` or a
+/// `Box<dyn Error>`.
+pub trait ErrorSource {
+    /// The error to read in place of this one's chain, or `None` for its own.
+    ///
+    /// ```
+    /// # use {retry_runtime::ErrorSource, std::error::Error};
+    /// struct AppError(Box<dyn Error>);
+    ///
+    /// impl ErrorSource for AppError {
+    ///     fn error_source(&self) -> Option<&(dyn Error + 'static)> {
+    ///         Some(self.0.as_ref())
+    ///     }
+    /// }
+    ///
+    /// assert!(AppError(std::fmt::Error.into()).error_source().unwrap().is::<std::fmt::Error>());
+    /// ```
+    fn error_source(&self) -> Option<&(dyn Error + 'static)>;
+}
+
+impl<E: ErrorSource + ?Sized> ErrorSource for Box<E> {
+    fn error_source(&self) -> Option<&(dyn Error + 'static)> {
+        E::error_source(self)
+    }
+}
+
+impl<E: ErrorSource + ?Sized> ErrorSource for Arc<E> {
+    fn error_source(&self) -> Option<&(dyn Error + 'static)> {
+        E::error_source(self)
+    }
+}

@@ -1,0 +1,36 @@
+//! What a class that `error_class!` defines is made of.
+
+use std::error::Error;
+use std::ops::Deref;
+
+pub use crate::classify::ErrorClass;
+use crate::classify::chain::Link;
+use crate::classify::filter::{Match, both, rules_out, verdicts};
+use crate::classify::{Failure, Reader};
+pub use crate::engine::Verdict;
+
+/// Lets the alternatives of a class be tested as those of a function are.
+pub struct AnyError<'a>(pub Link<'a>);
+
+impl Deref for AnyError<'_> {
+    type Target = dyn Error;
+
+    fn deref(&self) -> &Self::Target {
+        self.0
+    }
+}
+
+pub fn read_with(drivers: &[Reader], link: Link<'_>) -> Option<Failure> {
+    drivers.iter().find_map(|read| read(link)).or_else(|| Failure::of_link(link))
+}
+
+/// `on` and `except` have looked at the whole chain from this link down, and `known` at the link alone.
+pub fn judge(known: Option<Failure>, on: &[Match], except: &[Match]) -> Option<Verdict> {
+    if rules_out(except, known) {
+        return Some(Verdict::Stop);
+    }
+    let known = known.and_then(|known| {
+        Some(both(known.verdict()?, if known.is_conflict() { Verdict::Conflict } else { Verdict::Retry }))
+    });
+    verdicts(on).chain(known.filter(|known| known.retries())).reduce(both).or(known)
+}

@@ -1,0 +1,168 @@
+//! `attempt.committing()`.
+
+use std::future::pending;
+use std::io;
+use std::io::ErrorKind::{self, AlreadyExists, ConnectionReset, Deadlock};
+
+use retry_runtime::events::Reason::{self, Cancelled, Exhausted, InDoubt, Nested, Permanent, Success};
+use retry_runtime::on::{ConflictError, Transient};
+use retry_runtime::{Breaker, BreakerConfig, BreakerState, Verdict};
+use support::*;
+
+#[derive(Clone, Copy)]
+enum Fails {
+    Before(ErrorKind),
+    AtCommit(ErrorKind),
+}
+use Fails::{AtCommit, Before};
+
+/// One attempt of a transaction. It succeeds once the script has run out.
+fn run(script: &[Fails], attempt: retry_runtime::Attempt<'_>) -> io::Result<&'static str> {
+    let step = script.get(attempt.number() as usize - 1);
+    if let Some(Before(kind)) = step {
+        return Err((*kind).into());
+    }
+    attempt.committing();
+    if let Some(AtCommit(kind)) = step { Err((*kind).into()) } else { Ok("paid") }
+}
+
+#[both]
+async fn after_it_only_a_conflict_is_retried_and_no_fallback_runs() {
+    #[retry(max = 2, on = Transient, attempt = attempt, fallback = |_| Ok("fallback"))]
+    async fn pay(script: &[Fails]) -> io::Result<&'static str> {
+        run(script, attempt)
+    }
+    let cases: [(&[Fails], _, Reason, usize); 7] = [
+        (&[], Ok("paid"), Success, 0),
+        (&[AtCommit(ConnectionReset)], Err(ConnectionReset), InDoubt, 0),
+        (&[AtCommit(AlreadyExists)], Err(AlreadyExists), Permanent, 0),
+        (&[AtCommit(Deadlock), Before(ConnectionReset)], Ok("paid"), Success, 2),
+        (&[AtCommit(Deadlock); 3], Ok("fallback"), Exhausted, 2),
+        (&[Before(ConnectionReset); 3], Ok("fallback"), Exhausted, 2),
+        (&[AtCommit(Deadlock), Before(Deadlock), AtCommit(ConnectionReset)], Err(ConnectionReset), InDoubt, 2),
+    ];
+    for (script, result, reason, waits) in cases {
+        let sandbox = Sandbox::enter();
+        assert_eq!(pay(script).await.map_err(|error| error.kind()), result);
+        assert_eq!((reasons(&sandbox), sandbox.waits().len()), (vec![reason], waits));
+    }
+}
+
+#[both]
+async fn a_commit_in_doubt_counts_against_the_breaker_and_costs_no_budget() {
+    #[retry(attempt = attempt, breaker = "db", budget = "db", fallback = |_| Ok("fallback"))]
+    async fn pay() -> io::Result<&'static str> {
+        run(&[AtCommit(ConnectionReset)], attempt)
+    }
+    let sandbox = Sandbox::enter();
+    Breaker::named("db").configure(BreakerConfig::new().failures(1));
+    pay().await.unwrap_err();
+    assert_eq!((reasons(&sandbox), Breaker::named("db").state()), (vec![InDoubt], BreakerState::Open));
+    assert_eq!(retry_runtime::stats::snapshot().budgets[0].granted, 0);
+}
+
+#[both]
+async fn it_also_stops_an_option_a_value_that_until_rejects_and_a_hint() {
+    #[retry(attempt = attempt)]
+    async fn none() -> Option<()> {
+        attempt.committing();
+        None
+    }
+    #[retry(attempt = attempt, until = |_| false)]
+    async fn rejected() -> io::Result<&'static str> {
+        run(&[], attempt)
+    }
+    #[retry(attempt = attempt, when = |_| Verdict::RetryAfter(secs(1)))]
+    async fn hinted() -> io::Result<&'static str> {
+        run(&[AtCommit(ConnectionReset)], attempt)
+    }
+    let sandbox = Sandbox::enter();
+    assert!(none().await.is_none() && rejected().await.is_ok() && hinted().await.is_err());
+    assert_eq!(reasons(&sandbox), [InDoubt; 3]);
+}
+
+#[test]
+fn it_may_be_called_from_another_thread_and_a_conflict_may_be_the_users_own() {
+    #[retry(attempt = attempt, when = |error| if *error == "stale" { Verdict::Conflict } else { Verdict::Retry })]
+    fn save(errors: &mut Vec<&'static str>) -> Result<(), &'static str> {
+        std::thread::scope(|threads| drop(threads.spawn(|| attempt.committing())));
+        Err(errors.remove(0))
+    }
+    let sandbox = Sandbox::enter();
+    assert_eq!((save(&mut vec!["stale", "lost", "unused"]), reasons(&sandbox)), (Err("lost"), vec![InDoubt]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_is_in_doubt_only_after_it() {
+    #[retry(timeout = "1s", attempt = attempt, when = |_| Verdict::Conflict, fallback = |_| Ok(()))]
+    async fn hang() -> io::Result<()> {
+        if attempt.number() == 2 {
+            attempt.committing();
+        }
+        pending().await
+    }
+    let sandbox = Sandbox::with_executor_clock();
+    assert_eq!(hang().await.unwrap_err().kind(), ErrorKind::TimedOut);
+    assert_eq!((reasons(&sandbox), sandbox.waits().len()), (vec![InDoubt], 1));
+}
+
+#[both]
+async fn an_enclosing_call_stops_too_if_it_has_nested() {
+    #[retry(max = 0, attempt = attempt, on = Transient)]
+    async fn pay(step: Fails) -> io::Result<&'static str> {
+        run(&[step], attempt)
+    }
+    #[retry(max = 0, attempt = attempt, on = ConflictError)]
+    async fn pay_with_narrow_filter(step: Fails) -> io::Result<&'static str> {
+        run(&[step], attempt)
+    }
+    #[retry(max = 0, deadline = "1h")]
+    async fn between(step: Fails) -> io::Result<&'static str> {
+        pay(step).await
+    }
+    macro_rules! ends {
+        ($inner:ident($step:expr), $($options:tt)*) => {{
+            #[retry(max = 1, $($options)*)]
+            async fn checkout() -> io::Result<&'static str> {
+                $inner($step).await
+            }
+            let sandbox = Sandbox::enter();
+            checkout().await.unwrap_err();
+            (*reasons(&sandbox).last().unwrap(), sandbox.waits().len())
+        }};
+    }
+    const LOST: Fails = AtCommit(ConnectionReset);
+    assert_eq!(ends!(pay(LOST), nested = "outer", fallback = |_| Ok("fallback")), (InDoubt, 0));
+    assert_eq!(ends!(pay(LOST), nested = "inner", fallback = |_| Ok("fallback")), (InDoubt, 0));
+    assert_eq!(ends!(between(LOST), nested = "outer"), (InDoubt, 0));
+    assert_eq!(ends!(pay_with_narrow_filter(LOST), nested = "outer"), (InDoubt, 0));
+    assert_eq!(ends!(pay(LOST), deadline = "1h"), (Exhausted, 1));
+    assert_eq!(ends!(pay(AtCommit(Deadlock)), nested = "outer"), (Exhausted, 1));
+    assert_eq!(ends!(pay(AtCommit(Deadlock)), nested = "inner"), (Nested, 0));
+    assert_eq!(ends!(pay(Before(ConnectionReset)), nested = "outer"), (Exhausted, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn so_does_one_that_cuts_a_commit_off() {
+    #[retry(attempt = attempt)]
+    async fn pay(reaches_commit: bool) -> io::Result<()> {
+        if reaches_commit {
+            attempt.committing();
+        }
+        pending().await
+    }
+    #[retry(max = 1, timeout = "1s", nested = "outer")]
+    async fn by_our_timeout(reaches_commit: bool) -> io::Result<()> {
+        pay(reaches_commit).await
+    }
+    #[retry(max = 1, nested = "inner")]
+    async fn by_tokios(reaches_commit: bool) -> io::Result<()> {
+        tokio::time::timeout(secs(1), pay(reaches_commit)).await?
+    }
+    for (reaches_commit, expected) in [(true, vec![Cancelled, InDoubt]), (false, vec![Cancelled, Cancelled, Exhausted])]
+    {
+        let sandbox = Sandbox::with_executor_clock();
+        assert!(by_our_timeout(reaches_commit).await.is_err() && by_tokios(reaches_commit).await.is_err());
+        assert_eq!(reasons(&sandbox), expected.repeat(2));
+    }
+}

@@ -1,0 +1,3 @@
+retry_runtime::error_class!(drivers(sqlx));
+
+fn main() {}

@@ -1,0 +1,3 @@
+retry_runtime::error_class!(pub Retryable, sqlx);
+
+fn main() {}

@@ -1,0 +1,3 @@
+retry_runtime::error_class!(pub Retryable, drivers(tokio-postgres));
+
+fn main() {}

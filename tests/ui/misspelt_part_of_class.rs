@@ -1,0 +1,3 @@
+retry_runtime::error_class!(pub Retryable, driver(sqlx));
+
+fn main() {}
