@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use retry_runtime::on::Transient;
-use retry_runtime::retry;
+use retry_runtime::on::{ConflictError, Transient};
 use retry_runtime::testing::Sandbox;
+use retry_runtime::{ErrorClass, retry};
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status};
 
@@ -67,4 +67,10 @@ fn a_quota_with_a_pushback_does_not_open_a_default_breaker() {
         call(code).unwrap_err();
         assert_eq!(sandbox.waits().len(), waits);
     }
+}
+
+#[test]
+fn aborted_is_a_conflict() {
+    let is_conflict = |code: &Code| ConflictError::classify(&Status::new(*code, "")).is_some();
+    assert!((0..=16).map(Code::from_i32).filter(is_conflict).eq([Code::Aborted]));
 }

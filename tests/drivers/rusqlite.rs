@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use retry_runtime::on::Transient;
-use retry_runtime::retry;
+use retry_runtime::on::{ConflictError, Transient};
 use retry_runtime::testing::Sandbox;
+use retry_runtime::{ErrorClass, retry};
 use rusqlite::{Connection, Error};
 
 #[derive(Debug, thiserror::Error)]
@@ -52,4 +52,14 @@ fn busy_is_retried_and_locked_or_a_violation_is_not() {
     let mut reading = select.query(&[] as &[&dyn rusqlite::ToSql]).unwrap();
     reading.next().unwrap();
     assert_eq!(outcome(&db, "DROP TABLE t"), (6, false));
+}
+
+#[test]
+fn a_table_that_another_connection_to_a_shared_cache_holds_is_a_conflict() {
+    let [db, other] = [(); 2].map(|()| Connection::open("file:shared?mode=memory&cache=shared").unwrap());
+    other.execute_batch("CREATE TABLE t (id); BEGIN; INSERT INTO t VALUES (1)").unwrap();
+    assert_eq!(outcome(&db, "INSERT INTO t VALUES (2)"), (262, true));
+    assert!(ConflictError::classify(&db.execute_batch("INSERT INTO t VALUES (2)").unwrap_err()).is_some());
+    other.execute_batch("COMMIT").unwrap();
+    db.execute_batch("INSERT INTO t VALUES (2)").unwrap();
 }

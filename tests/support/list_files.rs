@@ -8,7 +8,9 @@ fn main() -> io::Result<()> {
     let (package, out) = (folder("CARGO_MANIFEST_DIR"), folder("OUT_DIR"));
     let name = |file: &Path| file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase().replace('-', "_");
 
-    let topics = files(&package, "rs")?.into_iter().filter(|file| !file.ends_with("main.rs"));
+    // A package may run the files of another, against other versions of their dependencies.
+    let topics = env::var_os("TOPICS").map_or_else(|| package.clone(), PathBuf::from);
+    let topics = files(&topics, "rs")?.into_iter().filter(|file| !file.ends_with("main.rs"));
     let topics = topics.map(|file| format!("#[path = {file:?}] mod {};\n", name(&file)));
     fs::write(out.join("topics.rs"), topics.collect::<String>())?;
 
