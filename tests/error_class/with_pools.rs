@@ -72,6 +72,10 @@ fn a_built_in_class_in_except_covers_the_drivers_too() {
         retry_runtime::error_class!(Retryable, drivers(r2d2), except = TimeoutError);
         assert_is!(Permanent, pool.get_timeout(Duration::ZERO));
     }
+    {
+        retry_runtime::error_class!(Retryable, on = self::Retryable, except = TimeoutError);
+        assert_is!(Permanent, pool.get_timeout(Duration::ZERO));
+    }
     retry_runtime::error_class!(Other, drivers(r2d2), except = ConnectionError);
     let timeout = pool.get_timeout(Duration::ZERO).map(drop).unwrap_err();
     assert_eq!(crate::judge::judge::<Other>(timeout.into()), crate::judge::Judged::Outage);

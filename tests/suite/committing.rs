@@ -166,3 +166,38 @@ async fn so_does_one_that_cuts_a_commit_off() {
         assert_eq!(reasons(&sandbox), expected.repeat(2));
     }
 }
+
+#[both]
+async fn a_helper_that_is_called_after_it_does_not_repeat_the_write_either() {
+    #[retry(fallback = |_| Ok(0))]
+    async fn helper(service: &Flaky) -> io::Result<u32> {
+        service.call()
+    }
+    #[retry(attempt = attempt)]
+    async fn pay(reads: &Flaky, writes: &Flaky) -> io::Result<u32> {
+        helper(reads).await?;
+        attempt.committing();
+        helper(writes).await
+    }
+    let (sandbox, reads, writes) = (Sandbox::enter(), Flaky::failing(1), Flaky::dead());
+    pay(&reads, &writes).await.unwrap_err();
+    assert_eq!((reads.runs(), writes.runs(), reasons(&sandbox)), (2, 1, vec![Success, InDoubt, InDoubt]));
+    assert_eq!(helper(&Flaky::failing(1)).await.unwrap(), 2, "the mark has ended with the attempt");
+}
+
+#[tokio::test]
+async fn the_mark_lasts_across_awaits_and_no_sibling_sees_it() {
+    #[retry]
+    async fn helper(service: &Flaky) -> io::Result<u32> {
+        tokio::task::yield_now().await;
+        service.call()
+    }
+    #[retry(attempt = attempt)]
+    async fn pay(service: &Flaky) -> io::Result<u32> {
+        attempt.committing();
+        helper(service).await
+    }
+    let (_sandbox, [own, siblings]) = (Sandbox::enter(), [(); 2].map(|()| Flaky::failing(1)));
+    let (paid, other) = tokio::join!(pay(&own), helper(&siblings));
+    assert!(paid.is_err() && other.is_ok());
+}

@@ -99,6 +99,8 @@ async fn the_guards_and_the_events_read_it_too() {
 
 #[test]
 fn an_error_that_borrows_can_name_its_source() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("could not parse {0}")]
     struct Parse<'a>(&'a str, io::Error);
     impl ErrorSource for Parse<'_> {
         fn error_source(&self) -> Option<&(dyn Error + 'static)> {

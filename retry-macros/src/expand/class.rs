@@ -22,6 +22,8 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
         alternatives.iter().map(test).collect::<Vec<_>>()
     };
     let (on, except, names_drivers) = (tests(&parts.on), tests(&parts.except), !parts.drivers.is_empty());
+    let names =
+        parts.on.iter().zip(&on).filter_map(|(each, test)| matches!(each, Alternative::Type(_)).then_some(test));
     let is_documented = attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
     let doc = (!is_documented).then(|| code!(#[doc = "The errors that are worth a retry."]));
     let cfgs = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
@@ -40,7 +42,8 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
             }
 
             fn __read(__link: #reading::Link<'_>) -> #reading::Reading {
-                #private::read_with(&[#(#readers),*], __link)
+                let __error = &#private::AnyError(__link);
+                #private::read_with(&[#(#readers),*], &[#(#names),*], __link)
             }
         }
     }

@@ -56,6 +56,7 @@ pub(super) fn test(
         }
     };
     let life = if error == ErrorType::Owned { code!(Owned) } else { code!(MayBorrow) };
+    let shown = if error == ErrorType::Borrowing { code!(shown_borrowing) } else { code!(shown) };
     let (hidden, verdict) = (hidden(private, error), quote_spanned!(span=> .verdict()));
-    code!(#named.against(__error, (#private::shown(__error).way(), #hidden), #private::#life, #cut) #verdict)
+    code!(#named.against(__error, (#private::#shown(__error).way(), #hidden), #private::#life, #cut) #verdict)
 }

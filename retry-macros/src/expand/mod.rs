@@ -93,9 +93,8 @@ impl<'a> Expansion<'a> {
         let (site, owned, start) = (self.site(), self.take_cloned_arguments(), self.start());
         let notes = options.attempt.as_ref().map(|_| code!(let __notes = #private::AttemptNotes::new();));
         let read_notes = options.attempt.as_ref().map(|_| code!(__call.read_notes(&__notes);));
-        let call_options = self.if_options(code!(&__options));
         let bind_attempt =
-            options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(#call_options, &__notes);));
+            options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__options, &__notes);));
         let (admission, attempt, report) = (self.admission(), self.attempt(), self.report());
         let timed_out = options.timeout.as_ref().map(|_| code!(let __timed_out = __running.timed_out();));
         let wait = if self.operation.is_async { code!(__call.wait().await) } else { code!(__call.wait_blocking()) };

@@ -77,6 +77,7 @@ impl Expansion<'_> {
             Nested::Inner => code!(nested(#private::Nested::Inner)),
             Nested::Outer => code!(nested(#private::Nested::Outer)),
         }));
+        steps.extend(options.attempt.as_ref().map(|_| code!(may_commit())));
         (!steps.is_empty()).then(
             || code!(let __values = { let mut __values = #private::Options::new(); #(__values.#steps;)* __values };),
         )

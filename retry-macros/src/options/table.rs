@@ -82,7 +82,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
     hook("chaos_error", "chaos_error = |fault| DbError::Unavailable", "|fault|"),
     hook("fallback", "fallback = |error| Ok(Vec::new())", "|error|"),
     hook("on_retry", "on_retry = |error, info| eprintln!(\"{error}\")", "|error, info|"),
-    option("attempt", "attempt = attempt", Kind::Special, &[InlineLoop]),
+    option("attempt", "attempt = attempt", Kind::Special, &[Options, Frame, InlineLoop]),
     option("clone", "clone(request)", Kind::Special, &[InlineLoop]),
     option("keep", "keep(offset)", Kind::Special, &[]),
     option("nested", "nested = \"outer\"", Kind::Special, &[Options, Frame]),

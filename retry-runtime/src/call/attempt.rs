@@ -118,7 +118,7 @@ impl<'call> Attempt<'call> {
     /// `timeout` included, ends the call with that error and the reason `in_doubt`, and no `fallback` runs. So the
     /// transaction commits at most once.
     ///
-    /// A `#[retry]` function around this one only stops too if it has `nested`.
+    /// The same holds for the `#[retry]` functions that it then calls. One around it only stops too if it has `nested`.
     ///
     /// ```
     /// use std::io::{self, ErrorKind};
@@ -134,6 +134,7 @@ impl<'call> Attempt<'call> {
     /// ```
     pub fn committing(&self) {
         self.notes.is_committing.store(true, Relaxed);
+        nesting::note_committing();
     }
 }
 

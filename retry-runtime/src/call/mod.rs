@@ -129,8 +129,8 @@ impl Call {
     }
 
     #[inline]
-    pub fn attempt<'call>(&self, options: Option<&Options>, notes: &'call AttemptNotes) -> Attempt<'call> {
-        let deadline = sooner(options.and_then(|options| options.deadline), nesting::enclosing().deadline);
+    pub fn attempt<'call>(&self, options: &Options, notes: &'call AttemptNotes) -> Attempt<'call> {
+        let deadline = sooner(options.deadline, nesting::enclosing().deadline);
         Attempt { number: self.info().attempt, deadline: deadline.map(|deadline| deadline.end), notes }
     }
 

@@ -22,6 +22,8 @@ pub struct Options {
     pub(super) deadline: Option<Deadline>,
     pub(super) timeout: Option<Duration>,
     pub(super) nested: Option<Nested>,
+    /// Its attempts have something to tell the calls inside, or to hear from them.
+    pub(super) always_frames: bool,
     key: Option<Key>,
     pub(super) breaker: Option<KeyedBreaker<'static>>,
     pub(super) budget: Option<Account>,
@@ -62,7 +64,12 @@ impl Options {
 
     #[inline]
     pub fn nested(&mut self, nested: Nested) {
-        self.nested = Some(nested);
+        (self.nested, self.always_frames) = (Some(nested), true);
+    }
+
+    #[inline]
+    pub fn may_commit(&mut self) {
+        self.always_frames = true;
     }
 }
 

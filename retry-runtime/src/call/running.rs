@@ -16,7 +16,7 @@ use crate::guards::Outcome;
 use crate::guards::breaker::Permit;
 use crate::guards::budget::Account;
 use crate::platform::clock::{self, Deadline, Moment, sooner};
-use crate::platform::nesting::{self, Frame, InnerCalls, Scope};
+use crate::platform::nesting::{self, Frame, Kept, Scope};
 use crate::platform::timer::{self, Timer};
 
 /// It only borrows from its call, so two can run at once. Dropping it abandons its permits.
@@ -26,19 +26,13 @@ pub struct RunningAttempt<'call> {
     /// Only known if a `timeout` or a deadline may cut it off.
     started: Option<Moment>,
     timed_out: Option<TimedOut>,
-    inner: InnerCalls,
+    kept: Kept,
 }
 
 impl<'call> RunningAttempt<'call> {
     #[inline(always)]
     pub fn new(options: &'call Options) -> Self {
-        Self {
-            options,
-            breaker_permit: Permit::default(),
-            started: None,
-            timed_out: None,
-            inner: InnerCalls::default(),
-        }
+        Self { options, breaker_permit: Permit::default(), started: None, timed_out: None, kept: Kept::default() }
     }
 
     /// Takes a permit from each guard, outermost first. A call counts in its budget once it is admitted.
@@ -81,7 +75,7 @@ impl<'call> RunningAttempt<'call> {
     ) -> Outcome {
         let is_timed_out = self.timed_out.is_some();
         // `open_error` may have left no trace of a refusal in the chain.
-        let is_refusal = failure.cause.map_or(self.inner.were_refused, |cause| cause == Cause::Refusal);
+        let is_refusal = failure.cause.map_or(self.kept.inner.were_refused, |cause| cause == Cause::Refusal);
         let is_from_service = is_conflict || failure.cause == Some(Cause::Connection) || failure.status.is_some();
         let is_crowding = |refusal| self.breaker_permit.has_crowded_out(refusal);
         match verdict {
@@ -109,8 +103,8 @@ impl<'call> RunningAttempt<'call> {
     pub(super) fn limit(&self, limits: &mut Limits, now: Moment) {
         let Options { deadline, nested, breaker, .. } = self.options;
         limits.time_left = deadline.map_or(limits.time_left, |deadline| deadline.end.since(now).min(limits.time_left));
-        limits.is_in_doubt |= nested.is_some() && self.inner.are_in_doubt;
-        limits.is_nested |= *nested == Some(Nested::Inner) && self.inner.gave_up;
+        limits.is_in_doubt |= nested.is_some() && self.kept.inner.are_in_doubt;
+        limits.is_nested |= *nested == Some(Nested::Inner) && self.kept.inner.gave_up;
         limits.breaker_is_open = breaker.as_ref().is_some_and(|breaker| breaker.state() == BreakerState::Open);
     }
 
@@ -123,15 +117,18 @@ impl<'call> RunningAttempt<'call> {
     #[inline(always)]
     pub fn framed<R>(&mut self, work: impl FnOnce() -> R) -> R {
         // Most attempts through a breaker have nothing to tell, and nor has a run-time policy without a deadline.
-        let has_frame =
-            self.options.deadline.is_some() || self.options.nested.is_some() || self.breaker_permit.is_probe();
+        let has_frame = self.options.deadline.is_some() || self.options.always_frames || self.breaker_permit.is_probe();
         let _scope = has_frame.then(|| self.enter_frame());
         work()
     }
 
     fn enter_frame(&mut self) -> Scope<'_> {
-        let frame = Frame { deadline: self.options.deadline, run_once: self.options.nested == Some(Nested::Outer) };
-        Scope::enter(frame, self.breaker_permit.probing(), &mut self.inner)
+        let frame = Frame {
+            deadline: self.options.deadline,
+            run_once: self.options.nested == Some(Nested::Outer),
+            ..Frame::default()
+        };
+        Scope::enter(frame, self.breaker_permit.probing(), &mut self.kept)
     }
 
     #[inline]

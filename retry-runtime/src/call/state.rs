@@ -121,7 +121,8 @@ impl State {
         let failure = filter.failure.unwrap_or_else(|| Failure::of_chain(chain));
         let is_timed_out = attempt.as_ref().is_some_and(|attempt| attempt.timed_out().is_some());
         let is_conflict = (filter.was_called_conflict || failure.is_conflict()) && !is_timed_out;
-        let (verdict, is_in_doubt) = (filter.verdict(&failure), self.flags().was_committing && !is_conflict);
+        let was_committing = self.flags().was_committing || nesting::enclosing().is_committing;
+        let (verdict, is_in_doubt) = (filter.verdict(&failure), was_committing && !is_conflict);
         if is_in_doubt {
             // Even if this call finds the error permanent, the one around it might not.
             nesting::tell_enclosing(InnerCalls { are_in_doubt: true, ..InnerCalls::default() });

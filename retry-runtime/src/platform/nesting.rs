@@ -11,6 +11,7 @@ use super::clock::{Deadline, sooner};
 pub(crate) struct Frame {
     pub(crate) deadline: Option<Deadline>,
     pub(crate) run_once: bool,
+    pub(crate) is_committing: bool,
 }
 
 /// What the calls inside an attempt have told it.
@@ -89,20 +90,39 @@ pub(crate) fn tell_enclosing(news: InnerCalls) {
     }
 }
 
+/// Holds for the rest of the innermost attempt.
+pub(crate) fn note_committing() {
+    if let Some(mut entered) = entered() {
+        entered.frame.is_committing = true;
+        ENTERED.set(Some(entered));
+    }
+}
+
+/// What an attempt keeps of its frame from one poll to the next.
+#[derive(Default)]
+pub(crate) struct Kept {
+    pub(crate) inner: InnerCalls,
+    is_committing: bool,
+}
+
 /// While it lives, calls are inside an attempt: under its frame and whatever encloses that.
 pub(crate) struct Scope<'a> {
     outer: Option<Entered>,
     is_probe: bool,
-    inner: &'a mut InnerCalls,
+    kept: &'a mut Kept,
 }
 
 impl<'a> Scope<'a> {
-    pub(crate) fn enter(own: Frame, probing: Option<Probing>, inner: &'a mut InnerCalls) -> Self {
+    pub(crate) fn enter(own: Frame, probing: Option<Probing>, kept: &'a mut Kept) -> Self {
         let (outer, task) = (enclosing(), task_id());
-        let frame = Frame { deadline: sooner(own.deadline, outer.deadline), run_once: own.run_once || outer.run_once };
+        let frame = Frame {
+            deadline: sooner(own.deadline, outer.deadline),
+            run_once: own.run_once || outer.run_once,
+            is_committing: kept.is_committing || outer.is_committing,
+        };
         let is_probe =
             probing.is_some_and(|probing| PROBES.try_with(|probes| probes.borrow_mut().push((task, probing))).is_ok());
-        Self { outer: ENTERED.replace(Some(Entered { frame, task, inner: InnerCalls::default() })), is_probe, inner }
+        Self { outer: ENTERED.replace(Some(Entered { frame, task, inner: InnerCalls::default() })), is_probe, kept }
     }
 }
 
@@ -111,9 +131,11 @@ impl Drop for Scope<'_> {
         if self.is_probe {
             let _ = PROBES.try_with(|probes| probes.borrow_mut().pop());
         }
-        let news = ENTERED.replace(self.outer).map(|entered| entered.inner).unwrap_or_default();
-        self.inner.add(news);
-        tell_enclosing(news);
+        if let Some(Entered { frame, inner, .. }) = ENTERED.replace(self.outer) {
+            self.kept.is_committing = frame.is_committing;
+            self.kept.inner.add(inner);
+            tell_enclosing(inner);
+        }
     }
 }
 

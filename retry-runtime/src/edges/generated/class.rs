@@ -20,8 +20,10 @@ impl Deref for AnyError<'_> {
     }
 }
 
-pub fn read_with(drivers: &[Reader], link: Link<'_>) -> Option<Failure> {
-    drivers.iter().find_map(|read| read(link)).or_else(|| Failure::of_link(link))
+/// A class in `on` brings its drivers along.
+pub fn read_with(drivers: &[Reader], on: &[Match], link: Link<'_>) -> Option<Failure> {
+    let by_classes = || on.iter().filter_map(|class| class.failure).find(|failure| failure.cause.is_some());
+    drivers.iter().find_map(|read| read(link)).or_else(by_classes).or_else(|| Failure::of_link(link))
 }
 
 /// `on` and `except` have looked at the whole chain from this link down, and `known` at the link alone.

@@ -66,6 +66,7 @@ macro_rules! ways {
 }
 ways! { |error|
     IsError where [Error + 'static] => Some(error);
+    HasSources where [Error] => error.source();
     PointsToError where [Deref<Target: Head>] => Some((**error).head());
     NamesSource where [ErrorSource] => error.error_source(), REPLACES = true;
     LendsError where [AsRef<dyn Error>] => Some(error.as_ref());
@@ -140,6 +141,13 @@ ladder!(hidden -> Rung3 = Rung(Rung(Rung(Ground(PhantomData)))), 'h' {
     Rung3 where [ErrorSource] => NamesSource;
     Rung2 where [AsRef<dyn Error>] => LendsError;
     Rung1 where [AsRef<dyn Error + Send + Sync>] => LendsSharedError;
+});
+
+// A type that borrows cannot head a chain, and need not if it names its source.
+ladder!(shown_borrowing -> Rung3 = Rung(Rung(Rung(Ground(PhantomData)))), 'a' {
+    Rung3 where [Error + ErrorSource] => HasSources;
+    Rung2 where [Error] => IsError;
+    Rung1 where [Deref<Target: Head>] => PointsToError;
 });
 
 // What a type that borrows lends is not `'static`.
