@@ -9,8 +9,21 @@ use syn::{Attribute, Error, Path, Result, Token, Visibility, parenthesized, toke
 use crate::options::{Alternative, alternative, grammar};
 
 /// The runtime has a macro `__read_…` for each.
-const DRIVERS: &[&str] =
-    &["deadpool_postgres", "diesel", "r2d2", "redis", "rusqlite", "sea_orm", "sqlx", "tokio_postgres"];
+const DRIVERS: &[&str] = &[
+    "deadpool_postgres",
+    "diesel",
+    "r2d2",
+    "redis",
+    "reqwest",
+    "reqwest_middleware",
+    "rusqlite",
+    "sea_orm",
+    "sqlx",
+    "tokio_postgres",
+    "tonic",
+    "tower",
+    "ureq",
+];
 const PARTS: &[&str] = &["drivers", "on", "except"];
 const EXAMPLE: &str = "write `error_class!(pub Retryable, drivers(sqlx, redis))`";
 

@@ -31,8 +31,9 @@
 //! | `serde` | | `Settings`, deserializing the configuration types, serializing statistics |
 //! | `testing` | | `testing::Sandbox` |
 //! | `chaos` | | `chaos::inject` |
-//! | `http`, `reqwest` | | `http::CheckStatus`; the classes in [`on`] learn reqwest's errors |
-//! | `rusqlite`, `sqlx`, `tokio-postgres`, `tonic` | | the classes in [`on`] learn that crate's errors; for databases, [`error_class!`] needs no feature |
+//! | `hyper` | | the classes learn the errors beneath HTTP and gRPC clients; `reqwest` and `tonic` switch it on |
+//! | `http`, `reqwest` | | `http::CheckStatus` and `CheckApiStatus`; the classes in [`on`] learn reqwest's errors |
+//! | `rusqlite`, `sqlx`, `tokio-postgres`, `tonic` | | the classes in [`on`] learn that crate's errors; [`error_class!`] reads any version without them |
 
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]

@@ -147,3 +147,20 @@ fn check_status_measures_a_date_against_the_responses_own() {
     assert!(response(304).is_ok());
     assert_eq!(response(429).unwrap_err().hint(), Some(Duration::from_secs(30)));
 }
+
+#[tokio::test]
+async fn only_check_api_status_reads_what_web_apis_send() {
+    use retry_runtime::http::CheckApiStatus;
+    use retry_runtime::{ErrorClass, Verdict};
+
+    let url = always(|| Reply::RetryAfter(403, "7\r\nRetry-After-Ms: 250"));
+    let get = async || client().get(url.clone()).send().await.unwrap();
+    let (plain, api) = (get().await.check_status().unwrap_err(), get().await.check_api_status().unwrap_err());
+    assert_eq!((plain.hint(), Transient::classify(&plain)), (Some(Duration::from_secs(7)), Some(Verdict::Stop)));
+    assert_eq!(Transient::classify(&api), Some(Verdict::RetryAfter(Duration::from_millis(250))));
+
+    let not_text = http::HeaderValue::from_bytes(b"\xff").unwrap();
+    let response = |status: u16| http::Response::builder().status(status).header("retry-after-ms", &not_text).body(());
+    assert!(response(304).unwrap().check_api_status().is_ok());
+    assert_eq!(response(429).unwrap().check_api_status().unwrap_err().hint(), None);
+}

@@ -84,3 +84,20 @@ fn lists_of_codes() {
     assert!([1020, 1927, 4031].into_iter().all(codes::is_transient_mysql));
     assert!(![1290, 1792, 1836].into_iter().any(codes::is_transient_mysql));
 }
+
+#[test]
+#[cfg(unix)]
+fn a_lack_of_ports_or_buffers_and_a_host_that_is_down_are_transient() {
+    use rustix::io::Errno;
+    let of = |errno: Errno| classes(&errno.into());
+    assert_eq!([Errno::ADDRNOTAVAIL, Errno::NOBUFS].map(of), [[false, false, true]; 2]);
+    assert_eq!([Errno::HOSTDOWN, Errno::NETRESET].map(of), [[true, false, true]; 2]);
+}
+
+#[test]
+fn a_sockets_read_timeout_is_transient_but_on_unix_no_timeout() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let client = TcpStream::connect(server.local_addr().unwrap()).unwrap();
+    client.set_read_timeout(Some(support::ms(1))).unwrap();
+    assert_eq!(classes(&client.peek(&mut [0]).unwrap_err()), [false, cfg!(windows), true]);
+}

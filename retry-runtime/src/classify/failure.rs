@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::chain::{Link, downcast, links};
-use super::codes::is_transient_http;
 use super::{drivers, io};
 use crate::engine::Verdict;
 use crate::errors::CircuitOpen;
@@ -45,8 +44,8 @@ impl From<Cause> for Failure {
 }
 
 impl Failure {
-    pub(super) fn http(status: u16, hint: Option<Duration>) -> Self {
-        let is_transient = is_transient_http(status);
+    pub(super) fn http(error: &HttpError) -> Self {
+        let (status, hint, is_transient) = (error.status(), error.hint(), error.is_transient());
         Self {
             status: Some(status),
             server_allows_retry: Some(is_transient),
@@ -57,7 +56,7 @@ impl Failure {
     }
 
     pub(crate) fn of_link(link: Link<'_>) -> Option<Self> {
-        let http = || downcast::<HttpError>(link).map(|error| Self::http(error.status(), error.hint()));
+        let http = || downcast::<HttpError>(link).map(Self::http);
         let refusal = || downcast::<CircuitOpen>(link).map(|_| Cause::Refusal);
         io::cause(link).or_else(refusal).map(Self::from).or_else(http).or_else(|| drivers::read(link))
     }

@@ -7,17 +7,33 @@ use super::Cause;
 use super::chain::{Link, downcast, links};
 use crate::errors::TimedOut;
 
-/// Codes without a kind to match. Unix: ENFILE, EMFILE. Windows: too many open files, a file that is mapped, WSAEMFILE.
-const BUSY_CODES: &[i32] = if cfg!(windows) {
-    &[4, 1224, 10024]
-} else if cfg!(unix) {
-    &[23, 24]
-} else {
-    &[]
-};
+/// Codes without a kind to match.
+#[cfg(unix)]
+fn cause_of_code(code: i32) -> Option<Cause> {
+    match code {
+        libc::ENFILE | libc::EMFILE | libc::ENOBUFS => Some(Cause::Transient),
+        libc::EHOSTDOWN | libc::ENETRESET => Some(Cause::Connection),
+        _ => None,
+    }
+}
 
-/// Windows' sharing and lock violations.
-const LOCKED_CODES: &[i32] = if cfg!(windows) { &[32, 33] } else { &[] };
+#[cfg(not(unix))]
+fn cause_of_code(code: i32) -> Option<Cause> {
+    match code {
+        _ if !cfg!(windows) => None,
+        // A sharing violation, and a lock violation.
+        32 | 33 => Some(Cause::Conflict),
+        // Too many open files, a busy pipe, a file that is mapped, too many sockets, no buffers.
+        4 | 231 | 1224 | 10024 | 10055 => Some(Cause::Transient),
+        // A network name that is gone, a network that was reset, a host that is down, and failed look-ups.
+        64 | 10052 | 10064 | 11001 | 11002 | 11004 => Some(Cause::Connection),
+        _ => None,
+    }
+}
+
+/// Only the text tells these: on Unix, a failed look-up; and from rustls, a peer that hung up.
+const LOST_CONNECTIONS: &[&str] =
+    &["failed to lookup address information", "tls handshake eof", "peer closed connection without sending TLS"];
 
 pub(super) fn cause(link: Link<'_>) -> Option<Cause> {
     if is_timer(link) {
@@ -35,25 +51,23 @@ pub(super) fn cause(link: Link<'_>) -> Option<Cause> {
         | ErrorKind::NetworkDown => Some(Cause::Connection),
         ErrorKind::TimedOut => Some(Cause::Timeout),
         ErrorKind::Interrupted
+        | ErrorKind::AddrNotAvailable
         | ErrorKind::WouldBlock
         | ErrorKind::ResourceBusy
         | ErrorKind::ExecutableFileBusy
         | ErrorKind::StaleNetworkFileHandle => Some(Cause::Transient),
         ErrorKind::Deadlock => Some(Cause::Conflict),
         _ => match error.raw_os_error() {
-            Some(code) if BUSY_CODES.contains(&code) => Some(Cause::Transient),
-            Some(code) if LOCKED_CODES.contains(&code) => Some(Cause::Conflict),
-            Some(code) => (cfg!(windows) && matches!(code, 11001 | 11002 | 11004)).then_some(Cause::Connection),
+            Some(code) => cause_of_code(code),
             // With `None`, what it wraps may still be known.
             None => cause_in_text(&error.to_string(), Some(error.kind())),
         },
     }
 }
 
-/// On Unix, std gives a failed look-up neither a code nor a kind that can be named. And wrappers that add a path, as
-/// fs-err and tempfile do, keep the `kind` but leave the code only in the text.
+/// Wrappers that add a path, as fs-err and tempfile do, keep the `kind` but leave the code only in the text.
 pub(super) fn cause_in_text(text: &str, kind: Option<ErrorKind>) -> Option<Cause> {
-    if text.starts_with("failed to lookup address information") {
+    if LOST_CONNECTIONS.iter().any(|start| text.starts_with(start)) {
         return Some(Cause::Connection);
     }
     let codes = text.split("(os error ").skip(1).filter_map(|rest| rest.split_once(')')?.0.parse().ok());

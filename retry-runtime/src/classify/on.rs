@@ -1,7 +1,7 @@
 //! Ready-made classes of errors, for the options `on` and `except`.
 //!
 //! They know `std::io` and [`HttpError`](crate::http::HttpError), and with the feature of the same name, the errors of
-//! `reqwest`, `rusqlite`, `sqlx`, `tokio-postgres` and `tonic`. For any version of those databases' drivers, and for
+//! `reqwest`, `rusqlite`, `sqlx`, `tokio-postgres` and `tonic`. For any version of those drivers, and for
 //! others, [`error_class!`](crate::error_class) defines a class.
 //!
 //! ```

@@ -1,8 +1,8 @@
 /// Defines an [`ErrorClass`](crate::ErrorClass): [`Transient`](crate::on::Transient), plus the errors of the `drivers`,
 /// plus `on`, less `except`.
 ///
-/// Its code is compiled in your crate, against your own dependencies. So it needs none of this crate's features, and
-/// the versions cannot differ.
+/// Its code is compiled in your crate, against your own dependencies. So it needs no feature of this crate for
+/// the driver, and the versions cannot differ.
 ///
 /// ```
 /// use std::{io, num::ParseIntError};
@@ -27,7 +27,7 @@
 ///
 /// | part | takes |
 /// |---|---|
-/// | `drivers(…)` | `deadpool_postgres`, `diesel`, `r2d2`, `redis`, `rusqlite`, `sea_orm`, `sqlx`, `tokio_postgres`. For one that is renamed or re-exported: `sqlx = sea_orm::sqlx`, `tokio_postgres = postgres`, `r2d2 = diesel::r2d2` |
+/// | `drivers(…)` | `deadpool_postgres`, `diesel`, `r2d2`, `redis`, `rusqlite`, `sea_orm`, `sqlx`, `tokio_postgres`; `tower`, `ureq`; and with the feature `hyper`, `reqwest`, `reqwest_middleware`, `tonic`. For one that is renamed or re-exported: `sqlx = sea_orm::sqlx`, `tokio_postgres = postgres`, `r2d2 = diesel::r2d2` |
 /// | `on`, `except` | types, variants, patterns, io kinds and classes, as in [`retry`](crate::retry). Each is tried on the whole chain |
 ///
 /// The guards and `committing` learn from it which errors are conflicts, for which it answers

@@ -81,7 +81,7 @@ pub(crate) fn version_mismatch(error_type: &str) {
         event = "version_mismatch",
         error_type,
         "retry-runtime was built against another version of this driver and cannot read its error codes; \
-         for a database, name the driver in `error_class!`, which reads your own version; or find the two with `cargo tree --duplicates`, and merge them \
+         name the driver in `error_class!`, which reads your own version; or find the two with `cargo tree --duplicates`, and merge them \
          with `cargo update --precise`"
     );
 }

@@ -6,37 +6,43 @@
 
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
+pub mod absent;
 mod diesel;
+mod hyper;
 mod pools;
 #[macro_use]
 mod postgres;
 pub mod reading;
 mod redis;
-#[cfg(feature = "reqwest")]
+#[macro_use]
 mod reqwest;
 #[macro_use]
 mod rusqlite;
 mod sea_orm;
 #[macro_use]
 mod sqlx;
-#[cfg(feature = "tonic")]
+#[macro_use]
 mod tonic;
+mod tower;
+mod ureq;
 
 use super::chain::Link;
 use super::{Failure, Reader};
 
 pub(super) fn read(link: Link<'_>) -> Option<Failure> {
     const READERS: &[Reader] = &[
+        #[cfg(feature = "hyper")]
+        hyper::read,
         #[cfg(feature = "tokio-postgres")]
         __read_tokio_postgres!(::tokio_postgres),
         #[cfg(feature = "reqwest")]
-        reqwest::read,
+        __read_reqwest!(::reqwest),
         #[cfg(feature = "rusqlite")]
         __read_rusqlite!(::rusqlite),
         #[cfg(feature = "sqlx")]
         __read_sqlx!(::sqlx_core),
         #[cfg(feature = "tonic")]
-        tonic::read,
+        __read_tonic!(::tonic),
     ];
     READERS.iter().find_map(|read| read(link))
 }

@@ -2,12 +2,16 @@
 
 use std::error::Error;
 
+pub use super::absent;
 pub use super::diesel::{NoSqlState, diesel_connection, diesel_query};
 pub use super::postgres::{postgres_client, postgres_server};
 pub use super::redis::{redis_client, redis_server};
+pub use super::reqwest::reqwest;
 pub use super::rusqlite::sqlite;
-pub use super::sea_orm::{absent, sea_orm_sqlite};
+pub use super::sea_orm::sea_orm_sqlite;
 pub use super::sqlx::{sqlx_database, sqlx_io, sqlx_protocol};
+pub use super::tonic::grpc;
+pub use super::ureq::{ureq_body, ureq_io, ureq_other, ureq_status};
 use crate::classify::chain::links;
 pub use crate::classify::chain::{Link, downcast};
 pub use crate::classify::io::ended_early;
@@ -31,5 +35,10 @@ pub fn field_of<Field: Error + 'static, Enum>(_: fn(Field) -> Enum, link: Link<'
 
 /// Downcasts to the type that a variant belongs to, without naming it.
 pub fn owner_of<Field, Enum: Error + 'static>(_: fn(Field) -> Enum, link: Link<'_>) -> Option<&Enum> {
+    downcast(link)
+}
+
+/// The same, for a variant with two fields.
+pub fn owner_of_pair<A, B, Enum: Error + 'static>(_: fn(A, B) -> Enum, link: Link<'_>) -> Option<&Enum> {
     downcast(link)
 }

@@ -1,24 +1,61 @@
-use crate::classify::chain::{Link, downcast, links};
-use crate::classify::{Cause, Failure, io};
+use super::reading::{Reading, ended_early, is};
+use crate::classify::chain::{Link, links};
+use crate::classify::{Cause, Failure};
+use crate::http::HttpError;
 
-pub(super) fn read(link: Link<'_>) -> Option<Failure> {
-    if let Some(error) = downcast::<hyper::Error>(link) {
-        let hung_up = error.is_incomplete_message() || error.is_canceled() || error.is_closed();
-        return hung_up.then_some(Cause::Connection.into());
-    }
-    let error = downcast::<reqwest::Error>(link)?;
-    if let Some(status) = error.status() {
-        // `error_for_status` keeps the status, though not the hint.
-        Some(Failure::http(status.as_u16(), None))
-    } else if error.is_timeout() {
-        Some(Cause::Timeout.into())
-    } else {
-        // `is_connect` is also true of a bad certificate, and `is_decode` of both a truncated body and bad JSON.
-        (io::ended_early(link) || is_failed_lookup(error)).then_some(Cause::Connection.into())
-    }
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_reqwest {
+    (error = $error:expr) => {{
+        let (error, status) = ($error, $error.status().map(|status| status.as_u16()));
+        $crate::__reading::reqwest(error, status, error.is_timeout(), error.is_connect())
+    }};
+    ($($driver:tt)*) => {{
+        $crate::__needs_hyper!("reqwest");
+        use $crate::__reading;
+        use $($driver)* as __driver;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            let error = __reading::downcast::<__driver::Error>(link)?;
+            $crate::__read_reqwest!(error = error)
+        }
+        read as __reading::Reader
+    }};
 }
 
-/// By its text, because `is_dns` is missing from most versions that are supported.
-fn is_failed_lookup(error: &reqwest::Error) -> bool {
-    error.is_connect() && links(Some(error)).any(|link| link.to_string().starts_with("dns error"))
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_reqwest_middleware {
+    ($($driver:tt)*) => {{
+        $crate::__needs_hyper!("reqwest_middleware");
+        use $crate::__reading;
+        use $($driver)* as __driver;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            // Both variants are transparent.
+            match __reading::downcast(link) {
+                Some(__driver::Error::Reqwest(error)) => __reading::beneath(error, read),
+                Some(__driver::Error::Middleware(error)) => __reading::beneath(error.as_ref(), read),
+                None => {
+                    let error = __reading::field_of(__driver::Error::Reqwest, link)?;
+                    $crate::__read_reqwest!(error = error)
+                }
+            }
+        }
+        read as __reading::Reader
+    }};
+}
+
+/// By their text: `is_dns` is missing from most versions, and the error of a proxy that hangs up is private.
+const FAILED_CONNECTS: &[&str] =
+    &["dns error", "tunnel error: unexpected end of file", "unexpected eof while tunneling"];
+
+pub fn reqwest(error: Link<'_>, status: Option<u16>, is_timeout: bool, is_connect: bool) -> Reading {
+    let has_failed = |link: Link<'_>| FAILED_CONNECTS.iter().any(|text| link.to_string().starts_with(text));
+    match status {
+        // `error_for_status` keeps the status, though not the hint.
+        Some(status) => Some(Failure::http(&HttpError::new(status))),
+        None if is_timeout => is(Cause::Timeout),
+        // `is_connect` is also true of a bad certificate, and `is_decode` of both a truncated body and bad JSON.
+        None => (ended_early(error) || (is_connect && links(Some(error)).any(has_failed)))
+            .then_some(Cause::Connection.into()),
+    }
 }

@@ -1,5 +1,4 @@
-//! sea-orm keeps its drivers' errors out of the chain, in variants that only exist under its features. So the reader
-//! imports stand-ins for those names, and then a glob of the real ones, which shadows the stand-ins that it can.
+//! sea-orm keeps its drivers' errors out of the chain, in variants that only exist under its features.
 
 use super::reading::{Reading, sqlite};
 use crate::classify::chain::Link;
@@ -49,53 +48,4 @@ macro_rules! __read_sea_orm {
 pub fn sea_orm_sqlite(error: Link<'_>) -> Reading {
     let text = error.source()?.to_string();
     sqlite(text.strip_prefix("Error code ")?.split_once(':')?.0.parse::<i32>().ok()?)
-}
-
-/// No value of these types exists.
-pub mod absent {
-    use std::{fmt, io};
-
-    #[derive(Debug)]
-    pub enum SqlxError {
-        Database(Never),
-        Io(io::Error),
-        PoolTimedOut,
-        Protocol(String),
-    }
-
-    #[derive(Debug)]
-    pub enum Never {}
-
-    impl Never {
-        pub fn code(&self) -> Option<&str> {
-            match *self {}
-        }
-
-        pub fn message(&self) -> &str {
-            match *self {}
-        }
-    }
-
-    #[derive(Debug)]
-    pub enum RuntimeErr {
-        SqlxError(Never),
-        Rusqlite(Never),
-    }
-
-    pub mod variants {
-        pub use super::RuntimeErr::*;
-    }
-
-    macro_rules! errors {
-        ($($error:ty),*) => {$(
-            impl std::error::Error for $error {}
-
-            impl fmt::Display for $error {
-                fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                    fmt::Debug::fmt(self, f)
-                }
-            }
-        )*};
-    }
-    errors!(SqlxError, Never, RuntimeErr);
 }

@@ -1,33 +1,65 @@
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use tonic::{Code, Status};
-
-use crate::classify::chain::{Link, downcast};
-use crate::classify::codes::is_transient_grpc;
+use super::reading::{Reading, ended_early};
+use crate::classify::chain::{Link, downcast, links};
 use crate::classify::{Cause, Failure};
 use crate::engine::Verdict;
 
-pub(super) fn read(link: Link<'_>) -> Option<Failure> {
-    let status = downcast::<Status>(link)?;
-    let pushback = pushback(status);
-    let cause = match status.code() {
-        // tonic wraps a broken connection in one of these, with the cause as the source.
-        Code::Unknown | Code::Internal | Code::Cancelled if link.source().is_some() => None,
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_tonic {
+    ($($driver:tt)*) => {{
+        $crate::__needs_hyper!("tonic");
+        use $crate::__reading;
+        use $($driver)* as __driver;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            let status = __reading::downcast::<__driver::Status>(link)?;
+            let pushback = status.metadata().get("grpc-retry-pushback-ms").map(|value| value.to_str().unwrap_or_default());
+            __reading::grpc(status, status.code() as i32, status.message(), pushback)
+        }
+        read as __reading::Reader
+    }};
+}
+
+const CANCELLED: i32 = 1;
+const UNKNOWN: i32 = 2;
+const RESOURCE_EXHAUSTED: i32 = 8;
+const ABORTED: i32 = 10;
+const INTERNAL: i32 = 13;
+const UNAVAILABLE: i32 = 14;
+
+/// What tonic says, with no source, of a stream that ended before its status came.
+const CUT_SHORT: &[&str] = &["Unexpected EOF decoding stream", "protocol error: missing grpc-status trailer"];
+
+pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) -> Reading {
+    let pushback = pushback.map(read_pushback);
+    let cause = match code {
         _ if pushback == Some(Verdict::Stop) => Some(Cause::Permanent),
-        Code::Aborted => Some(Cause::Conflict),
-        code if is_transient_grpc(code as i32) => Some(Cause::Transient),
+        // From the client's own timer, or from the server's for the same deadline.
+        CANCELLED if message == "Timeout expired" => Some(Cause::Timeout),
+        UNKNOWN | INTERNAL if CUT_SHORT.iter().any(|text| message.starts_with(text)) => Some(Cause::Connection),
+        // tonic wraps a broken connection in any of these, by its version and features, with the cause as the source.
+        UNKNOWN | INTERNAL | CANCELLED if status.source().is_some() => ended_early(status).then_some(Cause::Connection),
+        RESOURCE_EXHAUSTED if status.source().is_some() && pushback.is_none() => None,
+        UNAVAILABLE if is_refused_by_tls(status) => Some(Cause::Permanent),
+        UNAVAILABLE => Some(Cause::Transient),
+        ABORTED => Some(Cause::Conflict),
         // A time to come back tells a quota from a message that is too large.
-        Code::ResourceExhausted if pushback.is_some() => Some(Cause::Transient),
+        RESOURCE_EXHAUSTED if pushback.is_some() => Some(Cause::Transient),
         _ => Some(Cause::Permanent),
     };
     let (server_allows_retry, hint) = (pushback.map(Verdict::retries), pushback.and_then(Verdict::hint));
-    let may_be_rate_limit = status.code() == Code::ResourceExhausted;
-    Some(Failure { cause, status: None, server_allows_retry, hint, may_be_rate_limit })
+    Some(Failure { cause, status: None, server_allows_retry, hint, may_be_rate_limit: code == RESOURCE_EXHAUSTED })
 }
 
 /// A value that is negative or no 32-bit number means "do not retry".
-fn pushback(status: &Status) -> Option<Verdict> {
-    let text = status.metadata().get("grpc-retry-pushback-ms")?.to_str().unwrap_or_default();
+fn read_pushback(text: &str) -> Verdict {
     let millis = text.trim().parse::<i32>().ok().and_then(|millis| u64::try_from(millis).ok());
-    Some(millis.map_or(Verdict::Stop, |millis| Verdict::RetryAfter(Duration::from_millis(millis))))
+    millis.map_or(Verdict::Stop, |millis| Verdict::RetryAfter(Duration::from_millis(millis)))
+}
+
+/// tonic calls every failure to connect `UNAVAILABLE`, a bad certificate too.
+fn is_refused_by_tls(status: Link<'_>) -> bool {
+    links(Some(status)).filter_map(downcast::<io::Error>).any(|error| error.kind() == ErrorKind::InvalidData)
 }

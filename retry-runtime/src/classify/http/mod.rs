@@ -12,6 +12,7 @@
 //! assert_eq!(get(&mut vec![503, 404]).unwrap_err().status(), 404);
 //! ```
 
+mod api;
 #[cfg(feature = "http")]
 mod check;
 mod retry_after;
@@ -20,8 +21,11 @@ use std::error::Error;
 use std::time::Duration;
 use std::{fmt, io};
 
+use api::ApiHeaders;
 #[cfg(feature = "http")]
-pub use check::CheckStatus;
+pub use check::{CheckApiStatus, CheckStatus};
+
+use crate::classify::codes::is_transient_http;
 
 /// A response that reports a failure, with its `Retry-After` header.
 ///
@@ -34,11 +38,13 @@ pub use check::CheckStatus;
 /// let error = HttpError::new(503).retry_after("120");
 /// assert_eq!(error.to_string(), "HTTP status 503");
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct HttpError {
     status: u16,
     retry_after: Option<Box<str>>,
     date: Option<Box<str>>,
+    /// Set once it is read as a web API's answer.
+    api: Option<Box<ApiHeaders>>,
 }
 
 impl HttpError {
@@ -49,7 +55,7 @@ impl HttpError {
     /// ```
     #[must_use]
     pub fn new(status: u16) -> Self {
-        Self { status, retry_after: None, date: None }
+        Self { status, retry_after: None, date: None, api: None }
     }
 
     /// Adds the `Retry-After` header as it came: whole or decimal seconds, or a date in any of HTTP's three forms.
@@ -77,6 +83,38 @@ impl HttpError {
         self
     }
 
+    /// Adds any header of the response, and has the error read as the answer of a web API. The name may be in any case.
+    ///
+    /// | header | effect |
+    /// |---|---|
+    /// | `retry-after-ms`, else `Retry-After` | the hint |
+    /// | else `x-ratelimit-reset`, where `x-ratelimit-remaining` is 0 | the hint: Unix milliseconds above 10¹², Unix seconds above 10⁹, else a delay in seconds |
+    /// | `Date` | what a point in time is measured against |
+    /// | `x-should-retry`, `stripe-should-retry` | `true` or `false` overrules the status |
+    ///
+    /// A hint then makes a 403 or a 413 transient. Other headers are ignored, and so is a value that is not text, is
+    /// negative, or asks for a century or more.
+    ///
+    /// ```
+    /// use retry_runtime::{ErrorClass, Verdict, http::HttpError, on::Transient};
+    ///
+    /// let headers = [("X-RateLimit-Remaining", "0"), ("X-RateLimit-Reset", "30"), ("Server", "any")];
+    /// let error = headers.into_iter().fold(HttpError::new(403), |error, (name, value)| error.header(name, value));
+    /// assert_eq!(Transient::classify(&error), Some(Verdict::RetryAfter(std::time::Duration::from_secs(30))));
+    /// ```
+    #[must_use]
+    pub fn header(mut self, name: impl AsRef<str>, value: impl AsRef<[u8]>) -> Self {
+        let (api, is_named) = (self.api.get_or_insert_default(), |known| name.as_ref().eq_ignore_ascii_case(known));
+        let slot = match api::NAMES.into_iter().position(is_named) {
+            Some(index) => &mut api.0[index],
+            None if is_named("retry-after") => &mut self.retry_after,
+            None if is_named("date") => &mut self.date,
+            None => return self,
+        };
+        *slot = std::str::from_utf8(value.as_ref()).ok().map(Box::from);
+        self
+    }
+
     /// The status code.
     ///
     /// ```
@@ -88,14 +126,33 @@ impl HttpError {
     }
 
     /// The wait that the server asked for. A past date gives zero, a number too large saturates, and a value that is
-    /// neither gives `None`.
+    /// neither gives `None`. After [`header`](Self::header), its rules apply.
     ///
     /// ```
     /// assert_eq!(retry_runtime::http::HttpError::new(503).retry_after("soon").hint(), None);
     /// ```
     #[must_use]
     pub fn hint(&self) -> Option<Duration> {
-        retry_after::parse(self.retry_after.as_deref()?, self.date.as_deref())
+        let date = self.date.as_deref();
+        let standard = self.retry_after.as_deref().and_then(|value| retry_after::parse(value, date));
+        self.api.as_ref().map_or(standard, |api| api.hint(standard, date))
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        let Some(api) = &self.api else { return is_transient_http(self.status) };
+        let is_rate_limit = || matches!(self.status, 403 | 413) && self.hint().is_some();
+        api.should_retry().unwrap_or_else(|| is_transient_http(self.status) || is_rate_limit())
+    }
+}
+
+impl fmt::Debug for HttpError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("HttpError");
+        fields.field("status", &self.status).field("retry_after", &self.retry_after).field("date", &self.date);
+        for (name, value) in self.api.iter().flat_map(|api| api::NAMES.iter().zip(&api.0)) {
+            value.as_ref().map(|value| fields.field(name, value));
+        }
+        fields.finish()
     }
 }
 

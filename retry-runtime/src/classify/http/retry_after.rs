@@ -3,14 +3,15 @@
 use std::time::{Duration, SystemTime};
 
 pub(super) fn parse(value: &str, response_date: Option<&str>) -> Option<Duration> {
-    seconds(value.trim()).or_else(|| {
-        let come_back = date(value)?;
-        let now = response_date.and_then(date).unwrap_or_else(SystemTime::now);
-        Some(come_back.duration_since(now).unwrap_or_default())
-    })
+    seconds(value.trim()).or_else(|| Some(until(date(value)?, response_date)))
 }
 
-fn seconds(text: &str) -> Option<Duration> {
+/// By the server's own clock, if it gave the time.
+pub(super) fn until(come_back: SystemTime, response_date: Option<&str>) -> Duration {
+    come_back.duration_since(response_date.and_then(date).unwrap_or_else(SystemTime::now)).unwrap_or_default()
+}
+
+pub(super) fn seconds(text: &str) -> Option<Duration> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     if !is_digits(whole) || !is_digits(fraction) {
