@@ -32,6 +32,8 @@ pub enum Fault {
     GoAway(When, u8),
     /// A whole response, with this status.
     Status(u16),
+    /// The same, with a proxy's page as its body.
+    Page(u16),
     BadJson,
     /// Bytes that are not of the protocol.
     Nonsense,
@@ -116,6 +118,7 @@ impl Fault {
     fn response(self) -> (u16, &'static [u8]) {
         match self {
             Self::Status(status) => (status, b""),
+            Self::Page(status) => (status, b"<html>sorry</html>"),
             Self::BadJson => (200, b"[1, 2, x]"),
             // As JSON or as a gRPC message, any start of this asks for more.
             _ => (200, b"[1, 2, 3]"),
@@ -206,7 +209,7 @@ fn answer_http2(stream: &mut dyn Stream, fault: Fault) -> io::Result<()> {
                 let last_id = if when == When::InBody { id } else { &[0; 4] };
                 return stream.write_all(&frame(GOAWAY, 0, &[0; 4], &[last_id, &[0, 0, 0, code]].concat()));
             }
-            Fault::Status(_) | Fault::BadJson => {}
+            Fault::Status(_) | Fault::Page(_) | Fault::BadJson => {}
             _ => return Ok(()),
         }
     }

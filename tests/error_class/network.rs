@@ -102,6 +102,8 @@ const TABLE: &[(Fault, [u32; 6])] = &[
     (GoAway(InBody, PROTOCOL_ERROR),               [X, X, X, 2, 2, 2]),
     (Status(503),                                  [2, 2, 2, 2, 2, 2]),
     (Status(404),                                  [1, 1, 1, 1, 1, 1]),
+    (Page(503),                                    [2, 2, 2, 2, 2, 2]),
+    (Page(404),                                    [1, 1, 1, 1, 1, 1]),
     (BadJson,                                      [1, 1, 1, 1, 1, 1]),
     (Nonsense,                                     [1, 1, 1, 1, 1, 1]),
     (BadCertificate,                               [1, 1, 1, 1, 1, 1]),
@@ -170,5 +172,16 @@ fn a_proxy_that_is_away_or_hangs_up_is_retried_and_one_that_answers_is_not() {
             let (attempts, result) = run(client, &Target { url, wire, patience: Duration::from_secs(30), proxy });
             assert_eq!((attempts, result.is_err()), (expected, true), "{fault:?}, {client:?}: {result:?}");
         }
+    }
+}
+
+#[tokio::test]
+async fn requests_that_wait_for_one_http2_connection_that_is_refused_are_all_retried() {
+    retry_runtime::error_class!(Retryable, drivers(reqwest));
+    let url = start(Wire { is_http2: true, is_tls: false }, Refuse);
+    let client = reqwest::Client::builder().no_proxy().http2_prior_knowledge().build().unwrap();
+    let requests: tokio::task::JoinSet<_> = (0..16).map(|_| client.get(&url).send()).collect();
+    for result in requests.join_all().await {
+        crate::judge::assert_is!(Outage, result);
     }
 }

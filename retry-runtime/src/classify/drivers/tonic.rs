@@ -39,6 +39,9 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
         // From the client's own timer, or from the server's for the same deadline.
         CANCELLED if message == "Timeout expired" => Some(Cause::Timeout),
         UNKNOWN | INTERNAL if CUT_SHORT.iter().any(|text| message.starts_with(text)) => Some(Cause::Connection),
+        INTERNAL if is_busy_proxys_page(message) => Some(Cause::Transient),
+        // A tonic server's load shedding.
+        RESOURCE_EXHAUSTED if message.starts_with("Too many active requests") => Some(Cause::Transient),
         // tonic wraps a broken connection in any of these, by its version and features, with the cause as the source.
         UNKNOWN | INTERNAL | CANCELLED if status.source().is_some() => ended_early(status).then_some(Cause::Connection),
         RESOURCE_EXHAUSTED if status.source().is_some() && pushback.is_none() => None,
@@ -51,6 +54,12 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
     };
     let (server_allows_retry, hint) = (pushback.map(Verdict::retries), pushback.and_then(Verdict::hint));
     Some(Failure { cause, status: None, server_allows_retry, hint, may_be_rate_limit: code == RESOURCE_EXHAUSTED })
+}
+
+/// With no body, tonic calls these statuses `UNAVAILABLE`. With one, it fails to decode that first.
+fn is_busy_proxys_page(message: &str) -> bool {
+    let status = message.split_once("while receiving response with status: ").map(|(_, status)| status);
+    status.is_some_and(|status| ["429", "502", "503", "504"].iter().any(|busy| status.starts_with(busy)))
 }
 
 /// A value that is negative or no 32-bit number means "do not retry".
