@@ -16,7 +16,7 @@ use backon::{BlockingRetryable, ExponentialBuilder, Retryable};
 use failsafe::CircuitBreaker;
 use failsafe::backoff::EqualJittered;
 use failsafe::failure_policy::ConsecutiveFailures;
-use retry_runtime::{Breaker, BreakerConfig, CircuitOpen, retry};
+use retry_runtime::{Breaker, BreakerConfig, CircuitOpen, retry, retrying};
 use tower::retry::budget::{Budget as _, TpsBudget};
 
 pub type Answer = io::Result<u64>;
@@ -44,6 +44,11 @@ fn ours(input: u64) -> Answer {
     work(input)
 }
 
+#[inline(never)]
+fn ours_block(input: u64) -> Answer {
+    retrying!(|| work(input))
+}
+
 /// The loop that one would write without a library.
 #[inline(never)]
 fn by_hand(input: u64) -> Answer {
@@ -69,8 +74,14 @@ fn retry_crate(input: u64) -> Answer {
     ::retry::retry(delays, || work(input)).map_err(|failure| failure.error)
 }
 
-pub const SYNC: [Subject; 5] =
-    [("bare", bare), ("retry-runtime", ours), ("by hand", by_hand), ("backon", backon), ("retry", retry_crate)];
+pub const SYNC: [Subject; 6] = [
+    ("bare", bare),
+    ("retry-runtime", ours),
+    ("retrying!", ours_block),
+    ("by hand", by_hand),
+    ("backon", backon),
+    ("retry", retry_crate),
+];
 
 async fn bare_async(input: u64) -> Answer {
     work_async(input).await
@@ -79,6 +90,10 @@ async fn bare_async(input: u64) -> Answer {
 #[retry]
 async fn ours_async(input: u64) -> Answer {
     work_async(input).await
+}
+
+fn ours_async_block(input: u64) -> impl Future<Output = Answer> {
+    retrying!(async move || work_async(input).await)
 }
 
 /// The block is what a `?` in the body would leave.
@@ -112,19 +127,21 @@ fn finish(future: impl Future<Output = Answer>) -> Answer {
     }
 }
 
-pub const ASYNC: [Subject; 5] = [
+pub const ASYNC: [Subject; 6] = [
     ("bare", |input| finish(bare_async(input))),
     ("retry-runtime", |input| finish(ours_async(input))),
+    ("retrying!", |input| finish(ours_async_block(input))),
     ("by hand", |input| finish(by_hand_async(input))),
     ("backon", |input| finish(backon_async(input))),
     ("tokio-retry", |input| finish(tokio_retry_async(input))),
 ];
 
 /// In the order of [`ASYNC`].
-pub fn future_sizes() -> [usize; 5] {
+pub fn future_sizes() -> [usize; 6] {
     [
         size_of_val(&bare_async(0)),
         size_of_val(&ours_async(0)),
+        size_of_val(&ours_async_block(0)),
         size_of_val(&by_hand_async(0)),
         size_of_val(&backon_async(0)),
         size_of_val(&tokio_retry_async(0)),

@@ -7,12 +7,18 @@ use crate::options::{Backoff, Jitter};
 const MOST_SUMMED: u32 = 10_000;
 
 pub(crate) fn describe(policy: &Given) -> String {
+    if policy.is_forever {
+        return "Retries with no limit on attempts.".to_owned();
+    }
     let retries = policy.max.or(policy.attempts.map(|attempts| attempts - 1)).unwrap_or(3);
     let count = match retries {
         0 => return "Does not retry.".to_owned(),
         1 => "Retries once".to_owned(),
         _ => format!("Retries up to {retries} times"),
     };
+    if policy.reset_after.is_some() {
+        return format!("{count} in a row.");
+    }
     let sum = (retries <= MOST_SUMMED).then(|| longest_total(policy, retries));
     match sum.into_iter().chain(policy.deadline.map(|deadline| deadline.as_secs_f64())).reduce(f64::min) {
         Some(seconds) => format!("{count}, waiting at most {} in all.", readable(seconds)),

@@ -1,8 +1,9 @@
-//! `#[retry]` and `error_class!`. Depend on `retry-runtime`, which re-exports and documents them.
+//! `#[retry]`, `retrying!` and `error_class!`. Depend on `retry-runtime`, which re-exports and documents them.
 
 #![forbid(unsafe_code)]
 
 mod class;
+mod closure;
 mod doc_sentence;
 mod expand;
 mod function;
@@ -34,6 +35,18 @@ pub fn retry_with_chaos(options: proc_macro::TokenStream, item: proc_macro::Toke
     rewrite(options.into(), item.into(), Chaos::On).into()
 }
 
+#[allow(missing_docs)]
+#[proc_macro]
+pub fn retrying(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    rewrite_closure(input.into(), Chaos::Off).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro]
+pub fn retrying_with_chaos(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    rewrite_closure(input.into(), Chaos::On).into()
+}
+
 // Called by the runtime's macro of the same name, which puts its `$crate` first.
 #[doc(hidden)]
 #[proc_macro]
@@ -56,6 +69,15 @@ fn define_class(input: TokenStream) -> syn::Result<TokenStream> {
             [error.into_compile_error(), expand::class(&declaration, &class::Parts::default())].into_iter().collect()
         }
     })
+}
+
+fn rewrite_closure(input: TokenStream, chaos: Chaos) -> TokenStream {
+    let checked = || {
+        let closure: closure::Closure = syn::parse2(input)?;
+        validate::check(&closure.options, &closure.operation)?;
+        Ok(expand::closure(&closure, chaos))
+    };
+    checked().unwrap_or_else(syn::Error::into_compile_error)
 }
 
 fn rewrite(option_tokens: TokenStream, item: TokenStream, chaos: Chaos) -> TokenStream {

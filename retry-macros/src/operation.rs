@@ -13,8 +13,8 @@ pub(crate) struct Operation {
     pub(crate) output: Output,
     /// The names that are in scope before the loop, in order. One name may come with several sets of `#[cfg]`s.
     pub(crate) bindings: Vec<Binding>,
-    /// What follows the module's path in the default name.
-    pub(crate) name: String,
+    /// What follows the module's path in the default name. `None` for a closure, which has neither name nor signature.
+    pub(crate) name: Option<String>,
 }
 
 pub(crate) struct Output {
@@ -59,6 +59,8 @@ pub(crate) enum Passing {
     MutableReference { may_be_returned: bool },
     /// Not an argument: a `let` before the function's final async block.
     Local,
+    /// A name from around a closure.
+    Captured,
 }
 
 impl Operation {

@@ -1,10 +1,12 @@
 //! Refuses options that contradict each other or the operation. After this, expansion cannot fail.
 
 use proc_macro2::Ident;
+use quote::ToTokens;
 use syn::{Error, Expr, Result};
 
 use crate::operation::{Binding, Operation, Passing};
 use crate::options::{Kind, Options, Spec, grammar};
+use crate::tokens::mentions;
 use crate::warning::Warning;
 
 pub(crate) fn check(options: &Options, operation: &Operation) -> Result<Vec<Warning>> {
@@ -26,7 +28,12 @@ fn refuse_key(options: &Options, key: &str, is_wrong: bool, fix: &str) -> Result
 fn policy(options: &Options, operation: &Operation) -> Result<()> {
     refuse_key(options, "attempts", options.has("max"), grammar::MAX_WITH_ATTEMPTS)?;
     refuse_key(options, "factor", options.literals.has_no_factor(), grammar::FACTOR_WITHOUT_GROWTH)?;
-    let implied_base = (!options.has("base") && !options.has("policy")).then_some(grammar::DEFAULT_BASE);
+    for key in ["base", "factor"] {
+        let fix = format!("the closure of `backoff` gives the waits, so `{key}` would do nothing; remove it");
+        refuse_key(options, key, options.own_backoff.is_some(), &fix)?;
+    }
+    let has_default_base = !options.has("base") && !options.has("policy") && options.own_backoff.is_none();
+    let implied_base = has_default_base.then_some(grammar::DEFAULT_BASE);
     if let Some((key, fix)) = options.literals.conflict(implied_base) {
         return Err(Error::new_spanned(options.written(key).map(|(_, value)| value), fix));
     }
@@ -36,7 +43,9 @@ fn policy(options: &Options, operation: &Operation) -> Result<()> {
             continue;
         };
         let names = if key == "jitter" { grammar::JITTER_NAMES } else { grammar::BACKOFF_NAMES };
-        if (key == "jitter" || key == "backoff") && names.iter().any(|name| word == name) {
+        let is_word = (key == "jitter" || key == "backoff") && names.iter().any(|name| word == name);
+        // Around a closure, it may be a local.
+        if is_word && operation.name.is_some() {
             return Err(Error::new(word.span(), format!("this goes in quotes; write \"{word}\"")));
         }
     }
@@ -50,6 +59,14 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
     for Spec { key, requires, .. } in options.specs() {
         requires.map_or(Ok(()), |(other, fix)| refuse_key(options, key, !options.has(other), fix))?;
     }
+    let holds_values = options.has("until") || options.has("retry_ok");
+    let fix = "a wait after a rejected value has no error to return; add `shutdown_error = || …`";
+    refuse_key(
+        options,
+        "shutdown",
+        holds_values && !options.has("shutdown_error") && !operation.output.is_option,
+        fix,
+    )?;
     for key in ["on", "except"] {
         let fix = format!(
             "`None` is this function's only failure, so `{key}` has nothing to match; remove it, or return a `Result`"
@@ -60,10 +77,15 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
 }
 
 fn closures(options: &Options, operation: &Operation) -> Result<()> {
-    for (Spec { key, kind, .. }, hook) in &options.hooks {
+    let hooks = options.hooks.iter().map(|(spec, hook)| (&spec.key, spec.kind, hook));
+    for (key, kind, hook) in
+        hooks.chain(options.own_backoff.iter().map(|hook| (&"backoff", Kind::Hook("|retry|"), hook)))
+    {
         let (Kind::Hook(parameters), Expr::Closure(closure)) = (kind, hook) else { continue };
-        if closure.inputs.len() != parameters.split(',').count() {
-            let fix = format!("write `{key} = {parameters} …`, with `_` for what you do not need");
+        let wanted = parameters.split(['|', ',']).filter(|name| !name.is_empty()).count();
+        if closure.inputs.len() != wanted {
+            let unneeded = if wanted == 0 { "" } else { ", with `_` for what you do not need" };
+            let fix = format!("write `{key} = {parameters} …`{unneeded}");
             return Err(Error::new(closure.inputs_begin.span, fix));
         }
         let keyword = match (&closure.asyncness, &*closure.body) {
@@ -117,7 +139,12 @@ fn unlisted_arguments(options: &Options, operation: &Operation) -> Result<Vec<Wa
     let mut warnings = Vec::new();
     for binding @ Binding { name, mutability, .. } in &operation.bindings {
         let is_listed = options.clone.iter().chain(&options.keep).any(|listed| listed == name);
-        if mutability.is_none() && !binding.is_ref_mut || binding.is_receiver || is_listed {
+        let is_signal = options.shutdown.iter().any(|signal| mentions(signal.to_token_stream(), &name.to_string()));
+        if mutability.is_none() && !binding.is_ref_mut
+            || binding.is_receiver
+            || is_listed
+            || is_signal && !operation.uses(binding)
+        {
             continue;
         }
         let fix = carried_over(binding);
@@ -144,7 +171,7 @@ fn carried_over(Binding { name, passing, .. }: &Binding) -> String {
              `clone({name})` to start each attempt from a copy; if none changes it, write `let {name} = {name};` \
              before the async block"
         ),
-        Passing::Value => format!(
+        Passing::Value | Passing::Captured => format!(
             "a retry would see what the failed attempt did to `{name}`; add `clone({name})` to start each attempt \
              from the original, or `keep({name})` to carry the changes over"
         ),

@@ -18,7 +18,8 @@
 //! ```
 //!
 //! `max` counts retries, so this body runs at most four times. **Retry only what is safe to repeat:** a request that
-//! failed on its way back has already taken effect. Every option is described on [`retry`].
+//! failed on its way back has already taken effect. Every option is described on [`retry`]; [`retrying!`] takes
+//! them for a block.
 //!
 //! # Features
 //!
@@ -85,7 +86,7 @@ pub use engine::{Backoff, Jitter, Policy, Verdict, Waits};
 pub use settings::Settings;
 #[cfg(feature = "std")]
 pub use {
-    call::{Attempt, RetryInfo},
+    call::{Attempt, RetryInfo, RetryState},
     classify::{ErrorClass, ErrorSource, codes, on},
     edges::{overrides, stats},
     errors::{CircuitOpen, InjectedFault, TimedOut},
@@ -107,3 +108,11 @@ pub use retry_macros::retry;
 #[doc = include_str!("retry.md")]
 #[cfg_attr(docsrs, doc(auto_cfg = false))]
 pub use retry_macros::retry_with_chaos as retry;
+#[cfg(all(feature = "std", not(feature = "chaos")))]
+#[doc = include_str!("retrying.md")]
+#[cfg_attr(docsrs, doc(auto_cfg = false))]
+pub use retry_macros::retrying;
+#[cfg(feature = "chaos")]
+#[doc = include_str!("retrying.md")]
+#[cfg_attr(docsrs, doc(auto_cfg = false))]
+pub use retry_macros::retrying_with_chaos as retrying;

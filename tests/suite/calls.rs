@@ -8,6 +8,7 @@ use retry_runtime::http::HttpError;
 use retry_runtime::{Backoff, Jitter, Policy, Verdict};
 use support::*;
 
+#[also_as_block]
 #[both]
 async fn three_attempts_are_three_runs_two_waits_two_hooks_and_the_third_error() {
     #[retry(attempts = 3, base = "50ms", jitter = "none", on_retry = |error, info| {
@@ -22,6 +23,7 @@ async fn three_attempts_are_three_runs_two_waits_two_hooks_and_the_third_error()
     assert_eq!((sandbox.waits(), sandbox.elapsed()), (vec![ms(50), ms(100)], ms(150)));
 }
 
+#[also_as_block]
 #[both]
 async fn the_defaults_are_three_jittered_retries_and_no_deadline() {
     #[retry]
@@ -34,6 +36,7 @@ async fn the_defaults_are_three_jittered_retries_and_no_deadline() {
     assert!(sandbox.waits().iter().zip([100, 200, 400]).all(|(wait, most)| *wait < ms(most)));
 }
 
+#[also_as_block]
 #[both]
 async fn expressions_are_evaluated_once_and_may_use_self_and_the_arguments() {
     struct Client {
@@ -56,6 +59,7 @@ async fn expressions_are_evaluated_once_and_may_use_self_and_the_arguments() {
     assert_eq!((sandbox.waits(), client.evaluations), (vec![secs(1), secs(2)], 1));
 }
 
+#[also_as_block]
 #[both]
 async fn options_override_the_policy_beside_them() {
     const DB: Policy = Policy::new().max(5).base(secs(1)).backoff(Backoff::Linear).jitter(Jitter::None);
@@ -73,6 +77,7 @@ async fn options_override_the_policy_beside_them() {
     assert_eq!(sandbox.waits(), [secs(1), secs(2), ms(50)]);
 }
 
+#[also_as_block]
 #[both]
 async fn wild_run_time_values_saturate() {
     #[retry(attempts = attempts, base = long, cap = long, max_hint = long, factor = factor, jitter = "none")]
@@ -93,6 +98,7 @@ async fn wild_run_time_values_saturate() {
     assert_eq!(endless(&Flaky::failing(100)).await.unwrap(), 101);
 }
 
+#[also_as_block]
 #[both]
 async fn no_wait_begins_that_would_end_after_the_deadline() {
     #[retry(max = 9, base = "1s", jitter = "none", deadline = "5s", attempt = attempt)]
@@ -106,6 +112,7 @@ async fn no_wait_begins_that_would_end_after_the_deadline() {
     assert_eq!(reasons(&sandbox), [Reason::Deadline]);
 }
 
+#[also_as_block]
 #[both]
 async fn a_deadline_cancels_nothing_and_a_slow_hook_does_not_break_it() {
     #[retry(deadline = "2s", base = "0s")]
@@ -123,6 +130,7 @@ async fn a_deadline_cancels_nothing_and_a_slow_hook_does_not_break_it() {
     assert_eq!(sandbox.elapsed(), secs(5 + 4));
 }
 
+#[also_as_block]
 #[both]
 async fn a_hint_lengthens_the_wait_past_the_cap_and_uses_up_an_attempt() {
     #[retry(base = "1s", factor = 4, cap = "10s", jitter = "none")]
@@ -138,6 +146,7 @@ async fn a_hint_lengthens_the_wait_past_the_cap_and_uses_up_an_attempt() {
     assert_eq!(reasons(&sandbox), [Reason::Exhausted, Reason::Exhausted, Reason::HintTooLong]);
 }
 
+#[also_as_block]
 #[both]
 async fn a_hint_gets_up_to_a_tenth_of_jitter_within_max_hint_and_the_deadline() {
     #[retry(max = 1, base = "1ms", max_hint = max_hint, deadline = deadline, when = |_| Verdict::RetryAfter(secs(10)))]
@@ -158,6 +167,7 @@ async fn a_hint_gets_up_to_a_tenth_of_jitter_within_max_hint_and_the_deadline() 
     assert_eq!(reasons(&sandbox), [Reason::Deadline]);
 }
 
+#[also_as_block]
 #[both]
 async fn until_retries_values_and_returns_the_last() {
     #[retry(max = 2, until = |run| *run >= wanted, on_retry = |_, info| hooks.push(info.attempt()))]
@@ -170,6 +180,7 @@ async fn until_retries_values_and_returns_the_last() {
     assert_eq!((hooks, reasons(&sandbox)), (vec![1], vec![Reason::Success, Reason::Exhausted]));
 }
 
+#[also_as_block]
 #[both]
 async fn on_retry_may_change_self() {
     struct Client {
@@ -185,6 +196,7 @@ async fn on_retry_may_change_self() {
     assert_eq!(Client { token: 0 }.call().await, Ok(2));
 }
 
+#[also_as_block]
 #[both]
 async fn the_idempotency_key_is_one_random_uuid_per_call() {
     #[retry(max = 1, base = "0s", attempt = this)]
@@ -207,6 +219,7 @@ fn r#loop() -> Option<()> {
     None
 }
 
+#[also_as_block]
 #[test]
 fn the_name_is_the_path_unless_one_is_given() {
     #[retry(max = 0, name = "orders::save")]
@@ -222,6 +235,7 @@ fn the_name_is_the_path_unless_one_is_given() {
     ));
 }
 
+#[also_as_block]
 #[test]
 fn a_panic_is_never_retried() {
     #[retry]
@@ -233,6 +247,7 @@ fn a_panic_is_never_retried() {
     assert_eq!((flaky.runs(), reasons(&sandbox)), (1, vec![Reason::Panicked]));
 }
 
+#[also_as_block]
 #[both]
 async fn callers_with_one_hint_come_back_apart_even_at_max_hint_or_near_the_deadline() {
     #[retry(max = 1, deadline = deadline)]

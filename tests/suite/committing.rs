@@ -26,6 +26,7 @@ fn run(script: &[Fails], attempt: retry_runtime::Attempt<'_>) -> io::Result<&'st
     if let Some(AtCommit(kind)) = step { Err((*kind).into()) } else { Ok("paid") }
 }
 
+#[also_as_block]
 #[both]
 async fn after_it_only_a_conflict_is_retried_and_no_fallback_runs() {
     #[retry(max = 2, on = Transient, attempt = attempt, fallback = |_| Ok("fallback"))]
@@ -48,6 +49,7 @@ async fn after_it_only_a_conflict_is_retried_and_no_fallback_runs() {
     }
 }
 
+#[also_as_block]
 #[both]
 async fn a_commit_in_doubt_counts_against_the_breaker_and_costs_no_budget() {
     #[retry(attempt = attempt, breaker = "db", budget = "db", fallback = |_| Ok("fallback"))]
@@ -61,6 +63,7 @@ async fn a_commit_in_doubt_counts_against_the_breaker_and_costs_no_budget() {
     assert_eq!(retry_runtime::stats::snapshot().budgets[0].granted, 0);
 }
 
+#[also_as_block]
 #[both]
 async fn it_also_stops_an_option_a_value_that_until_rejects_and_a_hint() {
     #[retry(attempt = attempt)]
@@ -81,6 +84,7 @@ async fn it_also_stops_an_option_a_value_that_until_rejects_and_a_hint() {
     assert_eq!(reasons(&sandbox), [InDoubt; 3]);
 }
 
+#[also_as_block]
 #[test]
 fn it_may_be_called_from_another_thread_and_a_conflict_may_be_the_users_own() {
     #[retry(attempt = attempt, when = |error| if *error == "stale" { Verdict::Conflict } else { Verdict::Retry })]
@@ -92,6 +96,7 @@ fn it_may_be_called_from_another_thread_and_a_conflict_may_be_the_users_own() {
     assert_eq!((save(&mut vec!["stale", "lost", "unused"]), reasons(&sandbox)), (Err("lost"), vec![InDoubt]));
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn a_timeout_is_in_doubt_only_after_it() {
     #[retry(timeout = "1s", attempt = attempt, when = |_| Verdict::Conflict, fallback = |_| Ok(()))]
@@ -106,6 +111,7 @@ async fn a_timeout_is_in_doubt_only_after_it() {
     assert_eq!((reasons(&sandbox), sandbox.waits().len()), (vec![InDoubt], 1));
 }
 
+#[also_as_block]
 #[both]
 async fn an_enclosing_call_stops_too_if_it_has_nested() {
     #[retry(max = 0, attempt = attempt, on = Transient)]
@@ -142,6 +148,7 @@ async fn an_enclosing_call_stops_too_if_it_has_nested() {
     assert_eq!(ends!(pay(Before(ConnectionReset)), nested = "outer"), (Exhausted, 1));
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn so_does_one_that_cuts_a_commit_off() {
     #[retry(attempt = attempt)]
@@ -167,6 +174,7 @@ async fn so_does_one_that_cuts_a_commit_off() {
     }
 }
 
+#[also_as_block]
 #[both]
 async fn a_helper_that_is_called_after_it_does_not_repeat_the_write_either() {
     #[retry(fallback = |_| Ok(0))]
@@ -185,6 +193,7 @@ async fn a_helper_that_is_called_after_it_does_not_repeat_the_write_either() {
     assert_eq!(helper(&Flaky::failing(1)).await.unwrap(), 2, "the mark has ended with the attempt");
 }
 
+#[also_as_block]
 #[tokio::test]
 async fn the_mark_lasts_across_awaits_and_no_sibling_sees_it() {
     #[retry]

@@ -27,6 +27,7 @@ fn it_is_part_of_transient_whose_answer_stays_retry() {
     }
 }
 
+#[also_as_block]
 #[both]
 async fn however_it_is_asked_for_it_is_an_answer_and_costs_no_budget() {
     macro_rules! check {
@@ -51,6 +52,7 @@ async fn however_it_is_asked_for_it_is_an_answer_and_costs_no_budget() {
     check!(TimedOut, on = Transient, when = |_| Verdict::Conflict);
 }
 
+#[also_as_block]
 #[test]
 fn a_version_check_that_lost_still_heeds_the_servers_hint() {
     #[retry(max = 1, jitter = "none", breaker = "db", budget = "db", when = |_| Verdict::Conflict)]
@@ -62,6 +64,7 @@ fn a_version_check_that_lost_still_heeds_the_servers_hint() {
     assert_eq!((sandbox.waits(), Breaker::named("db").state()), (vec![secs(7)], BreakerState::Closed));
 }
 
+#[also_as_block]
 #[test]
 fn it_closes_a_half_open_breaker_and_except_rules_it_out() {
     #[retry(breaker = "db", on = Transient, except = ConflictError)]
@@ -76,6 +79,7 @@ fn it_closes_a_half_open_breaker_and_except_rules_it_out() {
     assert_eq!(Breaker::named("db").state(), BreakerState::Closed);
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn our_own_timeout_is_never_a_conflict() {
     #[retry(timeout = "1s", breaker = "db", when = |_| Verdict::Conflict)]

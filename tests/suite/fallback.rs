@@ -7,6 +7,7 @@ use retry_runtime::http::HttpError;
 use retry_runtime::{Breaker, BreakerConfig, Budget, BudgetConfig};
 use support::*;
 
+#[also_as_block]
 #[both]
 async fn it_covers_every_failure_but_a_permanent_error() {
     #[retry(max = 1, breaker = "api", fallback = |error| Ok(format!("{cached} after {error}")))]
@@ -21,6 +22,7 @@ async fn it_covers_every_failure_but_a_permanent_error() {
     assert_eq!(get(200, "old".into()).await.unwrap(), "old after circuit breaker `api` is open");
 }
 
+#[also_as_block]
 #[both]
 async fn it_may_be_a_path_fail_itself_or_serve_an_option() {
     fn wrap(error: String) -> Result<u8, String> {
@@ -40,6 +42,7 @@ async fn it_may_be_a_path_fail_itself_or_serve_an_option() {
     assert_eq!(find().await, Some(0));
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn it_may_be_async() {
     struct Client {
@@ -65,6 +68,7 @@ async fn it_may_be_async() {
     assert_eq!(assert_send(client.by_block()).await.unwrap(), 3);
 }
 
+#[also_as_block]
 #[both]
 async fn the_first_reason_that_holds_ends_the_call_with_the_attempts_own_error() {
     const ORDER: [Reason; 7] = [

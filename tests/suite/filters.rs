@@ -147,6 +147,7 @@ fn a_status_that_is_not_transient_is_permanent_unless_asked_for() {
     check!([when = |error| error.status() == 404] HttpError, retried: [HttpError::new(404)], permanent: []);
 }
 
+#[also_as_block]
 #[both]
 async fn enums_that_borrow_have_parameters_or_implement_nothing() {
     #[derive(Debug, thiserror::Error)]

@@ -170,3 +170,30 @@ fn a_commit_in_doubt_is_a_warning() {
     });
     assert_eq!(log.take(), [line]);
 }
+
+#[alone]
+#[test]
+fn warn_after_raises_the_level_and_forever_omits_max_attempts() {
+    let log = Log::start();
+    let levels = || log.take().iter().map(|line| line["level"].as_str().unwrap()[..1].to_owned()).collect::<String>();
+    let (computed, [a, b, c]) = (3, [(); 3].map(|()| Flaky::failing(11)));
+    retrying!(warn_after = 2, || a.call()).unwrap_err();
+    assert_eq!(levels(), "IWWW");
+    retrying!(warn_after = computed, || b.call()).unwrap_err();
+    assert_eq!(levels(), "IIWW");
+    retrying!(max = "forever", || c.call()).unwrap();
+    assert_eq!(levels(), "IIIIIIIIIWWI");
+    retrying!(max = "forever", |attempt| Some(()).filter(|()| attempt.number() > 1));
+    assert!(log.take().iter().map(|line| line.get("max_attempts")).eq([None, None]));
+}
+
+#[alone]
+#[test]
+fn log_false_silences_a_call_and_its_breaker_but_not_its_events() {
+    let (log, name) = (Log::start(), "quiet");
+    retrying!(max = 9, log = false, breaker = "db", || None::<()>);
+    retrying!(log = false, name = name, || None::<()>);
+    assert_eq!((log.take(), reasons(&log.sandbox).len()), (vec![], 2));
+    retrying!(max = 0, log = true, || None::<()>);
+    assert_eq!(log.take().len(), 1);
+}

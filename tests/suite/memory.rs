@@ -122,3 +122,18 @@ fn a_budget_is_under_10_kb_however_many_threads_use_it() {
         assert_eq!(users.into_iter().map(|user| user.join().unwrap()).sum::<i64>(), 0);
     });
 }
+
+#[alone]
+#[test]
+#[ignore = "takes a minute without optimization: .ci/run release"]
+fn ten_million_retries_leave_memory_flat() {
+    let most_bytes = |retries: u32| {
+        let bytes = measure(|| {
+            let last = retrying!(max = "forever", base = "0s", log = false, |attempt| Some(attempt.number())
+                .filter(|number| *number > retries));
+            assert_eq!(last, Some(retries + 1));
+        });
+        bytes.bytes_max
+    };
+    assert!(most_bytes(10) >= most_bytes(10_000_000));
+}

@@ -9,6 +9,7 @@ use support::*;
 use tokio::task::yield_now;
 use tokio::time::Instant;
 
+#[also_as_block]
 #[both]
 async fn three_layers_make_64_attempts_by_default_and_4_with_either_setting() {
     macro_rules! runs {
@@ -39,6 +40,7 @@ async fn three_layers_make_64_attempts_by_default_and_4_with_either_setting() {
     assert_eq!(runs!([nested = "inner"], []), 16);
 }
 
+#[also_as_block]
 #[both]
 async fn inner_still_retries_its_own_failures_and_permanent_errors_from_inside() {
     #[retry(when = |error| *error != "permanent")]
@@ -72,6 +74,7 @@ fn runs_here() -> u32 {
     flaky.runs()
 }
 
+#[also_as_block]
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn it_holds_across_awaits_and_threads_and_into_sync_functions() {
     #[retry(base = "0s", nested = "outer")]
@@ -112,6 +115,7 @@ async fn hang_or_panic(panics: bool) -> Option<()> {
     std::future::pending().await
 }
 
+#[also_as_block]
 #[test]
 fn nothing_is_left_behind_by_a_pending_poll_a_cancellation_or_a_panic() {
     #[retry(nested = "outer")]
@@ -127,6 +131,7 @@ fn nothing_is_left_behind_by_a_pending_poll_a_cancellation_or_a_panic() {
     assert_eq!(runs_here(), 4);
 }
 
+#[also_as_block]
 #[tokio::test]
 async fn a_sibling_in_join_or_select_is_not_touched() {
     #[retry(max = 1, base = "0s", nested = "inner")]
@@ -145,6 +150,7 @@ async fn a_sibling_in_join_or_select_is_not_touched() {
     assert_eq!([selected, joined, own].map(|flaky| flaky.runs()), [4, 4, 2]);
 }
 
+#[also_as_block]
 #[test]
 fn it_does_not_reach_into_spawned_tasks_even_under_block_on() {
     #[retry(max = 0, nested = "outer")]
@@ -160,6 +166,7 @@ fn it_does_not_reach_into_spawned_tasks_even_under_block_on() {
     assert_eq!((spawned.runs(), awaited.runs()), (4, 1));
 }
 
+#[also_as_block]
 #[both]
 async fn an_outer_deadline_bounds_inner_waits() {
     #[retry(max = 9, base = "1s", jitter = "none", deadline = "1h", attempt = attempt)]
@@ -176,6 +183,7 @@ async fn an_outer_deadline_bounds_inner_waits() {
     assert_eq!((left, reasons(&sandbox)[0], sandbox.elapsed()), (vec![5, 4, 2], Reason::Deadline, secs(3)));
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn an_outer_deadline_bounds_inner_timeouts() {
     #[retry(timeout = "1m")]

@@ -40,6 +40,7 @@ fn counted() -> Counted {
     }
 }
 
+#[also_as_block]
 #[both]
 async fn a_refusal_for_rate_with_a_hint_only_counts_where_a_rule_is_set() {
     #[retry(max = 0, breaker = "api", when = |_| retried)]
@@ -67,6 +68,7 @@ async fn a_refusal_for_rate_with_a_hint_only_counts_where_a_rule_is_set() {
     }
 }
 
+#[also_as_block]
 #[test]
 fn a_hint_from_the_users_own_code_is_a_failure_unless_the_status_says_rate() {
     #[retry(max = 0, breaker = "api", when = |_| Verdict::RetryAfter(secs(1)))]
@@ -82,6 +84,7 @@ fn a_hint_from_the_users_own_code_is_a_failure_unless_the_status_says_rate() {
     assert_eq!(count(|| HttpError::new(429).into()), Counted::Nothing);
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn a_thousand_callers_that_are_told_to_wait_a_second_all_succeed() {
     #[retry(on = Transient, timeout = "2s", deadline = "10s", breaker = "api", attempt = attempt)]
@@ -92,6 +95,7 @@ async fn a_thousand_callers_that_are_told_to_wait_a_second_all_succeed() {
     assert!(join_all((0..1_000).map(|_| get())).await.iter().all(Result::is_ok));
 }
 
+#[also_as_block]
 #[test]
 fn a_probe_that_is_told_to_wait_frees_its_slot_and_decides_nothing() {
     #[retry(max = 0, breaker = "api")]
@@ -112,6 +116,7 @@ async fn late(deadline: Duration, left: Duration, call: impl AsyncFn() -> io::Re
     call().await
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn an_attempt_that_a_deadline_cuts_off_counts_once_it_ran_a_tenth_of_its_time() {
     #[retry(timeout = "2s", breaker = "api")]
@@ -133,6 +138,7 @@ async fn an_attempt_that_a_deadline_cuts_off_counts_once_it_ran_a_tenth_of_its_t
     }
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn a_hung_service_opens_it_under_any_short_deadline_of_its_own() {
     #[retry(timeout = "2s", deadline = deadline, breaker = "api")]
@@ -146,6 +152,7 @@ async fn a_hung_service_opens_it_under_any_short_deadline_of_its_own() {
     }
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn a_late_caller_does_not_count_against_a_layer_in_between_either() {
     #[retry(max = 0, timeout = "2s")]
@@ -161,6 +168,7 @@ async fn a_late_caller_does_not_count_against_a_layer_in_between_either() {
     assert_eq!(counted(), Counted::Nothing);
 }
 
+#[also_as_block]
 #[both]
 async fn nor_does_a_timeout_that_was_set_from_time_left() {
     #[retry(breaker = "api", attempt = attempt)]
@@ -187,6 +195,7 @@ async fn nor_does_a_timeout_that_was_set_from_time_left() {
     }
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn a_dropped_attempt_is_a_failure_once_it_has_passed_slow_call() {
     #[retry(breaker = "api")]
@@ -208,6 +217,7 @@ async fn a_dropped_attempt_is_a_failure_once_it_has_passed_slow_call() {
     }
 }
 
+#[also_as_block]
 #[both]
 async fn a_permanent_refusal_from_a_call_inside_says_nothing() {
     #[retry(breaker = "other")]
@@ -230,6 +240,7 @@ async fn a_permanent_refusal_from_a_call_inside_says_nothing() {
     assert_eq!(counted(), Counted::Failure);
 }
 
+#[also_as_block]
 #[both]
 async fn a_probe_is_not_closed_by_a_refusal_that_open_error_has_disguised() {
     #[retry(breaker = "other", open_error = |_| "unavailable")]

@@ -10,6 +10,7 @@ use retry_runtime::{Breaker, BreakerConfig, BreakerState, TimedOut};
 use support::*;
 use tokio::time::{Instant, sleep};
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn it_cancels_one_attempt_and_drops_it_before_the_wait() {
     #[retry(base = "1s", jitter = "none", timeout = "2s", attempt = attempt, on_retry = |_, _| assert!(lock.try_lock().is_ok()))]
@@ -22,6 +23,7 @@ async fn it_cancels_one_attempt_and_drops_it_before_the_wait() {
     assert_eq!((call(&Default::default()).await.unwrap(), start.elapsed()), (3, secs(2 + 1 + 2 + 2 + 1)));
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn it_fires_at_the_deadline_if_that_is_sooner() {
     #[retry(max = 99, base = "0s", timeout = timeout, deadline = "5s")]
@@ -71,6 +73,7 @@ async fn it_passes_the_filters_as_the_converted_error_or_as_itself() {
     assert!(!retries!(Result<(), Plain>, except = TimedOut));
 }
 
+#[also_as_block]
 #[tokio::test(start_paused = true)]
 async fn it_counts_against_the_breaker_even_when_it_is_permanent() {
     #[retry(timeout = "1s", on = ConnectionError, breaker = "db")]
@@ -84,6 +87,7 @@ async fn it_counts_against_the_breaker_even_when_it_is_permanent() {
     assert_eq!(sandbox.elapsed(), secs(1));
 }
 
+#[also_as_block]
 #[tokio::test]
 async fn in_a_sandbox_it_follows_the_virtual_clock_and_leaves_real_work_alone() {
     #[retry(max = 0, timeout = "1h", keep(work))]
@@ -99,6 +103,7 @@ async fn in_a_sandbox_it_follows_the_virtual_clock_and_leaves_real_work_alone() 
     assert_eq!(hanging.await.unwrap(), None);
 }
 
+#[also_as_block]
 #[tokio::test]
 async fn an_attempt_that_uses_up_tokios_budget_on_every_poll_still_times_out() {
     #[retry(max = 0, timeout = "5ms")]

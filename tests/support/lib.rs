@@ -9,17 +9,17 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-pub use both::{alone, both};
+pub use both::{alone, also_as_block, as_block, both};
 pub use rand::RngExt;
 use rand::SeedableRng;
 pub use rand::rngs::Xoshiro256PlusPlus as Rng;
 // The tests of chaos switch its feature on for the whole workspace. This is the macro that everyone else gets.
 #[cfg(not(feature = "chaos-expansion"))]
-pub use retry_macros::retry;
+pub use retry_macros::{retry, retrying};
 use retry_runtime::events::{Event, Reason};
-#[cfg(feature = "chaos-expansion")]
-pub use retry_runtime::retry;
 pub use retry_runtime::testing::Sandbox;
+#[cfg(feature = "chaos-expansion")]
+pub use retry_runtime::{retry, retrying};
 
 /// A service that refuses its first requests, and counts them all.
 pub struct Flaky {

@@ -41,6 +41,14 @@ impl Expansion<'_> {
 
     pub(super) fn closure(&self, prologue: &TokenStream) -> TokenStream {
         let (body, output, reborrows) = (&self.operation.body, &self.output, self.reborrows());
+        if matches!(self.operation.output.ty, syn::Type::Verbatim(_)) && self.operation.name.is_none() {
+            let (private, labelled) = (self.private_at(body.span()), self.labelled_body());
+            let result = quote_spanned!(at(body.span())=> #private::run(|| { #prologue #labelled }));
+            return quote_spanned!(at(body.span())=> || {
+                let __result = #result;
+                #private::result_of_closure(&__result).finished(__result)
+            });
+        }
         if prologue.is_empty() && reborrows.is_empty() {
             return quote_spanned!(at(body.span())=> || -> #output #body);
         }
@@ -75,7 +83,10 @@ impl Expansion<'_> {
 
     /// Moves each once, or clippy would call it needlessly passed by value.
     pub(super) fn take_cloned_arguments(&self) -> TokenStream {
-        let immutable = self.cloned().map(|(_, binding)| binding).filter(|binding| binding.mutability.is_none());
+        let immutable = self
+            .cloned()
+            .map(|(_, binding)| binding)
+            .filter(|binding| binding.mutability.is_none() && binding.passing != Passing::Captured);
         immutable.map(|binding| statement(binding, |name| code!(let #name = #name;))).collect()
     }
 
@@ -93,7 +104,12 @@ impl Expansion<'_> {
                 (None, _) => (quote_spanned!(span=> #private::copy(&#original)), code!(#copy)),
             };
             let cfgs = binding.cfgs();
-            (code!(#cfgs let #copy = #made;), code!(#cfgs let #mutability #name = #taken;))
+            // Whether a captured name is `mut` cannot be seen.
+            let take = match binding.passing {
+                Passing::Captured => code!(let mut #name = #taken; let _ = &mut #name;),
+                _ => code!(#cfgs let #mutability #name = #taken;),
+            };
+            (code!(#cfgs let #copy = #made;), take)
         });
         each.unzip()
     }
@@ -104,7 +120,7 @@ impl Expansion<'_> {
             let is_exclusive = match binding.passing {
                 Passing::MutableReference { may_be_returned } => !may_be_returned,
                 Passing::Value => binding.mutability.is_some() && !self.options.clone.contains(&binding.name),
-                Passing::Local => false,
+                Passing::Local | Passing::Captured => false,
             };
             is_exclusive && self.operation.uses(binding)
         })
@@ -146,12 +162,13 @@ impl Expansion<'_> {
     fn draw_faults(&self, body: &TokenStream) -> TokenStream {
         let (Self { private, output, .. }, has_hook) = (self, self.options.has("chaos_error"));
         let body = if self.operation.is_async { code!(#body) } else { code!(#private::once(#body)) };
+        let site = self.site_reference();
         let makers =
             [code!(IoError), code!(HttpError)].map(|cause| code!(__injection.conversion::<#private::#cause>().maker()));
         code! {
             let __injection = #private::Injection::<#output>::empty();
             let __body = #body;
-            __injection.draw(&mut __call, &__RETRY_SITE, (#(#makers),*), #has_hook);
+            __injection.draw(&mut __call, #site, (#(#makers),*), #has_hook);
         }
     }
 }

@@ -26,7 +26,12 @@ impl Expansion<'_> {
             let hook = self.hook(when, 1);
             filter.extend(quote_spanned!(ends(when).0=> .when(__error, #hook)));
         }
-        filter
+        self.with_backoff(filter)
+    }
+
+    pub(super) fn with_backoff(&self, filter: TokenStream) -> TokenStream {
+        let backoff = self.options.own_backoff.iter().map(|backoff| self.user(backoff));
+        code!(#filter #(.with_backoff(#backoff))*)
     }
 }
 

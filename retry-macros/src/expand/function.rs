@@ -12,7 +12,7 @@ use crate::warning::Warning;
 pub(crate) fn function(options: &Options, function: &Function, warnings: &[Warning], chaos: Chaos) -> TokenStream {
     let Function { attributes, header, body, operation, .. } = function;
     let expansion = Expansion::new(options, operation, chaos);
-    let docs = (function.has_docs && options.has_literal_policy()).then(|| {
+    let docs = (function.has_docs && options.has_literal_policy() && options.own_backoff.is_none()).then(|| {
         let sentence = format!(" {}", doc_sentence::describe(&options.literals));
         code!(#[doc = ""] #[doc = #sentence])
     });

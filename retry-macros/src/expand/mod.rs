@@ -2,12 +2,15 @@
 
 mod attempt;
 mod class;
+mod closure;
 mod filter;
 mod function;
 mod recover;
 mod settings;
+mod wait;
 
 pub(crate) use class::class;
+pub(crate) use closure::closure;
 pub(crate) use function::function;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
@@ -68,9 +71,9 @@ impl<'a> Expansion<'a> {
     /// place. Its closure holds the arguments throughout.
     fn loop_in_runtime(&self) -> TokenStream {
         let (site, attempt, failed) = (self.site(), self.closure(&TokenStream::new()), self.failed());
-        let span = ends(&self.operation.output.ty).0;
+        let (span, known) = (ends(&self.operation.output.ty).0, self.known_error());
         let private = self.private_at(span);
-        quote_spanned!(span=> #site #private::call_blocking(&__RETRY_SITE, #attempt, |__call, __error| #failed.is_some()))
+        quote_spanned!(span=> #site #private::call_blocking(&__RETRY_SITE, #attempt, |__call, __error| { #known #failed.is_some() }))
     }
 
     /// ```text
@@ -97,11 +100,9 @@ impl<'a> Expansion<'a> {
             options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__options, &__notes);));
         let (admission, attempt, report) = (self.admission(), self.attempt(), self.report());
         let timed_out = options.timeout.as_ref().map(|_| code!(let __timed_out = __running.timed_out();));
-        let wait = if self.operation.is_async { code!(__call.wait().await) } else { code!(__call.wait_blocking()) };
-        let attempts =
-            code!(loop { { #admission #bind_attempt let __result = #attempt; #timed_out #read_notes #report } #wait; });
-        let attempts = self.with_fallback(attempts);
-        code!(#site #owned #notes #start let mut __call = #private::Call::new(); __call.begin(&__RETRY_SITE); #attempts)
+        let try_once = code!(#admission #bind_attempt let __result = #attempt; #timed_out #read_notes #report);
+        let (attempts, site_reference) = (self.with_fallback(self.repeat(&try_once)), self.site_reference());
+        code!(#site #owned #notes #start let mut __call = #private::Call::new(); __call.begin(#site_reference); #attempts)
     }
 
     /// `Some(value)` in a call that has options, else `None`.
@@ -115,32 +116,48 @@ impl<'a> Expansion<'a> {
         let running =
             options.needs(Need::Options).then(|| code!(let mut __running = #private::RunningAttempt::new(&__options);));
         let admit = options.needs(Need::Admission).then(|| {
-            let admit = code!(__call.admit(&__RETRY_SITE, &mut __running));
+            let site = self.site_reference();
+            let admit = code!(__call.admit(#site, &mut __running));
             if !options.has("breaker") {
                 return code!(let _ = #admit;);
             }
-            let refused = self.finish(self.convert("breaker", options.hook("open_error")), code!(true));
-            code!(if let #private::Some(__cause) = #admit { #refused })
+            let refusal = self.convert("breaker", options.hook("open_error"));
+            let (held, refused) = (self.held(&refusal), self.finish(refusal, code!(true)));
+            code!(if let #private::Some(__cause) = #admit { if __call.is_waiting() { break '__try #held; } #refused })
         });
         code!(#running #admit)
     }
 
     /// Leaves the loop. Only `fallback` asks whether the call gave up.
     fn finish(&self, result: TokenStream, gave_up: TokenStream) -> TokenStream {
-        if self.options.has("fallback") { code!(break (#result, #gave_up);) } else { code!(break #result;) }
+        let label = self.loop_label();
+        if self.options.has("fallback") {
+            code!(break #label (#result, #gave_up);)
+        } else {
+            code!(break #label #result;)
+        }
     }
 
     fn report(&self) -> TokenStream {
         let Self { private, options, .. } = self;
         let (running, done) = (self.if_options(code!(&mut __running)), self.finish(code!(__result), code!(false)));
         let succeed = code!({ __call.succeeded(#running); #done });
-        let values = match options.hook("until").map(|until| self.hook(until, 1)) {
-            None => code!(#private::Ok(_) => #succeed),
-            Some(until) => code! {
-                #private::Ok(__value) if #private::until(__value, #until) => #succeed
-                #private::Ok(_) => if __call.unsatisfied(&__RETRY_SITE, #running) { #done }
-            },
-        };
+        let (site, unfiltered) = (self.site_reference(), self.with_backoff(code!(#private::UNFILTERED)));
+        let mut values = succeed;
+        if let Some(until) = options.hook("until").map(|until| self.hook(until, 1)) {
+            values = code!({ if #private::until(__value, #until) #values else if __call.unsatisfied(#site, #running, #unfiltered) { #done } });
+        }
+        if let Some(retry_ok) = options.hook("retry_ok") {
+            let (span, hook, rules) = (ends(retry_ok).0, self.hook(retry_ok, 1), self.with_backoff(code!(__filter)));
+            let (function, value) = (self.private_at(span), code!(__value));
+            let judged = quote_spanned!(span=> #function::retry_ok(#value, #hook));
+            values = code!(match #judged {
+                #private::Some(__filter) => if __call.bad_value(#site, #running, #rules) { #done },
+                #private::None => #values
+            });
+        }
+        let value = if options.has("until") || options.has("retry_ok") { code!(__value) } else { code!(_) };
+        let (values, known) = (code!(#private::Ok(#value) => #values), self.known_error());
         let (failed, give_up) = (self.failed(), self.finish(code!(__result), code!(__gave_up)));
         let on_retry = options.hook("on_retry").map(|hook| {
             let hook = self.hook(hook, 2);
@@ -154,11 +171,22 @@ impl<'a> Expansion<'a> {
             match #split {
                 #values
                 #private::Err(__error) => {
+                    #known
                     if let #private::Some(__gave_up) = #failed { #give_up }
                     #on_retry
                 }
             }
         }
+    }
+
+    /// A closure's error type may still be open, and the ladders would then guess.
+    fn known_error(&self) -> Option<TokenStream> {
+        let (span, error) = (ends(&self.operation.output.ty).0, code!(__error));
+        let private = self.private_at(span);
+        self.operation
+            .name
+            .is_none()
+            .then(|| quote_spanned!(span=> let #error = #private::error_of_closure(__error).known(__error);))
     }
 
     /// Reports `__error`, and gives `Some` if the call is over.
@@ -170,7 +198,8 @@ impl<'a> Expansion<'a> {
             ErrorType::Owned | ErrorType::Generic => code!(see),
         };
         let hidden = filter::hidden(private, self.operation.output.error);
-        code!(__call.failed(&__RETRY_SITE, #running, #private::#see(__error).report(#hidden), #filter))
+        let site = self.site_reference();
+        code!(__call.failed(#site, #running, #private::#see(__error).report(#hidden), #filter))
     }
 
     fn with_fallback(&self, attempts: TokenStream) -> TokenStream {
@@ -191,13 +220,13 @@ impl<'a> Expansion<'a> {
                 code!(#private::fallback::<#output, _>(__error, #fallback))
             }
         };
-        code! {
+        code!('__fallback: {
             let __error = match #private::fallback_due::<#output>(#attempts) {
-                #private::Ok(__result) => return __result,
+                #private::Ok(__result) => break '__fallback __result,
                 #private::Err(__error) => __error,
             };
             #value
-        }
+        })
     }
 
     /// Makes a failed result from `__cause`: by the user's closure, or by the runtime's `from_<key>`, with any error
@@ -218,9 +247,9 @@ impl<'a> Expansion<'a> {
             return tokens;
         }
         let span = ends(hook).0;
-        let arguments =
-            if arity == 1 { quote_spanned!(span=> __first) } else { quote_spanned!(span=> __first, __second) };
-        quote_spanned!(span=> |#arguments| (#tokens)(#arguments))
+        let arguments: Vec<_> =
+            ["__first", "__second"][..arity].iter().map(|name| syn::Ident::new(name, span)).collect();
+        quote_spanned!(span=> |#(#arguments),*| (#tokens)(#(#arguments),*))
     }
 
     /// The user's tokens for use inside the loop, where `#[async_trait]` has renamed `self`.

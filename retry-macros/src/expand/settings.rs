@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::quote_spanned;
+use quote::{ToTokens, quote_spanned};
 use syn::Expr;
 
 use super::{Expansion, code};
@@ -14,15 +14,36 @@ impl Expansion<'_> {
     /// `static __RETRY_SITE: Site = Site::new(NAME, POLICY);`
     pub(super) fn site(&self) -> TokenStream {
         let Self { private, options, .. } = self;
-        let name = match &options.name {
-            Some(name) => code!(#name),
-            None => {
-                let suffix = format!("::{}", self.operation.name);
-                code!(#private::concat!(#private::module_path!(), #suffix))
+        let policy = options.has_literal_policy().then(|| self.literal_policy());
+        let own_backoff = options.own_backoff.as_ref().map(|_| code!(.__with_own_backoff()));
+        let policy = code!(#private::Policy::new() #policy #own_backoff);
+        let (helper, new) = match (&options.name, &self.operation.name) {
+            (Some(_), _) if options.computed_name().is_some() => (None, code!(new("", #policy))),
+            (Some(name), _) => (None, code!(new(#name, #policy))),
+            (None, Some(function)) => {
+                let suffix = format!("::{function}");
+                (None, code!(new(#private::concat!(#private::module_path!(), #suffix), #policy)))
             }
+            (None, None) => (
+                Some(code!(fn __retry_here() -> &'static str { #private::type_name_of_val(&__retry_here) })),
+                code!(in_function(#private::module_path!(), __retry_here, #policy)),
+            ),
         };
-        let literals = options.has_literal_policy().then(|| self.literal_policy());
-        code!(static __RETRY_SITE: #private::Site = #private::Site::new(#name, #private::Policy::new() #literals);)
+        let settings = [
+            options.clamps_long_hint.map(|clamps| code!(.long_hint(#clamps))),
+            if let Some(Value::Literal(attempts)) = options.warn_after {
+                Some(code!(.warn_after(#attempts)))
+            } else {
+                None
+            },
+            options.is_quiet.then(|| code!(.without_log())),
+        ];
+        let named = options.computed_name().map(|_| code!(let __site = __RETRY_SITE.named({ __name }.0);));
+        code!(#helper static __RETRY_SITE: #private::Site = #private::Site::#new #(#settings)*; #named)
+    }
+
+    pub(super) fn site_reference(&self) -> TokenStream {
+        if self.options.computed_name().is_some() { code!(__site) } else { code!(&__RETRY_SITE) }
     }
 
     /// What has to wait for the first poll: the guards that are named, and the deadline.
@@ -30,7 +51,7 @@ impl Expansion<'_> {
         let Self { private, options, .. } = self;
         let guards = options.guards.iter().filter_map(|(spec, value)| {
             let (Kind::Guard(guard), Value::Literal(name)) = (spec.kind, value) else { return None };
-            let (guard, method, named) = (word(guard), word(&format!("named_{}", spec.key)), word(&format!("__{}", spec.key)));
+            let (guard, method, named) = (word(guard), word(spec.key), word(&format!("__{}", spec.key)));
             let look_up = code! {
                 let #named = {
                     static __RETRY_GUARD: #private::NamedGuard<#private::#guard> = #private::NamedGuard::new(#name, #private::#guard::named);
@@ -41,46 +62,79 @@ impl Expansion<'_> {
         });
         // With the look-ups first, the optimizer can see that the options are empty when they are filled.
         let (look_ups, guards): (TokenStream, TokenStream) = guards.unzip();
-        let deadline = options.needs(Need::Deadline).then(|| code!(__options.start_deadline(&__RETRY_SITE);));
-        let values = if self.values().is_some() { code!(__values) } else { code!(#private::Options::new()) };
-        options.needs(Need::Options).then(|| code!(#look_ups let mut __options = #values; #guards #deadline))
+        let clocks = options.needs(Need::Clocks).then(|| code!(__options.start_clocks(&__RETRY_SITE);));
+        let quiet = (options.is_quiet && options.has("breaker")).then(|| code!(__options.without_log();));
+        let values = if self.option_values().is_some() { code!(__values) } else { code!(#private::Options::new()) };
+        options.needs(Need::Options).then(|| code!(#look_ups let mut __options = #values; #guards #quiet #clocks))
     }
 
     /// It comes before anything else in the function, where `self` and the arguments have not been moved yet.
-    pub(super) fn values(&self) -> Option<TokenStream> {
+    pub(super) fn values(&self) -> TokenStream {
+        let (private, values) = (&self.private, self.option_values());
+        let name = self.options.computed_name().map(|name| code!(let __name = #private::ComputedName(#name);));
+        code!(#name #values)
+    }
+
+    /// `offer::<PLAIN, _>(value).taker().take(value)`, for an option that takes several types.
+    fn choice(&self, plain: &str, value: &Expr, then: TokenStream) -> TokenStream {
+        let (private, plain, (span, _), value) = (&self.private, word(plain), ends(value), borrowed(value));
+        let offered = quote_spanned!(span=> __offered);
+        code!(match #value { #offered => #private::offer::<#private::#plain, _>(#offered).taker().take(#offered) #then })
+    }
+
+    fn option_values(&self) -> Option<TokenStream> {
         let Self { private, options, .. } = self;
         let mut steps = Vec::new();
         if !options.has_literal_policy() {
             let start = options.policy.as_ref().map(borrowed);
             let start = start.map_or_else(|| code!(#private::Policy::new()), |policy| code!(#private::policy(#policy)));
             let literals = self.literal_policy();
-            let computed = options.computed.iter().map(|(key, value)| match key.to_string().as_str() {
-                "max" | "attempts" => code!(.#key(#private::count(#value))),
-                "factor" => code!(.#key(#private::factor(#value))),
-                _ => code!(.#key(#value)),
-            });
-            steps.push(code!(policy(#start #literals #(#computed)*)));
+            let set = |policy, (key, value): &(Ident, Expr)| match key.to_string().as_str() {
+                "max" | "attempts" => code!(#policy.#key(#private::count(#value))),
+                "factor" => code!(#policy.#key(#private::factor(#value))),
+                "deadline" => {
+                    let deadline = self.choice("Duration", value, code!(.limit()));
+                    code!(#private::with_deadline(#policy, #deadline))
+                }
+                _ => code!(#policy.#key(#value)),
+            };
+            let policy = options.computed.iter().fold(code!(#start #literals), set);
+            let own_backoff = options.own_backoff.as_ref().map(|_| code!(.__with_own_backoff()));
+            steps.push(code!(__values.policy(#policy #own_backoff)));
         }
-        steps.extend(options.key.as_ref().map(borrowed).map(|key| code!(key(#key))));
+        steps.extend(options.key.as_ref().map(borrowed).map(|key| code!(__values.key(#key))));
         // In the table's order, whatever the order in which they were written.
         for spec in OPTIONS {
-            if let Some((_, Value::Computed(handle))) = options.guards.iter().find(|(guard, _)| guard.key == spec.key) {
-                let (method, handle) = (word(spec.key), borrowed(handle));
-                steps.push(code!(#method(#handle)));
+            let given = options.guards.iter().find(|(guard, _)| guard.key == spec.key);
+            if let (Some((_, Value::Computed(value))), Kind::Guard(guard)) = (given, spec.kind) {
+                let (method, chosen, guard) =
+                    (word(spec.key), self.choice(guard, value, code!(.guard(&__RETRY_FIRST))), word(guard));
+                steps.push(code!({
+                    static __RETRY_FIRST: #private::FirstNamed<#private::#guard> = #private::FirstNamed::new();
+                    if let #private::Some(__guard) = (#chosen) { __values.#method(__guard); }
+                }));
             }
         }
-        steps.extend(options.timeout.as_ref().map(|timeout| match timeout {
-            Value::Literal(timeout) => self.duration("timeout", *timeout),
-            Value::Computed(timeout) => code!(timeout(#timeout)),
-        }));
+        steps.extend(
+            options
+                .timeout
+                .as_ref()
+                .map(|timeout| match timeout {
+                    Value::Literal(timeout) => self.duration(code!(#private::Some), *timeout),
+                    Value::Computed(timeout) => self.choice("Duration", timeout, code!(.limit())),
+                })
+                .map(|timeout| code!(__values.timeout(#timeout))),
+        );
+        if let Some(Value::Computed(attempts)) = &options.warn_after {
+            steps.push(code!(__values.warn_after(#private::count(#attempts))));
+        }
         steps.extend(options.nested.map(|nested| match nested {
-            Nested::Inner => code!(nested(#private::Nested::Inner)),
-            Nested::Outer => code!(nested(#private::Nested::Outer)),
+            Nested::Inner => code!(__values.nested(#private::Nested::Inner)),
+            Nested::Outer => code!(__values.nested(#private::Nested::Outer)),
         }));
-        steps.extend(options.attempt.as_ref().map(|_| code!(may_commit())));
-        (!steps.is_empty()).then(
-            || code!(let __values = { let mut __values = #private::Options::new(); #(__values.#steps;)* __values };),
-        )
+        steps.extend(options.attempt.as_ref().map(|_| code!(__values.may_commit())));
+        (!steps.is_empty())
+            .then(|| code!(let __values = { let mut __values = #private::Options::new(); #(#steps;)* __values };))
     }
 
     /// `.max(3).base(…)`, and so on.
@@ -88,10 +142,17 @@ impl Expansion<'_> {
         let Self { private, options, .. } = self;
         let given = &options.literals;
         let variant = |value: &dyn std::fmt::Debug| word(&format!("{value:?}"));
-        let durations =
-            [("base", given.base), ("cap", given.cap), ("deadline", given.deadline), ("max_hint", given.max_hint)];
+        let durations = [
+            ("base", given.base),
+            ("cap", given.cap),
+            ("deadline", given.deadline),
+            ("max_hint", given.max_hint),
+            ("reset_after", given.reset_after),
+        ];
         let others = [
             given.max.map(|max| code!(max(#max))),
+            given.is_forever.then(|| code!(forever())),
+            (options.own_backoff.is_some() && !options.has("jitter")).then(|| code!(jitter(#private::Jitter::None))),
             given.attempts.map(|attempts| code!(attempts(#attempts))),
             given.factor.map(|factor| code!(factor(#factor))),
             given.backoff.map(|backoff| variant(&backoff)).map(|backoff| code!(backoff(#private::Backoff::#backoff))),
@@ -103,13 +164,13 @@ impl Expansion<'_> {
                 }
             }),
         ];
-        let durations = durations.into_iter().filter_map(|(key, duration)| Some(self.duration(key, duration?)));
+        let durations = durations.into_iter().filter_map(|(key, duration)| Some(self.duration(word(key), duration?)));
         let calls = others.into_iter().flatten().chain(durations);
         code!(#(.#calls)*)
     }
 
-    fn duration(&self, method: &str, duration: Duration) -> TokenStream {
-        let (private, method) = (&self.private, word(method));
+    fn duration(&self, method: impl ToTokens, duration: Duration) -> TokenStream {
+        let private = &self.private;
         let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
         code!(#method(#private::Duration::from_nanos(#nanos)))
     }

@@ -51,7 +51,7 @@ impl Function {
             is_async: body.is_async,
             output,
             bindings: arguments::bindings(&signature, &body, &Borrows::new(&signature, written)),
-            name: signature.ident.unraw().to_string(),
+            name: Some(signature.ident.unraw().to_string()),
         };
         Ok(Self {
             has_docs: attributes.iter().any(is_doc),

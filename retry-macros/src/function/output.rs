@@ -42,6 +42,30 @@ impl Output {
     }
 }
 
+impl Output {
+    /// `written` is `_` if the closure has no return type.
+    pub(crate) fn of_closure(written: Type) -> Result<Self> {
+        if is_surely_no_outcome(bare(&written)) {
+            return Err(Error::new_spanned(
+                written,
+                "`retrying!` needs a `Result` or an `Option`; wrap this type in one",
+            ));
+        }
+        let is_option = last_segment(&written).is_some_and(|segment| segment.ident == "Option");
+        let error = last_segment(&written).and_then(|segment| type_arguments(segment).nth(1));
+        let is_alias_that_borrows = last_segment(&written)
+            .into_iter()
+            .flat_map(arguments)
+            .any(|argument| matches!(argument, GenericArgument::Lifetime(_)) && shows_lifetime(argument));
+        let error = if is_alias_that_borrows || error.is_some_and(shows_lifetime) {
+            ErrorType::Borrowing
+        } else {
+            ErrorType::Generic
+        };
+        Ok(Self { ty: written, is_future_alias: false, is_option, error })
+    }
+}
+
 pub(super) fn bare(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => bare(&group.elem),

@@ -11,7 +11,7 @@ const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 pub(crate) const DEFAULT_BASE: Duration = Duration::from_millis(100);
 
 pub(crate) const POLICY_KEYS: &[&str] =
-    &["max", "attempts", "base", "cap", "backoff", "factor", "jitter", "deadline", "max_hint"];
+    &["max", "attempts", "base", "cap", "backoff", "factor", "jitter", "deadline", "max_hint", "reset_after"];
 pub(crate) const BACKOFF_NAMES: &[&str] = &["exponential", "constant", "linear", "fibonacci"];
 pub(crate) const JITTER_NAMES: &[&str] = &["full", "equal", "decorrelated", "none"];
 
@@ -41,6 +41,7 @@ const FOREIGN_KEYS: &[(&str, &[&str])] = &[
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Given {
     pub(crate) max: Option<u32>,
+    pub(crate) is_forever: bool,
     pub(crate) attempts: Option<u32>,
     pub(crate) base: Option<Duration>,
     pub(crate) cap: Option<Duration>,
@@ -49,12 +50,15 @@ pub(crate) struct Given {
     pub(crate) jitter: Option<Jitter>,
     pub(crate) deadline: Option<Duration>,
     pub(crate) max_hint: Option<Duration>,
+    pub(crate) reset_after: Option<Duration>,
 }
 
 impl Given {
     pub(crate) fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
         match key {
+            "max" if is_forever(text) => self.is_forever = true,
             "max" => self.max = Some(count(text)?),
+            "attempts" if is_forever(text) => return Err("write `max = \"forever\"`".to_owned()),
             "attempts" => self.attempts = Some(attempts(text)?),
             "base" => self.base = Some(duration(text)?),
             "cap" => self.cap = Some(duration(text)?),
@@ -63,6 +67,7 @@ impl Given {
             "jitter" => self.jitter = Some(jitter(text)?),
             "deadline" => self.deadline = Some(duration(text)?),
             "max_hint" => self.max_hint = Some(duration(text)?),
+            "reset_after" => self.reset_after = Some(duration(text)?),
             _ => return Err(unknown_key(key, POLICY_KEYS)),
         }
         Ok(())
@@ -70,7 +75,7 @@ impl Given {
 
     /// The key that contradicts another, and the fix. `implied_base` is the base that applies if none is given.
     pub(crate) fn conflict(&self, implied_base: Option<Duration>) -> Option<(&'static str, String)> {
-        if self.max.is_some() && self.attempts.is_some() {
+        if (self.max.is_some() || self.is_forever) && self.attempts.is_some() {
             return Some(("attempts", MAX_WITH_ATTEMPTS.to_owned()));
         }
         if let (Some(cap), Some(base)) = (self.cap, self.base.or(implied_base)) {
@@ -94,6 +99,10 @@ pub(crate) const MAX_WITH_ATTEMPTS: &str =
     "`max` counts the retries and `attempts` counts the first try too; keep one of them";
 pub(crate) const FACTOR_WITHOUT_GROWTH: &str =
     "only the exponential backoff has a factor; remove `factor`, or write `backoff = \"exponential\"`";
+
+pub(crate) fn is_forever(text: &str) -> bool {
+    text.trim().eq_ignore_ascii_case("forever")
+}
 
 pub(crate) fn count(text: &str) -> Result<u32, String> {
     text.trim().parse().map_err(|_| format!("write a whole number from 0 to {}, such as 3", u32::MAX))

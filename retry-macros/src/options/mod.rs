@@ -31,6 +31,11 @@ pub(crate) struct Options {
     pub(crate) keep: Vec<Ident>,
     pub(crate) nested: Option<Nested>,
     pub(crate) name: Option<Expr>,
+    pub(crate) own_backoff: Option<Expr>,
+    pub(crate) clamps_long_hint: Option<bool>,
+    pub(crate) shutdown: Option<Expr>,
+    pub(crate) warn_after: Option<Value<u32>>,
+    pub(crate) is_quiet: bool,
     pub(crate) runtime: Option<Path>,
 }
 
@@ -91,7 +96,26 @@ impl Options {
         let has_guard = |alternative: &Alternative| matches!(alternative, Alternative::Pattern { guard: Some(_), .. });
         self.specs().any(|spec| spec.needs.contains(&need))
             || need == Need::Options && !self.computed.is_empty()
+            || need == Need::Options && matches!(self.warn_after, Some(Value::Computed(_)))
+            || need == Need::InlineLoop && (self.own_backoff.is_some() || self.computed_name().is_some())
             || need == Need::InlineLoop && self.on.iter().chain(&self.except).any(has_guard)
+    }
+
+    /// The name, unless a `static` can surely hold it.
+    pub(crate) fn computed_name(&self) -> Option<&Expr> {
+        let is_constant = |name: &Ident| !name.to_string().contains(char::is_lowercase);
+        self.name.as_ref().filter(|name| match name {
+            Expr::Lit(_) => false,
+            Expr::Path(path) => !path.path.get_ident().is_some_and(is_constant),
+            Expr::Macro(call) => !["concat", "env", "module_path"].iter().any(|name| call.mac.path.is_ident(name)),
+            _ => true,
+        })
+    }
+
+    /// Takes the parameter of a closure in place of the option `attempt`.
+    pub(crate) fn bind_attempt(&mut self, name: Ident) {
+        self.written.push((Ident::new("attempt", name.span()), TokenStream::new()));
+        self.attempt = Some(name);
     }
 
     pub(crate) fn has_literal_policy(&self) -> bool {

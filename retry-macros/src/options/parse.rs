@@ -11,17 +11,18 @@ use crate::tokens::keep_precedence_throughout;
 
 impl Options {
     pub(crate) fn parse(tokens: TokenStream) -> Result<Self> {
-        let all = |input: ParseStream<'_>| {
-            let mut options = Self::default();
-            while !input.is_empty() {
-                options.parse_option(input)?;
-                if !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
-                    return Err(input.error("expected `,` between options"));
-                }
+        (|input: ParseStream<'_>| Self::parse_until(input, |input| input.is_empty())).parse2(tokens)
+    }
+
+    pub(crate) fn parse_until(input: ParseStream<'_>, is_end: fn(ParseStream<'_>) -> bool) -> Result<Self> {
+        let mut options = Self::default();
+        while !is_end(input) {
+            options.parse_option(input)?;
+            if !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
+                return Err(input.error("expected `,` between options"));
             }
-            Ok(options)
-        };
-        all.parse2(tokens)
+        }
+        Ok(options)
     }
 
     fn parse_option(&mut self, input: ParseStream<'_>) -> Result<()> {
@@ -71,6 +72,13 @@ impl Options {
 
     fn set(&mut self, spec: &'static Spec, key: Ident, expr: Expr) -> std::result::Result<(), Fix> {
         match (spec.kind, spec.key, Literal::of(&expr)) {
+            (_, name @ ("max" | "attempts"), Some(Literal::String(text))) if grammar::is_forever(&text.value()) => {
+                self.literals.set(name, &text.value())?;
+            }
+            (_, "max", Some(Literal::String(text))) if grammar::count(&text.value()).is_err() => {
+                return Err(Fix::Say("write a number, or \"forever\"".to_owned()));
+            }
+            (_, "backoff", None) if matches!(expr, Expr::Closure(_)) => self.own_backoff = Some(expr),
             (Kind::PolicyNumber, name, Some(literal)) => self.literals.set(name, &literal.number()?)?,
             (Kind::PolicyWord, name, Some(literal)) => self.literals.set(name, &literal.string()?.value())?,
             (Kind::PolicyDuration, name, Some(literal)) => self.literals.set(name, &literal.duration()?)?,
@@ -84,6 +92,13 @@ impl Options {
                 literal.map(Literal::name).transpose()?;
                 self.name = Some(expr);
             }
+            (_, "long_hint", Some(literal)) => self.clamps_long_hint = Some(long_hint(&literal.string()?.value())?),
+            (_, "shutdown", None) => self.shutdown = Some(expr),
+            (_, "warn_after", Some(literal)) => {
+                self.warn_after = Some(Value::Literal(grammar::count(&literal.number()?)?))
+            }
+            (_, "warn_after", None) => self.warn_after = Some(Value::Computed(expr)),
+            (_, "log", Some(Literal::Bool(is_logged))) => self.is_quiet = !is_logged,
             (_, "key", _) => self.key = Some(expr),
             (_, "policy", None) => self.policy = Some(expr),
             _ => return Err(Fix::ShowExample),
@@ -115,6 +130,7 @@ impl From<String> for Fix {
 enum Literal {
     String(LitStr),
     Number { digits: String, suffix: String },
+    Bool(bool),
     Other,
 }
 
@@ -124,6 +140,7 @@ impl Literal {
         match expr {
             Expr::Lit(ExprLit { lit, .. }) => Some(match lit {
                 Lit::Str(string) => Self::String(string.clone()),
+                Lit::Bool(value) => Self::Bool(value.value),
                 Lit::Int(int) => number(int.base10_digits(), int.suffix()),
                 Lit::Float(float) => number(float.base10_digits(), float.suffix()),
                 _ => Self::Other,
@@ -195,6 +212,14 @@ fn nested(text: &str) -> std::result::Result<Nested, String> {
         "inner" => Ok(Nested::Inner),
         "outer" => Ok(Nested::Outer),
         other => Err(grammar::unknown_value(other, &["inner", "outer"], "")),
+    }
+}
+
+fn long_hint(text: &str) -> std::result::Result<bool, String> {
+    match text.trim().to_lowercase().as_str() {
+        "clamp" => Ok(true),
+        "fail" => Ok(false),
+        other => Err(grammar::unknown_value(other, &["clamp", "fail"], "")),
     }
 }
 

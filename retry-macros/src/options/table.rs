@@ -1,6 +1,6 @@
 //! Every option: how its value is read, and what it needs from the expansion.
 
-use Need::{Admission, Deadline, Frame, InlineLoop, Options};
+use Need::{Admission, Clocks, Frame, InlineLoop, Options};
 
 pub(crate) struct Spec {
     pub(crate) key: &'static str,
@@ -32,8 +32,8 @@ pub(crate) enum Need {
     Options,
     /// The guards are asked before each attempt.
     Admission,
-    /// The call may have a deadline, which starts at its first poll.
-    Deadline,
+    /// The call may have a deadline or `reset_after`, which count from its first poll.
+    Clocks,
     /// The calls inside an attempt may have something to learn from this one.
     Frame,
     /// Code beside the body may touch the arguments, so the loop cannot be left to the runtime.
@@ -63,9 +63,9 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("backoff", "backoff = \"linear\"", Kind::PolicyWord, &[]),
     option("factor", "factor = 2", Kind::PolicyNumber, &[]),
     option("jitter", "jitter = \"full\"", Kind::PolicyWord, &[]),
-    option("deadline", "deadline = \"10s\"", Kind::PolicyDuration, &[Options, Deadline, Frame]),
+    option("deadline", "deadline = \"10s\"", Kind::PolicyDuration, &[Options, Clocks, Frame]),
     option("timeout", "timeout = \"2s\"", Kind::Special, &[Options]),
-    option("policy", "policy = DB_POLICY", Kind::Special, &[Options, Deadline, Frame]),
+    option("policy", "policy = DB_POLICY", Kind::Special, &[Options, Clocks, Frame]),
     option("on", "on = Transient", Kind::Special, &[]),
     option("except", "except = DbError::NotFound", Kind::Special, &[]),
     hook("when", "when = |error| error.is_busy()", "|error|"),
@@ -88,4 +88,12 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("nested", "nested = \"outer\"", Kind::Special, &[Options, Frame]),
     option("name", "name = \"orders::save\"", Kind::Special, &[]),
     option("crate", "crate = my_facade::retry_runtime", Kind::Special, &[]),
+    option("reset_after", "reset_after = \"1m\"", Kind::PolicyDuration, &[Options, Clocks]),
+    option("long_hint", "long_hint = \"clamp\"", Kind::Special, &[]),
+    hook("retry_ok", "retry_ok = |response| response.status() == 503", "|value|"),
+    option("shutdown", "shutdown = token.cancelled()", Kind::Special, &[InlineLoop]),
+    hook("shutdown_error", "shutdown_error = || Error::Stopped", "||")
+        .requires("shutdown", "`shutdown_error` needs a signal; add `shutdown = token.cancelled()`"),
+    option("warn_after", "warn_after = 3", Kind::Special, &[]),
+    option("log", "log = false", Kind::Special, &[]),
 ];

@@ -165,11 +165,12 @@ fn random_uuid() -> String {
 #[derive(Clone, Copy, Debug)]
 pub struct RetryInfo {
     pub(crate) attempt: u32,
+    pub(crate) max_attempts: Option<u32>,
     pub(crate) wait: Duration,
 }
 
 impl RetryInfo {
-    pub(super) const FIRST: Self = Self { attempt: 1, wait: Duration::ZERO };
+    pub(super) const FIRST: Self = Self { attempt: 1, max_attempts: None, wait: Duration::ZERO };
 
     /// The number of the attempt that failed, from 1.
     ///
@@ -186,6 +187,21 @@ impl RetryInfo {
     #[must_use]
     pub fn attempt(&self) -> u32 {
         self.attempt
+    }
+
+    /// How many attempts the policy allows, overrides included; `None` for `max = "forever"`.
+    ///
+    /// ```
+    /// #[retry_runtime::retry(max = 5, base = "0s", on_retry = |_, info| assert_eq!(info.max_attempts(), Some(6)))]
+    /// fn find() -> Option<()> {
+    ///     None
+    /// }
+    ///
+    /// find();
+    /// ```
+    #[must_use]
+    pub fn max_attempts(&self) -> Option<u32> {
+        self.max_attempts
     }
 
     /// How long until the next attempt. The time that `on_retry` takes counts towards it.

@@ -8,22 +8,27 @@
 
 #[warn(missing_docs, missing_debug_implementations)]
 mod attempt;
+mod judge;
 mod options;
+#[warn(missing_docs, missing_debug_implementations)]
+mod retry_state;
 mod running;
 mod site;
 mod state;
+mod wait;
 
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 pub use attempt::{Attempt, AttemptNotes, RetryInfo};
+use judge::{Rules, Setback};
 pub use options::{Nested, Options};
+pub use retry_state::RetryState;
 pub use running::RunningAttempt;
-pub use site::{NamedGuard, Site};
+pub use site::{FirstNamed, NamedGuard, Site};
 use state::State;
 
-use crate::classify::filter::{Filter, UNFILTERED};
 use crate::classify::report::Report;
 use crate::engine::Reason;
 use crate::errors::CircuitOpen;
@@ -62,21 +67,17 @@ impl Call {
         }
     }
 
-    /// Asks the guards to admit an attempt. A refusal ends the call.
+    /// Asks the guards to admit an attempt. A refusal ends the call, unless it [`is_waiting`](Self::is_waiting).
     #[inline(always)]
     pub fn admit(&mut self, site: &'static Site, attempt: &mut RunningAttempt<'_>) -> Option<CircuitOpen> {
         let refusal = attempt.admit(self.info().attempt == 1).err()?;
-        self.refused(site, attempt.options);
+        cold(|| self.state.refused(site, attempt, &refusal));
         Some(refusal)
     }
 
-    #[cold]
-    #[inline(never)]
-    fn refused(&mut self, site: &'static Site, options: &Options) {
-        self.state.start(site);
-        self.state.flags().injected = false;
-        self.state.end(Reason::Rejected, Some(options));
-        nesting::tell_enclosing(InnerCalls { gave_up: true, were_refused: true, are_in_doubt: false });
+    #[inline(always)]
+    pub fn is_waiting(&self) -> bool {
+        !self.state.is_idle()
     }
 
     /// Wraps the future of an attempt.
@@ -103,17 +104,36 @@ impl Call {
         site: &'static Site,
         attempt: Option<&mut RunningAttempt<'_>>,
         report: impl FnOnce() -> Report<'a>,
-        filter: Filter,
+        mut rules: impl Rules,
     ) -> Option<bool> {
-        let gave_up = cold(|| self.state.failed(site, attempt, Some(&report()), filter).err().map(give_up))?;
+        let gave_up = {
+            let state = &mut self.state;
+            cold(move || state.failed(site, attempt, Setback::Error(&report()), rules.parts()).err().map(give_up))?
+        };
         self.note_ended();
         Some(gave_up)
     }
 
     /// Takes note of a value that `until` rejected. Returns whether the call is over.
     #[cold]
-    pub fn unsatisfied(&mut self, site: &'static Site, attempt: Option<&mut RunningAttempt<'_>>) -> bool {
-        self.state.failed(site, attempt, None, UNFILTERED).is_err()
+    pub fn unsatisfied(
+        &mut self,
+        site: &'static Site,
+        attempt: Option<&mut RunningAttempt<'_>>,
+        mut rules: impl Rules,
+    ) -> bool {
+        self.state.failed(site, attempt, Setback::NotYet, rules.parts()).is_err()
+    }
+
+    /// The same for one that `retry_ok` rejected.
+    #[cold]
+    pub fn bad_value(
+        &mut self,
+        site: &'static Site,
+        attempt: Option<&mut RunningAttempt<'_>>,
+        mut rules: impl Rules,
+    ) -> bool {
+        self.state.failed(site, attempt, Setback::BadValue, rules.parts()).map_err(give_up).is_err()
     }
 
     /// After a cold call has ended the call: a store that the optimizer can see saves the destructor's test.
@@ -138,16 +158,6 @@ impl Call {
     #[inline]
     pub fn read_notes(&mut self, notes: &AttemptNotes) {
         self.state.flags().was_committing = notes.take_committing();
-    }
-
-    #[cold]
-    pub fn wait_blocking(&mut self) {
-        self.state.wait_blocking();
-    }
-
-    #[inline(always)]
-    pub fn wait(&mut self) -> Wait<'_> {
-        Wait(&mut self.state)
     }
 
     #[cfg(feature = "chaos")]
@@ -194,16 +204,5 @@ impl<F: Future> Future for Run<'_, F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         this.state.track_suspension(|_| this.attempt.poll(cx))
-    }
-}
-
-pub struct Wait<'a>(&'a mut State);
-
-impl Future for Wait<'_> {
-    type Output = ();
-
-    #[cold]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.0.track_suspension(|state| state.poll_wait(cx))
     }
 }

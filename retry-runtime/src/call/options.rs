@@ -7,7 +7,7 @@ use crate::engine::Policy;
 use crate::engine::policy::LONGEST;
 use crate::guards::breaker::{Breaker, Key, KeyedBreaker};
 use crate::guards::budget::{Account, Budget};
-use crate::platform::clock::Deadline;
+use crate::platform::clock::{self, Deadline, Moment};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Nested {
@@ -22,6 +22,9 @@ pub struct Options {
     pub(super) deadline: Option<Deadline>,
     pub(super) timeout: Option<Duration>,
     pub(super) nested: Option<Nested>,
+    pub(super) warn_after: Option<u32>,
+    /// Only known if the policy has `reset_after`.
+    pub(super) started: Option<Moment>,
     /// Its attempts have something to tell the calls inside, or to hear from them.
     pub(super) always_frames: bool,
     key: Option<Key>,
@@ -48,18 +51,13 @@ impl Options {
     }
 
     #[inline]
-    pub fn breaker(&mut self, breaker: &Breaker) {
-        self.breaker = Some(KeyedBreaker::new(Cow::Owned(breaker.clone()), self.key));
+    pub fn timeout(&mut self, timeout: Option<Duration>) {
+        self.timeout = timeout.map(|timeout| timeout.min(LONGEST));
     }
 
     #[inline]
-    pub fn budget(&mut self, budget: &Budget) {
-        self.budget = Some(Account::new(Cow::Owned(budget.clone())));
-    }
-
-    #[inline]
-    pub fn timeout(&mut self, timeout: Duration) {
-        self.timeout = Some(timeout.min(LONGEST));
+    pub fn warn_after(&mut self, attempts: u32) {
+        self.warn_after = Some(attempts);
     }
 
     #[inline]
@@ -73,20 +71,27 @@ impl Options {
     }
 }
 
-// Set at the first poll, since names depend on the sandbox, and the deadline on the clock.
+// Set at the first poll, since names depend on the sandbox, and times on the clock.
 impl Options {
     #[inline(always)]
-    pub fn named_breaker(&mut self, breaker: Cow<'static, Breaker>) {
+    pub fn breaker(&mut self, breaker: Cow<'static, Breaker>) {
         self.breaker = Some(KeyedBreaker::new(breaker, self.key));
     }
 
     #[inline(always)]
-    pub fn named_budget(&mut self, budget: Cow<'static, Budget>) {
+    pub fn budget(&mut self, budget: Cow<'static, Budget>) {
         self.budget = Some(Account::new(budget));
     }
 
     #[inline]
-    pub fn start_deadline(&mut self, site: &Site) {
-        self.deadline = self.policy.as_ref().unwrap_or(&site.policy).time_limit().map(Deadline::after);
+    pub fn start_clocks(&mut self, site: &Site) {
+        let policy = self.policy.as_ref().unwrap_or(&site.policy);
+        self.deadline = policy.time_limit().map(Deadline::after);
+        self.started = policy.healthy_spell().map(|_| clock::now());
+    }
+
+    #[inline]
+    pub fn without_log(&mut self) {
+        self.breaker.iter_mut().for_each(|breaker| breaker.is_logged = false);
     }
 }

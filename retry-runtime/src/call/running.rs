@@ -138,8 +138,8 @@ impl<'call> RunningAttempt<'call> {
 
     pub fn timed<F: Future>(&mut self, body: F) -> Timed<'_, 'call, F> {
         let started = *self.started.get_or_insert_with(clock::now);
-        let own_cutoff = started.plus(self.options.timeout.unwrap_or_default());
-        let cutoff = self.deadline().map_or(own_cutoff, |deadline| deadline.end.min(own_cutoff));
+        let own_cutoff = self.options.timeout.map(|timeout| started.plus(timeout));
+        let cutoff = own_cutoff.map(|own| self.deadline().map_or(own, |deadline| deadline.end.min(own)));
         Timed { body: Some(body), attempt: self, started, cutoff, alarm: None }
     }
 
@@ -172,7 +172,7 @@ pin_project! {
         body: Option<F>,
         attempt: &'a mut RunningAttempt<'call>,
         started: Moment,
-        cutoff: Moment,
+        cutoff: Option<Moment>,
         alarm: Option<Timer>,
     }
 }
@@ -185,12 +185,13 @@ impl<F: Future> Future for Timed<'_, '_, F> {
         if let Some(Poll::Ready(result)) = this.attempt.framed(|| Some(this.body.as_mut().as_pin_mut()?.poll(cx))) {
             return Poll::Ready(Ok(result));
         }
+        let Some(cutoff) = *this.cutoff else { return Poll::Pending };
         // The clock is asked first: an attempt that never lets its task rest would starve the timer.
-        let time_left = this.cutoff.since(clock::now());
+        let time_left = cutoff.since(clock::now());
         if !time_left.is_zero() {
             ready!(this.alarm.get_or_insert_with(|| timer::alarm(time_left)).as_mut().poll(cx));
         }
-        let timed_out = TimedOut { after: this.cutoff.since(*this.started) };
+        let timed_out = TimedOut { after: cutoff.since(*this.started) };
         this.attempt.timed_out = Some(timed_out);
         // In its frame, where a call inside can say that it was dropped in the middle of a commit.
         this.attempt.framed(|| this.body.set(None));

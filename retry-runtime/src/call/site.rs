@@ -1,20 +1,58 @@
 //! What is constant about one annotated function. It lives in `static`s.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, OnceLock};
 
 use crate::engine::Policy;
-use crate::events::sinks::Function;
+use crate::events::sinks::{Function, Name};
 use crate::platform;
+use crate::platform::sync::lock;
 
 pub struct Site {
     pub(crate) function: Function,
     pub(super) policy: Policy,
+    pub(super) clamps_long_hint: Option<bool>,
+    pub(super) warn_after: Option<u32>,
 }
 
 impl Site {
     pub const fn new(name: &'static str, policy: Policy) -> Self {
-        Self { function: Function { name, counters: OnceLock::new() }, policy }
+        Self::with(Name::Given(name), policy)
+    }
+
+    /// `item` gives the path of an item inside the function.
+    pub const fn in_function(module: &'static str, item: fn() -> &'static str, policy: Policy) -> Self {
+        Self::with(Name::Enclosing { module, item, found: OnceLock::new() }, policy)
+    }
+
+    const fn with(name: Name, policy: Policy) -> Self {
+        Self { function: Function::new(name), policy, clamps_long_hint: None, warn_after: None }
+    }
+
+    pub const fn long_hint(mut self, clamps: bool) -> Self {
+        self.clamps_long_hint = Some(clamps);
+        self
+    }
+
+    pub const fn warn_after(mut self, attempts: u32) -> Self {
+        self.warn_after = Some(attempts);
+        self
+    }
+
+    pub const fn without_log(mut self) -> Self {
+        self.function.is_logged = false;
+        self
+    }
+
+    /// This site under a name that is only known at run time. Each is made once, and lasts as its name does.
+    pub fn named(&'static self, name: &'static str) -> &'static Self {
+        static SITES: Mutex<BTreeMap<(usize, &str), &Site>> = Mutex::new(BTreeMap::new());
+        lock(&SITES).entry((std::ptr::from_ref(self).addr(), name)).or_insert_with(|| {
+            let mut site = Self { function: Function::new(Name::Given(name)), ..*self };
+            site.function.is_logged = self.function.is_logged;
+            Box::leak(Box::new(site))
+        })
     }
 }
 
@@ -37,5 +75,23 @@ impl<Guard: Clone> NamedGuard<Guard> {
             return Cow::Owned((self.look_up)(self.name));
         }
         Cow::Borrowed(self.handle.get_or_init(|| (self.look_up)(self.name)))
+    }
+}
+
+/// A guard that a function names with an expression. The first name is kept, since it is mostly a constant.
+pub struct FirstNamed<Guard>(OnceLock<(&'static str, Guard)>);
+
+impl<Guard: Clone> FirstNamed<Guard> {
+    #[expect(clippy::new_without_default)]
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    #[inline]
+    pub(crate) fn get(&'static self, name: &'static str, look_up: fn(&str) -> Guard) -> Cow<'static, Guard> {
+        let first = (!platform::in_sandbox()).then(|| self.0.get_or_init(|| (name, look_up(name))));
+        first
+            .filter(|(first, _)| *first == name)
+            .map_or_else(|| Cow::Owned(look_up(name)), |(_, guard)| Cow::Borrowed(guard))
     }
 }

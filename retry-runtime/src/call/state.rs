@@ -1,25 +1,18 @@
-//! What a call remembers, and how it drives the engine, for sync and async alike.
+//! What a call remembers, for sync and async alike.
 //!
 //! A call only leaves `Idle` when an attempt fails or something is watching. This is not generic, so a program holds
 //! one copy of it.
 
-use std::task::{Context, Poll};
+use std::task::Poll;
 use std::time::Duration;
 
-use super::{Options, RetryInfo, RunningAttempt, Site};
-use crate::classify::Failure;
-use crate::classify::filter::Filter;
-use crate::classify::report::Report;
+use super::{Options, RetryInfo, Site};
+use crate::engine::Reason;
 use crate::engine::policy::Schedule;
-use crate::engine::{Limits, Reason, Verdict, decide};
 use crate::events::guards::WatchedBreaker;
 use crate::events::publish::{self, Ending, Subject};
-use crate::guards::Outcome;
 use crate::platform::clock::{self, Moment};
-use crate::platform::entropy;
-use crate::platform::nesting::{self, InnerCalls};
-use crate::platform::timer::{self, Timer};
-use crate::registry::Registry;
+use crate::platform::timer::Timer;
 
 /// It is part of every future, so all that a first attempt can do without is boxed. Each variant has the flags, which
 /// then share a word with the tag, and are set without a test.
@@ -36,26 +29,30 @@ pub(super) struct Flags {
     pub(super) injected: bool,
     pub(super) was_committing: bool,
     /// Whether the future is between polls. If it is dropped then, no panic is its own.
-    is_suspended: bool,
+    pub(super) is_suspended: bool,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Start {
     site: &'static Site,
     /// The start of the call or, if nothing was watching then, its first failure.
-    time: Moment,
+    pub(super) time: Moment,
 }
 
 pub(super) struct Retries {
     start: Start,
-    /// The attempt that is running, or the one that the wait follows.
-    attempt: u32,
-    max_attempts: u32,
-    schedule: Option<Schedule>,
-    wait: Duration,
-    wait_ends: Moment,
-    waited: Duration,
-    timer: Option<Timer>,
+    /// The attempt that is running, the one that a backoff follows, or the one that waits for a guard.
+    pub(super) attempt: u32,
+    /// Of that attempt, unless it is the first and nothing delayed it.
+    pub(super) attempt_start: Option<Moment>,
+    pub(super) max_attempts: Option<u32>,
+    pub(super) schedule: Option<Schedule>,
+    pub(super) wait: Duration,
+    pub(super) wait_ends: Moment,
+    pub(super) is_wait_for_guard: bool,
+    pub(super) waited: Duration,
+    /// With whether it is for the rest of the wait.
+    pub(super) timer: Option<(Timer, bool)>,
 }
 
 impl State {
@@ -100,74 +97,44 @@ impl State {
     }
 
     #[inline]
-    fn retries(&self) -> Option<&Retries> {
+    pub(super) fn retries(&self) -> Option<&Retries> {
         if let Self::Retrying(_, retries) = self { Some(retries) } else { None }
     }
 
     #[inline]
     pub(super) fn retry_info(&self) -> RetryInfo {
-        self.retries().map_or(RetryInfo::FIRST, |retries| RetryInfo { attempt: retries.attempt, wait: retries.wait })
+        self.retries().map_or(RetryInfo::FIRST, |retries| RetryInfo {
+            attempt: retries.attempt,
+            max_attempts: retries.max_attempts,
+            wait: retries.wait,
+        })
     }
 
-    /// Takes an attempt's error, or with none, a value that `until` rejected. `Err` has ended the call.
-    pub(super) fn failed(
-        &mut self,
-        site: &'static Site,
-        mut attempt: Option<&mut RunningAttempt<'_>>,
-        error: Option<&Report<'_>>,
-        filter: Filter,
-    ) -> Result<(), Reason> {
-        let (start, chain) = (self.start(site), error.and_then(|error| error.chain));
-        let failure = filter.failure.unwrap_or_else(|| Failure::of_chain(chain));
-        let is_timed_out = attempt.as_ref().is_some_and(|attempt| attempt.timed_out().is_some());
-        let is_conflict = (filter.was_called_conflict || failure.is_conflict()) && !is_timed_out;
-        let was_committing = self.flags().was_committing || nesting::enclosing().is_committing;
-        let (verdict, is_in_doubt) = (filter.verdict(&failure), was_committing && !is_conflict);
-        if is_in_doubt {
-            // Even if this call finds the error permanent, the one around it might not.
-            nesting::tell_enclosing(InnerCalls { are_in_doubt: true, ..InnerCalls::default() });
-        }
-        if let Some(attempt) = &mut attempt {
-            attempt.end(if error.is_some() {
-                attempt.outcome(verdict, is_conflict, &failure, chain)
-            } else {
-                Outcome::Answered
-            });
-        }
-        let (attempt, options) = attempt.as_deref().map(|attempt| (attempt, attempt.options)).unzip();
-        let own_policy = options.and_then(|options| options.policy).unwrap_or(site.policy);
-        let policy = Registry::with(|registry| registry.overrides.apply(site.function.name, own_policy));
-        let subject = Subject { error, status: failure.status, ..self.subject(site, options) };
-
-        // A blocking wait does not move a paused tokio clock, but it must still use up the deadline.
-        let now = clock::now().max(self.retries().map_or(start.time, |retries| retries.wait_ends));
-        let mut schedule = self.retries().and_then(|retries| retries.schedule.clone());
-        // A call draws a hint's jitter even for no hint, and seeded waits depend on that.
-        let verdict = if verdict.retries() { Verdict::RetryAfter(verdict.hint().unwrap_or_default()) } else { verdict };
-        let is_paid = || is_conflict || attempt.is_none_or(RunningAttempt::pay_for_retry);
-        let wait = decide(&mut schedule, &policy, verdict, limits(attempt, is_in_doubt, now), entropy::seed)
-            .and_then(|wait| is_paid().then_some(wait).ok_or(Reason::Budget))
-            .inspect_err(|reason| self.publish_end(*reason, start, &subject, Some(policy.max + 1)))?;
-
-        let (attempt, waited) = self.retries().map_or((1, Duration::ZERO), |retries| (retries.attempt, retries.waited));
-        let (max_attempts, wait_ends) = (policy.max + 1, now.plus(wait));
-        let retries = Retries { start, attempt, max_attempts, schedule, wait, wait_ends, waited, timer: None };
-        *self = Self::Retrying(*self.flags(), Box::new(retries));
-        publish::retry(&subject, attempt, max_attempts, wait);
-        Ok(())
+    /// Leaves `FirstAttempt` too, if it has not yet.
+    pub(super) fn update_retries(&mut self, start: Start, change: impl FnOnce(&mut Retries)) {
+        let flags = *self.flags();
+        let mut retries = match std::mem::replace(self, Self::idle()) {
+            Self::Retrying(_, retries) => retries,
+            _ => Box::new(Retries {
+                start,
+                attempt: 1,
+                attempt_start: None,
+                max_attempts: None,
+                schedule: None,
+                wait: Duration::ZERO,
+                wait_ends: start.time,
+                is_wait_for_guard: false,
+                waited: Duration::ZERO,
+                timer: None,
+            }),
+        };
+        change(&mut retries);
+        *self = Self::Retrying(flags, retries);
     }
 
-    pub(super) fn wait_blocking(&mut self) {
-        if let Self::Retrying(_, retries) = self {
-            timer::block(retries.rest_of_wait());
-            retries.finish_wait();
-        }
-    }
-
-    pub(super) fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let Self::Retrying(_, retries) = self else { return Poll::Ready(()) };
-        let timer = retries.timer.take().unwrap_or_else(|| timer::sleep(retries.rest_of_wait()));
-        retries.timer.insert(timer).as_mut().poll(cx).map(|()| retries.finish_wait())
+    /// A blocking wait does not move a paused tokio clock, but it must still use up the deadline.
+    pub(super) fn now(&self, start: Start) -> Moment {
+        clock::now().max(self.retries().map_or(start.time, |retries| retries.wait_ends))
     }
 
     /// Ends the call on no error.
@@ -176,7 +143,7 @@ impl State {
     pub(super) fn end(&mut self, reason: Reason, options: Option<&Options>) {
         if let Some(start) = self.started() {
             let subject = self.subject(start.site, options);
-            self.publish_end(reason, start, &subject, None);
+            self.publish_end(reason, start, &subject, self.retry_info().max_attempts);
         }
     }
 
@@ -187,28 +154,31 @@ impl State {
         self.end(reason, None);
     }
 
-    fn subject<'a>(&mut self, site: &'static Site, options: Option<&'a Options>) -> Subject<'a> {
+    pub(super) fn subject<'a>(&mut self, site: &'static Site, options: Option<&'a Options>) -> Subject<'a> {
         let breaker = options.and_then(|options| options.breaker.as_ref()).map(|b| b as &dyn WatchedBreaker);
         Subject { function: &site.function, breaker, error: None, status: None, injected: self.flags().injected }
     }
 
-    fn publish_end(&mut self, reason: Reason, start: Start, subject: &Subject<'_>, max_attempts: Option<u32>) {
-        let attempts = self.retry_info().attempt - u32::from(reason == Reason::Rejected);
-        let (known_max, waited) = self.retries().map(|retries| (retries.max_attempts, retries.waited)).unzip();
-        let (max_attempts, waited) = (max_attempts.or(known_max), waited.unwrap_or_default());
-        publish::end(subject, &Ending { reason, attempts, max_attempts, since: start.time, waited });
+    pub(super) fn publish_end(
+        &mut self,
+        reason: Reason,
+        start: Start,
+        subject: &Subject<'_>,
+        max_attempts: Option<u32>,
+    ) {
+        let is_before_attempt = match self.retries() {
+            _ if reason == Reason::Rejected => true,
+            Some(retries) => retries.is_wait_for_guard,
+            None => reason == Reason::Shutdown,
+        };
+        let attempts = self.retry_info().attempt - u32::from(is_before_attempt);
+        let was_retried = self.retries().is_some_and(|retries| retries.schedule.is_some());
+        let waited = self.retries().map_or(Duration::ZERO, |retries| retries.waited);
+        publish::end(subject, &Ending { reason, attempts, max_attempts, was_retried, since: start.time, waited });
         count_call(-1);
         // Only now, so that if the error's `Display` panics, the call still ends: as `Panicked`.
         *self = Self::idle();
     }
-}
-
-fn limits(attempt: Option<&RunningAttempt<'_>>, is_in_doubt: bool, now: Moment) -> Limits {
-    let enclosing = nesting::enclosing();
-    let time_left = enclosing.deadline.map_or(Duration::MAX, |deadline| deadline.end.since(now));
-    let mut limits = Limits { time_left, is_in_doubt, is_nested: enclosing.run_once, ..Limits::default() };
-    attempt.inspect(|attempt| attempt.limit(&mut limits, now));
-    limits
 }
 
 /// A sandbox gives attempts that are running more time before it moves its clock.
@@ -216,17 +186,4 @@ fn limits(attempt: Option<&RunningAttempt<'_>>, is_in_doubt: bool, now: Moment) 
 fn count_call(change: isize) {
     #[cfg(feature = "testing")]
     crate::platform::sandbox::current().inspect(|sandbox| sandbox.clock.count_call(change));
-}
-
-impl Retries {
-    /// Time spent in `on_retry` and in listeners comes off the wait, which keeps its end inside the deadline.
-    fn rest_of_wait(&self) -> Duration {
-        self.wait_ends.since(clock::now()).min(self.wait)
-    }
-
-    fn finish_wait(&mut self) {
-        self.timer = None;
-        self.attempt = self.attempt.saturating_add(1);
-        self.waited = self.waited.saturating_add(self.wait);
-    }
 }

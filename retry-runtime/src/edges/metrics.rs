@@ -46,7 +46,7 @@ pub fn install() {
     Breaker::all().iter().for_each(|breaker| set_gauges(&breaker.without_key()));
 }
 
-fn record(event: &Event, _: Option<&Function>, breaker: Option<&dyn WatchedBreaker>) {
+fn record(event: &Event, _: Option<&'static Function>, breaker: Option<&dyn WatchedBreaker>) {
     let error_type = |error: &Option<ErrorInfo>| error.as_ref().map_or("none", |error| error.type_name);
     match *event {
         Event::Retry { name, wait, ref error, .. } => {
@@ -65,7 +65,7 @@ fn record(event: &Event, _: Option<&Function>, breaker: Option<&dyn WatchedBreak
                 histogram!(CALL_DURATION, &labels).record(elapsed);
             }
             match reason {
-                Reason::Cancelled | Reason::Panicked => {}
+                Reason::Cancelled | Reason::Panicked | Reason::Shutdown => {}
                 Reason::Permanent => note_streak(name, false),
                 _ => note_streak(name, error.is_some() || reason == Reason::Rejected),
             }

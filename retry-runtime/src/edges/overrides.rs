@@ -30,6 +30,9 @@ use crate::settings::{self, SettingsError};
 /// and `max_hint`. Options that it leaves out keep the attribute's values. Only the longest match applies to a
 /// function, so an empty text exempts a name from a shorter prefix.
 ///
+/// Only an exact name may say `max = forever`, or end a call that runs for ever. A prefix's `max = 0` makes each of
+/// that call's waits `cap`, with jitter.
+///
 /// # Errors
 ///
 /// The name or the text is wrong, or longer than 4,096 bytes. Nothing changes then.
@@ -39,7 +42,8 @@ use crate::settings::{self, SettingsError};
 /// assert_eq!(error.to_string(), r#"`base = 500`: a duration needs a unit; write "500ms" or "500s""#);
 /// ```
 pub fn set(name: &str, text: &str) -> Result<(), SettingsError> {
-    let (pattern, patch) = (Pattern::checked(name)?, Patch::for_override(&settings::pairs(text)?)?);
+    let pattern = Pattern::checked(name)?;
+    let patch = Patch::for_override(&pattern, &settings::pairs(text)?)?;
     Registry::with(|registry| lock(&registry.overrides.0).insert(pattern, patch));
     Ok(())
 }

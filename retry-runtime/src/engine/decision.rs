@@ -12,7 +12,14 @@ pub(crate) struct Limits {
     /// Retrying is another layer's job.
     pub(crate) is_nested: bool,
     pub(crate) breaker_is_open: bool,
+    /// The option `long_hint`, if it is written.
+    pub(crate) clamps_long_hint: Option<bool>,
+    /// How long the attempt ran, unless it ended in a timeout.
+    pub(crate) ran_for: Option<Duration>,
 }
+
+/// The function's own waits, by the number of the retry.
+pub(crate) type OwnBackoff<'a> = Option<&'a mut dyn FnMut(u32) -> Duration>;
 
 /// The wait before the next attempt, or the first reason for there to be none.
 ///
@@ -22,20 +29,29 @@ pub(crate) fn decide(
     policy: &Policy,
     verdict: Verdict,
     limits: Limits,
+    own_backoff: OwnBackoff<'_>,
     seed: impl FnOnce() -> u64,
 ) -> Result<Duration, Reason> {
     let stop_if = |condition: bool, reason: Reason| if condition { Err(reason) } else { Ok(()) };
-    let hint = verdict.hint();
+    let (is_forever, longest_hint) = (policy.is_forever(), policy.longest_hint());
+    let hint = verdict
+        .hint()
+        .map(|hint| if limits.clamps_long_hint.unwrap_or(is_forever) { hint.min(longest_hint) } else { hint });
+    if policy.healthy_spell().is_some_and(|healthy| limits.ran_for >= Some(healthy)) {
+        schedule.iter_mut().for_each(Schedule::start_over);
+    }
 
     stop_if(!verdict.retries(), Reason::Permanent)?;
     stop_if(limits.is_in_doubt, Reason::InDoubt)?;
-    stop_if(schedule.as_ref().map_or(0, |schedule| schedule.retries) >= policy.max, Reason::Exhausted)?;
+    stop_if(schedule.as_ref().map_or(0, |schedule| schedule.retries) >= policy.max && !is_forever, Reason::Exhausted)?;
     stop_if(limits.is_nested, Reason::Nested)?;
-    stop_if(limits.breaker_is_open, Reason::BreakerOpen)?;
-    stop_if(hint > Some(policy.longest_hint()), Reason::HintTooLong)?;
+    stop_if(limits.breaker_is_open && !is_forever, Reason::BreakerOpen)?;
+    stop_if(hint > Some(longest_hint), Reason::HintTooLong)?;
 
     let schedule = schedule.get_or_insert_with(|| Schedule::new(seed()));
-    let shortest = schedule.next(policy).max(hint.unwrap_or_default());
+    let own_wait = own_backoff.filter(|_| policy.has_own_backoff).map(|backoff| backoff(schedule.retries));
+    let shortest =
+        schedule.next(&own_wait.map_or(*policy, |wait| policy.with_wait(wait))).max(hint.unwrap_or_default());
     stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;
 
     let room = limits.time_left - shortest;

@@ -11,7 +11,7 @@ mod reason;
 mod verdict;
 mod waits;
 
-pub(crate) use decision::{Limits, decide};
+pub(crate) use decision::{Limits, OwnBackoff, decide};
 pub use policy::{Backoff, Jitter, Policy};
 pub use reason::Reason;
 pub use verdict::Verdict;

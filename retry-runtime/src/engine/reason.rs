@@ -50,6 +50,8 @@ reasons! {
     Panicked = "panicked",
     /// The attempt failed after `committing`, so it may have taken effect.
     InDoubt = "in_doubt",
+    /// The signal of the option `shutdown` was set.
+    Shutdown = "shutdown",
 }
 
 impl fmt::Display for Reason {

@@ -21,7 +21,7 @@ macro_rules! call_line {
         log_line!(
             $level,
             event = $event,
-            name = $subject.function.name,
+            name = $subject.function.name(),
             attempt = $attempt,
             max_attempts = $max,
             wait_ms = $wait.map(whole_millis),
@@ -41,8 +41,12 @@ fn whole_millis(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }
 
-pub(super) fn retry(subject: &Subject<'_>, attempt: u32, max_attempts: u32, wait: Duration) {
-    call_line!(Level::INFO, "retry", subject, attempt, max_attempts, Some(wait), None::<Reason>, "retrying");
+pub(super) fn retry(subject: &Subject<'_>, attempt: u32, max_attempts: Option<u32>, wait: Duration, warns: bool) {
+    if warns {
+        call_line!(Level::WARN, "retry", subject, attempt, max_attempts, Some(wait), None::<Reason>, "retrying");
+    } else {
+        call_line!(Level::INFO, "retry", subject, attempt, max_attempts, Some(wait), None::<Reason>, "retrying");
+    }
 }
 
 pub(super) fn end(subject: &Subject<'_>, ending: &Ending) {
@@ -50,18 +54,18 @@ pub(super) fn end(subject: &Subject<'_>, ending: &Ending) {
     let no_wait = None::<Duration>;
     match reason {
         // Nothing is known about these unless something is watching, and the log must not depend on that.
-        Reason::Success | Reason::Cancelled | Reason::Panicked if max.is_none() => {}
+        Reason::Success | Reason::Cancelled | Reason::Panicked if !ending.was_retried => {}
         Reason::Success => {
             call_line!(Level::INFO, "recovered", subject, attempts, max, no_wait, None::<Reason>, "recovered")
         }
-        Reason::Permanent | Reason::Rejected | Reason::Cancelled => {
+        Reason::Permanent | Reason::Rejected | Reason::Cancelled | Reason::Shutdown => {
             call_line!(Level::DEBUG, "gave_up", subject, attempts, max, no_wait, Some(reason), "gave up");
         }
         _ => call_line!(Level::WARN, "gave_up", subject, attempts, max, no_wait, Some(reason), "gave up"),
     }
 }
 
-pub(super) fn breaker(breaker: &str, state: BreakerState) {
+pub(crate) fn breaker(breaker: &str, state: BreakerState) {
     log_line!(Level::WARN, event = "breaker", breaker, breaker_state = state.as_str(), "breaker changed");
 }
 

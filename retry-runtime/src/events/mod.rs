@@ -61,11 +61,11 @@ pub enum Event {
         name: &'static str,
         /// The attempt that failed, from 1.
         attempt: u32,
-        /// How many attempts the policy allows.
+        /// How many attempts the policy allows: `u32::MAX` for `"forever"`.
         max_attempts: u32,
         /// The time until the next attempt.
         wait: Duration,
-        /// `None` if `until` rejected a value.
+        /// `None` if `until` or `retry_ok` rejected a value.
         error: Option<ErrorInfo>,
         /// Whether chaos touched the attempt.
         injected: bool,

@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::guards::BreakerState;
 use super::publish::{Ending, Subject};
 
-pub(super) fn retry(_: &Subject<'_>, _: u32, _: u32, _: Duration) {}
+pub(super) fn retry(_: &Subject<'_>, _: u32, _: Option<u32>, _: Duration, _: bool) {}
 
 pub(super) fn end(_: &Subject<'_>, _: &Ending) {}
 
-pub(super) fn breaker(_: &str, _: BreakerState) {}
+pub(crate) fn breaker(_: &str, _: BreakerState) {}
 
 pub(crate) fn too_many_keys(_: &str, _: usize) {}
 

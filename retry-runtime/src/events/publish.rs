@@ -27,31 +27,37 @@ pub(crate) struct Ending {
     pub(crate) attempts: u32,
     #[cfg_attr(not(feature = "tracing"), expect(dead_code, reason = "only the log shows it"))]
     pub(crate) max_attempts: Option<u32>,
+    #[cfg_attr(not(feature = "tracing"), expect(dead_code, reason = "only the log asks"))]
+    pub(crate) was_retried: bool,
     pub(crate) since: Moment,
     pub(crate) waited: Duration,
 }
 
-pub(crate) fn retry(subject: &Subject<'_>, attempt: u32, max_attempts: u32, wait: Duration) {
-    log::retry(subject, attempt, max_attempts, wait);
+pub(crate) fn retry(subject: &Subject<'_>, attempt: u32, max_attempts: Option<u32>, wait: Duration, warns: bool) {
+    if subject.function.is_logged {
+        log::retry(subject, attempt, max_attempts, wait, warns);
+    }
     if watched() {
-        let (name, error, injected) = (subject.function.name, subject.error_info(), subject.injected);
-        let event = Event::Retry { name, attempt, max_attempts, wait, error, injected };
+        let (name, error, injected) = (subject.function.name(), subject.error_info(), subject.injected);
+        let event =
+            Event::Retry { name, attempt, max_attempts: max_attempts.unwrap_or(u32::MAX), wait, error, injected };
         deliver(&event, Some(subject.function), subject.breaker);
     }
 }
 
 pub(crate) fn end(subject: &Subject<'_>, ending: &Ending) {
-    log::end(subject, ending);
+    if subject.function.is_logged {
+        log::end(subject, ending);
+    }
     if watched() {
         let Ending { reason, attempts, since, waited, .. } = *ending;
-        let (name, error, injected) = (subject.function.name, subject.error_info(), subject.injected);
+        let (name, error, injected) = (subject.function.name(), subject.error_info(), subject.injected);
         let event = Event::End { name, reason, attempts, elapsed: clock::now().since(since), waited, error, injected };
         deliver(&event, Some(subject.function), subject.breaker);
     }
 }
 
 pub(crate) fn breaker(breaker: &dyn WatchedBreaker, from: BreakerState, to: BreakerState, sequence: u64) {
-    log::breaker(breaker.name(), to);
     if watched() {
         deliver(&Event::Breaker { name: breaker.name().clone(), from, to, sequence }, None, Some(breaker));
     }
@@ -63,7 +69,7 @@ pub(crate) fn budget(name: &Arc<str>, granted: bool) {
     }
 }
 
-fn deliver(event: &Event, function: Option<&Function>, breaker: Option<&dyn WatchedBreaker>) {
+fn deliver(event: &Event, function: Option<&'static Function>, breaker: Option<&dyn WatchedBreaker>) {
     #[cfg(feature = "testing")]
     if let Some(sandbox) = crate::platform::sandbox::current() {
         sandbox.local::<super::recording::Recording>().record(event);

@@ -10,13 +10,40 @@ use crate::platform::sync::contain_panic;
 
 /// An annotated function, as watchers know it.
 pub(crate) struct Function {
-    pub(crate) name: &'static str,
+    name: Name,
+    pub(crate) is_logged: bool,
     /// Where the statistics keep its counters, to spare each call a look-up by name.
     pub(crate) counters: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
+pub(crate) enum Name {
+    Given(&'static str),
+    /// A block is named after the function around it: `module`, and what the path of an item inside it tells.
+    Enclosing {
+        module: &'static str,
+        item: fn() -> &'static str,
+        found: OnceLock<String>,
+    },
+}
+
+impl Function {
+    pub(crate) const fn new(name: Name) -> Self {
+        Self { name, is_logged: true, counters: OnceLock::new() }
+    }
+
+    pub(crate) fn name(&'static self) -> &'static str {
+        match &self.name {
+            Name::Given(name) => name,
+            Name::Enclosing { module, item, found } => found.get_or_init(|| {
+                let function = item().rsplit("::").skip(1).find(|part| !part.starts_with('{')).unwrap_or_default();
+                format!("{module}::{}", function.trim_start_matches("r#"))
+            }),
+        }
+    }
+}
+
 /// Takes an event, with the function and the breaker that it is about.
-type Receive = fn(&Event, Option<&Function>, Option<&dyn WatchedBreaker>);
+type Receive = fn(&Event, Option<&'static Function>, Option<&dyn WatchedBreaker>);
 
 pub(crate) struct Sink(OnceLock<Receive>);
 
@@ -30,7 +57,7 @@ impl Sink {
     }
 }
 
-pub(super) fn notify(event: &Event, function: Option<&Function>, breaker: Option<&dyn WatchedBreaker>) {
+pub(super) fn notify(event: &Event, function: Option<&'static Function>, breaker: Option<&dyn WatchedBreaker>) {
     for receive in [&STATISTICS, &METRICS].into_iter().filter_map(|sink| sink.0.get()) {
         contain_panic(|| receive(event, function, breaker));
     }

@@ -6,6 +6,7 @@ pub(crate) mod nesting;
 mod portable_timer;
 #[cfg(feature = "testing")]
 pub(crate) mod sandbox;
+pub(crate) mod signal;
 pub(crate) mod switches;
 pub(crate) mod sync;
 pub(crate) mod timer;

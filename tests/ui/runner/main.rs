@@ -17,7 +17,9 @@ fn each_mistake_is_exactly_one_error() {
     let recordings: Vec<_> =
         files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|e| e == "stderr")).collect();
     assert!(!recordings.is_empty());
-    for path in recordings.iter().filter(|path| !path.file_name().unwrap().to_string_lossy().starts_with("warnings")) {
+    // Where nothing at all fixes a type, rustc speaks first, and once more for a `?` outside.
+    let may_have_more = |name: &str| name.starts_with("warnings") || name.starts_with("block_with_unknown_error");
+    for path in recordings.iter().filter(|path| !may_have_more(&path.file_name().unwrap().to_string_lossy())) {
         let errors = std::fs::read_to_string(path).unwrap().lines().filter(|line| line.starts_with("error")).count();
         assert_eq!(errors, 1, "{}", path.display());
     }

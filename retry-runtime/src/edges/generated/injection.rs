@@ -62,7 +62,7 @@ impl<R> Injection<R> {
         has_hook: bool,
     ) {
         let (takes_io, takes_http) = (has_hook || makers.0.is_some(), has_hook || makers.1.is_some());
-        let draw = |registry: &Registry| registry.injections.draw(site.function.name, takes_io, takes_http);
+        let draw = |registry: &Registry| registry.injections.draw(site.function.name(), takes_io, takes_http);
         let drawn = if injections::any_active() { Registry::with(draw) } else { None };
         call.note_injection(drawn.is_some());
         *lock(&self.0) = drawn.map(|(latency, error)| Box::new(Drawn { latency, error, makers }));

@@ -3,7 +3,9 @@
 #![allow(missing_docs, missing_debug_implementations)]
 
 mod blocking;
+mod choices;
 mod class;
+mod closure;
 mod hooks;
 #[cfg(feature = "chaos")]
 mod injection;
@@ -17,10 +19,12 @@ mod values;
 pub use std::option::Option::{None, Some};
 pub use std::result::Result::{Err, Ok};
 pub use std::time::Duration;
-pub use std::{concat, future::Future, module_path};
+pub use std::{any::type_name_of_val, concat, future::Future, module_path};
 
 pub use blocking::*;
+pub use choices::*;
 pub use class::*;
+pub use closure::*;
 pub use hooks::*;
 #[cfg(feature = "chaos")]
 pub use injection::*;
@@ -31,7 +35,7 @@ pub use report::*;
 pub use retry_macros::error_class;
 pub use values::*;
 
-pub use crate::call::{Attempt, AttemptNotes, Call, NamedGuard, Nested, Options, RunningAttempt, Site};
+pub use crate::call::{Attempt, AttemptNotes, Call, FirstNamed, NamedGuard, Nested, Options, RunningAttempt, Site};
 pub use crate::classify::filter::{Answer, UNFILTERED};
 pub use crate::engine::{Backoff, Jitter, Policy};
 pub use crate::errors::InjectedFault;

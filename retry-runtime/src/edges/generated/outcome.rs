@@ -13,9 +13,12 @@ use crate::http::HttpError;
 pub trait Outcome: Sized {
     type Value;
     type Error;
+    /// What `shutdown_error` gives.
+    type Given;
 
     fn split(&self) -> Result<&Self::Value, &Self::Error>;
     fn from_error(error: Self::Error) -> Self;
+    fn from_given(given: Self::Given) -> Self;
     /// Takes the error out, or gives a success back.
     fn take_error(self) -> Result<Self, Self::Error>;
 }
@@ -24,6 +27,7 @@ pub trait Outcome: Sized {
 impl<T, E> Outcome for Result<T, E> {
     type Value = T;
     type Error = E;
+    type Given = E;
 
     #[inline(always)]
     fn split(&self) -> Result<&T, &E> {
@@ -31,6 +35,10 @@ impl<T, E> Outcome for Result<T, E> {
     }
 
     fn from_error(error: E) -> Self {
+        Err(error)
+    }
+
+    fn from_given(error: E) -> Self {
         Err(error)
     }
 
@@ -43,6 +51,7 @@ impl<T, E> Outcome for Result<T, E> {
 impl<T> Outcome for Option<T> {
     type Value = T;
     type Error = NoValue;
+    type Given = ();
 
     #[inline(always)]
     fn split(&self) -> Result<&T, &NoValue> {
@@ -50,6 +59,10 @@ impl<T> Outcome for Option<T> {
     }
 
     fn from_error(_: NoValue) -> Self {
+        None
+    }
+
+    fn from_given((): ()) -> Self {
         None
     }
 
@@ -88,6 +101,20 @@ pub fn split<R: Outcome>(result: &R) -> Result<&R::Value, &R::Error> {
 #[inline]
 pub fn fallback_due<R: Outcome>((result, gave_up): (R, bool)) -> Result<R, R::Error> {
     if gave_up { result.take_error() } else { Ok(result) }
+}
+
+/// Only the error is held across a wait, so that the value need not be `Send`.
+#[inline]
+pub fn last_error<R: Outcome>(result: R) -> Option<R::Error> {
+    result.take_error().err()
+}
+
+pub fn from_error<R: Outcome>(error: R::Error) -> R {
+    R::from_error(error)
+}
+
+pub fn shutdown_error<R: Outcome>(make: impl FnOnce() -> R::Given) -> R {
+    R::from_given(make())
 }
 
 /// Fails with the error that `open_error`, `timeout_error` or `chaos_error` makes.

@@ -30,6 +30,9 @@ pub fn factor(factor: impl Into<f64>) -> f64 {
     factor.into()
 }
 
+/// Not `Copy`, so that an async block takes it along.
+pub struct ComputedName(pub &'static str);
+
 /// By reference, so that any pointer to a policy coerces.
 #[inline]
 pub fn policy(policy: &Policy) -> Policy {

@@ -78,8 +78,12 @@ impl Settings {
                 "overrides" => {
                     read_section(key, section, &mut settings.overrides, Pattern::checked, Patch::for_override)
                 }
-                "breakers" => read_section(key, section, &mut settings.breakers, plain_name, configs::breaker_entry),
-                "budgets" => read_section(key, section, &mut settings.budgets, plain_name, configs::budget),
+                "breakers" => read_section(key, section, &mut settings.breakers, plain_name, |_, pairs| {
+                    configs::breaker_entry(pairs)
+                }),
+                "budgets" => {
+                    read_section(key, section, &mut settings.budgets, plain_name, |_, pairs| configs::budget(pairs))
+                }
                 other => Err(SettingsError::about(key, &grammar::unknown_key(other, SECTIONS))),
             }?;
         }
@@ -95,12 +99,14 @@ fn read_section<Name: Ord, Config>(
     section: &Value,
     into: &mut BTreeMap<Name, Config>,
     read_name: impl Fn(&str) -> Result<Name, SettingsError>,
-    read_config: impl Fn(&[Pair]) -> Result<Config, SettingsError>,
+    read_config: impl Fn(&Name, &[Pair]) -> Result<Config, SettingsError>,
 ) -> Result<(), SettingsError> {
     for (name, value) in section.entries(&format!("{section_name} by name"))? {
-        let mut read = || match into.insert(read_name(name)?, read_config(&value.pairs()?)?) {
-            Some(_) => Err(SettingsError::about(name, "this name is given twice; keep one")),
-            None => Ok(()),
+        let mut read = || {
+            let key = read_name(name)?;
+            let config = read_config(&key, &value.pairs()?)?;
+            into.insert(key, config)
+                .map_or(Ok(()), |_| Err(SettingsError::about(name, "this name is given twice; keep one")))
         };
         read().map_err(|error| SettingsError(format!("in {section_name}.{name:?}, {error}")))?;
     }

@@ -7,12 +7,20 @@ use crate::engine::Policy;
 use crate::registry::overrides::{Patch, Pattern};
 
 impl Patch {
-    pub(crate) fn for_override(pairs: &[Pair]) -> Result<Self, SettingsError> {
+    pub(crate) fn for_override(pattern: &Pattern, pairs: &[Pair]) -> Result<Self, SettingsError> {
         let patch = Self::read(pairs, None)?;
         if patch.0.deadline.is_some() {
             let fix = "a deadline starts with the call, and overrides are only read after a failure; \
                        remove it here, and give it through `policy = …`";
             return Err(refuse_key(pairs, "deadline", fix));
+        }
+        if patch.0.reset_after.is_some() {
+            let fix = "this times the first attempt, and overrides are only read after a failure; \
+                       remove it here, and give it through `policy = …`";
+            return Err(refuse_key(pairs, "reset_after", fix));
+        }
+        if patch.0.is_forever && pattern.0.ends_with('*') {
+            return Err(refuse_key(pairs, "max", "a prefix cannot make calls endless; give the function's exact name"));
         }
         Ok(patch)
     }

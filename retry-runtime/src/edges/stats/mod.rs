@@ -61,8 +61,8 @@ pub fn snapshot() -> Snapshot {
     }
 }
 
-fn record(event: &Event, function: Option<&Function>, _: Option<&dyn WatchedBreaker>) {
-    let Some(Function { name, counters }) = function else { return };
+fn record(event: &Event, function: Option<&'static Function>, _: Option<&dyn WatchedBreaker>) {
+    let Some((name, counters)) = function.map(|function| (function.name(), &function.counters)) else { return };
     let counters = counters.get_or_init(|| FUNCTIONS.get_or_create(name, || Arc::new(Counters::new(name))));
     counters.downcast_ref::<Counters>().inspect(|counters| counters.record(event));
 }

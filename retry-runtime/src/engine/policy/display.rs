@@ -7,8 +7,13 @@ use super::{Backoff, DEFAULT_CAP, DEFAULT_FACTOR, Jitter, Policy};
 /// Writes the count, the base, the jitter and whatever else is not the default, in a form that `FromStr` reads back.
 impl fmt::Display for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (max, base, cap, backoff, factor, jitter, deadline, _) = self.effective();
-        write!(f, "max = {max}, base = {}", Quoted(base))?;
+        let (max, base, cap, backoff, factor, jitter, deadline, _, reset_after) = self.effective();
+        write!(
+            f,
+            "max = {}, base = {}",
+            if self.is_forever() { &"\"forever\"" as &dyn fmt::Display } else { &max },
+            Quoted(base)
+        )?;
         if cap != DEFAULT_CAP.max(base) {
             write!(f, ", cap = {}", Quoted(cap))?;
         }
@@ -30,7 +35,7 @@ impl fmt::Display for Policy {
         if self.longest_hint() != Self::new().longest_hint() {
             write!(f, ", max_hint = {}", Quoted(self.max_hint))?;
         }
-        Ok(())
+        reset_after.map_or(Ok(()), |healthy| write!(f, ", reset_after = {}", Quoted(healthy)))
     }
 }
 

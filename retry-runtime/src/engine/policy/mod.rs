@@ -15,6 +15,8 @@ const DEFAULT_CAP: u64 = nanos(Duration::from_secs(30));
 const DEFAULT_FACTOR: f64 = 2.0;
 /// Takes one nanosecond past `LONGEST` in one step, so nothing larger would behave differently.
 const LARGEST_FACTOR: f64 = 1e16;
+/// A `max` that no count is ever given.
+const FOREVER: u32 = u32::MAX;
 pub(crate) const MILLION: u32 = 1_000_000;
 
 pub(crate) const fn nanos(duration: Duration) -> u64 {
@@ -81,6 +83,9 @@ pub struct Policy {
     jitter: Jitter,
     deadline: Option<u64>,
     max_hint: u64,
+    reset_after: Option<u64>,
+    /// The function's closure gives the waits, until an override sets `base` or `backoff`.
+    pub(crate) has_own_backoff: bool,
 }
 
 impl Policy {
@@ -99,6 +104,8 @@ impl Policy {
             jitter: Jitter::Full,
             deadline: None,
             max_hint: 120_000_000_000,
+            reset_after: None,
+            has_own_backoff: false,
         }
     }
 
@@ -110,6 +117,17 @@ impl Policy {
     pub const fn max(mut self, retries: u32) -> Self {
         // One less than the limit, so that the number of attempts fits too.
         self.max = if retries == u32::MAX { retries - 1 } else { retries };
+        self
+    }
+
+    /// Lifts the limit on attempts. Such a call also waits for an open breaker, waits `cap` on an empty budget, and waits
+    /// `max_hint` for a longer hint. A permanent error, a deadline or a shutdown still ends it.
+    ///
+    /// ```
+    /// assert_eq!(retry_runtime::Policy::new().forever().waits().take(1_000).count(), 1_000);
+    /// ```
+    pub const fn forever(mut self) -> Self {
+        self.max = FOREVER;
         self
     }
 
@@ -131,7 +149,7 @@ impl Policy {
     /// assert!(policy.waits().map(|wait| wait.as_secs()).eq([1, 2, 4]));
     /// ```
     pub const fn base(mut self, base: Duration) -> Self {
-        self.base = nanos(base);
+        (self.base, self.has_own_backoff) = (nanos(base), false);
         self
     }
 
@@ -155,7 +173,7 @@ impl Policy {
     /// assert!(policy.waits().map(|wait| wait.as_millis()).eq([100, 200, 300]));
     /// ```
     pub const fn backoff(mut self, backoff: Backoff) -> Self {
-        self.backoff = backoff;
+        (self.backoff, self.has_own_backoff) = (backoff, false);
         self
     }
 
@@ -205,6 +223,50 @@ impl Policy {
         self
     }
 
+    /// Starts the count and the waits over after an attempt that ran this long and then failed, other than by a timeout.
+    ///
+    /// ```
+    /// # use {retry_runtime::Policy, std::time::Duration};
+    /// let reconnect = Policy::new().forever().reset_after(Duration::from_secs(60));
+    /// assert_eq!("max = forever, reset_after = 1m".parse(), Ok(reconnect));
+    /// ```
+    pub const fn reset_after(mut self, healthy: Duration) -> Self {
+        self.reset_after = Some(nanos(healthy));
+        self
+    }
+
+    #[doc(hidden)]
+    pub const fn __with_own_backoff(mut self) -> Self {
+        self.has_own_backoff = true;
+        self
+    }
+
+    /// With this as every wait, which only a cap that was written shortens.
+    pub(crate) fn with_wait(self, wait: Duration) -> Self {
+        Self { cap: self.cap.or(Some(nanos(LONGEST))), ..self.base(wait).backoff(Backoff::Constant) }
+    }
+
+    pub(crate) fn is_forever(&self) -> bool {
+        self.max == FOREVER
+    }
+
+    pub(crate) fn max_attempts(&self) -> Option<u32> {
+        self.max.checked_add(1)
+    }
+
+    #[inline]
+    pub(crate) fn healthy_spell(&self) -> Option<Duration> {
+        self.reset_after.map(Duration::from_nanos)
+    }
+
+    pub(crate) fn longest_wait(&self) -> Duration {
+        Duration::from_nanos(self.cap_nanos())
+    }
+
+    pub(crate) fn has_jitter(&self) -> bool {
+        self.jitter != Jitter::None
+    }
+
     #[inline]
     pub(crate) fn time_limit(&self) -> Option<Duration> {
         self.deadline.map(Duration::from_nanos)
@@ -219,10 +281,20 @@ impl Policy {
     }
 
     /// The settings that decide behaviour, with those that have no effect made neutral.
-    fn effective(&self) -> (u32, u64, u64, Backoff, f64, Jitter, Option<u64>, u64) {
+    fn effective(&self) -> (u32, u64, u64, Backoff, f64, Jitter, Option<u64>, u64, Option<u64>) {
         let cap = self.cap_nanos();
         let factor = if self.backoff == Backoff::Exponential { self.factor } else { DEFAULT_FACTOR };
-        (self.max, self.base.min(cap), cap, self.backoff, factor, self.jitter, self.deadline, self.max_hint)
+        (
+            self.max,
+            self.base.min(cap),
+            cap,
+            self.backoff,
+            factor,
+            self.jitter,
+            self.deadline,
+            self.max_hint,
+            self.reset_after,
+        )
     }
 }
 

@@ -20,6 +20,10 @@ impl Schedule {
         Self { retries: 0, previous: 0, rng: Xoshiro256PlusPlus::seed_from_u64(seed) }
     }
 
+    pub(crate) fn start_over(&mut self) {
+        (self.retries, self.previous) = (0, 0);
+    }
+
     pub(crate) fn next(&mut self, policy: &Policy) -> Duration {
         let cap = policy.cap_nanos();
         let plain = grown(policy, self.retries).min(cap);
@@ -38,7 +42,7 @@ impl Schedule {
     /// What to add to `wait` so that callers that got the same hint still come back apart: up to a tenth of the hint.
     /// `max_hint` may narrow that to a hundredth, and `room` to nothing.
     pub(crate) fn hint_jitter(&mut self, policy: &Policy, hint: Duration, wait: Duration, room: Duration) -> Duration {
-        if policy.jitter == Jitter::None {
+        if !policy.has_jitter() {
             return Duration::ZERO;
         }
         let most = nanos(policy.longest_hint().saturating_sub(wait).max(hint / 100).min(room));

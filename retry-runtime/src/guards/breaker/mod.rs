@@ -186,6 +186,10 @@ impl Breaker {
 
     /// The one way to change the state. A transition is announced once the lock is released.
     fn update<R>(&self, change: impl FnOnce(&mut State, Moment) -> R) -> R {
+        self.update_and_log_if(true, change)
+    }
+
+    fn update_and_log_if<R>(&self, is_logged: bool, change: impl FnOnce(&mut State, Moment) -> R) -> R {
         let mut state = lock(&self.0.state);
         // Read under the lock, or another thread's opening could seem to lie in the future.
         let now = clock::now();
@@ -196,10 +200,11 @@ impl Breaker {
         let news = state.settle(now);
         self.0.summary.store(state.summary(), Relaxed);
         drop(state);
-        if let Some(max_keys) = news.overflow {
+        if let Some(max_keys) = news.overflow.filter(|_| is_logged) {
             log::too_many_keys(self.name(), max_keys);
         }
         if let Some((from, to, sequence)) = news.transition {
+            is_logged.then(|| log::breaker(self.name(), to));
             publish::breaker(&self.without_key(), from, to, sequence);
         }
         result

@@ -18,6 +18,8 @@ use crate::platform::sync::modelled::lock;
 pub(crate) struct KeyedBreaker<'a> {
     pub(super) breaker: Cow<'a, Breaker>,
     key: Option<Key>,
+    /// Whether the changes that this call causes are logged.
+    pub(crate) is_logged: bool,
 }
 
 /// Lets one attempt run. It ends with one outcome, or as abandoned when it is dropped.
@@ -35,7 +37,7 @@ pub(crate) struct Permit<'a> {
 impl<'a> KeyedBreaker<'a> {
     #[inline]
     pub(crate) fn new(breaker: Cow<'a, Breaker>, key: Option<Key>) -> Self {
-        Self { breaker, key }
+        Self { breaker, key, is_logged: true }
     }
 
     /// The summary, which only speaks for calls without a key, if it has this flag.
@@ -59,7 +61,9 @@ impl<'a> KeyedBreaker<'a> {
     #[cold]
     fn admit_under_lock(&self, permit: &mut Permit<'_>) -> Result<bool, CircuitOpen> {
         let is_in_probe = |generation| nesting::is_inside(self.probing(generation));
-        let admitted = self.breaker.update(|state, now| state.admit(self.key, permit, is_in_probe, now));
+        let admitted = self
+            .breaker
+            .update_and_log_if(self.is_logged, |state, now| state.admit(self.key, permit, is_in_probe, now));
         admitted.map_err(|retry_in| CircuitOpen::new(self.name().clone(), retry_in))
     }
 
@@ -116,7 +120,9 @@ impl Permit<'_> {
             && issuer.breaker.0.successes.fetch_add(1, Relaxed) < LONG_HEALTH;
         let says_nothing = outcome == Outcome::Abandoned && !self.is_probe() && self.started.is_none();
         if !is_only_counted && !says_nothing {
-            issuer.breaker.update(|state, now| state.record(issuer.key, self, outcome, now));
+            issuer
+                .breaker
+                .update_and_log_if(issuer.is_logged, |state, now| state.record(issuer.key, self, outcome, now));
         }
     }
 }

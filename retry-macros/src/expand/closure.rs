@@ -1,0 +1,19 @@
+//! Puts the loop in place of `retrying!`.
+
+use proc_macro2::TokenStream;
+
+use super::{Chaos, Expansion, code};
+use crate::closure::Closure;
+
+/// `{ VALUES; LOOP }`, or `{ VALUES; async { LOOP } }`. The values come first, so that `move` does not take what only
+/// they use.
+pub(crate) fn closure(Closure { options, operation, is_move }: &Closure, chaos: Chaos) -> TokenStream {
+    let expansion = Expansion::new(options, operation, chaos);
+    let (private, values, call) = (&expansion.private, expansion.values(), expansion.call());
+    match (operation.is_async, is_move) {
+        (true, true) => code!({ #values async move { #call } }),
+        (true, false) => code!({ #values async { #call } }),
+        (false, true) => code!({ #values #private::run(move || { #call }) }),
+        (false, false) => code!({ #values #call }),
+    }
+}

@@ -1,0 +1,64 @@
+//! The loop around an attempt, with its wait, and `shutdown`.
+
+use proc_macro2::TokenStream;
+use quote::quote_spanned;
+
+use super::{Expansion, code};
+use crate::tokens::ends;
+
+impl Expansion<'_> {
+    /// `loop { { TRY } WAIT; }`, or with `shutdown`, `loop { let __last = { TRY; ERROR }; if WAIT { break __last } }`.
+    pub(super) fn repeat(&self, try_once: &TokenStream) -> TokenStream {
+        let Self { private, options, output, .. } = self;
+        let (is_async, held) = (self.operation.is_async, self.held(&code!(__result)));
+        let label = self.loop_label().map(|label| code!(#label:));
+        let try_label = options.has("breaker").then(|| code!('__try:));
+        let try_once = code!(#try_label { #try_once #held });
+        let Some(signal) = self.signal() else {
+            let wait = if is_async { code!(__call.wait().await) } else { code!(__call.wait_blocking()) };
+            return code!(#label loop { #try_once #wait; });
+        };
+        let (site, call_options) = (self.site_reference(), self.if_options(code!(&__options)));
+        let wait = match is_async {
+            true => code!(__call.wait_unless(#call_options, #signal).await),
+            false => code!(__call.wait_blocking_unless(#call_options, #signal)),
+        };
+        let import = code!(#[allow(unused_imports)] use #private::FutureSignal as _;);
+        let Some(make) = self.shutdown_error() else {
+            let stop = self.finish(code!(#private::from_error::<#output>(__error)), code!(false));
+            return code!(#label loop { #import let __last = #try_once; if #wait { if let #private::Some(__error) = __last { #stop } } });
+        };
+        let stop = self.finish(code!(#private::shutdown_error::<#output>(#make)), code!(false));
+        let before = options.has("shutdown_error").then(|| code!(__call.starts_after(#site, #call_options, #signal)));
+        let before = before.unwrap_or_else(|| code!(false));
+        code!({
+            #import
+            let mut __is_shut_down = #before;
+            #label loop { if __is_shut_down { #stop } #try_once __is_shut_down = #wait; }
+        })
+    }
+
+    /// A `break` inside a labelled block needs a label of its own.
+    pub(super) fn loop_label(&self) -> Option<TokenStream> {
+        self.options.has("breaker").then(|| code!('__call))
+    }
+
+    /// What is kept of a failed result across the wait.
+    pub(super) fn held(&self, result: &TokenStream) -> Option<TokenStream> {
+        let private = &self.private;
+        (self.options.shutdown.is_some() && self.shutdown_error().is_none())
+            .then(|| code!(#private::last_error(#result)))
+    }
+
+    fn shutdown_error(&self) -> Option<TokenStream> {
+        let written = self.options.hook("shutdown_error").map(|hook| self.hook(hook, 0));
+        written.or_else(|| self.operation.output.is_option.then(|| code!(|| ())))
+    }
+
+    fn signal(&self) -> Option<TokenStream> {
+        let signal = self.options.shutdown.as_ref()?;
+        let (span, value) = (ends(signal).0, self.user(signal));
+        let private = self.private_at(span);
+        Some(quote_spanned!(span=> #private::Shutdown(#value).signal()))
+    }
+}

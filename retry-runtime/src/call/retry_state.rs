@@ -1,0 +1,105 @@
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use super::judge::{Rules, Setback};
+use super::state::State;
+use super::{Call, Options, RunningAttempt, Site};
+use crate::classify::filter::UNFILTERED;
+use crate::classify::report::{Report, Text};
+use crate::engine::{Policy, Verdict};
+
+/// The count and the backoff of a call, for event loops, streams and counts that layers share. It never sleeps.
+///
+/// It obeys the policy, overrides and the sandbox, and gives the usual logs and events. A call starts at its first
+/// failure, which is also where a deadline starts.
+///
+/// ```
+/// use retry_runtime::{Jitter, Policy, RetryState};
+///
+/// let mut state = RetryState::new("app::watch", Policy::new().max(2).jitter(Jitter::None));
+/// let waits = [(); 3].map(|()| state.failed("connection lost", true).map(|wait| wait.as_millis()));
+/// assert_eq!(waits, [Some(100), Some(200), None]);
+/// ```
+pub struct RetryState {
+    site: &'static Site,
+    options: Options,
+    call: Call,
+    attempts: u32,
+}
+
+impl RetryState {
+    /// The name is that in logs, metrics and overrides.
+    ///
+    /// ```
+    /// # use retry_runtime::{Policy, RetryState};
+    /// assert_eq!(RetryState::new("app::watch", Policy::new()).attempts(), 0);
+    /// ```
+    #[must_use]
+    pub fn new(name: &'static str, policy: Policy) -> Self {
+        static SITE: Site = Site::new("", Policy::new());
+        let mut options = Options::new();
+        options.policy(policy);
+        Self { site: SITE.named(name), options, call: Call::new(), attempts: 0 }
+    }
+
+    /// Takes a failed attempt, with a [`Verdict`] or a `bool` for whether it is worth a retry. It gives the time to wait
+    /// before the next attempt, or `None`, which ends this call.
+    ///
+    /// ```
+    /// # use {retry_runtime::{Policy, RetryState, Verdict}, std::time::Duration};
+    /// let mut state = RetryState::new("app::watch", Policy::new());
+    /// assert!(state.failed("busy", Verdict::RetryAfter(Duration::from_secs(5))) >= Some(Duration::from_secs(5)));
+    /// assert_eq!(state.failed("forbidden", false), None);
+    /// ```
+    #[must_use = "the wait is for the caller to keep"]
+    pub fn failed<E: Display + ?Sized>(&mut self, error: &E, verdict: impl Into<Verdict>) -> Option<Duration> {
+        let (state, verdict): (_, Verdict) = (&mut *self.call.state, verdict.into());
+        if state.is_idle() {
+            self.options.start_clocks(self.site);
+        }
+        self.attempts = state.retry_info().attempt;
+        let report = Report { chain: None, text: Text::Display(&error), type_name: std::any::type_name::<E>() };
+        let (mut attempt, mut filter) = (RunningAttempt::new(&self.options), UNFILTERED.when(&(), |()| verdict));
+        state.failed(self.site, Some(&mut attempt), Setback::Error(&report), filter.parts()).ok()?;
+        // Until the next report, a drop cancels the call.
+        state.flags().is_suspended = true;
+        let State::Retrying(_, retries) = state else { return None };
+        retries.finish_wait();
+        Some(retries.wait)
+    }
+
+    /// Ends this call. The next failure starts a new one.
+    ///
+    /// ```
+    /// # use retry_runtime::{Jitter, Policy, RetryState};
+    /// let mut state = RetryState::new("app::watch", Policy::new().jitter(Jitter::None));
+    /// let first_wait = state.failed("lost", true);
+    /// state.succeeded();
+    /// assert_eq!(state.failed("lost", true), first_wait);
+    /// ```
+    pub fn succeeded(&mut self) {
+        self.call.begin(self.site);
+        self.call.succeeded(None);
+        self.attempts = 0;
+    }
+
+    /// How many attempts of the latest call have failed. It is 0 after [`succeeded`](Self::succeeded).
+    ///
+    /// ```
+    /// # use retry_runtime::{Policy, RetryState};
+    /// let mut state = RetryState::new("app::watch", Policy::new());
+    /// while state.failed("lost", true).is_some() {}
+    /// assert_eq!(state.attempts(), 4);
+    /// ```
+    #[must_use]
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+}
+
+impl fmt::Debug for RetryState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.site.function.name();
+        f.debug_struct("RetryState").field("name", &name).field("attempts", &self.attempts).finish_non_exhaustive()
+    }
+}
