@@ -61,6 +61,10 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
     }
     let holds_values = options.has("until") || options.has("retry_ok");
     let fix = "a wait after a rejected value has no error to return; add `shutdown_error = || …`";
+    let fix = &format!(
+        "{fix}{}",
+        if operation.name.is_none() { ", or give the closure the return type `Option<_>`" } else { "" }
+    );
     refuse_key(
         options,
         "shutdown",

@@ -112,3 +112,21 @@ async fn chaos_finds_the_errors_type_from_the_body() {
     let result = retry_runtime::retrying!(on = Transient, async || flaky.call()).await;
     assert_eq!((result.unwrap(), sandbox.waits().len()), (1, 2));
 }
+
+#[both]
+async fn every_kind_of_way_out_takes_its_type_from_the_body() {
+    let (_sandbox, flaky, stop) = (Sandbox::enter(), Flaky::failing(7), std::sync::atomic::AtomicBool::new(false));
+    let results = [
+        retrying!(max = "forever", breaker = "a", shutdown = &stop, async || flaky.call()).await,
+        retrying!(breaker = "a", shutdown = &stop, fallback = |_| Ok(0), async || flaky.call()).await,
+        retrying!(breaker = "a", open_error = |open| open.into(), shutdown = &stop, async || flaky.call()).await,
+        retrying!(
+            shutdown = &stop,
+            shutdown_error = || io::ErrorKind::Other.into(),
+            retry_ok = |n| *n < 12,
+            async || flaky.call()
+        )
+        .await,
+    ];
+    assert_eq!(results.map(Result::unwrap), [8, 9, 10, 12]);
+}

@@ -184,7 +184,15 @@ async fn our_timeout_a_wait_for_the_breaker_and_a_poll_are_no_healthy_spell_and_
     let (sandbox, flaky) = (Sandbox::enter(), Flaky::failing(3));
     Breaker::named("db").configure(BreakerConfig::new().failures(1));
     retrying!(policy = policy.forever(), breaker = "db", || flaky.call()).unwrap();
-    retrying!(policy = policy, until = |_| false, || Some(sandbox.advance(secs(20))));
+    retrying!(policy = policy, until = |_| false, || (sandbox.advance(secs(20)), Some(())).1);
     retrying!(policy = policy, deadline = "50s", || (sandbox.advance(secs(20)), None::<()>).1);
     assert_eq!(seconds(&sandbox), [1, 2, 4, 1, 2, 4, 1, 1]);
+}
+
+#[test]
+fn the_off_switch_never_shortens_a_wait_of_its_own() {
+    let (sandbox, flaky) = (Sandbox::enter(), Flaky::failing(2));
+    overrides::set("*", "max = 0").unwrap();
+    retrying!(max = "forever", backoff = |retry| secs([1, 300][retry as usize]), || flaky.call()).unwrap();
+    assert_eq!(seconds(&sandbox), [30, 300]);
 }

@@ -156,7 +156,6 @@ async fn a_sync_deadline_holds_under_a_paused_clock() {
 
 #[tokio::test]
 async fn a_returned_future_takes_its_permit_and_starts_its_deadline_at_the_first_poll() {
-    #[expect(clippy::manual_async_fn)]
     #[retry(breaker = "db", deadline = "5s", attempt = attempt)]
     fn lazy() -> impl Future<Output = Option<Option<std::time::Duration>>> {
         async move { Some(attempt.time_left()) }

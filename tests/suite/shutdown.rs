@@ -77,7 +77,9 @@ async fn a_blocking_call_inside_a_task_does_not_miss_it_after_many_waits() {
     for_each_signal!(stop, call, {
         let flaky = Flaky::failing(2_000);
         let set_once = |_: &io::Error, info: &retry_runtime::RetryInfo| {
-            (info.attempt() == 1_000).then(|| stop.set()).unwrap_or(())
+            if info.attempt() == 1_000 {
+                stop.set();
+            }
         };
         call!(max = "forever", base = "0s", on_retry = set_once, || flaky.call()).unwrap_err();
         assert_eq!(flaky.runs(), 1_000);

@@ -117,6 +117,8 @@ fn a_guard_is_a_name_a_handle_behind_any_pointer_or_an_option_of_either() {
     let refused = is_refused!(DB, [DB][0], Some(DB), LAZY, shared, (&wrapper).into(), some, &some, some.as_ref());
     assert_eq!((refused, is_refused!(none, none.as_ref(), None::<&str>)), ([true; 9], [false; 3]));
 
+    assert_eq!(is_refused!(std::borrow::Borrow::borrow(&shared), Arc::new((&wrapper).into())), [true; 2]);
+
     Budget::named(DB).configure(BudgetConfig::new().ratio(0.0).min_calls(0));
     let runs =
         |budget: Option<&'static str>, flaky: Flaky| (retrying!(budget = budget, || flaky.call()), flaky.runs()).1;

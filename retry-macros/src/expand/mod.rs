@@ -122,8 +122,13 @@ impl<'a> Expansion<'a> {
                 return code!(let _ = #admit;);
             }
             let refusal = self.convert("breaker", options.hook("open_error"));
-            let (held, refused) = (self.held(&refusal), self.finish(refusal, code!(true)));
-            code!(if let #private::Some(__cause) = #admit { if __call.is_waiting() { break '__try #held; } #refused })
+            let (refusal, refused) = (code!(let __refusal = #refusal;), self.finish(code!(__refusal), code!(true)));
+            // One binding for both ways out, which is all that tells its type in a closure that declares none.
+            let on_refusal = match self.held(&code!(__refusal)) {
+                Some(held) => code!(#refusal if __call.is_waiting() { break '__try #held; } #refused),
+                None => code!(if __call.is_waiting() { break '__try; } #refusal #refused),
+            };
+            code!(if let #private::Some(__cause) = #admit { #on_refusal })
         });
         code!(#running #admit)
     }

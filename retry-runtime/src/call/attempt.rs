@@ -189,7 +189,8 @@ impl RetryInfo {
         self.attempt
     }
 
-    /// How many attempts the policy allows, overrides included; `None` for `max = "forever"`.
+    /// How many attempts the policy allows, overrides included; `None` for `max = "forever"`. Under `reset_after`, which
+    /// starts the count over, [`attempt`](Self::attempt) can pass it.
     ///
     /// ```
     /// #[retry_runtime::retry(max = 5, base = "0s", on_retry = |_, info| assert_eq!(info.max_attempts(), Some(6)))]

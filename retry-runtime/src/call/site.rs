@@ -14,6 +14,8 @@ pub struct Site {
     pub(super) policy: Policy,
     pub(super) clamps_long_hint: Option<bool>,
     pub(super) warn_after: Option<u32>,
+    /// What [`Self::named`] gave first, which spares a constant name the lock.
+    first_named: OnceLock<&'static Site>,
 }
 
 impl Site {
@@ -27,7 +29,13 @@ impl Site {
     }
 
     const fn with(name: Name, policy: Policy) -> Self {
-        Self { function: Function::new(name), policy, clamps_long_hint: None, warn_after: None }
+        Self {
+            function: Function::new(name),
+            policy,
+            clamps_long_hint: None,
+            warn_after: None,
+            first_named: OnceLock::new(),
+        }
     }
 
     pub const fn long_hint(mut self, clamps: bool) -> Self {
@@ -46,10 +54,16 @@ impl Site {
     }
 
     /// This site under a name that is only known at run time. Each is made once, and lasts as its name does.
+    #[inline]
     pub fn named(&'static self, name: &'static str) -> &'static Self {
+        let first = self.first_named.get_or_init(|| self.look_up(name));
+        if first.function.name() == name { first } else { self.look_up(name) }
+    }
+
+    fn look_up(&'static self, name: &'static str) -> &'static Self {
         static SITES: Mutex<BTreeMap<(usize, &str), &Site>> = Mutex::new(BTreeMap::new());
         lock(&SITES).entry((std::ptr::from_ref(self).addr(), name)).or_insert_with(|| {
-            let mut site = Self { function: Function::new(Name::Given(name)), ..*self };
+            let mut site = Self { function: Function::new(Name::Given(name)), first_named: OnceLock::new(), ..*self };
             site.function.is_logged = self.function.is_logged;
             Box::leak(Box::new(site))
         })

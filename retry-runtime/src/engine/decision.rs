@@ -50,8 +50,7 @@ pub(crate) fn decide(
 
     let schedule = schedule.get_or_insert_with(|| Schedule::new(seed()));
     let own_wait = own_backoff.filter(|_| policy.has_own_backoff).map(|backoff| backoff(schedule.retries));
-    let shortest =
-        schedule.next(&own_wait.map_or(*policy, |wait| policy.with_wait(wait))).max(hint.unwrap_or_default());
+    let shortest = schedule.next(&policy.for_next_wait(own_wait)).max(hint.unwrap_or_default());
     stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;
 
     let room = limits.time_left - shortest;

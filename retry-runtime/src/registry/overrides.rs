@@ -58,7 +58,7 @@ impl Overrides {
         match patch.apply(policy) {
             patched if specificity == EXACT || !policy.is_forever() => patched,
             // A switch for many functions must not end a loop that nothing would restart, so it slows it down.
-            off if off.max == 0 => off.with_wait(off.longest_wait()).cap(off.longest_wait()).forever(),
+            off if off.max == 0 => off.slowed().forever(),
             patched => patched.forever(),
         }
     }

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::ladder::{Rung, Rung1, Rung2};
+use super::ladder::{Rung, Rung1, Rung2, Rung3};
 use crate::call::FirstNamed;
 use crate::engine::Policy;
 use crate::guards::breaker::Breaker;
@@ -19,19 +19,25 @@ use crate::platform::signal::{Flag, WhenReady, WhenTrue};
 pub struct Offer<Plain, T>(PhantomData<fn(Plain, T)>);
 
 #[inline(always)]
-pub fn offer<Plain, T>(_: &T) -> Rung2<Offer<Plain, T>> {
-    Rung(Rung(Offer(PhantomData)))
+pub fn offer<Plain, T>(_: &T) -> Rung3<Offer<Plain, T>> {
+    Rung(Rung(Rung(Offer(PhantomData))))
 }
 
 pub struct TakesPlain<Plain>(PhantomData<Plain>);
 pub struct TakesChoice<Plain>(PhantomData<Plain>);
 
-impl<Plain> Rung2<Offer<Plain, Plain>> {
-    #[inline(always)]
-    pub fn taker(&self) -> TakesPlain<Plain> {
-        TakesPlain(PhantomData)
-    }
+// A pointer's target may be left to inference too, as in `x.borrow()`.
+macro_rules! plain_rungs {
+    ($($rung:ty),*) => {$(
+        impl<Plain> $rung {
+            #[inline(always)]
+            pub fn taker(&self) -> TakesPlain<Plain> {
+                TakesPlain(PhantomData)
+            }
+        }
+    )*};
 }
+plain_rungs!(Rung3<Offer<Plain, Plain>>, Rung2<Offer<Plain, &Plain>>, Rung2<Offer<Plain, Arc<Plain>>>);
 
 impl<Plain, T: Choice<Plain>> Rung1<Offer<Plain, T>> {
     #[inline(always)]

@@ -86,6 +86,8 @@ pub struct Policy {
     reset_after: Option<u64>,
     /// The function's closure gives the waits, until an override sets `base` or `backoff`.
     pub(crate) has_own_backoff: bool,
+    /// No wait is shorter than the cap, before jitter.
+    is_slowed: bool,
 }
 
 impl Policy {
@@ -106,6 +108,7 @@ impl Policy {
             max_hint: 120_000_000_000,
             reset_after: None,
             has_own_backoff: false,
+            is_slowed: false,
         }
     }
 
@@ -241,9 +244,15 @@ impl Policy {
         self
     }
 
-    /// With this as every wait, which only a cap that was written shortens.
-    pub(crate) fn with_wait(self, wait: Duration) -> Self {
-        Self { cap: self.cap.or(Some(nanos(LONGEST))), ..self.base(wait).backoff(Backoff::Constant) }
+    pub(crate) fn slowed(self) -> Self {
+        Self { is_slowed: true, ..self }
+    }
+
+    /// The policy for one wait. Only a cap that was written shortens a wait of the function's own.
+    pub(crate) fn for_next_wait(self, own_wait: Option<Duration>) -> Self {
+        let cap = if own_wait.is_some() { self.cap.unwrap_or(nanos(LONGEST)) } else { self.cap_nanos() };
+        let fixed = own_wait.max(self.is_slowed.then(|| self.longest_wait()));
+        fixed.map_or(self, |wait| Self { cap: Some(cap), ..self.base(wait).backoff(Backoff::Constant) })
     }
 
     pub(crate) fn is_forever(&self) -> bool {
