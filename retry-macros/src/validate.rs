@@ -56,6 +56,8 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
     let sync_timeout = "a blocking attempt cannot be cancelled, so `timeout` needs an async function; write \
                         `deadline = \"…\", attempt = attempt` and pass `attempt.time_left()` to the call that blocks";
     refuse_key(options, "timeout", !operation.is_async, sync_timeout)?;
+    let is_misplaced = options.has("limiter") && !options.has("breaker");
+    refuse_key(options, "key", is_misplaced, "`key` is for a breaker; for the limiter, write `limiter_key`")?;
     for Spec { key, requires, .. } in options.specs() {
         requires.map_or(Ok(()), |(other, fix)| refuse_key(options, key, !options.has(other), fix))?;
     }

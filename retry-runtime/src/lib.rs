@@ -1,4 +1,4 @@
-//! One attribute that retries a sync or async function, with backoff, circuit breakers and retry budgets.
+//! One attribute that retries a sync or async function, with backoff, circuit breakers, retry budgets and limiters.
 //!
 //! ```
 //! use std::io;
@@ -89,10 +89,11 @@ pub use {
     call::{Attempt, RetryInfo, RetryState},
     classify::{ErrorClass, ErrorSource, codes, on},
     edges::{overrides, stats},
-    errors::{CircuitOpen, InjectedFault, TimedOut},
+    errors::{CircuitOpen, InjectedFault, LimitExceeded, TimedOut},
     events::guards::BreakerState,
     guards::breaker::{Breaker, BreakerConfig},
     guards::budget::{Budget, BudgetConfig},
+    guards::limiter::{Limiter, LimiterConfig},
     settings::SettingsError,
 };
 #[cfg(feature = "std")]

@@ -1,5 +1,6 @@
 //! Writes the loop. It holds no decisions: it reports each outcome to the runtime, and is told to return or to wait.
 
+mod admission;
 mod attempt;
 mod class;
 mod closure;
@@ -109,28 +110,6 @@ impl<'a> Expansion<'a> {
     fn if_options(&self, value: TokenStream) -> TokenStream {
         let private = &self.private;
         if self.options.needs(Need::Options) { code!(#private::Some(#value)) } else { code!(#private::None) }
-    }
-
-    fn admission(&self) -> TokenStream {
-        let Self { private, options, .. } = self;
-        let running =
-            options.needs(Need::Options).then(|| code!(let mut __running = #private::RunningAttempt::new(&__options);));
-        let admit = options.needs(Need::Admission).then(|| {
-            let site = self.site_reference();
-            let admit = code!(__call.admit(#site, &mut __running));
-            if !options.has("breaker") {
-                return code!(let _ = #admit;);
-            }
-            let refusal = self.convert("breaker", options.hook("open_error"));
-            let (refusal, refused) = (code!(let __refusal = #refusal;), self.finish(code!(__refusal), code!(true)));
-            // One binding for both ways out, which is all that tells its type in a closure that declares none.
-            let on_refusal = match self.held(&code!(__refusal)) {
-                Some(held) => code!(#refusal if __call.is_waiting() { break '__try #held; } #refused),
-                None => code!(if __call.is_waiting() { break '__try; } #refusal #refused),
-            };
-            code!(if let #private::Some(__cause) = #admit { #on_refusal })
-        });
-        code!(#running #admit)
     }
 
     /// Leaves the loop. Only `fallback` asks whether the call gave up.

@@ -63,16 +63,31 @@ impl Expansion<'_> {
         // With the look-ups first, the optimizer can see that the options are empty when they are filled.
         let (look_ups, guards): (TokenStream, TokenStream) = guards.unzip();
         let clocks = options.needs(Need::Clocks).then(|| code!(__options.start_clocks(&__RETRY_SITE);));
-        let quiet = (options.is_quiet && options.has("breaker")).then(|| code!(__options.without_log();));
+        let quiet = (options.is_quiet && options.needs(Need::Admission)).then(|| code!(__options.without_log();));
         let values = if self.option_values().is_some() { code!(__values) } else { code!(#private::Options::new()) };
-        options.needs(Need::Options).then(|| code!(#look_ups let mut __options = #values; #guards #quiet #clocks))
+        let demand = self.demand().map(|_| code!(__options.demand(__demand);));
+        options
+            .needs(Need::Options)
+            .then(|| code!(#look_ups let mut __options = #values; #guards #demand #quiet #clocks))
     }
 
     /// It comes before anything else in the function, where `self` and the arguments have not been moved yet.
     pub(super) fn values(&self) -> TokenStream {
         let (private, values) = (&self.private, self.option_values());
         let name = self.options.computed_name().map(|name| code!(let __name = #private::ComputedName(#name);));
-        code!(#name #values)
+        let demand = self.demand();
+        code!(#name #values #demand)
+    }
+
+    fn demand(&self) -> Option<TokenStream> {
+        let Self { private, options, .. } = self;
+        let key = options.limiter_key.as_ref().map(borrowed).map(|key| code!(.key(#key)));
+        let cost = match &options.cost {
+            Some(Value::Literal(cost)) => code!(#cost),
+            Some(Value::Computed(cost)) => code!(#private::cost(#cost)),
+            None => key.as_ref().map(|_| code!(1))?,
+        };
+        Some(code!(let __demand = #private::Demand::new(#cost) #key;))
     }
 
     /// `offer::<PLAIN, _>(value).taker().take(value)`, for an option that takes several types.

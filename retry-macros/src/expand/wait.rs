@@ -24,11 +24,11 @@ impl Expansion<'_> {
             false => code!(__call.wait_blocking_unless(#call_options, #signal)),
         };
         let import = code!(#[allow(unused_imports)] use #private::FutureSignal as _;);
-        let Some(make) = self.shutdown_error() else {
+        let Some(result) = self.shutdown_result() else {
             let stop = self.finish(code!(#private::from_error::<#output>(__error)), code!(false));
             return code!(#label loop { #import let __last = #try_once; if #wait { if let #private::Some(__error) = __last { #stop } } });
         };
-        let stop = self.finish(code!(#private::shutdown_error::<#output>(#make)), code!(false));
+        let stop = self.finish(result, code!(false));
         let before = options.has("shutdown_error").then(|| code!(__call.starts_after(#site, #call_options, #signal)));
         let before = before.unwrap_or_else(|| code!(false));
         code!({
@@ -50,12 +50,18 @@ impl Expansion<'_> {
             .then(|| code!(#private::last_error(#result)))
     }
 
+    /// What a call returns on shutdown, unless that is its last error.
+    pub(super) fn shutdown_result(&self) -> Option<TokenStream> {
+        let Self { private, output, .. } = self;
+        self.shutdown_error().map(|make| code!(#private::shutdown_error::<#output>(#make)))
+    }
+
     fn shutdown_error(&self) -> Option<TokenStream> {
         let written = self.options.hook("shutdown_error").map(|hook| self.hook(hook, 0));
         written.or_else(|| self.operation.output.is_option.then(|| code!(|| ())))
     }
 
-    fn signal(&self) -> Option<TokenStream> {
+    pub(super) fn signal(&self) -> Option<TokenStream> {
         let signal = self.options.shutdown.as_ref()?;
         let (span, value) = (ends(signal).0, self.user(signal));
         let private = self.private_at(span);

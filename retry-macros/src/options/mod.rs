@@ -26,6 +26,8 @@ pub(crate) struct Options {
     pub(crate) hooks: Vec<(&'static Spec, Expr)>,
     pub(crate) guards: Vec<(&'static Spec, Value<LitStr>)>,
     pub(crate) key: Option<Expr>,
+    pub(crate) limiter_key: Option<Expr>,
+    pub(crate) cost: Option<Value<u64>>,
     pub(crate) attempt: Option<Ident>,
     pub(crate) clone: Vec<Ident>,
     pub(crate) keep: Vec<Ident>,

@@ -100,6 +100,11 @@ impl Options {
             (_, "warn_after", None) => self.warn_after = Some(Value::Computed(expr)),
             (_, "log", Some(Literal::Bool(is_logged))) => self.is_quiet = !is_logged,
             (_, "key", _) => self.key = Some(expr),
+            (_, "limiter_key", _) => self.limiter_key = Some(expr),
+            (_, "cost", Some(literal)) => {
+                self.cost = Some(Value::Literal(literal.number()?.parse().map_err(|_| Fix::ShowExample)?));
+            }
+            (_, "cost", None) => self.cost = Some(Value::Computed(expr)),
             (_, "policy", None) => self.policy = Some(expr),
             _ => return Err(Fix::ShowExample),
         }

@@ -96,4 +96,11 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .requires("shutdown", "`shutdown_error` needs a signal; add `shutdown = token.cancelled()`"),
     option("warn_after", "warn_after = 3", Kind::Special, &[]),
     option("log", "log = false", Kind::Special, &[]),
+    option("limiter", "limiter = \"api\"", Kind::Guard("Limiter"), &[Options, Admission, Frame]),
+    option("limiter_key", "limiter_key = host", Kind::Special, &[])
+        .requires("limiter", "`limiter_key` gives each value its own limit; add `limiter = \"name\"`"),
+    option("cost", "cost = tokens", Kind::Special, &[])
+        .requires("limiter", "`cost` counts towards a limiter's `cost_rate`; add `limiter = \"name\"`"),
+    hook("limiter_error", "limiter_error = |refusal| ApiError::Busy", "|refusal|")
+        .requires("limiter", "`limiter_error` needs a limiter; add `limiter = \"name\"`"),
 ];

@@ -1,18 +1,15 @@
 //! Drives the engine: takes a failed attempt or a guard's refusal, and sets the wait or ends the call.
 
-use std::io::{self, ErrorKind};
 use std::time::Duration;
 
+use super::outcome::{Evidence, Lesson};
 use super::state::State;
 use super::{Options, RunningAttempt, Site};
-use crate::classify::chain::{Link, downcast, links};
 use crate::classify::filter::Filter;
 use crate::classify::report::Report;
-use crate::classify::{Cause, Failure};
 use crate::engine::{Limits, OwnBackoff, Policy, Reason, Verdict, decide};
 use crate::errors::CircuitOpen;
 use crate::events::publish::{self, Subject};
-use crate::guards::Outcome;
 use crate::platform::clock::Moment;
 use crate::platform::entropy;
 use crate::platform::nesting::{self, InnerCalls};
@@ -68,38 +65,36 @@ impl State {
         let error = if let Setback::Error(error) = setback { Some(error) } else { None };
         let (start, chain, is_answer) =
             (self.start(site), error.and_then(|error| error.chain), matches!(setback, Setback::NotYet));
-        let failure = filter.failure.unwrap_or_else(|| Failure::of_chain(chain));
-        let is_timed_out = attempt.as_ref().is_some_and(|attempt| attempt.timed_out().is_some());
-        let is_conflict = (filter.was_called_conflict || failure.is_conflict()) && !is_timed_out;
+        let evidence =
+            Evidence::new(filter, chain, attempt.as_ref().is_some_and(|attempt| attempt.timed_out().is_some()));
         let was_committing = self.flags().was_committing || nesting::enclosing().is_committing;
-        let (verdict, is_in_doubt) = (filter.verdict(&failure), was_committing && !is_conflict);
+        let (verdict, is_in_doubt) = (evidence.verdict, was_committing && !evidence.is_conflict);
         if is_in_doubt {
             // Even if this call finds the error permanent, the one around it might not.
             nesting::tell_enclosing(InnerCalls { are_in_doubt: true, ..InnerCalls::default() });
         }
+        let options = attempt.as_ref().map(|attempt| attempt.options);
+        let (policy, mut costs_budget) = (policy(site, options), true);
         if let Some(attempt) = &mut attempt {
-            attempt.end(if is_answer {
-                Outcome::Answered
-            } else {
-                attempt.outcome(verdict, is_conflict, &failure, chain)
-            });
+            let lesson = if is_answer { Lesson::SUCCESS } else { evidence.lesson(attempt) };
+            attempt.end(Lesson { pause: lesson.pause.map(|hint| hint.min(policy.longest_hint())), ..lesson });
+            costs_budget = lesson.costs_budget;
         }
 
-        let (attempt, options) = attempt.as_deref().map(|attempt| (attempt, attempt.options)).unzip();
-        let (policy, now) = (policy(site, options), self.now(start));
+        let (attempt, now) = (attempt.as_deref(), self.now(start));
         let attempt_start =
             self.retries().and_then(|retries| retries.attempt_start).or(options.and_then(|o| o.started));
-        let was_healthy = !is_answer && !is_timed_out && !is_timeout(&failure, chain);
+        let was_healthy = !is_answer && !evidence.is_timeout;
         let ran_for = attempt_start.filter(|_| was_healthy).map(|started| now.since(started));
         let limits = Limits { ran_for, clamps_long_hint: site.clamps_long_hint, ..limits(attempt, is_in_doubt, now) };
-        let pay = |wait: Duration| match is_conflict || attempt.is_none_or(RunningAttempt::pay_for_retry) {
+        let pay = |wait: Duration| match !costs_budget || attempt.is_none_or(RunningAttempt::pay_for_retry) {
             true => Ok(wait),
             false if !policy.is_forever() => Err(Reason::Budget),
             false => {
                 Some(wait.max(policy.longest_wait())).filter(|wait| *wait <= limits.time_left).ok_or(Reason::Deadline)
             }
         };
-        let subject = Subject { error, status: failure.status, ..self.subject(site, options) };
+        let subject = Subject { error, status: evidence.failure.status, ..self.subject(site, options) };
         let mut schedule = self.retries().and_then(|retries| retries.schedule.clone());
         // A call draws a hint's jitter even for no hint, and seeded waits depend on that.
         let verdict = if verdict.retries() { Verdict::RetryAfter(verdict.hint().unwrap_or_default()) } else { verdict };
@@ -142,7 +137,12 @@ impl State {
                 });
             }
         }
-        self.end(Reason::Rejected, Some(attempt.options));
+        self.end_refused(Reason::Rejected, attempt.options);
+    }
+
+    pub(super) fn end_refused(&mut self, reason: Reason, options: &Options) {
+        self.flags().injected = false;
+        self.end(reason, Some(options));
         nesting::tell_enclosing(InnerCalls { gave_up: true, were_refused: true, are_in_doubt: false });
     }
 }
@@ -158,10 +158,4 @@ fn limits(attempt: Option<&RunningAttempt<'_>>, is_in_doubt: bool, now: Moment) 
     let mut limits = Limits { time_left, is_in_doubt, is_nested: enclosing.run_once, ..Limits::default() };
     attempt.inspect(|attempt| attempt.limit(&mut limits, now));
     limits
-}
-
-/// On Unix, a socket's read timeout is a `WouldBlock`.
-fn is_timeout(failure: &Failure, chain: Option<Link<'_>>) -> bool {
-    let would_block = |error: &io::Error| error.kind() == ErrorKind::WouldBlock;
-    failure.cause == Some(Cause::Timeout) || links(chain).filter_map(downcast).any(would_block)
 }

@@ -10,6 +10,8 @@
 mod attempt;
 mod judge;
 mod options;
+mod outcome;
+mod queue;
 #[warn(missing_docs, missing_debug_implementations)]
 mod retry_state;
 mod running;
@@ -23,7 +25,9 @@ use std::task::{Context, Poll};
 
 pub use attempt::{Attempt, AttemptNotes, RetryInfo};
 use judge::{Rules, Setback};
-pub use options::{Nested, Options};
+pub use options::{Demand, Nested, Options};
+use outcome::Lesson;
+pub use queue::{Admission, Refusal};
 pub use retry_state::RetryState;
 pub use running::RunningAttempt;
 pub use site::{FirstNamed, NamedGuard, Site};
@@ -32,7 +36,6 @@ use state::State;
 use crate::classify::report::Report;
 use crate::engine::Reason;
 use crate::errors::CircuitOpen;
-use crate::guards::Outcome;
 use crate::platform::clock::sooner;
 use crate::platform::nesting::{self, InnerCalls};
 use crate::platform::switches;
@@ -89,7 +92,7 @@ impl Call {
     #[inline(always)]
     pub fn succeeded(&mut self, mut attempt: Option<&mut RunningAttempt<'_>>) {
         if let Some(attempt) = &mut attempt {
-            attempt.end(Outcome::Answered);
+            attempt.end(Lesson::SUCCESS);
         }
         if !self.state.is_idle() {
             self.state.end(Reason::Success, attempt.map(|attempt| attempt.options));

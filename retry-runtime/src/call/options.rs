@@ -5,8 +5,10 @@ use std::time::Duration;
 use super::Site;
 use crate::engine::Policy;
 use crate::engine::policy::LONGEST;
-use crate::guards::breaker::{Breaker, Key, KeyedBreaker};
+use crate::guards::Key;
+use crate::guards::breaker::{Breaker, KeyedBreaker};
 use crate::guards::budget::{Account, Budget};
+use crate::guards::limiter::{KeyedLimiter, Limiter};
 use crate::platform::clock::{self, Deadline, Moment};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +32,25 @@ pub struct Options {
     key: Option<Key>,
     pub(super) breaker: Option<KeyedBreaker<'static>>,
     pub(super) budget: Option<Account>,
+    pub(super) limiter: Option<KeyedLimiter>,
+}
+
+/// The options `limiter_key` and `cost`. They are apart so that only a function that has them sets them up.
+pub struct Demand {
+    key: Option<Key>,
+    cost: u64,
+}
+
+impl Demand {
+    #[inline]
+    pub fn new(cost: u64) -> Self {
+        Self { key: None, cost }
+    }
+
+    #[inline]
+    pub fn key<K: Hash + ?Sized>(self, key: &K) -> Self {
+        Self { key: Some(Key::of(key)), ..self }
+    }
 }
 
 // Set as the function starts, where `self` and the arguments have not been moved yet.
@@ -84,6 +105,17 @@ impl Options {
     }
 
     #[inline]
+    pub fn limiter(&mut self, limiter: Cow<'static, Limiter>) {
+        self.limiter = Some(KeyedLimiter::new(limiter));
+    }
+
+    /// Comes after `limiter`.
+    #[inline]
+    pub fn demand(&mut self, demand: Demand) {
+        self.limiter.iter_mut().for_each(|limiter| (limiter.key, limiter.cost) = (demand.key, demand.cost));
+    }
+
+    #[inline]
     pub fn start_clocks(&mut self, site: &Site) {
         let policy = self.policy.as_ref().unwrap_or(&site.policy);
         self.deadline = policy.time_limit().map(Deadline::after);
@@ -93,5 +125,6 @@ impl Options {
     #[inline]
     pub fn without_log(&mut self) {
         self.breaker.iter_mut().for_each(|breaker| breaker.is_logged = false);
+        self.limiter.iter_mut().for_each(|limiter| limiter.is_logged = false);
     }
 }

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use pin_project_lite::pin_project;
 
+use super::outcome::Lesson;
+use super::queue::Refusal;
 use super::{Nested, Options};
-use crate::classify::chain::{Link, downcast, links};
-use crate::classify::{Cause, Failure};
-use crate::engine::{Limits, Verdict};
+use crate::engine::Limits;
 use crate::errors::{CircuitOpen, TimedOut};
 use crate::events::guards::{BreakerState, WatchedBreaker};
-use crate::guards::Outcome;
 use crate::guards::breaker::Permit;
 use crate::guards::budget::Account;
+use crate::guards::limiter::{self, Bounds};
 use crate::platform::clock::{self, Deadline, Moment, sooner};
 use crate::platform::nesting::{self, Frame, Kept, Scope};
 use crate::platform::timer::{self, Timer};
@@ -23,6 +23,7 @@ use crate::platform::timer::{self, Timer};
 pub struct RunningAttempt<'call> {
     pub(super) options: &'call Options,
     breaker_permit: Permit<'call>,
+    pub(super) limiter_permit: Option<limiter::Permit<'call>>,
     /// Only known if a `timeout` or a deadline may cut it off.
     started: Option<Moment>,
     timed_out: Option<TimedOut>,
@@ -32,22 +33,60 @@ pub struct RunningAttempt<'call> {
 impl<'call> RunningAttempt<'call> {
     #[inline(always)]
     pub fn new(options: &'call Options) -> Self {
-        Self { options, breaker_permit: Permit::default(), started: None, timed_out: None, kept: Kept::default() }
+        Self {
+            options,
+            breaker_permit: Permit::default(),
+            limiter_permit: None,
+            started: None,
+            timed_out: None,
+            kept: Kept::default(),
+        }
     }
 
-    /// Takes a permit from each guard, outermost first. A call counts in its budget once it is admitted.
+    /// Takes a permit from each guard, in a function that has no limiter.
     #[inline(always)]
     pub(super) fn admit(&mut self, is_first: bool) -> Result<(), CircuitOpen> {
-        if let Some(breaker) = &self.options.breaker {
-            breaker.admit(&mut self.breaker_permit)?;
-            if self.options.deadline.is_some() || nesting::may_be_enclosed() {
-                self.note_start();
+        self.enter_breaker()?;
+        self.start(self.options.breaker.is_some(), is_first);
+        Ok(())
+    }
+
+    /// The same in one that may have, until it gives `true` or a refusal. After `false`, the limiter's permit is waiting.
+    ///
+    /// The breaker is asked before queueing and again after, so what it refuses holds no permit and pays no rate.
+    pub(super) fn admit_or_queue(&mut self, is_first: bool) -> Result<bool, Refusal> {
+        if let Err(open) = self.enter_breaker() {
+            self.end(Lesson::UNUSED);
+            return Err(Refusal::Open(open));
+        }
+        if let (Some(limiter), None) = (&self.options.limiter, &self.limiter_permit) {
+            let admitted = limiter.admit(Bounds { deadline: self.deadline(), timeout: self.options.timeout });
+            if !admitted.as_ref().is_ok_and(|permit| !permit.is_waiting()) {
+                self.breaker_permit = Permit::default();
             }
+            let permit = admitted.map_err(|cause| Refusal::Limited { cause, was_shut_down: false })?;
+            if self.limiter_permit.insert(permit).is_waiting() {
+                return Ok(false);
+            }
+        }
+        self.start(true, is_first);
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn enter_breaker(&mut self) -> Result<(), CircuitOpen> {
+        self.options.breaker.as_ref().map_or(Ok(()), |breaker| breaker.admit(&mut self.breaker_permit))
+    }
+
+    /// A call counts in its budget once it is admitted.
+    #[inline(always)]
+    fn start(&mut self, has_permit: bool, is_first: bool) {
+        if has_permit && (self.options.deadline.is_some() || nesting::may_be_enclosed()) {
+            self.note_start();
         }
         if let Some(budget) = self.options.budget.as_ref().filter(|_| is_first) {
             budget.deposit();
         }
-        Ok(())
     }
 
     #[cold]
@@ -61,38 +100,25 @@ impl<'call> RunningAttempt<'call> {
     }
 
     #[inline(always)]
-    pub(super) fn end(&mut self, outcome: Outcome) {
-        self.breaker_permit.end(outcome);
+    pub(super) fn end(&mut self, lesson: Lesson) {
+        // The breaker first, so that the waiter who gets the permit finds it open.
+        self.breaker_permit.end(lesson.breaker);
+        if let Some(permit) = &mut self.limiter_permit {
+            permit.end(lesson.limiter, self.options.timeout, lesson.pause);
+        }
     }
 
-    /// What an error tells the guards.
-    pub(super) fn outcome(
-        &self,
-        verdict: Verdict,
-        is_conflict: bool,
-        failure: &Failure,
-        chain: Option<Link<'_>>,
-    ) -> Outcome {
-        let is_timed_out = self.timed_out.is_some();
-        // `open_error` may have left no trace of a refusal in the chain.
-        let is_refusal = failure.cause.map_or(self.kept.inner.were_refused, |cause| cause == Cause::Refusal);
-        let is_from_service = is_conflict || failure.cause == Some(Cause::Connection) || failure.status.is_some();
-        let is_crowding = |refusal| self.breaker_permit.has_crowded_out(refusal);
-        match verdict {
-            _ if is_refusal && links(chain).filter_map(downcast).any(is_crowding) => Outcome::Crowded,
-            _ if (is_timed_out || !is_from_service) && self.had_too_little_time() => Outcome::Abandoned,
-            _ if is_timed_out => Outcome::Failed,
-            Verdict::Stop if is_refusal => Outcome::Abandoned,
-            Verdict::Stop => Outcome::Answered,
-            Verdict::RetryAfter(_) if failure.may_be_rate_limit => Outcome::Paced,
-            _ if is_conflict => Outcome::Answered,
-            _ => Outcome::Failed,
-        }
+    pub(super) fn saw_refusal(&self) -> bool {
+        self.kept.inner.were_refused
+    }
+
+    pub(super) fn has_crowded_out(&self, refusal: &CircuitOpen) -> bool {
+        self.breaker_permit.has_crowded_out(refusal)
     }
 
     /// Whether a deadline passed before it had run a tenth of what an attempt may normally take. That covers our
     /// `timeout`, that of a call inside, and a socket's that was set from `time_left`.
-    fn had_too_little_time(&self) -> bool {
+    pub(super) fn had_too_little_time(&self) -> bool {
         self.started.zip(self.deadline()).is_some_and(|(started, deadline)| {
             let (now, normal) = (clock::now(), deadline.length().min(self.options.timeout.unwrap_or(Duration::MAX)));
             now >= deadline.end && now.since(started) < normal / 10
@@ -101,7 +127,8 @@ impl<'call> RunningAttempt<'call> {
 
     /// Adds what this attempt and its guards have to say against a retry.
     pub(super) fn limit(&self, limits: &mut Limits, now: Moment) {
-        let Options { deadline, nested, breaker, .. } = self.options;
+        let Options { deadline, nested, breaker, limiter, .. } = self.options;
+        limits.is_paced = limiter.is_some();
         limits.time_left = deadline.map_or(limits.time_left, |deadline| deadline.end.since(now).min(limits.time_left));
         limits.is_in_doubt |= nested.is_some() && self.kept.inner.are_in_doubt;
         limits.is_nested |= *nested == Some(Nested::Inner) && self.kept.inner.gave_up;
@@ -118,6 +145,7 @@ impl<'call> RunningAttempt<'call> {
     pub fn framed<R>(&mut self, work: impl FnOnce() -> R) -> R {
         // Most attempts through a breaker have nothing to tell, and nor has a run-time policy without a deadline.
         let has_frame = self.options.deadline.is_some() || self.options.always_frames || self.breaker_permit.is_probe();
+        let _lending = self.limiter_permit.as_ref().map(limiter::Permit::lend);
         let _scope = has_frame.then(|| self.enter_frame());
         work()
     }

@@ -156,7 +156,15 @@ impl State {
 
     pub(super) fn subject<'a>(&mut self, site: &'static Site, options: Option<&'a Options>) -> Subject<'a> {
         let breaker = options.and_then(|options| options.breaker.as_ref()).map(|b| b as &dyn WatchedBreaker);
-        Subject { function: &site.function, breaker, error: None, status: None, injected: self.flags().injected }
+        let limiter = options.and_then(|options| options.limiter.as_ref()).map(|limiter| &**limiter.name());
+        Subject {
+            function: &site.function,
+            breaker,
+            limiter,
+            error: None,
+            status: None,
+            injected: self.flags().injected,
+        }
     }
 
     pub(super) fn publish_end(
@@ -167,7 +175,7 @@ impl State {
         max_attempts: Option<u32>,
     ) {
         let is_before_attempt = match self.retries() {
-            _ if reason == Reason::Rejected => true,
+            _ if matches!(reason, Reason::Rejected | Reason::Limited) => true,
             Some(retries) => retries.is_wait_for_guard,
             None => reason == Reason::Shutdown,
         };

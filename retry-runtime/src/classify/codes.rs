@@ -15,7 +15,7 @@
 //! assert!(insert().is_err());
 //! ```
 
-use super::Cause;
+use super::{Cause, Failure, Strain};
 
 /// 408, 425, 429, and every 5xx but 501 and 505.
 ///
@@ -40,7 +40,15 @@ pub fn is_transient_sqlstate(sqlstate: &str) -> bool {
     of_sqlstate(sqlstate) != Cause::Permanent
 }
 
-pub(super) fn of_sqlstate(sqlstate: &str) -> Cause {
+pub(super) fn read_sqlstate(sqlstate: &str, message: &str) -> Failure {
+    match sqlstate {
+        // A user's cancellation has this code too.
+        "57014" => Failure::strained_if(Cause::Permanent, message.contains("statement timeout"), Strain::Slow),
+        _ => Failure::strained_if(of_sqlstate(sqlstate), sqlstate == "53300", Strain::Full),
+    }
+}
+
+fn of_sqlstate(sqlstate: &str) -> Cause {
     let is_among = |codes: &[&str]| codes.iter().any(|code| code.eq_ignore_ascii_case(sqlstate));
     if is_among(&["40001", "40P01", "55P03"]) {
         Cause::Conflict
@@ -87,7 +95,16 @@ pub fn is_transient_mysql(number: u16) -> bool {
     of_mysql(number) != Cause::Permanent
 }
 
-pub(super) fn of_mysql(number: u16) -> Cause {
+pub(super) fn read_mysql(number: u16) -> Failure {
+    match number {
+        // MariaDB's and MySQL's limit on a statement's time.
+        1969 | 3024 => Failure::strained_if(Cause::Permanent, true, Strain::Slow),
+        // Too many connections, in all or for one user.
+        _ => Failure::strained_if(of_mysql(number), matches!(number, 1040 | 1203 | 1226), Strain::Full),
+    }
+}
+
+fn of_mysql(number: u16) -> Cause {
     match number {
         1020 | 1205 | 1213 => Cause::Conflict,
         1040 | 1053 | 2002 | 2003 | 2006 => Cause::Transient,

@@ -81,6 +81,83 @@ impl From<CircuitOpen> for io::Error {
     }
 }
 
+/// A limiter refused the attempt: its queue was full, or the wait too long. It becomes the function's error by `From`,
+/// or by `limiter_error`.
+///
+/// ```
+/// use std::time::Duration;
+/// use retry_runtime::{LimitExceeded, Limiter, retry};
+///
+/// #[retry(limiter = "api", deadline = "5s")]
+/// fn fetch() -> Result<(), Box<dyn std::error::Error>> {
+///     Ok(())
+/// }
+///
+/// Limiter::named("api").pause(Duration::from_secs(60));
+/// assert!(fetch().unwrap_err().is::<LimitExceeded>());
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LimitExceeded {
+    name: Arc<str>,
+    retry_in: Option<Duration>,
+}
+
+impl LimitExceeded {
+    pub(crate) fn new(name: Arc<str>, retry_in: Option<Duration>) -> Self {
+        Self { name, retry_in }
+    }
+
+    /// The limiter's name.
+    ///
+    /// ```
+    /// # use {retry_runtime::{Limiter, retry}, std::time::Duration};
+    /// #[retry(limiter = "api", deadline = "5s", limiter_error = |refusal| format!("{} is busy", refusal.name()))]
+    /// fn fetch() -> Result<(), String> {
+    ///     Ok(())
+    /// }
+    ///
+    /// Limiter::named("api").pause(Duration::from_secs(60));
+    /// assert_eq!(fetch().unwrap_err(), "api is busy");
+    /// ```
+    #[must_use]
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How long a pause or a rate would have held the attempt. `None` if that is not known, as when it was waiting for
+    /// another to end.
+    ///
+    /// ```
+    /// # use {retry_runtime::{Limiter, retry}, std::time::Duration};
+    /// #[retry(limiter = "api", deadline = "5s", limiter_error = |refusal| refusal.retry_in())]
+    /// fn fetch() -> Result<(), Option<Duration>> {
+    ///     Ok(())
+    /// }
+    ///
+    /// Limiter::named("api").pause(Duration::from_secs(60));
+    /// assert!(fetch().unwrap_err() > Some(Duration::from_secs(59)));
+    /// ```
+    #[must_use]
+    pub fn retry_in(&self) -> Option<Duration> {
+        self.retry_in
+    }
+}
+
+impl fmt::Display for LimitExceeded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "limiter `{}` has no room for the call", self.name)
+    }
+}
+
+impl Error for LimitExceeded {}
+
+/// Its kind is `Other`, so that a caller with `on = Transient` does not queue again.
+impl From<LimitExceeded> for io::Error {
+    fn from(refusal: LimitExceeded) -> Self {
+        Self::other(refusal)
+    }
+}
+
 /// `timeout` cut an attempt off. It becomes the function's error by `From`, or by `timeout_error`.
 ///
 /// ```

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::chain::{Link, downcast, links};
 use super::{drivers, io};
 use crate::engine::Verdict;
-use crate::errors::CircuitOpen;
+use crate::errors::{CircuitOpen, LimitExceeded};
 use crate::http::HttpError;
 
 /// Says what one link of a chain means, if it knows.
@@ -22,6 +22,7 @@ pub struct Failure {
     pub(crate) hint: Option<Duration>,
     /// Whether the server's answer is one by which servers refuse a caller that is too fast.
     pub(crate) may_be_rate_limit: bool,
+    pub(crate) strain: Option<Strain>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +38,15 @@ pub enum Cause {
     Refusal,
 }
 
+/// A sign of overload that the cause does not tell.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Strain {
+    /// The service says that it is full.
+    Full,
+    /// The service ran out of time. That is not retried, since the work may have been done.
+    Slow,
+}
+
 impl From<Cause> for Failure {
     fn from(cause: Cause) -> Self {
         Self { cause: Some(cause), ..Self::default() }
@@ -44,6 +54,10 @@ impl From<Cause> for Failure {
 }
 
 impl Failure {
+    pub(super) fn strained_if(cause: Cause, is_strained: bool, strain: Strain) -> Self {
+        Self { strain: is_strained.then_some(strain), ..cause.into() }
+    }
+
     pub(super) fn http(error: &HttpError) -> Self {
         let (status, hint, is_transient) = (error.status(), error.hint(), error.is_transient());
         Self {
@@ -51,13 +65,15 @@ impl Failure {
             server_allows_retry: Some(is_transient),
             hint,
             may_be_rate_limit: matches!(status, 403 | 413 | 429),
+            strain: matches!(status, 429 | 503 | 529).then_some(Strain::Full),
             cause: Some(if is_transient { Cause::Transient } else { Cause::Permanent }),
         }
     }
 
     pub(crate) fn of_link(link: Link<'_>) -> Option<Self> {
         let http = || downcast::<HttpError>(link).map(Self::http);
-        let refusal = || downcast::<CircuitOpen>(link).map(|_| Cause::Refusal);
+        let is_refusal = || downcast::<CircuitOpen>(link).is_some() || downcast::<LimitExceeded>(link).is_some();
+        let refusal = || is_refusal().then_some(Cause::Refusal);
         io::cause(link).or_else(refusal).map(Self::from).or_else(http).or_else(|| drivers::read(link))
     }
 
@@ -67,10 +83,11 @@ impl Failure {
 
     /// The outermost cause, with the outermost answer from a server.
     pub(crate) fn of_links<'a>(links: impl Iterator<Item = Link<'a>>, read: Reader) -> Self {
-        let mut cause = None;
-        let mut known = links.filter_map(read).inspect(|link| cause = cause.or(link.cause));
+        let (mut cause, mut strain) = (None, None);
+        let mut known =
+            links.filter_map(read).inspect(|link| (cause, strain) = (cause.or(link.cause), strain.or(link.strain)));
         let answer = known.find(|link| link.server_allows_retry.is_some()).unwrap_or_default();
-        Self { cause, ..answer }
+        Self { cause, strain, ..answer }
     }
 
     pub(crate) fn is_conflict(&self) -> bool {

@@ -31,18 +31,21 @@ pub struct Match {
 pub struct Filter {
     /// `None` until `on` or `when` asks for the error, or something rules it out.
     verdict: Option<Verdict>,
-    /// Apart from the verdict, where a hint takes its place.
+    /// These two are apart from the verdict, where a hint takes their place.
     pub(crate) was_called_conflict: bool,
+    pub(crate) was_called_overload: bool,
     pub(crate) failure: Option<Failure>,
 }
 
-pub const UNFILTERED: Filter = Filter { verdict: None, was_called_conflict: false, failure: None };
+pub const UNFILTERED: Filter =
+    Filter { verdict: None, was_called_conflict: false, was_called_overload: false, failure: None };
 
 impl Filter {
     pub fn on(self, alternatives: &[Match]) -> Self {
         let verdict = Some(verdicts(alternatives).reduce(both).unwrap_or(Verdict::Stop));
         let was_called_conflict = verdicts(alternatives).any(|verdict| verdict == Verdict::Conflict);
-        Self { verdict, was_called_conflict, ..self.with_failure(alternatives) }
+        let was_called_overload = verdicts(alternatives).any(|verdict| verdict == Verdict::Overloaded);
+        Self { verdict, was_called_conflict, was_called_overload, ..self.with_failure(alternatives) }
     }
 
     pub fn except(self, alternatives: &[Match]) -> Self {
@@ -61,7 +64,8 @@ impl Filter {
         };
         let answer = ask(error).into();
         let was_called_conflict = self.was_called_conflict || answer == Verdict::Conflict;
-        Self { verdict: Some(both(so_far, answer)), was_called_conflict, ..self }
+        let was_called_overload = self.was_called_overload || answer == Verdict::Overloaded;
+        Self { verdict: Some(both(so_far, answer)), was_called_conflict, was_called_overload, ..self }
     }
 
     /// Adds what the server said. Its refusal stands unless the user asked for the error; its hint always counts.
@@ -81,11 +85,12 @@ pub(crate) fn rules_out(except: &[Match], known: Option<Failure>) -> bool {
     verdicts(except).next().is_some() || known.and_then(|known| known.cause).is_some_and(has_cause)
 }
 
-/// Retries if both do, with the longer hint, or else as a conflict if either is one.
+/// Retries if both do, with the longer hint, or else as a conflict or an overload if either is one.
 pub(crate) fn both(a: Verdict, b: Verdict) -> Verdict {
     match a.hint().max(b.hint()) {
         _ if !a.retries() || !b.retries() => Verdict::Stop,
         None if a == Verdict::Conflict || b == Verdict::Conflict => Verdict::Conflict,
+        None if a == Verdict::Overloaded || b == Verdict::Overloaded => Verdict::Overloaded,
         hint => Verdict::retry_after(hint),
     }
 }

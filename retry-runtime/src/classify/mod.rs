@@ -12,5 +12,6 @@ pub(crate) mod report;
 mod source;
 
 pub use class::ErrorClass;
+pub(crate) use failure::Strain;
 pub use failure::{Cause, Failure, Reader};
 pub use source::ErrorSource;

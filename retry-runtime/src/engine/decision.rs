@@ -12,6 +12,8 @@ pub(crate) struct Limits {
     /// Retrying is another layer's job.
     pub(crate) is_nested: bool,
     pub(crate) breaker_is_open: bool,
+    /// A limiter spreads the calls that come back after a hint, and one that came late would lose its turn.
+    pub(crate) is_paced: bool,
     /// The option `long_hint`, if it is written.
     pub(crate) clamps_long_hint: Option<bool>,
     /// How long the attempt ran, unless it ended in a timeout.
@@ -53,6 +55,6 @@ pub(crate) fn decide(
     let shortest = schedule.next(&policy.for_next_wait(own_wait)).max(hint.unwrap_or_default());
     stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;
 
-    let room = limits.time_left - shortest;
+    let (room, hint) = (limits.time_left - shortest, hint.filter(|_| !limits.is_paced));
     Ok(shortest + hint.map_or(Duration::ZERO, |hint| schedule.hint_jitter(policy, hint, shortest, room)))
 }

@@ -52,6 +52,8 @@ reasons! {
     InDoubt = "in_doubt",
     /// The signal of the option `shutdown` was set.
     Shutdown = "shutdown",
+    /// The limiter refused an attempt.
+    Limited = "limited",
 }
 
 impl fmt::Display for Reason {

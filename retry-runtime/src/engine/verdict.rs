@@ -36,6 +36,8 @@ pub enum Verdict {
     /// Someone else had the row or the lock, and the operation did not take effect, as when a version check loses. It is
     /// tried again after the usual wait, also after `committing`. A breaker counts it as an answer, and a budget not at all.
     Conflict,
+    /// The service is too busy. It is tried again after the usual wait, and a limiter lowers its concurrency.
+    Overloaded,
 }
 
 impl Verdict {

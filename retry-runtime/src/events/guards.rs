@@ -94,3 +94,43 @@ pub struct BudgetStats {
     /// Retries that it refused.
     pub refused: u64,
 }
+
+/// The figures of one limiter since it was created, all its keys together.
+///
+/// ```
+/// # use retry_runtime::{Limiter, stats};
+/// Limiter::named("api").pause(std::time::Duration::from_secs(1));
+/// assert_eq!(stats::snapshot().limiters[0].pauses, 1);
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct LimiterStats {
+    /// The limiter.
+    pub name: String,
+    /// The present limit for calls without a key; `None` if only a rate is set.
+    pub concurrency: Option<u64>,
+    /// Permits that are out.
+    pub in_flight: u64,
+    /// Calls in the queue.
+    pub waiting: u64,
+    /// The total time that the attempts which it admitted had spent in the queue.
+    #[cfg_attr(feature = "serde", serde(serialize_with = "super::seconds::of"))]
+    pub waited: Duration,
+    /// Calls that it refused.
+    pub refused: u64,
+    /// How often it was paused.
+    pub pauses: u64,
+}
+
+/// The concurrency, the permits in flight, and the waiters.
+pub(crate) type LimiterGauges = [i128; 3];
+
+/// What is too frequent to be an [`Event`](super::Event), and only goes to the metrics.
+#[cfg_attr(not(feature = "metrics"), expect(dead_code))]
+pub(crate) struct LimiterNews {
+    /// As changes, which add up rightly in any order and over limiters of one name.
+    pub(crate) gauges: LimiterGauges,
+    pub(crate) waited: Option<Duration>,
+    pub(crate) refused: bool,
+}

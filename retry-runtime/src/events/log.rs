@@ -28,6 +28,7 @@ macro_rules! call_line {
             status = $subject.status,
             breaker = $subject.breaker.map(|breaker| &**breaker.name()),
             breaker_state = $subject.breaker.map(|breaker| breaker.state().as_str()),
+            limiter = $subject.limiter,
             reason = $reason.map(Reason::as_str),
             // As a string, which subscribers escape: a line break in it cannot forge a log line.
             error = $subject.error_text(),
@@ -58,7 +59,7 @@ pub(super) fn end(subject: &Subject<'_>, ending: &Ending) {
         Reason::Success => {
             call_line!(Level::INFO, "recovered", subject, attempts, max, no_wait, None::<Reason>, "recovered")
         }
-        Reason::Permanent | Reason::Rejected | Reason::Cancelled | Reason::Shutdown => {
+        Reason::Permanent | Reason::Rejected | Reason::Limited | Reason::Cancelled | Reason::Shutdown => {
             call_line!(Level::DEBUG, "gave_up", subject, attempts, max, no_wait, Some(reason), "gave up");
         }
         _ => call_line!(Level::WARN, "gave_up", subject, attempts, max, no_wait, Some(reason), "gave up"),
@@ -77,6 +78,24 @@ pub(crate) fn too_many_keys(breaker: &str, max_keys: usize) {
         max_keys,
         "the breaker had to forget a key that is in use, so not every key is protected; raise `max_keys`"
     );
+}
+
+pub(crate) fn too_many_limiter_keys(limiter: &str, max_keys: usize) {
+    log_line!(
+        Level::WARN,
+        event = "too_many_keys",
+        limiter,
+        max_keys,
+        "the limiter had to forget a key that is paused or owes its rate, so not every key is held back; raise `max_keys`"
+    );
+}
+
+pub(crate) fn limited(limiter: &str, in_flight: usize, waiting: usize, refused: u64) {
+    log_line!(Level::WARN, event = "limited", limiter, in_flight, waiting, refused, "the limiter is refusing calls");
+}
+
+pub(crate) fn paused(limiter: &str, pause: Duration) {
+    log_line!(Level::INFO, event = "paused", limiter, wait_ms = whole_millis(pause), "limiter paused");
 }
 
 pub(crate) fn version_mismatch(error_type: &str) {

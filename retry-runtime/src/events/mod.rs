@@ -39,7 +39,7 @@ pub use listeners::{Subscription, subscribe};
 
 pub use crate::engine::Reason;
 
-/// Something that happened to a call, a breaker or a budget.
+/// Something that happened to a call or a guard.
 ///
 /// ```
 /// use retry_runtime::events::{self, Event};
@@ -77,7 +77,7 @@ pub enum Event {
         name: &'static str,
         /// Why it ended. A fallback does not change this.
         reason: Reason,
-        /// How many attempts ran: 0 if the breaker refused the first.
+        /// How many attempts ran: 0 if a guard refused the first.
         attempts: u32,
         /// From the start of the call.
         elapsed: Duration,
@@ -108,6 +108,14 @@ pub enum Event {
         name: Arc<str>,
         /// Its answer.
         granted: bool,
+    },
+    /// A limiter, or one of its keys, was paused. The many hints that ask for much the same pause make one event.
+    #[non_exhaustive]
+    Limiter {
+        /// The limiter.
+        name: Arc<str>,
+        /// The length of the pause, from now.
+        pause: Duration,
     },
 }
 

@@ -13,6 +13,12 @@ pub(crate) fn breaker(_: &str, _: BreakerState) {}
 
 pub(crate) fn too_many_keys(_: &str, _: usize) {}
 
+pub(crate) fn too_many_limiter_keys(_: &str, _: usize) {}
+
+pub(crate) fn limited(_: &str, _: usize, _: usize, _: u64) {}
+
+pub(crate) fn paused(_: &str, _: Duration) {}
+
 pub(crate) fn version_mismatch(_: &str) {}
 
 #[cfg(feature = "chaos")]

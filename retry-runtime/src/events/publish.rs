@@ -17,6 +17,8 @@ const LONGEST_TEXT: usize = 1024;
 pub(crate) struct Subject<'a> {
     pub(crate) function: &'static Function,
     pub(crate) breaker: Option<&'a dyn WatchedBreaker>,
+    #[cfg_attr(not(feature = "tracing"), expect(dead_code, reason = "only the log shows it"))]
+    pub(crate) limiter: Option<&'a str>,
     pub(crate) error: Option<&'a Report<'a>>,
     pub(crate) status: Option<u16>,
     pub(crate) injected: bool,
@@ -66,6 +68,12 @@ pub(crate) fn breaker(breaker: &dyn WatchedBreaker, from: BreakerState, to: Brea
 pub(crate) fn budget(name: &Arc<str>, granted: bool) {
     if watched() {
         deliver(&Event::Budget { name: name.clone(), granted }, None, None);
+    }
+}
+
+pub(crate) fn limiter(name: &Arc<str>, pause: Duration) {
+    if watched() {
+        deliver(&Event::Limiter { name: name.clone(), pause }, None, None);
     }
 }
 

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use super::Event;
-use super::guards::WatchedBreaker;
+use super::guards::{LimiterNews, WatchedBreaker};
 use crate::platform::switches::Switch;
 use crate::platform::sync::contain_panic;
 
@@ -49,6 +49,7 @@ pub(crate) struct Sink(OnceLock<Receive>);
 
 pub(crate) static STATISTICS: Sink = Sink(OnceLock::new());
 pub(crate) static METRICS: Sink = Sink(OnceLock::new());
+pub(crate) static LIMITER_METRICS: OnceLock<fn(&Arc<str>, &LimiterNews)> = OnceLock::new();
 
 impl Sink {
     pub(crate) fn register(&self, receive: Receive) {
@@ -61,4 +62,8 @@ pub(super) fn notify(event: &Event, function: Option<&'static Function>, breaker
     for receive in [&STATISTICS, &METRICS].into_iter().filter_map(|sink| sink.0.get()) {
         contain_panic(|| receive(event, function, breaker));
     }
+}
+
+pub(crate) fn limiter(name: &Arc<str>, news: &LimiterNews) {
+    LIMITER_METRICS.get().inspect(|receive| contain_panic(|| receive(name, news)));
 }

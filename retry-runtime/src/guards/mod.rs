@@ -2,9 +2,13 @@
 
 pub(crate) mod breaker;
 pub(crate) mod budget;
+mod key;
+pub(crate) mod limiter;
 pub(crate) mod window;
 
-/// What an attempt tells the guards.
+pub(crate) use key::Key;
+
+/// What an attempt tells a breaker.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Outcome {
     /// A success, a permanent error, a conflict, or a value that `until` rejected.

@@ -10,11 +10,14 @@ pub(crate) struct Moment(u64);
 impl Moment {
     /// Far from zero, because a paused tokio clock can stand before the first instant that we read.
     pub(crate) const ORIGIN: Self = Self(1 << 60);
-    #[cfg(all(test, retry_loom))]
     pub(crate) const LONG_AGO: Self = Self(0);
 
     pub(crate) fn plus(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(saturating_nanos(duration)))
+    }
+
+    pub(crate) fn minus(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(saturating_nanos(duration)))
     }
 
     pub(crate) fn since(self, earlier: Self) -> Duration {
@@ -55,6 +58,10 @@ impl Deadline {
     pub(crate) fn after(length: Duration) -> Self {
         let start = now();
         Self { end: start.plus(length), start }
+    }
+
+    pub(crate) fn later_by(self, delay: Duration) -> Self {
+        Self { end: self.end.plus(delay), start: self.start.plus(delay) }
     }
 
     pub(crate) fn length(self) -> Duration {

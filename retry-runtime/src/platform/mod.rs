@@ -2,6 +2,7 @@
 
 pub(crate) mod clock;
 pub(crate) mod entropy;
+pub(crate) mod lending;
 pub(crate) mod nesting;
 mod portable_timer;
 #[cfg(feature = "testing")]

@@ -69,6 +69,15 @@ impl<F: Flag> Signal for WhenTrue<F> {
     }
 }
 
+/// For a function without the option.
+pub struct NoSignal;
+
+impl Signal for NoSignal {
+    fn is_set(self: Pin<&mut Self>, _: &mut Context<'_>) -> bool {
+        false
+    }
+}
+
 struct Unpark(Thread);
 
 impl Wake for Unpark {
@@ -77,13 +86,17 @@ impl Wake for Unpark {
     }
 }
 
+pub(crate) fn thread_waker() -> Waker {
+    Waker::from(Arc::new(Unpark(thread::current())))
+}
+
 pub(crate) fn is_set_now(signal: impl Signal) -> bool {
     pin!(signal).is_set(&mut Context::from_waker(Waker::noop()))
 }
 
 /// Blocks for `duration`, unless the signal is set by its end. Says whether it was.
 pub(crate) fn block_unless<S: Signal>(duration: Duration, signal: S) -> bool {
-    let (waker, mut signal) = (Waker::from(Arc::new(Unpark(thread::current()))), pin!(signal));
+    let (waker, mut signal) = (thread_waker(), pin!(signal));
     let mut is_set = || signal.as_mut().is_set(&mut Context::from_waker(&waker));
     #[cfg(feature = "testing")]
     if let Some(clock) = super::sandbox::skipping_clock() {

@@ -13,7 +13,7 @@ pub(crate) fn contain_panic(watcher: impl FnOnce()) {
     let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(watcher));
 }
 
-/// For the breaker and the budget. Their loom models need loom's types in place of these.
+/// For the guards. Their loom models need loom's types in place of these.
 pub(crate) mod modelled {
     #[cfg(all(test, retry_loom))]
     pub(crate) use loom::sync::{Mutex, MutexGuard, atomic::AtomicU64};

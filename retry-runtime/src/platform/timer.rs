@@ -10,6 +10,9 @@ use super::portable_timer;
 /// Boxed, so that a timer adds nothing to the future of a call that never waits.
 pub(crate) type Timer = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
 
+#[cfg(feature = "testing")]
+const SANDBOX_PATIENCE: Duration = Duration::from_secs(1);
+
 pub(crate) fn block(duration: Duration) {
     #[cfg(feature = "testing")]
     if let Some(clock) = super::sandbox::skipping_clock() {
@@ -37,6 +40,38 @@ pub(crate) fn alarm(duration: Duration) -> Timer {
         return clock.timer(duration, Some(executor_timer(duration)));
     }
     executor_timer(duration)
+}
+
+/// Bounds a wait for other attempts to end. A sandbox gives them a moment of real time, and then skips ahead.
+pub(crate) fn patience(duration: Duration) -> Timer {
+    #[cfg(feature = "testing")]
+    if let Some(clock) = super::sandbox::skipping_clock() {
+        return clock.timer(duration, Some(executor_timer(duration.min(SANDBOX_PATIENCE))));
+    }
+    executor_timer(duration)
+}
+
+/// Blocks until the thread is woken or the time, if any, has passed; and says whether it has. In a sandbox it is like
+/// [`sleep`] if `skips`, and else like [`patience`].
+#[cfg_attr(not(feature = "testing"), expect(unused_variables))]
+pub(crate) fn park(duration: Option<Duration>, skips: bool) -> bool {
+    let park_for = |duration| {
+        let start = std::time::Instant::now();
+        std::thread::park_timeout(duration);
+        start.elapsed() >= duration
+    };
+    let Some(duration) = duration else {
+        std::thread::park();
+        return false;
+    };
+    #[cfg(feature = "testing")]
+    if let Some(clock) = super::sandbox::skipping_clock() {
+        let end = clock.now().plus(duration);
+        let has_passed = skips || park_for(duration.min(SANDBOX_PATIENCE));
+        has_passed.then(|| clock.advance(end.since(clock.now())));
+        return has_passed;
+    }
+    park_for(duration)
 }
 
 fn executor_timer(duration: Duration) -> Timer {

@@ -3,6 +3,7 @@
 use super::Registry;
 use crate::guards::breaker::{Breaker, BreakerConfig};
 use crate::guards::budget::{Budget, BudgetConfig};
+use crate::guards::limiter::{Limiter, LimiterConfig};
 
 impl Breaker {
     /// The breaker that `breaker = "name"` uses. It is created with the default settings on first use, and never
@@ -51,5 +52,30 @@ impl Budget {
     #[must_use]
     pub fn all() -> Vec<Self> {
         Registry::with(|registry| registry.budgets.all())
+    }
+}
+
+impl Limiter {
+    /// The limiter that `limiter = "name"` uses. It is created with the default settings on first use, and never
+    /// removed: for an open-ended set of names, use one limiter and `limiter_key`.
+    ///
+    /// ```
+    /// assert_eq!(retry_runtime::Limiter::named("api").name(), "api");
+    /// ```
+    #[must_use]
+    pub fn named(name: &str) -> Self {
+        Registry::with(|registry| registry.limiters.get_or_create(name, || Self::new(name, LimiterConfig::new())))
+    }
+
+    /// The limiters in the registry, in order of name.
+    ///
+    /// ```
+    /// # use retry_runtime::Limiter;
+    /// let backlog: usize = Limiter::all().iter().map(Limiter::waiting).sum();
+    /// assert_eq!(backlog, 0);
+    /// ```
+    #[must_use]
+    pub fn all() -> Vec<Self> {
+        Registry::with(|registry| registry.limiters.all())
     }
 }

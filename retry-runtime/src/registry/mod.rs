@@ -12,12 +12,14 @@ use std::sync::{LazyLock, Mutex};
 
 use crate::guards::breaker::Breaker;
 use crate::guards::budget::Budget;
+use crate::guards::limiter::Limiter;
 use crate::platform::sync::lock;
 
 #[derive(Default)]
 pub(crate) struct Registry {
     breakers: Named<Breaker>,
     budgets: Named<Budget>,
+    limiters: Named<Limiter>,
     pub(crate) overrides: overrides::Overrides,
     #[cfg(feature = "chaos")]
     pub(crate) injections: injections::Injections,

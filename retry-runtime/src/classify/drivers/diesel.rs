@@ -2,7 +2,7 @@
 //! where a server that answers in another language is not understood.
 
 use super::reading::{Reading, is};
-use crate::classify::{Cause, codes};
+use crate::classify::{Cause, Failure, Strain, codes};
 
 #[doc(hidden)]
 #[macro_export]
@@ -74,22 +74,26 @@ const FAILED_CONNECTS: &[&str] = &[
     "session is read-only",
     "the database system is",
     "timeout expired",
+    "Can't connect to",
+    "Lost connection to",
+    "Unknown MySQL server host",
+    "Unknown server host",
+];
+const FULL_SERVERS: &[&str] = &[
     "too many clients",
     "too many connections",
     "remaining connection slots",
     "no more connections allowed",
-    "Can't connect to",
-    "Lost connection to",
     "Too many connections",
-    "Unknown MySQL server host",
-    "Unknown server host",
 ];
 
 pub fn diesel_query(sqlstate: Option<impl ToString>, message: &str) -> Reading {
     let begins_with = |texts: &[&str]| texts.iter().any(|text| message.starts_with(text));
     is(match sqlstate.map(|sqlstate| sqlstate.to_string()) {
         // Under these, MySQL files errors of all kinds.
-        Some(sqlstate) if !["HY000", "08S01", "70100"].contains(&&*sqlstate) => codes::of_sqlstate(&sqlstate),
+        Some(sqlstate) if !["HY000", "08S01", "70100"].contains(&&*sqlstate) => {
+            return Some(codes::read_sqlstate(&sqlstate, message));
+        }
         _ if begins_with(CONFLICTS) => Cause::Conflict,
         _ if begins_with(LOST_CONNECTIONS) => Cause::Connection,
         _ => Cause::Permanent,
@@ -98,5 +102,10 @@ pub fn diesel_query(sqlstate: Option<impl ToString>, message: &str) -> Reading {
 
 pub fn diesel_connection(text: &str) -> Reading {
     let passes = FAILED_CONNECTS.iter().any(|part| text.contains(part)) && !text.contains("Permission denied");
-    is(if passes { Cause::Connection } else { Cause::Permanent })
+    let is_full = FULL_SERVERS.iter().any(|part| text.contains(part));
+    Some(Failure::strained_if(
+        if passes || is_full { Cause::Connection } else { Cause::Permanent },
+        is_full,
+        Strain::Full,
+    ))
 }

@@ -4,7 +4,7 @@
 pub(super) fn read(link: crate::classify::chain::Link<'_>) -> super::reading::Reading {
     use h2::Reason;
 
-    use super::reading::{Cause, Failure, downcast, ended_early, is};
+    use super::reading::{Cause, Failure, downcast, ended_early, is, is_full};
     use crate::classify::chain::links;
 
     // The second is a hang-up in the middle of an HTTP/2 frame.
@@ -26,7 +26,7 @@ pub(super) fn read(link: crate::classify::chain::Link<'_>) -> super::reading::Re
     match error.reason()? {
         // We found the peer's frames wrong, or gave up ourselves.
         _ if !error.is_remote() => None,
-        Reason::ENHANCE_YOUR_CALM => is(Cause::Transient),
+        Reason::ENHANCE_YOUR_CALM => is_full(),
         // The peer finds our side wrong, and would again.
         Reason::PROTOCOL_ERROR
         | Reason::FLOW_CONTROL_ERROR

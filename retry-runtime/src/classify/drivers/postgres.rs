@@ -2,7 +2,7 @@ use std::io::{self, ErrorKind};
 
 use super::reading::{Reading, ended_early, is};
 use crate::classify::chain::{Link, downcast};
-use crate::classify::{Cause, codes};
+use crate::classify::{Cause, Failure, Strain, codes};
 
 #[doc(hidden)]
 #[macro_export]
@@ -31,11 +31,11 @@ macro_rules! __read_tokio_postgres {
 pub fn postgres_server(sqlstate: &str, is_fatal: bool, message: &str) -> Reading {
     // PgBouncer has this one code for being full, for a server that is down, and for a login that it refuses.
     let is_refused_login = message.contains("authentication failed") || message.starts_with("no such ");
-    is(if sqlstate == "08P01" && is_fatal && !is_refused_login {
-        Cause::Transient
-    } else {
-        codes::of_sqlstate(sqlstate)
-    })
+    if sqlstate == "08P01" && is_fatal && !is_refused_login {
+        let is_full = message.starts_with("no more connections allowed") || message == "query_wait_timeout";
+        return Some(Failure::strained_if(Cause::Transient, is_full, Strain::Full));
+    }
+    Some(codes::read_sqlstate(sqlstate, message))
 }
 
 /// The kind of a tokio-postgres error is private, and only shows in its text.

@@ -23,6 +23,11 @@ pub fn is(cause: Cause) -> Reading {
     Some(cause.into())
 }
 
+/// The service is full.
+pub fn is_full() -> Reading {
+    Some(Failure::strained_if(Cause::Transient, true, crate::classify::Strain::Full))
+}
+
 /// Reads an error that its wrapper keeps out of the chain.
 pub fn beneath(hidden: Link<'_>, read: Reader) -> Reading {
     links(Some(hidden)).find_map(|link| read(link).or_else(|| Failure::of_link(link)))

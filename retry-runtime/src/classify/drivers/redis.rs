@@ -1,4 +1,4 @@
-use super::reading::{Reading, is};
+use super::reading::{Reading, is, is_full};
 use crate::classify::chain::Link;
 use crate::classify::{Cause, io};
 
@@ -26,8 +26,10 @@ macro_rules! __read_redis {
 }
 
 pub fn redis_server(code: &str, detail: &str) -> Reading {
-    let passes = matches!(code, "LOADING" | "TRYAGAIN" | "CLUSTERDOWN" | "MASTERDOWN" | "BUSY")
-        || detail.starts_with("max number of clients");
+    if detail.starts_with("max number of clients") {
+        return is_full();
+    }
+    let passes = matches!(code, "LOADING" | "TRYAGAIN" | "CLUSTERDOWN" | "MASTERDOWN" | "BUSY");
     is(if passes { Cause::Transient } else { Cause::Permanent })
 }
 

@@ -32,7 +32,7 @@ macro_rules! __read_sqlx {
 /// Tells the databases apart by the shape of their codes, so that none of sqlx's drivers has to be built.
 pub fn sqlx_database(error: Link<'_>, code: &str, message: &str) -> Reading {
     if let Some(number) = mysql_number(&error.to_string(), code, message) {
-        is(codes::of_mysql(number))
+        Some(codes::read_mysql(number))
     } else if code.len() == 5 {
         postgres_server(code, format!("{error:?}").starts_with("PgDatabaseError { severity: Fatal"), message)
     } else {

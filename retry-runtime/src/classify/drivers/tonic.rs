@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::reading::{Reading, ended_early};
 use crate::classify::chain::{Link, downcast, links};
-use crate::classify::{Cause, Failure};
+use crate::classify::{Cause, Failure, Strain};
 use crate::engine::Verdict;
 
 #[doc(hidden)]
@@ -24,6 +24,7 @@ macro_rules! __read_tonic {
 
 const CANCELLED: i32 = 1;
 const UNKNOWN: i32 = 2;
+const DEADLINE_EXCEEDED: i32 = 4;
 const RESOURCE_EXHAUSTED: i32 = 8;
 const ABORTED: i32 = 10;
 const INTERNAL: i32 = 13;
@@ -39,7 +40,7 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
         // From the client's own timer, or from the server's for the same deadline.
         CANCELLED if message == "Timeout expired" => Some(Cause::Timeout),
         UNKNOWN | INTERNAL if CUT_SHORT.iter().any(|text| message.starts_with(text)) => Some(Cause::Connection),
-        INTERNAL if is_busy_proxys_page(message) => Some(Cause::Transient),
+        INTERNAL if is_proxys_page(message, &["429", "502", "503", "504"]) => Some(Cause::Transient),
         // A tonic server's load shedding.
         RESOURCE_EXHAUSTED if message.starts_with("Too many active requests") => Some(Cause::Transient),
         // tonic wraps a broken connection in any of these, by its version and features, with the cause as the source.
@@ -53,13 +54,26 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
         _ => Some(Cause::Permanent),
     };
     let (server_allows_retry, hint) = (pushback.map(Verdict::retries), pushback.and_then(Verdict::hint));
-    Some(Failure { cause, status: None, server_allows_retry, hint, may_be_rate_limit: code == RESOURCE_EXHAUSTED })
+    let strain = match code {
+        DEADLINE_EXCEEDED => Some(Strain::Slow),
+        UNAVAILABLE | RESOURCE_EXHAUSTED => Some(Strain::Full),
+        INTERNAL => is_proxys_page(message, &["429", "503"]).then_some(Strain::Full),
+        _ => None,
+    };
+    Some(Failure {
+        cause,
+        status: None,
+        server_allows_retry,
+        hint,
+        strain,
+        may_be_rate_limit: code == RESOURCE_EXHAUSTED,
+    })
 }
 
 /// With no body, tonic calls these statuses `UNAVAILABLE`. With one, it fails to decode that first.
-fn is_busy_proxys_page(message: &str) -> bool {
+fn is_proxys_page(message: &str, statuses: &[&str]) -> bool {
     let status = message.split_once("while receiving response with status: ").map(|(_, status)| status);
-    status.is_some_and(|status| ["429", "502", "503", "504"].iter().any(|busy| status.starts_with(busy)))
+    status.is_some_and(|status| statuses.iter().any(|wanted| status.starts_with(wanted)))
 }
 
 /// A value that is negative or no 32-bit number means "do not retry".

@@ -13,7 +13,7 @@ macro_rules! __read_tower {
                 if __reading::downcast::<timeout::error::Elapsed>(link).is_some() {
                     return __reading::is(__reading::Cause::Timeout);
                 }
-                __reading::downcast::<load_shed::error::Overloaded>(link).and(__reading::is(__reading::Cause::Transient))
+                __reading::downcast::<load_shed::error::Overloaded>(link).and(__reading::is_full())
             }
         }
         read as __reading::Reader

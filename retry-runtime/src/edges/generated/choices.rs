@@ -13,6 +13,7 @@ use crate::call::FirstNamed;
 use crate::engine::Policy;
 use crate::guards::breaker::Breaker;
 use crate::guards::budget::Budget;
+use crate::guards::limiter::Limiter;
 use crate::platform::signal::{Flag, WhenReady, WhenTrue};
 
 /// A value of type `T`, for an option whose plain type is `Plain`.
@@ -104,7 +105,7 @@ macro_rules! choices {
         }
     )*};
 }
-choices!(Breaker, Budget, Duration);
+choices!(Breaker, Budget, Duration, Limiter);
 
 macro_rules! guards {
     ($($guard:ty),*) => {$(
@@ -126,7 +127,7 @@ macro_rules! guards {
         }
     )*};
 }
-guards!(Breaker, Budget);
+guards!(Breaker, Budget, Limiter);
 
 impl Chosen<'_, Duration> {
     #[inline]

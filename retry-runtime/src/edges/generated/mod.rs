@@ -35,9 +35,14 @@ pub use report::*;
 pub use retry_macros::error_class;
 pub use values::*;
 
-pub use crate::call::{Attempt, AttemptNotes, Call, FirstNamed, NamedGuard, Nested, Options, RunningAttempt, Site};
+pub use crate::call::{
+    Admission, Attempt, AttemptNotes, Call, Demand, FirstNamed, NamedGuard, Nested, Options, Refusal, RunningAttempt,
+    Site,
+};
 pub use crate::classify::filter::{Answer, UNFILTERED};
 pub use crate::engine::{Backoff, Jitter, Policy};
 pub use crate::errors::InjectedFault;
 pub use crate::guards::breaker::Breaker;
 pub use crate::guards::budget::Budget;
+pub use crate::guards::limiter::Limiter;
+pub use crate::platform::signal::NoSignal;

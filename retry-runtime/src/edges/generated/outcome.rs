@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::errors::{CircuitOpen, TimedOut};
+use crate::errors::{CircuitOpen, LimitExceeded, TimedOut};
 use crate::http::HttpError;
 
 #[diagnostic::on_unimplemented(
@@ -90,7 +90,7 @@ macro_rules! becomes_none {
         }
     )*};
 }
-becomes_none!(CircuitOpen, TimedOut, io::Error, HttpError);
+becomes_none!(CircuitOpen, LimitExceeded, TimedOut, io::Error, HttpError);
 
 #[inline(always)]
 pub fn split<R: Outcome>(result: &R) -> Result<&R::Value, &R::Error> {
@@ -117,7 +117,7 @@ pub fn shutdown_error<R: Outcome>(make: impl FnOnce() -> R::Given) -> R {
     R::from_given(make())
 }
 
-/// Fails with the error that `open_error`, `timeout_error` or `chaos_error` makes.
+/// Fails with the error that a hook such as `open_error` makes.
 pub fn fail_with<R: Outcome, Cause>(cause: Cause, make: impl FnOnce(Cause) -> R::Error) -> R {
     R::from_error(make(cause))
 }
@@ -154,6 +154,27 @@ impl<E: From<TimedOut>> FromTimedOut for E {
     fn convert(timed_out: TimedOut) -> Self {
         timed_out.into()
     }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no way to say that the limiter refused the call",
+    label = "a limiter may refuse the attempt, so there is no error from the body to return",
+    note = "either implement `From<retry_runtime::LimitExceeded>` for `{Self}`",
+    note = "or add `limiter_error = |refusal| …` to the attribute"
+)]
+pub trait FromLimitExceeded {
+    fn convert(refusal: LimitExceeded) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<LimitExceeded>> FromLimitExceeded for E {
+    fn convert(refusal: LimitExceeded) -> Self {
+        refusal.into()
+    }
+}
+
+pub fn from_limiter<E: FromLimitExceeded>(refusal: LimitExceeded) -> E {
+    E::convert(refusal)
 }
 
 pub fn from_breaker<E: FromCircuitOpen>(open: CircuitOpen) -> E {

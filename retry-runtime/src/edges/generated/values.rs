@@ -4,7 +4,7 @@ use crate::engine::Policy;
 
 #[diagnostic::on_unimplemented(message = "a count must be an integer, not `{Self}`", label = "expected an integer")]
 pub trait Count {
-    fn saturate(self) -> u32;
+    fn saturate(self) -> u64;
 }
 
 macro_rules! counts {
@@ -12,8 +12,8 @@ macro_rules! counts {
         #[diagnostic::do_not_recommend]
         impl Count for $integer {
             #[inline]
-            fn saturate(self) -> u32 {
-                u32::try_from(self).unwrap_or(if self > 0 { u32::MAX } else { 0 })
+            fn saturate(self) -> u64 {
+                u64::try_from(self).unwrap_or(0)
             }
         }
     )*};
@@ -22,7 +22,12 @@ counts!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
 
 #[inline]
 pub fn count(count: impl Count) -> u32 {
-    count.saturate()
+    u32::try_from(count.saturate()).unwrap_or(u32::MAX)
+}
+
+#[inline]
+pub fn cost(cost: impl Count) -> u64 {
+    cost.saturate()
 }
 
 #[inline]

@@ -1,4 +1,4 @@
-//! Reads the three configuration types through serde. Where their builders clamp a value, a file is refused.
+//! Reads the configuration types through serde. Where their builders clamp a value, a file is refused.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use super::{Pair, SettingsError, grammar, read_each, refuse_key};
 use crate::engine::Policy;
 use crate::guards::breaker::{BreakerConfig, Force};
 use crate::guards::budget::BudgetConfig;
+use crate::guards::limiter::LimiterConfig;
 use crate::guards::window;
 use crate::registry::overrides::Patch;
 
@@ -26,6 +27,7 @@ const BREAKER_KEYS: &[&str] = &[
     "force",
 ];
 const BUDGET_KEYS: &[&str] = &["ratio", "window", "min_calls"];
+const LIMITER_KEYS: &[&str] = &["concurrency", "rate", "burst", "cost_rate", "queue_timeout", "max_queue", "max_keys"];
 
 /// What a settings file says of one breaker.
 #[derive(Clone, Debug)]
@@ -91,6 +93,49 @@ pub(super) fn budget(pairs: &[Pair]) -> Result<BudgetConfig, SettingsError> {
     Ok(config)
 }
 
+pub(super) fn limiter(pairs: &[Pair]) -> Result<LimiterConfig, SettingsError> {
+    let mut config = LimiterConfig::new();
+    read_each(pairs, |key, text| {
+        config = match key {
+            "concurrency" => range(text).map(|(min, max)| config.adaptive(min, max))?,
+            "rate" => rate(text, |text| count(text, u32::MAX)).map(|(attempts, per)| config.rate(attempts, per))?,
+            "burst" => config.burst(count(text, u32::MAX)?),
+            "cost_rate" => rate(text, cost).map(|(cost, per)| config.cost_rate(cost, per))?,
+            "queue_timeout" => config.queue_timeout(grammar::duration(text)?),
+            "max_queue" => config.max_queue(grammar::count(text)? as usize),
+            "max_keys" => config.max_keys(count(text, u32::MAX)? as usize),
+            _ => return Err(grammar::unknown_key(key, LIMITER_KEYS)),
+        };
+        Ok(())
+    })?;
+    if config.rate.is_none() && pairs.iter().any(|pair| pair.key == "burst") {
+        return Err(refuse_key(pairs, "burst", "it only loosens a rate; add one, such as `rate = \"10/s\"`"));
+    }
+    Ok(config)
+}
+
+/// `8`, or `1..200` with both ends included.
+fn range(text: &str) -> Result<(usize, usize), String> {
+    let (min, max) = text.split_once("..").unwrap_or((text, text));
+    let end = |text: &str| count(text, u32::MAX).ok().map(|end| end as usize);
+    end(min).zip(end(max.strip_prefix('=').unwrap_or(max))).filter(|(min, max)| min <= max).ok_or_else(|| {
+        "write a whole number from 1, such as 8, or a range to adapt within, such as \"1..200\"".to_owned()
+    })
+}
+
+/// `500/m`, `100/15m` or `10 per second`.
+fn rate<Units>(text: &str, read_units: impl Fn(&str) -> Result<Units, String>) -> Result<(Units, Duration), String> {
+    let form = "write a whole number from 1 and a period, such as \"10/s\", \"500/m\" or \"1/2s\"";
+    let (units, per) = text.split_once('/').or_else(|| text.split_once(" per ")).ok_or(form)?;
+    let (units, per) = (read_units(units).map_err(|_| form)?, per.trim());
+    let one = if per.starts_with(char::is_alphabetic) { "1" } else { "" };
+    Ok((units, duration(&format!("{one}{per}"))?))
+}
+
+fn cost(text: &str) -> Result<u64, String> {
+    text.trim().replace('_', "").parse().ok().filter(|cost| *cost > 0).ok_or_else(String::new)
+}
+
 fn count(text: &str, most: u32) -> Result<u32, String> {
     let count = grammar::count(text).ok().filter(|count| (1..=most).contains(count));
     count.ok_or_else(|| format!("write a whole number from 1 to {most}"))
@@ -115,4 +160,4 @@ macro_rules! deserialize_with {
         }
     )*};
 }
-deserialize_with!(Policy => Patch::whole_policy, BreakerConfig => breaker, BudgetConfig => budget);
+deserialize_with!(Policy => Patch::whole_policy, BreakerConfig => breaker, BudgetConfig => budget, LimiterConfig => limiter);

@@ -6,13 +6,14 @@ use super::value::Value;
 use super::{Pair, SettingsError, configs, grammar, normal_key};
 use crate::guards::breaker::Breaker;
 use crate::guards::budget::{Budget, BudgetConfig};
+use crate::guards::limiter::{Limiter, LimiterConfig};
 use crate::platform::sync::lock;
 use crate::registry::Registry;
 use crate::registry::overrides::{Patch, Pattern};
 
-const SECTIONS: &[&str] = &["overrides", "breakers", "budgets"];
+const SECTIONS: &[&str] = &["overrides", "breakers", "budgets", "limiters"];
 
-/// Overrides, breakers and budgets by name, read from TOML, JSON, YAML or any other self-describing serde format.
+/// Overrides and guards by name, read from TOML, JSON, YAML or any other self-describing serde format.
 ///
 /// Everything is checked while it is deserialized and [`apply`](Self::apply) cannot fail, so a file takes effect
 /// whole or not at all.
@@ -30,6 +31,9 @@ const SECTIONS: &[&str] = &["overrides", "breakers", "budgets"];
 ///
 ///     [budgets.db]
 ///     ratio = 0.1
+///
+///     [limiters.api]
+///     rate = "500/m"
 ///     "#,
 /// )?;
 /// settings.apply();
@@ -40,11 +44,12 @@ pub struct Settings {
     overrides: BTreeMap<Pattern, Patch>,
     breakers: BTreeMap<String, configs::BreakerEntry>,
     budgets: BTreeMap<String, BudgetConfig>,
+    limiters: BTreeMap<String, LimiterConfig>,
 }
 
 impl Settings {
-    /// Replaces all overrides with these, and configures the breakers and budgets that are named. Other breakers and
-    /// budgets keep their settings, and all keep their state.
+    /// Replaces all overrides with these, and configures the guards that are named. Other guards keep their
+    /// settings, and all keep their state.
     ///
     /// A breaker's `force = "open"` or `"closed"` holds until settings without it are applied. An entry that says
     /// nothing else leaves that breaker's settings as they are.
@@ -67,13 +72,16 @@ impl Settings {
         for (name, config) in &self.budgets {
             Budget::named(name).configure(*config);
         }
+        for (name, config) in &self.limiters {
+            Limiter::named(name).configure(*config);
+        }
         Registry::with(|registry| lock(&registry.overrides.0).clone_from(&self.overrides));
     }
 
     fn read(file: &Value) -> Result<Self, SettingsError> {
         let mut settings = Self::default();
         let plain_name = |name: &str| Ok(name.trim().to_owned());
-        for (key, section) in file.entries("`overrides`, `breakers` and `budgets`")? {
+        for (key, section) in file.entries("`overrides`, `breakers`, `budgets` and `limiters`")? {
             match normal_key(key).as_str() {
                 "overrides" => {
                     read_section(key, section, &mut settings.overrides, Pattern::checked, Patch::for_override)
@@ -83,6 +91,9 @@ impl Settings {
                 }),
                 "budgets" => {
                     read_section(key, section, &mut settings.budgets, plain_name, |_, pairs| configs::budget(pairs))
+                }
+                "limiters" => {
+                    read_section(key, section, &mut settings.limiters, plain_name, |_, pairs| configs::limiter(pairs))
                 }
                 other => Err(SettingsError::about(key, &grammar::unknown_key(other, SECTIONS))),
             }?;

@@ -22,7 +22,7 @@ fn split_at_commas(line: &str) -> impl Iterator<Item = &str> {
 
 fn pair(item: &str) -> Result<Pair, SettingsError> {
     match item.split_once('=') {
-        Some((_, value)) if value.contains('=') => {
+        Some((_, value)) if value.replace("..=", "").contains('=') => {
             Err(SettingsError::about(item.trim(), "put a comma between options"))
         }
         Some((key, value)) => Ok(Pair::new(key, value)),

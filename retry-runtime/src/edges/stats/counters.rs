@@ -15,7 +15,7 @@ const FAILURES_KEPT: usize = 5;
 pub(super) struct Counters {
     name: &'static str,
     by_reason: [AtomicU64; Reason::ALL.len()],
-    /// Calls that the breaker refused before any attempt. They are left out of the latencies.
+    /// Calls that a guard refused before any attempt. They are left out of the latencies.
     never_ran: AtomicU64,
     retries: AtomicU64,
     retried_calls: AtomicU64,

@@ -1,4 +1,4 @@
-//! Counts what every function, breaker and budget has been through.
+//! Counts what every function and guard has been through.
 //!
 //! ```
 //! use retry_runtime::{retry, stats};
@@ -26,10 +26,11 @@ pub use snapshot::{FailedAttempt, FunctionStats, Snapshot};
 
 use crate::events::Event;
 use crate::events::guards::WatchedBreaker;
-pub use crate::events::guards::{BreakerStats, BudgetStats};
+pub use crate::events::guards::{BreakerStats, BudgetStats, LimiterStats};
 use crate::events::sinks::{self, Function};
 use crate::guards::breaker::Breaker;
 use crate::guards::budget::Budget;
+use crate::guards::limiter::Limiter;
 use crate::registry::Named;
 
 static FUNCTIONS: LazyLock<Named<Arc<Counters>>> = LazyLock::new(Named::default);
@@ -58,6 +59,7 @@ pub fn snapshot() -> Snapshot {
         functions: FUNCTIONS.all().iter().map(|counters| counters.read()).collect(),
         breakers: Breaker::all().iter().map(Breaker::stats).collect(),
         budgets: Budget::all().iter().map(Budget::stats).collect(),
+        limiters: Limiter::all().iter().map(Limiter::stats).collect(),
     }
 }
 

@@ -3,7 +3,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::engine::Reason;
 use crate::events::ErrorInfo;
-use crate::events::guards::{BreakerStats, BudgetStats};
+use crate::events::guards::{BreakerStats, BudgetStats, LimiterStats};
 #[cfg(feature = "serde")]
 use crate::events::seconds;
 
@@ -25,6 +25,8 @@ pub struct Snapshot {
     pub breakers: Vec<BreakerStats>,
     /// The budgets in the registry.
     pub budgets: Vec<BudgetStats>,
+    /// The limiters in the registry.
+    pub limiters: Vec<LimiterStats>,
 }
 
 impl Snapshot {

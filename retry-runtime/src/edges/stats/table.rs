@@ -22,10 +22,22 @@ impl fmt::Display for Snapshot {
             ]
         });
         let budgets = self.budgets.iter().map(|b| [b.name.clone(), b.granted.to_string(), b.refused.to_string()]);
+        let limiters = self.limiters.iter().map(|limiter| {
+            [
+                limiter.name.clone(),
+                limiter.concurrency.map_or_else(|| "-".to_owned(), |limit| limit.to_string()),
+                limiter.in_flight.to_string(),
+                limiter.waiting.to_string(),
+                time(Some(limiter.waited)),
+                limiter.refused.to_string(),
+                limiter.pauses.to_string(),
+            ]
+        });
         let mut tables = vec![
             table(FUNCTION_HEADINGS, self.functions.iter().map(function_row)),
             table(["breaker", "state", "open keys", "openings", "time open", "failures in a row"], breakers),
             table(["budget", "granted", "refused"], budgets),
+            table(["limiter", "concurrency", "in flight", "waiting", "waited", "refused", "pauses"], limiters),
             table(["failed attempt of", "time", "attempt", "wait", "error"], failures),
         ];
         tables.retain(|table| !table.is_empty());

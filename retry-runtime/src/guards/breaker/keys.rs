@@ -5,24 +5,11 @@
 //! trouble, they keep their places, and newcomers pass through two. One earns a lasting place by coming back twice
 //! in a row much sooner than the longest unused key has. Once is not enough: a sweep to and fro does that at each turn.
 
-use std::hash::{BuildHasher, Hash, RandomState};
-use std::sync::LazyLock;
-
 use lru::LruCache;
 
 use super::circuit::{Circuit, Context};
+use crate::guards::Key;
 use crate::platform::clock::Moment;
-
-/// Only a hash is kept: a long key costs no more than a short one, and no key can end up in a log.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Key(u64);
-
-impl Key {
-    pub(crate) fn of(key: &(impl Hash + ?Sized)) -> Self {
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        Self(HASHER.hash_one(key))
-    }
-}
 
 const PLACES_FOR_NEWCOMERS: usize = 2;
 /// With less, keys that are equally busy but come in random order would displace each other.

@@ -14,13 +14,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use config::BreakerConfig;
-pub(crate) use keys::Key;
 pub(crate) use permit::{KeyedBreaker, Permit};
 pub(crate) use state::Force;
 use state::State;
 
 use crate::events::guards::{BreakerState, BreakerStats, WatchedBreaker};
 use crate::events::{log, publish};
+use crate::guards::Key;
 use crate::platform::clock::{self, Moment};
 use crate::platform::sync::modelled::{AtomicU64, Mutex, lock};
 

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::Breaker;
 use super::flakiness::LONG_HEALTH;
 use super::state::{ADMITS, COUNTS_SUCCESS, GENERATION_SHIFT, IGNORES_SUCCESS};
-use super::{Breaker, Key};
 use crate::errors::CircuitOpen;
 use crate::events::guards::{BreakerState, BreakerStats, WatchedBreaker};
-use crate::guards::Outcome;
+use crate::guards::{Key, Outcome};
 use crate::platform::clock::{self, Moment};
 use crate::platform::nesting::{self, Probing};
 use crate::platform::sync::modelled::lock;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::circuit::{Circuit, Context};
-use super::keys::{Key, Keys};
+use super::keys::Keys;
 use super::{BreakerConfig, Permit};
 use crate::events::guards::{BreakerState, BreakerStats};
-use crate::guards::Outcome;
+use crate::guards::{Key, Outcome};
 use crate::platform::clock::Moment;
 
 /// In the summary: an attempt without a key may start, under the generation in the rest of the word.

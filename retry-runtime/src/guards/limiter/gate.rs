@@ -1,0 +1,284 @@
+//! The limit, the pace and the queue of one key.
+//!
+//! Whoever changes a gate also hands out what that has freed, so a newcomer never finds a permit that a waiter could use.
+//! A gate has no timer of its own: when only time holds the queue, its first and its last waiter set theirs. Two, since
+//! the owner of one may have stopped polling it.
+
+use std::collections::BTreeMap;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::adaptive::{Adaptive, Stamp};
+use super::latency::Latency;
+use super::pace::Pace;
+use super::queue::{Place, Queue, Request, Waiter};
+use super::{Feedback, LimiterConfig};
+use crate::platform::clock::Moment;
+
+pub(super) struct Context<'a> {
+    pub(super) config: &'a LimiterConfig,
+    pub(super) now: Moment,
+    pub(super) wakers: &'a mut Wakers,
+}
+
+/// A waker is someone else's code, so it is neither woken nor dropped until the lock is released.
+#[derive(Default)]
+pub(super) struct Wakers {
+    pub(super) to_wake: Vec<Waker>,
+    to_drop: Option<Waker>,
+}
+
+pub(super) struct Gate {
+    pub(super) in_flight: usize,
+    pub(super) adaptive: Adaptive,
+    pub(super) pace: Pace,
+    pub(super) queue: Queue,
+    latency: Latency,
+    /// Those that have left the queue and not yet been polled.
+    decided: BTreeMap<Place, Decision>,
+}
+
+enum Decision {
+    Granted { request: Request, source: Option<u64> },
+    Refused(Option<Duration>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Answer {
+    Start(Started),
+    Wait(Wait),
+    /// With the time until it could have started, if that is known.
+    Refused(Option<Duration>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Started {
+    pub(super) time: Moment,
+    /// The permit that this one is borrowed from.
+    source: Option<u64>,
+    stamp: Stamp,
+}
+
+/// When a waiter has to ask again, unless it is woken before.
+#[derive(Clone, Copy)]
+pub(crate) struct Wait {
+    pub(crate) now: Moment,
+    pub(crate) until: Option<Moment>,
+    /// It waits for a rate or a pause, and not for an attempt to end.
+    pub(crate) is_for_time: bool,
+}
+
+impl Gate {
+    pub(super) fn new(config: &LimiterConfig) -> Self {
+        Self {
+            in_flight: 0,
+            adaptive: Adaptive::new(config.range()),
+            pace: Pace::new(),
+            queue: Queue::default(),
+            latency: Latency::default(),
+            decided: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn is_in_use(&self) -> bool {
+        self.in_flight > 0 || !self.queue.is_empty() || !self.decided.is_empty()
+    }
+
+    fn free_permits(&self) -> usize {
+        self.adaptive.limit().saturating_sub(self.in_flight)
+    }
+
+    pub(super) fn start_now(&mut self, request: &Request, cx: &mut Context<'_>) -> Option<Started> {
+        self.hand_out(cx);
+        let has_permit = self.free_permits() > 0 || self.willing_lender(request).is_some();
+        (has_permit && self.pace.opens_at(cx.config) <= cx.now).then(|| {
+            let source = self.grant(request, cx);
+            self.start(source, cx)
+        })
+    }
+
+    /// For one that cannot start now. `Err` refuses it.
+    pub(super) fn join(&mut self, request: Request, cx: &mut Context<'_>) -> Result<(), Option<Duration>> {
+        // Those ahead of a retry are not counted.
+        let is_last = self.queue.last() < Some(request.place);
+        let (ahead, their_cost) = if is_last { (self.queue.len(), self.queue.cost) } else { (0, 0) };
+        let (soonest, gives_up) = (self.pace.opens_after(ahead, their_cost, cx.config), self.gives_up(&request, cx));
+        if self.queue.len() >= cx.config.max_queue || gives_up.is_some_and(|time| is_hopeless(time, soonest, cx)) {
+            return Err(time_until(soonest, cx));
+        }
+        self.queue.insert(Waiter { request, gives_up, waker: None, alarm: None });
+        Ok(())
+    }
+
+    /// Takes `waker` if the answer is to wait. `lender` is the permit around the waiter now.
+    pub(super) fn poll(
+        &mut self,
+        place: Place,
+        lender: Option<u64>,
+        waker: &mut Option<Waker>,
+        cx: &mut Context<'_>,
+    ) -> Answer {
+        cx.wakers.to_drop = self.queue.get_mut(place).and_then(|waiter| waiter.waker.take());
+        self.hand_out(cx);
+        match self.decided.remove(&place) {
+            Some(Decision::Refused(retry_in)) => return Answer::Refused(retry_in),
+            Some(Decision::Granted { request, source }) => {
+                // Things may have changed while it was waking up.
+                let has_time = self.has_time(&request, cx);
+                if has_time && self.pace.paused_until <= cx.now {
+                    return Answer::Start(self.start(source, cx));
+                }
+                self.take_back_unused(place.permit, source, cx);
+                if let Err(retry_in) = if has_time { self.join(Request { lender, ..request }, cx) } else { Err(None) } {
+                    return Answer::Refused(retry_in);
+                }
+            }
+            None => {}
+        }
+        let opening = self.timekeepers(cx).filter(|(_, keepers)| keepers.contains(&place)).map(|(time, _)| time);
+        let Some(waiter) = self.queue.get_mut(place) else { return Answer::Refused(None) };
+        let until = opening.into_iter().chain(waiter.gives_up).min();
+        (waiter.waker, waiter.alarm) = (waker.take(), until);
+        opening.inspect(|opening| self.pace.wait_until(*opening));
+        Answer::Wait(Wait { now: cx.now, until, is_for_time: opening.is_some() })
+    }
+
+    /// For a waiter that was dropped or shut down. A permit that it was just granted passes on.
+    pub(super) fn leave(&mut self, place: Place, cx: &mut Context<'_>) {
+        cx.wakers.to_drop = self.queue.remove(place).and_then(|waiter| waiter.waker);
+        match self.decided.remove(&place) {
+            Some(Decision::Granted { source, .. }) => self.take_back_unused(place.permit, source, cx),
+            _ => self.hand_out(cx),
+        }
+    }
+
+    pub(super) fn end(
+        &mut self,
+        permit: u64,
+        started: Started,
+        feedback: Feedback,
+        timeout: Option<Duration>,
+        cx: &mut Context<'_>,
+    ) {
+        let took = cx.now.since(started.time);
+        match feedback {
+            Feedback::Unused => return self.take_back_unused(permit, started.source, cx),
+            Feedback::Succeeded => self.latency.add_success(took),
+            Feedback::TimedOut | Feedback::CutShort => self.latency.add_cut_off(took),
+            _ => {}
+        }
+        self.adaptive.record(started.stamp, feedback, took, timeout);
+        self.take_back(permit, started.source, cx);
+    }
+
+    pub(super) fn configure(&mut self, old: &LimiterConfig, cx: &mut Context<'_>) {
+        self.adaptive.configure(cx.config.range());
+        self.pace.configure(old, cx.config, cx.now);
+        if old.queue_timeout != cx.config.queue_timeout {
+            for place in self.queue.places() {
+                let Some(mut waiter) = self.queue.remove(place) else { continue };
+                waiter.gives_up = self.gives_up(&waiter.request, cx);
+                cx.wakers.to_wake.extend(waiter.waker.take());
+                self.queue.insert(waiter);
+            }
+        }
+        self.hand_out(cx);
+    }
+
+    /// Grants what can start, refuses what cannot in time, and sees to it that someone will ask again.
+    pub(super) fn hand_out(&mut self, cx: &mut Context<'_>) {
+        self.pace.spread(self.queue.len(), self.free_permits(), cx.config, cx.now);
+        if self.queue.is_empty() {
+            return;
+        }
+        while let Some(place) = self.next_with_permit().filter(|_| self.pace.opens_at(cx.config) <= cx.now) {
+            self.decide(place, cx, |gate, request, cx| match gate.has_time(&request, cx) {
+                true => Decision::Granted { source: gate.grant(&request, cx), request },
+                false => Decision::Refused(None),
+            });
+        }
+        let soonest = self.pace.opens_at(cx.config);
+        while let Some((_, place)) = self.queue.least_patient().filter(|(time, _)| is_hopeless(*time, soonest, cx)) {
+            self.decide(place, cx, |_, _, cx| Decision::Refused(time_until(soonest, cx)));
+        }
+        let Some((opening, keepers)) = self.timekeepers(cx) else { return };
+        self.pace.wait_until(opening);
+        for place in keepers {
+            let late = self.queue.get_mut(place).filter(|keeper| keeper.alarm.is_none_or(|alarm| alarm > opening));
+            cx.wakers.to_wake.extend(late.and_then(|keeper| keeper.waker.take()));
+        }
+    }
+
+    fn decide(
+        &mut self,
+        place: Place,
+        cx: &mut Context<'_>,
+        decide: impl FnOnce(&mut Self, Request, &Context<'_>) -> Decision,
+    ) {
+        let Some(Waiter { request, waker, .. }) = self.queue.remove(place) else { return };
+        let decision = decide(self, request, cx);
+        self.decided.insert(place, decision);
+        cx.wakers.to_wake.extend(waker);
+    }
+
+    fn next_with_permit(&self) -> Option<Place> {
+        self.queue.next(self.free_permits() > 0)
+    }
+
+    /// If only time holds the queue: until when, and who sets a timer for that.
+    fn timekeepers(&self, cx: &Context<'_>) -> Option<(Moment, [Place; 2])> {
+        let keepers = [self.next_with_permit()?, self.queue.last()?];
+        Some((self.pace.opens_at(cx.config), keepers))
+    }
+
+    fn willing_lender(&self, request: &Request) -> Option<u64> {
+        request.lender.filter(|lender| self.queue.can_lend(*lender))
+    }
+
+    /// Gives the permit that it is borrowed from, if it is.
+    fn grant(&mut self, request: &Request, cx: &Context<'_>) -> Option<u64> {
+        self.pace.charge(request.place.permit, request.cost, cx.config, cx.now);
+        let source = self.willing_lender(request);
+        match source {
+            Some(lender) => self.queue.lend(lender),
+            None => self.in_flight += 1,
+        }
+        source
+    }
+
+    fn start(&mut self, source: Option<u64>, cx: &Context<'_>) -> Started {
+        Started { time: cx.now, source, stamp: self.adaptive.start(self.in_flight) }
+    }
+
+    fn take_back_unused(&mut self, permit: u64, source: Option<u64>, cx: &mut Context<'_>) {
+        self.pace.refund(permit);
+        self.take_back(permit, source, cx);
+    }
+
+    fn take_back(&mut self, permit: u64, source: Option<u64>, cx: &mut Context<'_>) {
+        self.in_flight -= usize::from(self.queue.give_back(permit, source));
+        self.hand_out(cx);
+    }
+
+    /// The last moment at which an attempt could be expected to finish before its deadline.
+    fn last_start(&self, request: &Request) -> Option<Moment> {
+        request.deadline.map(|deadline| deadline.end.minus(self.latency.needed(deadline.length(), request.timeout)))
+    }
+
+    fn has_time(&self, request: &Request, cx: &Context<'_>) -> bool {
+        self.last_start(request).is_none_or(|last| cx.now < last)
+    }
+
+    fn gives_up(&self, request: &Request, cx: &Context<'_>) -> Option<Moment> {
+        let by_queue_timeout = cx.config.queue_timeout.map(|longest| request.since.plus(longest));
+        by_queue_timeout.into_iter().chain(self.last_start(request)).min()
+    }
+}
+
+fn is_hopeless(gives_up: Moment, soonest_start: Moment, cx: &Context<'_>) -> bool {
+    gives_up <= cx.now || gives_up < soonest_start
+}
+
+fn time_until(soonest_start: Moment, cx: &Context<'_>) -> Option<Duration> {
+    (soonest_start > cx.now).then(|| soonest_start.since(cx.now))
+}
