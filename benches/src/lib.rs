@@ -3,6 +3,7 @@
 //! Each peer has its cheapest spelling: constant settings and no jitter. Ours has the default full jitter. Nothing
 //! here is inlined into the loop that measures it.
 
+pub mod permits;
 pub mod scale;
 
 use std::hint::black_box;
@@ -202,6 +203,7 @@ pub fn others() -> [Subject; 4] {
 }
 
 pub fn repeat(subject: fn(u64) -> Answer, calls: u64) {
+    permits::set_up();
     for input in 0..calls {
         let _ = black_box(subject(black_box(input)));
     }

@@ -1,5 +1,7 @@
 //! Shows what jitter does for clients that fail together. Prints tables, and draws `herd.svg` or the path given.
 
+#[path = "../support/panel.rs"]
+mod panel;
 mod plot;
 mod simulation;
 

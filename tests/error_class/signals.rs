@@ -54,6 +54,7 @@ fn a_hint_paces_the_call_and_spares_the_breaker() {
     };
     assert_eq!(signals(|| pushed_back(Code::ResourceExhausted)), (None, five, 0));
     assert_eq!(signals(|| pushed_back(Code::Unavailable)), (None, five, 2));
+    assert_is!(Overload, Err::<(), _>(Status::unavailable("")));
     assert_is!(Conflict, Err::<(), _>(Status::aborted("")));
 
     // ureq 3 keeps no headers.

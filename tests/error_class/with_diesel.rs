@@ -65,7 +65,7 @@ fn mariadb() {
     assert_is!(Conflict, sql_query("DELETE FROM d.t").execute(&mut one));
 
     let crowd: Vec<_> = (0..20).map(|_| MysqlConnection::establish(&url)).collect();
-    assert_is!(Outage, crowd.into_iter().collect::<Result<Vec<_>, _>>());
+    assert_is!(Overload, crowd.into_iter().collect::<Result<Vec<_>, _>>());
     server.stop();
     // The first may be 2013, whose outcome is unknown.
     one.batch_execute("SELECT 1").unwrap_err();
@@ -82,6 +82,6 @@ fn sqlite_and_the_pool() {
     one.batch_execute("CREATE TABLE t (id UNIQUE); INSERT INTO t VALUES (1); BEGIN IMMEDIATE").unwrap();
     assert_is!(Conflict, sql_query("DELETE FROM t").execute(&mut two));
     assert_is!(Permanent, sql_query("INSERT INTO t VALUES (1)").execute(&mut one));
-    assert_is!(Outage, pool.get_timeout(Duration::from_millis(10)));
+    assert_is!(Overload, pool.get_timeout(Duration::from_millis(10)));
     assert_is!(Permanent, SqliteConnection::establish(&format!("{path}/no/such/folder")));
 }

@@ -37,7 +37,7 @@ async fn deadpool_with_the_driver_beneath_it() {
     let pool = Pool::builder(Manager::new(server.socket_url().parse().unwrap(), NoTls)).max_size(1);
     let pool = pool.runtime(Runtime::Tokio1).wait_timeout(Some(Duration::from_millis(10))).build().unwrap();
     let only = pool.get().await.unwrap();
-    assert_is!(Outage, pool.get().await);
+    assert_is!(Overload, pool.get().await);
     assert_is!(Conflict, only.batch_execute(raise("40001")).await);
     server.control("stop").unwrap();
     assert_is!(Outage, only.batch_execute("SELECT 1").await);
@@ -52,7 +52,7 @@ async fn deadpool_with_the_driver_beneath_it() {
 fn r2d2_and_bb8() {
     let pool = r2d2::Pool::builder().max_size(1).build(Units).unwrap();
     let _only = pool.get().unwrap();
-    assert_is!(Outage, pool.get_timeout(Duration::from_millis(10)));
+    assert_is!(Overload, pool.get_timeout(Duration::from_millis(10)));
     assert_is!(Outage, Err::<(), _>(RunError::<io::Error>::TimedOut));
 }
 
@@ -78,5 +78,5 @@ fn a_built_in_class_in_except_covers_the_drivers_too() {
     }
     retry_runtime::error_class!(Other, drivers(r2d2), except = ConnectionError);
     let timeout = pool.get_timeout(Duration::ZERO).map(drop).unwrap_err();
-    assert_eq!(crate::judge::judge::<Other>(timeout.into()), crate::judge::Judged::Outage);
+    assert_eq!(crate::judge::judge::<Other>(timeout.into()), crate::judge::Judged::Overload);
 }

@@ -74,7 +74,7 @@ fn no_primary_yet_and_a_check_that_times_out() {
     assert!(signal("-STOP").success());
     let checked = client.is_valid(Duration::from_millis(50));
     assert!(signal("-CONT").success());
-    assert_is!(Outage, checked);
+    assert_is!(Overload, checked);
 }
 
 #[test]
@@ -85,8 +85,9 @@ fn pgbouncer_when_it_is_full_or_its_server_is_down() {
     assert_is!(Permanent, connect(&format!("{}_typo", at(bouncer.port))).inspect_err(is_08p01));
 
     let [mut holder, mut waiter, mut third] = [(); 3].map(|()| connect(&at(bouncer.port)).unwrap());
-    assert_is!(Outage, connect(&at(bouncer.port)).inspect_err(is_08p01));
+    assert_is!(Overload, connect(&at(bouncer.port)).inspect_err(is_08p01));
     holder.batch_execute("BEGIN").unwrap();
+    // This client loses PgBouncer's `query_wait_timeout`, and only sees the connection close.
     assert_is!(Outage, waiter.batch_execute("SELECT 1"));
     server.control("stop").unwrap();
     assert_is!(Outage, holder.batch_execute("SELECT 1"));

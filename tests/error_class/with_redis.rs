@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use redis::{Client, Connection, RedisResult, Value};
 
-use crate::judge::assert_is;
+use crate::judge::{Judged, assert_is, judge};
 use crate::servers::{Server, free_port};
 
 retry_runtime::error_class!(Retryable, drivers(redis));
@@ -36,7 +36,7 @@ async fn a_server_that_is_slow_or_stops() {
     assert_is!(Permanent, send(&mut db, "INCR text"));
     assert_is!(Permanent, send(&mut db, "LPUSH text a"));
     slow.set_read_timeout(Some(Duration::from_millis(20))).unwrap();
-    assert_is!(Outage, send(&mut slow, "BLPOP empty 9"));
+    assert_is!(Overload, send(&mut slow, "BLPOP empty 9"));
 
     assert_is!(Outage, send(&mut admin, "SHUTDOWN NOSAVE"));
     server.stop();
@@ -57,7 +57,10 @@ fn a_wrong_password_is_permanent_and_a_full_server_is_not() {
     let _first = log_in("right").unwrap();
     assert_is!(Permanent, log_in("wrong"));
     let _second = (0..100).find_map(|_| log_in("right").ok()).unwrap();
-    assert_is!(Outage, connect(&url(&server)).and_then(|mut db| send(&mut db, "PING")));
+    // The server hangs up at once, so its answer may be lost to a reset.
+    let error = connect(&url(&server)).and_then(|mut db| send(&mut db, "PING")).unwrap_err();
+    let expected = if error.code().is_some() { Judged::Overload } else { Judged::Outage };
+    assert_eq!(judge::<Retryable>(error.into()), expected);
 }
 
 #[test]

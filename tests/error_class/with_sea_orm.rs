@@ -21,7 +21,7 @@ async fn queries_transactions_and_the_pool() -> Result<(), DbErr> {
     assert_is!(Conflict, in_closure.await);
 
     let transaction = db.begin().await?;
-    assert_is!(Outage, db.begin().await);
+    assert_is!(Overload, db.begin().await);
     server.control("stop").unwrap();
     assert_is!(Outage, transaction.execute_unprepared("SELECT 1").await);
     assert_is!(Outage, transaction.commit().await);
@@ -41,6 +41,6 @@ mod re_exported {
         let pool = sea_orm::sqlx::sqlite::SqlitePoolOptions::new().max_connections(1);
         let pool = pool.acquire_timeout(Duration::from_secs(1)).connect("sqlite::memory:").await.unwrap();
         let _only = pool.acquire().await.unwrap();
-        assert_is!(Outage, pool.acquire().await);
+        assert_is!(Overload, pool.acquire().await);
     }
 }

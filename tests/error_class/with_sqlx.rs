@@ -19,7 +19,7 @@ async fn postgres() {
     let server = Postgres::start().unwrap();
     let mut db = PgConnection::connect(&server.socket_url()).await.unwrap();
     assert_is!(Conflict, db.execute(raise("40001")).await);
-    assert_is!(Outage, db.execute(raise("53300")).await);
+    assert_is!(Overload, db.execute(raise("53300")).await);
     assert_is!(Permanent, db.execute(raise("23505")).await);
     assert_is!(Permanent, db.execute(raise("08P01")).await);
     assert_is!(Permanent, db.fetch_one("SELECT 1 WHERE false").await);
@@ -27,7 +27,7 @@ async fn postgres() {
     let bouncer = Server::pgbouncer(&server);
     let _all = [postgres_at(bouncer.port).await, postgres_at(bouncer.port).await, postgres_at(bouncer.port).await];
     assert_is!(
-        Outage,
+        Overload,
         postgres_at(bouncer.port).await.inspect_err(|error| assert!(error.as_database_error().is_some()))
     );
 
@@ -74,7 +74,7 @@ async fn sqlite_and_the_pool() -> sqlx::Result<()> {
     other.execute("BEGIN IMMEDIATE").await?;
     assert_is!(Conflict, pool.execute("CREATE TABLE t (id)").await);
     let only_connection = pool.acquire().await?;
-    assert_is!(Outage, pool.acquire().await);
+    assert_is!(Overload, pool.acquire().await);
     drop(only_connection);
     pool.close().await;
     assert_is!(Permanent, pool.acquire().await);

@@ -156,6 +156,11 @@ fn a_service_that_has_stalled_recovers() {
 }
 
 #[test]
+fn so_does_one_whose_latency_is_over_half_of_the_timeout() {
+    assert!(QueueingService { latency: ms(600), ..QUEUE }.score(LIMITED, 0) > 0.6);
+}
+
+#[test]
 fn an_overloaded_service_does_all_that_it_can() {
     assert!(QueueingService { load: 600.0, stalls: false, ..QUEUE }.score(None, 0) < 0.05);
     for load in [600.0, 1_500.0] {

@@ -197,3 +197,25 @@ fn log_false_silences_a_call_and_its_breaker_but_not_its_events() {
     retrying!(max = 0, log = true, || None::<()>);
     assert_eq!(log.take().len(), 1);
 }
+
+#[alone]
+#[test]
+fn a_limiter_logs_each_pause_and_warns_of_refusals_once_a_minute() {
+    let log = Log::start();
+    let limiter = api_limiter(retry_runtime::LimiterConfig::new().max_queue(0).max_keys(1));
+    limiter.pause(secs(90));
+    assert_eq!(log.take(), [json!({"level": "INFO", "event": "paused", "limiter": "api", "wait_ms": 90_000})]);
+    retrying!(limiter = "api", log = false, || Some(()));
+    for later in [0, 59, 1] {
+        log.sandbox.advance(secs(later));
+        retrying!(name = "get", limiter = "api", || Some(()));
+    }
+    let warning = |total| json!({"level": "WARN", "event": "limited", "limiter": "api", "in_flight": 0, "waiting": 0, "refused": total});
+    let end = json!({"level": "DEBUG", "event": "gave_up", "name": "get", "attempt": 0, "limiter": "api", "reason": "limited"});
+    assert_eq!(log.take(), [warning(2), end.clone(), end.clone(), warning(4), end]);
+
+    log.sandbox.advance(secs(30));
+    limiter.configure(retry_runtime::LimiterConfig::new().rate(1, secs(1)).max_keys(1));
+    (0..3).for_each(|key| retrying!(limiter = "api", limiter_key = key, || Some(())).unwrap());
+    assert_eq!(log.take(), [json!({"level": "WARN", "event": "too_many_keys", "limiter": "api", "max_keys": 1})]);
+}

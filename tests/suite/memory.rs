@@ -137,3 +137,22 @@ fn ten_million_retries_leave_memory_flat() {
     };
     assert!(most_bytes(10) >= most_bytes(10_000_000));
 }
+
+#[alone]
+#[test]
+fn an_uncontended_permit_allocates_nothing_and_keys_take_bounded_memory() {
+    #[retry(limiter = "adaptive", deadline = "1h", timeout = "1h")]
+    async fn adaptive() -> Option<u8> {
+        Some(1)
+    }
+    #[retry(limiter = "rated", limiter_key = key, cost = 2)]
+    fn rated(key: u32) -> Option<u8> {
+        Some(1)
+    }
+    let config = retry_runtime::LimiterConfig::new().rate(1_000, secs(1)).burst(9_999).max_keys(100);
+    retry_runtime::Limiter::named("rated").configure(config);
+    let succeed = || assert!(rated(0).is_some() && poll_once(pin!(adaptive())).is_ready());
+    succeed();
+    assert_eq!(measure(|| (0..1_000).for_each(|_| succeed())).count_total, 0);
+    assert!(measure(|| assert!((0..50_000).all(|key| rated(key).is_some()))).bytes_current < 100 * 1_000);
+}

@@ -118,3 +118,35 @@ fn the_gauges_end_at_the_true_state_after_a_race_and_after_keys_are_dropped() {
     breaker.configure(BreakerConfig::new().max_keys(2));
     assert!(shows(2));
 }
+
+#[alone]
+#[test]
+fn a_limiters_figures_follow_it_and_those_of_namesakes_add_up() {
+    let recorder = PrometheusBuilder::new().build_recorder();
+    let read = |metrics: &[&str]| {
+        let scrape = recorder.handle().render();
+        let value = |metric| {
+            scrape.lines().find_map(|line| line.strip_prefix(&format!("retry_limiter_{metric}{{limiter=\"api\"}} ")))
+        };
+        Vec::from_iter(metrics.iter().map(|metric| value(metric).unwrap().parse::<f64>().unwrap()))
+    };
+    let gauges = || read(&["concurrency", "in_flight", "waiting"]);
+    metrics::with_local_recorder(&recorder, || {
+        let (_sandbox, config) = (Sandbox::enter(), retry_runtime::LimiterConfig::new().concurrency(1).max_queue(1));
+        let named = api_limiter(config);
+        retry_runtime::metrics::install();
+        assert_eq!((gauges(), read(&["refused_total", "pauses_total"])), (vec![1.0, 0.0, 0.0], vec![0.0, 0.0]));
+        named.pause(secs(2));
+        retrying!(limiter = "api", || Some(()));
+
+        let own = retry_runtime::Limiter::new("api", config);
+        let hang = || Box::pin(retrying!(limiter = own, async || std::future::pending::<Option<()>>().await));
+        let mut calls = [hang(), hang(), hang()];
+        calls.iter_mut().for_each(|call| _ = poll_once(call.as_mut()));
+        assert_eq!(gauges(), [2.0, 1.0, 1.0]);
+        drop((calls, own));
+        assert_eq!(gauges(), [1.0, 0.0, 0.0]);
+        let totals = ["refused_total", "pauses_total", "wait_duration_seconds_sum", "wait_duration_seconds_count"];
+        assert_eq!(read(&totals), [1.0, 1.0, 2.0, 2.0]);
+    });
+}

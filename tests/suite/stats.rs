@@ -85,3 +85,16 @@ fn time_open_covers_every_key_and_stops_on_closing() {
         (0, 2, secs(40), 0)
     );
 }
+
+#[alone]
+#[test]
+fn a_limiter_has_a_table_of_its_own() {
+    let _sandbox = Sandbox::enter();
+    api_limiter(retry_runtime::LimiterConfig::new().queue_timeout(secs(3))).pause(secs(2));
+    retrying!(limiter = "api", || Some(()));
+    retry_runtime::Limiter::named("api").pause(secs(9));
+    retrying!(limiter = "api", || Some(()));
+    let expected = "limiter  concurrency  in flight  waiting  waited  refused  pauses\n\
+                    api      20           0          0        2.0s    1        2\n";
+    assert_eq!(stats::snapshot().to_string(), expected);
+}

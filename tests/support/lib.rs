@@ -76,6 +76,11 @@ pub fn reasons(sandbox: &Sandbox) -> Vec<Reason> {
     sandbox.events().into_iter().filter_map(reason).collect()
 }
 
+/// What a limiter that is named "api" is set to.
+pub fn api_limiter(config: retry_runtime::LimiterConfig) -> retry_runtime::Limiter {
+    retry_runtime::Limiter::named("api").configure(config).clone()
+}
+
 pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
     future.poll(&mut Context::from_waker(Waker::noop()))
 }

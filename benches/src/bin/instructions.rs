@@ -2,10 +2,12 @@
 
 use std::process::Command;
 
+use retry_benches::permits::PERMITS;
 use retry_benches::scale::{SIZES, WORKLOADS};
 use retry_benches::{ASYNC, GUARDED, SYNC, Subject, repeat};
 
-const GROUPS: [(&str, &[Subject]); 3] = [("sync", &SYNC), ("async", &ASYNC), ("breaker and budget", &GUARDED)];
+const GROUPS: [(&str, &[Subject]); 4] =
+    [("sync", &SYNC), ("async", &ASYNC), ("breaker and budget", &GUARDED), ("a permit", &PERMITS)];
 const CALLS: usize = 100_000;
 
 fn main() {

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use allocation_counter::measure;
+use retry_benches::permits::PERMITS;
 use retry_benches::scale::{SIZES, WORKLOADS};
 use retry_benches::{ASYNC, GUARDED, SYNC, future_sizes, others, repeat};
 
@@ -14,7 +15,7 @@ fn main() {
     }
 
     println!("allocations in 1,000 calls, after 1,000 to warm up");
-    for (name, subject) in [&SYNC[1..], &ASYNC[1..], &GUARDED[1..], &others()].concat() {
+    for (name, subject) in [&SYNC[1..], &ASYNC[1..], &GUARDED[1..], &PERMITS[1..], &others()].concat() {
         repeat(subject, 1_000);
         println!("  {name:<22} {}", measure(|| repeat(subject, 1_000)).count_total);
     }

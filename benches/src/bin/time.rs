@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use divan::Bencher;
+use retry_benches::permits::{self, PERMITS};
 use retry_benches::{ASYNC, GUARDED, SYNC, Subject, others};
 
 fn main() {
@@ -35,6 +36,12 @@ fn b_async(bencher: Bencher<'_, '_>, name: &str) {
 #[divan::bench(args = names(&GUARDED), threads = [1, 2])]
 fn c_breaker_and_budget(bencher: Bencher<'_, '_>, name: &str) {
     measure(bencher, &GUARDED, name);
+}
+
+#[divan::bench(args = names(&PERMITS), threads = [1, 2], sample_size = 50_000, sample_count = 40)]
+fn c_permit(bencher: Bencher<'_, '_>, name: &str) {
+    permits::set_up();
+    measure(bencher, &PERMITS, name);
 }
 
 #[divan::bench(args = names(&others()), threads = [1, 2])]

@@ -9,6 +9,11 @@ use syn::{Error, Expr, ExprLit, ExprUnary, Lit, LitStr, Path, Result, Token, UnO
 use super::{Kind, Nested, OPTIONS, Options, Spec, Value, alternative, grammar};
 use crate::tokens::keep_precedence_throughout;
 
+const LIMITER_SETTINGS: &[&str] =
+    &["adaptive", "burst", "concurrency", "cost_rate", "max_queue", "queue_timeout", "rate"];
+const SET_ON_LIMITER: &str =
+    "write `limiter = \"api\"`, and set it up with `Limiter::named(\"api\").configure(LimiterConfig::new()…)`";
+
 impl Options {
     pub(crate) fn parse(tokens: TokenStream) -> Result<Self> {
         (|input: ParseStream<'_>| Self::parse_until(input, |input| input.is_empty())).parse2(tokens)
@@ -29,6 +34,9 @@ impl Options {
         let key = Ident::parse_any(input).map_err(|_| input.error("expected an option, such as `max = 3`"))?;
         let name = key.unraw().to_string();
         let Some(spec @ Spec { example, .. }) = OPTIONS.iter().find(|spec| spec.key == name) else {
+            if LIMITER_SETTINGS.contains(&name.as_str()) {
+                return Err(Error::new(key.span(), format!("`{name}` belongs to the limiter; {SET_ON_LIMITER}")));
+            }
             let known: Vec<_> = OPTIONS.iter().map(|spec| spec.key).collect();
             return Err(Error::new(
                 key.span(),
@@ -84,6 +92,9 @@ impl Options {
             (Kind::PolicyDuration, name, Some(literal)) => self.literals.set(name, &literal.duration()?)?,
             (Kind::PolicyNumber | Kind::PolicyWord | Kind::PolicyDuration, _, None) => self.computed.push((key, expr)),
             (Kind::Hook(_), _, None) => self.hooks.push((spec, expr)),
+            (_, "limiter", Some(Literal::String(name))) if is_rate(&name.value()) => {
+                return Err(Fix::Say(format!("this is a name, and sets no rate; {SET_ON_LIMITER}")));
+            }
             (Kind::Guard(_), _, literal) => self.guards.push((spec, name_or_handle(literal, expr)?)),
             (_, "timeout", Some(literal)) => self.timeout = Some(Value::Literal(timeout(&literal.duration()?)?)),
             (_, "timeout", None) => self.timeout = Some(Value::Computed(expr)),
@@ -186,6 +197,10 @@ impl Literal {
             other => other.number(),
         }
     }
+}
+
+fn is_rate(name: &str) -> bool {
+    name.split_once('/').is_some_and(|(count, _)| count.trim().parse::<f64>().is_ok())
 }
 
 fn is_type_suffix(suffix: &str) -> bool {

@@ -143,7 +143,7 @@ impl State {
     pub(super) fn end_refused(&mut self, reason: Reason, options: &Options) {
         self.flags().injected = false;
         self.end(reason, Some(options));
-        nesting::tell_enclosing(InnerCalls { gave_up: true, were_refused: true, are_in_doubt: false });
+        nesting::tell_enclosing(InnerCalls { gave_up: true, were_refused: true, ..InnerCalls::default() });
     }
 }
 

@@ -74,6 +74,7 @@ impl<'a> Evidence<'a> {
             _ if (is_cut_off || !is_from_service) && attempt.had_too_little_time() => {
                 lesson(Outcome::Abandoned, if is_timeout { Feedback::CutShort } else { Feedback::Nothing })
             }
+            _ if attempt.timed_out_in_a_queue() => lesson(Outcome::Abandoned, Feedback::Nothing),
             _ if is_cut_off => lesson(Outcome::Failed, Feedback::TimedOut),
             Verdict::Stop if is_refusal => lesson(Outcome::Abandoned, Feedback::Nothing),
             Verdict::Stop if is_timeout => lesson(Outcome::Answered, Feedback::TimedOut),

@@ -121,7 +121,7 @@ fn leg(wait: Wait, interval: Duration) -> (Option<Duration>, Moment) {
 
 impl State {
     fn admit_or_queue(&mut self, site: &'static Site, attempt: &mut RunningAttempt<'_>) -> Admission {
-        match attempt.admit_or_queue(self.retry_info().attempt == 1) {
+        match attempt.admit_or_queue(site, self.retry_info().attempt == 1) {
             Ok(true) => Admission::Granted,
             Ok(false) => {
                 let start = self.start(site);

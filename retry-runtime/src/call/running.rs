@@ -8,7 +8,7 @@ use pin_project_lite::pin_project;
 
 use super::outcome::Lesson;
 use super::queue::Refusal;
-use super::{Nested, Options};
+use super::{Nested, Options, Site};
 use crate::engine::Limits;
 use crate::errors::{CircuitOpen, TimedOut};
 use crate::events::guards::{BreakerState, WatchedBreaker};
@@ -54,13 +54,14 @@ impl<'call> RunningAttempt<'call> {
     /// The same in one that may have, until it gives `true` or a refusal. After `false`, the limiter's permit is waiting.
     ///
     /// The breaker is asked before queueing and again after, so what it refuses holds no permit and pays no rate.
-    pub(super) fn admit_or_queue(&mut self, is_first: bool) -> Result<bool, Refusal> {
+    pub(super) fn admit_or_queue(&mut self, site: &Site, is_first: bool) -> Result<bool, Refusal> {
         if let Err(open) = self.enter_breaker() {
             self.end(Lesson::UNUSED);
             return Err(Refusal::Open(open));
         }
         if let (Some(limiter), None) = (&self.options.limiter, &self.limiter_permit) {
-            let admitted = limiter.admit(Bounds { deadline: self.deadline(), timeout: self.options.timeout });
+            let function = std::ptr::from_ref(site).addr();
+            let admitted = limiter.admit(Bounds { deadline: self.deadline(), timeout: self.options.timeout, function });
             if !admitted.as_ref().is_ok_and(|permit| !permit.is_waiting()) {
                 self.breaker_permit = Permit::default();
             }
@@ -104,12 +105,17 @@ impl<'call> RunningAttempt<'call> {
         // The breaker first, so that the waiter who gets the permit finds it open.
         self.breaker_permit.end(lesson.breaker);
         if let Some(permit) = &mut self.limiter_permit {
-            permit.end(lesson.limiter, self.options.timeout, lesson.pause);
+            permit.end(lesson.limiter, lesson.pause);
         }
     }
 
     pub(super) fn saw_refusal(&self) -> bool {
         self.kept.inner.were_refused
+    }
+
+    /// Whether our `timeout` found it waiting for a limiter, and not for the service.
+    pub(super) fn timed_out_in_a_queue(&self) -> bool {
+        self.timed_out.is_some() && self.kept.inner.were_queued && !self.kept.inner.were_running
     }
 
     pub(super) fn has_crowded_out(&self, refusal: &CircuitOpen) -> bool {
@@ -221,8 +227,9 @@ impl<F: Future> Future for Timed<'_, '_, F> {
         }
         let timed_out = TimedOut { after: cutoff.since(*this.started) };
         this.attempt.timed_out = Some(timed_out);
-        // In its frame, where a call inside can say that it was dropped in the middle of a commit.
-        this.attempt.framed(|| this.body.set(None));
+        // In its frame, where a call inside can say that it was dropped in the middle of a commit, or in a queue.
+        let _scope = this.attempt.enter_frame();
+        this.body.set(None);
         Poll::Ready(Err(timed_out))
     }
 }

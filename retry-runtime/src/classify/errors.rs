@@ -99,12 +99,21 @@ impl From<CircuitOpen> for io::Error {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LimitExceeded {
     name: Arc<str>,
+    cause: LimitCause,
     retry_in: Option<Duration>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LimitCause {
+    FullQueue,
+    QueueTimeout,
+    Deadline,
+    Shutdown,
+}
+
 impl LimitExceeded {
-    pub(crate) fn new(name: Arc<str>, retry_in: Option<Duration>) -> Self {
-        Self { name, retry_in }
+    pub(crate) fn new(name: Arc<str>, cause: LimitCause, retry_in: Option<Duration>) -> Self {
+        Self { name, cause, retry_in }
     }
 
     /// The limiter's name.
@@ -145,7 +154,13 @@ impl LimitExceeded {
 
 impl fmt::Display for LimitExceeded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "limiter `{}` has no room for the call", self.name)
+        let cause = match self.cause {
+            LimitCause::FullQueue => "its queue is full",
+            LimitCause::QueueTimeout => "its turn would come after `queue_timeout`",
+            LimitCause::Deadline => "its turn would come too late to finish by the deadline",
+            LimitCause::Shutdown => "the program is shutting down",
+        };
+        write!(f, "limiter `{}` refused the call: {cause}", self.name)
     }
 }
 

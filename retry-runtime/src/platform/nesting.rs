@@ -21,6 +21,9 @@ pub(crate) struct InnerCalls {
     pub(crate) were_refused: bool,
     /// One ended, or was dropped, in the middle of a commit.
     pub(crate) are_in_doubt: bool,
+    /// One was dropped in a limiter's queue; or with its permit.
+    pub(crate) were_queued: bool,
+    pub(crate) were_running: bool,
 }
 
 impl InnerCalls {
@@ -28,6 +31,8 @@ impl InnerCalls {
         self.gave_up |= other.gave_up;
         self.were_refused |= other.were_refused;
         self.are_in_doubt |= other.are_in_doubt;
+        self.were_queued |= other.were_queued;
+        self.were_running |= other.were_running;
     }
 }
 

@@ -13,12 +13,12 @@ macro_rules! counts {
         impl Count for $integer {
             #[inline]
             fn saturate(self) -> u64 {
-                u64::try_from(self).unwrap_or(0)
+                u64::try_from(self).unwrap_or(if self > 0 { u64::MAX } else { 0 })
             }
         }
     )*};
 }
-counts!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
+counts!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
 
 #[inline]
 pub fn count(count: impl Count) -> u32 {

@@ -104,12 +104,13 @@ pub(super) fn limiter(pairs: &[Pair]) -> Result<LimiterConfig, SettingsError> {
             "queue_timeout" => config.queue_timeout(grammar::duration(text)?),
             "max_queue" => config.max_queue(grammar::count(text)? as usize),
             "max_keys" => config.max_keys(count(text, u32::MAX)? as usize),
+            "adaptive" => return Err("in a file, write the range as `concurrency = \"1..200\"`".to_owned()),
             _ => return Err(grammar::unknown_key(key, LIMITER_KEYS)),
         };
         Ok(())
     })?;
     if config.rate.is_none() && pairs.iter().any(|pair| pair.key == "burst") {
-        return Err(refuse_key(pairs, "burst", "it only loosens a rate; add one, such as `rate = \"10/s\"`"));
+        return Err(refuse_key(pairs, "burst", "it only applies to `rate`; add one, such as `rate = \"10/s\"`"));
     }
     Ok(config)
 }
@@ -127,13 +128,13 @@ fn range(text: &str) -> Result<(usize, usize), String> {
 fn rate<Units>(text: &str, read_units: impl Fn(&str) -> Result<Units, String>) -> Result<(Units, Duration), String> {
     let form = "write a whole number from 1 and a period, such as \"10/s\", \"500/m\" or \"1/2s\"";
     let (units, per) = text.split_once('/').or_else(|| text.split_once(" per ")).ok_or(form)?;
-    let (units, per) = (read_units(units).map_err(|_| form)?, per.trim());
+    let (units, per) = (read_units(&units.replace('_', "")).map_err(|_| form)?, per.trim());
     let one = if per.starts_with(char::is_alphabetic) { "1" } else { "" };
     Ok((units, duration(&format!("{one}{per}"))?))
 }
 
 fn cost(text: &str) -> Result<u64, String> {
-    text.trim().replace('_', "").parse().ok().filter(|cost| *cost > 0).ok_or_else(String::new)
+    text.trim().parse().ok().filter(|cost| *cost > 0).ok_or_else(String::new)
 }
 
 fn count(text: &str, most: u32) -> Result<u32, String> {

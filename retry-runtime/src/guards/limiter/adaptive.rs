@@ -27,8 +27,10 @@ pub(super) struct Adaptive {
     /// A limit that an outage took away, and that is won back quickly.
     to_regain: f64,
     background: Background,
-    /// The load and the strain when the limit last grew although attempts were near their timeout.
-    trial: Option<(f64, f64)>,
+    /// The load and the strain.
+    at_last_growth: Option<(f64, f64)>,
+    /// Whether it last grew although attempts were near their timeout.
+    is_on_trial: bool,
     /// When a client last timed out by itself, which stands in for the option `timeout`.
     clients_timeout: Option<Duration>,
 }
@@ -67,7 +69,8 @@ impl Adaptive {
             step: f64::INFINITY,
             to_regain: 0.0,
             background: Background::default(),
-            trial: None,
+            at_last_growth: None,
+            is_on_trial: false,
             clients_timeout: None,
         }
     }
@@ -149,6 +152,7 @@ impl Adaptive {
 
     fn cut(&mut self) {
         let round = std::mem::take(&mut self.round);
+        // The share among the outcomes so far is the harsher one, since refusals come back first.
         let attempts = if round.lingers { round.outcomes } else { round.outcomes.max(round.admitted) };
         let kept = (1.0 - round.overloaded as f64 / attempts as f64).max(0.5);
         let lowered = self.limit.min(2.0 * round.peak as f64) * kept;
@@ -161,7 +165,8 @@ impl Adaptive {
             None => self.to_regain,
         };
         self.set(lowered.max(back.unwrap_or_default()).min(self.limit));
-        (self.cuts, self.step, self.trial) = (self.cuts.wrapping_add(1), (self.limit / 64.0).max(0.25), None);
+        (self.cuts, self.step) = (self.cuts.wrapping_add(1), (self.limit / 64.0).max(0.25));
+        (self.at_last_growth, self.is_on_trial) = (None, false);
     }
 
     fn grow(&mut self) {
@@ -189,19 +194,21 @@ impl Adaptive {
             return wanted;
         }
         let (load, strain) = (round.load / round.timed as f64, round.strain / round.timed as f64);
-        let (safe, a_tenth_more) = (load * SAFE_STRAIN / strain, wanted.min(self.limit * 1.1 + 0.25));
-        if safe >= a_tenth_more {
-            self.trial = None;
-            return wanted.min(safe);
-        }
-        // The service may simply be slow. One more step shows whether its latency follows the load.
-        let shrugged_off = |(old_load, old_strain): (f64, f64)| {
-            load > old_load * 1.04 && strain / old_strain - 1.0 < (load / old_load - 1.0) / 2.0
-        };
-        if self.trial.is_some_and(|trial| !shrugged_off(trial)) {
+        let (safe, a_tenth_more) = (load * SAFE_STRAIN / strain, wanted.min(self.limit * 1.1 + 1.0));
+        let (old_load, old_strain) = self.at_last_growth.unwrap_or((load, strain));
+        let (more_load, more_strain) = (load / old_load - 1.0, strain / old_strain - 1.0);
+        let is_shown = more_load > 0.04;
+        let is_step_pending = !is_shown && self.limit() as f64 > old_load * 1.04;
+        let allowed = if is_shown && more_strain.abs() < more_load / 3.0 {
+            // The service is simply slow, so it may be taken nearly to its timeout.
+            safe.max(a_tenth_more).max(self.limit * 0.95 / strain)
+        } else if self.is_on_trial && safe < a_tenth_more && (is_step_pending || is_shown && more_strain > 0.0) {
             return safe;
-        }
-        self.trial = Some((load, strain));
-        a_tenth_more
+        } else {
+            // Near the timeout, one more step shows whether latency follows the load.
+            safe.max(a_tenth_more)
+        };
+        (self.at_last_growth, self.is_on_trial) = (Some((load, strain)), safe < a_tenth_more);
+        wanted.min(allowed)
     }
 }

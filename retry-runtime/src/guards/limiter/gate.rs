@@ -9,10 +9,11 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::adaptive::{Adaptive, Stamp};
-use super::latency::Latency;
+use super::latency::Latencies;
 use super::pace::Pace;
 use super::queue::{Place, Queue, Request, Waiter};
-use super::{Feedback, LimiterConfig};
+use super::{Bounds, Feedback, LimiterConfig};
+use crate::errors::LimitCause;
 use crate::platform::clock::Moment;
 
 pub(super) struct Context<'a> {
@@ -33,28 +34,37 @@ pub(super) struct Gate {
     pub(super) adaptive: Adaptive,
     pub(super) pace: Pace,
     pub(super) queue: Queue,
-    latency: Latency,
+    latencies: Latencies,
     /// Those that have left the queue and not yet been polled.
     decided: BTreeMap<Place, Decision>,
 }
 
 enum Decision {
-    Granted { request: Request, source: Option<u64> },
-    Refused(Option<Duration>),
+    Granted(Request, Grant),
+    Refused(Refusal),
 }
+
+#[derive(Clone, Copy)]
+struct Grant {
+    /// The permit that this one is borrowed from.
+    source: Option<u64>,
+    /// The time for which the rates have charged it.
+    turn: Moment,
+}
+
+/// With the time until it could have started, if that is known.
+pub(super) type Refusal = (LimitCause, Option<Duration>);
 
 #[derive(Clone, Copy)]
 pub(super) enum Answer {
     Start(Started),
     Wait(Wait),
-    /// With the time until it could have started, if that is known.
-    Refused(Option<Duration>),
+    Refused(Refusal),
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Started {
     pub(super) time: Moment,
-    /// The permit that this one is borrowed from.
     source: Option<u64>,
     stamp: Stamp,
 }
@@ -75,7 +85,7 @@ impl Gate {
             adaptive: Adaptive::new(config.range()),
             pace: Pace::new(),
             queue: Queue::default(),
-            latency: Latency::default(),
+            latencies: Latencies::new(),
             decided: BTreeMap::new(),
         }
     }
@@ -92,22 +102,29 @@ impl Gate {
         self.hand_out(cx);
         let has_permit = self.free_permits() > 0 || self.willing_lender(request).is_some();
         (has_permit && self.pace.opens_at(cx.config) <= cx.now).then(|| {
-            let source = self.grant(request, cx);
-            self.start(source, cx)
+            let grant = self.grant(request, cx);
+            self.start(grant, cx)
         })
     }
 
     /// For one that cannot start now. `Err` refuses it.
-    pub(super) fn join(&mut self, request: Request, cx: &mut Context<'_>) -> Result<(), Option<Duration>> {
+    pub(super) fn join(&mut self, request: Request, cx: &mut Context<'_>) -> Result<(), Refusal> {
         // Those ahead of a retry are not counted.
         let is_last = self.queue.last() < Some(request.place);
         let (ahead, their_cost) = if is_last { (self.queue.len(), self.queue.cost) } else { (0, 0) };
-        let (soonest, gives_up) = (self.pace.opens_after(ahead, their_cost, cx.config), self.gives_up(&request, cx));
-        if self.queue.len() >= cx.config.max_queue || gives_up.is_some_and(|time| is_hopeless(time, soonest, cx)) {
-            return Err(time_until(soonest, cx));
+        let soonest = self.pace.opens_after(ahead, their_cost, cx.config);
+        if self.gives_up(&request, cx).is_some_and(|time| is_hopeless(time, soonest, cx)) {
+            return Err(too_late(&request, soonest, cx));
         }
-        self.queue.insert(Waiter { request, gives_up, waker: None, alarm: None });
+        if self.queue.len() >= cx.config.max_queue {
+            return Err((LimitCause::FullQueue, time_until(soonest, cx)));
+        }
+        self.enqueue(request, cx);
         Ok(())
+    }
+
+    fn enqueue(&mut self, request: Request, cx: &Context<'_>) {
+        self.queue.insert(Waiter { request, gives_up: self.gives_up(&request, cx), waker: None, alarm: None });
     }
 
     /// Takes `waker` if the answer is to wait. `lender` is the permit around the waiter now.
@@ -120,23 +137,20 @@ impl Gate {
     ) -> Answer {
         cx.wakers.to_drop = self.queue.get_mut(place).and_then(|waiter| waiter.waker.take());
         self.hand_out(cx);
-        match self.decided.remove(&place) {
-            Some(Decision::Refused(retry_in)) => return Answer::Refused(retry_in),
-            Some(Decision::Granted { request, source }) => {
-                // Things may have changed while it was waking up.
-                let has_time = self.has_time(&request, cx);
-                if has_time && self.pace.paused_until <= cx.now {
-                    return Answer::Start(self.start(source, cx));
-                }
-                self.take_back_unused(place.permit, source, cx);
-                if let Err(retry_in) = if has_time { self.join(Request { lender, ..request }, cx) } else { Err(None) } {
-                    return Answer::Refused(retry_in);
-                }
+        while let Some(decision) = self.decided.remove(&place) {
+            let (request, grant) = match decision {
+                Decision::Refused(refusal) => return Answer::Refused(refusal),
+                Decision::Granted(request, grant) => (request, grant),
+            };
+            if self.has_time(&request, cx) && self.pace.still_allows(grant.turn, cx.config, cx.now) {
+                return Answer::Start(self.start(grant, cx));
             }
-            None => {}
+            // Things have changed while it was waking up, so it is judged anew, at its old place.
+            self.enqueue(Request { lender, ..request }, cx);
+            self.take_back_unused(place.permit, grant.source, cx);
         }
         let opening = self.timekeepers(cx).filter(|(_, keepers)| keepers.contains(&place)).map(|(time, _)| time);
-        let Some(waiter) = self.queue.get_mut(place) else { return Answer::Refused(None) };
+        let Some(waiter) = self.queue.get_mut(place) else { return Answer::Refused((LimitCause::FullQueue, None)) };
         let until = opening.into_iter().chain(waiter.gives_up).min();
         (waiter.waker, waiter.alarm) = (waker.take(), until);
         opening.inspect(|opening| self.pace.wait_until(*opening));
@@ -147,7 +161,7 @@ impl Gate {
     pub(super) fn leave(&mut self, place: Place, cx: &mut Context<'_>) {
         cx.wakers.to_drop = self.queue.remove(place).and_then(|waiter| waiter.waker);
         match self.decided.remove(&place) {
-            Some(Decision::Granted { source, .. }) => self.take_back_unused(place.permit, source, cx),
+            Some(Decision::Granted(_, grant)) => self.take_back_unused(place.permit, grant.source, cx),
             _ => self.hand_out(cx),
         }
     }
@@ -157,17 +171,18 @@ impl Gate {
         permit: u64,
         started: Started,
         feedback: Feedback,
-        timeout: Option<Duration>,
+        bounds: &Bounds,
         cx: &mut Context<'_>,
     ) {
         let took = cx.now.since(started.time);
         match feedback {
             Feedback::Unused => return self.take_back_unused(permit, started.source, cx),
-            Feedback::Succeeded => self.latency.add_success(took),
-            Feedback::TimedOut | Feedback::CutShort => self.latency.add_cut_off(took),
+            Feedback::Succeeded => self.latencies.add(bounds, took, cx.now),
+            // Without these, a service that has slowed down would never be seen to: all would be admitted too late.
+            Feedback::TimedOut | Feedback::CutShort => self.latencies.add(bounds, took * 2, cx.now),
             _ => {}
         }
-        self.adaptive.record(started.stamp, feedback, took, timeout);
+        self.adaptive.record(started.stamp, feedback, took, bounds.timeout);
         self.take_back(permit, started.source, cx);
     }
 
@@ -193,13 +208,13 @@ impl Gate {
         }
         while let Some(place) = self.next_with_permit().filter(|_| self.pace.opens_at(cx.config) <= cx.now) {
             self.decide(place, cx, |gate, request, cx| match gate.has_time(&request, cx) {
-                true => Decision::Granted { source: gate.grant(&request, cx), request },
-                false => Decision::Refused(None),
+                true => Decision::Granted(request, gate.grant(&request, cx)),
+                false => Decision::Refused((LimitCause::Deadline, None)),
             });
         }
         let soonest = self.pace.opens_at(cx.config);
         while let Some((_, place)) = self.queue.least_patient().filter(|(time, _)| is_hopeless(*time, soonest, cx)) {
-            self.decide(place, cx, |_, _, cx| Decision::Refused(time_until(soonest, cx)));
+            self.decide(place, cx, |_, request, cx| Decision::Refused(too_late(&request, soonest, cx)));
         }
         let Some((opening, keepers)) = self.timekeepers(cx) else { return };
         self.pace.wait_until(opening);
@@ -235,18 +250,17 @@ impl Gate {
         request.lender.filter(|lender| self.queue.can_lend(*lender))
     }
 
-    /// Gives the permit that it is borrowed from, if it is.
-    fn grant(&mut self, request: &Request, cx: &Context<'_>) -> Option<u64> {
-        self.pace.charge(request.place.permit, request.cost, cx.config, cx.now);
+    fn grant(&mut self, request: &Request, cx: &Context<'_>) -> Grant {
         let source = self.willing_lender(request);
         match source {
             Some(lender) => self.queue.lend(lender),
             None => self.in_flight += 1,
         }
-        source
+        Grant { source, turn: self.pace.charge(request.place.permit, request.cost, cx.config, cx.now) }
     }
 
-    fn start(&mut self, source: Option<u64>, cx: &Context<'_>) -> Started {
+    fn start(&mut self, Grant { source, turn }: Grant, cx: &Context<'_>) -> Started {
+        self.pace.start(turn, cx.config, cx.now);
         Started { time: cx.now, source, stamp: self.adaptive.start(self.in_flight) }
     }
 
@@ -261,22 +275,29 @@ impl Gate {
     }
 
     /// The last moment at which an attempt could be expected to finish before its deadline.
-    fn last_start(&self, request: &Request) -> Option<Moment> {
-        request.deadline.map(|deadline| deadline.end.minus(self.latency.needed(deadline.length(), request.timeout)))
+    fn last_start(&self, Request { bounds, .. }: &Request, cx: &Context<'_>) -> Option<Moment> {
+        bounds.deadline.map(|deadline| deadline.end.minus(self.latencies.needed(bounds, deadline.length(), cx.now)))
     }
 
     fn has_time(&self, request: &Request, cx: &Context<'_>) -> bool {
-        self.last_start(request).is_none_or(|last| cx.now < last)
+        self.last_start(request, cx).is_none_or(|last| cx.now < last)
     }
 
     fn gives_up(&self, request: &Request, cx: &Context<'_>) -> Option<Moment> {
         let by_queue_timeout = cx.config.queue_timeout.map(|longest| request.since.plus(longest));
-        by_queue_timeout.into_iter().chain(self.last_start(request)).min()
+        by_queue_timeout.into_iter().chain(self.last_start(request, cx)).min()
     }
 }
 
 fn is_hopeless(gives_up: Moment, soonest_start: Moment, cx: &Context<'_>) -> bool {
     gives_up <= cx.now || gives_up < soonest_start
+}
+
+fn too_late(request: &Request, soonest_start: Moment, cx: &Context<'_>) -> Refusal {
+    let has_run_out = |longest| is_hopeless(request.since.plus(longest), soonest_start, cx);
+    let cause =
+        if cx.config.queue_timeout.is_some_and(has_run_out) { LimitCause::QueueTimeout } else { LimitCause::Deadline };
+    (cause, time_until(soonest_start, cx))
 }
 
 fn time_until(soonest_start: Moment, cx: &Context<'_>) -> Option<Duration> {

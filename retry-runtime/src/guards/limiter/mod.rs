@@ -103,7 +103,7 @@ impl Limiter {
     /// assert_eq!(Limiter::named("db").configure(LimiterConfig::new().concurrency(4)).concurrency(), 4);
     /// ```
     pub fn configure(&self, config: LimiterConfig) -> &Self {
-        self.update(true, Moment::LONG_AGO, |state, effects, _| state.configure(config, &mut effects.wakers));
+        self.update(true, Moment::LONG_AGO, |state, effects| state.configure(config, &mut effects.wakers));
         self
     }
 
@@ -129,7 +129,7 @@ impl Limiter {
     /// ```
     pub fn pause(&self, length: Duration) {
         let length = length.min(LONGEST);
-        self.update(true, Moment::LONG_AGO, |state, effects, _| {
+        self.update(true, Moment::LONG_AGO, |state, effects| {
             effects.pause = state.pause(length, &mut effects.wakers).then_some(length);
         });
     }
@@ -141,8 +141,7 @@ impl Limiter {
     /// ```
     #[must_use]
     pub fn paused_for(&self) -> Duration {
-        let state = lock(&self.0.state);
-        state.without_key.pace.paused_until.since(state.now.max(clock::now()))
+        self.update(true, Moment::LONG_AGO, |state, _| state.without_key.pace.paused_until.since(state.now))
     }
 
     /// The present limit for calls without a `limiter_key`; `usize::MAX` if only a rate is set.
@@ -195,24 +194,17 @@ impl Limiter {
     /// Brings the metrics up to date.
     #[cfg(feature = "metrics")]
     pub(crate) fn report(&self) {
-        self.update(true, Moment::LONG_AGO, |_, _, _| ());
+        self.update(true, Moment::LONG_AGO, |_, _| ());
     }
 
-    /// The one way to change the state, which is then at least as late as `reached`. `change` also gets how far that is
-    /// ahead of the clock.
+    /// The one way to change the state, which is then at least as late as `reached`.
     #[inline]
-    fn update<R>(
-        &self,
-        is_logged: bool,
-        reached: Moment,
-        change: impl FnOnce(&mut State, &mut Effects, Duration) -> R,
-    ) -> R {
+    fn update<R>(&self, is_logged: bool, reached: Moment, change: impl FnOnce(&mut State, &mut Effects) -> R) -> R {
         let (mut effects, metrics) = (Effects::default(), sinks::LIMITER_METRICS.get());
         let mut state = lock(&self.0.state);
         let (now, had_overflowed) = (clock::now(), state.has_overflowed);
-        state.now = state.now.max(now).max(reached);
-        let lead = state.now.since(now);
-        let result = change(&mut state, &mut effects, lead);
+        state.set_time(now, reached);
+        let result = change(&mut state, &mut effects);
 
         let overflow = (state.has_overflowed && !had_overflowed).then_some(state.config.max_keys);
         let warns =

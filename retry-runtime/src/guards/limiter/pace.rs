@@ -9,8 +9,8 @@ use crate::platform::clock::Moment;
 
 /// So much of a timer's lateness is made up for, or its tick would cap every rate near 1,000 a second.
 const CATCH_UP: Duration = Duration::from_millis(if cfg!(windows) { 16 } else { 5 });
-/// A start that is later than this was not held up by a timer.
-const QUIET: Duration = CATCH_UP.saturating_mul(4);
+/// A start that is later than this has missed its turn.
+const LATEST: Duration = Duration::from_millis(20);
 const LONGEST_SPREAD: Duration = Duration::from_secs(1);
 
 pub(super) struct Pace {
@@ -23,8 +23,24 @@ pub(super) struct Pace {
     refund: (u64, Paid),
     /// The end of the latest wait for a time.
     due: Option<Moment>,
-    /// Starts that catch up come close together, so for a period after them the rest are a little further apart.
-    stretched_until: Moment,
+    lateness: Lateness,
+}
+
+/// Late starts come close together, so for a period after them the rest are as much further apart.
+struct Lateness {
+    period_ends: Moment,
+    this_period: Duration,
+    last_period: Duration,
+}
+
+impl Lateness {
+    fn worst(&mut self, period: Duration, now: Moment) -> Duration {
+        if now >= self.period_ends {
+            let last_period = if now.since(self.period_ends) < period { self.this_period } else { Duration::ZERO };
+            *self = Self { period_ends: now.plus(period), this_period: Duration::ZERO, last_period };
+        }
+        self.this_period.max(self.last_period)
+    }
 }
 
 /// When each rate has paid off all that has started.
@@ -52,7 +68,7 @@ impl Pace {
             paid,
             refund,
             due: None,
-            stretched_until: never,
+            lateness: Lateness { period_ends: never, this_period: Duration::ZERO, last_period: Duration::ZERO },
         }
     }
 
@@ -103,29 +119,38 @@ impl Pace {
         }
     }
 
-    pub(super) fn charge(&mut self, permit: u64, cost: u64, config: &LimiterConfig, now: Moment) {
+    /// Gives the attempt's turn.
+    pub(super) fn charge(&mut self, permit: u64, cost: u64, config: &LimiterConfig, now: Moment) -> Moment {
         if let Some(spread) = &mut self.spread {
             (spread.next, spread.left) = (spread.next.plus(spread.gap), spread.left - 1);
             self.spread.take_if(|spread| spread.left == 0);
         }
         if !config.has_rate() {
-            return;
+            return now;
         }
-        let late = self.due.map(|due| now.since(due.max(self.opens_at(config)))).filter(|late| *late <= QUIET);
-        let made_up = late.unwrap_or_default().min(CATCH_UP);
+        let late = self.due.map(|due| now.since(due.max(self.opens_at(config)))).filter(|late| *late <= LATEST);
+        let turn = now.minus(late.unwrap_or_default().min(CATCH_UP));
         (self.due, self.refund) = (late.and(self.due), (permit, self.paid));
         if let Some(rate) = config.rate {
-            let mut gap = rate.time_for(1.0);
-            if made_up > gap {
-                self.stretched_until = now.plus(rate.per);
-            }
-            if now < self.stretched_until {
-                gap = rate.time_for(1.0 + CATCH_UP.div_duration_f64(rate.per).min(0.02));
-            }
-            self.paid.attempts = self.paid.attempts.max(now.minus(made_up)).plus(gap);
+            let stretch = (1.1 * self.lateness.worst(rate.per, now).div_duration_f64(rate.per)).min(0.1);
+            self.paid.attempts = self.paid.attempts.max(turn).plus(rate.time_for(1.0 + stretch));
         }
         if let Some(rate) = config.cost_rate {
-            self.paid.costs = self.paid.costs.max(now.minus(made_up)).plus(rate.time_for(cost as f64));
+            self.paid.costs = self.paid.costs.max(turn).plus(rate.time_for(cost as f64));
+        }
+        turn
+    }
+
+    /// Waiters that are polled long after their turns would all start together.
+    pub(super) fn still_allows(&self, turn: Moment, config: &LimiterConfig, now: Moment) -> bool {
+        self.paused_until <= now && (!config.has_rate() || now.since(turn) <= LATEST)
+    }
+
+    pub(super) fn start(&mut self, turn: Moment, config: &LimiterConfig, now: Moment) {
+        let late = now.since(turn);
+        if let Some(rate) = config.rate.filter(|rate| now > turn && late > rate.time_for(1.0)) {
+            self.lateness.worst(rate.per, now);
+            self.lateness.this_period = self.lateness.this_period.max(late);
         }
     }
 

@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::gate::{Answer, Started, Wait};
+use super::gate::{Answer, Refusal, Started, Wait};
 use super::queue::{Place, Request};
 use super::{Feedback, Limiter};
-use crate::errors::LimitExceeded;
+use crate::errors::{LimitCause, LimitExceeded};
 use crate::guards::Key;
 use crate::platform::clock::{Deadline, Moment};
 use crate::platform::lending::{self, Held, Lending};
+use crate::platform::nesting::{self, InnerCalls};
 
 /// A limiter as one call meets it.
 pub(crate) struct KeyedLimiter {
@@ -25,17 +26,19 @@ pub(crate) struct KeyedLimiter {
     pub(crate) is_logged: bool,
 }
 
-/// The time that an attempt has.
+/// The time that an attempt has, and the address that stands for its function.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Bounds {
     pub(crate) deadline: Option<Deadline>,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) function: usize,
 }
 
 /// A place in the queue, and then the right to run one attempt. Dropping it gives up either.
 pub(crate) struct Permit<'a> {
     issuer: &'a KeyedLimiter,
     number: u64,
+    bounds: Bounds,
     stage: Stage,
 }
 
@@ -59,7 +62,7 @@ impl KeyedLimiter {
     /// A permit that can be used now, or one that [`is_waiting`](Permit::is_waiting).
     pub(crate) fn admit(&self, bounds: Bounds) -> Result<Permit<'_>, LimitExceeded> {
         let around = lending::innermost(self.gate());
-        let admitted = self.limiter.update(self.is_logged, Moment::LONG_AGO, |state, effects, lead| {
+        let admitted = self.limiter.update(self.is_logged, Moment::LONG_AGO, |state, effects| {
             state.permits += 1;
             if self.age.load(Relaxed) == 0 {
                 self.age.store(around.map_or(state.permits, |held| held.age), Relaxed);
@@ -69,8 +72,7 @@ impl KeyedLimiter {
                 cost: self.cost,
                 lender: around.map(|held| held.permit),
                 since: state.now,
-                deadline: bounds.deadline.map(|deadline| deadline.later_by(lead)),
-                timeout: bounds.timeout,
+                bounds: Bounds { deadline: bounds.deadline.map(|deadline| deadline.later_by(state.lead)), ..bounds },
             };
             let stage = state.gate(self.key, &mut effects.wakers, |gate, cx| match gate.start_now(&request, cx) {
                 Some(started) => Ok(Stage::Running(started)),
@@ -78,13 +80,13 @@ impl KeyedLimiter {
             });
             effects.waited = matches!(stage, Ok(Stage::Running(_))).then_some(Duration::ZERO);
             effects.refused = stage.is_err();
-            stage.map(|stage| Permit { issuer: self, number: request.place.permit, stage })
+            stage.map(|stage| Permit { issuer: self, number: request.place.permit, bounds, stage })
         });
-        admitted.map_err(|retry_in| self.refusal(retry_in))
+        admitted.map_err(|refusal| self.refusal(refusal))
     }
 
-    fn refusal(&self, retry_in: Option<Duration>) -> LimitExceeded {
-        LimitExceeded::new(self.name().clone(), retry_in)
+    fn refusal(&self, (cause, retry_in): Refusal) -> LimitExceeded {
+        LimitExceeded::new(self.name().clone(), cause, retry_in)
     }
 
     fn place(&self, permit: u64) -> Place {
@@ -106,7 +108,7 @@ impl Permit<'_> {
         let (Stage::Waiting { since }, issuer) = (self.stage, self.issuer) else { return Ok(None) };
         let (place, mut waker) = (issuer.place(self.number), Some(waker.clone()));
         let lender = lending::innermost(issuer.gate()).map(|held| held.permit);
-        let answer = issuer.limiter.update(issuer.is_logged, reached, |state, effects, _| {
+        let answer = issuer.limiter.update(issuer.is_logged, reached, |state, effects| {
             let answer =
                 state.gate(issuer.key, &mut effects.wakers, |gate, cx| gate.poll(place, lender, &mut waker, cx));
             match answer {
@@ -123,13 +125,13 @@ impl Permit<'_> {
         match answer {
             Answer::Start(_) => Ok(None),
             Answer::Wait(wait) => Ok(Some(wait)),
-            Answer::Refused(retry_in) => Err(issuer.refusal(retry_in)),
+            Answer::Refused(refusal) => Err(issuer.refusal(refusal)),
         }
     }
 
     /// What a waiter returns that is told to shut down.
     pub(crate) fn interruption(&self) -> LimitExceeded {
-        self.issuer.refusal(None)
+        self.issuer.refusal((LimitCause::Shutdown, None))
     }
 
     /// While the result lives, calls on this thread may borrow the permit.
@@ -138,16 +140,16 @@ impl Permit<'_> {
     }
 
     /// The pause begins before the permit passes on, so that no waiter slips through.
-    pub(crate) fn end(&mut self, feedback: Feedback, timeout: Option<Duration>, pause: Option<Duration>) {
+    pub(crate) fn end(&mut self, feedback: Feedback, pause: Option<Duration>) {
         let (issuer, stage) = (self.issuer, std::mem::replace(&mut self.stage, Stage::Ended));
         if matches!(stage, Stage::Ended) {
             return;
         }
-        issuer.limiter.update(issuer.is_logged, Moment::LONG_AGO, |state, effects, _| {
+        issuer.limiter.update(issuer.is_logged, Moment::LONG_AGO, |state, effects| {
             state.gate(issuer.key, &mut effects.wakers, |gate, cx| match stage {
                 Stage::Running(started) => {
                     effects.pause = pause.filter(|pause| gate.pace.pause(*pause, cx.now));
-                    gate.end(self.number, started, feedback, timeout, cx);
+                    gate.end(self.number, started, feedback, &self.bounds, cx);
                 }
                 _ => gate.leave(issuer.place(self.number), cx),
             });
@@ -157,6 +159,10 @@ impl Permit<'_> {
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        self.end(Feedback::Nothing, None, None);
+        if !matches!(self.stage, Stage::Ended) {
+            let were_queued = self.is_waiting();
+            nesting::tell_enclosing(InnerCalls { were_queued, were_running: !were_queued, ..InnerCalls::default() });
+            self.end(Feedback::Nothing, None);
+        }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::task::Waker;
-use std::time::Duration;
 
-use crate::platform::clock::{Deadline, Moment};
+use super::Bounds;
+use crate::platform::clock::Moment;
 
 /// Ordered by the age of the call. A call inside an attempt has that attempt's age, so work that has begun ends first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,8 +20,7 @@ pub(super) struct Request {
     /// The permit of the attempt around it.
     pub(super) lender: Option<u64>,
     pub(super) since: Moment,
-    pub(super) deadline: Option<Deadline>,
-    pub(super) timeout: Option<Duration>,
+    pub(super) bounds: Bounds,
 }
 
 pub(super) struct Waiter {

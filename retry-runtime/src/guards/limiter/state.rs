@@ -15,8 +15,11 @@ const CANDIDATES: usize = 8;
 
 pub(super) struct State {
     pub(super) config: LimiterConfig,
-    /// It never goes back, and a waiter that has slept moves it on even if a test has paused the clock.
+    /// The clock's time, plus `lead`.
     pub(super) now: Moment,
+    /// Tests can make a clock go back, or stand still while a thread sleeps. The limiter's time then goes on from where
+    /// it was, and is this far ahead.
+    pub(super) lead: Duration,
     pub(super) permits: u64,
     pub(super) without_key: Gate,
     keys: LruCache<Key, Gate>,
@@ -44,6 +47,7 @@ impl State {
         Self {
             config,
             now: Moment::LONG_AGO,
+            lead: Duration::ZERO,
             permits: 0,
             without_key: Gate::new(&config),
             keys: LruCache::unbounded(),
@@ -53,6 +57,12 @@ impl State {
             reported: LimiterGauges::default(),
             last_warning: None,
         }
+    }
+
+    #[inline]
+    pub(super) fn set_time(&mut self, clock: Moment, reached: Moment) {
+        self.now = self.now.max(reached).max(clock.plus(self.lead));
+        self.lead = self.now.since(clock);
     }
 
     #[inline]
