@@ -59,19 +59,23 @@ impl<'call> RunningAttempt<'call> {
             self.end(Lesson::UNUSED);
             return Err(Refusal::Open(open));
         }
-        if let (Some(limiter), None) = (&self.options.limiter, &self.limiter_permit) {
-            let function = std::ptr::from_ref(site).addr();
-            let admitted = limiter.admit(Bounds { deadline: self.deadline(), timeout: self.options.timeout, function });
-            if !admitted.as_ref().is_ok_and(|permit| !permit.is_waiting()) {
+        if let Some(permit) = self.new_limiter_permit(site) {
+            let asked = permit.ask();
+            if asked.is_err() || permit.is_waiting() {
                 self.breaker_permit = Permit::default();
-            }
-            let permit = admitted.map_err(|cause| Refusal::Limited { cause, was_shut_down: false })?;
-            if self.limiter_permit.insert(permit).is_waiting() {
-                return Ok(false);
+                return asked.map(|()| false).map_err(|cause| Refusal::Limited { cause, was_shut_down: false });
             }
         }
         self.start(true, is_first);
         Ok(true)
+    }
+
+    #[inline]
+    fn new_limiter_permit(&mut self, site: &Site) -> Option<&mut limiter::Permit<'call>> {
+        let limiter = self.options.limiter.as_ref().filter(|_| self.limiter_permit.is_none())?;
+        let function = std::ptr::from_ref(site).addr();
+        let bounds = Bounds { deadline: self.deadline(), timeout: self.options.timeout, function };
+        Some(self.limiter_permit.insert(limiter.permit(bounds)))
     }
 
     #[inline(always)]

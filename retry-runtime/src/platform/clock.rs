@@ -69,8 +69,9 @@ impl Deadline {
     }
 }
 
+#[inline]
 pub(crate) fn sooner(a: Option<Deadline>, b: Option<Deadline>) -> Option<Deadline> {
-    a.into_iter().chain(b).min()
+    a.zip(b).map_or(a.or(b), |(a, b)| Some(a.min(b)))
 }
 
 pub(crate) fn now() -> Moment {

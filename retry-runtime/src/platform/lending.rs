@@ -18,6 +18,7 @@ thread_local! {
     static OUTER: RefCell<Vec<Held>> = const { RefCell::new(Vec::new()) };
 }
 
+#[inline]
 pub(crate) fn innermost(gate: Gate) -> Option<Held> {
     let outer = || OUTER.try_with(|outer| outer.borrow().iter().rfind(|held| held.gate == gate).copied()).ok()?;
     Some(INNERMOST.get()?).filter(|held| held.gate == gate).or_else(outer)
@@ -28,6 +29,7 @@ pub(crate) struct Lending {
 }
 
 impl Lending {
+    #[inline]
     pub(crate) fn new(held: Held) -> Self {
         let around = INNERMOST.replace(Some(held));
         around.map(|around| OUTER.try_with(|outer| outer.borrow_mut().push(around)));
@@ -36,6 +38,7 @@ impl Lending {
 }
 
 impl Drop for Lending {
+    #[inline]
     fn drop(&mut self) {
         self.around.map(|_| OUTER.try_with(|outer| outer.borrow_mut().pop()));
         INNERMOST.set(self.around);

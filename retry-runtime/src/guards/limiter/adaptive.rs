@@ -14,6 +14,8 @@ const SAFE_STRAIN: f64 = 0.75;
 
 pub(super) struct Adaptive {
     limit: f64,
+    /// The same, as a count.
+    permits: usize,
     range: (usize, usize),
     round: Round,
     /// Outcomes in a row that were no overload.
@@ -61,6 +63,7 @@ impl Adaptive {
     pub(super) fn new(range: (usize, usize)) -> Self {
         Self {
             limit: FIRST_LIMIT.clamp(range.0, range.1) as f64,
+            permits: FIRST_LIMIT.clamp(range.0, range.1),
             range,
             round: Round::default(),
             streak: 0,
@@ -76,7 +79,7 @@ impl Adaptive {
     }
 
     pub(super) fn limit(&self) -> usize {
-        (self.limit as usize).clamp(self.range.0, self.range.1)
+        self.permits
     }
 
     /// What was learned stays, unless the limit was fixed.
@@ -94,6 +97,7 @@ impl Adaptive {
 
     fn set(&mut self, limit: f64) {
         self.limit = limit.clamp(self.range.0 as f64, self.range.1 as f64);
+        self.permits = (self.limit as usize).clamp(self.range.0, self.range.1);
     }
 
     pub(super) fn start(&mut self, in_flight: usize) -> Stamp {
@@ -114,7 +118,7 @@ impl Adaptive {
         let Round { admitted, peak, outcomes, overloaded, .. } = self.round;
         let size = peak.max(SHORTEST_ROUND);
         // Refusals come back before successes do, so they are held against all that have started.
-        if self.is_too_many(overloaded as f64, size.max(admitted).max(outcomes) as f64) {
+        if overloaded > 0 && self.is_too_many(overloaded as f64, size.max(admitted).max(outcomes) as f64) {
             self.cut();
         } else if outcomes >= size || self.limit < self.to_regain && self.streak >= self.limit().max(3) {
             self.grow();

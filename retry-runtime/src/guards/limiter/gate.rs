@@ -201,11 +201,16 @@ impl Gate {
     }
 
     /// Grants what can start, refuses what cannot in time, and sees to it that someone will ask again.
+    #[inline]
     pub(super) fn hand_out(&mut self, cx: &mut Context<'_>) {
-        self.pace.spread(self.queue.len(), self.free_permits(), cx.config, cx.now);
-        if self.queue.is_empty() {
-            return;
+        if !self.queue.is_empty() || self.pace.unspread_pause.is_some() {
+            self.hand_out_to_waiters(cx);
         }
+    }
+
+    #[inline(never)]
+    fn hand_out_to_waiters(&mut self, cx: &mut Context<'_>) {
+        self.pace.spread(self.queue.len(), self.free_permits(), cx.config, cx.now);
         while let Some(place) = self.next_with_permit().filter(|_| self.pace.opens_at(cx.config) <= cx.now) {
             self.decide(place, cx, |gate, request, cx| match gate.has_time(&request, cx) {
                 true => Decision::Granted(request, gate.grant(&request, cx)),

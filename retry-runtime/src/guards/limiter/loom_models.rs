@@ -27,7 +27,8 @@ impl Caller {
     /// Its call is leaked, so that its permit can move to other threads.
     fn arrive(limiter: &Limiter) -> Self {
         let call: &KeyedLimiter = Box::leak(Box::new(KeyedLimiter::new(Cow::Owned(limiter.clone()))));
-        let mut caller = Self { permit: call.admit(Bounds::default()).unwrap(), woken: Arc::default() };
+        let mut caller = Self { permit: call.permit(Bounds::default()), woken: Arc::default() };
+        caller.permit.ask().unwrap();
         caller.poll();
         caller
     }

@@ -25,7 +25,7 @@ use crate::events::guards::{LimiterGauges, LimiterNews, LimiterStats};
 use crate::events::{log, publish, sinks};
 use crate::platform::clock::{self, Moment};
 use crate::platform::sync::contain_panic;
-use crate::platform::sync::modelled::{Mutex, lock};
+use crate::platform::sync::modelled::{Mutex, MutexGuard, lock};
 
 /// A limiter that refuses does so for many calls at once, and one line is enough.
 const WARN_EVERY: Duration = Duration::from_secs(60);
@@ -200,15 +200,33 @@ impl Limiter {
     /// The one way to change the state, which is then at least as late as `reached`.
     #[inline]
     fn update<R>(&self, is_logged: bool, reached: Moment, change: impl FnOnce(&mut State, &mut Effects) -> R) -> R {
-        let (mut effects, metrics) = (Effects::default(), sinks::LIMITER_METRICS.get());
+        let mut effects = Effects::default();
         let mut state = lock(&self.0.state);
         let (now, had_overflowed) = (clock::now(), state.has_overflowed);
         state.set_time(now, reached);
         let result = change(&mut state, &mut effects);
 
         let overflow = (state.has_overflowed && !had_overflowed).then_some(state.config.max_keys);
-        let warns =
-            is_logged && effects.refused && state.last_warning.is_none_or(|last| now.age_of(last) >= WARN_EVERY);
+        let is_quiet = effects.wakers.to_wake.is_empty() && !effects.refused && effects.pause.is_none();
+        if is_quiet && overflow.is_none() && sinks::LIMITER_METRICS.get().is_none() {
+            drop(state);
+        } else {
+            self.announce(state, &mut effects, overflow, is_logged);
+        }
+        result
+    }
+
+    /// Takes the lock along, to release it before anyone is told.
+    #[inline(never)]
+    fn announce(
+        &self,
+        mut state: MutexGuard<'_, State>,
+        effects: &mut Effects,
+        overflow: Option<usize>,
+        is_logged: bool,
+    ) {
+        let (now, metrics) = (state.now, sinks::LIMITER_METRICS.get());
+        let warns = is_logged && effects.refused && state.last_warning.is_none_or(|last| now.since(last) >= WARN_EVERY);
         if warns {
             state.last_warning = Some(now);
         }
@@ -232,7 +250,6 @@ impl Limiter {
         if let Some(gauges) = gauges {
             sinks::limiter(&self.0.name, &LimiterNews { gauges, waited: effects.waited, refused: effects.refused });
         }
-        result
     }
 }
 

@@ -16,7 +16,7 @@ const LONGEST_SPREAD: Duration = Duration::from_secs(1);
 pub(super) struct Pace {
     pub(super) paused_until: Moment,
     /// The length of a pause whose waiters have not begun to leave.
-    unspread_pause: Option<Duration>,
+    pub(super) unspread_pause: Option<Duration>,
     spread: Option<Spread>,
     paid: Paid,
     /// The latest permit that was charged, with the times before it.
@@ -83,7 +83,7 @@ impl Pace {
     }
 
     pub(super) fn opens_at(&self, config: &LimiterConfig) -> Moment {
-        self.opens_after(0, 0, config)
+        if !config.has_rate() && self.spread.is_none() { self.paused_until } else { self.opens_after(0, 0, config) }
     }
 
     /// The soonest start for an attempt that has others ahead of it, with this sum of costs.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::gate::{Answer, Refusal, Started, Wait};
+use super::gate::{Answer, Context, Gate, Refusal, Started, Wait};
 use super::queue::{Place, Request};
 use super::{Feedback, Limiter};
 use crate::errors::{LimitCause, LimitExceeded};
@@ -59,30 +59,10 @@ impl KeyedLimiter {
         &self.limiter.0.name
     }
 
-    /// A permit that can be used now, or one that [`is_waiting`](Permit::is_waiting).
-    pub(crate) fn admit(&self, bounds: Bounds) -> Result<Permit<'_>, LimitExceeded> {
-        let around = lending::innermost(self.gate());
-        let admitted = self.limiter.update(self.is_logged, Moment::LONG_AGO, |state, effects| {
-            state.permits += 1;
-            if self.age.load(Relaxed) == 0 {
-                self.age.store(around.map_or(state.permits, |held| held.age), Relaxed);
-            }
-            let request = Request {
-                place: self.place(state.permits),
-                cost: self.cost,
-                lender: around.map(|held| held.permit),
-                since: state.now,
-                bounds: Bounds { deadline: bounds.deadline.map(|deadline| deadline.later_by(state.lead)), ..bounds },
-            };
-            let stage = state.gate(self.key, &mut effects.wakers, |gate, cx| match gate.start_now(&request, cx) {
-                Some(started) => Ok(Stage::Running(started)),
-                None => gate.join(request, cx).map(|()| Stage::Waiting { since: cx.now }),
-            });
-            effects.waited = matches!(stage, Ok(Stage::Running(_))).then_some(Duration::ZERO);
-            effects.refused = stage.is_err();
-            stage.map(|stage| Permit { issuer: self, number: request.place.permit, bounds, stage })
-        });
-        admitted.map_err(|refusal| self.refusal(refusal))
+    /// A permit that has yet to [`ask`](Permit::ask). It is filled in where it stays, which is cheaper than moving one.
+    #[inline]
+    pub(crate) fn permit(&self, bounds: Bounds) -> Permit<'_> {
+        Permit { issuer: self, number: 0, bounds, stage: Stage::Ended }
     }
 
     fn refusal(&self, (cause, retry_in): Refusal) -> LimitExceeded {
@@ -99,6 +79,50 @@ impl KeyedLimiter {
 }
 
 impl Permit<'_> {
+    /// After `Ok` it can be used, unless it [`is_waiting`](Self::is_waiting).
+    #[inline]
+    pub(crate) fn ask(&mut self) -> Result<(), LimitExceeded> {
+        self.ask_and_else(|gate, request, cx| gate.join(request, cx).map(|()| true))
+            .map_err(|refusal| self.issuer.refusal(refusal))
+    }
+
+    /// Says whether it can be used now. It neither waits nor counts as refused.
+    pub(crate) fn ask_if_free(&mut self) -> bool {
+        self.ask_and_else(|_, _, _| Ok(false)).is_ok() && matches!(self.stage, Stage::Running(_))
+    }
+
+    /// `join` says whether it has put the request in the queue.
+    #[inline]
+    fn ask_and_else(
+        &mut self,
+        join: impl FnOnce(&mut Gate, Request, &mut Context<'_>) -> Result<bool, Refusal>,
+    ) -> Result<(), Refusal> {
+        let (issuer, around) = (self.issuer, lending::innermost(self.issuer.gate()));
+        issuer.limiter.update(issuer.is_logged, Moment::LONG_AGO, |state, effects| {
+            state.permits += 1;
+            self.number = state.permits;
+            if issuer.age.load(Relaxed) == 0 {
+                issuer.age.store(around.map_or(self.number, |held| held.age), Relaxed);
+            }
+            let deadline = self.bounds.deadline.map(|deadline| deadline.later_by(state.lead));
+            let request = Request {
+                place: issuer.place(self.number),
+                cost: issuer.cost,
+                lender: around.map(|held| held.permit),
+                since: state.now,
+                bounds: Bounds { deadline, ..self.bounds },
+            };
+            state.gate(issuer.key, &mut effects.wakers, |gate, cx| {
+                if let Some(started) = gate.start_now(&request, cx) {
+                    (self.stage, effects.waited) = (Stage::Running(started), Some(Duration::ZERO));
+                } else if join(gate, request, cx).inspect_err(|_| effects.refused = true)? {
+                    self.stage = Stage::Waiting { since: cx.now };
+                }
+                Ok(())
+            })
+        })
+    }
+
     pub(crate) fn is_waiting(&self) -> bool {
         matches!(self.stage, Stage::Waiting { .. })
     }
