@@ -1,17 +1,18 @@
 //! Refuses options that contradict each other or the operation. After this, expansion cannot fail.
 
-use proc_macro2::Ident;
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Error, Expr, Result};
 
 use crate::operation::{Binding, Operation, Passing};
 use crate::options::{Kind, Options, Spec, grammar};
-use crate::tokens::mentions;
+use crate::tokens::{is_punct, is_word, mentions};
 use crate::warning::Warning;
 
 pub(crate) fn check(options: &Options, operation: &Operation) -> Result<Vec<Warning>> {
     policy(options, operation)?;
     combinations(options, operation)?;
+    hedge(options, operation)?;
     closures(options, operation)?;
     listed_arguments(options, operation)?;
     unlisted_arguments(options, operation)
@@ -80,6 +81,44 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
         refuse_key(options, key, operation.output.is_option && !options.has("timeout"), &fix)?;
     }
     Ok(())
+}
+
+fn hedge(options: &Options, operation: &Operation) -> Result<()> {
+    if !options.has("hedge") {
+        return Ok(());
+    }
+    let sync = "a hedge runs beside the first attempt and the loser is dropped, which a blocking attempt cannot be; \
+                make this async, or remove `hedge`";
+    refuse_key(options, "hedge", !operation.is_async, sync)?;
+    let keep = "with `hedge`, two attempts run at once, so neither can carry changes over to the other; use `clone(…)`";
+    refuse_key(options, "keep", true, keep)?;
+    let mut exclusive = operation.bindings.iter().filter(|binding| binding.is_mutable_reference());
+    exclusive.find(|binding| may_change(operation.body.stream(), &binding.name)).map_or(
+        Ok(()),
+        |Binding { name, .. }| {
+            let fix = format!(
+                "with `hedge`, two attempts run at once, so they cannot both have `{name}` as `&mut`; take a shared \
+             reference, or if the body only reads it, write `&*{name}` there"
+            );
+            Err(Error::new(name.span(), fix))
+        },
+    )
+}
+
+/// Whether `name` is used other than as `&*name`, `&name.field` or `name.field.clone()`.
+fn may_change(tokens: TokenStream, name: &Ident) -> bool {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    tokens.iter().enumerate().any(|(at, token)| match token {
+        TokenTree::Group(group) => may_change(group.stream(), name),
+        TokenTree::Ident(word) if word == name => {
+            let before = |back: usize, c| at.checked_sub(back).is_some_and(|at| is_punct(&tokens[at], c));
+            let steps = tokens[at + 1..].chunks_exact(2).take_while(|step| is_punct(&step[0], '.'));
+            let is_call = matches!(tokens.get(at + 1 + 2 * steps.clone().count()), Some(TokenTree::Group(_)));
+            let is_borrowed = (before(1, '&') || before(1, '*') && before(2, '&')) && !is_call;
+            !before(1, '.') && !is_borrowed && !steps.last().is_some_and(|step| is_word(&step[1], "clone"))
+        }
+        _ => false,
+    })
 }
 
 fn closures(options: &Options, operation: &Operation) -> Result<()> {
@@ -153,7 +192,12 @@ fn unlisted_arguments(options: &Options, operation: &Operation) -> Result<Vec<Wa
         {
             continue;
         }
-        let fix = carried_over(binding);
+        let fix = match options.has("hedge") {
+            true => {
+                format!("with `hedge`, two attempts run at once, so each needs its own `{name}`; add `clone({name})`")
+            }
+            false => carried_over(binding),
+        };
         // The other cases have been released as code that compiles.
         let is_latest = operation.bindings_of(name).last().is_some_and(|latest| std::ptr::eq(latest, binding));
         let is_refused = is_latest && mutability.is_some() && binding.passing == Passing::Value;

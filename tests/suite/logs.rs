@@ -219,3 +219,31 @@ fn a_limiter_logs_each_pause_and_warns_of_refusals_once_a_minute() {
     (0..3).for_each(|key| retrying!(limiter = "api", limiter_key = key, || Some(())).unwrap());
     assert_eq!(log.take(), [json!({"level": "WARN", "event": "too_many_keys", "limiter": "api", "max_keys": 1})]);
 }
+
+#[alone]
+#[tokio::test(start_paused = true)]
+async fn each_hedge_that_is_due_is_logged_and_counted_with_its_outcome() {
+    #[retry(name = "get", max = max, hedge = "50ms", attempt = attempt)]
+    async fn get(max: u32, millis: [u64; 2]) -> Option<()> {
+        tokio::time::sleep(ms(millis[attempt.number() as usize - 1])).await;
+        Some(())
+    }
+    let (log, recorder) = (Log::start(), metrics_exporter_prometheus::PrometheusBuilder::new().build_recorder());
+    let _recording = metrics::set_default_local_recorder(&recorder);
+    (retry_runtime::stats::enable(), retry_runtime::metrics::install());
+    for (max, millis) in [(1, [1, 1]), (1, [99, 1]), (1, [60, 99]), (0, [99, 1])] {
+        get(max, millis).await;
+    }
+    let line = |outcome, attempt| {
+        assert!(
+            recorder
+                .handle()
+                .render()
+                .contains(&format!(r#"retry_hedges_total{{function="get",outcome="{outcome}"}} 1"#))
+        );
+        json!({"level": "DEBUG", "event": "hedge", "name": "get", "attempt": attempt, "wait_ms": 50, "outcome": outcome})
+    };
+    assert_eq!(log.take(), [line("won", 2), line("lost", 2), line("skipped", 1)]);
+    let table = "hedges of  won  lost  skipped\nget        1    1     1\n";
+    assert!(retry_runtime::stats::snapshot().to_string().contains(table));
+}

@@ -156,3 +156,41 @@ fn an_uncontended_permit_allocates_nothing_and_keys_take_bounded_memory() {
     assert_eq!(measure(|| (0..1_000).for_each(|_| succeed())).count_total, 0);
     assert!(measure(|| assert!((0..50_000).all(|key| rated(key).is_some()))).bytes_current < 100 * 1_000);
 }
+
+#[alone]
+#[tokio::test(start_paused = true)]
+async fn a_call_that_ends_before_its_hedge_allocates_no_more_than_one_with_a_timeout() {
+    async fn brief() -> Option<()> {
+        let mut polls = 0..1;
+        std::future::poll_fn(|_| polls.next().map_or(Some(()).into(), |_| std::task::Poll::Pending)).await
+    }
+    fn allocations<F: Future>(call: impl Fn() -> F) -> u64 {
+        let run = |calls| {
+            (0..calls).for_each(|_| {
+                assert!(
+                    (0..2)
+                        .fold((Box::pin(call()), false), |(mut call, _), _| {
+                            let is_ready = poll_once(call.as_mut()).is_ready();
+                            (call, is_ready)
+                        })
+                        .1
+                )
+            })
+        };
+        run(200);
+        let measured = measure(|| run(5_000));
+        assert_eq!(measured.bytes_current, 0);
+        measured.count_total
+    }
+    let with_timeout = allocations(|| retrying!(timeout = "1h", async || brief().await));
+    assert_eq!(allocations(|| retrying!(hedge = "1h", timeout = "2h", async || brief().await)), with_timeout);
+    assert!(allocations(|| retrying!(hedge = "1h", async || brief().await)) <= with_timeout);
+}
+
+#[alone]
+#[test]
+fn the_samples_of_a_quantile_take_fixed_memory() {
+    let call = || assert!(poll_once(pin!(retrying!(hedge = "p95", async || Some(())))).is_ready());
+    call();
+    assert_eq!(measure(|| (0..5_000).for_each(|_| call())).count_total, 0);
+}

@@ -17,7 +17,7 @@ impl Expansion<'_> {
         let mut body = if self.operation.is_async { self.future(&prologue) } else { self.closure(&prologue) };
         let mut before = copy;
         if self.chaos == Chaos::On {
-            before.extend(self.draw_faults(&std::mem::replace(&mut body, code!(__body))));
+            before.extend([self.injection(), self.draw_faults(&std::mem::replace(&mut body, code!(__body)))]);
         }
         let run = match (self.operation.is_async, options.needs(Need::Frame)) {
             (true, _) if options.timeout.is_some() => {
@@ -35,6 +35,23 @@ impl Expansion<'_> {
             (false, false) => code!(#private::run(#body)),
         };
         if before.is_empty() { run } else { code!({ #before #run }) }
+    }
+
+    /// For `hedge`: what has to outlive both attempts, and the statements that start one.
+    pub(super) fn racing_attempt(&self) -> (Option<TokenStream>, TokenStream) {
+        let Self { private, options, .. } = self;
+        let ((copy, take_copies), inject) = (self.copies(), self.inject_faults());
+        let bind = options
+            .attempt
+            .as_ref()
+            .map(|_| code!(let __attempt = #private::Moved(__call.attempt(&__options, &__notes));));
+        let take_attempt = options.attempt.as_ref().map(|name| code!(let #name = { __attempt }.0;));
+        let body = self.future(&code!(#take_attempt #take_copies #inject));
+        let (injection, body) = match self.chaos {
+            Chaos::On => (Some(self.injection()), self.draw_faults(&body)),
+            Chaos::Off => (None, code!(let __body = #body;)),
+        };
+        (injection, code!(#bind #copy #body __race.as_mut().start(&mut __call, __body);))
     }
 
     // A consumed argument is reported at the closure or the async block, so both stand where the body does.
@@ -122,7 +139,7 @@ impl Expansion<'_> {
                 Passing::Value => binding.mutability.is_some() && !self.options.clone.contains(&binding.name),
                 Passing::Local | Passing::Captured => false,
             };
-            is_exclusive && self.operation.uses(binding)
+            is_exclusive && self.operation.uses(binding) && !self.options.has("hedge")
         })
     }
 
@@ -158,15 +175,19 @@ impl Expansion<'_> {
         )
     }
 
+    fn injection(&self) -> TokenStream {
+        let Self { private, output, .. } = self;
+        code!(let __injection = #private::Injection::<#output>::empty();)
+    }
+
     /// Stores the body as `__body` first: a conversion is looked up for the type that it turns out to have.
     fn draw_faults(&self, body: &TokenStream) -> TokenStream {
-        let (Self { private, output, .. }, has_hook) = (self, self.options.has("chaos_error"));
+        let (private, has_hook) = (&self.private, self.options.has("chaos_error"));
         let body = if self.operation.is_async { code!(#body) } else { code!(#private::once(#body)) };
         let site = self.site_reference();
         let makers =
             [code!(IoError), code!(HttpError)].map(|cause| code!(__injection.conversion::<#private::#cause>().maker()));
         code! {
-            let __injection = #private::Injection::<#output>::empty();
             let __body = #body;
             __injection.draw(&mut __call, #site, (#(#makers),*), #has_hook);
         }

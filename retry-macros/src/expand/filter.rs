@@ -26,7 +26,7 @@ impl Expansion<'_> {
             let hook = self.hook(when, 1);
             filter.extend(quote_spanned!(ends(when).0=> .when(__error, #hook)));
         }
-        self.with_backoff(filter)
+        filter
     }
 
     pub(super) fn with_backoff(&self, filter: TokenStream) -> TokenStream {

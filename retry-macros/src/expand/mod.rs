@@ -6,6 +6,7 @@ mod class;
 mod closure;
 mod filter;
 mod function;
+mod hedge;
 mod recover;
 mod settings;
 mod wait;
@@ -96,12 +97,15 @@ impl<'a> Expansion<'a> {
         let Self { private, options, .. } = self;
         let (site, owned, start) = (self.site(), self.take_cloned_arguments(), self.start());
         let notes = options.attempt.as_ref().map(|_| code!(let __notes = #private::AttemptNotes::new();));
-        let read_notes = options.attempt.as_ref().map(|_| code!(__call.read_notes(&__notes);));
-        let bind_attempt =
-            options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__options, &__notes);));
-        let (admission, attempt, report) = (self.admission(), self.attempt(), self.report());
-        let timed_out = options.timeout.as_ref().map(|_| code!(let __timed_out = __running.timed_out();));
-        let try_once = code!(#admission #bind_attempt let __result = #attempt; #timed_out #read_notes #report);
+        let (admission, report) = (self.admission(), self.report());
+        let attempt = if options.has("hedge") {
+            self.race()
+        } else {
+            let bind = options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__options, &__notes);));
+            let (attempt, after_attempt) = (self.attempt(), self.after_attempt());
+            code!(#bind let __result = #attempt; #after_attempt)
+        };
+        let try_once = code!(#admission #attempt #report);
         let (attempts, site_reference) = (self.with_fallback(self.repeat(&try_once)), self.site_reference());
         code!(#site #owned #notes #start let mut __call = #private::Call::new(); __call.begin(#site_reference); #attempts)
     }
@@ -122,19 +126,25 @@ impl<'a> Expansion<'a> {
         }
     }
 
+    fn after_attempt(&self) -> TokenStream {
+        let timed_out = self.options.timeout.as_ref().map(|_| code!(let __timed_out = __running.timed_out();));
+        let read_notes = self.options.attempt.as_ref().map(|_| code!(__call.read_notes(&__notes);));
+        code!(#timed_out #read_notes)
+    }
+
+    /// With `hedge`, the hooks have already run, and `__judged` has their answer.
     fn report(&self) -> TokenStream {
         let Self { private, options, .. } = self;
+        let or_judged = |hook: TokenStream, answer| if options.has("hedge") { answer } else { hook };
         let (running, done) = (self.if_options(code!(&mut __running)), self.finish(code!(__result), code!(false)));
         let succeed = code!({ __call.succeeded(#running); #done });
         let (site, unfiltered) = (self.site_reference(), self.with_backoff(code!(#private::UNFILTERED)));
         let mut values = succeed;
-        if let Some(until) = options.hook("until").map(|until| self.hook(until, 1)) {
-            values = code!({ if #private::until(__value, #until) #values else if __call.unsatisfied(#site, #running, #unfiltered) { #done } });
+        if let Some(until) = self.until().map(|until| or_judged(until, code!(__judged.is_accepted()))) {
+            values = code!({ if #until #values else if __call.unsatisfied(#site, #running, #unfiltered) { #done } });
         }
-        if let Some(retry_ok) = options.hook("retry_ok") {
-            let (span, hook, rules) = (ends(retry_ok).0, self.hook(retry_ok, 1), self.with_backoff(code!(__filter)));
-            let (function, value) = (self.private_at(span), code!(__value));
-            let judged = quote_spanned!(span=> #function::retry_ok(#value, #hook));
+        if let Some(judged) = self.retry_ok().map(|retry_ok| or_judged(retry_ok, code!(__judged.filter()))) {
+            let rules = self.with_backoff(code!(__filter));
             values = code!(match #judged {
                 #private::Some(__filter) => if __call.bad_value(#site, #running, #rules) { #done },
                 #private::None => #values
@@ -147,10 +157,7 @@ impl<'a> Expansion<'a> {
             let hook = self.hook(hook, 2);
             code!(#private::on_retry(__error, &__call.info(), #hook);)
         });
-        // If the return type is no `Result`, the call and its argument both cover it, which makes one error of two.
-        let (first, last) = ends(&self.operation.output.ty);
-        let (split, borrow) = (self.private_at(first), quote_spanned!(first=> &));
-        let split = quote_spanned!(last=> #split::split(#borrow __result));
+        let split = self.split();
         code! {
             match #split {
                 #values
@@ -161,6 +168,25 @@ impl<'a> Expansion<'a> {
                 }
             }
         }
+    }
+
+    /// If the return type is no `Result`, the call and its argument both cover it, which makes one error of two.
+    fn split(&self) -> TokenStream {
+        let (first, last) = ends(&self.operation.output.ty);
+        let (split, borrow) = (self.private_at(first), quote_spanned!(first=> &));
+        quote_spanned!(last=> #split::split(#borrow __result))
+    }
+
+    fn until(&self) -> Option<TokenStream> {
+        let (private, until) = (&self.private, self.hook(self.options.hook("until")?, 1));
+        Some(code!(#private::until(__value, #until)))
+    }
+
+    fn retry_ok(&self) -> Option<TokenStream> {
+        let retry_ok = self.options.hook("retry_ok")?;
+        let (span, hook, value) = (ends(retry_ok).0, self.hook(retry_ok, 1), code!(__value));
+        let function = self.private_at(span);
+        Some(quote_spanned!(span=> #function::retry_ok(#value, #hook)))
     }
 
     /// A closure's error type may still be open, and the ladders would then guess.
@@ -175,15 +201,25 @@ impl<'a> Expansion<'a> {
 
     /// Reports `__error`, and gives `Some` if the call is over.
     fn failed(&self) -> TokenStream {
-        let (private, filter, running) = (&self.private, self.filter(), self.if_options(code!(&mut __running)));
+        let (private, site, running) = (&self.private, self.site_reference(), self.if_options(code!(&mut __running)));
+        let filter = if self.options.has("hedge") {
+            code!(__judged.filter().unwrap_or(#private::UNFILTERED))
+        } else {
+            self.filter()
+        };
+        let (report, rules) = (self.error_report(), self.with_backoff(filter));
+        code!(__call.failed(#site, #running, #report, #rules))
+    }
+
+    /// A closure that gives the text and the chain of `__error`.
+    fn error_report(&self) -> TokenStream {
         let see = match self.operation.output.error {
             ErrorType::Borrowing => code!(see_borrowing),
             ErrorType::Static => code!(see_static),
             ErrorType::Owned | ErrorType::Generic => code!(see),
         };
-        let hidden = filter::hidden(private, self.operation.output.error);
-        let site = self.site_reference();
-        code!(__call.failed(#site, #running, #private::#see(__error).report(#hidden), #filter))
+        let (private, hidden) = (&self.private, filter::hidden(&self.private, self.operation.output.error));
+        code!(#private::#see(__error).report(#hidden))
     }
 
     fn with_fallback(&self, attempts: TokenStream) -> TokenStream {

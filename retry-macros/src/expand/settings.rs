@@ -65,18 +65,20 @@ impl Expansion<'_> {
         let clocks = options.needs(Need::Clocks).then(|| code!(__options.start_clocks(&__RETRY_SITE);));
         let quiet = (options.is_quiet && options.needs(Need::Admission)).then(|| code!(__options.without_log();));
         let values = if self.option_values().is_some() { code!(__values) } else { code!(#private::Options::new()) };
+        let site = self.site_reference();
+        let hedger = options.has("hedge").then(|| code!(let __hedger = #private::Hedger::new(#site, __hedge_after);));
         let demand = self.demand().map(|_| code!(__options.demand(__demand);));
         options
             .needs(Need::Options)
-            .then(|| code!(#look_ups let mut __options = #values; #guards #demand #quiet #clocks))
+            .then(|| code!(#look_ups let mut __options = #values; #guards #demand #quiet #clocks #hedger))
     }
 
     /// It comes before anything else in the function, where `self` and the arguments have not been moved yet.
     pub(super) fn values(&self) -> TokenStream {
         let (private, values) = (&self.private, self.option_values());
         let name = self.options.computed_name().map(|name| code!(let __name = #private::ComputedName(#name);));
-        let demand = self.demand();
-        code!(#name #values #demand)
+        let (demand, hedge) = (self.demand(), self.hedge_value());
+        code!(#name #values #demand #hedge)
     }
 
     fn demand(&self) -> Option<TokenStream> {
@@ -91,7 +93,7 @@ impl Expansion<'_> {
     }
 
     /// `offer::<PLAIN, _>(value).taker().take(value)`, for an option that takes several types.
-    fn choice(&self, plain: &str, value: &Expr, then: TokenStream) -> TokenStream {
+    pub(super) fn choice(&self, plain: &str, value: &Expr, then: TokenStream) -> TokenStream {
         let (private, plain, (span, _), value) = (&self.private, word(plain), ends(value), borrowed(value));
         let offered = quote_spanned!(span=> __offered);
         code!(match #value { #offered => #private::offer::<#private::#plain, _>(#offered).taker().take(#offered) #then })
@@ -147,7 +149,7 @@ impl Expansion<'_> {
             Nested::Inner => code!(__values.nested(#private::Nested::Inner)),
             Nested::Outer => code!(__values.nested(#private::Nested::Outer)),
         }));
-        steps.extend(options.attempt.as_ref().map(|_| code!(__values.may_commit())));
+        steps.extend((options.has("attempt") || options.has("hedge")).then(|| code!(__values.may_commit())));
         (!steps.is_empty())
             .then(|| code!(let __values = { let mut __values = #private::Options::new(); #(#steps;)* __values };))
     }
@@ -184,7 +186,7 @@ impl Expansion<'_> {
         code!(#(.#calls)*)
     }
 
-    fn duration(&self, method: impl ToTokens, duration: Duration) -> TokenStream {
+    pub(super) fn duration(&self, method: impl ToTokens, duration: Duration) -> TokenStream {
         let private = &self.private;
         let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
         code!(#method(#private::Duration::from_nanos(#nanos)))

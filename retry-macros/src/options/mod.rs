@@ -28,6 +28,7 @@ pub(crate) struct Options {
     pub(crate) key: Option<Expr>,
     pub(crate) limiter_key: Option<Expr>,
     pub(crate) cost: Option<Value<u64>>,
+    pub(crate) hedge: Option<Value<Hedge>>,
     pub(crate) attempt: Option<Ident>,
     pub(crate) clone: Vec<Ident>,
     pub(crate) keep: Vec<Ident>,
@@ -44,6 +45,12 @@ pub(crate) struct Options {
 pub(crate) enum Value<T> {
     Literal(T),
     Computed(Expr),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Hedge {
+    Delay(Duration),
+    Quantile(f64),
 }
 
 #[derive(Clone, Copy)]

@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Expr, ExprLit, ExprUnary, Lit, LitStr, Path, Result, Token, UnOp, parenthesized, token};
 
-use super::{Kind, Nested, OPTIONS, Options, Spec, Value, alternative, grammar};
+use super::{Hedge, Kind, Nested, OPTIONS, Options, Spec, Value, alternative, grammar};
 use crate::tokens::keep_precedence_throughout;
 
 const LIMITER_SETTINGS: &[&str] =
@@ -116,6 +116,8 @@ impl Options {
                 self.cost = Some(Value::Literal(literal.number()?.parse().map_err(|_| Fix::ShowExample)?));
             }
             (_, "cost", None) => self.cost = Some(Value::Computed(expr)),
+            (_, "hedge", Some(literal)) => self.hedge = Some(Value::Literal(hedge(&literal.duration()?)?)),
+            (_, "hedge", None) => self.hedge = Some(Value::Computed(expr)),
             (_, "policy", None) => self.policy = Some(expr),
             _ => return Err(Fix::ShowExample),
         }
@@ -225,6 +227,19 @@ fn ungroup(expr: Expr) -> Expr {
 fn timeout(text: &str) -> std::result::Result<std::time::Duration, String> {
     let timeout = Some(grammar::duration(text)?).filter(|timeout| !timeout.is_zero());
     timeout.ok_or_else(|| "a timeout of zero cancels every attempt; for no timeout, remove the option".to_owned())
+}
+
+fn hedge(text: &str) -> std::result::Result<Hedge, String> {
+    let text = text.trim();
+    let fix = "write a delay such as \"50ms\", or a quantile from \"p50\" to \"p99.9\"";
+    match text.strip_prefix(['p', 'P']) {
+        Some(percent) => {
+            let percent = percent.parse::<f64>().ok().filter(|percent| (50.0..=99.9).contains(percent));
+            Ok(Hedge::Quantile(percent.ok_or(fix)? / 100.0))
+        }
+        None if text.ends_with('%') => Err(fix.to_owned()),
+        None => grammar::duration(text).map(Hedge::Delay),
+    }
 }
 
 fn nested(text: &str) -> std::result::Result<Nested, String> {

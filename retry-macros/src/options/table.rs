@@ -103,4 +103,5 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .requires("limiter", "`cost` counts towards a limiter's `cost_rate`; add `limiter = \"name\"`"),
     hook("limiter_error", "limiter_error = |refusal| ApiError::Busy", "|refusal|")
         .requires("limiter", "`limiter_error` needs a limiter; add `limiter = \"name\"`"),
+    option("hedge", "hedge = \"50ms\"", Kind::Special, &[Options, Frame, InlineLoop]),
 ];

@@ -51,6 +51,10 @@ impl AttemptNotes {
     pub(super) fn take_committing(&self) -> bool {
         self.is_committing.load(Relaxed) && self.is_committing.swap(false, Relaxed)
     }
+
+    pub(super) fn is_committing(&self) -> bool {
+        self.is_committing.load(Relaxed)
+    }
 }
 
 impl Drop for AttemptNotes {

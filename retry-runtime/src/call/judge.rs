@@ -68,7 +68,8 @@ impl State {
         let evidence =
             Evidence::new(filter, chain, attempt.as_ref().is_some_and(|attempt| attempt.timed_out().is_some()));
         let was_committing = self.flags().was_committing || nesting::enclosing().is_committing;
-        let (verdict, is_in_doubt) = (evidence.verdict, was_committing && !evidence.is_conflict);
+        let (verdict, is_in_doubt) =
+            (filter.with_longer_hint(evidence.verdict), was_committing && !evidence.is_conflict);
         if is_in_doubt {
             // Even if this call finds the error permanent, the one around it might not.
             nesting::tell_enclosing(InnerCalls { are_in_doubt: true, ..InnerCalls::default() });
@@ -76,8 +77,8 @@ impl State {
         let options = attempt.as_ref().map(|attempt| attempt.options);
         let (policy, mut costs_budget) = (policy(site, options), true);
         if let Some(attempt) = &mut attempt {
-            let lesson = if is_answer { Lesson::SUCCESS } else { evidence.lesson(attempt) };
-            attempt.end(Lesson { pause: lesson.pause.map(|hint| hint.min(policy.longest_hint())), ..lesson });
+            let lesson = if is_answer { Lesson::SUCCESS } else { evidence.lesson(attempt, &policy) };
+            attempt.end(lesson);
             costs_budget = lesson.costs_budget;
         }
 
@@ -86,7 +87,9 @@ impl State {
             self.retries().and_then(|retries| retries.attempt_start).or(options.and_then(|o| o.started));
         let was_healthy = !is_answer && !evidence.is_timeout;
         let ran_for = attempt_start.filter(|_| was_healthy).map(|started| now.since(started));
-        let limits = Limits { ran_for, clamps_long_hint: site.clamps_long_hint, ..limits(attempt, is_in_doubt, now) };
+        let hedges = self.retries().filter(|_| !policy.starts_over_after(ran_for)).map_or(0, |retries| retries.hedges);
+        let limits =
+            Limits { ran_for, hedges, clamps_long_hint: site.clamps_long_hint, ..limits(attempt, is_in_doubt, now) };
         let pay = |wait: Duration| match !costs_budget || attempt.is_none_or(RunningAttempt::pay_for_retry) {
             true => Ok(wait),
             false if !policy.is_forever() => Err(Reason::Budget),
@@ -103,7 +106,7 @@ impl State {
             .inspect_err(|reason| self.publish_end(*reason, start, &subject, policy.max_attempts()))?;
 
         self.update_retries(start, |retries| {
-            (retries.schedule, retries.max_attempts) = (schedule, policy.max_attempts());
+            (retries.schedule, retries.hedges, retries.max_attempts) = (schedule, hedges, policy.max_attempts());
             retries.set_wait(now, wait);
         });
         let (attempt, written) = (self.retry_info().attempt, options.and_then(|o| o.warn_after).or(site.warn_after));
@@ -147,7 +150,7 @@ impl State {
     }
 }
 
-fn policy(site: &'static Site, options: Option<&Options>) -> Policy {
+pub(super) fn policy(site: &'static Site, options: Option<&Options>) -> Policy {
     let own = options.and_then(|options| options.policy).unwrap_or(site.policy);
     Registry::with(|registry| registry.overrides.apply(site.function.name(), own))
 }

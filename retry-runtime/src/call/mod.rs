@@ -8,10 +8,12 @@
 
 #[warn(missing_docs, missing_debug_implementations)]
 mod attempt;
+mod hedge;
 mod judge;
 mod options;
 mod outcome;
 mod queue;
+mod race;
 #[warn(missing_docs, missing_debug_implementations)]
 mod retry_state;
 mod running;
@@ -24,10 +26,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 pub use attempt::{Attempt, AttemptNotes, RetryInfo};
+pub use hedge::{HedgeAfter, Hedger, Judged};
 use judge::{Rules, Setback};
 pub use options::{Demand, Nested, Options};
 use outcome::Lesson;
 pub use queue::{Admission, Refusal};
+pub use race::{Race, Settled};
 pub use retry_state::RetryState;
 pub use running::RunningAttempt;
 pub use site::{FirstNamed, NamedGuard, Site};

@@ -7,7 +7,7 @@ use super::RunningAttempt;
 use crate::classify::chain::{Link, downcast, links};
 use crate::classify::filter::Filter;
 use crate::classify::{Cause, Failure, Strain};
-use crate::engine::Verdict;
+use crate::engine::{Policy, Verdict};
 use crate::guards::Outcome;
 use crate::guards::limiter::Feedback;
 
@@ -58,7 +58,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// The first row that matches applies.
-    pub(super) fn lesson(&self, attempt: &RunningAttempt<'_>) -> Lesson {
+    pub(super) fn lesson(&self, attempt: &RunningAttempt<'_>, policy: &Policy) -> Lesson {
         let Self { verdict, failure, is_conflict, is_timeout, .. } = *self;
         let (is_cut_off, has_limiter) = (attempt.timed_out().is_some(), attempt.options.limiter.is_some());
         // `open_error` may have left no trace of a refusal in the chain.
@@ -91,6 +91,7 @@ impl<'a> Evidence<'a> {
         let pause = verdict
             .hint()
             .filter(|_| matches!(lesson.limiter, Feedback::Overloaded | Feedback::Paced | Feedback::TimedOut));
+        let pause = pause.map(|hint| hint.min(policy.longest_hint()));
         Lesson { pause, costs_budget: lesson.costs_budget && !is_conflict, ..lesson }
     }
 }

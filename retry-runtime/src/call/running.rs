@@ -70,6 +70,19 @@ impl<'call> RunningAttempt<'call> {
         Ok(true)
     }
 
+    /// For a hedge, which is neither a probe nor a waiter. The budget is asked last, so that it only pays for one that starts.
+    pub(super) fn admit_if_free(&mut self, site: &Site) -> bool {
+        let is_closed = self.options.breaker.as_ref().is_none_or(|breaker| breaker.state() == BreakerState::Closed);
+        let is_admitted = is_closed
+            && self.enter_breaker().is_ok()
+            && self.new_limiter_permit(site).is_none_or(limiter::Permit::ask_if_free)
+            && self.pay_for_retry();
+        if !is_admitted {
+            self.end(Lesson::UNUSED);
+        }
+        is_admitted
+    }
+
     #[inline]
     fn new_limiter_permit(&mut self, site: &Site) -> Option<&mut limiter::Permit<'call>> {
         let limiter = self.options.limiter.as_ref().filter(|_| self.limiter_permit.is_none())?;
@@ -100,7 +113,7 @@ impl<'call> RunningAttempt<'call> {
     }
 
     /// Its own call's, or that of one around it.
-    fn deadline(&self) -> Option<Deadline> {
+    pub(super) fn deadline(&self) -> Option<Deadline> {
         sooner(self.options.deadline, nesting::enclosing().deadline)
     }
 
@@ -175,10 +188,31 @@ impl<'call> RunningAttempt<'call> {
     }
 
     pub fn timed<F: Future>(&mut self, body: F) -> Timed<'_, 'call, F> {
+        let (started, cutoff) = self.start_timing();
+        Timed { body: Some(body), attempt: self, started, cutoff, alarm: None }
+    }
+
+    /// Its start, and when its `timeout` cuts it off.
+    #[inline]
+    pub(super) fn start_timing(&mut self) -> (Moment, Option<Moment>) {
         let started = *self.started.get_or_insert_with(clock::now);
         let own_cutoff = self.options.timeout.map(|timeout| started.plus(timeout));
-        let cutoff = own_cutoff.map(|own| self.deadline().map_or(own, |deadline| deadline.end.min(own)));
-        Timed { body: Some(body), attempt: self, started, cutoff, alarm: None }
+        (started, own_cutoff.map(|own| self.deadline().map_or(own, |deadline| deadline.end.min(own))))
+    }
+
+    pub(super) fn cut_off(&mut self, after: Duration) -> TimedOut {
+        *self.timed_out.insert(TimedOut { after })
+    }
+
+    /// There a call inside can say that it was dropped in the middle of a commit, or in a queue.
+    pub(super) fn drop_in_frame(&mut self, drop_body: impl FnOnce()) {
+        let _scope = self.enter_frame();
+        drop_body();
+    }
+
+    /// Whether it, or a call inside it, has called `committing`.
+    pub(super) fn is_committing(&self) -> bool {
+        self.kept.inner.have_committed
     }
 
     pub fn timed_out(&self) -> Option<TimedOut> {
@@ -229,11 +263,8 @@ impl<F: Future> Future for Timed<'_, '_, F> {
         if !time_left.is_zero() {
             ready!(this.alarm.get_or_insert_with(|| timer::alarm(time_left)).as_mut().poll(cx));
         }
-        let timed_out = TimedOut { after: cutoff.since(*this.started) };
-        this.attempt.timed_out = Some(timed_out);
-        // In its frame, where a call inside can say that it was dropped in the middle of a commit, or in a queue.
-        let _scope = this.attempt.enter_frame();
-        this.body.set(None);
+        let timed_out = this.attempt.cut_off(cutoff.since(*this.started));
+        this.attempt.drop_in_frame(|| this.body.set(None));
         Poll::Ready(Err(timed_out))
     }
 }

@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::engine::Policy;
 use crate::events::sinks::{Function, Name};
+use crate::guards::hedging::Hedging;
 use crate::platform;
 use crate::platform::sync::lock;
+use crate::registry::Registry;
 
 pub struct Site {
     pub(crate) function: Function,
@@ -16,6 +18,7 @@ pub struct Site {
     pub(super) warn_after: Option<u32>,
     /// What [`Self::named`] gave first, which spares a constant name the lock.
     first_named: OnceLock<&'static Site>,
+    hedging: OnceLock<Arc<Hedging>>,
 }
 
 impl Site {
@@ -35,6 +38,7 @@ impl Site {
             clamps_long_hint: None,
             warn_after: None,
             first_named: OnceLock::new(),
+            hedging: OnceLock::new(),
         }
     }
 
@@ -60,10 +64,21 @@ impl Site {
         if first.function.name() == name { first } else { self.look_up(name) }
     }
 
+    pub(super) fn hedging(&'static self) -> Cow<'static, Arc<Hedging>> {
+        let create = || Arc::new(Hedging::new());
+        let look_up = || Registry::with(|registry| registry.hedging.get_or_create(self.function.name(), create));
+        if platform::in_sandbox() { Cow::Owned(look_up()) } else { Cow::Borrowed(self.hedging.get_or_init(look_up)) }
+    }
+
     fn look_up(&'static self, name: &'static str) -> &'static Self {
         static SITES: Mutex<BTreeMap<(usize, &str), &Site>> = Mutex::new(BTreeMap::new());
         lock(&SITES).entry((std::ptr::from_ref(self).addr(), name)).or_insert_with(|| {
-            let mut site = Self { function: Function::new(Name::Given(name)), first_named: OnceLock::new(), ..*self };
+            let mut site = Self {
+                function: Function::new(Name::Given(name)),
+                first_named: OnceLock::new(),
+                hedging: OnceLock::new(),
+                ..*self
+            };
             site.function.is_logged = self.function.is_logged;
             Box::leak(Box::new(site))
         })

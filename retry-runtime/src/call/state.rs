@@ -47,6 +47,7 @@ pub(super) struct Retries {
     pub(super) attempt_start: Option<Moment>,
     pub(super) max_attempts: Option<u32>,
     pub(super) schedule: Option<Schedule>,
+    pub(super) hedges: u32,
     pub(super) wait: Duration,
     pub(super) wait_ends: Moment,
     pub(super) is_wait_for_guard: bool,
@@ -110,6 +111,12 @@ impl State {
         })
     }
 
+    /// Of the policy's `max`.
+    pub(super) fn retries_used(&self) -> u32 {
+        let waits = |retries: &Retries| retries.schedule.as_ref().map_or(0, |schedule| schedule.retries);
+        self.retries().map_or(0, |retries| waits(retries).saturating_add(retries.hedges))
+    }
+
     /// Leaves `FirstAttempt` too, if it has not yet.
     pub(super) fn update_retries(&mut self, start: Start, change: impl FnOnce(&mut Retries)) {
         let flags = *self.flags();
@@ -121,6 +128,7 @@ impl State {
                 attempt_start: None,
                 max_attempts: None,
                 schedule: None,
+                hedges: 0,
                 wait: Duration::ZERO,
                 wait_ends: start.time,
                 is_wait_for_guard: false,

@@ -2,6 +2,8 @@
 
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
+use std::time::Duration;
+
 use super::{Cause, Failure};
 use crate::engine::Verdict;
 
@@ -35,10 +37,12 @@ pub struct Filter {
     pub(crate) was_called_conflict: bool,
     pub(crate) was_called_overload: bool,
     pub(crate) failure: Option<Failure>,
+    /// From an attempt that ran beside this one.
+    other_hint: Option<Duration>,
 }
 
 pub const UNFILTERED: Filter =
-    Filter { verdict: None, was_called_conflict: false, was_called_overload: false, failure: None };
+    Filter { verdict: None, was_called_conflict: false, was_called_overload: false, failure: None, other_hint: None };
 
 impl Filter {
     pub fn on(self, alternatives: &[Match]) -> Self {
@@ -66,6 +70,15 @@ impl Filter {
         let was_called_conflict = self.was_called_conflict || answer == Verdict::Conflict;
         let was_called_overload = self.was_called_overload || answer == Verdict::Overloaded;
         Self { verdict: Some(both(so_far, answer)), was_called_conflict, was_called_overload, ..self }
+    }
+
+    pub(crate) fn with_other_hint(self, other_hint: Option<Duration>) -> Self {
+        Self { other_hint, ..self }
+    }
+
+    /// The verdict for the call, where [`verdict`](Self::verdict) is that for the attempt.
+    pub(crate) fn with_longer_hint(self, verdict: Verdict) -> Verdict {
+        both(verdict, Verdict::retry_after(self.other_hint))
     }
 
     /// Adds what the server said. Its refusal stands unless the user asked for the error; its hint always counts.

@@ -30,6 +30,7 @@ const BREAKER_OPEN: &str = "retry_breaker_open";
 const BREAKER_FAILURES: &str = "retry_breaker_consecutive_failures";
 const BREAKER_TRANSITIONS: &str = "retry_breaker_transitions_total";
 const BUDGET_REQUESTS: &str = "retry_budget_requests_total";
+const HEDGES: &str = "retry_hedges_total";
 /// In the order of [`LimiterGauges`].
 const LIMITER_GAUGES: [&str; 3] = ["retry_limiter_concurrency", "retry_limiter_in_flight", "retry_limiter_waiting"];
 const LIMITER_WAIT: &str = "retry_limiter_wait_duration_seconds";
@@ -52,13 +53,16 @@ pub fn install() {
     describe_gauge!(BREAKER_FAILURES, "Failed attempts through the breaker since the last that succeeded");
     describe_counter!(BREAKER_TRANSITIONS, "Changes of the breaker or its keys, by the new state");
     describe_counter!(BUDGET_REQUESTS, "Retries that the budget granted or refused");
+    describe_counter!(HEDGES, "Hedges that were due, by what came of them");
     describe_gauge!(LIMITER_GAUGES[0], "The limit for calls without a key; 0 if only a rate is set");
     describe_gauge!(LIMITER_GAUGES[1], "Permits that are out");
     describe_gauge!(LIMITER_GAUGES[2], "Calls in the queue");
     describe_histogram!(LIMITER_WAIT, Unit::Seconds, "Time in the queue of each attempt that was admitted");
     describe_counter!(LIMITER_REFUSED, "Calls that the limiter refused");
     describe_counter!(LIMITER_PAUSES, "Pauses of the limiter or its keys");
-    sinks::METRICS.register(record);
+    sinks::METRICS.register(record, |function, outcome| {
+        counter!(HEDGES, "function" => function.name(), "outcome" => outcome.as_str()).increment(1);
+    });
     sinks::LIMITER_METRICS.get_or_init(|| record_limiter);
     Limiter::all().iter().for_each(Limiter::report);
     Breaker::all().iter().for_each(|breaker| set_gauges(&breaker.without_key()));

@@ -18,6 +18,8 @@ pub(crate) struct Limits {
     pub(crate) clamps_long_hint: Option<bool>,
     /// How long the attempt ran, unless it ended in a timeout.
     pub(crate) ran_for: Option<Duration>,
+    /// They count towards `max`, but lengthen no wait.
+    pub(crate) hedges: u32,
 }
 
 /// The function's own waits, by the number of the retry.
@@ -39,13 +41,14 @@ pub(crate) fn decide(
     let hint = verdict
         .hint()
         .map(|hint| if limits.clamps_long_hint.unwrap_or(is_forever) { hint.min(longest_hint) } else { hint });
-    if policy.healthy_spell().is_some_and(|healthy| limits.ran_for >= Some(healthy)) {
+    if policy.starts_over_after(limits.ran_for) {
         schedule.iter_mut().for_each(Schedule::start_over);
     }
 
     stop_if(!verdict.retries(), Reason::Permanent)?;
     stop_if(limits.is_in_doubt, Reason::InDoubt)?;
-    stop_if(schedule.as_ref().map_or(0, |schedule| schedule.retries) >= policy.max && !is_forever, Reason::Exhausted)?;
+    let used = schedule.as_ref().map_or(0, |schedule| schedule.retries).saturating_add(limits.hedges);
+    stop_if(used >= policy.max && !is_forever, Reason::Exhausted)?;
     stop_if(limits.is_nested, Reason::Nested)?;
     stop_if(limits.breaker_is_open && !is_forever, Reason::BreakerOpen)?;
     stop_if(hint > Some(longest_hint), Reason::HintTooLong)?;

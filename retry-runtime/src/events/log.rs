@@ -6,7 +6,7 @@ use tracing::Level;
 
 use super::Reason;
 use super::guards::BreakerState;
-use super::publish::{Ending, Subject};
+use super::publish::{Ending, HedgeOutcome, Subject};
 use crate::platform::sync::contain_panic;
 
 macro_rules! log_line {
@@ -64,6 +64,18 @@ pub(super) fn end(subject: &Subject<'_>, ending: &Ending) {
         }
         _ => call_line!(Level::WARN, "gave_up", subject, attempts, max, no_wait, Some(reason), "gave up"),
     }
+}
+
+pub(super) fn hedge(name: &str, outcome: HedgeOutcome, attempt: u32, delay: Duration) {
+    log_line!(
+        Level::DEBUG,
+        event = "hedge",
+        name,
+        attempt,
+        wait_ms = whole_millis(delay),
+        outcome = outcome.as_str(),
+        "hedge"
+    );
 }
 
 pub(crate) fn breaker(breaker: &str, state: BreakerState) {

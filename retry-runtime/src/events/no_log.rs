@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use super::guards::BreakerState;
-use super::publish::{Ending, Subject};
+use super::publish::{Ending, HedgeOutcome, Subject};
 
 pub(super) fn retry(_: &Subject<'_>, _: u32, _: Option<u32>, _: Duration, _: bool) {}
 
 pub(super) fn end(_: &Subject<'_>, _: &Ending) {}
+
+pub(super) fn hedge(_: &str, _: HedgeOutcome, _: u32, _: Duration) {}
 
 pub(crate) fn breaker(_: &str, _: BreakerState) {}
 

@@ -35,6 +35,27 @@ pub(crate) struct Ending {
     pub(crate) waited: Duration,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum HedgeOutcome {
+    Won,
+    Lost,
+    Skipped,
+}
+
+impl HedgeOutcome {
+    #[cfg(any(feature = "metrics", feature = "tracing"))]
+    pub(crate) fn as_str(self) -> &'static str {
+        ["won", "lost", "skipped"][self as usize]
+    }
+}
+
+pub(crate) fn hedge(function: &'static Function, outcome: HedgeOutcome, attempt: u32, delay: Duration) {
+    if function.is_logged {
+        log::hedge(function.name(), outcome, attempt, delay);
+    }
+    sinks::hedge(function, outcome);
+}
+
 pub(crate) fn retry(subject: &Subject<'_>, attempt: u32, max_attempts: Option<u32>, wait: Duration, warns: bool) {
     if subject.function.is_logged {
         log::retry(subject, attempt, max_attempts, wait, warns);

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Event;
 use super::guards::{LimiterNews, WatchedBreaker};
+use super::publish::HedgeOutcome;
 use crate::platform::switches::Switch;
 use crate::platform::sync::contain_panic;
 
@@ -45,21 +46,31 @@ impl Function {
 /// Takes an event, with the function and the breaker that it is about.
 type Receive = fn(&Event, Option<&'static Function>, Option<&dyn WatchedBreaker>);
 
-pub(crate) struct Sink(OnceLock<Receive>);
+type ReceiveHedge = fn(&'static Function, HedgeOutcome);
+
+pub(crate) struct Sink(OnceLock<(Receive, ReceiveHedge)>);
 
 pub(crate) static STATISTICS: Sink = Sink(OnceLock::new());
 pub(crate) static METRICS: Sink = Sink(OnceLock::new());
 pub(crate) static LIMITER_METRICS: OnceLock<fn(&Arc<str>, &LimiterNews)> = OnceLock::new();
 
 impl Sink {
-    pub(crate) fn register(&self, receive: Receive) {
-        self.0.get_or_init(|| receive);
+    pub(crate) fn register(&self, receive: Receive, receive_hedge: ReceiveHedge) {
+        self.0.get_or_init(|| (receive, receive_hedge));
         Switch::Sinks.set(true);
     }
 }
 
+fn registered() -> impl Iterator<Item = &'static (Receive, ReceiveHedge)> {
+    [&STATISTICS, &METRICS].into_iter().filter_map(|sink| sink.0.get())
+}
+
+pub(super) fn hedge(function: &'static Function, outcome: HedgeOutcome) {
+    registered().for_each(|(_, receive)| contain_panic(|| receive(function, outcome)));
+}
+
 pub(super) fn notify(event: &Event, function: Option<&'static Function>, breaker: Option<&dyn WatchedBreaker>) {
-    for receive in [&STATISTICS, &METRICS].into_iter().filter_map(|sink| sink.0.get()) {
+    for (receive, _) in registered() {
         contain_panic(|| receive(event, function, breaker));
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod breaker;
 pub(crate) mod budget;
+pub(crate) mod hedging;
 mod key;
 pub(crate) mod limiter;
 pub(crate) mod window;

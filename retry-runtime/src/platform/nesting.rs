@@ -21,6 +21,8 @@ pub(crate) struct InnerCalls {
     pub(crate) were_refused: bool,
     /// One ended, or was dropped, in the middle of a commit.
     pub(crate) are_in_doubt: bool,
+    /// One, or the attempt itself, has called `committing`.
+    pub(crate) have_committed: bool,
     /// One was dropped in a limiter's queue; or with its permit.
     pub(crate) were_queued: bool,
     pub(crate) were_running: bool,
@@ -31,6 +33,7 @@ impl InnerCalls {
         self.gave_up |= other.gave_up;
         self.were_refused |= other.were_refused;
         self.are_in_doubt |= other.are_in_doubt;
+        self.have_committed |= other.have_committed;
         self.were_queued |= other.were_queued;
         self.were_running |= other.were_running;
     }
@@ -98,7 +101,7 @@ pub(crate) fn tell_enclosing(news: InnerCalls) {
 /// Holds for the rest of the innermost attempt.
 pub(crate) fn note_committing() {
     if let Some(mut entered) = entered() {
-        entered.frame.is_committing = true;
+        (entered.frame.is_committing, entered.inner.have_committed) = (true, true);
         ENTERED.set(Some(entered));
     }
 }

@@ -8,10 +8,11 @@ pub(crate) mod injections;
 pub(crate) mod overrides;
 
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use crate::guards::breaker::Breaker;
 use crate::guards::budget::Budget;
+use crate::guards::hedging::Hedging;
 use crate::guards::limiter::Limiter;
 use crate::platform::sync::lock;
 
@@ -20,6 +21,7 @@ pub(crate) struct Registry {
     breakers: Named<Breaker>,
     budgets: Named<Budget>,
     limiters: Named<Limiter>,
+    pub(crate) hedging: Named<Arc<Hedging>>,
     pub(crate) overrides: overrides::Overrides,
     #[cfg(feature = "chaos")]
     pub(crate) injections: injections::Injections,

@@ -19,7 +19,7 @@ mod values;
 pub use std::option::Option::{None, Some};
 pub use std::result::Result::{Err, Ok};
 pub use std::time::Duration;
-pub use std::{any::type_name_of_val, concat, future::Future, module_path};
+pub use std::{any::type_name_of_val, concat, future::Future, module_path, pin::pin};
 
 pub use blocking::*;
 pub use choices::*;
@@ -36,8 +36,8 @@ pub use retry_macros::error_class;
 pub use values::*;
 
 pub use crate::call::{
-    Admission, Attempt, AttemptNotes, Call, Demand, FirstNamed, NamedGuard, Nested, Options, Refusal, RunningAttempt,
-    Site,
+    Admission, Attempt, AttemptNotes, Call, Demand, FirstNamed, HedgeAfter, Hedger, Judged, NamedGuard, Nested,
+    Options, Race, Refusal, RunningAttempt, Settled, Site,
 };
 pub use crate::classify::filter::{Answer, UNFILTERED};
 pub use crate::engine::{Backoff, Jitter, Policy};

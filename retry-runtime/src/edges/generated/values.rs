@@ -38,6 +38,9 @@ pub fn factor(factor: impl Into<f64>) -> f64 {
 /// Not `Copy`, so that an async block takes it along.
 pub struct ComputedName(pub &'static str);
 
+/// Likewise.
+pub struct Moved<T>(pub T);
+
 /// By reference, so that any pointer to a policy coerces.
 #[inline]
 pub fn policy(policy: &Policy) -> Policy {

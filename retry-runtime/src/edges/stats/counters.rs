@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use super::{FailedAttempt, FunctionStats};
+use crate::events::publish::HedgeOutcome;
 use crate::events::{ErrorInfo, Event, Reason};
 use crate::platform::sync::lock;
 
@@ -20,6 +21,7 @@ pub(super) struct Counters {
     retries: AtomicU64,
     retried_calls: AtomicU64,
     recovered_calls: AtomicU64,
+    hedges: [AtomicU64; 3],
     waited: TotalTime,
     time_without_retries: TotalTime,
     time_with_retries: TotalTime,
@@ -57,6 +59,10 @@ impl Counters {
         }
     }
 
+    pub(super) fn record_hedge(&self, outcome: HedgeOutcome) {
+        self.hedges[outcome as usize].fetch_add(1, Relaxed);
+    }
+
     fn remember(&self, attempt: u32, wait: Option<Duration>, error: &ErrorInfo) {
         let failure = FailedAttempt { time: SystemTime::now(), attempt, wait, error: error.clone() };
         let mut recent = lock(&self.recent_failures);
@@ -73,6 +79,7 @@ impl Counters {
         let mut failures: BTreeMap<Reason, u64> = counts.filter(|(_, count)| *count > 0).collect();
         let calls: u64 = failures.values().sum();
         let ran = calls.saturating_sub(self.never_ran.load(Relaxed));
+        let [hedges_won, hedges_lost, hedges_skipped] = self.hedges.each_ref().map(|count| count.load(Relaxed));
         FunctionStats {
             name: self.name,
             calls,
@@ -83,6 +90,9 @@ impl Counters {
             recovered,
             retried_share: share(retried, calls),
             recovered_share: share(recovered, retried),
+            hedges_won,
+            hedges_lost,
+            hedges_skipped,
             waited: self.waited.mean_over(1).unwrap_or_default(),
             mean_latency_without_retries: self.time_without_retries.mean_over(ran.saturating_sub(retried)),
             mean_latency_with_retries: self.time_with_retries.mean_over(retried),

@@ -43,7 +43,7 @@ static FUNCTIONS: LazyLock<Named<Arc<Counters>>> = LazyLock::new(Named::default)
 /// retry_runtime::stats::enable();
 /// ```
 pub fn enable() {
-    sinks::STATISTICS.register(record);
+    sinks::STATISTICS.register(record, |function, outcome| _ = counters(function).map(|all| all.record_hedge(outcome)));
 }
 
 /// The figures so far. Calls go on meanwhile, so two figures may differ by the calls that are just ending.
@@ -64,7 +64,10 @@ pub fn snapshot() -> Snapshot {
 }
 
 fn record(event: &Event, function: Option<&'static Function>, _: Option<&dyn WatchedBreaker>) {
-    let Some((name, counters)) = function.map(|function| (function.name(), &function.counters)) else { return };
-    let counters = counters.get_or_init(|| FUNCTIONS.get_or_create(name, || Arc::new(Counters::new(name))));
-    counters.downcast_ref::<Counters>().inspect(|counters| counters.record(event));
+    function.and_then(counters).inspect(|counters| counters.record(event));
+}
+
+fn counters(function: &'static Function) -> Option<&'static Counters> {
+    let create = || Arc::new(Counters::new(function.name()));
+    function.counters.get_or_init(|| FUNCTIONS.get_or_create(function.name(), create)).downcast_ref()
 }

@@ -76,6 +76,12 @@ pub struct FunctionStats {
     pub retried_share: Option<f64>,
     /// `recovered / retried`.
     pub recovered_share: Option<f64>,
+    /// Hedges whose result was the call's. A hedge that starts is also counted as a retry.
+    pub hedges_won: u64,
+    /// The other hedges that started.
+    pub hedges_lost: u64,
+    /// Hedges that were due, and not allowed to start.
+    pub hedges_skipped: u64,
     /// The total of all waits.
     #[cfg_attr(feature = "serde", serde(serialize_with = "seconds::of"))]
     pub waited: Duration,

@@ -33,11 +33,17 @@ impl fmt::Display for Snapshot {
                 limiter.pauses.to_string(),
             ]
         });
+        let hedges = self.functions.iter().filter_map(|function| {
+            let counts = [function.hedges_won, function.hedges_lost, function.hedges_skipped];
+            let [won, lost, skipped] = counts.map(|count| count.to_string());
+            (counts != [0; 3]).then(|| [function.name.to_owned(), won, lost, skipped])
+        });
         let mut tables = vec![
             table(FUNCTION_HEADINGS, self.functions.iter().map(function_row)),
             table(["breaker", "state", "open keys", "openings", "time open", "failures in a row"], breakers),
             table(["budget", "granted", "refused"], budgets),
             table(["limiter", "concurrency", "in flight", "waiting", "waited", "refused", "pauses"], limiters),
+            table(["hedges of", "won", "lost", "skipped"], hedges),
             table(["failed attempt of", "time", "attempt", "wait", "error"], failures),
         ];
         tables.retain(|table| !table.is_empty());

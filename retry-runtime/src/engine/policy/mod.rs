@@ -87,7 +87,7 @@ pub struct Policy {
     /// The function's closure gives the waits, until an override sets `base` or `backoff`.
     pub(crate) has_own_backoff: bool,
     /// No wait is shorter than the cap, before jitter.
-    is_slowed: bool,
+    pub(crate) is_slowed: bool,
 }
 
 impl Policy {
@@ -253,6 +253,10 @@ impl Policy {
         let cap = if own_wait.is_some() { self.cap.unwrap_or(nanos(LONGEST)) } else { self.cap_nanos() };
         let fixed = own_wait.max(self.is_slowed.then(|| self.longest_wait()));
         fixed.map_or(self, |wait| Self { cap: Some(cap), ..self.base(wait).backoff(Backoff::Constant) })
+    }
+
+    pub(crate) fn starts_over_after(&self, ran_for: Option<Duration>) -> bool {
+        self.healthy_spell().is_some_and(|healthy| ran_for >= Some(healthy))
     }
 
     pub(crate) fn is_forever(&self) -> bool {
