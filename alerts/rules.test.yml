@@ -57,3 +57,46 @@ tests:
         exp_alerts:
           - exp_labels: { function: slow, severity: warning }
             exp_annotations: { summary: The mean latency of slow has doubled }
+
+  # A series does not exist until its first call.
+  - interval: 15s
+    input_series:
+      - { series: 'retry_calls_total{function="burst", retried="true"}', values: "_x12 500x12" }
+      - { series: 'retry_calls_total{function="burst", retried="false"}', values: "0+79x24" }
+      - { series: 'retry_calls_total{function="blip", retried="true"}', values: "_x12 5x12" }
+      - { series: 'retry_calls_total{function="blip", retried="false"}', values: "0+79x24" }
+    alert_rule_test:
+      - alertname: RetryRateHigh
+        eval_time: 3m30s
+        exp_alerts:
+          - exp_labels: { function: burst, severity: warning }
+            exp_annotations: { summary: Over 20% of calls to burst were retried in the last minute }
+      - { alertname: RetryRateHigh, eval_time: 5m }
+
+  - interval: 15s
+    input_series:
+      - { series: 'retry_limiter_refused_total{limiter="full"}', values: "0x7 9x20" }
+      - { series: 'retry_limiter_refused_total{limiter="new"}', values: "_x8 9x20" }
+      - { series: 'retry_limiter_refused_total{limiter="calm"}', values: "0x28" }
+    alert_rule_test:
+      - alertname: RetryLimiterRefusing
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: { limiter: full, severity: warning }
+            exp_annotations: { summary: Limiter full has refused calls in the last minute }
+          - exp_labels: { limiter: new, severity: warning }
+            exp_annotations: { summary: Limiter new has refused calls in the last minute }
+      - { alertname: RetryLimiterRefusing, eval_time: 5m }
+
+  - interval: 1m
+    input_series:
+      - { series: 'retry_calls_total{function="pay", reason="in_doubt"}', values: "_x5 1x24 2x5" }
+      - { series: 'retry_calls_total{function="read", reason="exhausted"}', values: "0+1x35" }
+    alert_rule_test:
+      - alertname: RetryCallInDoubt
+        eval_time: 6m
+        exp_alerts: &in_doubt
+          - exp_labels: { function: pay, severity: critical }
+            exp_annotations: { summary: "A call to pay failed while committing, and may have taken effect" }
+      - { alertname: RetryCallInDoubt, eval_time: 20m }
+      - { alertname: RetryCallInDoubt, eval_time: 31m, exp_alerts: *in_doubt }

@@ -11,11 +11,16 @@ groups:
         annotations:
           summary: "Breaker {{ $labels.breaker }} has not closed for over 5 minutes"
 
-      # A one-minute rate needs a scrape at least every 30 seconds.
+      # This needs a scrape at least every 30 seconds. `increase` cannot see the first value of a series, and a first
+      # burst is what creates one. So a series that is under a minute old counts with all that it has.
       - alert: RetryRateHigh
         expr: |
-          sum by (function) (rate(retry_calls_total{retried="true"}[1m]))
-            / sum by (function) (rate(retry_calls_total[1m])) > 0.2
+          sum by (function) (
+            retry_calls_total{retried="true"} unless retry_calls_total{retried="true"} offset 1m
+              or increase(retry_calls_total{retried="true"}[1m])
+          ) / sum by (function) (
+            retry_calls_total unless retry_calls_total offset 1m or increase(retry_calls_total[1m])
+          ) > 0.2
         labels:
           severity: warning
         annotations:
@@ -40,3 +45,29 @@ groups:
           severity: warning
         annotations:
           summary: "The mean latency of {{ $labels.function }} has doubled"
+
+  # New series count as they do in `RetryRateHigh`.
+  - name: retry-runtime-calls
+    rules:
+      - alert: RetryLimiterRefusing
+        expr: |
+          sum by (limiter) (
+            retry_limiter_refused_total unless retry_limiter_refused_total offset 1m
+              or increase(retry_limiter_refused_total[1m])
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Limiter {{ $labels.limiter }} has refused calls in the last minute"
+
+      # One is enough, since someone has to find out whether it took effect.
+      - alert: RetryCallInDoubt
+        expr: |
+          sum by (function) (
+            retry_calls_total{reason="in_doubt"} unless retry_calls_total{reason="in_doubt"} offset 10m
+              or increase(retry_calls_total{reason="in_doubt"}[10m])
+          ) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "A call to {{ $labels.function }} failed while committing, and may have taken effect"

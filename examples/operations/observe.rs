@@ -1,9 +1,11 @@
-//! Drives a flaky loopback service, and shows the JSON log, the statistics and Prometheus' `/metrics`.
+//! Drives a flaky loopback service and one that has an outage, and shows the JSON log, the statistics and Prometheus' `/metrics`.
 //!
 //! An argument sets the seconds that it runs, to leave time for scraping.
 
 #[path = "../support/http_server.rs"]
 pub mod http_server;
+#[path = "warehouse.rs"]
+mod warehouse;
 
 use std::error::Error;
 use std::io;
@@ -57,17 +59,19 @@ pub fn main() -> Result<(), Box<dyn Error>> {
     eprintln!("for {seconds} s, metrics are at http://{metrics}/metrics");
 
     let start = Instant::now();
+    let warehouse = std::thread::spawn(move || warehouse::keep_busy(Duration::from_secs(seconds)));
     while start.elapsed() < Duration::from_secs(seconds) {
         let _ = price(shop);
         std::thread::sleep(Duration::from_millis(80));
     }
 
+    warehouse.join().map_err(|_| "the warehouse's thread panicked")??;
     println!("\n{}", stats::snapshot());
     let scrape = get(metrics, "/metrics")?;
     scrape
         .lines()
         .filter(|line| line.starts_with("retry_") && line.contains("_total"))
         .for_each(|line| println!("{line}"));
-    println!("\nthe service counted {} requests", served.requests.load(SeqCst));
+    println!("\nthe shop counted {} requests", served.requests.load(SeqCst));
     Ok(())
 }

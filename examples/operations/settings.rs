@@ -26,9 +26,9 @@ fn reload(path: &Path) -> Result<(), Box<dyn Error>> {
 
 const EDITS: [(&str, &str); 5] = [
     ("an empty file", ""),
-    ("retries off", "[overrides]\n'app::mail::*' = { max = 0 }"),
+    ("retries off", "[overrides]\n'app::mail::*' = { at_most = 0 }"),
     ("a mistake", "[overrides]\n'app::mail::*' = { max = 5, base = 2 }"),
-    ("one retry", "[overrides]\n'app::mail::*' = 'max = 1, base = 2ms'"),
+    ("one retry", "[overrides]\n'app::mail::*' = 'at_most = 1, base = 2ms'"),
     ("empty again", ""),
 ];
 

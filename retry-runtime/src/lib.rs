@@ -30,6 +30,7 @@
 //! | `tracing` | yes | logs, for `tracing` and `log` |
 //! | `metrics` | | `metrics::install` |
 //! | `serde` | | `Settings`, deserializing the configuration types, serializing statistics |
+//! | `catalog` | | `Settings::unmatched`, and a warning for an override or a guard whose name matches nothing |
 //! | `testing` | | `testing::Sandbox` |
 //! | `chaos` | | `chaos::inject` |
 //! | `hyper` | | the classes learn the errors beneath HTTP and gRPC clients; `reqwest` and `tonic` switch it on |

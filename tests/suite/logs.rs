@@ -247,3 +247,44 @@ async fn each_hedge_that_is_due_is_logged_and_counted_with_its_outcome() {
     let table = "hedges of  won  lost  skipped\nget        1    1     1\n";
     assert!(retry_runtime::stats::snapshot().to_string().contains(table));
 }
+
+#[alone]
+#[test]
+fn the_cause_is_in_the_librarys_words_and_the_text_of_sources_only_at_trace_level() {
+    use std::io::{Error, ErrorKind};
+    let log = Log::start();
+    let cases: [(anyhow::Error, Value); 5] = [
+        (Error::new(ErrorKind::ConnectionRefused, "redis://:hunter2@host").into(), "connection refused".into()),
+        (Error::from(ErrorKind::NotFound).into(), "entity not found".into()),
+        (Error::other("failed to lookup address information: hunter2").into(), "no connection".into()),
+        (HttpError::new(503).into(), Value::Null),
+        (anyhow::anyhow!("hunter2"), Value::Null),
+    ];
+    for (error, cause) in cases {
+        let (text, mut error) = (error.to_string(), Some(error.context("connect").context("load")));
+        retrying!(name = "load", max = 0, || Err::<(), _>(error.take().unwrap())).unwrap_err();
+        let [line, sources] = &log.take()[..] else { panic!("two lines") };
+        assert_eq!((&line["error"], &line["cause"]), (&json!("load"), &cause));
+        let text = format!("connect: {text}");
+        assert_eq!(
+            *sources,
+            json!({"level": "TRACE", "event": "sources", "name": "load", "attempt": 1, "sources": text})
+        );
+    }
+}
+
+#[alone]
+#[test]
+fn a_line_says_whether_the_fallback_answers_and_a_mistyped_name_is_warned_of() {
+    let log = Log::start();
+    for (is_retryable, expected) in [(true, json!(true)), (false, Value::Null)] {
+        let _ =
+            retrying!(name = "has-a-fallback", max = 0, when = |_| is_retryable, fallback = |_| Ok(()), || Err("down"));
+        assert_eq!(log.take()[0]["fallback"], expected);
+    }
+    retry_runtime::overrides::set("has-a-fallback", "at_most = 0").unwrap();
+    retry_runtime::overrides::set("has-a-falback", "at_most = 0").unwrap();
+    toml::from_str::<retry_runtime::Settings>("overrides.has-a-falback = ''").unwrap().apply();
+    let error = "`has-a-falback`: no function is known by this name; the nearest is `has-a-fallback`";
+    assert_eq!(log.take(), vec![json!({"level": "WARN", "event": "unmatched", "error": error}); 2]);
+}

@@ -16,7 +16,8 @@ impl Expansion<'_> {
             Some(on_open) => code!(if let #private::Some(__cause) = __call.admit(#site, &mut __running) { #on_open }),
             None => code!(let _ = __call.admit(#site, &mut __running);),
         });
-        code!(#running #admit)
+        let read_override = options.timeout.as_ref().map(|_| code!(__running.read_override(#site);));
+        code!(#running #read_override #admit)
     }
 
     fn on_open_breaker(&self) -> Option<TokenStream> {

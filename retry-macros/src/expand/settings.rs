@@ -37,9 +37,15 @@ impl Expansion<'_> {
                 None
             },
             options.is_quiet.then(|| code!(.without_log())),
+            options.has("fallback").then(|| code!(.with_fallback())),
         ];
+        let guards = options.guards.iter().filter_map(|(spec, value)| {
+            let (Kind::Guard(guard), Value::Literal(name)) = (spec.kind, value) else { return None };
+            let guard = word(guard);
+            Some(code!(#guard = #name))
+        });
         let named = options.computed_name().map(|_| code!(let __site = __RETRY_SITE.named({ __name }.0);));
-        code!(#helper static __RETRY_SITE: #private::Site = #private::Site::#new #(#settings)*; #named)
+        code!(#helper static __RETRY_SITE: #private::Site = #private::Site::#new #(#settings)*; #private::catalog!(__RETRY_SITE #(, #guards)*); #named)
     }
 
     pub(super) fn site_reference(&self) -> TokenStream {

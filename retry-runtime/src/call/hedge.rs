@@ -96,6 +96,7 @@ impl Hedger {
     ) -> Option<RunningAttempt<'call>> {
         let (policy, enclosing) = (judge::policy(self.site, Some(options)), nesting::enclosing());
         let mut attempt = RunningAttempt::new(options);
+        attempt.read_override(self.site);
         let has_time = attempt.deadline().is_none_or(|deadline| now < deadline.end);
         let has_retry = !policy.is_slowed && (policy.is_forever() || state.retries_used() < policy.max);
         if !has_time || !has_retry || enclosing.run_once || enclosing.is_committing || !self.shared.spend() {

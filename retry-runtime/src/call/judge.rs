@@ -97,7 +97,7 @@ impl State {
                 Some(wait.max(policy.longest_wait())).filter(|wait| *wait <= limits.time_left).ok_or(Reason::Deadline)
             }
         };
-        let subject = Subject { error, status: evidence.failure.status, ..self.subject(site, options) };
+        let subject = Subject { error, failure: evidence.failure, ..self.subject(site, options) };
         let mut schedule = self.retries().and_then(|retries| retries.schedule.clone());
         // A call draws a hint's jitter even for no hint, and seeded waits depend on that.
         let verdict = if verdict.retries() { Verdict::RetryAfter(verdict.hint().unwrap_or_default()) } else { verdict };

@@ -58,7 +58,12 @@ impl RetryState {
             self.options.start_clocks(self.site);
         }
         self.attempts = state.retry_info().attempt;
-        let report = Report { chain: None, text: Text::Display(&error), type_name: std::any::type_name::<E>() };
+        let report = Report {
+            chain: None,
+            is_head_of_chain: false,
+            text: Text::Display(&error),
+            type_name: std::any::type_name::<E>(),
+        };
         let (mut attempt, mut filter) = (RunningAttempt::new(&self.options), UNFILTERED.when(&(), |()| verdict));
         state.failed(self.site, Some(&mut attempt), Setback::Error(&report), filter.parts()).ok()?;
         // Until the next report, a drop cancels the call.

@@ -1,5 +1,6 @@
 //! One attempt, from its admission to its outcome. This is the only place where the guards meet.
 
+use std::num::NonZeroU64;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -18,6 +19,7 @@ use crate::guards::limiter::{self, Bounds};
 use crate::platform::clock::{self, Deadline, Moment, sooner};
 use crate::platform::nesting::{self, Frame, Kept, Scope};
 use crate::platform::timer::{self, Timer};
+use crate::registry::overrides;
 
 /// It only borrows from its call, so two can run at once. Dropping it abandons its permits.
 pub struct RunningAttempt<'call> {
@@ -26,6 +28,8 @@ pub struct RunningAttempt<'call> {
     pub(super) limiter_permit: Option<limiter::Permit<'call>>,
     /// Only known if a `timeout` or a deadline may cut it off.
     started: Option<Moment>,
+    /// From an override, in nanoseconds.
+    other_timeout: Option<NonZeroU64>,
     timed_out: Option<TimedOut>,
     kept: Kept,
 }
@@ -38,9 +42,22 @@ impl<'call> RunningAttempt<'call> {
             breaker_permit: Permit::default(),
             limiter_permit: None,
             started: None,
+            other_timeout: None,
             timed_out: None,
             kept: Kept::default(),
         }
+    }
+
+    /// For a function that has a `timeout`, before anything else.
+    #[inline]
+    pub fn read_override(&mut self, site: &'static Site) {
+        let timeout = self.options.timeout.and_then(|_| overrides::timeout_of(&site.function));
+        self.other_timeout = timeout.and_then(|timeout| NonZeroU64::new(timeout.as_nanos() as u64));
+    }
+
+    #[inline]
+    fn timeout(&self) -> Option<Duration> {
+        self.other_timeout.map(|nanos| Duration::from_nanos(nanos.get())).or(self.options.timeout)
     }
 
     /// Takes a permit from each guard, in a function that has no limiter.
@@ -87,7 +104,7 @@ impl<'call> RunningAttempt<'call> {
     fn new_limiter_permit(&mut self, site: &Site) -> Option<&mut limiter::Permit<'call>> {
         let limiter = self.options.limiter.as_ref().filter(|_| self.limiter_permit.is_none())?;
         let function = std::ptr::from_ref(site).addr();
-        let bounds = Bounds { deadline: self.deadline(), timeout: self.options.timeout, function };
+        let bounds = Bounds { deadline: self.deadline(), timeout: self.timeout(), function };
         Some(self.limiter_permit.insert(limiter.permit(bounds)))
     }
 
@@ -143,7 +160,7 @@ impl<'call> RunningAttempt<'call> {
     /// `timeout`, that of a call inside, and a socket's that was set from `time_left`.
     pub(super) fn had_too_little_time(&self) -> bool {
         self.started.zip(self.deadline()).is_some_and(|(started, deadline)| {
-            let (now, normal) = (clock::now(), deadline.length().min(self.options.timeout.unwrap_or(Duration::MAX)));
+            let (now, normal) = (clock::now(), deadline.length().min(self.timeout().unwrap_or(Duration::MAX)));
             now >= deadline.end && now.since(started) < normal / 10
         })
     }
@@ -196,7 +213,7 @@ impl<'call> RunningAttempt<'call> {
     #[inline]
     pub(super) fn start_timing(&mut self) -> (Moment, Option<Moment>) {
         let started = *self.started.get_or_insert_with(clock::now);
-        let own_cutoff = self.options.timeout.map(|timeout| started.plus(timeout));
+        let own_cutoff = self.timeout().map(|timeout| started.plus(timeout));
         (started, own_cutoff.map(|own| self.deadline().map_or(own, |deadline| deadline.end.min(own))))
     }
 

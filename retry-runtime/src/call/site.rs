@@ -52,6 +52,11 @@ impl Site {
         self
     }
 
+    pub const fn with_fallback(mut self) -> Self {
+        self.function.has_fallback = true;
+        self
+    }
+
     pub const fn without_log(mut self) -> Self {
         self.function.is_logged = false;
         self
@@ -79,7 +84,10 @@ impl Site {
                 hedging: OnceLock::new(),
                 ..*self
             };
-            site.function.is_logged = self.function.is_logged;
+            (site.function.is_logged, site.function.has_fallback) =
+                (self.function.is_logged, self.function.has_fallback);
+            #[cfg(feature = "catalog")]
+            crate::registry::seen::note(crate::registry::seen::Kind::Function, name);
             Box::leak(Box::new(site))
         })
     }
@@ -110,7 +118,7 @@ impl<Guard: Clone> NamedGuard<Guard> {
 /// A guard that a function names with an expression. The first name is kept, since it is mostly a constant.
 pub struct FirstNamed<Guard>(OnceLock<(&'static str, Guard)>);
 
-impl<Guard: Clone> FirstNamed<Guard> {
+impl<Guard: Clone + 'static> FirstNamed<Guard> {
     #[expect(clippy::new_without_default)]
     pub const fn new() -> Self {
         Self(OnceLock::new())
@@ -118,6 +126,11 @@ impl<Guard: Clone> FirstNamed<Guard> {
 
     #[inline]
     pub(crate) fn get(&'static self, name: &'static str, look_up: fn(&str) -> Guard) -> Cow<'static, Guard> {
+        let look_up = |name| {
+            #[cfg(feature = "catalog")]
+            crate::registry::seen::note(crate::registry::seen::Kind::of::<Guard>(), name);
+            look_up(name)
+        };
         let first = (!platform::in_sandbox()).then(|| self.0.get_or_init(|| (name, look_up(name))));
         first
             .filter(|(first, _)| *first == name)

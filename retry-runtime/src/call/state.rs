@@ -3,10 +3,12 @@
 //! A call only leaves `Idle` when an attempt fails or something is watching. This is not generic, so a program holds
 //! one copy of it.
 
+use std::cell::OnceCell;
 use std::task::Poll;
 use std::time::Duration;
 
 use super::{Options, RetryInfo, Site};
+use crate::classify::Failure;
 use crate::engine::Reason;
 use crate::engine::policy::Schedule;
 use crate::events::guards::WatchedBreaker;
@@ -170,7 +172,8 @@ impl State {
             breaker,
             limiter,
             error: None,
-            status: None,
+            failure: Failure::default(),
+            text: OnceCell::new(),
             injected: self.flags().injected,
         }
     }

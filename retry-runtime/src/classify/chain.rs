@@ -8,7 +8,7 @@ use std::sync::Arc;
 pub type Link<'a> = &'a (dyn Error + 'static);
 
 /// Ends a chain that loops.
-const MOST_LINKS: usize = 64;
+pub(crate) const MOST_LINKS: usize = 64;
 
 /// `first` and everything beneath it.
 pub(crate) fn links(first: Option<Link<'_>>) -> impl Iterator<Item = Link<'_>> {

@@ -15,7 +15,7 @@
 //! assert!(insert().is_err());
 //! ```
 
-use super::{Cause, Failure, Strain};
+use super::{Cause, Code, Failure, Strain};
 
 /// 408, 425, 429, and every 5xx but 501 and 505.
 ///
@@ -41,11 +41,12 @@ pub fn is_transient_sqlstate(sqlstate: &str) -> bool {
 }
 
 pub(super) fn read_sqlstate(sqlstate: &str, message: &str) -> Failure {
-    match sqlstate {
+    let failure = match sqlstate {
         // A user's cancellation has this code too.
         "57014" => Failure::strained_if(Cause::Permanent, message.contains("statement timeout"), Strain::Slow),
         _ => Failure::strained_if(of_sqlstate(sqlstate), sqlstate == "53300", Strain::Full),
-    }
+    };
+    failure.with_code(Code::of_sqlstate(sqlstate))
 }
 
 fn of_sqlstate(sqlstate: &str) -> Cause {
@@ -96,12 +97,13 @@ pub fn is_transient_mysql(number: u16) -> bool {
 }
 
 pub(super) fn read_mysql(number: u16) -> Failure {
-    match number {
+    let failure = match number {
         // MariaDB's and MySQL's limit on a statement's time.
         1969 | 3024 => Failure::strained_if(Cause::Permanent, true, Strain::Slow),
         // Too many connections, in all or for one user.
         _ => Failure::strained_if(of_mysql(number), matches!(number, 1040 | 1203 | 1226), Strain::Full),
-    }
+    };
+    failure.with_code(Some(Code::MySql(number)))
 }
 
 fn of_mysql(number: u16) -> Cause {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use crate::classify::text::escaped;
 use crate::http::HttpError;
 
 /// A breaker refused the attempt. It becomes the function's error by `From`, or by `open_error`.
@@ -68,7 +69,7 @@ impl CircuitOpen {
 
 impl fmt::Display for CircuitOpen {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "circuit breaker `{}` is open", self.name)
+        write!(f, "circuit breaker `{}` is open", escaped(&self.name))
     }
 }
 
@@ -160,7 +161,7 @@ impl fmt::Display for LimitExceeded {
             LimitCause::Deadline => "its turn would come too late to finish by the deadline",
             LimitCause::Shutdown => "the program is shutting down",
         };
-        write!(f, "limiter `{}` refused the call: {cause}", self.name)
+        write!(f, "limiter `{}` refused the call: {cause}", escaped(&self.name))
     }
 }
 

@@ -23,6 +23,18 @@ pub struct Failure {
     /// Whether the server's answer is one by which servers refuse a caller that is too fast.
     pub(crate) may_be_rate_limit: bool,
     pub(crate) strain: Option<Strain>,
+    pub(crate) code: Option<Code>,
+}
+
+/// What a server called the error, for the log.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "tracing"), expect(dead_code))]
+pub(crate) enum Code {
+    SqlState([u8; 5]),
+    MySql(u16),
+    Sqlite(i32),
+    Grpc(i32),
+    Redis(&'static str),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +48,13 @@ pub enum Cause {
     Permanent,
     /// One of our guards refused a call, so the service was never asked.
     Refusal,
+}
+
+impl Code {
+    pub(super) fn of_sqlstate(sqlstate: &str) -> Option<Self> {
+        let bytes = <[u8; 5]>::try_from(sqlstate.as_bytes()).ok()?;
+        bytes.iter().all(u8::is_ascii_alphanumeric).then_some(Self::SqlState(bytes))
+    }
 }
 
 /// A sign of overload that the cause does not tell.
@@ -58,10 +77,15 @@ impl Failure {
         Self { strain: is_strained.then_some(strain), ..cause.into() }
     }
 
+    pub(super) fn with_code(self, code: Option<Code>) -> Self {
+        Self { code, ..self }
+    }
+
     pub(super) fn http(error: &HttpError) -> Self {
         let (status, hint, is_transient) = (error.status(), error.hint(), error.is_transient());
         Self {
             status: Some(status),
+            code: None,
             server_allows_retry: Some(is_transient),
             hint,
             may_be_rate_limit: matches!(status, 403 | 413 | 429),
@@ -83,11 +107,12 @@ impl Failure {
 
     /// The outermost cause, with the outermost answer from a server.
     pub(crate) fn of_links<'a>(links: impl Iterator<Item = Link<'a>>, read: Reader) -> Self {
-        let (mut cause, mut strain) = (None, None);
-        let mut known =
-            links.filter_map(read).inspect(|link| (cause, strain) = (cause.or(link.cause), strain.or(link.strain)));
+        let (mut cause, mut strain, mut code) = (None, None, None);
+        let mut known = links
+            .filter_map(read)
+            .inspect(|link| (cause, strain, code) = (cause.or(link.cause), strain.or(link.strain), code.or(link.code)));
         let answer = known.find(|link| link.server_allows_retry.is_some()).unwrap_or_default();
-        Self { cause, strain, ..answer }
+        Self { cause, strain, code, ..answer }
     }
 
     pub(crate) fn is_conflict(&self) -> bool {

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 
 use super::Cause;
 use super::chain::{Link, downcast, links};
+use super::text::text_of;
 use crate::errors::TimedOut;
 
 /// Codes without a kind to match.
@@ -60,7 +61,7 @@ pub(super) fn cause(link: Link<'_>) -> Option<Cause> {
         _ => match error.raw_os_error() {
             Some(code) => cause_of_code(code),
             // With `None`, what it wraps may still be known.
-            None => cause_in_text(&error.to_string(), Some(error.kind())),
+            None => cause_in_text(&text_of(error), Some(error.kind())),
         },
     }
 }
@@ -91,7 +92,8 @@ fn is_held_lock(link: Link<'_>) -> bool {
     fn error_of<E: Error + 'static>(_: fn(&File) -> Result<(), E>, link: Link<'_>) -> Option<&E> {
         downcast(link)
     }
-    error_of(|file| file.try_lock(), link).is_some_and(|error| format!("{error:?}").trim_matches('"') == "WouldBlock")
+    error_of(|file| file.try_lock(), link)
+        .is_some_and(|error| text_of(format_args!("{error:?}")).trim_matches('"') == "WouldBlock")
 }
 
 fn is_timer(link: Link<'_>) -> bool {

@@ -10,8 +10,9 @@ mod io;
 pub mod on;
 pub(crate) mod report;
 mod source;
+pub(crate) mod text;
 
 pub use class::ErrorClass;
-pub(crate) use failure::Strain;
 pub use failure::{Cause, Failure, Reader};
+pub(crate) use failure::{Code, Strain};
 pub use source::ErrorSource;

@@ -6,6 +6,9 @@ use super::chain::Link;
 #[allow(missing_debug_implementations, reason = "public only to generated code")]
 pub struct Report<'a> {
     pub(crate) chain: Option<Link<'a>>,
+    /// Whether the chain begins with the error itself.
+    #[cfg_attr(not(feature = "tracing"), expect(dead_code, reason = "only the log asks"))]
+    pub(crate) is_head_of_chain: bool,
     pub(crate) text: Text<'a>,
     pub(crate) type_name: &'static str,
 }

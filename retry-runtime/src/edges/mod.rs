@@ -1,5 +1,7 @@
 //! What generated code and operators call. Nothing else in the runtime imports from here.
 
+#[cfg(feature = "catalog")]
+pub(crate) mod catalog;
 #[cfg(feature = "chaos")]
 pub mod chaos;
 mod error_class;

@@ -1,4 +1,4 @@
-//! Changes the count and the waits of running functions, by name.
+//! Changes the count, the waits and the timeout of running functions, by name.
 //!
 //! A call reads the overrides after each failed attempt, so they cost a success nothing and reach calls in flight.
 //! Inside a sandbox, these functions change that sandbox alone.
@@ -12,14 +12,15 @@
 //!     None
 //! }
 //!
-//! overrides::set("app::db::*", "max = 0")?;
+//! overrides::set("app::db::*", "at_most = 0")?;
 //! let mut runs = 0;
 //! save(&mut runs);
 //! assert_eq!(runs, 1);
 //! # Ok::<(), retry_runtime::SettingsError>(())
 //! ```
 
-use crate::platform::sync::lock;
+use std::collections::BTreeMap;
+
 use crate::registry::Registry;
 use crate::registry::overrides::{Patch, Pattern};
 use crate::settings::{self, SettingsError};
@@ -29,6 +30,11 @@ use crate::settings::{self, SettingsError};
 /// The text is in the attribute's grammar and may hold `max`, `attempts`, `base`, `cap`, `backoff`, `factor`, `jitter`
 /// and `max_hint`. Options that it leaves out keep the attribute's values. Only the longest match applies to a
 /// function, so an empty text exempts a name from a shorter prefix.
+///
+/// It may also hold `at_most = N`, which lowers `max` and never raises it, and so is the one to use with a prefix; and
+/// `timeout`, which replaces that of a function that has one, from each attempt that starts afterwards.
+///
+/// With the feature `catalog`, a name that matches no function is logged as a warning.
 ///
 /// Only an exact name may say `max = forever`, or end a call that runs for ever. A prefix's `max = 0` makes each of
 /// that call's waits `cap`, with jitter.
@@ -44,7 +50,9 @@ use crate::settings::{self, SettingsError};
 pub fn set(name: &str, text: &str) -> Result<(), SettingsError> {
     let pattern = Pattern::checked(name)?;
     let patch = Patch::for_override(&pattern, &settings::pairs(text)?)?;
-    Registry::with(|registry| lock(&registry.overrides.0).insert(pattern, patch));
+    Registry::with(|registry| registry.overrides.set(&pattern, patch));
+    #[cfg(feature = "catalog")]
+    super::catalog::warn(super::catalog::Catalog::read().check_override(&pattern));
     Ok(())
 }
 
@@ -57,7 +65,7 @@ pub fn set(name: &str, text: &str) -> Result<(), SettingsError> {
 /// # Ok::<(), retry_runtime::SettingsError>(())
 /// ```
 pub fn remove(name: &str) -> bool {
-    Registry::with(|registry| lock(&registry.overrides.0).remove(&Pattern::new(name)).is_some())
+    Registry::with(|registry| registry.overrides.remove(&Pattern::new(name)))
 }
 
 /// Removes every override.
@@ -70,5 +78,5 @@ pub fn remove(name: &str) -> bool {
 /// # Ok::<(), retry_runtime::SettingsError>(())
 /// ```
 pub fn clear() {
-    Registry::with(|registry| lock(&registry.overrides.0).clear());
+    Registry::with(|registry| registry.overrides.replace(&BTreeMap::new()));
 }

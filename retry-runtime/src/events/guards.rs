@@ -8,6 +8,8 @@ use std::time::Duration;
 #[allow(dead_code, reason = "which of these are used depends on the features")]
 pub(crate) trait WatchedBreaker {
     fn name(&self) -> &Arc<str>;
+    /// Tells it from its namesakes.
+    fn id(&self) -> usize;
     /// For the key of the call, if it has one.
     fn state(&self) -> BreakerState;
     fn stats(&self) -> BreakerStats;

@@ -1,19 +1,21 @@
-use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use super::Event;
-use crate::platform::nesting;
 use crate::platform::switches::Switch;
 use crate::platform::sync::{contain_panic, lock};
+use crate::platform::watcher::Watcher;
 
 type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
-/// Replaced whole on each change, so that listeners run from a copy, outside the lock.
-static LISTENERS: Mutex<Option<Arc<[Listener]>>> = Mutex::new(None);
+static LISTENERS: Mutex<Listeners> = Mutex::new(Listeners { by_number: BTreeMap::new(), subscribed: 0, copy: None });
 
-thread_local! {
-    static IN_LISTENER: Cell<bool> = const { Cell::new(false) };
+struct Listeners {
+    by_number: BTreeMap<u64, Listener>,
+    subscribed: u64,
+    /// What they run from, outside the lock. The first event after a change makes it.
+    copy: Option<Arc<[Listener]>>,
 }
 
 /// Calls `listener` with every event in the process, until the result is dropped.
@@ -30,9 +32,11 @@ thread_local! {
 /// assert!(matches!(seen.recv(), Ok(events::Event::Breaker { .. })));
 /// ```
 pub fn subscribe(listener: impl Fn(&Event) + Send + Sync + 'static) -> Subscription {
-    let listener: Listener = Arc::new(listener);
-    change(|listeners| listeners.push(listener.clone()));
-    Subscription(Some(listener))
+    Subscription(Some(change(|listeners| {
+        listeners.subscribed += 1;
+        listeners.by_number.insert(listeners.subscribed, Arc::new(listener));
+        listeners.subscribed
+    })))
 }
 
 /// Keeps a listener subscribed until it is dropped. An event that another thread is delivering may still arrive.
@@ -42,7 +46,7 @@ pub fn subscribe(listener: impl Fn(&Event) + Send + Sync + 'static) -> Subscript
 /// drop(subscription);
 /// ```
 #[must_use = "dropping this unsubscribes the listener; call `detach` to keep it for good"]
-pub struct Subscription(Option<Listener>);
+pub struct Subscription(Option<u64>);
 
 impl Subscription {
     /// Leaves the listener subscribed for the life of the process.
@@ -57,10 +61,7 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        // Our own reference outlives the lock, so the listener's destructor never runs under it.
-        if let Some(own) = &self.0 {
-            change(|listeners| listeners.retain(|listener| !Arc::ptr_eq(listener, own)));
-        }
+        self.0.map(|number| change(|listeners| listeners.by_number.remove(&number)));
     }
 }
 
@@ -70,22 +71,21 @@ impl fmt::Debug for Subscription {
     }
 }
 
-fn change(edit: impl FnOnce(&mut Vec<Listener>)) {
-    let mut current = lock(&LISTENERS);
-    let mut listeners = current.as_deref().unwrap_or_default().to_vec();
-    edit(&mut listeners);
-    Switch::Listeners.set(!listeners.is_empty());
-    *current = Some(listeners.into());
+/// What it removes is dropped after the lock, since a listener's destructor is the user's code.
+fn change<R>(edit: impl FnOnce(&mut Listeners) -> R) -> R {
+    let mut listeners = lock(&LISTENERS);
+    let (result, old_copy) = (edit(&mut listeners), listeners.copy.take());
+    Switch::Listeners.set(!listeners.by_number.is_empty());
+    drop((listeners, old_copy));
+    result
 }
 
 pub(super) fn notify(event: &Event) {
-    if IN_LISTENER.get() {
-        return;
-    }
-    let listeners = lock(&LISTENERS).clone();
-    IN_LISTENER.set(true);
-    for listener in listeners.as_deref().unwrap_or_default() {
-        contain_panic(|| nesting::outside(|| listener(event)));
-    }
-    IN_LISTENER.set(false);
+    Watcher::Listeners.enter(|| {
+        let listeners = {
+            let Listeners { by_number, copy, .. } = &mut *lock(&LISTENERS);
+            copy.get_or_insert_with(|| by_number.values().cloned().collect()).clone()
+        };
+        listeners.iter().for_each(|listener| contain_panic(|| listener(event)));
+    });
 }

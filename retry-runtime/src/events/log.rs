@@ -1,17 +1,19 @@
 //! The log lines. A field is only computed if the line is wanted, and one that does not apply is left out.
 
+use std::fmt;
 use std::time::Duration;
 
 use tracing::Level;
 
-use super::Reason;
 use super::guards::BreakerState;
-use super::publish::{Ending, HedgeOutcome, Subject};
-use crate::platform::sync::contain_panic;
+use super::publish::{Ending, HedgeOutcome, Subject, shortened};
+use super::{Reason, cause};
+use crate::classify::chain::{Link, MOST_LINKS};
+use crate::platform::watcher::Watcher;
 
 macro_rules! log_line {
     ($($level_and_fields:tt)*) => {
-        contain_panic(|| tracing::event!(target: "retry_runtime", $($level_and_fields)*))
+        Watcher::Log.run(|| tracing::event!(target: "retry_runtime", $($level_and_fields)*))
     };
 }
 
@@ -25,17 +27,51 @@ macro_rules! call_line {
             attempt = $attempt,
             max_attempts = $max,
             wait_ms = $wait.map(whole_millis),
-            status = $subject.status,
+            status = $subject.failure.status,
             breaker = $subject.breaker.map(|breaker| &**breaker.name()),
             breaker_state = $subject.breaker.map(|breaker| breaker.state().as_str()),
             limiter = $subject.limiter,
             reason = $reason.map(Reason::as_str),
             // As a string, which subscribers escape: a line break in it cannot forge a log line.
             error = $subject.error_text(),
+            cause = $subject.error.and_then(|error| cause::describe(&$subject.failure, error.chain)),
+            fallback = $reason.filter(|reason| falls_back($subject, *reason)).map(|_| true),
             injected = $subject.injected.then_some(true),
             $message
         )
     };
+}
+
+fn falls_back(subject: &Subject<'_>, reason: Reason) -> bool {
+    let is_refusal = matches!(reason, Reason::Rejected | Reason::Limited);
+    let gave_up = subject.error.is_some() && !matches!(reason, Reason::Permanent | Reason::InDoubt);
+    subject.function.has_fallback && (is_refusal || gave_up)
+}
+
+/// Apart and at trace level, since they may hold secrets that the error's own text hides.
+fn sources(subject: &Subject<'_>, attempt: u32) {
+    struct Sources<'a, 'call>(&'a Subject<'call>);
+    impl fmt::Display for Sources<'_, '_> {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            let mut sources = self.0.sources();
+            sources.next().map_or(Ok(()), |first| write!(f, "{first}"))?;
+            sources.try_for_each(|source| write!(f, ": {source}"))
+        }
+    }
+    if subject.sources().next().is_some() {
+        let name = subject.function.name();
+        log_line!(Level::TRACE, event = "sources", name, attempt, sources = shortened(Sources(subject)), "sources");
+    }
+}
+
+impl<'a> Subject<'a> {
+    /// The chain starts with the error itself, unless its type hides that.
+    fn sources(&self) -> impl Iterator<Item = Link<'a>> {
+        let chain = self.error.and_then(|error| error.chain.map(|head| (head, error.is_head_of_chain)));
+        chain.into_iter().flat_map(|(head, is_itself)| {
+            std::iter::successors(Some(head), |link| link.source()).take(MOST_LINKS).skip(is_itself.into())
+        })
+    }
 }
 
 fn whole_millis(duration: Duration) -> u64 {
@@ -48,6 +84,7 @@ pub(super) fn retry(subject: &Subject<'_>, attempt: u32, max_attempts: Option<u3
     } else {
         call_line!(Level::INFO, "retry", subject, attempt, max_attempts, Some(wait), None::<Reason>, "retrying");
     }
+    sources(subject, attempt);
 }
 
 pub(super) fn end(subject: &Subject<'_>, ending: &Ending) {
@@ -64,6 +101,7 @@ pub(super) fn end(subject: &Subject<'_>, ending: &Ending) {
         }
         _ => call_line!(Level::WARN, "gave_up", subject, attempts, max, no_wait, Some(reason), "gave up"),
     }
+    sources(subject, attempts);
 }
 
 pub(super) fn hedge(name: &str, outcome: HedgeOutcome, attempt: u32, delay: Duration) {
@@ -108,6 +146,11 @@ pub(crate) fn limited(limiter: &str, in_flight: usize, waiting: usize, refused: 
 
 pub(crate) fn paused(limiter: &str, pause: Duration) {
     log_line!(Level::INFO, event = "paused", limiter, wait_ms = whole_millis(pause), "limiter paused");
+}
+
+#[cfg(feature = "catalog")]
+pub(crate) fn unmatched(error: &str) {
+    log_line!(Level::WARN, event = "unmatched", error, "a setting may have no effect");
 }
 
 pub(crate) fn version_mismatch(error_type: &str) {

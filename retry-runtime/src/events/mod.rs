@@ -20,6 +20,8 @@
 //! assert!(retries.iter().eq([1, 2]));
 //! ```
 
+#[cfg(feature = "tracing")]
+mod cause;
 pub(crate) mod guards;
 mod listeners;
 #[cfg_attr(not(feature = "tracing"), path = "no_log.rs")]

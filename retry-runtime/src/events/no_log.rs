@@ -21,6 +21,9 @@ pub(crate) fn limited(_: &str, _: usize, _: usize, _: u64) {}
 
 pub(crate) fn paused(_: &str, _: Duration) {}
 
+#[cfg(feature = "catalog")]
+pub(crate) fn unmatched(_: &str) {}
+
 pub(crate) fn version_mismatch(_: &str) {}
 
 #[cfg(feature = "chaos")]

@@ -1,13 +1,16 @@
 //! Takes what happened to the log and, if anything is watching, makes an [`Event`] of it for everything else.
 
-use std::fmt::{self, Write};
+use std::cell::OnceCell;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::guards::{BreakerState, WatchedBreaker};
 use super::sinks::{self, Function};
 use super::{ErrorInfo, Event, Reason, listeners, log};
+use crate::classify::Failure;
 use crate::classify::report::Report;
+use crate::classify::text::{first_bytes, text_of};
 use crate::platform::clock::{self, Moment};
 use crate::platform::switches::{Switch, watched};
 
@@ -20,7 +23,8 @@ pub(crate) struct Subject<'a> {
     #[cfg_attr(not(feature = "tracing"), expect(dead_code, reason = "only the log shows it"))]
     pub(crate) limiter: Option<&'a str>,
     pub(crate) error: Option<&'a Report<'a>>,
-    pub(crate) status: Option<u16>,
+    pub(crate) failure: Failure,
+    pub(crate) text: OnceCell<String>,
     pub(crate) injected: bool,
 }
 
@@ -111,35 +115,21 @@ fn deliver(event: &Event, function: Option<&'static Function>, breaker: Option<&
 
 impl Subject<'_> {
     fn error_info(&self) -> Option<ErrorInfo> {
-        Some(ErrorInfo { text: self.error_text()?, type_name: self.error?.type_name, status: self.status })
+        Some(ErrorInfo {
+            text: self.error_text()?.to_owned(),
+            type_name: self.error?.type_name,
+            status: self.failure.status,
+        })
     }
 
-    pub(super) fn error_text(&self) -> Option<String> {
-        let mut text = Cut { kept: String::new(), is_full: false };
-        // Whatever was written before the user's `Display` failed is still the best that there is.
-        let _ = write!(text, "{}", self.error?);
-        Some(text.kept)
+    /// Written once, however many ask.
+    pub(super) fn error_text(&self) -> Option<&str> {
+        let error = self.error?;
+        Some(self.text.get_or_init(|| shortened(error)))
     }
 }
 
-/// Keeps the start of a text. It reports no error when full, since some `Display` impls unwrap one.
-struct Cut {
-    kept: String,
-    is_full: bool,
-}
-
-impl Write for Cut {
-    fn write_str(&mut self, piece: &str) -> fmt::Result {
-        if self.is_full {
-            return Ok(());
-        }
-        let room = LONGEST_TEXT - self.kept.len();
-        let fits = (0..=room.min(piece.len())).rfind(|end| piece.is_char_boundary(*end)).unwrap_or(0);
-        self.kept.push_str(&piece[..fits]);
-        if fits < piece.len() {
-            self.kept.push('…');
-            self.is_full = true;
-        }
-        Ok(())
-    }
+pub(super) fn shortened(error: impl Display) -> String {
+    let text = text_of(error);
+    if text.len() > LONGEST_TEXT { format!("{}…", first_bytes(&text, LONGEST_TEXT)) } else { text }
 }

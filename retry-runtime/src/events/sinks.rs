@@ -13,6 +13,7 @@ use crate::platform::sync::contain_panic;
 pub(crate) struct Function {
     name: Name,
     pub(crate) is_logged: bool,
+    pub(crate) has_fallback: bool,
     /// Where the statistics keep its counters, to spare each call a look-up by name.
     pub(crate) counters: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
@@ -29,7 +30,7 @@ pub(crate) enum Name {
 
 impl Function {
     pub(crate) const fn new(name: Name) -> Self {
-        Self { name, is_logged: true, counters: OnceLock::new() }
+        Self { name, is_logged: true, has_fallback: false, counters: OnceLock::new() }
     }
 
     pub(crate) fn name(&'static self) -> &'static str {
@@ -48,11 +49,15 @@ type Receive = fn(&Event, Option<&'static Function>, Option<&dyn WatchedBreaker>
 
 type ReceiveHedge = fn(&'static Function, HedgeOutcome);
 
+/// Takes its name, its id, and whether it was in a registry.
+type ForgetBreaker = fn(&Arc<str>, usize, bool);
+
 pub(crate) struct Sink(OnceLock<(Receive, ReceiveHedge)>);
 
 pub(crate) static STATISTICS: Sink = Sink(OnceLock::new());
 pub(crate) static METRICS: Sink = Sink(OnceLock::new());
 pub(crate) static LIMITER_METRICS: OnceLock<fn(&Arc<str>, &LimiterNews)> = OnceLock::new();
+pub(crate) static BREAKER_DROPPED: OnceLock<ForgetBreaker> = OnceLock::new();
 
 impl Sink {
     pub(crate) fn register(&self, receive: Receive, receive_hedge: ReceiveHedge) {

@@ -13,6 +13,7 @@ pub(crate) mod sync;
 pub(crate) mod timer;
 #[cfg(feature = "testing")]
 mod virtual_clock;
+pub(crate) mod watcher;
 
 /// Whether this thread has entered a sandbox.
 #[inline]

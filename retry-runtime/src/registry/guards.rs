@@ -14,7 +14,9 @@ impl Breaker {
     /// ```
     #[must_use]
     pub fn named(name: &str) -> Self {
-        Registry::with(|registry| registry.breakers.get_or_create(name, || Self::new(name, BreakerConfig::new())))
+        Registry::with(|registry| {
+            registry.breakers.get_or_create(name, || Self::create(name, BreakerConfig::new(), true))
+        })
     }
 
     /// The breakers in the registry, in order of name.

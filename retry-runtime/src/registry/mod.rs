@@ -6,6 +6,8 @@ mod guards;
 #[cfg(feature = "chaos")]
 pub(crate) mod injections;
 pub(crate) mod overrides;
+#[cfg(feature = "catalog")]
+pub(crate) mod seen;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Mutex};

@@ -6,11 +6,12 @@ pub(super) fn read(link: crate::classify::chain::Link<'_>) -> super::reading::Re
 
     use super::reading::{Cause, Failure, downcast, ended_early, is, is_full};
     use crate::classify::chain::links;
+    use crate::classify::text::text_of;
 
     // The second is a hang-up in the middle of an HTTP/2 frame.
     let is_cut_off = |error| {
         let mut io_errors = links(Some(error)).filter_map(downcast::<std::io::Error>);
-        ended_early(error) || io_errors.any(|io| io.to_string() == "bytes remaining on stream")
+        ended_early(error) || io_errors.any(|io| text_of(io) == "bytes remaining on stream")
     };
     if let Some(error) = downcast::<hyper::Error>(link) {
         let is_hung_up = error.is_incomplete_message() || error.is_canceled() || error.is_closed();

@@ -2,7 +2,8 @@ use std::io::{self, ErrorKind};
 
 use super::reading::{Reading, ended_early, is};
 use crate::classify::chain::{Link, downcast};
-use crate::classify::{Cause, Failure, Strain, codes};
+use crate::classify::text::text_of;
+use crate::classify::{Cause, Code, Failure, Strain, codes};
 
 #[doc(hidden)]
 #[macro_export]
@@ -33,14 +34,16 @@ pub fn postgres_server(sqlstate: &str, is_fatal: bool, message: &str) -> Reading
     let is_refused_login = message.contains("authentication failed") || message.starts_with("no such ");
     if sqlstate == "08P01" && is_fatal && !is_refused_login {
         let is_full = message.starts_with("no more connections allowed") || message == "query_wait_timeout";
-        return Some(Failure::strained_if(Cause::Transient, is_full, Strain::Full));
+        return Some(
+            Failure::strained_if(Cause::Transient, is_full, Strain::Full).with_code(Code::of_sqlstate(sqlstate)),
+        );
     }
     Some(codes::read_sqlstate(sqlstate, message))
 }
 
 /// The kind of a tokio-postgres error is private, and only shows in its text.
 pub fn postgres_client(error: Link<'_>, is_closed: bool) -> Reading {
-    let is_kind = |text: &str| error.to_string().starts_with(text);
+    let is_kind = |text: &str| text_of(error).starts_with(text);
     let is_absent = match error.source().map(downcast::<io::Error>) {
         None if is_kind("timeout waiting for server") => return is(Cause::Timeout),
         // A stopped server has no Unix socket. The other is `target_session_attrs`, with no such server yet.

@@ -1,6 +1,7 @@
 use super::reading::{Reading, is, is_full};
 use crate::classify::chain::Link;
-use crate::classify::{Cause, io};
+use crate::classify::text::text_of;
+use crate::classify::{Cause, Code, Failure, io};
 
 #[doc(hidden)]
 #[macro_export]
@@ -29,11 +30,12 @@ pub fn redis_server(code: &str, detail: &str) -> Reading {
     if detail.starts_with("max number of clients") {
         return is_full();
     }
-    let passes = matches!(code, "LOADING" | "TRYAGAIN" | "CLUSTERDOWN" | "MASTERDOWN" | "BUSY");
-    is(if passes { Cause::Transient } else { Cause::Permanent })
+    let passing = ["LOADING", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "BUSY"].into_iter().find(|known| *known == code);
+    passing
+        .map_or(is(Cause::Permanent), |code| Some(Failure::from(Cause::Transient).with_code(Some(Code::Redis(code)))))
 }
 
 /// Older versions keep their io error out of the chain.
 pub fn redis_client(error: Link<'_>) -> Reading {
-    io::cause_in_text(&error.to_string(), None).map(Into::into)
+    io::cause_in_text(&text_of(error), None).map(Into::into)
 }

@@ -1,5 +1,6 @@
 use super::reading::{Reading, ended_early, is};
 use crate::classify::chain::{Link, links};
+use crate::classify::text::text_of;
 use crate::classify::{Cause, Failure};
 use crate::http::HttpError;
 
@@ -50,7 +51,7 @@ const FAILED_CONNECTS: &[&str] =
     &["dns error", "request was canceled", "tunnel error: unexpected end of file", "unexpected eof while tunneling"];
 
 pub fn reqwest(error: Link<'_>, status: Option<u16>, is_timeout: bool, is_connect: bool) -> Reading {
-    let has_failed = |link: Link<'_>| FAILED_CONNECTS.iter().any(|text| link.to_string().starts_with(text));
+    let has_failed = |link: Link<'_>| FAILED_CONNECTS.iter().any(|text| text_of(link).starts_with(text));
     match status {
         // `error_for_status` keeps the status, though not the hint.
         Some(status) => Some(Failure::http(&HttpError::new(status))),

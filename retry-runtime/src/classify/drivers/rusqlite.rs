@@ -1,5 +1,5 @@
-use super::reading::{Reading, is};
-use crate::classify::codes;
+use super::reading::Reading;
+use crate::classify::{Code, Failure, codes};
 
 #[doc(hidden)]
 #[macro_export]
@@ -21,5 +21,6 @@ macro_rules! __read_rusqlite {
 
 /// The code is a `NonZero` from rusqlite 0.44 on.
 pub fn sqlite(code: impl Into<i32>) -> Reading {
-    is(codes::of_sqlite(code.into()))
+    let code = code.into();
+    Some(Failure::from(codes::of_sqlite(code)).with_code(Some(Code::Sqlite(code))))
 }

@@ -2,6 +2,7 @@
 
 use super::reading::{Reading, sqlite};
 use crate::classify::chain::Link;
+use crate::classify::text::text_of;
 
 #[doc(hidden)]
 #[macro_export]
@@ -46,6 +47,6 @@ macro_rules! __read_sea_orm {
 
 /// sea-orm does not export rusqlite's inner error, which prints as `Error code 5: …`.
 pub fn sea_orm_sqlite(error: Link<'_>) -> Reading {
-    let text = error.source()?.to_string();
+    let text = text_of(error.source()?);
     sqlite(text.strip_prefix("Error code ")?.split_once(':')?.0.parse::<i32>().ok()?)
 }

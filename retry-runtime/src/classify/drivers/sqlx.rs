@@ -2,6 +2,7 @@ use std::io::{self, ErrorKind};
 
 use super::reading::{Reading, ended_early, is, postgres_server, sqlite};
 use crate::classify::chain::Link;
+use crate::classify::text::text_of;
 use crate::classify::{Cause, codes};
 
 #[doc(hidden)]
@@ -31,10 +32,14 @@ macro_rules! __read_sqlx {
 
 /// Tells the databases apart by the shape of their codes, so that none of sqlx's drivers has to be built.
 pub fn sqlx_database(error: Link<'_>, code: &str, message: &str) -> Reading {
-    if let Some(number) = mysql_number(&error.to_string(), code, message) {
+    if let Some(number) = mysql_number(&text_of(error), code, message) {
         Some(codes::read_mysql(number))
     } else if code.len() == 5 {
-        postgres_server(code, format!("{error:?}").starts_with("PgDatabaseError { severity: Fatal"), message)
+        postgres_server(
+            code,
+            text_of(format_args!("{error:?}")).starts_with("PgDatabaseError { severity: Fatal"),
+            message,
+        )
     } else {
         code.parse::<i32>().map_or(is(Cause::Permanent), sqlite)
     }

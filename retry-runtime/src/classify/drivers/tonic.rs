@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::reading::{Reading, ended_early};
 use crate::classify::chain::{Link, downcast, links};
-use crate::classify::{Cause, Failure, Strain};
+use crate::classify::{Cause, Code, Failure, Strain};
 use crate::engine::Verdict;
 
 #[doc(hidden)]
@@ -60,14 +60,11 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
         INTERNAL => is_proxys_page(message, &["429", "503"]).then_some(Strain::Full),
         _ => None,
     };
-    Some(Failure {
-        cause,
-        status: None,
-        server_allows_retry,
-        hint,
-        strain,
-        may_be_rate_limit: code == RESOURCE_EXHAUSTED,
-    })
+    let (may_be_rate_limit, code) = (
+        code == RESOURCE_EXHAUSTED,
+        cause.filter(|cause| !matches!(cause, Cause::Connection | Cause::Timeout)).map(|_| Code::Grpc(code)),
+    );
+    Some(Failure { cause, status: None, server_allows_retry, hint, strain, code, may_be_rate_limit })
 }
 
 /// With no body, tonic calls these statuses `UNAVAILABLE`. With one, it fails to decode that first.

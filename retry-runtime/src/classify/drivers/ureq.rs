@@ -5,6 +5,7 @@ use std::io;
 use super::reading::{Reading, ended_early, is};
 use crate::classify::chain::{Link, downcast};
 use crate::classify::io::cause_in_text;
+use crate::classify::text::text_of;
 use crate::classify::{Cause, Failure};
 use crate::http::HttpError;
 
@@ -45,7 +46,7 @@ fn is_cut_off(text: &str) -> bool {
 /// An `io::Error` of ureq's own making, which is all that a body gives when it is read through `io::Read`.
 pub fn ureq_body(link: Link<'_>) -> Reading {
     let error = downcast::<io::Error>(link)?;
-    is_cut_off(&error.to_string()).then_some(Cause::Connection.into())
+    is_cut_off(&text_of(error)).then_some(Cause::Connection.into())
 }
 
 pub fn ureq_status(status: u16, retry_after: Option<&str>, date: Option<&str>) -> Reading {
@@ -59,7 +60,7 @@ pub fn ureq_io(error: Link<'_>, read: super::Reader) -> Reading {
 
 /// By its text, since a variant without fields cannot have a stand-in.
 pub fn ureq_other(error: Link<'_>) -> Reading {
-    let text = error.to_string();
+    let text = text_of(error);
     // These two only print the io error that stopped them.
     let text =
         text.strip_prefix("json: ").or(text.split_once(" decompression failed: ").map(|(_, io)| io)).unwrap_or(&text);

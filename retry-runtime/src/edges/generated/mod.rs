@@ -6,6 +6,7 @@ mod blocking;
 mod choices;
 mod class;
 mod closure;
+mod entry;
 mod hooks;
 #[cfg(feature = "chaos")]
 mod injection;
@@ -25,6 +26,7 @@ pub use blocking::*;
 pub use choices::*;
 pub use class::*;
 pub use closure::*;
+pub use entry::*;
 pub use hooks::*;
 #[cfg(feature = "chaos")]
 pub use injection::*;

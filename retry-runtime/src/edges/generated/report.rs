@@ -10,9 +10,15 @@ use super::reach::{Head, Way, head};
 use crate::classify::chain::Link;
 use crate::classify::report::{Report, Text};
 
-fn report<'a, E, Hidden: Way<E>>(error: &'a E, shown: Option<Link<'a>>, text: Text<'a>) -> Report<'a> {
+fn report<'a, E, Hidden: Way<E>>(
+    error: &'a E,
+    (shown, is_itself): (Option<Link<'a>>, bool),
+    text: Text<'a>,
+) -> Report<'a> {
     let type_name = if type_name::<E>() == type_name::<super::NoValue>() { "None" } else { type_name::<E>() };
-    Report { chain: head::<E, Hidden>(error, shown), text, type_name }
+    let chain = head::<E, Hidden>(error, shown);
+    let is_head_of_chain = is_itself && chain.zip(shown).is_some_and(|(head, shown)| std::ptr::addr_eq(head, shown));
+    Report { chain, is_head_of_chain, text, type_name }
 }
 
 /// Each rung's `report` gives a closure, so that the report is built inside the cold call that takes it.
@@ -24,7 +30,7 @@ impl<'a, E> Seen<'a, E> {
     #[inline(always)]
     pub fn report<Hidden: Way<E>>(&self, _: Hidden) -> impl FnOnce() -> Report<'a> + use<'a, E, Hidden> {
         let error = self.error;
-        move || report::<E, Hidden>(error, None, Text::TypeName)
+        move || report::<E, Hidden>(error, (None, false), Text::TypeName)
     }
 }
 
@@ -57,11 +63,11 @@ macro_rules! rungs {
     )*};
 }
 rungs! { |error|
-    Rung7 where [Error + 'static] => Some(error), Display;
-    Rung6 where [Head + Display] => Some(error.head()), Display;
-    Rung5 where [Deref<Target: Head> + Display] => Some((**error).head()), Display;
-    Rung4 where [Error] => error.source(), Display;
-    Rung3 where [Deref<Target: Error> + Display] => (**error).source(), Display;
-    Rung2 where [Display] => None, Display;
-    Rung1 where [Debug] => None, Debug;
+    Rung7 where [Error + 'static] => (Some(error), true), Display;
+    Rung6 where [Head + Display] => (Some(error.head()), true), Display;
+    Rung5 where [Deref<Target: Head> + Display] => (Some((**error).head()), true), Display;
+    Rung4 where [Error] => (error.source(), false), Display;
+    Rung3 where [Deref<Target: Error> + Display] => ((**error).source(), false), Display;
+    Rung2 where [Display] => (None, false), Display;
+    Rung1 where [Debug] => (None, false), Debug;
 }

@@ -4,10 +4,11 @@ use serde::de::{Deserialize, Deserializer, Error};
 
 use super::value::Value;
 use super::{Pair, SettingsError, configs, grammar, normal_key};
+#[cfg(feature = "catalog")]
+use crate::edges::catalog;
 use crate::guards::breaker::Breaker;
 use crate::guards::budget::{Budget, BudgetConfig};
 use crate::guards::limiter::{Limiter, LimiterConfig};
-use crate::platform::sync::lock;
 use crate::registry::Registry;
 use crate::registry::overrides::{Patch, Pattern};
 
@@ -22,8 +23,8 @@ const SECTIONS: &[&str] = &["overrides", "breakers", "budgets", "limiters"];
 /// let settings: retry_runtime::Settings = toml::from_str(
 ///     r#"
 ///     [overrides]
-///     "app::db::*" = { max = 1, base = "2s" }
-///     "app::mail::send" = "max = 0"
+///     "app::db::*" = { at_most = 1, base = "2s" }
+///     "app::mail::send" = "timeout = 30s"
 ///
 ///     [breakers.db]
 ///     failure_rate = "50%"
@@ -75,7 +76,38 @@ impl Settings {
         for (name, config) in &self.limiters {
             Limiter::named(name).configure(*config);
         }
-        Registry::with(|registry| lock(&registry.overrides.0).clone_from(&self.overrides));
+        Registry::with(|registry| registry.overrides.replace(&self.overrides));
+        #[cfg(feature = "catalog")]
+        catalog::warn(self.unmatched());
+    }
+
+    /// One error, with the nearest name, for each override or guard that no `#[retry]` or `retrying!` in the program is
+    /// known to refer to. [`apply`](Self::apply) logs the same as warnings, and goes on.
+    ///
+    /// A name that is written as a literal, or left to its default, is known whether or not it has been called. One
+    /// that is computed is known from its first call, and a guard that is given as a handle is not known at all.
+    ///
+    /// ```
+    /// #[retry_runtime::retry(name = "app::save", breaker = "db")]
+    /// fn save() -> Option<()> {
+    ///     Some(())
+    /// }
+    ///
+    /// let settings: retry_runtime::Settings = toml::from_str("overrides.'app::safe' = 'at_most = 0'")?;
+    /// let message = "`app::safe`: no function is known by this name; the nearest is `app::save`";
+    /// assert_eq!(settings.unmatched()[0].to_string(), message);
+    /// # Ok::<(), toml::de::Error>(())
+    /// ```
+    #[cfg(feature = "catalog")]
+    #[must_use]
+    pub fn unmatched(&self) -> Vec<SettingsError> {
+        use crate::registry::seen::Kind;
+        let catalog = catalog::Catalog::read();
+        let breakers = self.breakers.keys().map(|name| (Kind::Breaker, name));
+        let budgets = self.budgets.keys().map(|name| (Kind::Budget, name));
+        let guards = breakers.chain(budgets).chain(self.limiters.keys().map(|name| (Kind::Limiter, name)));
+        let overrides = self.overrides.keys().filter_map(|pattern| catalog.check_override(pattern));
+        overrides.chain(guards.filter_map(|(kind, name)| catalog.check_guard(kind, name))).collect()
     }
 
     fn read(file: &Value) -> Result<Self, SettingsError> {
@@ -112,14 +144,20 @@ fn read_section<Name: Ord, Config>(
     read_name: impl Fn(&str) -> Result<Name, SettingsError>,
     read_config: impl Fn(&Name, &[Pair]) -> Result<Config, SettingsError>,
 ) -> Result<(), SettingsError> {
-    for (name, value) in section.entries(&format!("{section_name} by name"))? {
+    let entries = section.entries(&format!("{section_name} by name"))?;
+    for (name, value) in entries.iter().filter(|(_, value)| !matches!(value, Value::Nothing)) {
         let mut read = || {
             let key = read_name(name)?;
             let config = read_config(&key, &value.pairs()?)?;
             into.insert(key, config)
                 .map_or(Ok(()), |_| Err(SettingsError::about(name, "this name is given twice; keep one")))
         };
-        read().map_err(|error| SettingsError(format!("in {section_name}.{name:?}, {error}")))?;
+        read().map_err(|error| {
+            let whole = value.rest_of_name().map(|rest| format!("{name}{rest}"));
+            let dots =
+                whole.map(|whole| format!("; if the name has dots, quote it, as in `[{section_name}.{whole:?}]`"));
+            SettingsError::new(&format!("in {section_name}.{name:?}, {error}{}", dots.unwrap_or_default()))
+        })?;
     }
     Ok(())
 }

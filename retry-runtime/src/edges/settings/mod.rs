@@ -16,6 +16,7 @@ use std::fmt;
 pub use file::Settings;
 pub(crate) use text::pairs;
 
+use crate::classify::text::is_control;
 use crate::registry::overrides::grammar;
 
 const LONGEST_TEXT: usize = 4096;
@@ -31,7 +32,11 @@ pub struct SettingsError(String);
 
 impl SettingsError {
     pub(crate) fn about(subject: &str, fix: &str) -> Self {
-        Self(format!("`{}`: {fix}", subject.replace(char::is_control, " ")))
+        Self::new(&format!("`{subject}`: {fix}"))
+    }
+
+    pub(crate) fn new(message: &str) -> Self {
+        Self(message.replace(is_control, " "))
     }
 }
 

@@ -1,10 +1,13 @@
 //! Takes any self-describing format down to text and tables, so that a file goes through the same parser as a string.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 
-use super::{Pair, SettingsError, check_length, pairs};
+use super::{Pair, SettingsError, check_length, normal_key, pairs};
+
+const MERGE: &str = "YAML's merge key `<<` takes one table of settings here; write `<<: *name`";
 
 pub(super) enum Value {
     /// A null, which counts as left out.
@@ -26,6 +29,13 @@ impl Value {
             Self::Text(text) => pairs(text),
             Self::Table(entries) => entries.iter().filter_map(pair).collect(),
         }
+    }
+
+    /// The rest of a name that TOML has split at its dots, if this looks like that.
+    pub(super) fn rest_of_name(&self) -> Option<String> {
+        let Self::Table(entries) = self else { return None };
+        let (key, inner) = entries.iter().find(|(_, value)| matches!(value, Self::Table(_)))?;
+        Some(format!(".{key}{}", inner.rest_of_name().unwrap_or_default()))
     }
 
     pub(super) fn entries(&self, what: &str) -> Result<&[(String, Self)], SettingsError> {
@@ -80,11 +90,21 @@ impl<'de> Visitor<'de> for ValueVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
-        let mut entries = Vec::new();
+        let (mut entries, mut merged) = (Vec::new(), Vec::new());
         while let Some(key) = map.next_key::<String>()? {
             check_length(&key).map_err(de::Error::custom)?;
-            entries.push((key, map.next_value()?));
+            match key.as_str() {
+                // How serde_json hands over a number once any crate has switched on `arbitrary_precision`.
+                "$serde_json::private::Number" => return map.next_value(),
+                "<<" => match map.next_value().map_err(|_| de::Error::custom(MERGE))? {
+                    Value::Table(table) => merged.extend(table),
+                    _ => return Err(de::Error::custom(MERGE)),
+                },
+                _ => entries.push((key, map.next_value()?)),
+            }
         }
+        let own: BTreeSet<_> = entries.iter().map(|(key, _)| normal_key(key)).collect();
+        entries.extend(merged.into_iter().filter(|(key, _)| !own.contains(&normal_key(key))));
         Ok(Value::Table(entries))
     }
 }

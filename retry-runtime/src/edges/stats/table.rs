@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use super::{FailedAttempt, FunctionStats, Snapshot};
+use crate::classify::text::{escaped, is_control};
 
 impl fmt::Display for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -85,7 +86,7 @@ fn failure_row(function: &str, failure: &FailedAttempt) -> [String; 5] {
     // humantime only prints the years from 1970 to 9999.
     let last_printable = SystemTime::UNIX_EPOCH + Duration::from_secs(253_402_300_799);
     let when = humantime::format_rfc3339_millis(failure.time.clamp(SystemTime::UNIX_EPOCH, last_printable));
-    let one_line = failure.error.text.replace(char::is_control, " ");
+    let one_line = failure.error.text.replace(is_control, " ");
     [function.to_owned(), when.to_string(), failure.attempt.to_string(), time(failure.wait), one_line]
 }
 
@@ -99,7 +100,9 @@ fn time(duration: Option<Duration>) -> String {
 
 /// Empty if there are no rows.
 fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = std::iter::once(headings.map(str::to_owned)).chain(rows).collect();
+    let rows: Vec<_> = std::iter::once(headings.map(str::to_owned))
+        .chain(rows.map(|row| row.map(|cell| escaped(&cell).into_owned())))
+        .collect();
     if rows.len() == 1 {
         return String::new();
     }

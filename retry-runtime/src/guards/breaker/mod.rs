@@ -19,7 +19,7 @@ pub(crate) use state::Force;
 use state::State;
 
 use crate::events::guards::{BreakerState, BreakerStats, WatchedBreaker};
-use crate::events::{log, publish};
+use crate::events::{log, publish, sinks};
 use crate::guards::Key;
 use crate::platform::clock::{self, Moment};
 use crate::platform::sync::modelled::{AtomicU64, Mutex, lock};
@@ -48,6 +48,7 @@ pub struct Breaker(Arc<Shared>);
 #[repr(align(128))]
 struct Shared {
     name: Arc<str>,
+    is_named: bool,
     /// What healthy calls read instead of the state. Written only under the lock; relaxed loads are enough.
     summary: AtomicU64,
     /// Successes after a flaky spell that the state has not been told of, so that those take no lock either.
@@ -65,9 +66,13 @@ impl Breaker {
     /// ```
     #[must_use]
     pub fn new(name: &str, config: BreakerConfig) -> Self {
+        Self::create(name, config, false)
+    }
+
+    pub(crate) fn create(name: &str, config: BreakerConfig, is_named: bool) -> Self {
         let state = State::new(config);
         let (summary, successes) = (AtomicU64::new(state.summary()), AtomicU64::new(0));
-        Self(Arc::new(Shared { name: name.into(), summary, successes, state: Mutex::new(state) }))
+        Self(Arc::new(Shared { name: name.into(), is_named, summary, successes, state: Mutex::new(state) }))
     }
 
     /// Replaces the settings, at any time. The state stays; a new window starts its counts afresh.
@@ -208,6 +213,15 @@ impl Breaker {
             publish::breaker(&self.without_key(), from, to, sequence);
         }
         result
+    }
+}
+
+/// Its share of the gauges goes with it.
+impl Drop for Shared {
+    fn drop(&mut self) {
+        sinks::BREAKER_DROPPED
+            .get()
+            .inspect(|forget| forget(&self.name, std::ptr::from_ref(self).addr(), self.is_named));
     }
 }
 

@@ -69,13 +69,17 @@ impl<'a> KeyedBreaker<'a> {
 
     /// No two keys of a breaker are half-open in the same generation.
     fn probing(&self, generation: u64) -> Probing {
-        Probing { breaker: Arc::as_ptr(&self.breaker.0).addr(), generation }
+        Probing { breaker: self.id(), generation }
     }
 }
 
 impl WatchedBreaker for KeyedBreaker<'_> {
     fn name(&self) -> &Arc<str> {
         &self.breaker.0.name
+    }
+
+    fn id(&self) -> usize {
+        Arc::as_ptr(&self.breaker.0).addr()
     }
 
     fn state(&self) -> BreakerState {
