@@ -5,7 +5,7 @@ use quote::ToTokens;
 use syn::{Error, Expr, Result};
 
 use crate::operation::{Binding, Operation, Passing};
-use crate::options::{Kind, Options, Spec, grammar};
+use crate::options::{Hedge, Kind, Options, Spec, Value, grammar};
 use crate::tokens::{is_punct, is_word, mentions};
 use crate::warning::Warning;
 
@@ -90,15 +90,23 @@ fn hedge(options: &Options, operation: &Operation) -> Result<()> {
     let sync = "a hedge runs beside the first attempt and the loser is dropped, which a blocking attempt cannot be; \
                 make this async, or remove `hedge`";
     refuse_key(options, "hedge", !operation.is_async, sync)?;
+    let is_too_late = matches!(
+        (&options.hedge, &options.timeout),
+        (Some(Value::Literal(Hedge::Delay(delay))), Some(Value::Literal(timeout))) if delay >= timeout
+    );
+    refuse_key(options, "hedge", is_too_late, "`timeout` ends the attempt before its hedge is due; shorten the delay")?;
+    let runs_once = options.literals.max == Some(0) || options.literals.attempts == Some(1);
+    refuse_key(options, "hedge", runs_once, "a hedge uses one of the retries, and there are none; write `max = 1`")?;
     let keep = "with `hedge`, two attempts run at once, so neither can carry changes over to the other; use `clone(…)`";
     refuse_key(options, "keep", true, keep)?;
-    let mut exclusive = operation.bindings.iter().filter(|binding| binding.is_mutable_reference());
+    let mut exclusive =
+        operation.bindings.iter().filter(|it| it.is_mutable_reference() || it.is_receiver && it.mutability.is_some());
     exclusive.find(|binding| may_change(operation.body.stream(), &binding.name)).map_or(
         Ok(()),
         |Binding { name, .. }| {
             let fix = format!(
-                "with `hedge`, two attempts run at once, so they cannot both have `{name}` as `&mut`; take a shared \
-             reference, or if the body only reads it, write `&*{name}` there"
+                "with `hedge`, two attempts run at once, so they cannot both change `{name}`; take a shared \
+             reference, or if the body only reads it, write `let shared = &*{name};` there"
             );
             Err(Error::new(name.span(), fix))
         },

@@ -280,3 +280,34 @@ async fn in_a_sandbox_it_outruns_injected_latency_and_is_not_among_the_waits() {
     let number = retry_runtime::retrying!(hedge = "1m", async |attempt| Some(attempt.number())).await;
     assert_eq!((number, sandbox.elapsed(), sandbox.waits()), (Some(2), secs(60), vec![]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn reset_after_goes_by_the_attempt_whose_error_stands_and_not_by_the_round() {
+    for (script, attempts) in
+        [([Reset(400); 8], 4), ([Reset(600), Reset(1), Reset(1), Reset(600), Reset(1), Reset(1), Reset(1), Ok(1)], 7)]
+    {
+        let (_sandbox, service) = (Sandbox::with_executor_clock(), Service::new(&script));
+        let call = retrying!(hedge = "300ms", reset_after = "500ms", async |attempt| service.serve(attempt).await);
+        assert_eq!((call.await.is_err(), service.spans().len()), (true, attempts));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn none_starts_after_shutdown() {
+    let (stop, service) = (tokio_util::sync::CancellationToken::new(), Service::new(&[Reset(100), Ok(1)]));
+    stop.cancel();
+    let call = retrying!(hedge = "50ms", shutdown = stop.cancelled(), async |attempt| service.serve(attempt).await);
+    assert_eq!((call.await.is_err(), service.spans()), (true, vec![(0, 100)]));
+}
+
+#[tokio::test]
+async fn a_first_attempt_that_uses_up_the_tasks_budget_does_not_starve_the_hedge() {
+    let permits = tokio::sync::Semaphore::new(1);
+    let call = retrying!(hedge = "1ms", async |attempt| {
+        for _ in 0..if attempt.number() == 1 { 100_000_000 } else { 1_000 } {
+            drop(permits.acquire().await);
+        }
+        Some(attempt.number())
+    });
+    assert_eq!(call.await, Some(2));
+}

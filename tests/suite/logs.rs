@@ -243,7 +243,9 @@ async fn each_hedge_that_is_due_is_logged_and_counted_with_its_outcome() {
         );
         json!({"level": "DEBUG", "event": "hedge", "name": "get", "attempt": attempt, "wait_ms": 50, "outcome": outcome})
     };
-    assert_eq!(log.take(), [line("won", 2), line("lost", 2), line("skipped", 1)]);
+    let mut skipped = line("skipped", 2);
+    skipped["reason"] = "exhausted".into();
+    assert_eq!(log.take(), [line("won", 2), line("lost", 2), skipped]);
     let table = "hedges of  won  lost  skipped\nget        1    1     1\n";
     assert!(retry_runtime::stats::snapshot().to_string().contains(table));
 }

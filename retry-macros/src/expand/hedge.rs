@@ -36,6 +36,7 @@ impl Expansion<'_> {
             true => (code!(#private::Some(__result)), code!(__held)),
             false => (code!(#private::last_error(__result)), code!(#private::from_error::<#output>(__held))),
         };
+        let is_shut_down = self.signal().map_or_else(|| code!(false), |signal| code!(#private::is_set_now(#signal)));
         let (after_attempt, judged) = (self.after_attempt(), self.judged());
         code! {
             let (__result, mut __running, __judged) = {
@@ -44,7 +45,10 @@ impl Expansion<'_> {
                 let mut __race = #private::pin!(#private::Race::new(&__hedger, __running, #notes));
                 loop {
                     if __race.needs_body() { #start }
-                    let #private::Some((__ended, mut __running)) = __race.as_mut().next(&mut __call).await else { continue };
+                    let #private::Some((__ended, mut __running)) = __race.as_mut().next(&mut __call).await else {
+                        __race.as_mut().admit_hedge(&mut __call, #is_shut_down);
+                        continue;
+                    };
                     let __result = match __ended {
                         #private::Ok(__result) => __result,
                         #private::Err(__cause) => #timed_out,

@@ -9,9 +9,10 @@ use super::state::State;
 use super::{Options, RunningAttempt, Site, judge};
 use crate::classify::filter::Filter;
 use crate::classify::report::Report;
+use crate::engine::Reason;
 use crate::engine::policy::LONGEST;
 use crate::guards::hedging::Hedging;
-use crate::platform::clock::Moment;
+use crate::platform::clock;
 use crate::platform::nesting;
 
 /// The option `hedge`. Not `Copy`, so that an async block takes it along.
@@ -87,30 +88,30 @@ impl Hedger {
         }
     }
 
-    /// A hedge is an early retry, so it needs all that a retry does; and it waits for nothing.
+    /// A hedge is an early retry, so it needs all that a retry does; and it waits for nothing. `Err` is the log's reason.
     pub(super) fn admit<'call>(
         &self,
         state: &mut State,
         options: &'call Options,
-        now: Moment,
-    ) -> Option<RunningAttempt<'call>> {
+        is_committing: bool,
+        is_shut_down: bool,
+    ) -> Result<RunningAttempt<'call>, &'static str> {
+        let skip_if = |condition: bool, reason| if condition { Err(reason) } else { Ok(()) };
         let (policy, enclosing) = (judge::policy(self.site, Some(options)), nesting::enclosing());
         let mut attempt = RunningAttempt::new(options);
         attempt.read_override(self.site);
-        let has_time = attempt.deadline().is_none_or(|deadline| now < deadline.end);
-        let has_retry = !policy.is_slowed && (policy.is_forever() || state.retries_used() < policy.max);
-        if !has_time || !has_retry || enclosing.run_once || enclosing.is_committing || !self.shared.spend() {
-            return None;
-        }
-        if !attempt.admit_if_free(self.site) {
-            self.shared.earn(1.0);
-            return None;
-        }
+        skip_if(is_committing || enclosing.is_committing, "committing")?;
+        skip_if(is_shut_down, "shutdown")?;
+        skip_if(policy.is_slowed || !policy.is_forever() && state.retries_used() >= policy.max, "exhausted")?;
+        skip_if(enclosing.run_once, "nested")?;
+        skip_if(attempt.deadline().is_some_and(|deadline| clock::now() >= deadline.end), "deadline")?;
+        skip_if(!self.shared.spend(), "cap")?;
+        attempt.admit_if_free(self.site).map_err(Reason::as_str).inspect_err(|_| self.shared.earn(1.0))?;
         let start = state.start(self.site);
         state.update_retries(start, |retries| {
             (retries.attempt, retries.hedges) = (retries.attempt.saturating_add(1), retries.hedges.saturating_add(1));
             retries.max_attempts = policy.max_attempts();
         });
-        Some(attempt)
+        Ok(attempt)
     }
 }

@@ -41,9 +41,12 @@ struct Course<'call> {
     alarm: Option<(Moment, Timer)>,
     /// Set from the start of the hedge until its outcome is published.
     hedge_number: Option<u32>,
+    hedge_goes_first: bool,
+    /// The latest to end, and how long it ran.
     ended: Which,
-    /// The first attempt's retryable failure, and whether chaos touched it.
-    held: Option<(Judged, bool)>,
+    took: Duration,
+    /// The first attempt's retryable failure, whether chaos touched it, and how long it ran.
+    held: Option<(Judged, bool, Duration)>,
     hedges_hint: Option<Duration>,
 }
 
@@ -83,7 +86,9 @@ impl<'call, F: Future> Race<'call, F> {
             hedge: None,
             alarm: None,
             hedge_number: None,
+            hedge_goes_first: false,
             ended: Which::First,
+            took: Duration::ZERO,
             held: None,
             hedges_hint: None,
         };
@@ -105,7 +110,11 @@ impl<'call, F: Future> Race<'call, F> {
         }
     }
 
-    /// Gives `None` if a hedge has been admitted, and needs its body.
+    pub fn admit_hedge(self: Pin<&mut Self>, call: &mut Call, is_shut_down: bool) {
+        self.project().course.admit_hedge(&mut call.state, is_shut_down);
+    }
+
+    /// Gives `None` when the hedge is due.
     pub fn next<'a>(self: Pin<&'a mut Self>, call: &'a mut Call) -> Next<'a, 'call, F> {
         Next { race: self, state: &mut call.state }
     }
@@ -126,27 +135,30 @@ impl<'call, F: Future> Race<'call, F> {
     ) -> Poll<Option<Ended<'call, F::Output>>> {
         let mut this = self.project();
         loop {
-            if let Some(runner) = &mut this.course.first {
-                let result = runner.poll(this.first_body.as_mut().as_pin_mut(), cx);
-                if runner.attempt.is_committing() {
-                    *this.hedge_body = None;
-                    this.course.drop_loser(Which::Hedge);
+            // In turn, since the one that goes first can use up tokio's cooperative budget.
+            this.course.hedge_goes_first = this.course.hedge.is_some() && !this.course.hedge_goes_first;
+            let order =
+                if this.course.hedge_goes_first { [Which::Hedge, Which::First] } else { [Which::First, Which::Hedge] };
+            for (which, other) in [(order[0], order[1]), (order[1], order[0])] {
+                let (runner, body) = match which {
+                    Which::First => (this.course.first.as_mut(), this.first_body.as_mut().as_pin_mut()),
+                    Which::Hedge => (this.course.hedge.as_deref_mut(), this.hedge_body.as_mut().map(Pin::as_mut)),
+                };
+                let Some(runner) = runner else { continue };
+                let (result, is_committing) = (runner.poll(body, cx), runner.attempt.is_committing());
+                let mut drop_body = |which| match which {
+                    Which::First => this.first_body.set(None),
+                    Which::Hedge => *this.hedge_body = None,
+                };
+                if is_committing {
+                    drop_body(other);
+                    this.course.drop_loser(other);
                 }
                 if let Poll::Ready(result) = result {
-                    return Poll::Ready(this.course.end(Which::First, state, || this.first_body.set(None), result));
+                    return Poll::Ready(this.course.end(which, state, || drop_body(which), result));
                 }
             }
-            if let Some(runner) = &mut this.course.hedge {
-                let result = runner.poll(this.hedge_body.as_mut().map(Pin::as_mut), cx);
-                if runner.attempt.is_committing() {
-                    this.first_body.set(None);
-                    this.course.drop_loser(Which::First);
-                }
-                if let Poll::Ready(result) = result {
-                    return Poll::Ready(this.course.end(Which::Hedge, state, || *this.hedge_body = None, result));
-                }
-            }
-            match std::task::ready!(this.course.poll_alarm(state, cx)) {
+            match std::task::ready!(this.course.poll_alarm(cx)) {
                 Due::Hedge => return Poll::Ready(None),
                 Due::Cutoff => {}
             }
@@ -180,7 +192,8 @@ impl<'call> Runner<'call> {
 impl<'call> Course<'call> {
     fn take(&mut self, which: Which) -> Option<Runner<'call>> {
         let runner = if which == Which::First { self.first.take() } else { self.hedge.take().map(|runner| *runner) }?;
-        self.hedger.add_sample(clock::now().since(runner.started));
+        self.took = clock::now().since(runner.started);
+        self.hedger.add_sample(self.took);
         Some(runner)
     }
 
@@ -203,41 +216,31 @@ impl<'call> Course<'call> {
         Some((result, attempt))
     }
 
-    fn poll_alarm(&mut self, state: &mut State, cx: &mut Context<'_>) -> Poll<Due> {
-        loop {
-            let cutoffs = [self.first.as_ref().and_then(|r| r.cutoff), self.hedge.as_ref().and_then(|r| r.cutoff)];
-            let Some(due) = cutoffs.into_iter().chain([self.hedge_due]).flatten().min() else { return Poll::Pending };
-            // The clock is asked first: an attempt that never lets its task rest would starve the timer.
-            let now = clock::now();
-            if now < due {
-                self.alarm.take_if(|(set_for, _)| *set_for != due);
-                std::task::ready!(
-                    self.alarm.get_or_insert_with(|| (due, timer::alarm(due.since(now)))).1.as_mut().poll(cx)
-                );
-            }
-            self.alarm = None;
-            let mut runners = self.first.iter_mut().chain(self.hedge.as_deref_mut());
-            if let Some(runner) = runners.find(|runner| runner.cutoff == Some(due)) {
-                runner.attempt.cut_off(due.since(runner.started));
-                return Poll::Ready(Due::Cutoff);
-            }
-            self.hedge_due = None;
-            if self.admit_hedge(state, now.max(due)) {
-                return Poll::Ready(Due::Hedge);
-            }
+    fn poll_alarm(&mut self, cx: &mut Context<'_>) -> Poll<Due> {
+        let cutoffs = [self.first.as_ref().and_then(|r| r.cutoff), self.hedge.as_ref().and_then(|r| r.cutoff)];
+        let Some(due) = cutoffs.into_iter().chain([self.hedge_due]).flatten().min() else { return Poll::Pending };
+        // The clock is asked first: an attempt that never lets its task rest would starve the timer.
+        let now = clock::now();
+        if now < due {
+            self.alarm.take_if(|(set_for, _)| *set_for != due);
+            let (_, timer) = self.alarm.get_or_insert_with(|| (due, timer::alarm(due.since(now))));
+            std::task::ready!(timer.as_mut().poll(cx));
         }
+        self.alarm = None;
+        let mut runners = self.first.iter_mut().chain(self.hedge.as_deref_mut());
+        let Some(runner) = runners.find(|runner| runner.cutoff == Some(due)) else { return Poll::Ready(Due::Hedge) };
+        runner.attempt.cut_off(due.since(runner.started));
+        Poll::Ready(Due::Cutoff)
     }
 
-    fn admit_hedge(&mut self, state: &mut State, now: Moment) -> bool {
-        let Some(Runner { attempt: first, .. }) = &self.first else { return false };
+    fn admit_hedge(&mut self, state: &mut State, is_shut_down: bool) {
+        let Some(Runner { attempt: first, .. }) = &self.first else { return };
         let is_committing = first.is_committing() || self.notes.is_some_and(AttemptNotes::is_committing);
-        let admitted = (!is_committing).then(|| self.hedger.admit(state, first.options, now)).flatten();
-        self.hedge = admitted.map(|attempt| Box::new(Runner::new(attempt)));
-        self.hedge_number = Some(state.retry_info().attempt);
-        if self.hedge.is_none() {
-            self.publish(HedgeOutcome::Skipped);
+        (self.hedge_due, self.hedge_number) = (None, Some(state.retry_info().attempt.saturating_add(1)));
+        match self.hedger.admit(state, first.options, is_committing, is_shut_down) {
+            Ok(attempt) => self.hedge = Some(Box::new(Runner::new(attempt))),
+            Err(reason) => self.publish(HedgeOutcome::Skipped, Some(reason)),
         }
-        self.hedge.is_some()
     }
 
     fn settle(
@@ -250,20 +253,22 @@ impl<'call> Course<'call> {
         let is_alone = self.first.is_none() && self.hedge.is_none() && self.held.is_none();
         if judged.is_accepted() || is_alone || state.flags().was_committing {
             if self.ended == Which::Hedge && judged.is_accepted() {
-                self.publish(HedgeOutcome::Won);
+                self.publish(HedgeOutcome::Won, None);
             }
+            state.note_attempt_took(self.took);
             return Settled::Stands(self.with_hedges_hint(judged));
         }
         match (self.ended, judged.teach(self.hedger.site, attempt, error)) {
             (Which::First, None) => Settled::Stands(judged),
             (Which::First, Some(_)) => {
-                self.held = Some((judged, state.flags().injected));
+                self.held = Some((judged, state.flags().injected, self.took));
                 Settled::Held
             }
             (Which::Hedge, hint) => {
                 self.hedges_hint = hint.flatten();
-                let Some((first, injected)) = self.held.take() else { return Settled::Dropped };
+                let Some((first, injected, took)) = self.held.take() else { return Settled::Dropped };
                 state.flags().injected = injected;
+                state.note_attempt_took(took);
                 Settled::HeldOneStands(self.with_hedges_hint(first))
             }
         }
@@ -273,9 +278,9 @@ impl<'call> Course<'call> {
         judged.filter().map_or(judged, |filter| Judged::Failed(filter.with_other_hint(self.hedges_hint)))
     }
 
-    fn publish(&mut self, outcome: HedgeOutcome) {
+    fn publish(&mut self, outcome: HedgeOutcome, reason: Option<&'static str>) {
         if let Some(attempt) = self.hedge_number.take() {
-            publish::hedge(&self.hedger.site.function, outcome, attempt, self.delay.unwrap_or_default());
+            publish::hedge(&self.hedger.site.function, outcome, reason, attempt, self.delay.unwrap_or_default());
         }
     }
 }
@@ -287,7 +292,7 @@ impl Drop for Course<'_> {
             self.take(Which::First);
             self.take(Which::Hedge);
         }
-        self.publish(HedgeOutcome::Lost);
+        self.publish(HedgeOutcome::Lost, None);
     }
 }
 

@@ -10,7 +10,7 @@ use pin_project_lite::pin_project;
 use super::outcome::Lesson;
 use super::queue::Refusal;
 use super::{Nested, Options, Site};
-use crate::engine::Limits;
+use crate::engine::{Limits, Reason};
 use crate::errors::{CircuitOpen, TimedOut};
 use crate::events::guards::{BreakerState, WatchedBreaker};
 use crate::guards::breaker::Permit;
@@ -88,16 +88,19 @@ impl<'call> RunningAttempt<'call> {
     }
 
     /// For a hedge, which is neither a probe nor a waiter. The budget is asked last, so that it only pays for one that starts.
-    pub(super) fn admit_if_free(&mut self, site: &Site) -> bool {
+    pub(super) fn admit_if_free(&mut self, site: &Site) -> Result<(), Reason> {
         let is_closed = self.options.breaker.as_ref().is_none_or(|breaker| breaker.state() == BreakerState::Closed);
-        let is_admitted = is_closed
-            && self.enter_breaker().is_ok()
-            && self.new_limiter_permit(site).is_none_or(limiter::Permit::ask_if_free)
-            && self.pay_for_retry();
-        if !is_admitted {
-            self.end(Lesson::UNUSED);
-        }
-        is_admitted
+        let reason = if !is_closed || self.enter_breaker().is_err() {
+            Reason::BreakerOpen
+        } else if !self.new_limiter_permit(site).is_none_or(limiter::Permit::ask_if_free) {
+            Reason::Limited
+        } else if !self.pay_for_retry() {
+            Reason::Budget
+        } else {
+            return Ok(());
+        };
+        self.end(Lesson::UNUSED);
+        Err(reason)
     }
 
     #[inline]

@@ -113,6 +113,13 @@ impl State {
         })
     }
 
+    /// For `reset_after`, where the attempt whose result stands did not run for the whole of its round.
+    pub(super) fn note_attempt_took(&mut self, took: Duration) {
+        if let Self::Retrying(_, retries) = self {
+            retries.attempt_start = Some(clock::now().minus(took));
+        }
+    }
+
     /// Of the policy's `max`.
     pub(super) fn retries_used(&self) -> u32 {
         let waits = |retries: &Retries| retries.schedule.as_ref().map_or(0, |schedule| schedule.retries);

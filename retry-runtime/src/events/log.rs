@@ -104,7 +104,7 @@ pub(super) fn end(subject: &Subject<'_>, ending: &Ending) {
     sources(subject, attempts);
 }
 
-pub(super) fn hedge(name: &str, outcome: HedgeOutcome, attempt: u32, delay: Duration) {
+pub(super) fn hedge(name: &str, outcome: HedgeOutcome, reason: Option<&str>, attempt: u32, delay: Duration) {
     log_line!(
         Level::DEBUG,
         event = "hedge",
@@ -112,6 +112,7 @@ pub(super) fn hedge(name: &str, outcome: HedgeOutcome, attempt: u32, delay: Dura
         attempt,
         wait_ms = whole_millis(delay),
         outcome = outcome.as_str(),
+        reason,
         "hedge"
     );
 }

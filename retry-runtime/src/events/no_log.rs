@@ -9,7 +9,7 @@ pub(super) fn retry(_: &Subject<'_>, _: u32, _: Option<u32>, _: Duration, _: boo
 
 pub(super) fn end(_: &Subject<'_>, _: &Ending) {}
 
-pub(super) fn hedge(_: &str, _: HedgeOutcome, _: u32, _: Duration) {}
+pub(super) fn hedge(_: &str, _: HedgeOutcome, _: Option<&str>, _: u32, _: Duration) {}
 
 pub(crate) fn breaker(_: &str, _: BreakerState) {}
 

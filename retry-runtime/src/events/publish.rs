@@ -53,9 +53,15 @@ impl HedgeOutcome {
     }
 }
 
-pub(crate) fn hedge(function: &'static Function, outcome: HedgeOutcome, attempt: u32, delay: Duration) {
+pub(crate) fn hedge(
+    function: &'static Function,
+    outcome: HedgeOutcome,
+    reason: Option<&str>,
+    attempt: u32,
+    delay: Duration,
+) {
     if function.is_logged {
-        log::hedge(function.name(), outcome, attempt, delay);
+        log::hedge(function.name(), outcome, reason, attempt, delay);
     }
     sinks::hedge(function, outcome);
 }

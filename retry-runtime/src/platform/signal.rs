@@ -90,7 +90,7 @@ pub(crate) fn thread_waker() -> Waker {
     Waker::from(Arc::new(Unpark(thread::current())))
 }
 
-pub(crate) fn is_set_now(signal: impl Signal) -> bool {
+pub fn is_set_now(signal: impl Signal) -> bool {
     pin!(signal).is_set(&mut Context::from_waker(Waker::noop()))
 }
 

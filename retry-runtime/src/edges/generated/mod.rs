@@ -47,4 +47,4 @@ pub use crate::errors::InjectedFault;
 pub use crate::guards::breaker::Breaker;
 pub use crate::guards::budget::Budget;
 pub use crate::guards::limiter::Limiter;
-pub use crate::platform::signal::NoSignal;
+pub use crate::platform::signal::{NoSignal, is_set_now};
