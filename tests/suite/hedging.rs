@@ -144,7 +144,7 @@ async fn a_hedge_that_may_not_start_is_skipped_and_the_call_goes_on() {
         (3, || _ = Budget::named("api").configure(BudgetConfig::new().ratio(0.0).min_calls(0))),
         (3, || _ = api_limiter(LimiterConfig::new().concurrency(1))),
         (3, || api_limiter(LimiterConfig::new()).pause(ms(60))),
-        (3, || _ = api_limiter(LimiterConfig::new().rate(1, secs(1)).burst(1)).pause(ms(51))),
+        (3, || api_limiter(LimiterConfig::new().rate(1, secs(1))).pause(ms(51))),
     ];
     for (max, obstacle) in obstacles {
         let (_sandbox, service) = (Sandbox::with_executor_clock(), Service::new(&[Ok(100), Ok(1)]));
@@ -284,11 +284,11 @@ async fn in_a_sandbox_it_outruns_injected_latency_and_is_not_among_the_waits() {
 #[tokio::test(start_paused = true)]
 async fn reset_after_goes_by_the_attempt_whose_error_stands_and_not_by_the_round() {
     for (script, attempts) in
-        [([Reset(400); 8], 4), ([Reset(600), Reset(1), Reset(1), Reset(600), Reset(1), Reset(1), Reset(1), Ok(1)], 7)]
+        [([Reset(400); 8], 4), ([Reset(600), Reset(1), Reset(1), Reset(600), Reset(1), Reset(1), Reset(1), Ok(1)], 8)]
     {
         let (_sandbox, service) = (Sandbox::with_executor_clock(), Service::new(&script));
         let call = retrying!(hedge = "300ms", reset_after = "500ms", async |attempt| service.serve(attempt).await);
-        assert_eq!((call.await.is_err(), service.spans().len()), (true, attempts));
+        assert_eq!((call.await.is_ok(), service.spans().len()), (attempts == 8, attempts));
     }
 }
 

@@ -56,7 +56,7 @@ fn threads_and_tasks_go_in_the_order_in_which_they_came() {
     let (holder, handle) = (arrive(), sandbox.handle());
     std::thread::scope(|scope| {
         for number in 0..6 {
-            let (note, handle) = (|number| Some(order.push(number)), &handle);
+            let (note, handle) = (|number| (order.push(number), Some(())).1, &handle);
             scope.spawn(move || {
                 let _sandbox = handle.enter();
                 match number % 2 {
@@ -69,7 +69,7 @@ fn threads_and_tasks_go_in_the_order_in_which_they_came() {
             }
         }
         drop(holder);
-        retrying!(limiter = "api", || Some(order.push(6)));
+        retrying!(limiter = "api", || (order.push(6), Some(())).1);
     });
     assert_eq!(order.take(), [0, 1, 2, 3, 4, 5, 6]);
 }
@@ -268,7 +268,8 @@ fn shutdown_reaches_threads_and_tasks_that_are_already_waiting() {
         while limiter.waiting() < 3 {
             std::thread::yield_now();
         }
-        (token.cancel(), flag.store(true, SeqCst));
+        token.cancel();
+        flag.store(true, SeqCst);
         assert_eq!(task.join().unwrap(), Err("stopped"));
     });
     assert_eq!(counts(&limiter), (0, 0));
@@ -339,7 +340,7 @@ async fn an_outlier_another_function_or_an_old_spell_refuses_no_call_that_has_ti
         async |length| join_all((0..10).map(|_| work(length, Some(ms(1_100))))).await.iter().all(Result::is_ok);
     work(secs(30), Some(secs(60))).await.unwrap();
     assert!(all_succeed(ms(5)).await && all_succeed(ms(5)).await);
-    let upload = || retrying!(limiter = "api", deadline = "1m", async || Some(sleep(secs(30)).await));
+    let upload = || retrying!(limiter = "api", deadline = "1m", async || (sleep(secs(30)).await, Some(())).1);
     join_all((0..20).map(|_| upload())).await;
     assert!(all_succeed(ms(5)).await);
     join_all((0..20).map(|_| work(secs(30), Some(secs(60))))).await;

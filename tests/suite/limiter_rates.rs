@@ -101,8 +101,10 @@ async fn an_attempt_starts_once_the_costs_before_it_are_paid_off() {
     for cost in [1_000_usize, 0, 50] {
         starts.extend(retrying!(limiter = "api", cost = cost, async || Some(sandbox.elapsed().as_millis())).await);
     }
-    retrying!(max = 1, base = "0s", limiter = "api", async || Some(starts.push(sandbox.elapsed().as_millis()))
-        .and(None::<()>))
+    retrying!(max = 1, base = "0s", limiter = "api", async || {
+        starts.push(sandbox.elapsed().as_millis());
+        None::<()>
+    })
     .await;
     assert_eq!(starts, [0, 10_000, 10_000, 10_500, 10_510]);
 }

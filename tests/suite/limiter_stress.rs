@@ -85,7 +85,7 @@ fn a_borrower_that_outlives_its_lender_keeps_the_permit_and_the_next_one_borrows
 #[retry(max = 2, base = "0s", limiter = limiter, limiter_key = dice % 2, deadline = "5s")]
 fn task<'a>(limiter: &'a Limiter, loads: &'a [Load; 2], dice: usize) -> BoxFuture<'a, Option<()>> {
     Box::pin(async move {
-        if dice % 7 == 0 && dice > 0 {
+        if dice % 7 == 3 && dice > 4 {
             return join_all([2, 4].map(|less| task(limiter, loads, dice.saturating_sub(less)))).await.pop()?;
         }
         let _request = loads[dice % 2].request();

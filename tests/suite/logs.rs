@@ -230,7 +230,8 @@ async fn each_hedge_that_is_due_is_logged_and_counted_with_its_outcome() {
     }
     let (log, recorder) = (Log::start(), metrics_exporter_prometheus::PrometheusBuilder::new().build_recorder());
     let _recording = metrics::set_default_local_recorder(&recorder);
-    (retry_runtime::stats::enable(), retry_runtime::metrics::install());
+    retry_runtime::stats::enable();
+    retry_runtime::metrics::install();
     for (max, millis) in [(1, [1, 1]), (1, [99, 1]), (1, [60, 99]), (0, [99, 1])] {
         get(max, millis).await;
     }

@@ -90,8 +90,9 @@ fn the_stored_file_with_every_later_key_applies() {
     yaml(include_str!("../stored/every_key.yaml")).unwrap().apply();
     assert_eq!(["app::feed", "app::db::save", "app::db::load"].map(|name| runs(name, Policy::new())), [51, 1, 2]);
     let refused = |name: &'static str| {
-        retrying!(breaker = name, open_error = |open| Some(open.retry_in()), || Err::<(), _>(None)).ok();
-        retrying!(breaker = name, open_error = |open| Some(open.retry_in()), || Ok(())).unwrap_err()
+        retrying!(breaker = name, open_error = |open| Some(open.retry_in()), || Err::<(), Option<Duration>>(None)).ok();
+        retrying!(breaker = name, open_error = |open| Some(open.retry_in()), || Ok::<_, Option<Duration>>(()))
+            .unwrap_err()
     };
     assert_eq!(["db", "api.example.com", "payments"].map(refused), [10, 10, 30].map(|seconds| Some(secs(seconds))));
     assert_eq!(Limiter::named("api").concurrency(), 20);
