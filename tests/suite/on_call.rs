@@ -76,7 +76,9 @@ fn a_null_entry_is_left_out() {
     let _sandbox = Sandbox::enter();
     Breaker::named("db").configure(BreakerConfig::new().failures(100));
     let limiter = api_limiter(retry_runtime::LimiterConfig::new().concurrency(3));
-    yaml("{overrides: {'*': max = 0, save: }, breakers: {db: }, budgets: {db: }, limiters: {api: }}").unwrap().apply();
+    yaml("{overrides: {'*': max = 0, save: }, breakers: {db: }, budgets: {db: }, limiters: {api: {rate: }}}")
+        .unwrap()
+        .apply();
     (0..9).for_each(|_| _ = retrying!(breaker = "db", || None::<()>));
     assert_eq!(
         (runs("save", Policy::new()), Breaker::named("db").state(), limiter.concurrency()),
@@ -106,6 +108,7 @@ fn a_mistake_gets_a_message_that_names_its_cause() {
         (toml("[breakers.api.example.com]\nfailures = 3"), r#"`[breakers."api.example.com"]`"#),
         (toml("[limiters.s3.eu]\nrate = '1/s'"), r#"`[limiters."s3.eu"]`"#),
         (yaml("breakers: {a: &a {probes: 1}, b: {<<: [*a, *a]}}").unwrap_err(), "merge key"),
+        (toml("[breakers]\nfailures = 3"), "`[breakers.NAME]`"),
         (set("atmost = 1"), "`at_most`"),
         (set("at_most = -1"), "`at_most = -1`"),
         (set("timeout = 5"), "unit"),

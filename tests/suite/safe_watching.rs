@@ -178,3 +178,16 @@ fn the_gauge_of_a_name_is_of_all_its_breakers_that_are_alive() {
     drop((second, healthy));
     assert!(shows(0, 0));
 }
+
+#[alone]
+#[test]
+fn a_watcher_does_not_wait_for_the_permit_of_the_call_that_it_watches() {
+    let (errors, _) = (Shared::default(), api_limiter(retry_runtime::LimiterConfig::new().concurrency(1)));
+    let seen = errors.clone();
+    let _listener = events::subscribe(move |_| {
+        seen.push(retrying!(limiter = "api", || io::Result::Ok(())).map_err(|error| error.to_string()));
+    });
+    Breaker::named("db").configure(BreakerConfig::new().failures(1));
+    retrying!(limiter = "api", breaker = "db", || None::<()>);
+    assert!(matches!(&errors.take()[..], [Err(refusal), Ok(())] if refusal.ends_with("cannot wait for a permit")));
+}

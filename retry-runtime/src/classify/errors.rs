@@ -110,6 +110,7 @@ pub(crate) enum LimitCause {
     QueueTimeout,
     Deadline,
     Shutdown,
+    Watching,
 }
 
 impl LimitExceeded {
@@ -160,6 +161,7 @@ impl fmt::Display for LimitExceeded {
             LimitCause::QueueTimeout => "its turn would come after `queue_timeout`",
             LimitCause::Deadline => "its turn would come too late to finish by the deadline",
             LimitCause::Shutdown => "the program is shutting down",
+            LimitCause::Watching => "a log writer, a recorder or a listener cannot wait for a permit",
         };
         write!(f, "limiter `{}` refused the call: {cause}", escaped(&self.name))
     }

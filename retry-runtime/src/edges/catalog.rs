@@ -45,7 +45,7 @@ fn unmatched(name: &str, what: &str, known: impl Iterator<Item = &'static str>) 
     // The usual slip is in the path, such as a type's name, which a method's default name does not have.
     let distance = |known: &&str| {
         let start: String = known.chars().take(if is_prefix { text.chars().count() } else { usize::MAX }).collect();
-        let distance = strsim::osa_distance(text, &start);
+        let distance = strsim::osa_distance(&text.to_lowercase(), &start.to_lowercase());
         (distance > 1 && last_part(known) != last_part(name), distance)
     };
     let nearest = known.min_by_key(distance).map(|nearest| format!("; the nearest is `{nearest}`"));

@@ -35,6 +35,10 @@ impl Watcher {
     }
 }
 
+pub(crate) fn is_inside_any() -> bool {
+    INSIDE.get() != 0
+}
+
 struct Restore(u8);
 
 impl Drop for Restore {

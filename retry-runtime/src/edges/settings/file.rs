@@ -145,7 +145,7 @@ fn read_section<Name: Ord, Config>(
     read_config: impl Fn(&Name, &[Pair]) -> Result<Config, SettingsError>,
 ) -> Result<(), SettingsError> {
     let entries = section.entries(&format!("{section_name} by name"))?;
-    for (name, value) in entries.iter().filter(|(_, value)| !matches!(value, Value::Nothing)) {
+    for (name, value) in entries.iter().filter(|(_, value)| !value.is_left_out()) {
         let mut read = || {
             let key = read_name(name)?;
             let config = read_config(&key, &value.pairs()?)?;
@@ -154,9 +154,12 @@ fn read_section<Name: Ord, Config>(
         };
         read().map_err(|error| {
             let whole = value.rest_of_name().map(|rest| format!("{name}{rest}"));
-            let dots =
+            let hint =
                 whole.map(|whole| format!("; if the name has dots, quote it, as in `[{section_name}.{whole:?}]`"));
-            SettingsError::new(&format!("in {section_name}.{name:?}, {error}{}", dots.unwrap_or_default()))
+            let is_bare = matches!(value, Value::Text(text) if !text.contains('='));
+            let hint =
+                hint.or_else(|| is_bare.then(|| format!("; settings go under a name, as in `[{section_name}.NAME]`")));
+            SettingsError::new(&format!("in {section_name}.{name:?}, {error}{}", hint.unwrap_or_default()))
         })?;
     }
     Ok(())

@@ -19,12 +19,12 @@ impl Patch {
             _ => Err(grammar::unknown_key(key, OVERRIDE_KEYS)),
         })?;
         if patch.policy.deadline.is_some() {
-            let fix = "a deadline starts with the call, and overrides are only read after a failure; \
+            let fix = "a deadline starts with the call, before an override is read; \
                        remove it here, and give it through `policy = …`";
             return Err(refuse_key(pairs, "deadline", fix));
         }
         if patch.policy.reset_after.is_some() {
-            let fix = "this times the first attempt, and overrides are only read after a failure; \
+            let fix = "this starts its clock with the call, before an override is read; \
                        remove it here, and give it through `policy = …`";
             return Err(refuse_key(pairs, "reset_after", fix));
         }

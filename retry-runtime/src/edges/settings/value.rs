@@ -31,6 +31,17 @@ impl Value {
         }
     }
 
+    /// A null, or a table of nothing but nulls, which is what a template with no values gives.
+    pub(super) fn is_left_out(&self) -> bool {
+        match self {
+            Self::Nothing => true,
+            Self::Text(_) => false,
+            Self::Table(entries) => {
+                !entries.is_empty() && entries.iter().all(|(_, value)| matches!(value, Self::Nothing))
+            }
+        }
+    }
+
     /// The rest of a name that TOML has split at its dots, if this looks like that.
     pub(super) fn rest_of_name(&self) -> Option<String> {
         let Self::Table(entries) = self else { return None };

@@ -15,6 +15,7 @@ use crate::guards::Key;
 use crate::platform::clock::{Deadline, Moment};
 use crate::platform::lending::{self, Held, Lending};
 use crate::platform::nesting::{self, InnerCalls};
+use crate::platform::watcher;
 
 /// A limiter as one call meets it.
 pub(crate) struct KeyedLimiter {
@@ -82,8 +83,14 @@ impl Permit<'_> {
     /// After `Ok` it can be used, unless it [`is_waiting`](Self::is_waiting).
     #[inline]
     pub(crate) fn ask(&mut self) -> Result<(), LimitExceeded> {
-        self.ask_and_else(|gate, request, cx| gate.join(request, cx).map(|()| true))
-            .map_err(|refusal| self.issuer.refusal(refusal))
+        let join = |gate: &mut Gate, request, cx: &mut Context<'_>| {
+            // The call that it watches may hold the permit that it would wait for.
+            if watcher::is_inside_any() && gate.adaptive.limit() != usize::MAX {
+                return Err((LimitCause::Watching, None));
+            }
+            gate.join(request, cx).map(|()| true)
+        };
+        self.ask_and_else(join).map_err(|refusal| self.issuer.refusal(refusal))
     }
 
     /// Says whether it can be used now. It neither waits nor counts as refused.
