@@ -145,7 +145,7 @@ fn requests(breaker: &str) -> u32 {
 #[test]
 fn a_file_forces_a_breaker_until_one_no_longer_says_so() {
     let forcing: Settings = toml::from_str(include_str!("../stored/force.toml")).unwrap();
-    for (lifting, after) in [("{}", [2, 1]), ("breakers: {db: {failures: 3}, search: {force: }}", [3, 5])] {
+    for (lifting, after) in [("{}", [2, 1]), ("breakers: {db: {failures: 3}, search: {force: }}", [3, 1])] {
         let sandbox = Sandbox::enter();
         Breaker::named("db").configure(BreakerConfig::new().failures(2));
         (0..3).for_each(|_| forcing.apply());
