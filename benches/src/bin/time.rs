@@ -8,7 +8,7 @@ use retry_benches::{ASYNC, GUARDED, SYNC, Subject, others};
 
 fn main() {
     // Long samples, so that two threads really overlap.
-    divan::Divan::default().sample_size(200_000).sample_count(100).config_with_args().run_benches();
+    divan::Divan::default().sample_size(50_000).sample_count(10).config_with_args().run_benches();
 }
 
 fn names(subjects: &[Subject]) -> Vec<&'static str> {
@@ -38,7 +38,7 @@ fn c_breaker_and_budget(bencher: Bencher<'_, '_>, name: &str) {
     measure(bencher, &GUARDED, name);
 }
 
-#[divan::bench(args = names(&PERMITS), threads = [1, 2], sample_size = 50_000, sample_count = 40)]
+#[divan::bench(args = names(&PERMITS), threads = [1, 2])]
 fn c_permit(bencher: Bencher<'_, '_>, name: &str) {
     permits::set_up();
     measure(bencher, &PERMITS, name);
