@@ -210,3 +210,17 @@ async fn the_mark_lasts_across_awaits_and_no_sibling_sees_it() {
     let (paid, other) = tokio::join!(pay(&own), helper(&siblings));
     assert!(paid.is_err() && other.is_ok());
 }
+
+#[both]
+async fn a_last_attempt_counts_for_the_guards_and_nothing_brings_another() {
+    let (sandbox, flaky) = (Sandbox::enter(), Flaky::dead());
+    retry_runtime::overrides::set("*", "max = 9").unwrap();
+    let call = retrying!(max = "forever", breaker = "db", async |attempt| {
+        if attempt.number() == 2 {
+            attempt.make_last();
+        }
+        flaky.call()
+    });
+    assert_eq!((call.await.unwrap_err().to_string(), reasons(&sandbox)), ("2".into(), vec![Reason::Exhausted]));
+    assert_eq!(retry_runtime::stats::snapshot().breakers[0].failures_in_a_row, 2);
+}

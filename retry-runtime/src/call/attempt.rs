@@ -37,6 +37,7 @@ pub struct Attempt<'call> {
 pub struct AttemptNotes {
     key: OnceLock<String>,
     is_committing: AtomicBool,
+    is_last: AtomicBool,
 }
 
 impl AttemptNotes {
@@ -50,6 +51,11 @@ impl AttemptNotes {
     #[inline]
     pub(super) fn take_committing(&self) -> bool {
         self.is_committing.load(Relaxed) && self.is_committing.swap(false, Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn is_last(&self) -> bool {
+        self.is_last.load(Relaxed)
     }
 
     pub(super) fn is_committing(&self) -> bool {
@@ -139,6 +145,25 @@ impl<'call> Attempt<'call> {
     pub fn committing(&self) {
         self.notes.is_committing.store(true, Relaxed);
         nesting::note_committing();
+    }
+
+    /// Says that no attempt can follow this one, as when it uses up a stream. If it fails, the guards count that as
+    /// usual, and the call ends as if its attempts were used up, whatever an override says. No hedge starts either.
+    ///
+    /// ```
+    /// #[retry_runtime::retry(base = "1ms", attempt = attempt)]
+    /// fn upload(stream: &mut Option<&str>) -> Result<(), u32> {
+    ///     if attempt.number() == 2 {
+    ///         let _sent = stream.take();
+    ///         attempt.make_last();
+    ///     }
+    ///     Err(attempt.number())
+    /// }
+    ///
+    /// assert_eq!(upload(&mut Some("data")), Err(2));
+    /// ```
+    pub fn make_last(&self) {
+        self.notes.is_last.store(true, Relaxed);
     }
 }
 

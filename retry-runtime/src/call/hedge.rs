@@ -102,6 +102,7 @@ impl Hedger {
         attempt.read_override(self.site);
         skip_if(is_committing || enclosing.is_committing, "committing")?;
         skip_if(is_shut_down, "shutdown")?;
+        skip_if(state.flags().was_last, "exhausted")?;
         skip_if(policy.is_slowed || !policy.is_forever() && state.retries_used() >= policy.max, "exhausted")?;
         skip_if(enclosing.run_once, "nested")?;
         skip_if(attempt.deadline().is_some_and(|deadline| clock::now() >= deadline.end), "deadline")?;

@@ -88,8 +88,14 @@ impl State {
         let was_healthy = !is_answer && !evidence.is_timeout;
         let ran_for = attempt_start.filter(|_| was_healthy).map(|started| now.since(started));
         let hedges = self.retries().filter(|_| !policy.starts_over_after(ran_for)).map_or(0, |retries| retries.hedges);
-        let limits =
-            Limits { ran_for, hedges, clamps_long_hint: site.clamps_long_hint, ..limits(attempt, is_in_doubt, now) };
+        let was_last = self.flags().was_last;
+        let limits = Limits {
+            ran_for,
+            hedges,
+            was_last,
+            clamps_long_hint: site.clamps_long_hint,
+            ..limits(attempt, is_in_doubt, now)
+        };
         let pay = |wait: Duration| match !costs_budget || attempt.is_none_or(RunningAttempt::pay_for_retry) {
             true => Ok(wait),
             false if !policy.is_forever() => Err(Reason::Budget),

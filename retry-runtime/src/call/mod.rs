@@ -165,6 +165,7 @@ impl Call {
     #[inline]
     pub fn read_notes(&mut self, notes: &AttemptNotes) {
         self.state.flags().was_committing = notes.take_committing();
+        self.state.flags().was_last = notes.is_last();
     }
 
     #[cfg(feature = "chaos")]

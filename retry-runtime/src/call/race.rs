@@ -237,6 +237,7 @@ impl<'call> Course<'call> {
         let Some(Runner { attempt: first, .. }) = &self.first else { return };
         let is_committing = first.is_committing() || self.notes.is_some_and(AttemptNotes::is_committing);
         (self.hedge_due, self.hedge_number) = (None, Some(state.retry_info().attempt.saturating_add(1)));
+        state.flags().was_last = self.notes.is_some_and(AttemptNotes::is_last);
         match self.hedger.admit(state, first.options, is_committing, is_shut_down) {
             Ok(attempt) => self.hedge = Some(Box::new(Runner::new(attempt))),
             Err(reason) => self.publish(HedgeOutcome::Skipped, Some(reason)),

@@ -30,6 +30,7 @@ pub(super) struct Flags {
     /// Whether chaos touched the latest attempt.
     pub(super) injected: bool,
     pub(super) was_committing: bool,
+    pub(super) was_last: bool,
     /// Whether the future is between polls. If it is dropped then, no panic is its own.
     pub(super) is_suspended: bool,
 }
@@ -61,7 +62,7 @@ pub(super) struct Retries {
 impl State {
     #[inline(always)]
     pub(super) fn idle() -> Self {
-        Self::Idle(Flags { injected: false, was_committing: false, is_suspended: false })
+        Self::Idle(Flags { injected: false, was_committing: false, was_last: false, is_suspended: false })
     }
 
     #[inline(always)]

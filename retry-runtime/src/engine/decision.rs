@@ -9,6 +9,7 @@ pub(crate) struct Limits {
     pub(crate) time_left: Duration,
     /// The attempt may have committed.
     pub(crate) is_in_doubt: bool,
+    pub(crate) was_last: bool,
     /// Retrying is another layer's job.
     pub(crate) is_nested: bool,
     pub(crate) breaker_is_open: bool,
@@ -48,7 +49,7 @@ pub(crate) fn decide(
     stop_if(!verdict.retries(), Reason::Permanent)?;
     stop_if(limits.is_in_doubt, Reason::InDoubt)?;
     let used = schedule.as_ref().map_or(0, |schedule| schedule.retries).saturating_add(limits.hedges);
-    stop_if(used >= policy.max && !is_forever, Reason::Exhausted)?;
+    stop_if(limits.was_last || used >= policy.max && !is_forever, Reason::Exhausted)?;
     stop_if(limits.is_nested, Reason::Nested)?;
     stop_if(limits.breaker_is_open && !is_forever, Reason::BreakerOpen)?;
     stop_if(hint > Some(longest_hint), Reason::HintTooLong)?;
