@@ -220,3 +220,19 @@ fn time_goes_on_after_a_test_has_used_the_limiter_in_the_future() {
     sandbox.advance(secs(4));
     assert_eq!(limiter.paused_for(), secs(6));
 }
+
+#[both]
+async fn a_share_scales_the_rates_and_the_burst_of_calls_without_a_key() {
+    let (sandbox, limiter) = (Sandbox::enter(), Limiter::named("api"));
+    limiter.set_share(0.25);
+    limiter.configure(DEFAULT.rate(10, secs(1)).burst(5).cost_rate(100, secs(1)));
+    let mut starts = Vec::new();
+    for cost in [0, 0, 0, 50, 0] {
+        starts.extend(retrying!(limiter = "api", cost = cost, async || Some(sandbox.elapsed().as_millis())).await);
+    }
+    assert_eq!((starts, limiter.rate_used()), (vec![0, 0, 400, 800, 2_800], ms(900)));
+    for _ in 0..6 {
+        retrying!(limiter = "api", limiter_key = 1, cost = 0, async || Some(())).await;
+    }
+    assert_eq!((sandbox.elapsed(), limiter.rate_used()), (ms(2_900), ms(900)));
+}

@@ -29,20 +29,32 @@ pub struct LimiterConfig {
 pub(crate) struct Rate {
     units: u64,
     pub(super) per: Duration,
+    /// This process's share of it.
+    millionths: u32,
 }
+
+pub(super) const WHOLE: u32 = 1_000_000;
 
 impl Rate {
     fn new(units: u64, per: Duration) -> Self {
-        Self { units: units.max(1), per: per.clamp(SHORTEST, LONGEST) }
+        Self { units: units.max(1), per: per.clamp(SHORTEST, LONGEST), millionths: WHOLE }
+    }
+
+    pub(super) fn whole(self) -> Self {
+        Self { millionths: WHOLE, ..self }
+    }
+
+    fn own_units(self) -> f64 {
+        self.units as f64 * (f64::from(self.millionths) / f64::from(WHOLE))
     }
 
     /// The time that pays for this many units.
     pub(super) fn time_for(self, units: f64) -> Duration {
-        Duration::from_nanos((units * self.per.as_nanos() as f64 / self.units as f64).ceil() as u64)
+        Duration::from_nanos((units * self.per.as_nanos() as f64 / self.own_units()).ceil() as u64)
     }
 
     pub(super) fn units_in(self, time: Duration) -> f64 {
-        time.div_duration_f64(self.per) * self.units as f64
+        time.div_duration_f64(self.per) * self.own_units()
     }
 }
 
@@ -151,6 +163,11 @@ impl LimiterConfig {
     /// ```
     pub fn max_keys(self, keys: usize) -> Self {
         Self { max_keys: keys.max(1), ..self }
+    }
+
+    pub(super) fn with_share(self, millionths: u32) -> Self {
+        let [rate, cost_rate] = [self.rate, self.cost_rate].map(|rate| rate.map(|rate| Rate { millionths, ..rate }));
+        Self { rate, cost_rate, ..self }
     }
 
     pub(super) fn has_rate(&self) -> bool {

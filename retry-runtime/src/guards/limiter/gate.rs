@@ -103,7 +103,7 @@ impl Gate {
         let has_permit = self.free_permits() > 0 || self.willing_lender(request).is_some();
         (has_permit && self.pace.opens_at(cx.config) <= cx.now).then(|| {
             let grant = self.grant(request, cx);
-            self.start(grant, cx)
+            self.start(request.cost, grant, cx)
         })
     }
 
@@ -143,7 +143,7 @@ impl Gate {
                 Decision::Granted(request, grant) => (request, grant),
             };
             if self.has_time(&request, cx) && self.pace.still_allows(grant.turn, cx.config, cx.now) {
-                return Answer::Start(self.start(grant, cx));
+                return Answer::Start(self.start(request.cost, grant, cx));
             }
             // Things have changed while it was waking up, so it is judged anew, at its old place.
             self.enqueue(Request { lender, ..request }, cx);
@@ -264,8 +264,8 @@ impl Gate {
         Grant { source, turn: self.pace.charge(request.place.permit, request.cost, cx.config, cx.now) }
     }
 
-    fn start(&mut self, Grant { source, turn }: Grant, cx: &Context<'_>) -> Started {
-        self.pace.start(turn, cx.config, cx.now);
+    fn start(&mut self, cost: u64, Grant { source, turn }: Grant, cx: &Context<'_>) -> Started {
+        self.pace.start(turn, cost, cx.config, cx.now);
         Started { time: cx.now, source, stamp: self.adaptive.start(self.in_flight) }
     }
 

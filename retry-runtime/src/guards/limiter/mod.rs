@@ -175,6 +175,32 @@ impl Limiter {
         lock(&self.0.state).totals.waiting
     }
 
+    /// For processes that share one quota, as those of `retry-redis` do: calls without a `limiter_key` get this share of
+    /// the rates and the burst. It is clamped from a millionth to 1, and outlasts [`configure`](Self::configure).
+    ///
+    /// ```
+    /// let one_of_four = retry_runtime::Limiter::named("api");
+    /// one_of_four.set_share(0.25);
+    /// ```
+    pub fn set_share(&self, share: f64) {
+        let millionths = ((share * f64::from(config::WHOLE)).round() as u32).clamp(1, config::WHOLE);
+        self.update(true, Moment::LONG_AGO, |state, effects| state.set_share(millionths, &mut effects.wakers));
+    }
+
+    /// How much the calls without a `limiter_key` have used so far, as the time in which the whole rates allow that much.
+    /// Its growth in a second is the share that they use.
+    ///
+    /// ```
+    /// # use {retry_runtime::{Limiter, LimiterConfig, retrying}, std::time::Duration};
+    /// let limiter = Limiter::new("api", LimiterConfig::new().rate(10, Duration::from_secs(1)));
+    /// retrying!(limiter = limiter, || Some(()));
+    /// assert_eq!(limiter.rate_used(), Duration::from_millis(100));
+    /// ```
+    #[must_use]
+    pub fn rate_used(&self) -> Duration {
+        lock(&self.0.state).without_key.pace.used
+    }
+
     pub(crate) fn stats(&self) -> LimiterStats {
         let (concurrency, totals) = {
             let state = lock(&self.0.state);

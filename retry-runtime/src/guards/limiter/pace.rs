@@ -19,6 +19,8 @@ pub(super) struct Pace {
     pub(super) unspread_pause: Option<Duration>,
     spread: Option<Spread>,
     paid: Paid,
+    /// The time in which the whole rates would have paid for all that has started.
+    pub(super) used: Duration,
     /// The latest permit that was charged, with the times before it.
     refund: (u64, Paid),
     /// The end of the latest wait for a time.
@@ -66,6 +68,7 @@ impl Pace {
             unspread_pause: None,
             spread: None,
             paid,
+            used: Duration::ZERO,
             refund,
             due: None,
             lateness: Lateness { period_ends: never, this_period: Duration::ZERO, last_period: Duration::ZERO },
@@ -90,7 +93,7 @@ impl Pace {
     pub(super) fn opens_after(&self, ahead: usize, their_cost: u128, config: &LimiterConfig) -> Moment {
         let free = self.spread.as_ref().map_or(self.paused_until, |spread| spread.next);
         let by_rate = config.rate.map(|rate| {
-            let burst = rate.time_for(f64::from(config.burst - 1));
+            let burst = rate.whole().time_for(f64::from(config.burst - 1));
             if ahead == 0 {
                 return self.paid.attempts.minus(burst);
             }
@@ -146,7 +149,13 @@ impl Pace {
         self.paused_until <= now && (!config.has_rate() || now.since(turn) <= LATEST)
     }
 
-    pub(super) fn start(&mut self, turn: Moment, config: &LimiterConfig, now: Moment) {
+    pub(super) fn start(&mut self, turn: Moment, cost: u64, config: &LimiterConfig, now: Moment) {
+        if !config.has_rate() {
+            return;
+        }
+        let time_for = |rate: Option<Rate>, units| rate.map(|rate| rate.whole().time_for(units));
+        let used = time_for(config.rate, 1.0).max(time_for(config.cost_rate, cost as f64));
+        self.used = self.used.saturating_add(used.unwrap_or_default());
         let late = now.since(turn);
         if let Some(rate) = config.rate.filter(|rate| now > turn && late > rate.time_for(1.0)) {
             self.lateness.worst(rate.per, now);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use lru::LruCache;
 
 use super::LimiterConfig;
+use super::config::WHOLE;
 use super::gate::{Context, Gate, Wakers};
 use crate::events::guards::LimiterGauges;
 use crate::guards::Key;
@@ -15,6 +16,9 @@ const CANDIDATES: usize = 8;
 
 pub(super) struct State {
     pub(super) config: LimiterConfig,
+    /// In millionths, and the settings with it, which are for calls without a key.
+    share: u32,
+    shared_config: LimiterConfig,
     /// The clock's time, plus `lead`.
     pub(super) now: Moment,
     /// Tests can make a clock go back, or stand still while a thread sleeps. The limiter's time then goes on from where
@@ -46,6 +50,8 @@ impl State {
     pub(super) fn new(config: LimiterConfig) -> Self {
         Self {
             config,
+            share: WHOLE,
+            shared_config: config,
             now: Moment::LONG_AGO,
             lead: Duration::ZERO,
             permits: 0,
@@ -81,27 +87,35 @@ impl State {
             gate
         };
         let gate = key.map_or(&mut self.without_key, |key| self.keys.get_or_insert_mut(key, new_gate));
-        self.totals.follow(gate, |gate| change(gate, &mut Context { config: &self.config, now: self.now, wakers }))
+        let config = if key.is_some() { &self.config } else { &self.shared_config };
+        self.totals.follow(gate, |gate| change(gate, &mut Context { config, now: self.now, wakers }))
     }
 
-    fn each_gate(&mut self, wakers: &mut Wakers, mut change: impl FnMut(&mut Gate, &mut Context<'_>)) {
-        let mut cx = Context { config: &self.config, now: self.now, wakers };
-        for gate in self.keys.iter_mut().map(|(_, gate)| gate).chain([&mut self.without_key]) {
-            self.totals.follow(gate, |gate| change(gate, &mut cx));
+    fn each_gate(&mut self, wakers: &mut Wakers, mut change: impl FnMut(&mut Gate, &mut Context<'_>, bool)) {
+        let with_keys = self.keys.iter_mut().map(|(_, gate)| (gate, &self.config, true));
+        for (gate, config, has_key) in with_keys.chain([(&mut self.without_key, &self.shared_config, false)]) {
+            self.totals.follow(gate, |gate| change(gate, &mut Context { config, now: self.now, wakers }, has_key));
         }
     }
 
     pub(super) fn configure(&mut self, config: LimiterConfig, wakers: &mut Wakers) {
-        let old = std::mem::replace(&mut self.config, config);
-        self.each_gate(wakers, |gate, cx| gate.configure(&old, cx));
+        let old = [self.shared_config, self.config];
+        (self.config, self.shared_config) = (config, config.with_share(self.share));
+        self.each_gate(wakers, |gate, cx, has_key| gate.configure(&old[usize::from(has_key)], cx));
         while self.keys.len() > config.max_keys && self.evict() {}
+    }
+
+    pub(super) fn set_share(&mut self, millionths: u32, wakers: &mut Wakers) {
+        let old = self.shared_config;
+        (self.share, self.shared_config) = (millionths, self.config.with_share(millionths));
+        self.gate(None, wakers, |gate, cx| gate.configure(&old, cx));
     }
 
     /// Says whether that is news.
     pub(super) fn pause(&mut self, length: Duration, wakers: &mut Wakers) -> bool {
         self.paused_until = self.paused_until.max(self.now.plus(length));
         let mut is_news = false;
-        self.each_gate(wakers, |gate, cx| {
+        self.each_gate(wakers, |gate, cx, _| {
             is_news |= gate.pace.pause(length, cx.now);
             gate.hand_out(cx);
         });
