@@ -3,6 +3,7 @@
 //! Each peer has its cheapest spelling: constant settings and no jitter. Ours has the default full jitter. Nothing
 //! here is inlined into the loop that measures it.
 
+pub mod middleware;
 pub mod permits;
 pub mod scale;
 

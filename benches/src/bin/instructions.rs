@@ -2,12 +2,19 @@
 
 use std::process::Command;
 
+use retry_benches::middleware::{REQWEST, TOWER};
 use retry_benches::permits::PERMITS;
 use retry_benches::scale::{SIZES, WORKLOADS};
 use retry_benches::{ASYNC, GUARDED, SYNC, Subject, repeat};
 
-const GROUPS: [(&str, &[Subject]); 4] =
-    [("sync", &SYNC), ("async", &ASYNC), ("breaker and budget", &GUARDED), ("a permit", &PERMITS)];
+const GROUPS: [(&str, &[Subject]); 6] = [
+    ("sync", &SYNC),
+    ("async", &ASYNC),
+    ("breaker and budget", &GUARDED),
+    ("a permit", &PERMITS),
+    ("a tower layer", &TOWER),
+    ("a reqwest middleware", &REQWEST),
+];
 const CALLS: usize = 100_000;
 
 fn main() {

@@ -1,0 +1,90 @@
+//! One request that succeeds, through each retry layer, to a service that answers at once.
+
+use std::future::{Ready, ready};
+use std::io;
+use std::sync::LazyLock;
+
+use http::{Extensions, Request, Response};
+use reqwest_middleware::{ClientBuilder, ClientWithMiddleware, Middleware, Next};
+use reqwest_retry::RetryTransientMiddleware;
+use reqwest_retry::policies::ExponentialBackoff;
+use retry_middleware::{Retry, RetryLayer};
+use tower::util::{ServiceFn, service_fn};
+use tower::{Layer, Service, ServiceExt};
+
+use super::{Answer, Subject, finish};
+
+static URI: LazyLock<http::Uri> = LazyLock::new(|| http::Uri::from_static("http://localhost/orders"));
+
+fn request() -> Request<()> {
+    Request::get(URI.clone()).header(http::header::ACCEPT, http::HeaderValue::from_static("*/*")).body(()).unwrap()
+}
+
+type Server = ServiceFn<fn(Request<()>) -> Ready<io::Result<Response<()>>>>;
+
+fn server() -> Server {
+    service_fn(|request| ready(Ok(Response::new(std::hint::black_box(request).into_body()))))
+}
+
+/// The least that a policy of tower's has to do.
+#[derive(Clone)]
+struct ThreeRetries(u8);
+
+impl tower::retry::Policy<Request<()>, Response<()>, io::Error> for ThreeRetries {
+    type Future = Ready<()>;
+
+    fn retry(&mut self, _: &mut Request<()>, result: &mut io::Result<Response<()>>) -> Option<Ready<()>> {
+        self.0 += 1;
+        (self.0 <= 3 && !result.as_ref().is_ok_and(|response| response.status().as_u16() < 500)).then(|| ready(()))
+    }
+
+    fn clone_request(&mut self, request: &Request<()>) -> Option<Request<()>> {
+        Some(request.clone())
+    }
+}
+
+fn by_tower(service: impl Service<Request<()>>, input: u64) -> Answer {
+    finish(async { service.oneshot(request()).await.map(|_| input).map_err(|_| io::ErrorKind::Other.into()) })
+}
+
+static OURS: LazyLock<Retry<Server>> = LazyLock::new(|| RetryLayer::new("bench").layer(server()));
+
+pub const TOWER: [Subject; 3] = [
+    ("bare", |input| by_tower(server(), input)),
+    ("retry-middleware", |input| by_tower(OURS.clone(), input)),
+    ("tower's retry", |input| by_tower(tower::retry::Retry::new(ThreeRetries(0), server()), input)),
+];
+
+/// Stands in for the network.
+struct Answers;
+
+#[async_trait::async_trait]
+impl Middleware for Answers {
+    async fn handle(
+        &self,
+        _: reqwest::Request,
+        _: &mut Extensions,
+        _: Next<'_>,
+    ) -> reqwest_middleware::Result<reqwest::Response> {
+        Ok(Response::new("").into())
+    }
+}
+
+static CLIENTS: LazyLock<[ClientWithMiddleware; 3]> = LazyLock::new(|| {
+    let builder = || ClientBuilder::new(reqwest::Client::new());
+    let peer = RetryTransientMiddleware::new_with_policy(ExponentialBackoff::builder().build_with_max_retries(3));
+    [builder(), builder().with(RetryLayer::new("bench")), builder().with(peer)]
+        .map(|builder| builder.with(Answers).build())
+});
+
+fn by_reqwest(client: usize, input: u64) -> Answer {
+    static URL: LazyLock<reqwest::Url> = LazyLock::new(|| "http://localhost/orders".parse().unwrap());
+    let request = CLIENTS[client].get(URL.clone()).header(http::header::ACCEPT, "*/*");
+    finish(async { request.send().await.map(|_| input).map_err(io::Error::other) })
+}
+
+pub const REQWEST: [Subject; 3] = [
+    ("bare", |input| by_reqwest(0, input)),
+    ("retry-middleware", |input| by_reqwest(1, input)),
+    ("reqwest-retry", |input| by_reqwest(2, input)),
+];

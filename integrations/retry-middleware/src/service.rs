@@ -1,0 +1,98 @@
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use http::{HeaderMap, Request, Response, StatusCode};
+use tower::{BoxError, Layer, Service};
+
+use crate::call::{Exchange, Repeats, call};
+use crate::setback::Setback;
+use crate::{CloneBody, CopyBody, RetryLayer};
+
+/// The service that [`RetryLayer`] makes.
+///
+/// ```
+/// # use retry_middleware::{Retry, RetryLayer};
+/// fn with_retries<Client>(client: Client) -> Retry<Client> {
+///     tower::Layer::layer(&RetryLayer::new("api"), client)
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Retry<Inner, Copier = CloneBody> {
+    inner: Inner,
+    layer: RetryLayer<Copier>,
+}
+
+impl<Inner, Copier: Clone> Layer<Inner> for RetryLayer<Copier> {
+    type Service = Retry<Inner, Copier>;
+
+    fn layer(&self, inner: Inner) -> Self::Service {
+        Retry { inner, layer: self.clone() }
+    }
+}
+
+impl<Inner, Copier, Body, Answer> Service<Request<Body>> for Retry<Inner, Copier>
+where
+    Inner: Service<Request<Body>, Response = Response<Answer>, Error: Into<BoxError>, Future: Send>
+        + Clone
+        + Send
+        + 'static,
+    Copier: CopyBody<Body> + Clone + Send + 'static,
+    Body: Send + 'static,
+    Answer: Send + 'static,
+{
+    type Response = Response<Answer>;
+    type Error = BoxError;
+    type Future = Pin<Box<dyn Future<Output = Result<Response<Answer>, BoxError>> + Send>>;
+
+    /// Each attempt makes a clone of the inner service ready instead.
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let RetryLayer { rules, copier } = self.layer.clone();
+        let repeats = Repeats::of(request.method(), request.headers(), request.extensions().get());
+        let exchange = TowerExchange { inner: self.inner.clone(), copier, request };
+        Box::pin(async move { call(&rules, repeats, exchange).await })
+    }
+}
+
+struct TowerExchange<Inner, Copier, Body> {
+    inner: Inner,
+    copier: Copier,
+    request: Request<Body>,
+}
+
+impl<Inner, Copier, Body, Answer> Exchange for TowerExchange<Inner, Copier, Body>
+where
+    Inner: Service<Request<Body>, Response = Response<Answer>, Error: Into<BoxError>, Future: Send> + Clone + Send,
+    Copier: CopyBody<Body> + Clone + Send,
+    Body: Send,
+    Answer: Send + 'static,
+{
+    type Response = Response<Answer>;
+
+    fn copy(&self) -> Option<Self> {
+        let (old, mut new) = (&self.request, Request::new(self.copier.copy_body(self.request.body())?));
+        (*new.method_mut(), *new.uri_mut(), *new.version_mut()) =
+            (old.method().clone(), old.uri().clone(), old.version());
+        (*new.headers_mut(), *new.extensions_mut()) = (old.headers().clone(), old.extensions().clone());
+        Some(Self { inner: self.inner.clone(), copier: self.copier.clone(), request: new })
+    }
+
+    async fn send(mut self) -> Result<Response<Answer>, Setback> {
+        poll_fn(|cx| self.inner.poll_ready(cx).map_err(|error| Setback::Broken(error.into()))).await?;
+        self.inner.call(self.request).await.map_err(|error| Setback::Failed(error.into()))
+    }
+
+    fn head(response: &mut Response<Answer>) -> (StatusCode, &mut HeaderMap) {
+        (response.status(), response.headers_mut())
+    }
+
+    fn host(&self) -> String {
+        let uri = self.request.uri();
+        let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
+        format!("{}:{port}", uri.host().unwrap_or_default().to_ascii_lowercase())
+    }
+}

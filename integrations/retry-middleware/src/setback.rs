@@ -1,0 +1,106 @@
+//! How an attempt can fail, and what the caller then gets.
+
+use std::any::Any;
+use std::error::Error;
+use std::{fmt, io};
+
+use http::{HeaderMap, StatusCode};
+use retry_runtime::http::{CheckApiStatus, HttpError};
+use retry_runtime::on::{self, Transient};
+use retry_runtime::{CircuitOpen, ErrorSource, LimitExceeded, TimedOut, Verdict};
+use tower::BoxError;
+
+use crate::layer::Rules;
+
+pub(crate) enum Setback {
+    /// A response that is worth a retry. As an error, it is dropped before the wait, and tells the guards its status.
+    Status {
+        error: HttpError,
+        verdict: Verdict,
+        response: Box<dyn Any + Send>,
+    },
+    Failed(BoxError),
+    /// The service is not ready, and never will be.
+    Broken(BoxError),
+}
+
+impl Setback {
+    /// `None` if the response is the answer.
+    pub(crate) fn of_head(rules: &Rules, status: StatusCode, headers: &mut HeaderMap) -> Option<(HttpError, Verdict)> {
+        if rules.when.is_none() && status.as_u16() < 400 {
+            return None;
+        }
+        let mut head = http::Response::new(());
+        (*head.status_mut(), *head.headers_mut()) = (status, std::mem::take(headers));
+        let asked = rules.when.as_ref().map(|when| when(&head));
+        let error = (asked != Some(Verdict::Stop)).then(|| {
+            let retry_after = head.headers().get(http::header::RETRY_AFTER).map_or(&[][..], |value| value.as_bytes());
+            head.clone()
+                .check_api_status()
+                .err()
+                .unwrap_or_else(|| HttpError::new(status.as_u16()).header("retry-after", retry_after))
+        });
+        *headers = head.into_parts().0.headers;
+        let error = error?;
+        let verdict = asked.unwrap_or_else(|| on::verdict::<Transient>(&error));
+        (verdict != Verdict::Stop).then_some((error, verdict))
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        match self {
+            Self::Status { verdict, .. } => *verdict,
+            Self::Failed(_) => Verdict::Retry,
+            Self::Broken(_) => Verdict::Stop,
+        }
+    }
+
+    /// Whether the request cannot have reached a server.
+    pub(crate) fn is_failure_to_connect(&self) -> bool {
+        let Self::Failed(error) = self else { return false };
+        std::iter::successors(Some(&**error as &dyn Error), |link| (*link).source()).take(32).any(|link| {
+            // hyper-util's, which is also beneath reqwest's. Its type would tie this crate to one version.
+            link.to_string() == "client error (Connect)"
+                || link.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::ConnectionRefused)
+        })
+    }
+
+    pub(crate) fn into_result<Response: 'static>(self) -> Result<Response, BoxError> {
+        match self {
+            Self::Status { response, error, .. } => {
+                response.downcast().map(|response| *response).map_err(|_| error.into())
+            }
+            Self::Failed(error) | Self::Broken(error) => Err(error),
+        }
+    }
+
+    fn inner(&self) -> &(dyn Error + 'static) {
+        match self {
+            Self::Status { error, .. } => error,
+            Self::Failed(error) | Self::Broken(error) => &**error,
+        }
+    }
+}
+
+impl ErrorSource for Setback {
+    fn error_source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(self.inner())
+    }
+}
+
+impl fmt::Display for Setback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self.inner(), f)
+    }
+}
+
+// The last two are what chaos injects.
+macro_rules! failed_from {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Setback {
+            fn from(error: $error) -> Self {
+                Self::Failed(error.into())
+            }
+        }
+    )*};
+}
+failed_from!(CircuitOpen, LimitExceeded, TimedOut, io::Error, HttpError);

@@ -1,0 +1,6 @@
+//! The layer and the middleware, through their public API.
+
+mod clients;
+mod server;
+mod sockets;
+mod tower_services;

@@ -1,0 +1,144 @@
+//! A store on a private socket, and workers that are this test program again.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::thread::{sleep, spawn};
+use std::time::{Duration, Instant};
+
+use retry_redis::Fleet;
+use retry_runtime::http::HttpError;
+use retry_runtime::{Limiter, LimiterConfig, retrying};
+use tempfile::TempDir;
+
+pub const PASSWORD: &str = "hunter2";
+const URL: &str = "RETRY_REDIS_TEST_URL";
+
+pub fn secs(seconds: f64) -> Duration {
+    Duration::from_secs_f64(seconds)
+}
+
+pub struct Server {
+    process: Child,
+    folder: TempDir,
+}
+
+impl Server {
+    pub fn start() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let server = Self { process: Self::run(&folder), folder };
+        server.connect();
+        server
+    }
+
+    fn run(folder: &TempDir) -> Child {
+        let arguments = ["--port", "0", "--unixsocket", "socket", "--save", "", "--requirepass", PASSWORD];
+        Command::new("redis-server").args(arguments).current_dir(folder).stdout(Stdio::null()).spawn().unwrap()
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis+unix://{}/socket?pass={PASSWORD}", self.folder.path().display())
+    }
+
+    pub fn connect(&self) -> redis::Connection {
+        let client = redis::Client::open(self.url()).unwrap();
+        (0..500).find_map(|_| client.get_connection().inspect_err(|_| sleep(secs(0.01))).ok()).unwrap()
+    }
+
+    pub fn kill(&mut self) {
+        let _ = (self.process.kill(), self.process.wait());
+    }
+
+    pub fn restart(&mut self) {
+        self.process = Self::run(&self.folder);
+    }
+
+    pub fn signal(&self, signal: &str) {
+        let command = format!("kill {signal} {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+pub struct Worker {
+    process: Child,
+    calls: Arc<AtomicU32>,
+}
+
+impl Worker {
+    pub fn start(url: &str) -> Self {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["harness::as_a_worker", "--exact", "--ignored", "--nocapture"]).env(URL, url);
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (lines, calls) = (BufReader::new(process.stdout.take().unwrap()).lines(), Arc::<AtomicU32>::default());
+        let counted = calls.clone();
+        spawn(move || {
+            lines.map_while(Result::ok).filter(|line| line == "call").for_each(|_| _ = counted.fetch_add(1, SeqCst))
+        });
+        Self { process, calls }
+    }
+
+    /// `busy`, `idle` or `hint`.
+    pub fn tell(&mut self, command: &str) {
+        writeln!(self.process.stdin.as_mut().unwrap(), "{command}").unwrap();
+    }
+
+    pub fn log(mut self) -> String {
+        self.process.kill().unwrap();
+        io::read_to_string(self.process.stderr.take().unwrap()).unwrap()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = (self.process.kill(), self.process.wait());
+    }
+}
+
+/// The calls a second of each, over the coming seconds.
+pub fn rates(title: &str, workers: &[Worker], seconds: f64) -> Vec<f64> {
+    let (start, before) = (Instant::now(), Vec::from_iter(workers.iter().map(|worker| worker.calls.load(SeqCst))));
+    sleep(secs(seconds));
+    let rate = |(worker, before): (&Worker, u32)| {
+        f64::from(worker.calls.load(SeqCst) - before) / start.elapsed().as_secs_f64()
+    };
+    let rates = Vec::from_iter(workers.iter().zip(before).map(rate));
+    println!("{title}: {rates:.1?}, {:.1} in all", rates.iter().sum::<f64>());
+    rates
+}
+
+#[test]
+#[ignore = "the program that `Worker::start` runs; alone, it has nothing to do"]
+fn as_a_worker() {
+    static IS_BUSY: AtomicBool = AtomicBool::new(false);
+    let Ok(url) = std::env::var(URL) else { return };
+    tracing_subscriber::fmt().with_writer(io::stderr).init();
+    Limiter::named("api").configure(LimiterConfig::new().rate(100, secs(1.0)));
+    let _fleet = Fleet::new(&url).unwrap().share(Limiter::named("api")).expected_members(4).start();
+    spawn(|| {
+        loop {
+            match IS_BUSY.load(SeqCst).then(|| retrying!(limiter = "api", || writeln!(io::stdout(), "call"))) {
+                Some(Err(error)) => eprintln!("failed: {error}"),
+                Some(Ok(())) => {}
+                None => sleep(secs(0.01)),
+            }
+        }
+    });
+    for command in io::stdin().lines().map(Result::unwrap) {
+        match &*command {
+            "hint" => {
+                _ = retrying!(max = 0, limiter = "api", || io::Result::<()>::Err(
+                    HttpError::new(429).retry_after("5").into()
+                ))
+            }
+            _ => IS_BUSY.store(command == "busy", SeqCst),
+        }
+    }
+}
