@@ -236,3 +236,18 @@ async fn a_share_scales_the_rates_and_the_burst_of_calls_without_a_key() {
     }
     assert_eq!((sandbox.elapsed(), limiter.rate_used()), (ms(2_900), ms(900)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_that_is_spent_does_not_stall_a_smaller_share_and_only_a_wait_for_the_rate_asks_for_more() {
+    let (_sandbox, limiter) = (Sandbox::with_executor_clock(), api_limiter(DEFAULT.rate(100, secs(1)).burst(100)));
+    starts(100, 1).await;
+    limiter.set_share(0.1);
+    let (starts, waits) = join(starts(2, 1), async { (sleep(ms(1)).await, limiter.waits_for_rate()).1 }).await;
+    assert!(waits && starts[1] <= ms(201), "{starts:?}");
+
+    limiter.configure(DEFAULT.concurrency(1));
+    let hang = || Box::pin(retrying!(limiter = "api", async || std::future::pending::<Option<()>>().await));
+    let mut calls = [hang(), hang()];
+    calls.iter_mut().for_each(|call| _ = poll_once(call.as_mut()));
+    assert_eq!((limiter.waiting(), limiter.waits_for_rate()), (1, false));
+}

@@ -38,7 +38,9 @@ impl Repeats {
     pub(crate) fn of(method: &Method, headers: &HeaderMap, asked: Option<&Repeat>) -> Self {
         match asked {
             Some(Repeat(false)) => Self::Never,
-            None if !method.is_idempotent() && !headers.contains_key("idempotency-key") => Self::IfNeverSent,
+            None if !method.is_idempotent() && headers.get("idempotency-key").is_none_or(|key| key.is_empty()) => {
+                Self::IfNeverSent
+            }
             _ => Self::Always,
         }
     }
@@ -48,6 +50,15 @@ impl Repeats {
 struct Copies<X> {
     exchange: Cell<Option<X>>,
     is_last: bool,
+}
+
+impl<X> Copies<X> {
+    fn has_more(&self) -> bool {
+        let kept = self.exchange.take();
+        let has_more = kept.is_some();
+        self.exchange.set(kept);
+        has_more
+    }
 }
 
 impl<X: Exchange> Clone for Copies<X> {
@@ -100,7 +111,7 @@ macro_rules! calls {
             policy = $rules.policy,
             timeout = $rules.timeout,
             on = Retryable | Setback::Status { .. },
-            when = Setback::verdict,
+            when = |setback| setback.verdict($repeats == Repeats::Always && copies.has_more()),
             clone(copies),
             attempt = attempt,
             $($options)*

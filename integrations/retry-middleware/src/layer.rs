@@ -53,7 +53,7 @@ impl RetryLayer {
 }
 
 impl<Copier> RetryLayer<Copier> {
-    /// The count, the waits and the deadline.
+    /// The count, the waits and the deadline. Only with a [`timeout`](Self::timeout) does the deadline cut an attempt off.
     ///
     /// ```
     /// # use {retry_middleware::RetryLayer, std::time::Duration};
@@ -124,7 +124,7 @@ impl<Copier> RetryLayer<Copier> {
     }
 
     /// Replaces the rules for statuses. It sees the status and the headers of each response, and gives a `bool` or a
-    /// `Verdict`. A server's hint counts for whatever it retries.
+    /// `Verdict`. What it retries is a failure for the guards, with the server's hint, and all else is an answer.
     ///
     /// ```
     /// # use {retry_middleware::RetryLayer, std::time::Duration};

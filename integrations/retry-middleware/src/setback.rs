@@ -20,6 +20,8 @@ pub(crate) enum Setback {
         response: Box<dyn Any + Send>,
     },
     Failed(BoxError),
+    /// By chaos, which takes the place of the whole attempt.
+    Injected(BoxError),
     /// The service is not ready, and never will be.
     Broken(BoxError),
 }
@@ -46,8 +48,10 @@ impl Setback {
         (verdict != Verdict::Stop).then_some((error, verdict))
     }
 
-    pub(crate) fn verdict(&self) -> Verdict {
+    /// A real attempt has said by itself whether it was the last.
+    pub(crate) fn verdict(&self, may_repeat: bool) -> Verdict {
         match self {
+            Self::Injected(_) => may_repeat.into(),
             Self::Status { verdict, .. } => *verdict,
             Self::Failed(_) => Verdict::Retry,
             Self::Broken(_) => Verdict::Stop,
@@ -69,14 +73,14 @@ impl Setback {
             Self::Status { response, error, .. } => {
                 response.downcast().map(|response| *response).map_err(|_| error.into())
             }
-            Self::Failed(error) | Self::Broken(error) => Err(error),
+            Self::Failed(error) | Self::Injected(error) | Self::Broken(error) => Err(error),
         }
     }
 
     fn inner(&self) -> &(dyn Error + 'static) {
         match self {
             Self::Status { error, .. } => error,
-            Self::Failed(error) | Self::Broken(error) => &**error,
+            Self::Failed(error) | Self::Injected(error) | Self::Broken(error) => &**error,
         }
     }
 }
@@ -87,20 +91,21 @@ impl ErrorSource for Setback {
     }
 }
 
+/// For the log. reqwest ends its text with the URL, whose query may hold a key.
 impl fmt::Display for Setback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self.inner(), f)
+        f.write_str(self.inner().to_string().split(" for url (").next().unwrap_or_default())
     }
 }
 
-// The last two are what chaos injects.
 macro_rules! failed_from {
-    ($($error:ty),*) => {$(
+    ($variant:ident: $($error:ty),*) => {$(
         impl From<$error> for Setback {
             fn from(error: $error) -> Self {
-                Self::Failed(error.into())
+                Self::$variant(error.into())
             }
         }
     )*};
 }
-failed_from!(CircuitOpen, LimitExceeded, TimedOut, io::Error, HttpError);
+failed_from!(Failed: CircuitOpen, LimitExceeded, TimedOut);
+failed_from!(Injected: io::Error, HttpError);

@@ -87,6 +87,8 @@ impl Fleet {
             loop {
                 store.exchange_all(&mut members);
                 if stopped.recv_timeout(TICK) != Err(RecvTimeoutError::Timeout) {
+                    // A pause that it has only just seen may be why it is leaving.
+                    store.exchange_all(&mut members);
                     return store.leave(&members);
                 }
             }

@@ -57,7 +57,7 @@ impl Member {
         let usage = (used - used_then).div_duration_f64((now - then).max(crate::TICK)).min(1.0);
         self.usage = usage.max((self.usage + usage) / 2.0);
         // A caller in a loop uses exactly its share, however unfair that is. Only its waiting shows that it wants more.
-        let wanted = if self.limiter.waiting() > 0 { 1.0 } else { (self.usage * HEADROOM).min(1.0) };
+        let wanted = if self.limiter.waits_for_rate() { 1.0 } else { (self.usage * HEADROOM).min(1.0) };
         // `now` is from before this reading and `known_pause` from after its own, so a pause never seems to have grown.
         let pause = Some(self.limiter.paused_for()).filter(|pause| now + *pause > self.known_pause);
         Report { wanted: (wanted * WHOLE) as u32, held: self.held, pause: pause.unwrap_or_default() }

@@ -88,6 +88,7 @@ async fn a_post_is_repeated_after_a_failure_to_connect_and_not_after_a_timeout()
         let (sandbox, url) = (Sandbox::enter(), format!("http://{}/", closed.local_addr().unwrap()));
         client.send(layer(), &url, &post()).await.unwrap_err();
         assert_eq!(sandbox.waits().len(), 2);
+        assert!(!format!("{:?}", sandbox.events()).contains(&url), "a URL may hold a key");
 
         let (impatient, server) = (layer().timeout(Duration::from_millis(50)), Server::start(&[Hang]).await);
         let error = client.send(impatient.clone(), &server.url, &post()).await.unwrap_err();

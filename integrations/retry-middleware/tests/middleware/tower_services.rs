@@ -76,3 +76,15 @@ async fn towers_own_timeout_is_retried_and_an_unknown_error_is_not() {
         assert_eq!(sandbox.waits().len(), 3);
     }
 }
+
+#[tokio::test]
+async fn an_injected_fault_repeats_no_more_than_a_real_one() {
+    use retry_runtime::chaos::{Fault, inject};
+    for (method, can_copy, waits) in [("GET", true, 3), ("POST", true, 0), ("GET", false, 0)] {
+        let (sandbox, _faults) = (Sandbox::enter(), inject("api", Fault::http(503)));
+        let layer = layer().copy_body(move |(): &()| can_copy.then_some(()));
+        let service = ServiceBuilder::new().layer(layer).service(service_fn(|_: Request<()>| ready(busy(()))));
+        let error = service.oneshot(Request::builder().method(method).body(()).unwrap()).await.unwrap_err();
+        assert_eq!((error.to_string(), sandbox.waits().len()), ("HTTP status 503".to_owned(), waits));
+    }
+}

@@ -131,6 +131,18 @@ fn entries_that_are_unreadable_or_of_a_later_format_are_skipped_with_one_warning
 }
 
 #[test]
+#[ignore = "needs redis-server"]
+fn a_member_that_leaves_tells_of_its_pause_first() {
+    let (server, [leaving, staying]) = (Server::start(), [(); 2].map(|()| Limiter::new("api", LimiterConfig::new())));
+    let [membership, _other] =
+        [&leaving, &staying].map(|limiter| Fleet::new(&server.url()).unwrap().share(limiter.clone()).start());
+    sleep(secs(0.1));
+    leaving.pause(secs(60.0));
+    drop(membership);
+    assert!((0..300).any(|_| (sleep(secs(0.01)), staying.paused_for() > secs(50.0)).1));
+}
+
+#[test]
 fn before_any_contact_the_expected_share_holds_and_no_call_waits_for_the_store() {
     let (folder, limiter) =
         (tempfile::tempdir().unwrap(), Limiter::new("api", LimiterConfig::new().rate(1_000, secs(1.0))));

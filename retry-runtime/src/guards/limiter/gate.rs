@@ -241,7 +241,7 @@ impl Gate {
         cx.wakers.to_wake.extend(waker);
     }
 
-    fn next_with_permit(&self) -> Option<Place> {
+    pub(super) fn next_with_permit(&self) -> Option<Place> {
         self.queue.next(self.free_permits() > 0)
     }
 

@@ -201,6 +201,17 @@ impl Limiter {
         lock(&self.0.state).without_key.pace.used
     }
 
+    /// Whether a call without a `limiter_key` is waiting for the rates or a pause, and not just for a permit. It then
+    /// wants a greater share.
+    ///
+    /// ```
+    /// assert!(!retry_runtime::Limiter::named("api").waits_for_rate());
+    /// ```
+    #[must_use]
+    pub fn waits_for_rate(&self) -> bool {
+        lock(&self.0.state).without_key.next_with_permit().is_some()
+    }
+
     pub(crate) fn stats(&self) -> LimiterStats {
         let (concurrency, totals) = {
             let state = lock(&self.0.state);

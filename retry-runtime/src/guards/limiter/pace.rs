@@ -172,13 +172,18 @@ impl Pace {
 
     /// What is still owed is paid off at the new rates.
     pub(super) fn configure(&mut self, old: &LimiterConfig, new: &LimiterConfig, now: Moment) {
-        let convert = |paid: Moment, old: Option<Rate>, new: Option<Rate>| match old.zip(new) {
+        let convert = |paid: Moment, old: Option<Rate>, new: Option<Rate>, burst: u32| match old.zip(new) {
             Some((old, new)) if old == new || paid <= now => paid,
-            Some((old, new)) => now.plus(new.time_for(old.units_in(paid.since(now)))),
+            Some((old, new)) => {
+                // A share does not change the time for which a burst may run ahead.
+                let ahead = paid.since(now).min(old.whole().time_for(f64::from(burst - 1)));
+                let owed = new.time_for(old.units_in(paid.since(now) - ahead));
+                now.plus(new.whole().time_for(old.whole().units_in(ahead))).plus(owed)
+            }
             None => Moment::LONG_AGO,
         };
-        let attempts = convert(self.paid.attempts, old.rate, new.rate);
-        self.paid = Paid { attempts, costs: convert(self.paid.costs, old.cost_rate, new.cost_rate) };
+        let attempts = convert(self.paid.attempts, old.rate, new.rate, old.burst);
+        self.paid = Paid { attempts, costs: convert(self.paid.costs, old.cost_rate, new.cost_rate, 1) };
         (self.refund.0, self.due) = (0, self.due.min(Some(now)));
     }
 }
