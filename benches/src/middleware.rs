@@ -23,7 +23,10 @@ fn request() -> Request<()> {
 type Server = ServiceFn<fn(Request<()>) -> Ready<io::Result<Response<()>>>>;
 
 fn server() -> Server {
-    service_fn(|request| ready(Ok(Response::new(std::hint::black_box(request).into_body()))))
+    service_fn(|request| {
+        std::hint::black_box(request);
+        ready(Ok(Response::new(())))
+    })
 }
 
 /// The least that a policy of tower's has to do.
