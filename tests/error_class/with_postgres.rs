@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use postgres::{Client, NoTls};
 
-use crate::judge::assert_is;
+use crate::judge::{Judged, assert_is, judge};
 use crate::servers::{Postgres, Server, hanging_up, raise};
 
 retry_runtime::error_class!(Retryable, drivers(tokio_postgres = postgres));
@@ -87,9 +87,14 @@ fn pgbouncer_when_it_is_full_or_its_server_is_down() {
     let [mut holder, mut waiter, mut third] = [(); 3].map(|()| connect(&at(bouncer.port)).unwrap());
     assert_is!(Overload, connect(&at(bouncer.port)).inspect_err(is_08p01));
     holder.batch_execute("BEGIN").unwrap();
-    // This client loses PgBouncer's `query_wait_timeout`, and only sees the connection close.
-    assert_is!(Outage, waiter.batch_execute("SELECT 1"));
+    // The client sees either PgBouncer's `query_wait_timeout` or only the close that follows it.
+    let waits_in_vain = |client: &mut postgres::Client| {
+        let error = client.batch_execute("SELECT 1").unwrap_err();
+        let was_told = error.as_db_error().is_some_and(|error| error.message() == "query_wait_timeout");
+        assert_eq!(judge::<Retryable>(error.into()), if was_told { Judged::Overload } else { Judged::Outage });
+    };
+    waits_in_vain(&mut waiter);
     server.control("stop").unwrap();
     assert_is!(Outage, holder.batch_execute("SELECT 1"));
-    assert_is!(Outage, third.batch_execute("SELECT 1"));
+    waits_in_vain(&mut third);
 }
