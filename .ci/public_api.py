@@ -58,10 +58,10 @@ def by_page(lines: list[str]) -> dict[str, list[str]]:
 
 
 def survives(released: str, now: str) -> bool:
-    """The features, the options and a non-exhaustive type's parts are lists, which may grow. A type may gain an auto trait."""
+    """The features, the options and a non-exhaustive type's parts are lists, which may grow."""
     may_grow = released.startswith(("feature ", "options ", "#[non_exhaustive]"))
     words = iter(re.findall(r"[\w-]+", now))
-    return now in (released, released.replace("impl !", "impl ")) or (may_grow and all(word in words for word in re.findall(r"[\w-]+", released)))
+    return now == released or (may_grow and all(word in words for word in re.findall(r"[\w-]+", released)))
 
 
 def lost(lines: list[str]) -> list[str]:

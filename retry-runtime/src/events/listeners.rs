@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
 use super::Event;
@@ -32,11 +33,12 @@ struct Listeners {
 /// assert!(matches!(seen.recv(), Ok(events::Event::Breaker { .. })));
 /// ```
 pub fn subscribe(listener: impl Fn(&Event) + Send + Sync + 'static) -> Subscription {
-    Subscription(Some(change(|listeners| {
+    let number = change(|listeners| {
         listeners.subscribed += 1;
         listeners.by_number.insert(listeners.subscribed, Arc::new(listener));
         listeners.subscribed
-    })))
+    });
+    Subscription(Some(number), PhantomData)
 }
 
 /// Keeps a listener subscribed until it is dropped. An event that another thread is delivering may still arrive.
@@ -46,7 +48,8 @@ pub fn subscribe(listener: impl Fn(&Event) + Send + Sync + 'static) -> Subscript
 /// drop(subscription);
 /// ```
 #[must_use = "dropping this unsubscribes the listener; call `detach` to keep it for good"]
-pub struct Subscription(Option<u64>);
+// It owns its listener, and has the auto traits that go with that.
+pub struct Subscription(Option<u64>, PhantomData<Listener>);
 
 impl Subscription {
     /// Leaves the listener subscribed for the life of the process.
