@@ -207,8 +207,10 @@ impl<'call> RunningAttempt<'call> {
         Framed { body, attempt: self }
     }
 
+    #[inline]
     pub fn timed<F: Future>(&mut self, body: F) -> Timed<'_, 'call, F> {
-        let (started, cutoff) = self.start_timing();
+        let (started, cutoff) =
+            if self.options.timeout.is_some() { self.start_timing() } else { (Moment::LONG_AGO, None) };
         Timed { body: Some(body), attempt: self, started, cutoff, alarm: None }
     }
 

@@ -15,7 +15,7 @@ pub(crate) struct Frame {
 }
 
 /// What the calls inside an attempt have told it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct InnerCalls {
     pub(crate) gave_up: bool,
     pub(crate) were_refused: bool,
@@ -71,10 +71,12 @@ fn task_id() -> TaskId {
     None
 }
 
+#[inline]
 fn entered() -> Option<Entered> {
     ENTERED.get().filter(|entered| entered.task == task_id())
 }
 
+#[inline]
 pub(crate) fn enclosing() -> Frame {
     entered().map(|entered| entered.frame).unwrap_or_default()
 }
@@ -121,8 +123,11 @@ pub(crate) struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
+    #[inline]
     pub(crate) fn enter(own: Frame, probing: Option<Probing>, kept: &'a mut Kept) -> Self {
-        let (outer, task) = (enclosing(), task_id());
+        let task = task_id();
+        let outer =
+            ENTERED.get().filter(|entered| entered.task == task).map(|entered| entered.frame).unwrap_or_default();
         let frame = Frame {
             deadline: sooner(own.deadline, outer.deadline),
             run_once: own.run_once || outer.run_once,
@@ -141,8 +146,10 @@ impl Drop for Scope<'_> {
         }
         if let Some(Entered { frame, inner, .. }) = ENTERED.replace(self.outer) {
             self.kept.is_committing = frame.is_committing;
-            self.kept.inner.add(inner);
-            tell_enclosing(inner);
+            if inner != InnerCalls::default() {
+                self.kept.inner.add(inner);
+                tell_enclosing(inner);
+            }
         }
     }
 }
