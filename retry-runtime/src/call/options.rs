@@ -10,6 +10,7 @@ use crate::guards::breaker::{Breaker, KeyedBreaker};
 use crate::guards::budget::{Account, Budget};
 use crate::guards::limiter::{KeyedLimiter, Limiter};
 use crate::platform::clock::{self, Deadline, Moment};
+use crate::platform::switches;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Nested {
@@ -126,5 +127,27 @@ impl Options {
     pub fn without_log(&mut self) {
         self.breaker.iter_mut().for_each(|breaker| breaker.is_logged = false);
         self.limiter.iter_mut().for_each(|limiter| limiter.is_logged = false);
+    }
+}
+
+impl Policy {
+    /// Whether a call with this policy, no guard and no `timeout`, has nothing to do until an attempt fails, if it starts
+    /// now on this thread. A deadline, `reset_after`, a listener, statistics, metrics, a sandbox or chaos gives it work.
+    ///
+    /// It is for middleware, which may then make the first attempt by itself, and only hand a failure to `#[retry]`.
+    ///
+    /// ```
+    /// # use {retry_runtime::Policy, std::time::Duration};
+    /// assert!(Policy::new().is_idle_until_failure());
+    /// assert!(!Policy::new().deadline(Duration::from_secs(5)).is_idle_until_failure());
+    /// ```
+    #[inline]
+    #[must_use]
+    pub fn is_idle_until_failure(&self) -> bool {
+        #[cfg(feature = "chaos")]
+        if crate::registry::injections::any_active() {
+            return false;
+        }
+        self.time_limit().is_none() && self.healthy_spell().is_none() && !(switches::any_on() && switches::watched())
     }
 }
