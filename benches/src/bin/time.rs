@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use divan::Bencher;
+use retry_benches::middleware::{REQWEST, TOWER};
 use retry_benches::permits::{self, PERMITS};
 use retry_benches::{ASYNC, GUARDED, SYNC, Subject, others};
 
@@ -42,6 +43,16 @@ fn c_breaker_and_budget(bencher: Bencher<'_, '_>, name: &str) {
 fn c_permit(bencher: Bencher<'_, '_>, name: &str) {
     permits::set_up();
     measure(bencher, &PERMITS, name);
+}
+
+#[divan::bench(args = names(&TOWER))]
+fn c_tower_layer(bencher: Bencher<'_, '_>, name: &str) {
+    measure(bencher, &TOWER, name);
+}
+
+#[divan::bench(args = names(&REQWEST))]
+fn c_reqwest_middleware(bencher: Bencher<'_, '_>, name: &str) {
+    measure(bencher, &REQWEST, name);
 }
 
 #[divan::bench(args = names(&others()), threads = [1, 2])]

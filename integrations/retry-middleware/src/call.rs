@@ -1,6 +1,7 @@
 //! One request through `#[retry]`, for any kind of client.
 
 use std::cell::Cell;
+use std::ops::Deref;
 use std::pin::Pin;
 
 use http::{HeaderMap, Method, StatusCode};
@@ -8,7 +9,7 @@ use retry_runtime::{Attempt, error_class, retry};
 
 use crate::Repeat;
 use crate::layer::Rules;
-use crate::setback::Setback;
+use crate::setback::{Setback, is_plain_success};
 
 #[cfg(not(feature = "reqwest"))]
 error_class!(Retryable, drivers(tower));
@@ -20,7 +21,9 @@ pub(crate) trait Exchange: Send + Sized {
     type Response: Send + 'static;
 
     fn copy(&self) -> Option<Self>;
-    fn send(self) -> impl Future<Output = Result<Self::Response, Setback>> + Send;
+    /// Sends the request. If it `is_needed_again`, a failure leaves a copy behind, where there can be one.
+    fn send(&mut self, is_needed_again: bool) -> impl Future<Output = Result<Self::Response, Setback>> + Send;
+    fn has_request(&self) -> bool;
     fn head(response: &mut Self::Response) -> (StatusCode, &mut HeaderMap);
     /// `"host:port"`.
     fn host(&self) -> String;
@@ -35,6 +38,7 @@ pub(crate) enum Repeats {
 }
 
 impl Repeats {
+    #[inline]
     pub(crate) fn of(method: &Method, headers: &HeaderMap, asked: Option<&Repeat>) -> Self {
         match asked {
             Some(Repeat(false)) => Self::Never,
@@ -46,13 +50,17 @@ impl Repeats {
     }
 }
 
+type Sent<X> = Result<<X as Exchange>::Response, Setback>;
+
 /// What `clone(…)` hands each attempt: a copy of the exchange or, if there can be none, the only one.
-struct Copies<X> {
+struct Copies<X: Exchange> {
     exchange: Cell<Option<X>>,
+    /// The result of the first attempt, if that has been made already.
+    sent: Cell<Option<Box<Sent<X>>>>,
     is_last: bool,
 }
 
-impl<X> Copies<X> {
+impl<X: Exchange> Copies<X> {
     fn has_more(&self) -> bool {
         let kept = self.exchange.take();
         let has_more = kept.is_some();
@@ -63,13 +71,16 @@ impl<X> Copies<X> {
 
 impl<X: Exchange> Clone for Copies<X> {
     fn clone(&self) -> Self {
+        if let Some(sent) = self.sent.take() {
+            return Self { exchange: None.into(), sent: Some(sent).into(), is_last: !self.has_more() };
+        }
         let kept = self.exchange.take();
         match kept.as_ref().filter(|_| !self.is_last).and_then(X::copy) {
             Some(copy) => {
                 self.exchange.set(kept);
-                Self { exchange: Some(copy).into(), is_last: false }
+                Self { exchange: Some(copy).into(), sent: None.into(), is_last: false }
             }
-            None => Self { exchange: kept.into(), is_last: true },
+            None => Self { exchange: kept.into(), sent: None.into(), is_last: true },
         }
     }
 }
@@ -86,16 +97,18 @@ impl Drop for LastUnlessCleared<'_> {
 async fn send_once<X: Exchange>(
     rules: &Rules,
     repeats: Repeats,
-    Copies { exchange, is_last }: Copies<X>,
+    mut copies: Copies<X>,
     attempt: Attempt<'_>,
-) -> Result<X::Response, Setback> {
-    if is_last {
+) -> Sent<X> {
+    if copies.is_last {
         attempt.make_last();
     }
-    let exchange = exchange.into_inner().ok_or_else(|| Setback::Broken("the request's body is used up".into()))?;
     let mut last = LastUnlessCleared((repeats != Repeats::Always).then_some(attempt));
-    let mut response =
-        exchange.send().await.inspect_err(|setback| _ = last.0.take_if(|_| setback.is_failure_to_connect()))?;
+    let sent = match copies.sent.take() {
+        Some(sent) => *sent,
+        None => copies.exchange.get_mut().as_mut().ok_or_else(Setback::used_up)?.send(false).await,
+    };
+    let mut response = sent.inspect_err(|setback| _ = last.0.take_if(|_| setback.is_failure_to_connect()))?;
     let (status, headers) = X::head(&mut response);
     match Setback::of_head(rules, status, headers) {
         Some((error, verdict)) => Err(Setback::Status { error, verdict, response: Box::new(response) }),
@@ -103,58 +116,70 @@ async fn send_once<X: Exchange>(
     }
 }
 
-/// A function pays for each option that it names, and a key cannot be left out at run time. So there are three.
+/// A key cannot be left out at run time, so there are two.
 macro_rules! calls {
-    ($rules:ident, $repeats:ident, $host:ident; $($function:ident($($options:tt)*);)*) => {$(
+    ($host:ident; $($function:ident($($options:tt)*);)*) => {$(
         #[retry(
-            name = $rules.name,
-            policy = $rules.policy,
-            timeout = $rules.timeout,
+            name = rules.name,
+            policy = rules.policy,
+            timeout = rules.timeout,
             on = Retryable | Setback::Status { .. },
-            when = |setback| setback.verdict($repeats == Repeats::Always && copies.has_more()),
+            when = |setback| setback.verdict(repeats == Repeats::Always && copies.has_more()),
             clone(copies),
             attempt = attempt,
+            breaker = rules.breaker,
+            key = $host,
+            budget = rules.budget,
+            limiter = rules.limiter,
+            hedge = rules.hedge.filter(|_| repeats == Repeats::Always),
             $($options)*
         )]
-        async fn $function<X: Exchange>(
-            $rules: &Rules,
-            $repeats: Repeats,
-            #[allow(unused_variables)] $host: String,
-            copies: Copies<X>,
-        ) -> Result<X::Response, Setback> {
-            send_once($rules, $repeats, copies, attempt).await
+        async fn $function<X: Exchange>(rules: &Rules, repeats: Repeats, $host: String, copies: Copies<X>) -> Sent<X> {
+            send_once(rules, repeats, copies, attempt).await
         }
     )*};
 }
-calls! { rules, repeats, host;
-    plain();
-    guarded(
-        breaker = rules.breaker, key = host, budget = rules.budget, limiter = rules.limiter,
-        hedge = rules.hedge.filter(|_| repeats == Repeats::Always)
-    );
-    limited_per_host(
-        breaker = rules.breaker, key = host, budget = rules.budget, limiter = rules.limiter, limiter_key = host,
-        hedge = rules.hedge.filter(|_| repeats == Repeats::Always)
-    );
+calls! { host;
+    limited_together();
+    limited_per_host(limiter_key = host);
 }
 
-pub(crate) async fn call<X: Exchange>(
-    rules: &Rules,
+/// Boxed apart, so that the future of a request that needs none of it stays small.
+#[inline(never)]
+fn through_attribute<'a, X: Exchange + 'a>(
+    rules: &'a Rules,
     repeats: Repeats,
     exchange: X,
-) -> Result<X::Response, tower::BoxError> {
-    let is_plain = rules.breaker.or(rules.budget).or(rules.limiter).is_none() && rules.hedge.is_none();
-    let host = if is_plain { String::new() } else { exchange.host() };
-    let copies = Copies { exchange: Some(exchange).into(), is_last: repeats == Repeats::Never };
-    let result = if is_plain {
-        plain(rules, repeats, host, copies).await
-    } else {
-        // Boxed, so that a plain call's future stays small.
-        let call: Pin<Box<dyn Future<Output = _> + Send>> = match rules.limits_per_host {
-            true => Box::pin(limited_per_host(rules, repeats, host, copies)),
-            false => Box::pin(guarded(rules, repeats, host, copies)),
+    sent: Option<Box<Sent<X>>>,
+) -> Pin<Box<dyn Future<Output = Sent<X>> + Send + 'a>> {
+    rules.note_use();
+    let host = if rules.breaker.is_some() || rules.limits_per_host { exchange.host() } else { String::new() };
+    let exchange = Some(exchange).filter(X::has_request).into();
+    let copies = Copies { exchange, sent: sent.into(), is_last: repeats == Repeats::Never };
+    match rules.limits_per_host {
+        true => Box::pin(limited_per_host(rules, repeats, host, copies)),
+        false => Box::pin(limited_together(rules, repeats, host, copies)),
+    }
+}
+
+/// Where the attribute would only wait for the first attempt, that is made here, and only its failure goes there.
+#[inline(always)]
+pub(crate) fn call<'a, X: Exchange + 'a, Output>(
+    rules: impl Deref<Target = Rules> + Send + 'a,
+    repeats: Repeats,
+    mut exchange: X,
+    finish: impl FnOnce(Sent<X>) -> Output + Send + 'a,
+) -> Pin<Box<dyn Future<Output = Output> + Send + 'a>> {
+    Box::pin(async move {
+        let failed = if rules.is_idle_until_failure() {
+            let mut sent = exchange.send(repeats != Repeats::Never).await;
+            if sent.as_mut().is_ok_and(|response| is_plain_success(X::head(response).0)) {
+                return finish(sent);
+            }
+            Some(Box::new(sent))
+        } else {
+            None
         };
-        call.await
-    };
-    result.or_else(Setback::into_result)
+        finish(through_attribute(&rules, repeats, exchange, failed).await)
+    })
 }

@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use retry_runtime::{Policy, Verdict};
@@ -38,6 +38,21 @@ pub(crate) struct Rules {
     pub(crate) limiter: Option<&'static str>,
     pub(crate) limits_per_host: bool,
     pub(crate) when: Option<Arc<When>>,
+    /// Set by the first request. That goes through the attribute, so that the runtime's catalog learns the name.
+    has_only_policy: OnceLock<bool>,
+}
+
+impl Rules {
+    /// Whether a first attempt that succeeds would be all that the attribute does.
+    #[inline]
+    pub(crate) fn is_idle_until_failure(&self) -> bool {
+        self.has_only_policy.get() == Some(&true) && self.policy.is_idle_until_failure()
+    }
+
+    pub(crate) fn note_use(&self) {
+        let has_guard = self.breaker.or(self.budget).or(self.limiter).is_some();
+        self.has_only_policy.get_or_init(|| !has_guard && self.timeout.or(self.hedge).is_none() && self.when.is_none());
+    }
 }
 
 impl RetryLayer {
@@ -152,7 +167,9 @@ impl<Copier> RetryLayer<Copier> {
     }
 
     fn with(mut self, change: impl FnOnce(&mut Rules)) -> Self {
-        change(Arc::make_mut(&mut self.rules));
+        let rules = Arc::make_mut(&mut self.rules);
+        rules.has_only_policy.take();
+        change(rules);
         self
     }
 }

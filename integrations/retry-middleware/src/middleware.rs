@@ -1,3 +1,5 @@
+use std::pin::Pin;
+
 use http::{Extensions, HeaderMap, StatusCode};
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next};
@@ -7,14 +9,21 @@ use crate::RetryLayer;
 use crate::call::{Exchange, Repeats, call};
 use crate::setback::Setback;
 
-#[async_trait::async_trait]
+// Without `async_trait`, whose future would move the request twice more.
 impl Middleware for RetryLayer {
-    async fn handle(&self, request: Request, extensions: &mut Extensions, next: Next<'_>) -> Result<Response, Error> {
+    fn handle<'layer: 'future, 'extensions: 'future, 'next: 'future, 'future>(
+        &'layer self,
+        request: Request,
+        extensions: &'extensions mut Extensions,
+        next: Next<'next>,
+    ) -> Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'future>> {
         let repeats = Repeats::of(request.method(), request.headers(), extensions.get());
-        let exchange = ReqwestExchange { request, extensions: extensions.clone(), next };
-        let response;
-        (response, *extensions) = call(&self.rules, repeats, exchange).await.map_err(unbox)?;
-        Ok(response)
+        let exchange = ReqwestExchange { request: Some(request), extensions: extensions.clone(), next };
+        call(&*self.rules, repeats, exchange, |result| {
+            let response;
+            (response, *extensions) = result.or_else(Setback::into_result).map_err(unbox)?;
+            Ok(response)
+        })
     }
 }
 
@@ -39,7 +48,7 @@ fn unbox(error: BoxError) -> Error {
 }
 
 struct ReqwestExchange<'a> {
-    request: Request,
+    request: Option<Request>,
     /// Each attempt has its own, and those of the one whose response stands go back to the caller.
     extensions: Extensions,
     next: Next<'a>,
@@ -49,15 +58,25 @@ impl Exchange for ReqwestExchange<'_> {
     type Response = (Response, Extensions);
 
     fn copy(&self) -> Option<Self> {
-        Some(Self { request: self.request.try_clone()?, extensions: self.extensions.clone(), next: self.next.clone() })
+        let request = Some(self.request.as_ref()?.try_clone()?);
+        Some(Self { request, extensions: self.extensions.clone(), next: self.next.clone() })
     }
 
-    async fn send(mut self) -> Result<Self::Response, Setback> {
-        match self.next.run(self.request, &mut self.extensions).await {
-            Ok(response) => Ok((response, self.extensions)),
+    async fn send(&mut self, is_needed_again: bool) -> Result<Self::Response, Setback> {
+        let (mut extensions, next) = (self.extensions.clone(), self.next.clone());
+        let response = match self.request.as_ref().filter(|_| is_needed_again).and_then(Request::try_clone) {
+            Some(copy) => next.run(copy, &mut extensions),
+            None => next.run(self.request.take().ok_or_else(Setback::used_up)?, &mut extensions),
+        };
+        match response.await {
+            Ok(response) => Ok((response, extensions)),
             Err(Error::Reqwest(error)) => Err(Setback::Failed(error.into())),
             Err(error) => Err(Setback::Failed(error.into())),
         }
+    }
+
+    fn has_request(&self) -> bool {
+        self.request.is_some()
     }
 
     fn head((response, _): &mut Self::Response) -> (StatusCode, &mut HeaderMap) {
@@ -65,7 +84,7 @@ impl Exchange for ReqwestExchange<'_> {
     }
 
     fn host(&self) -> String {
-        let url = self.request.url();
+        let Some(url) = self.request.as_ref().map(Request::url) else { return String::new() };
         format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
     }
 }

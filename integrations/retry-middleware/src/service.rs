@@ -6,7 +6,8 @@ use http::{HeaderMap, Request, Response, StatusCode};
 use tower::{BoxError, Layer, Service};
 
 use crate::call::{Exchange, Repeats, call};
-use crate::setback::Setback;
+use crate::setback::{Setback, is_plain_success};
+use crate::spare::{Spare, SpareHeaders};
 use crate::{CloneBody, CopyBody, RetryLayer};
 
 /// The service that [`RetryLayer`] makes.
@@ -53,15 +54,23 @@ where
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         let RetryLayer { rules, copier } = self.layer.clone();
         let repeats = Repeats::of(request.method(), request.headers(), request.extensions().get());
-        let exchange = TowerExchange { inner: self.inner.clone(), copier, request };
-        Box::pin(async move { call(&rules, repeats, exchange).await })
+        let exchange = TowerExchange { inner: self.inner.clone(), copier, request: Some(request) };
+        call(rules, repeats, exchange, |result| result.or_else(Setback::into_result))
     }
 }
 
 struct TowerExchange<Inner, Copier, Body> {
     inner: Inner,
     copier: Copier,
-    request: Request<Body>,
+    request: Option<Request<Body>>,
+}
+
+impl<Inner, Copier: CopyBody<Body>, Body> TowerExchange<Inner, Copier, Body> {
+    #[inline(always)]
+    fn spare(&self, headers: &mut SpareHeaders) -> Option<Spare<Body>> {
+        let request = self.request.as_ref()?;
+        Some(Spare::new(request, self.copier.copy_body(request.body())?, headers))
+    }
 }
 
 impl<Inner, Copier, Body, Answer> Exchange for TowerExchange<Inner, Copier, Body>
@@ -74,16 +83,24 @@ where
     type Response = Response<Answer>;
 
     fn copy(&self) -> Option<Self> {
-        let (old, mut new) = (&self.request, Request::new(self.copier.copy_body(self.request.body())?));
-        (*new.method_mut(), *new.uri_mut(), *new.version_mut()) =
-            (old.method().clone(), old.uri().clone(), old.version());
-        (*new.headers_mut(), *new.extensions_mut()) = (old.headers().clone(), old.extensions().clone());
-        Some(Self { inner: self.inner.clone(), copier: self.copier.clone(), request: new })
+        let mut headers = SpareHeaders::new();
+        let request = Some(self.spare(&mut headers)?.into_request(&mut headers));
+        Some(Self { inner: self.inner.clone(), copier: self.copier.clone(), request })
     }
 
-    async fn send(mut self) -> Result<Response<Answer>, Setback> {
+    async fn send(&mut self, is_needed_again: bool) -> Result<Response<Answer>, Setback> {
         poll_fn(|cx| self.inner.poll_ready(cx).map_err(|error| Setback::Broken(error.into()))).await?;
-        self.inner.call(self.request).await.map_err(|error| Setback::Failed(error.into()))
+        let mut headers = SpareHeaders::new();
+        let spare = if is_needed_again { self.spare(&mut headers) } else { None };
+        let sent = self.request.take().map(|request| self.inner.call(request)).ok_or_else(Setback::used_up)?.await;
+        if !sent.as_ref().is_ok_and(|response| is_plain_success(response.status())) {
+            self.request = spare.map(|spare| spare.into_request(&mut headers));
+        }
+        sent.map_err(|error| Setback::Failed(error.into()))
+    }
+
+    fn has_request(&self) -> bool {
+        self.request.is_some()
     }
 
     fn head(response: &mut Response<Answer>) -> (StatusCode, &mut HeaderMap) {
@@ -91,7 +108,7 @@ where
     }
 
     fn host(&self) -> String {
-        let uri = self.request.uri();
+        let Some(uri) = self.request.as_ref().map(Request::uri) else { return String::new() };
         let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
         format!("{}:{port}", uri.host().unwrap_or_default().to_ascii_lowercase())
     }

@@ -26,10 +26,20 @@ pub(crate) enum Setback {
     Broken(BoxError),
 }
 
+/// Whether the rules for statuses need not be asked.
+#[inline]
+pub(crate) fn is_plain_success(status: StatusCode) -> bool {
+    status.as_u16() < 400
+}
+
 impl Setback {
+    pub(crate) fn used_up() -> Self {
+        Self::Broken("the request's body is used up".into())
+    }
+
     /// `None` if the response is the answer.
     pub(crate) fn of_head(rules: &Rules, status: StatusCode, headers: &mut HeaderMap) -> Option<(HttpError, Verdict)> {
-        if rules.when.is_none() && status.as_u16() < 400 {
+        if rules.when.is_none() && is_plain_success(status) {
             return None;
         }
         let mut head = http::Response::new(());

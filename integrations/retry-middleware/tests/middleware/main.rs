@@ -4,3 +4,4 @@ mod clients;
 mod server;
 mod sockets;
 mod tower_services;
+mod unwatched;
