@@ -7,6 +7,7 @@ from pathlib import Path
 
 LAYERS = ["engine", "platform", "classify", "events", "guards", "registry", "call", "edges"]
 SOURCE = Path(__file__).resolve().parent.parent / "retry-runtime" / "src"
+OUTSIDE_LAYERS = [SOURCE / "lib.rs", SOURCE / "guide.rs"]
 # What follows `crate::`, or a run of `super::`. In a macro's body, `$crate::` is the user's way in.
 PATH = re.compile(r"(?<![$\w])(crate::|(?:super::)+)(\w+|\{|\*)")
 # Each module that `lib.rs` mounts at the root, and the file that it comes from.
@@ -38,7 +39,7 @@ def mistakes(file: Path, code: str) -> list[str]:
 for wrong in ["use crate::call::Call;", "use crate::Policy;", "super::super::settings::x()", "use crate::{a, b};"]:
     assert mistakes(Path("guards/window.rs"), wrong), f"the check misses `{wrong}`"
 
-files = sorted(file.relative_to(SOURCE) for file in SOURCE.rglob("*.rs") if file != SOURCE / "lib.rs")
+files = sorted(file.relative_to(SOURCE) for file in SOURCE.rglob("*.rs") if file not in OUTSIDE_LAYERS)
 if found := [mistake for file in files for mistake in mistakes(file, (SOURCE / file).read_text())]:
     sys.exit("\n".join(found))
 print(f"{len(files)} files import in one direction")

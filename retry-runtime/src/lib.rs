@@ -41,6 +41,11 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![forbid(unsafe_code)]
 
+// The pages' snippets need drivers, so `tests/drivers/manual` compiles them.
+#[cfg(all(doc, not(doctest)))]
+#[cfg_attr(docsrs, doc(auto_cfg = false))]
+pub mod guide;
+
 // The layers. Each imports only from those before it.
 mod engine;
 

@@ -15,7 +15,9 @@ fn main() -> io::Result<()> {
     fs::write(out.join("topics.rs"), topics.collect::<String>())?;
 
     if package.join("manual").is_dir() {
-        let pages = files(&package.join("../../docs"), "md")?.into_iter().chain([package.join("../../README.md")]);
+        let root = package.join("../..");
+        let pages = [files(&root.join("docs"), "md")?, files(&root.join("retry-runtime/docs"), "md")?].concat();
+        let pages = pages.into_iter().chain([root.join("README.md")]);
         let pages = pages.map(|page| format!("#[doc = include_str!({page:?})] mod {} {{}}\n", name(&page)));
         fs::write(out.join("pages.rs"), pages.collect::<String>())?;
     }

@@ -1,0 +1,77 @@
+//! The manual, one topic to a page. The options themselves are described on [`retry`](macro@crate::retry).
+//!
+//! Start with [`errors`], which says what is retried. Then read [`databases_and_files`] for a transaction, or
+//! [`breakers_and_budgets`] for a service that may go down.
+//!
+//! # In the repository
+//!
+//! Some links in these pages lead here, because what they name is in the source repository and not in this package:
+//!
+//! - `docs/performance.md` has the measured figures.
+//! - `examples/` has whole programs. Run the manual's `cargo run` and `cargo test` commands in a clone.
+//! - `alerts/` has the Prometheus rules and the Grafana dashboard.
+//! - `integrations/` has the crates `retry-middleware` and `retry-redis`.
+
+/// Writes a Markdown definition for the link `[label]`, and one for each `[label#anchor]`.
+macro_rules! define {
+    ($($label:literal => $target:literal $(, $anchor:literal)*;)*) => {
+        concat!($(
+            "[", $label, "]: ", $target, "\n",
+            $("[", $label, "#", $anchor, "]: ", $target, "#", $anchor, "\n",)*
+        )*)
+    };
+}
+
+/// A page defines its links at its foot, as relative paths for a git host. Markdown takes the first definition of a
+/// label, so these win in rustdoc. Every label that a page uses belongs here.
+macro_rules! links {
+    () => {
+        define! {
+            "breakers-and-budgets" => "crate::guide::breakers_and_budgets", "keys", "what-an-attempt-tells-the-guards";
+            "databases-and-files" => "crate::guide::databases_and_files", "committing-at-most-once", "files";
+            "errors" => "crate::guide::errors", "driver-versions", "drivers", "what-is-transient";
+            "hedging" => "crate::guide::hedging";
+            "limiters" => "crate::guide::limiters", "configuration";
+            "options" => "crate::guide::options", "running-for-ever", "when-a-call-ends";
+            "recipes" => "crate::guide::recipes", "an-event-loop", "idempotency-keys";
+            "settings" => "crate::guide::settings", "files", "forcing-a-breaker", "names-that-match-nothing";
+            "testing" => "crate::guide::testing", "chaos";
+            "watching" => "crate::guide::watching", "retrying-inside-a-watcher";
+
+            "dashboard" => "crate::guide#in-the-repository";
+            "example-consumer" => "crate::guide#in-the-repository";
+            "example-copy-tool" => "crate::guide#in-the-repository";
+            "example-orders" => "crate::guide#in-the-repository";
+            "example-postgres" => "crate::guide#in-the-repository";
+            "performance#hedging" => "crate::guide#in-the-repository";
+            "performance#load-in-an-outage" => "crate::guide#in-the-repository";
+            "performance#overload" => "crate::guide#in-the-repository";
+            "retry-middleware" => "crate::guide#in-the-repository";
+            "retry-redis" => "crate::guide#in-the-repository";
+            "rules" => "crate::guide#in-the-repository";
+        }
+    };
+}
+
+macro_rules! pages {
+    ($($module:ident = $file:literal,)*) => {$(
+        #[doc = links!()]
+        #[doc = include_str!(concat!("../docs/", $file))]
+        pub mod $module {}
+    )*};
+}
+
+pages! {
+    breakers_and_budgets = "breakers-and-budgets.md",
+    databases_and_files = "databases-and-files.md",
+    errors = "errors.md",
+    hedging = "hedging.md",
+    limiters = "limiters.md",
+    moving_over = "moving-over.md",
+    options = "options.md",
+    platforms = "platforms.md",
+    recipes = "recipes.md",
+    settings = "settings.md",
+    testing = "testing.md",
+    watching = "watching.md",
+}
