@@ -33,8 +33,10 @@ macro_rules! links {
             "hedging" => "crate::guide::hedging";
             "limiters" => "crate::guide::limiters", "configuration";
             "options" => "crate::guide::options", "running-for-ever", "when-a-call-ends";
+            "platforms" => "crate::guide::platforms";
             "recipes" => "crate::guide::recipes", "an-event-loop", "idempotency-keys";
-            "settings" => "crate::guide::settings", "files", "forcing-a-breaker", "names-that-match-nothing";
+            "settings" => "crate::guide::settings", "files", "forcing-a-breaker", "names-that-match-nothing",
+                "overrides";
             "testing" => "crate::guide::testing", "chaos";
             "watching" => "crate::guide::watching", "retrying-inside-a-watcher";
 
@@ -66,6 +68,7 @@ pages! {
     databases_and_files = "databases-and-files.md",
     errors = "errors.md",
     hedging = "hedging.md",
+    library_authors = "library-authors.md",
     limiters = "limiters.md",
     moving_over = "moving-over.md",
     options = "options.md",
