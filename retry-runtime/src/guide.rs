@@ -30,15 +30,16 @@ macro_rules! links {
             "breakers-and-budgets" => "crate::guide::breakers_and_budgets", "keys", "what-an-attempt-tells-the-guards";
             "databases-and-files" => "crate::guide::databases_and_files", "committing-at-most-once", "files";
             "errors" => "crate::guide::errors", "driver-versions", "drivers", "what-is-transient";
-            "hedging" => "crate::guide::hedging";
             "limiters" => "crate::guide::limiters", "configuration";
             "options" => "crate::guide::options", "running-for-ever", "when-a-call-ends";
             "platforms" => "crate::guide::platforms";
-            "recipes" => "crate::guide::recipes", "an-event-loop", "idempotency-keys";
+            "recipes" => "crate::guide::recipes", "idempotency-keys";
+            "retry" => "macro@crate::retry", "arguments", "nested-retries", "what-is-retried";
+            "retrying" => "macro@crate::retrying";
             "settings" => "crate::guide::settings", "files", "forcing-a-breaker", "names-that-match-nothing",
                 "overrides";
             "testing" => "crate::guide::testing", "chaos";
-            "watching" => "crate::guide::watching", "retrying-inside-a-watcher";
+            "watching" => "crate::guide::watching";
 
             "dashboard" => "crate::guide#in-the-repository";
             "example-consumer" => "crate::guide#in-the-repository";
