@@ -30,11 +30,13 @@ macro_rules! links {
             "breakers-and-budgets" => "crate::guide::breakers_and_budgets", "keys", "what-an-attempt-tells-the-guards";
             "databases-and-files" => "crate::guide::databases_and_files", "committing-at-most-once", "files";
             "errors" => "crate::guide::errors", "driver-versions", "drivers", "what-is-transient";
+            "library-authors" => "crate::guide::library_authors", "a-guard-of-your-own-or-a-shared-name";
             "limiters" => "crate::guide::limiters", "configuration";
             "options" => "crate::guide::options", "running-for-ever", "when-a-call-ends";
             "platforms" => "crate::guide::platforms";
-            "recipes" => "crate::guide::recipes", "idempotency-keys";
-            "retry" => "macro@crate::retry", "arguments", "nested-retries", "what-is-retried";
+            "recipes" => "crate::guide::recipes", "idempotency-keys", "your-own-class";
+            "retry" => "macro@crate::retry", "arguments", "hints", "names-and-logs", "nested-retries",
+                "retrying-values", "what-is-retried";
             "retrying" => "macro@crate::retrying";
             "settings" => "crate::guide::settings", "files", "forcing-a-breaker", "names-that-match-nothing",
                 "overrides";
