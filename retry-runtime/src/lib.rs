@@ -19,7 +19,7 @@
 //!
 //! `max` counts retries, so this body runs at most four times. **Retry only what is safe to repeat:** a request that
 //! failed on its way back has already taken effect. Every option is described on [`retry`]; [`retrying!`] takes
-//! them for a block.
+//! them for a block. The [`guide`] covers errors, transactions, breakers, limiters, logs and testing.
 //!
 //! # Features
 //!
@@ -40,6 +40,11 @@
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![forbid(unsafe_code)]
+
+// The pages' snippets need drivers, so `tests/drivers/manual` compiles them.
+#[cfg(all(doc, not(doctest)))]
+#[cfg_attr(docsrs, doc(auto_cfg = false))]
+pub mod guide;
 
 // The layers. Each imports only from those before it.
 mod engine;
