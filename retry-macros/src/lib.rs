@@ -13,6 +13,7 @@ mod options;
 mod tests;
 mod tokens;
 mod validate;
+mod walk;
 mod warning;
 
 use proc_macro2::TokenStream;

@@ -3,7 +3,6 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::punctuated::Punctuated;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, FieldPat, FnArg, Meta, Pat, PatIdent, Receiver, ReceiverKind, Signature, Stmt, Token, Type};
 
 use super::Body;
@@ -11,6 +10,7 @@ use super::borrows::Borrows;
 use super::output::bare;
 use crate::operation::{Binding, Passing};
 use crate::tokens::{mentions, statements};
+use crate::walk::{Node, Visitor};
 
 pub(super) fn bindings(signature: &Signature, body: &Body, borrows: &Borrows<'_>) -> Vec<Binding> {
     let mut bindings = Vec::new();
@@ -98,26 +98,29 @@ fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Bi
         conditions: Vec<TokenStream>,
     }
 
-    impl VisitMut for Names {
-        fn visit_pat_ident_mut(&mut self, pattern: &mut PatIdent) {
-            let mutability = pattern.mutability.filter(|_| pattern.by_ref.is_none());
-            self.found.push(Binding {
-                is_ref_mut: pattern.by_ref.is_some() && pattern.mutability.is_some(),
-                ..binding(pattern.ident.clone(), mutability, self.passing, self.conditions.clone())
-            });
-            visit_mut::visit_pat_ident_mut(self, pattern);
-        }
-
-        fn visit_field_pat_mut(&mut self, field: &mut FieldPat) {
+    impl Visitor for Names {
+        fn visit(&mut self, node: Node<'_>) {
             let outer = self.conditions.len();
-            self.conditions.extend(conditions(&field.attrs));
-            visit_mut::visit_field_pat_mut(self, field);
+            match &node {
+                Node::Pat(Pat::Ident(PatIdent { by_ref, mutability, ident, .. })) => self.found.push(Binding {
+                    is_ref_mut: by_ref.is_some() && mutability.is_some(),
+                    ..binding(
+                        ident.clone(),
+                        mutability.filter(|_| by_ref.is_none()),
+                        self.passing,
+                        self.conditions.clone(),
+                    )
+                }),
+                Node::FieldPat(FieldPat { attrs, .. }) => self.conditions.extend(conditions(attrs)),
+                _ => {}
+            }
+            node.descend(self);
             self.conditions.truncate(outer);
         }
     }
 
     let mut names = Names { found: Vec::new(), passing, conditions: conditions(attributes) };
-    names.visit_pat_mut(&mut pattern.clone());
+    names.visit(Node::Pat(&mut pattern.clone()));
     names.found
 }
 

@@ -4,10 +4,10 @@
 
 use proc_macro2::Ident;
 use quote::ToTokens;
-use syn::visit_mut::{self, VisitMut};
 use syn::{FnArg, Lifetime, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
 
 use crate::tokens::mentions;
+use crate::walk::{Node, Visitor};
 
 pub(super) struct Borrows<'a> {
     signature: &'a Signature,
@@ -25,7 +25,7 @@ struct Lifetimes {
 impl<'a> Borrows<'a> {
     pub(super) fn new(signature: &'a Signature, result: &Type) -> Self {
         let mut lifetimes = Lifetimes::default();
-        lifetimes.visit_type_mut(&mut result.clone());
+        lifetimes.visit(Node::Type(&mut result.clone()));
         Self { signature, result: lifetimes }
     }
 
@@ -61,34 +61,28 @@ impl<'a> Borrows<'a> {
     }
 }
 
-impl VisitMut for Lifetimes {
-    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
-        self.has_elided |= lifetime.ident == "_";
-        self.named.extend(Some(lifetime.ident.clone()).filter(|name| name != "_" && name != "static"));
-    }
-
-    fn visit_type_mut(&mut self, ty: &mut Type) {
+impl Visitor for Lifetimes {
+    fn visit(&mut self, node: Node<'_>) {
         let is_limit =
             |bound: &TypeParamBound| matches!(bound, TypeParamBound::Lifetime(_) | TypeParamBound::PreciseCapture(_));
-        match ty {
-            Type::Reference(reference) => self.has_elided |= reference.lifetime.is_none(),
-            Type::ImplTrait(opaque) => self.may_hide_any |= !opaque.bounds.iter().any(is_limit),
-            Type::Macro(call) => {
+        match &node {
+            Node::Lifetime(Lifetime { ident, .. }) => {
+                self.has_elided |= ident == "_";
+                self.named.extend(Some(ident.clone()).filter(|name| name != "_" && name != "static"));
+            }
+            Node::Type(Type::Reference(reference)) => self.has_elided |= reference.lifetime.is_none(),
+            Node::Type(Type::ImplTrait(opaque)) => self.may_hide_any |= !opaque.bounds.iter().any(is_limit),
+            Node::Type(Type::Macro(call)) => {
                 self.may_hide_any |= super::output::shows_lifetime(call) || mentions(call.to_token_stream(), "impl")
             }
             _ => {}
         }
-        let had_elided = self.has_elided;
-        visit_mut::visit_type_mut(self, ty);
         // What `fn(&str)` elides is its own.
-        if matches!(ty, Type::FnPtr(_)) {
+        let is_function = matches!(node, Node::Type(Type::FnPtr(_)) | Node::ParenthesizedGenericArguments(_));
+        let had_elided = self.has_elided;
+        node.descend(self);
+        if is_function {
             self.has_elided = had_elided;
         }
-    }
-
-    fn visit_parenthesized_generic_arguments_mut(&mut self, arguments: &mut syn::ParenthesizedGenericArguments) {
-        let had_elided = self.has_elided;
-        visit_mut::visit_parenthesized_generic_arguments_mut(self, arguments);
-        self.has_elided = had_elided;
     }
 }

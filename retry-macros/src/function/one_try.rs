@@ -2,10 +2,10 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, ExprAsync, ExprCall, Item, Macro, Stmt};
+use syn::{Expr, ExprAsync, ExprCall, Stmt};
 
 use crate::tokens::{anywhere, is_punct, is_word, mentions, statements};
+use crate::walk::{Node, Visitor};
 use crate::warning::Warning;
 
 /// What follows the block in `Box::pin(async move { … } HERE)`.
@@ -30,7 +30,7 @@ pub(super) fn unless_tokio_wrote_it(name: &TokenTree, last_block: TokenStream) -
 pub(super) fn early_returns(prelude: &TokenStream) -> Vec<Warning> {
     let mut returns = Returns(Vec::new());
     if mentions(prelude.clone(), "return") {
-        statements(prelude).iter_mut().for_each(|statement| returns.visit_stmt_mut(statement));
+        statements(prelude).iter_mut().for_each(|statement| returns.visit(Node::Stmt(statement)));
     }
     let fix = "only the final async block is retried, and not this future; move the branch into that block";
     returns.0.into_iter().map(|span| Warning::new(span, fix)).collect()
@@ -38,24 +38,17 @@ pub(super) fn early_returns(prelude: &TokenStream) -> Vec<Warning> {
 
 struct Returns(Vec<Span>);
 
-impl VisitMut for Returns {
-    fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        match expr {
-            Expr::Return(early) if !early.expr.as_deref().is_none_or(is_settled) => {
+impl Visitor for Returns {
+    fn visit(&mut self, node: Node<'_>) {
+        match node {
+            Node::Expr(Expr::Return(early)) if !early.expr.as_deref().is_none_or(is_settled) => {
                 self.0.push(early.return_token.span)
             }
-            Expr::Closure(_) | Expr::Async(_) => {}
-            _ => visit_mut::visit_expr_mut(self, expr),
+            Node::Expr(Expr::Closure(_) | Expr::Async(_)) => {}
+            Node::Macro(call) => self.0.extend(mentions(call.tokens.clone(), "return").then_some(call.bang_token.span)),
+            _ => node.descend(self),
         }
     }
-
-    fn visit_macro_mut(&mut self, call: &mut Macro) {
-        if mentions(call.tokens.clone(), "return") {
-            self.0.push(call.bang_token.span);
-        }
-    }
-
-    fn visit_item_mut(&mut self, _: &mut Item) {}
 }
 
 /// A future whose result is spelt out, such as `Box::pin(ready(Err(…)))`: there is nothing in it to try again.

@@ -2,7 +2,6 @@
 
 use proc_macro2::{Span, TokenTree};
 use quote::ToTokens;
-use syn::visit_mut::{self, VisitMut};
 use syn::{
     Error, GenericArgument, PathArguments, PathSegment, Result, ReturnType, Signature, Type, TypeParamBound,
     WherePredicate,
@@ -10,6 +9,7 @@ use syn::{
 
 use crate::operation::{ErrorType, Output};
 use crate::tokens::{anywhere, is_punct, is_word, mentions};
+use crate::walk::{Node, Visitor};
 
 const NEEDS_OUTCOME: &str = "`#[retry]` needs a function that returns a `Result` or an `Option`";
 
@@ -31,7 +31,7 @@ impl Output {
             return Err(Error::new_spanned(written, format!("{NEEDS_OUTCOME}; wrap this type in one")));
         }
         let mut ty = written.clone();
-        InferOpaqueTypes.visit_type_mut(&mut ty);
+        InferOpaqueTypes.visit(Node::Type(&mut ty));
         let output = Self {
             ty,
             is_future_alias,
@@ -178,11 +178,13 @@ pub(super) fn shows_lifetime(ty: &impl ToTokens) -> bool {
 
 struct InferOpaqueTypes;
 
-impl VisitMut for InferOpaqueTypes {
-    fn visit_type_mut(&mut self, ty: &mut Type) {
-        match ty {
-            Type::ImplTrait(_) => *ty = Type::Verbatim(syn::Token![_](Span::mixed_site()).into_token_stream()),
-            _ => visit_mut::visit_type_mut(self, ty),
+impl Visitor for InferOpaqueTypes {
+    fn visit(&mut self, node: Node<'_>) {
+        match node {
+            Node::Type(ty @ Type::ImplTrait(_)) => {
+                *ty = Type::Verbatim(syn::Token![_](Span::mixed_site()).into_token_stream())
+            }
+            _ => node.descend(self),
         }
     }
 }
