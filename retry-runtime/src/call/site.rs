@@ -1,8 +1,8 @@
 //! What is constant about one annotated function. It lives in `static`s.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use crate::engine::Policy;
 use crate::events::sinks::{Function, Name};
@@ -76,7 +76,7 @@ impl Site {
     }
 
     fn look_up(&'static self, name: &'static str) -> &'static Self {
-        static SITES: Mutex<BTreeMap<(usize, &str), &Site>> = Mutex::new(BTreeMap::new());
+        static SITES: LazyLock<Mutex<HashMap<(usize, &str), &Site>>> = LazyLock::new(Mutex::default);
         lock(&SITES).entry((std::ptr::from_ref(self).addr(), name)).or_insert_with(|| {
             let mut site = Self {
                 function: Function::new(Name::Given(name)),

@@ -19,8 +19,6 @@
 //! # Ok::<(), retry_runtime::SettingsError>(())
 //! ```
 
-use std::collections::BTreeMap;
-
 use crate::registry::Registry;
 use crate::registry::overrides::{Patch, Pattern};
 use crate::settings::{self, SettingsError};
@@ -78,5 +76,5 @@ pub fn remove(name: &str) -> bool {
 /// # Ok::<(), retry_runtime::SettingsError>(())
 /// ```
 pub fn clear() {
-    Registry::with(|registry| registry.overrides.replace(&BTreeMap::new()));
+    Registry::with(|registry| registry.overrides.replace([]));
 }

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
@@ -10,10 +10,10 @@ use crate::platform::watcher::Watcher;
 
 type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
-static LISTENERS: Mutex<Listeners> = Mutex::new(Listeners { by_number: BTreeMap::new(), subscribed: 0, copy: None });
+static LISTENERS: Mutex<Listeners> = Mutex::new(Listeners { by_number: VecDeque::new(), subscribed: 0, copy: None });
 
 struct Listeners {
-    by_number: BTreeMap<u64, Listener>,
+    by_number: VecDeque<(u64, Listener)>,
     subscribed: u64,
     /// What they run from, outside the lock. The first event after a change makes it.
     copy: Option<Arc<[Listener]>>,
@@ -35,7 +35,7 @@ struct Listeners {
 pub fn subscribe(listener: impl Fn(&Event) + Send + Sync + 'static) -> Subscription {
     let number = change(|listeners| {
         listeners.subscribed += 1;
-        listeners.by_number.insert(listeners.subscribed, Arc::new(listener));
+        listeners.by_number.push_back((listeners.subscribed, Arc::new(listener)));
         listeners.subscribed
     });
     Subscription(Some(number), PhantomData)
@@ -64,7 +64,10 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.0.map(|number| change(|listeners| listeners.by_number.remove(&number)));
+        let Some(number) = self.0 else { return };
+        change(|Listeners { by_number, .. }| {
+            by_number.remove(by_number.binary_search_by_key(&number, |(number, _)| *number).ok()?)
+        });
     }
 }
 
@@ -87,7 +90,7 @@ pub(super) fn notify(event: &Event) {
     Watcher::Listeners.enter(|| {
         let listeners = {
             let Listeners { by_number, copy, .. } = &mut *lock(&LISTENERS);
-            copy.get_or_insert_with(|| by_number.values().cloned().collect()).clone()
+            copy.get_or_insert_with(|| by_number.iter().map(|(_, listener)| listener.clone()).collect()).clone()
         };
         listeners.iter().for_each(|listener| contain_panic(|| listener(event)));
     });

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use crate::engine::policy::nanos;
 use crate::platform::sync::lock;
 
 /// The bucket counts in millionths.
@@ -21,8 +22,8 @@ pub(crate) struct Hedging {
 
 #[derive(Default)]
 struct Samples {
-    /// A ring.
-    times: Vec<Duration>,
+    /// A ring, in nanoseconds.
+    times: Vec<u64>,
     count: u64,
     /// A quantile, its value, and `count` at the time.
     computed: Option<(f64, Duration, u64)>,
@@ -44,7 +45,7 @@ impl Hedging {
     }
 
     pub(crate) fn add_sample(&self, time: Duration) {
-        let samples = &mut *lock(&self.samples);
+        let (samples, time) = (&mut *lock(&self.samples), nanos(time));
         samples.times.reserve_exact(MOST_SAMPLES - samples.times.len());
         match samples.times.get_mut((samples.count % MOST_SAMPLES as u64) as usize) {
             Some(oldest) => *oldest = time,
@@ -65,9 +66,9 @@ impl Hedging {
 
 /// Apart, so that its copy is only on the stack while it is needed.
 #[inline(never)]
-fn rank(times: &[Duration], quantile: f64) -> Duration {
-    let mut copy = [Duration::ZERO; MOST_SAMPLES];
+fn rank(times: &[u64], quantile: f64) -> Duration {
+    let mut copy = [0; MOST_SAMPLES];
     let copy = &mut copy[..times.len()];
     copy.copy_from_slice(times);
-    *copy.select_nth_unstable(((times.len() as f64 * quantile) as usize).min(times.len() - 1)).1
+    Duration::from_nanos(*copy.select_nth_unstable(((times.len() as f64 * quantile) as usize).min(times.len() - 1)).1)
 }

@@ -34,6 +34,10 @@ impl Moment {
         self.0
     }
 
+    pub(crate) fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
     fn at(instant: Instant) -> Self {
         static FIRST_READ: LazyLock<Instant> = LazyLock::new(Instant::now);
         match instant.checked_duration_since(*FIRST_READ) {

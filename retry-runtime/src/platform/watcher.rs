@@ -31,6 +31,13 @@ impl Watcher {
 
     #[cfg(any(feature = "metrics", feature = "tracing"))]
     pub(crate) fn run(self, watch: impl FnOnce()) {
+        // Through `dyn`, or each log line would compile its own copy of the rest.
+        let mut watch = Some(watch);
+        self.run_once(&mut || _ = watch.take().map(|watch| watch()));
+    }
+
+    #[cfg(any(feature = "metrics", feature = "tracing"))]
+    fn run_once(self, watch: &mut dyn FnMut()) {
         self.enter(|| super::sync::contain_panic(watch));
     }
 }

@@ -9,7 +9,9 @@ pub(crate) mod overrides;
 #[cfg(feature = "catalog")]
 pub(crate) mod seen;
 
+use std::any::Any;
 use std::collections::BTreeMap;
+use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use crate::guards::breaker::Breaker;
@@ -42,25 +44,33 @@ impl Registry {
 }
 
 /// Handles by name. Nothing is ever removed, so a function can keep the handle that it found.
-pub(crate) struct Named<T>(Mutex<BTreeMap<String, T>>);
+///
+/// They are kept as `Any`, since each further type of tree would add to every user's build time.
+pub(crate) struct Named<T>(Mutex<BTreeMap<String, Box<dyn Any + Send>>>, PhantomData<T>);
 
 impl<T> Default for Named<T> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Mutex::default(), PhantomData)
     }
 }
 
-impl<T: Clone> Named<T> {
+impl<T: Clone + Send + 'static> Named<T> {
     pub(crate) fn get_or_create(&self, name: &str, create: impl FnOnce() -> T) -> T {
         let mut entries = lock(&self.0);
-        match entries.get(name) {
-            Some(entry) => entry.clone(),
-            None => entries.entry(name.to_owned()).or_insert_with(create).clone(),
+        if let Some(entry) = entries.get(name).and_then(|entry| entry.downcast_ref::<T>()) {
+            return entry.clone();
         }
+        let entry = create();
+        entries.insert(name.to_owned(), Box::new(entry.clone()));
+        entry
     }
 
     /// In order of name.
     pub(crate) fn all(&self) -> Vec<T> {
-        lock(&self.0).values().cloned().collect()
+        let mut all = Vec::new();
+        for entry in lock(&self.0).values() {
+            all.extend(entry.downcast_ref::<T>().cloned());
+        }
+        all
     }
 }

@@ -105,9 +105,9 @@ impl Overrides {
     }
 
     /// In one step, so that no call finds the table half filled.
-    pub(crate) fn replace(&self, all: &BTreeMap<Pattern, Patch>) {
+    pub(crate) fn replace<'a>(&self, all: impl IntoIterator<Item = (&'a Pattern, &'a Patch)>) {
         let mut table = Table::default();
-        all.iter().for_each(|(pattern, patch)| table.insert(pattern, *patch));
+        all.into_iter().for_each(|(pattern, patch)| table.insert(pattern, *patch));
         *lock(&self.0) = table;
     }
 

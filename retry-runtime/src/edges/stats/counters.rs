@@ -75,16 +75,23 @@ impl Counters {
     pub(super) fn read(&self) -> FunctionStats {
         let recovered = self.recovered_calls.load(Relaxed);
         let retried = self.retried_calls.load(Relaxed);
-        let counts = Reason::ALL.into_iter().map(|reason| (reason, self.by_reason[reason as usize].load(Relaxed)));
-        let mut failures: BTreeMap<Reason, u64> = counts.filter(|(_, count)| *count > 0).collect();
-        let calls: u64 = failures.values().sum();
+        let (mut failures, mut successes, mut calls) = (BTreeMap::new(), 0, 0);
+        for &reason in &Reason::ALL {
+            let count = self.by_reason[reason as usize].load(Relaxed);
+            calls += count;
+            if reason == Reason::Success {
+                successes = count;
+            } else if count > 0 {
+                failures.insert(reason, count);
+            }
+        }
         let ran = calls.saturating_sub(self.never_ran.load(Relaxed));
         let [hedges_won, hedges_lost, hedges_skipped] = self.hedges.each_ref().map(|count| count.load(Relaxed));
         FunctionStats {
             name: self.name,
             calls,
             attempts: ran + self.retries.load(Relaxed),
-            successes: failures.remove(&Reason::Success).unwrap_or(0),
+            successes,
             failures,
             retried,
             recovered,

@@ -3,52 +3,42 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use super::{FailedAttempt, FunctionStats, Snapshot};
+use super::{BreakerStats, FailedAttempt, FunctionStats, LimiterStats, Snapshot};
 use crate::classify::text::{escaped, is_control};
 
 impl fmt::Display for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let failures = self
-            .functions
-            .iter()
-            .flat_map(|function| function.recent_failures.iter().map(|failure| failure_row(function.name, failure)));
-        let breakers = self.breakers.iter().map(|breaker| {
-            [
-                breaker.name.clone(),
-                breaker.state.to_string(),
-                breaker.open_keys.to_string(),
-                breaker.openings.to_string(),
-                time(Some(breaker.time_open)),
-                breaker.failures_in_a_row.to_string(),
-            ]
-        });
-        let budgets = self.budgets.iter().map(|b| [b.name.clone(), b.granted.to_string(), b.refused.to_string()]);
-        let limiters = self.limiters.iter().map(|limiter| {
-            [
-                limiter.name.clone(),
-                limiter.concurrency.map_or_else(|| "-".to_owned(), |limit| limit.to_string()),
-                limiter.in_flight.to_string(),
-                limiter.waiting.to_string(),
-                time(Some(limiter.waited)),
-                limiter.refused.to_string(),
-                limiter.pauses.to_string(),
-            ]
-        });
-        let hedges = self.functions.iter().filter_map(|function| {
-            let counts = [function.hedges_won, function.hedges_lost, function.hedges_skipped];
-            let [won, lost, skipped] = counts.map(|count| count.to_string());
-            (counts != [0; 3]).then(|| [function.name.to_owned(), won, lost, skipped])
-        });
-        let mut tables = vec![
-            table(FUNCTION_HEADINGS, self.functions.iter().map(function_row)),
-            table(["breaker", "state", "open keys", "openings", "time open", "failures in a row"], breakers),
-            table(["budget", "granted", "refused"], budgets),
-            table(["limiter", "concurrency", "in flight", "waiting", "waited", "refused", "pauses"], limiters),
-            table(["hedges of", "won", "lost", "skipped"], hedges),
-            table(["failed attempt of", "time", "attempt", "wait", "error"], failures),
-        ];
-        tables.retain(|table| !table.is_empty());
-        f.write_str(&if tables.is_empty() { "nothing recorded\n".to_owned() } else { tables.join("\n") })
+        let mut functions = Table::new(&FUNCTION_HEADINGS);
+        let mut hedges = Table::new(&["hedges of", "won", "lost", "skipped"]);
+        let mut failures = Table::new(&["failed attempt of", "time", "attempt", "wait", "error"]);
+        for function @ FunctionStats { name, hedges_won, hedges_lost, hedges_skipped, .. } in &self.functions {
+            functions.add_texts(&function_row(function));
+            if (*hedges_won, *hedges_lost, *hedges_skipped) != (0, 0, 0) {
+                hedges.add(&[name, hedges_won, hedges_lost, hedges_skipped]);
+            }
+            for failure in &function.recent_failures {
+                failures.add_texts(&failure_row(name, failure));
+            }
+        }
+        let mut breakers = Table::new(&["breaker", "state", "open keys", "openings", "time open", "failures in a row"]);
+        for BreakerStats { name, state, open_keys, openings, time_open, failures_in_a_row, .. } in &self.breakers {
+            breakers.add(&[name, state, open_keys, openings, &time(Some(*time_open)), failures_in_a_row]);
+        }
+        let mut budgets = Table::new(&["budget", "granted", "refused"]);
+        for budget in &self.budgets {
+            budgets.add(&[&budget.name, &budget.granted, &budget.refused]);
+        }
+        let mut limiters =
+            Table::new(&["limiter", "concurrency", "in flight", "waiting", "waited", "refused", "pauses"]);
+        for LimiterStats { name, concurrency, in_flight, waiting, waited, refused, pauses } in &self.limiters {
+            let concurrency = concurrency.map_or_else(|| "-".to_owned(), |limit| limit.to_string());
+            limiters.add(&[name, &concurrency, in_flight, waiting, &time(Some(*waited)), refused, pauses]);
+        }
+        let mut text = String::new();
+        for table in &[functions, breakers, budgets, limiters, hedges, failures] {
+            table.write_to(&mut text);
+        }
+        f.write_str(if text.is_empty() { "nothing recorded\n" } else { &text })
     }
 }
 
@@ -98,24 +88,48 @@ fn time(duration: Option<Duration>) -> String {
     }
 }
 
-/// Empty if there are no rows.
-fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = std::iter::once(headings.map(str::to_owned))
-        .chain(rows.map(|row| row.map(|cell| escaped(&cell).into_owned())))
-        .collect();
-    if rows.len() == 1 {
-        return String::new();
+struct Table {
+    widths: Vec<usize>,
+    /// Row after row, from the headings on.
+    cells: Vec<String>,
+}
+
+impl Table {
+    fn new(headings: &[&str]) -> Self {
+        let mut table = Self { widths: vec![0; headings.len()], cells: Vec::new() };
+        headings.iter().for_each(|heading| table.add_cell(heading));
+        table
     }
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(width);
-    let mut text = String::new();
-    for row in &rows {
-        for (cell, width) in row.iter().zip(widths) {
-            text.push_str(cell);
-            text.extend(std::iter::repeat_n(' ', width + 2 - cell.chars().count()));
+
+    fn add(&mut self, row: &[&dyn fmt::Display]) {
+        row.iter().for_each(|cell| self.add_cell(&cell.to_string()));
+    }
+
+    fn add_texts(&mut self, row: &[String]) {
+        row.iter().for_each(|cell| self.add_cell(cell));
+    }
+
+    fn add_cell(&mut self, text: &str) {
+        let (cell, column) = (escaped(text).into_owned(), self.cells.len() % self.widths.len());
+        self.widths[column] = self.widths[column].max(cell.chars().count());
+        self.cells.push(cell);
+    }
+
+    /// It writes nothing if there are no rows.
+    fn write_to(&self, text: &mut String) {
+        if self.cells.len() == self.widths.len() {
+            return;
         }
-        text.truncate(text.trim_end().len());
-        text.push('\n');
+        if !text.is_empty() {
+            text.push('\n');
+        }
+        for row in self.cells.chunks(self.widths.len()) {
+            for (column, cell) in row.iter().enumerate() {
+                text.push_str(cell);
+                text.push_str(&" ".repeat(self.widths[column] + 2 - cell.chars().count()));
+            }
+            text.truncate(text.trim_end().len());
+            text.push('\n');
+        }
     }
-    text
 }

@@ -4,7 +4,7 @@
 //! A gate has no timer of its own: when only time holds the queue, its first and its last waiter set theirs. Two, since
 //! the owner of one may have stopped polling it.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -35,8 +35,8 @@ pub(super) struct Gate {
     pub(super) pace: Pace,
     pub(super) queue: Queue,
     latencies: Latencies,
-    /// Those that have left the queue and not yet been polled.
-    decided: BTreeMap<Place, Decision>,
+    /// Those that have left the queue and not yet been polled, by their permit.
+    decided: HashMap<u64, Decision>,
 }
 
 enum Decision {
@@ -86,7 +86,7 @@ impl Gate {
             pace: Pace::new(),
             queue: Queue::default(),
             latencies: Latencies::new(),
-            decided: BTreeMap::new(),
+            decided: HashMap::new(),
         }
     }
 
@@ -137,7 +137,7 @@ impl Gate {
     ) -> Answer {
         cx.wakers.to_drop = self.queue.get_mut(place).and_then(|waiter| waiter.waker.take());
         self.hand_out(cx);
-        while let Some(decision) = self.decided.remove(&place) {
+        while let Some(decision) = self.take_decision(place) {
             let (request, grant) = match decision {
                 Decision::Refused(refusal) => return Answer::Refused(refusal),
                 Decision::Granted(request, grant) => (request, grant),
@@ -160,7 +160,7 @@ impl Gate {
     /// For a waiter that was dropped or shut down. A permit that it was just granted passes on.
     pub(super) fn leave(&mut self, place: Place, cx: &mut Context<'_>) {
         cx.wakers.to_drop = self.queue.remove(place).and_then(|waiter| waiter.waker);
-        match self.decided.remove(&place) {
+        match self.take_decision(place) {
             Some(Decision::Granted(_, grant)) => self.take_back_unused(place.permit, grant.source, cx),
             _ => self.hand_out(cx),
         }
@@ -237,8 +237,17 @@ impl Gate {
     ) {
         let Some(Waiter { request, waker, .. }) = self.queue.remove(place) else { return };
         let decision = decide(self, request, cx);
-        self.decided.insert(place, decision);
+        self.decided.insert(place.permit, decision);
         cx.wakers.to_wake.extend(waker);
+    }
+
+    fn take_decision(&mut self, place: Place) -> Option<Decision> {
+        let decision = self.decided.remove(&place.permit)?;
+        // A whole queue may have been refused at once.
+        if self.decided.is_empty() && self.decided.capacity() > 8 {
+            self.decided = HashMap::new();
+        }
+        Some(decision)
     }
 
     pub(super) fn next_with_permit(&self) -> Option<Place> {

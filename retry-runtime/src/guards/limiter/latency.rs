@@ -46,8 +46,8 @@ impl Latencies {
             return Duration::ZERO;
         };
         let (mut nanos, count) = (samples.nanos, samples.count.min(KEPT));
-        nanos[..count].sort_unstable();
-        let [median, second_longest] = [count / 2, count - 2].map(|rank| Duration::from_nanos(nanos[rank]));
+        let mut at_rank = |rank| Duration::from_nanos(*nanos[..count].select_nth_unstable(rank).1);
+        let (median, second_longest) = (at_rank(count / 2), at_rank(count - 2));
         (second_longest * 3 / 2).min((median + whole_deadline) / 2).min(bounds.timeout.unwrap_or(Duration::MAX))
     }
 }

@@ -1,6 +1,6 @@
 //! Who waits, in which order, and whose permit each may borrow.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::task::Waker;
 
 use super::Bounds;
@@ -38,16 +38,19 @@ enum Loan {
     Orphaned(Option<u64>),
 }
 
+/// Places in the order of a number. Each further type of tree would add to every user's build time.
+type Ranked = BTreeSet<(u64, Place)>;
+
 #[derive(Default)]
 pub(super) struct Queue {
     waiters: BTreeMap<Place, Waiter>,
-    by_patience: BTreeSet<(Moment, Place)>,
+    by_patience: Ranked,
     pub(super) cost: u128,
     /// Waiters by their lender, for as long as that runs.
-    borrowers: BTreeSet<(u64, Place)>,
-    loans: BTreeMap<u64, Loan>,
-    /// The first borrower of each lender whose permit is not out.
-    can_borrow: BTreeSet<Place>,
+    borrowers: Ranked,
+    loans: HashMap<u64, Loan>,
+    /// The first borrower of each lender whose permit is not out, all with the number 0.
+    can_borrow: Ranked,
 }
 
 impl Queue {
@@ -69,20 +72,25 @@ impl Queue {
 
     /// The first for which there is a permit.
     pub(super) fn next(&self, has_free_permit: bool) -> Option<Place> {
-        if has_free_permit { self.waiters.keys().next() } else { self.can_borrow.first() }.copied()
+        if has_free_permit {
+            self.waiters.first_key_value().map(|(place, _)| place)
+        } else {
+            self.can_borrow.first().map(|(_, place)| place)
+        }
+        .copied()
     }
 
     pub(super) fn last(&self) -> Option<Place> {
-        self.waiters.keys().next_back().copied()
+        self.waiters.last_key_value().map(|(place, _)| *place)
     }
 
     pub(super) fn least_patient(&self) -> Option<(Moment, Place)> {
-        self.by_patience.first().copied()
+        self.by_patience.first().map(|(nanos, place)| (Moment::from_nanos(*nanos), *place))
     }
 
     pub(super) fn insert(&mut self, waiter: Waiter) {
         let Request { place, cost, lender, .. } = waiter.request;
-        self.by_patience.extend(waiter.gives_up.map(|time| (time, place)));
+        waiter.gives_up.map(|time| self.by_patience.insert((time.nanos(), place)));
         self.cost += u128::from(cost);
         self.waiters.insert(place, waiter);
         lender.map(|lender| self.change_lender(lender, |queue| queue.borrowers.insert((lender, place))));
@@ -91,7 +99,7 @@ impl Queue {
     pub(super) fn remove(&mut self, place: Place) -> Option<Waiter> {
         let waiter = self.waiters.remove(&place)?;
         let Request { cost, lender, .. } = waiter.request;
-        waiter.gives_up.map(|time| self.by_patience.remove(&(time, place)));
+        waiter.gives_up.map(|time| self.by_patience.remove(&(time.nanos(), place)));
         self.cost -= u128::from(cost);
         lender.map(|lender| self.change_lender(lender, |queue| queue.borrowers.remove(&(lender, place))));
         Some(waiter)
@@ -109,8 +117,8 @@ impl Queue {
     pub(super) fn give_back(&mut self, permit: u64, mut source: Option<u64>) -> bool {
         while let Some(place) = self.first_borrower(permit) {
             self.borrowers.remove(&(permit, place));
-            self.can_borrow.remove(&place);
-            self.waiters.entry(place).and_modify(|waiter| waiter.request.lender = None);
+            self.can_borrow.remove(&(0, place));
+            self.waiters.get_mut(&place).map(|waiter| waiter.request.lender.take());
         }
         if let Some(loan) = self.loans.get_mut(&permit) {
             *loan = Loan::Orphaned(source);
@@ -132,9 +140,9 @@ impl Queue {
 
     /// Keeps `can_borrow` true.
     fn change_lender<R>(&mut self, lender: u64, change: impl FnOnce(&mut Self) -> R) -> R {
-        self.first_borrower(lender).map(|place| self.can_borrow.remove(&place));
+        self.first_borrower(lender).map(|place| self.can_borrow.remove(&(0, place)));
         let result = change(self);
-        self.can_borrow.extend(self.first_borrower(lender).filter(|_| self.can_lend(lender)));
+        self.first_borrower(lender).filter(|_| self.can_lend(lender)).map(|place| self.can_borrow.insert((0, place)));
         result
     }
 }
