@@ -8,26 +8,34 @@ use super::chain::{Link, downcast, links};
 use super::text::text_of;
 use crate::errors::TimedOut;
 
-/// Codes without a kind to match.
-#[cfg(unix)]
-fn cause_of_code(code: i32) -> Option<Cause> {
-    match code {
-        libc::ENFILE | libc::EMFILE | libc::ENOBUFS => Some(Cause::Transient),
-        libc::EHOSTDOWN | libc::ENETRESET => Some(Cause::Connection),
-        _ => None,
+/// `ENOBUFS`, `ENETRESET` and `EHOSTDOWN`. Depending on libc for them would add a tenth to the cold build.
+const NETWORK_CODES: Option<(i32, i32, i32)> = {
+    let is_linux = cfg!(any(target_os = "linux", target_os = "android", target_os = "fuchsia"));
+    let is_bsd = cfg!(any(target_os = "freebsd", target_os = "netbsd", target_os = "openbsd", target_os = "dragonfly"));
+    match is_linux {
+        true if cfg!(any(target_arch = "mips", target_arch = "mips64")) => Some((132, 129, 147)),
+        true if cfg!(any(target_arch = "sparc", target_arch = "sparc64")) => Some((55, 52, 64)),
+        true => Some((105, 102, 112)),
+        false if is_bsd || cfg!(target_vendor = "apple") => Some((55, 52, 64)),
+        false if cfg!(any(target_os = "solaris", target_os = "illumos")) => Some((132, 129, 147)),
+        false => None,
     }
-}
+};
 
-#[cfg(not(unix))]
+/// Codes without a kind to match.
 fn cause_of_code(code: i32) -> Option<Cause> {
-    match code {
+    match (code, NETWORK_CODES) {
+        (_, Some((no_buffers, _, _))) if code == no_buffers => Some(Cause::Transient),
+        (_, Some((_, reset, host_down))) if code == reset || code == host_down => Some(Cause::Connection),
+        // `ENFILE` and `EMFILE`.
+        (23 | 24, _) if cfg!(unix) => Some(Cause::Transient),
         _ if !cfg!(windows) => None,
         // A sharing violation, and a lock violation.
-        32 | 33 => Some(Cause::Conflict),
+        (32 | 33, _) => Some(Cause::Conflict),
         // Too many open files, a busy pipe, a file that is mapped, too many sockets, no buffers.
-        4 | 231 | 1224 | 10024 | 10055 => Some(Cause::Transient),
+        (4 | 231 | 1224 | 10024 | 10055, _) => Some(Cause::Transient),
         // A network name that is gone, a network that was reset, a host that is down, and failed look-ups.
-        64 | 10052 | 10064 | 11001 | 11002 | 11004 => Some(Cause::Connection),
+        (64 | 10052 | 10064 | 11001 | 11002 | 11004, _) => Some(Cause::Connection),
         _ => None,
     }
 }

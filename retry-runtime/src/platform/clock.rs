@@ -1,7 +1,8 @@
-//! The one source of time: the sandbox's clock, else tokio's (which is the system's unless paused), else the system's.
+//! The one source of time: the sandbox's clock, else the host's.
 
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use super::host;
 
 /// A point on the monotonic clock, in nanoseconds. Its arithmetic saturates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,14 +37,6 @@ impl Moment {
 
     pub(crate) fn from_nanos(nanos: u64) -> Self {
         Self(nanos)
-    }
-
-    fn at(instant: Instant) -> Self {
-        static FIRST_READ: LazyLock<Instant> = LazyLock::new(Instant::now);
-        match instant.checked_duration_since(*FIRST_READ) {
-            Some(after) => Self::ORIGIN.plus(after),
-            None => Self(Self::ORIGIN.0.saturating_sub(saturating_nanos(*FIRST_READ - instant))),
-        }
     }
 }
 
@@ -83,29 +76,10 @@ pub(crate) fn now() -> Moment {
     if let Some(sandbox) = super::sandbox::current() {
         return sandbox.now();
     }
-    executor_now()
+    host::now()
 }
 
-pub(super) fn executor_now() -> Moment {
-    Moment::at(executor_instant())
-}
-
-fn executor_instant() -> Instant {
-    // Once any test has paused its clock, tokio panics here on a thread that is dropping its locals.
-    #[cfg(feature = "tokio")]
-    return std::panic::catch_unwind(tokio::time::Instant::now).map_or_else(|_| Instant::now(), Into::into);
-    #[cfg(not(feature = "tokio"))]
-    Instant::now()
-}
-
-/// A number that changes with each tick of the system's coarse clock: every 1 to 16 ms. A quarter of the cost of [`now`].
-#[inline]
-pub(crate) fn tick() -> u64 {
-    coarsetime::Instant::now_without_cache_update().as_ticks()
-}
-
-/// Whether [`now`] follows the system's clock. A sandbox's, or a paused one of tokio's, can jump by hours in one tick.
+/// Whether [`now`] follows real time. A sandbox's clock, or a paused one of tokio's, can jump by hours between two calls.
 pub(crate) fn is_real() -> bool {
-    let (before, instant, after) = (Instant::now(), executor_instant(), Instant::now());
-    (before..=after).contains(&instant) && !super::in_sandbox()
+    !super::in_sandbox() && host::is_real_time()
 }

@@ -1,11 +1,6 @@
-//! The one source of randomness. It asks the system each time, so a forked child never repeats its parent's draws.
+//! The one source of randomness: the sandbox's, else the host's.
 
-use std::hash::{BuildHasher, RandomState};
-use std::time::SystemTime;
-
-use rand::TryRng;
-use rand::rngs::SysRng;
-
+use super::host;
 use crate::engine::{Policy, Waits};
 
 pub(crate) fn seed() -> u64 {
@@ -13,7 +8,7 @@ pub(crate) fn seed() -> u64 {
     if let Some(sandbox) = super::sandbox::current() {
         return sandbox.random();
     }
-    SysRng.try_next_u64().unwrap_or_else(|_| RandomState::new().hash_one((std::process::id(), SystemTime::now())))
+    host::random()
 }
 
 impl Policy {

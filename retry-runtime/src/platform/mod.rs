@@ -2,9 +2,9 @@
 
 pub(crate) mod clock;
 pub(crate) mod entropy;
+pub(crate) mod host;
 pub(crate) mod lending;
 pub(crate) mod nesting;
-mod portable_timer;
 #[cfg(feature = "testing")]
 pub(crate) mod sandbox;
 pub(crate) mod signal;

@@ -8,7 +8,8 @@ use std::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 
-use super::clock::{self, Moment};
+use super::clock::Moment;
+use super::host;
 use super::switches::Switch;
 use super::sync::lock;
 use super::virtual_clock::VirtualClock;
@@ -97,7 +98,7 @@ struct ExecutorClock {
 impl ExecutorClock {
     fn start() -> Self {
         Self {
-            start: clock::executor_now(),
+            start: host::now(),
             #[cfg(feature = "tokio")]
             runtime: std::panic::AssertUnwindSafe(tokio::runtime::Handle::try_current().ok()),
         }
@@ -108,6 +109,6 @@ impl ExecutorClock {
         let _inside = tokio::runtime::Handle::try_current()
             .is_err_and(|error| error.is_missing_context())
             .then(|| self.runtime.as_ref().map(tokio::runtime::Handle::enter));
-        clock::executor_now().since(self.start)
+        host::now().since(self.start)
     }
 }

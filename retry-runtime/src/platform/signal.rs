@@ -8,7 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Wake, Waker};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use super::host;
 
 /// Half of the 50 ms that is promised, since timers run late.
 const FLAG_INTERVAL: Duration = Duration::from_millis(25);
@@ -102,12 +104,12 @@ pub(crate) fn block_unless<S: Signal>(duration: Duration, signal: S) -> bool {
     if let Some(clock) = super::sandbox::skipping_clock() {
         return is_set() || (clock.advance(duration), is_set()).1;
     }
-    let start = Instant::now();
+    let mut rest = duration;
     while !is_set() {
-        match duration.saturating_sub(start.elapsed()) {
-            Duration::ZERO => return false,
-            rest => thread::park_timeout(rest.min(S::INTERVAL)),
+        if rest.is_zero() {
+            return false;
         }
+        rest = rest.saturating_sub(host::park(rest.min(S::INTERVAL)));
     }
     true
 }

@@ -2,13 +2,15 @@
 
 use std::time::{Duration, SystemTime};
 
+use crate::platform::host;
+
 pub(super) fn parse(value: &str, response_date: Option<&str>) -> Option<Duration> {
     seconds(value.trim()).or_else(|| Some(until(date(value)?, response_date)))
 }
 
 /// By the server's own clock, if it gave the time.
 pub(super) fn until(come_back: SystemTime, response_date: Option<&str>) -> Duration {
-    come_back.duration_since(response_date.and_then(date).unwrap_or_else(SystemTime::now)).unwrap_or_default()
+    come_back.duration_since(response_date.and_then(date).unwrap_or_else(host::date)).unwrap_or_default()
 }
 
 pub(super) fn seconds(text: &str) -> Option<Duration> {

@@ -2,11 +2,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::{FailedAttempt, FunctionStats};
 use crate::events::publish::HedgeOutcome;
 use crate::events::{ErrorInfo, Event, Reason};
+use crate::platform::host;
 use crate::platform::sync::lock;
 
 const FAILURES_KEPT: usize = 5;
@@ -64,7 +65,7 @@ impl Counters {
     }
 
     fn remember(&self, attempt: u32, wait: Option<Duration>, error: &ErrorInfo) {
-        let failure = FailedAttempt { time: SystemTime::now(), attempt, wait, error: error.clone() };
+        let failure = FailedAttempt { time: host::date(), attempt, wait, error: error.clone() };
         let mut recent = lock(&self.recent_failures);
         if recent.len() == FAILURES_KEPT {
             recent.pop_front();

@@ -11,8 +11,9 @@ use crate::guards::window::{self, Slice};
 use crate::platform::sync::modelled::{AtomicU64, Mutex, lock};
 use crate::platform::{self, clock};
 
-/// A slice this wide hides the error of one coarse tick; a narrower one needs the precise clock.
-const COARSE_WIDTH_NANOS: u64 = 50_000_000;
+/// For each this many calls that a lane has counted in a slice, it counts one without reading the clock, and fewer than
+/// this many in a row. So a pause in the traffic dates few calls too early, both in number and as a share.
+const CALLS_PER_READING: u32 = 64;
 /// A fixed number, so that neither a budget's size nor a retry's cost depends on the threads.
 const LANES: usize = if cfg!(all(test, retry_loom)) { 1 } else { 32 };
 /// A lane hands its count over long before that can overflow.
@@ -34,10 +35,10 @@ pub(super) struct Ledger {
 #[derive(Default)]
 #[repr(align(128))]
 struct Lane {
-    /// While the coarse clock shows this, a call belongs with `calls`, and the precise clock need not be read.
-    tick: AtomicU64,
     /// Packed with their slice.
     calls: AtomicU64,
+    /// While `calls` is below this, a call is taken to be in the same slice.
+    trusted_until: AtomicU64,
 }
 
 struct Books {
@@ -61,38 +62,40 @@ impl Ledger {
         let mut books = lock(&self.books);
         books.config = config;
         self.slice_width.store(Slice::width(config.window), Relaxed);
-        self.lanes.iter().for_each(|lane| lane.tick.store(0, Relaxed));
+        self.lanes.iter().for_each(|lane| lane.trusted_until.store(0, Relaxed));
     }
 
-    /// `tick` is the coarse clock's. The receipt is a packed word, whose slice is that of the call.
+    /// The receipt is a packed word, whose slice is that of the call.
     #[inline(always)]
-    pub(super) fn deposit(&self, tick: u64) -> u64 {
+    pub(super) fn deposit(&self) -> u64 {
         match self.lanes.get(OWN_LANE.get()) {
-            Some(lane) if lane.tick.load(Relaxed) == tick && !platform::in_sandbox() => {
+            Some(lane) if lane.calls.load(Relaxed) < lane.trusted_until.load(Relaxed) && !platform::in_sandbox() => {
                 lane.calls.fetch_add(1, Relaxed)
             }
-            _ => self.deposit_in_new_tick(tick),
+            _ => self.deposit_by_the_clock(),
         }
     }
 
     #[cold]
     #[cfg_attr(all(test, retry_loom), expect(clippy::modulo_one))]
-    fn deposit_in_new_tick(&self, tick: u64) -> u64 {
+    fn deposit_by_the_clock(&self) -> u64 {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         if OWN_LANE.get() >= LANES {
             OWN_LANE.set(THREADS.fetch_add(1, Relaxed) % LANES);
         }
         let (lane, width) = (&self.lanes[OWN_LANE.get()], self.slice_width.load(Relaxed));
         let slice = Slice::at(clock::now(), width);
+        let mut trusted = 0;
         if (slice.pack(0)..slice.pack(MOST_IN_LANE)).contains(&lane.calls.load(Relaxed)) {
-            lane.calls.fetch_add(1, Relaxed);
+            let count = lane.calls.fetch_add(1, Relaxed) as u32 + 1;
+            if count >= CALLS_PER_READING && clock::is_real() {
+                trusted = slice.pack(count + (count / CALLS_PER_READING).min(CALLS_PER_READING - 1));
+            }
         } else {
             let (earlier, calls) = slice.unpack(lane.calls.swap(slice.pack(1), Relaxed));
             self.calls.add(earlier, calls, slice);
         }
-        if width >= COARSE_WIDTH_NANOS && clock::is_real() {
-            lane.tick.store(tick, Relaxed);
-        }
+        lane.trusted_until.store(trusted, Relaxed);
         slice.pack(0)
     }
 
@@ -100,6 +103,10 @@ impl Ledger {
         let mut books = lock(&self.books);
         // Read under the lock, or a thread that was held up would miss retries granted in a later slice.
         let slice = Slice::at(clock::now(), self.slice_width.load(Relaxed));
+        // A lane that has fallen behind is told.
+        for lane in self.lanes.iter().filter(|lane| (1..slice.pack(0)).contains(&lane.trusted_until.load(Relaxed))) {
+            lane.trusted_until.store(0, Relaxed);
+        }
         let span = Span::reaching(slice.unpack(receipt).0, slice);
         let in_lanes = self.lanes.iter().map(|lane| slice.unpack(lane.calls.load(Relaxed)));
         let in_lanes = in_lanes.filter(|(slice, _)| span.contains(*slice)).map(|(_, calls)| u64::from(calls));
@@ -129,15 +136,12 @@ mod loom_models {
 
     use super::*;
 
-    /// loom replays each model, so the clock must stand still.
-    const TICK: u64 = 1;
-
     /// The ledger, and the last receipt.
     fn ledger_with_calls(calls: usize) -> (Arc<Ledger>, u64) {
         // Or the first replay would differ from the rest, by choosing a lane.
         OWN_LANE.set(0);
         let ledger = Ledger::new(BudgetConfig::new().ratio(0.5).min_calls(0).window(Duration::MAX));
-        let receipt = (0..calls).fold(0, |_, _| ledger.deposit(TICK));
+        let receipt = (0..calls).fold(0, |_, _| ledger.deposit());
         (Arc::new(ledger), receipt)
     }
 
@@ -171,7 +175,7 @@ mod loom_models {
         loom::model(|| {
             let (ledger, receipt) = ledger_with_calls(2);
             let racers = [(); 2].map(|()| spawn_withdrawal(&ledger, receipt));
-            ledger.deposit(TICK);
+            ledger.deposit();
             for racer in racers {
                 racer.join().unwrap();
             }

@@ -13,7 +13,6 @@ use ledger::Ledger;
 
 use crate::events::guards::BudgetStats;
 use crate::events::publish;
-use crate::platform::clock;
 
 /// A limit on retries as a share of calls, shared by every function that names it. Cheap to clone.
 ///
@@ -107,7 +106,7 @@ impl Account {
 
     #[inline(always)]
     pub(crate) fn deposit(&self) {
-        self.receipt.store(self.budget.0.ledger.deposit(clock::tick()), Relaxed);
+        self.receipt.store(self.budget.0.ledger.deposit(), Relaxed);
     }
 
     pub(crate) fn withdraw(&self) -> bool {

@@ -1,0 +1,69 @@
+//! An operating system, with tokio's clock and timer where a call runs inside its runtime.
+
+mod portable_timer;
+#[cfg(feature = "tokio")]
+mod tokio_timer;
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
+use std::{process, thread};
+
+use crate::platform::clock::Moment;
+use crate::platform::timer::{Timer, yield_once};
+
+pub(crate) fn now() -> Moment {
+    static FIRST_READ: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let instant = executor_instant();
+    match instant.checked_duration_since(*FIRST_READ) {
+        Some(after) => Moment::ORIGIN.plus(after),
+        None => Moment::ORIGIN.minus(*FIRST_READ - instant),
+    }
+}
+
+fn executor_instant() -> Instant {
+    // Once any test has paused its clock, tokio panics here on a thread that is dropping its locals.
+    #[cfg(feature = "tokio")]
+    return std::panic::catch_unwind(tokio::time::Instant::now).map_or_else(|_| Instant::now(), Into::into);
+    #[cfg(not(feature = "tokio"))]
+    Instant::now()
+}
+
+/// Whether [`now`] follows the system's clock, and not a paused one of tokio's.
+pub(crate) fn is_real_time() -> bool {
+    let (before, instant, after) = (Instant::now(), executor_instant(), Instant::now());
+    (before..=after).contains(&instant)
+}
+
+pub(crate) fn date() -> SystemTime {
+    SystemTime::now()
+}
+
+/// The hasher's key is the system's randomness. A forked child inherits that, but not the process id or the time.
+pub(crate) fn random() -> u64 {
+    RandomState::new().hash_one((cfg!(unix).then(process::id), date()))
+}
+
+pub(crate) fn timer(duration: Duration) -> Timer {
+    #[cfg(feature = "tokio")]
+    if let Some(timer) = tokio_timer::sleep(duration) {
+        return timer;
+    }
+    portable_timer::sleep(duration)
+}
+
+/// Lets other tasks run.
+pub(crate) fn pause() -> Timer {
+    Box::pin(yield_once())
+}
+
+pub(crate) fn block(duration: Duration) {
+    thread::sleep(duration);
+}
+
+/// Blocks until the thread is woken, or for `most`, and gives the time that has passed.
+pub(crate) fn park(most: Duration) -> Duration {
+    let start = Instant::now();
+    thread::park_timeout(most);
+    start.elapsed()
+}
