@@ -39,7 +39,7 @@ impl Slice {
     /// The count of a packed word, if it belongs to the last `slices` up to this one; else 0.
     fn count_within(self, slices: u32, word: u64) -> u32 {
         let (earlier, count) = self.unpack(word);
-        if self.0.wrapping_sub(earlier.0) < slices.into() { count } else { 0 }
+        if self.0.wrapping_sub(earlier.0) < u64::from(slices) { count } else { 0 }
     }
 }
 

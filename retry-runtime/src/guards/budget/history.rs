@@ -38,7 +38,7 @@ impl Span {
     }
 
     pub(super) fn contains(self, slice: Slice) -> bool {
-        age(slice, self.now, self.level) < self.length.into()
+        age(slice, self.now, self.level) < u64::from(self.length)
     }
 }
 

@@ -7,17 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::BudgetConfig;
 use super::history::{History, Span};
+use super::lane::Lane;
 use crate::guards::window::{self, Slice};
+use crate::platform::clock;
 use crate::platform::sync::modelled::{AtomicU64, Mutex, lock};
-use crate::platform::{self, clock};
 
-/// For each this many calls that a lane has counted in a slice, it counts one without reading the clock, and fewer than
-/// this many in a row. So a pause in the traffic dates few calls too early, both in number and as a share.
-const CALLS_PER_READING: u32 = 64;
 /// A fixed number, so that neither a budget's size nor a retry's cost depends on the threads.
 const LANES: usize = if cfg!(all(test, retry_loom)) { 1 } else { 32 };
-/// A lane hands its count over long before that can overflow.
-const MOST_IN_LANE: u32 = 1 << 30;
 
 thread_local! {
     /// It has no destructor, so it also serves a thread that is dropping its locals.
@@ -30,15 +26,6 @@ pub(super) struct Ledger {
     /// What the lanes have handed over.
     calls: History,
     books: Mutex<Books>,
-}
-
-#[derive(Default)]
-#[repr(align(128))]
-struct Lane {
-    /// Packed with their slice.
-    calls: AtomicU64,
-    /// While `calls` is below this, a call is taken to be in the same slice.
-    trusted_until: AtomicU64,
 }
 
 struct Books {
@@ -62,18 +49,15 @@ impl Ledger {
         let mut books = lock(&self.books);
         books.config = config;
         self.slice_width.store(Slice::width(config.window), Relaxed);
-        self.lanes.iter().for_each(|lane| lane.trusted_until.store(0, Relaxed));
+        self.lanes.iter().for_each(Lane::end_run);
     }
 
     /// The receipt is a packed word, whose slice is that of the call.
     #[inline(always)]
+    #[cfg_attr(all(test, retry_loom), expect(clippy::modulo_one))]
     pub(super) fn deposit(&self) -> u64 {
-        match self.lanes.get(OWN_LANE.get()) {
-            Some(lane) if lane.calls.load(Relaxed) < lane.trusted_until.load(Relaxed) && !platform::in_sandbox() => {
-                lane.calls.fetch_add(1, Relaxed)
-            }
-            _ => self.deposit_by_the_clock(),
-        }
+        // A thread that has no lane yet may borrow the last for a few calls.
+        self.lanes[OWN_LANE.get() % LANES].count_in_run().unwrap_or_else(|| self.deposit_by_the_clock())
     }
 
     #[cold]
@@ -83,36 +67,38 @@ impl Ledger {
         if OWN_LANE.get() >= LANES {
             OWN_LANE.set(THREADS.fetch_add(1, Relaxed) % LANES);
         }
-        let (lane, width) = (&self.lanes[OWN_LANE.get()], self.slice_width.load(Relaxed));
-        let slice = Slice::at(clock::now(), width);
-        let mut trusted = 0;
-        if (slice.pack(0)..slice.pack(MOST_IN_LANE)).contains(&lane.calls.load(Relaxed)) {
-            let count = lane.calls.fetch_add(1, Relaxed) as u32 + 1;
-            if count >= CALLS_PER_READING && clock::is_real() {
-                trusted = slice.pack(count + (count / CALLS_PER_READING).min(CALLS_PER_READING - 1));
-            }
-        } else {
-            let (earlier, calls) = slice.unpack(lane.calls.swap(slice.pack(1), Relaxed));
+        let slice = self.slice_now();
+        if let Some((earlier, calls)) = self.lanes[OWN_LANE.get()].count_in(slice) {
             self.calls.add(earlier, calls, slice);
         }
-        lane.trusted_until.store(trusted, Relaxed);
         slice.pack(0)
+    }
+
+    fn slice_now(&self) -> Slice {
+        Slice::at(clock::now(), self.slice_width.load(Relaxed))
+    }
+
+    /// The receipt, or a new one if the call may have come after a pause in the traffic.
+    pub(super) fn confirm(&self, receipt: u64) -> u64 {
+        // One that was dated by the clock has no count.
+        if receipt as u32 == 0 {
+            return receipt;
+        }
+        let now = self.slice_now();
+        self.lanes.iter().for_each(|lane| lane.end_run_if_paused(now));
+        if self.lanes.iter().any(|lane| lane.doubts(receipt)) { self.deposit_by_the_clock() } else { receipt }
     }
 
     pub(super) fn withdraw(&self, receipt: u64) -> bool {
         let mut books = lock(&self.books);
         // Read under the lock, or a thread that was held up would miss retries granted in a later slice.
-        let slice = Slice::at(clock::now(), self.slice_width.load(Relaxed));
-        // A lane that has fallen behind is told.
-        for lane in self.lanes.iter().filter(|lane| (1..slice.pack(0)).contains(&lane.trusted_until.load(Relaxed))) {
-            lane.trusted_until.store(0, Relaxed);
-        }
+        let slice = self.slice_now();
         let span = Span::reaching(slice.unpack(receipt).0, slice);
-        let in_lanes = self.lanes.iter().map(|lane| slice.unpack(lane.calls.load(Relaxed)));
+        let in_lanes = self.lanes.iter().map(|lane| lane.calls(slice));
         let in_lanes = in_lanes.filter(|(slice, _)| span.contains(*slice)).map(|(_, calls)| u64::from(calls));
         // In this order, calls that are being handed over are missed rather than counted twice.
         let calls = self.calls.sum(span) + in_lanes.sum::<u64>();
-        let granted = calls < books.config.min_calls.into()
+        let granted = calls < u64::from(books.config.min_calls)
             || !window::reaches(books.retries.sum(span), calls, books.config.ratio_millionths);
         if granted {
             books.retries.add(slice, 1, slice);

@@ -1,5 +1,6 @@
 mod config;
 mod history;
+mod lane;
 mod ledger;
 
 use std::borrow::Cow;
@@ -79,6 +80,12 @@ impl Budget {
         &self.0.name
     }
 
+    /// Counts a call, and gives the receipt that its retries show.
+    #[inline(always)]
+    pub(crate) fn deposit(&self) -> u64 {
+        self.0.ledger.deposit()
+    }
+
     pub(crate) fn stats(&self) -> BudgetStats {
         let (granted, refused) = self.0.ledger.granted_and_refused();
         BudgetStats { name: self.name().to_owned(), granted, refused }
@@ -106,11 +113,18 @@ impl Account {
 
     #[inline(always)]
     pub(crate) fn deposit(&self) {
-        self.receipt.store(self.budget.0.ledger.deposit(), Relaxed);
+        self.keep_receipt(self.budget.deposit());
+    }
+
+    #[inline(always)]
+    pub(crate) fn keep_receipt(&self, receipt: u64) {
+        self.receipt.store(receipt, Relaxed);
     }
 
     pub(crate) fn withdraw(&self) -> bool {
-        let granted = self.budget.0.ledger.withdraw(self.receipt.load(Relaxed));
+        let receipt = self.budget.0.ledger.confirm(self.receipt.load(Relaxed));
+        self.keep_receipt(receipt);
+        let granted = self.budget.0.ledger.withdraw(receipt);
         publish::budget(&self.budget.0.name, granted);
         granted
     }
