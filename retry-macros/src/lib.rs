@@ -18,34 +18,52 @@ mod warning;
 
 use proc_macro2::TokenStream;
 
-use crate::expand::Chaos;
 use crate::function::Function;
 use crate::options::Options;
+
+/// The features of the runtime that matter here. It re-exports the macros that go with them.
+#[derive(Clone, Copy, PartialEq)]
+enum Build {
+    Std,
+    Chaos,
+    WithoutStd,
+}
 
 // The docs are on the re-export, where their examples can run.
 #[allow(missing_docs)]
 #[proc_macro_attribute]
 pub fn retry(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    rewrite(options.into(), item.into(), Chaos::Off).into()
+    rewrite(options.into(), item.into(), Build::Std).into()
 }
 
-// What `retry-runtime` re-exports as `retry` under its `chaos` feature.
 #[allow(missing_docs)]
 #[proc_macro_attribute]
 pub fn retry_with_chaos(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    rewrite(options.into(), item.into(), Chaos::On).into()
+    rewrite(options.into(), item.into(), Build::Chaos).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn retry_without_std(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    rewrite(options.into(), item.into(), Build::WithoutStd).into()
 }
 
 #[allow(missing_docs)]
 #[proc_macro]
 pub fn retrying(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    rewrite_closure(input.into(), Chaos::Off).into()
+    rewrite_closure(input.into(), Build::Std).into()
 }
 
 #[allow(missing_docs)]
 #[proc_macro]
 pub fn retrying_with_chaos(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    rewrite_closure(input.into(), Chaos::On).into()
+    rewrite_closure(input.into(), Build::Chaos).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro]
+pub fn retrying_without_std(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    rewrite_closure(input.into(), Build::WithoutStd).into()
 }
 
 // Called by the runtime's macro of the same name, which puts its `$crate` first.
@@ -72,21 +90,21 @@ fn define_class(input: TokenStream) -> syn::Result<TokenStream> {
     })
 }
 
-fn rewrite_closure(input: TokenStream, chaos: Chaos) -> TokenStream {
+fn rewrite_closure(input: TokenStream, build: Build) -> TokenStream {
     let checked = || {
         let closure: closure::Closure = syn::parse2(input)?;
-        validate::check(&closure.options, &closure.operation)?;
-        Ok(expand::closure(&closure, chaos))
+        validate::check(&closure.options, &closure.operation, build)?;
+        Ok(expand::closure(&closure, build))
     };
     checked().unwrap_or_else(syn::Error::into_compile_error)
 }
 
-fn rewrite(option_tokens: TokenStream, item: TokenStream, chaos: Chaos) -> TokenStream {
+fn rewrite(option_tokens: TokenStream, item: TokenStream, build: Build) -> TokenStream {
     let checked = || {
         let function = Function::parse(item.clone())?;
         let options = Options::parse(option_tokens.clone())?;
-        let warnings = validate::check(&options, &function.operation)?;
-        Ok(expand::function(&options, &function, &warnings, chaos))
+        let warnings = validate::check(&options, &function.operation, build)?;
+        Ok(expand::function(&options, &function, &warnings, build))
     };
-    checked().unwrap_or_else(|error| expand::unchanged(&error, option_tokens, item))
+    checked().unwrap_or_else(|error| expand::unchanged(&error, option_tokens, item, build))
 }

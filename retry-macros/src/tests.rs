@@ -4,16 +4,16 @@ use proc_macro2::TokenStream;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::{Chaos, rewrite};
+use super::{Build, rewrite};
 
-fn expand(options: &str, item: &str, chaos: Chaos) -> TokenStream {
-    rewrite(options.parse().unwrap(), item.parse().unwrap(), chaos)
+fn expand(options: &str, item: &str, build: Build) -> TokenStream {
+    rewrite(options.parse().unwrap(), item.parse().unwrap(), build)
 }
 
 #[test]
 fn the_architecture_page_shows_the_real_expansion() {
     let item = "async fn load(path: &str) -> std::io::Result<Vec<u8>> { std::fs::read(path) }";
-    let expansion = prettyplease::unparse(&syn::parse2(expand("max = 5", item, Chaos::Off)).unwrap());
+    let expansion = prettyplease::unparse(&syn::parse2(expand("max = 5", item, Build::Std)).unwrap());
     let expansion = expansion.replace("::retry_runtime::__private::", "rt::");
     let squeeze = |text: &str| text.split_whitespace().collect::<String>().replace(',', "");
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/architecture.md")).unwrap();
@@ -23,7 +23,7 @@ fn the_architecture_page_shows_the_real_expansion() {
 #[test]
 fn a_documented_function_with_a_literal_policy_gains_one_sentence() {
     let sentence = |options: &str, docs: &str| {
-        let expansion = expand(options, &format!("{docs}\nfn f() -> Option<u8> {{ None }}"), Chaos::Off).to_string();
+        let expansion = expand(options, &format!("{docs}\nfn f() -> Option<u8> {{ None }}"), Build::Std).to_string();
         Some(expansion.split_once("[doc = \"\"] # [doc = \" ")?.1.split_once('"')?.0.to_owned())
     };
     let cases = [
@@ -52,7 +52,8 @@ fn a_documented_function_with_a_literal_policy_gains_one_sentence() {
 }
 
 const KEYS: &str = "max attempts base cap backoff factor jitter deadline timeout policy on except when until max_hint \
-    breaker key budget open_error timeout_error chaos_error fallback on_retry attempt clone keep nested name crate r#if";
+    breaker key budget open_error timeout_error chaos_error fallback on_retry attempt clone keep nested name crate sleep \
+    seed r#if";
 const PIECES: &str = r#"= , | || if :: < > & - .. @ _ ? # ! ; 'a self crate async move mut fn a b E A::B None (a) (a,b) () [A] {} {x}
     0 3 1.5 1e999 99999999999999999999999 5ms 'c' b"x" true "" "1s" "5M" "0" "full" "linear" "20%" "-5%+" "outer" "é,1"
     "18446744073709551615s1000ms" |e|e |a,b|{} |e|async{e} A::B(c) (A(c)|B(c)) A{..} self.n"#;
@@ -79,7 +80,7 @@ fn any_tokens_give_code_or_one_error_and_never_a_panic() {
             options += ",";
         }
         let item = ITEMS[below(ITEMS.len())];
-        let expansion = expand(&options, item, [Chaos::Off, Chaos::On][below(2)]);
+        let expansion = expand(&options, item, [Build::Std, Build::Std, Build::Chaos, Build::WithoutStd][below(4)]);
         let errors = expansion.to_string().matches("compile_error").count();
         assert!(errors <= 1 && syn::parse2::<syn::File>(expansion).is_ok(), "#[retry({options})] {item}");
         *(if errors == 0 { &mut accepted } else { &mut refused }) += 1;
@@ -88,7 +89,7 @@ fn any_tokens_give_code_or_one_error_and_never_a_panic() {
         let mut tokens: Vec<_> = item.parse::<TokenStream>().unwrap().into_iter().collect();
         tokens.remove(below(tokens.len()));
         tokens.truncate(tokens.len() - [0, 0, below(tokens.len() + 1)][below(3)]);
-        rewrite(TokenStream::new(), tokens.into_iter().collect(), Chaos::On);
+        rewrite(TokenStream::new(), tokens.into_iter().collect(), Build::Chaos);
     }
     assert!(accepted > 200 && refused > 200, "{accepted} accepted, {refused} refused");
 }

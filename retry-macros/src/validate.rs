@@ -1,15 +1,19 @@
 //! Refuses options that contradict each other or the operation. After this, expansion cannot fail.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Error, Expr, Result};
 
+use crate::Build;
 use crate::operation::{Binding, Operation, Passing};
-use crate::options::{Hedge, Kind, Options, Spec, Value, grammar};
+use crate::options::{Hedge, Jitter, Kind, Options, Spec, Value, WITHOUT_STD, grammar};
 use crate::tokens::{is_punct, is_word, mentions};
 use crate::warning::Warning;
 
-pub(crate) fn check(options: &Options, operation: &Operation) -> Result<Vec<Warning>> {
+pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> Result<Vec<Warning>> {
+    if build == Build::WithoutStd {
+        without_std(options)?;
+    }
     policy(options, operation)?;
     combinations(options, operation)?;
     hedge(options, operation)?;
@@ -24,6 +28,26 @@ fn refuse_key(options: &Options, key: &str, is_wrong: bool, fix: &str) -> Result
         Some((key, _)) if is_wrong => Err(Error::new(key.span(), fix)),
         _ => Ok(()),
     }
+}
+
+fn without_std(options: &Options) -> Result<()> {
+    for Spec { key, .. } in options.specs() {
+        let fix = format!("`{key}` needs the feature `std` of retry-runtime; switch that on, or remove `{key}`");
+        refuse_key(options, key, !WITHOUT_STD.split(' ').any(|allowed| allowed == *key), &fix)?;
+    }
+    let has_jitter = match options.literals.jitter {
+        Some(jitter) => !matches!(jitter, Jitter::None),
+        None => options.own_backoff.is_none() || options.has("jitter"),
+    };
+    let fix = if !options.has("sleep") {
+        "without the feature `std` there is no timer; add `sleep = |wait| …`"
+    } else if has_jitter && options.seed.is_none() {
+        "without the feature `std` there is no randomness for jitter; add `seed = …`, with a `u64` that differs between \
+         devices, or write `jitter = \"none\"`"
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Span::call_site(), fix))
 }
 
 fn policy(options: &Options, operation: &Operation) -> Result<()> {
@@ -57,6 +81,8 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
     let sync_timeout = "a blocking attempt cannot be cancelled, so `timeout` needs an async function; write \
                         `deadline = \"…\", attempt = attempt` and pass `attempt.time_left()` to the call that blocks";
     refuse_key(options, "timeout", !operation.is_async, sync_timeout)?;
+    let blocks = "`shutdown` cannot interrupt a `sleep` that blocks; remove one of them, or make this async";
+    refuse_key(options, "sleep", !operation.is_async && options.has("shutdown"), blocks)?;
     let is_misplaced = options.has("limiter") && !options.has("breaker");
     refuse_key(options, "key", is_misplaced, "`key` is for a breaker; for the limiter, write `limiter_key`")?;
     for Spec { key, requires, .. } in options.specs() {
@@ -146,13 +172,13 @@ fn closures(options: &Options, operation: &Operation) -> Result<()> {
             (None, Expr::Async(block)) => &block.async_token,
             _ => continue,
         };
-        if *key != "fallback" {
+        if !["fallback", "sleep"].contains(key) {
             let fix =
                 format!("`{key}` cannot be async; await in the body instead, where `attempt.number()` tells a retry");
             return Err(Error::new(keyword.span, fix));
         }
         if !operation.is_async {
-            return Err(Error::new(keyword.span, "an async fallback needs an async function; remove `async`"));
+            return Err(Error::new(keyword.span, format!("an async {key} needs an async function; remove `async`")));
         }
     }
     Ok(())

@@ -25,9 +25,11 @@
 //!
 //! | feature | default | adds |
 //! |---|---|---|
-//! | `std` | yes | everything but [`Policy`] and its arithmetic, which work in `no_std` |
+//! | `macros` | yes | both macros, with their waits and filters, in `no_std` without an allocator. [`Policy`] needs no feature |
+//! | `std` | yes | every other option, and timers |
 //! | `tokio` | yes | tokio's timer and clock, when a call runs inside a tokio runtime |
 //! | `tracing` | yes | logs, for `tracing` and `log` |
+//! | `js` | | timers, a clock and randomness for [browsers and Node](guide::platforms) |
 //! | `metrics` | | `metrics::install` |
 //! | `serde` | | `Settings`, deserializing the configuration types, serializing statistics |
 //! | `catalog` | | `Settings::unmatched`, and a warning for an override or a guard whose name matches nothing |
@@ -46,13 +48,18 @@
 #[cfg_attr(docsrs, doc(auto_cfg = false))]
 pub mod guide;
 
+#[cfg(feature = "macros")]
+macro_rules! with_std {
+    ($($item:item)*) => { $(#[cfg(feature = "std")] $item)* };
+}
+
 // The layers. Each imports only from those before it.
 mod engine;
 
 #[cfg(feature = "std")]
 mod platform;
 
-#[cfg(feature = "std")]
+#[cfg(feature = "macros")]
 mod classify;
 
 #[cfg(feature = "std")]
@@ -64,10 +71,10 @@ mod guards;
 #[cfg(feature = "std")]
 mod registry;
 
-#[cfg(feature = "std")]
+#[cfg(feature = "macros")]
 mod call;
 
-#[cfg(feature = "std")]
+#[cfg(feature = "macros")]
 mod edges;
 
 // An error's module is part of its `type_name`, which is a metric's label. So these three stay at the root.
@@ -81,8 +88,16 @@ pub mod http;
 #[path = "edges/settings/mod.rs"]
 mod settings;
 
+#[cfg(feature = "macros")]
+pub use call::RetryInfo;
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use classify::drivers::reading as __reading;
 #[cfg(feature = "chaos")]
 pub use edges::chaos;
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+pub use edges::generated as __private;
 #[cfg(feature = "metrics")]
 pub use edges::metrics;
 #[cfg(feature = "testing")]
@@ -92,7 +107,7 @@ pub use engine::{Backoff, Jitter, Policy, Verdict, Waits};
 pub use settings::Settings;
 #[cfg(feature = "std")]
 pub use {
-    call::{Attempt, RetryInfo, RetryState},
+    call::{Attempt, RetryState},
     classify::{ErrorClass, ErrorSource, codes, on},
     edges::{overrides, stats},
     errors::{CircuitOpen, InjectedFault, LimitExceeded, TimedOut},
@@ -102,9 +117,6 @@ pub use {
     guards::limiter::{Limiter, LimiterConfig},
     settings::SettingsError,
 };
-#[cfg(feature = "std")]
-#[doc(hidden)]
-pub use {classify::drivers::reading as __reading, edges::generated as __private};
 
 // The feature picks the macro, so generated code holds no `cfg` and carries no trace of chaos without it.
 #[cfg(all(feature = "std", not(feature = "chaos")))]
@@ -115,6 +127,9 @@ pub use retry_macros::retry;
 #[doc = include_str!("retry.md")]
 #[cfg_attr(docsrs, doc(auto_cfg = false))]
 pub use retry_macros::retry_with_chaos as retry;
+#[cfg(all(feature = "macros", not(feature = "std")))]
+/// Retries a sync or async function. The feature `std` brings most of its options, and their documentation.
+pub use retry_macros::retry_without_std as retry;
 #[cfg(all(feature = "std", not(feature = "chaos")))]
 #[doc = include_str!("retrying.md")]
 #[cfg_attr(docsrs, doc(auto_cfg = false))]
@@ -123,3 +138,6 @@ pub use retry_macros::retrying;
 #[doc = include_str!("retrying.md")]
 #[cfg_attr(docsrs, doc(auto_cfg = false))]
 pub use retry_macros::retrying_with_chaos as retrying;
+#[cfg(all(feature = "macros", not(feature = "std")))]
+/// Retries a closure, with the options of [`retry`].
+pub use retry_macros::retrying_without_std as retrying;

@@ -10,14 +10,18 @@ impl Expansion<'_> {
         let Self { private, options, .. } = self;
         let running =
             options.needs(Need::Options).then(|| code!(let mut __running = #private::RunningAttempt::new(&__options);));
-        let site = self.site_reference();
-        let admit = options.needs(Need::Admission).then(|| match self.on_open_breaker() {
+        let (site, admit) = (self.site_reference(), self.admit());
+        let read_override = options.timeout.as_ref().map(|_| code!(__running.read_override(#site);));
+        code!(#running #read_override #admit)
+    }
+
+    pub(super) fn admit(&self) -> Option<TokenStream> {
+        let (Self { private, options, .. }, site) = (self, self.site_reference());
+        options.needs(Need::Admission).then(|| match self.on_open_breaker() {
             on_open if options.has("limiter") => self.through_limiter(on_open),
             Some(on_open) => code!(if let #private::Some(__cause) = __call.admit(#site, &mut __running) { #on_open }),
             None => code!(let _ = __call.admit(#site, &mut __running);),
-        });
-        let read_override = options.timeout.as_ref().map(|_| code!(__running.read_override(#site);));
-        code!(#running #read_override #admit)
+        })
     }
 
     fn on_open_breaker(&self) -> Option<TokenStream> {

@@ -3,7 +3,8 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 
-use super::{Chaos, Expansion, code};
+use super::{Expansion, code};
+use crate::Build;
 use crate::operation::{Binding, Passing};
 use crate::options::Need;
 use crate::tokens::at;
@@ -16,7 +17,7 @@ impl Expansion<'_> {
         let prologue = code!(#take_copies #inject);
         let mut body = if self.operation.is_async { self.future(&prologue) } else { self.closure(&prologue) };
         let mut before = copy;
-        if self.chaos == Chaos::On {
+        if self.build == Build::Chaos {
             before.extend([self.injection(), self.draw_faults(&std::mem::replace(&mut body, code!(__body)))]);
         }
         let run = match (self.operation.is_async, options.needs(Need::Frame)) {
@@ -47,9 +48,9 @@ impl Expansion<'_> {
             .map(|_| code!(let __attempt = #private::Moved(__call.attempt(&__options, &__notes));));
         let take_attempt = options.attempt.as_ref().map(|name| code!(let #name = { __attempt }.0;));
         let body = self.future(&code!(#take_attempt #take_copies #inject));
-        let (injection, body) = match self.chaos {
-            Chaos::On => (Some(self.injection()), self.draw_faults(&body)),
-            Chaos::Off => (None, code!(let __body = #body;)),
+        let (injection, body) = match self.build {
+            Build::Chaos => (Some(self.injection()), self.draw_faults(&body)),
+            _ => (None, code!(let __body = #body;)),
         };
         (injection, code!(#bind #copy #body __race.as_mut().start(&mut __call, __body);))
     }
@@ -162,7 +163,7 @@ impl Expansion<'_> {
     fn inject_faults(&self) -> Option<TokenStream> {
         let private = &self.private;
         let by_hook = self.options.hook("chaos_error").map(|hook| self.convert("chaos_error", Some(hook)));
-        if self.chaos == Chaos::Off {
+        if self.build != Build::Chaos {
             // Checked all the same, so that turning the feature on cannot break the build.
             return by_hook.map(|failed| {
                 code!(if false { let __cause = #private::never::<#private::InjectedFault>(); return #failed; })

@@ -2,13 +2,14 @@
 
 use proc_macro2::TokenStream;
 
-use super::{Chaos, Expansion, code};
+use super::{Expansion, code};
+use crate::Build;
 use crate::closure::Closure;
 
 /// `{ VALUES; LOOP }`, or `{ VALUES; async { LOOP } }`. The values come first, so that `move` does not take what only
 /// they use.
-pub(crate) fn closure(Closure { options, operation, is_move }: &Closure, chaos: Chaos) -> TokenStream {
-    let expansion = Expansion::new(options, operation, chaos);
+pub(crate) fn closure(Closure { options, operation, is_move }: &Closure, build: Build) -> TokenStream {
+    let expansion = Expansion::new(options, operation, build);
     let (private, values, call) = (&expansion.private, expansion.values(), expansion.call());
     match (operation.is_async, is_move) {
         (true, true) => code!({ #values async move { #call } }),

@@ -29,9 +29,11 @@ impl Expansion<'_> {
         filter
     }
 
-    pub(super) fn with_backoff(&self, filter: TokenStream) -> TokenStream {
-        let backoff = self.options.own_backoff.iter().map(|backoff| self.user(backoff));
-        code!(#filter #(.with_backoff(#backoff))*)
+    /// The filter, with the function's own backoff and seed.
+    pub(super) fn rules(&self, filter: TokenStream) -> TokenStream {
+        let (private, backoff) = (&self.private, self.options.own_backoff.iter().map(|backoff| self.user(backoff)));
+        let rules = code!(#filter #(.with_backoff(#backoff))*);
+        if self.options.seed.is_some() { code!(#private::seeded(#rules, __seed)) } else { rules }
     }
 }
 

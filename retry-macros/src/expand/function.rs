@@ -2,16 +2,17 @@
 
 use proc_macro2::TokenStream;
 
-use super::{Chaos, Expansion, code};
+use super::{Expansion, code};
+use crate::Build;
 use crate::doc_sentence;
 use crate::function::Function;
 use crate::options::Options;
 use crate::tokens::regroup;
 use crate::warning::Warning;
 
-pub(crate) fn function(options: &Options, function: &Function, warnings: &[Warning], chaos: Chaos) -> TokenStream {
+pub(crate) fn function(options: &Options, function: &Function, warnings: &[Warning], build: Build) -> TokenStream {
     let Function { attributes, header, body, operation, .. } = function;
-    let expansion = Expansion::new(options, operation, chaos);
+    let expansion = Expansion::new(options, operation, build);
     let docs = (function.has_docs && options.has_literal_policy() && options.own_backoff.is_none()).then(|| {
         let sentence = format!(" {}", doc_sentence::describe(&options.literals));
         code!(#[doc = ""] #[doc = #sentence])

@@ -19,15 +19,10 @@ use quote::{ToTokens, quote_spanned};
 pub(crate) use recover::unchanged;
 use syn::Expr;
 
+use crate::Build;
 use crate::operation::{ErrorType, Operation};
 use crate::options::{Need, Options};
 use crate::tokens::{at, ends, replace_self};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Chaos {
-    Off,
-    On,
-}
 
 /// `quote!` with hygiene: our locals cannot meet the user's.
 macro_rules! code {
@@ -38,7 +33,7 @@ use code;
 struct Expansion<'a> {
     options: &'a Options,
     operation: &'a Operation,
-    chaos: Chaos,
+    build: Build,
     /// The path of the runtime's hidden module.
     private: TokenStream,
     /// The type of an attempt's result.
@@ -53,20 +48,25 @@ fn private_path(runtime: Option<&syn::Path>, span: Span) -> TokenStream {
 }
 
 impl<'a> Expansion<'a> {
-    fn new(options: &'a Options, operation: &'a Operation, chaos: Chaos) -> Self {
+    fn new(options: &'a Options, operation: &'a Operation, build: Build) -> Self {
         let (private, ty) = (private_path(options.runtime.as_ref(), Span::mixed_site()), &operation.output.ty);
         let output =
             if operation.output.is_future_alias { code!(<#ty as #private::Future>::Output) } else { code!(#ty) };
-        Self { options, operation, chaos, private, output }
+        Self { options, operation, build, private, output }
     }
 
     /// The statements that make the whole call, and end in its result. They come after [`Self::values`].
     fn call(&self) -> TokenStream {
-        let is_simple = !self.operation.is_async
-            && self.chaos == Chaos::Off
-            && !self.options.needs(Need::Options)
-            && !self.options.needs(Need::InlineLoop);
-        if is_simple { self.loop_in_runtime() } else { self.inline_loop() }
+        let can_store_body =
+            !self.operation.is_async && self.build != Build::Chaos && !self.options.needs(Need::InlineLoop);
+        if can_store_body && !self.options.needs(Need::Options) {
+            self.loop_in_runtime()
+        } else if can_store_body && self.options.has_only_named_guards() {
+            self.loop_after_first_attempt()
+        } else {
+            let (site, attempts) = (self.site(), self.inline_loop(&self.one_attempt()));
+            code!(#site #attempts)
+        }
     }
 
     /// `call_blocking(&__RETRY_SITE, || -> R { BODY }, |__call, __error| FAILED)`, which is faster than the loop in
@@ -78,8 +78,27 @@ impl<'a> Expansion<'a> {
         quote_spanned!(span=> #site #private::call_blocking(&__RETRY_SITE, #attempt, |__call, __error| { #known #failed.is_some() }))
     }
 
+    /// `call_guarded(GUARDS, || -> R { BODY }, |__first, __attempt| LOOP)`, so that a success sets up no call.
+    fn loop_after_first_attempt(&self) -> TokenStream {
+        let Self { private, options, output, .. } = self;
+        let (site, attempt, admit) = (self.site(), self.closure(&TokenStream::new()), self.admit());
+        let [breaker, budget] = ["breaker", "budget"].map(|key| match (options.has(key), settings::named_guard(key)) {
+            (true, guard) => code!(#private::Some(&#guard)),
+            (false, _) => code!(#private::None),
+        });
+        let attempts = self.inline_loop(&code! {
+            let mut __running = #private::RunningAttempt::new(&__options);
+            let __result: #output = match __first.take() {
+                #private::Some((__result, __pass)) => { __running.resume(__pass); __result }
+                #private::None => { #admit __running.framed(&mut __attempt) }
+            };
+        });
+        let (span, guards) = (ends(&self.operation.output.ty).0, code!(#private::NamedGuards(#breaker, #budget)));
+        let (private, go_on) = (self.private_at(span), code!(|mut __first, mut __attempt| { #attempts }));
+        quote_spanned!(span=> #site #private::call_guarded(#guards, #attempt, #go_on))
+    }
+
     /// ```text
-    /// static __RETRY_SITE: Site = …;
     /// let mut __call = Call::new();
     /// __call.begin(&__RETRY_SITE);
     /// loop {
@@ -93,21 +112,24 @@ impl<'a> Expansion<'a> {
     /// ```
     ///
     /// The inner block drops a failed result before the wait, which also keeps the future `Send`.
-    fn inline_loop(&self) -> TokenStream {
+    fn inline_loop(&self, one_attempt: &TokenStream) -> TokenStream {
         let Self { private, options, .. } = self;
-        let (site, owned, start) = (self.site(), self.take_cloned_arguments(), self.start());
+        let (owned, start, report) = (self.take_cloned_arguments(), self.start(), self.report());
         let notes = options.attempt.as_ref().map(|_| code!(let __notes = #private::AttemptNotes::new();));
-        let (admission, report) = (self.admission(), self.report());
-        let attempt = if options.has("hedge") {
-            self.race()
-        } else {
-            let bind = options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__options, &__notes);));
-            let (attempt, after_attempt) = (self.attempt(), self.after_attempt());
-            code!(#bind let __result = #attempt; #after_attempt)
-        };
-        let try_once = code!(#admission #attempt #report);
-        let (attempts, site_reference) = (self.with_fallback(self.repeat(&try_once)), self.site_reference());
-        code!(#site #owned #notes #start let mut __call = #private::Call::new(); __call.begin(#site_reference); #attempts)
+        let seed = options.seed.as_ref().map(|_| code!(let __seed = { __seed }.0;));
+        let (attempts, site) = (self.with_fallback(self.repeat(&code!(#one_attempt #report))), self.site_reference());
+        code!(#owned #notes #seed #start let mut __call = #private::Call::new(); __call.begin(#site); #attempts)
+    }
+
+    /// Asks the guards, and binds `__result`.
+    fn one_attempt(&self) -> TokenStream {
+        let admission = self.admission();
+        if self.options.has("hedge") {
+            return [admission, self.race()].into_iter().collect();
+        }
+        let bind = self.options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__options, &__notes);));
+        let (attempt, after_attempt) = (self.attempt(), self.after_attempt());
+        code!(#admission #bind let __result = #attempt; #after_attempt)
     }
 
     /// `Some(value)` in a call that has options, else `None`.
@@ -138,13 +160,13 @@ impl<'a> Expansion<'a> {
         let or_judged = |hook: TokenStream, answer| if options.has("hedge") { answer } else { hook };
         let (running, done) = (self.if_options(code!(&mut __running)), self.finish(code!(__result), code!(false)));
         let succeed = code!({ __call.succeeded(#running); #done });
-        let (site, unfiltered) = (self.site_reference(), self.with_backoff(code!(#private::UNFILTERED)));
+        let (site, unfiltered) = (self.site_reference(), self.rules(code!(#private::UNFILTERED)));
         let mut values = succeed;
         if let Some(until) = self.until().map(|until| or_judged(until, code!(__judged.is_accepted()))) {
             values = code!({ if #until #values else if __call.unsatisfied(#site, #running, #unfiltered) { #done } });
         }
         if let Some(judged) = self.retry_ok().map(|retry_ok| or_judged(retry_ok, code!(__judged.filter()))) {
-            let rules = self.with_backoff(code!(__filter));
+            let rules = self.rules(code!(__filter));
             values = code!(match #judged {
                 #private::Some(__filter) => if __call.bad_value(#site, #running, #rules) { #done },
                 #private::None => #values
@@ -207,7 +229,7 @@ impl<'a> Expansion<'a> {
         } else {
             self.filter()
         };
-        let (report, rules) = (self.error_report(), self.with_backoff(filter));
+        let (report, rules) = (self.error_report(), self.rules(filter));
         code!(__call.failed(#site, #running, #report, #rules))
     }
 

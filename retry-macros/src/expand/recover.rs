@@ -4,11 +4,12 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::Error;
 
 use super::{code, private_path};
+use crate::Build;
 use crate::function::{split_inner_attributes, split_off_block};
 use crate::tokens::{is_punct, is_word, regroup};
 
 /// The error, and the item as it was: callers and editors keep working, so one mistake stays one message.
-pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream) -> TokenStream {
+pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream, build: Build) -> TokenStream {
     let error = error.to_compile_error();
     let options: Vec<_> = options.into_iter().collect();
     let value_of = |key: &str| {
@@ -26,8 +27,12 @@ pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream) 
     let private = private_path(value_of("crate").and_then(parse).as_ref(), Span::mixed_site());
     let (attributes, body) = split_inner_attributes(&block);
     let statements = body.stream();
-    let block =
-        regroup(&block, code!(#attributes let #attempt = #private::never::<#private::Attempt<'static>>(); #statements));
+    // Where there is no such type, the error itself stands in for the value.
+    let (value, error) = match build {
+        Build::WithoutStd => (error, None),
+        _ => (code!(#private::never::<#private::Attempt<'static>>()), Some(error)),
+    };
+    let block = regroup(&block, code!(#attributes let #attempt = #value; #statements));
     code!(#(#header)* #block #error)
 }
 

@@ -39,13 +39,16 @@ impl Expansion<'_> {
             options.is_quiet.then(|| code!(.without_log())),
             options.has("fallback").then(|| code!(.with_fallback())),
         ];
-        let guards = options.guards.iter().filter_map(|(spec, value)| {
-            let (Kind::Guard(guard), Value::Literal(name)) = (spec.kind, value) else { return None };
-            let guard = word(guard);
-            Some(code!(#guard = #name))
-        });
+        let (mut names, mut guards) = (TokenStream::new(), TokenStream::new());
+        for (key, guard, name) in options.named_guards() {
+            let (guard, item) = (word(guard), named_guard(key));
+            names.extend(code!(, #guard = #name));
+            guards.extend(code! {
+                static #item: #private::NamedGuard<#private::#guard> = #private::NamedGuard::new(#name, #private::#guard::named);
+            });
+        }
         let named = options.computed_name().map(|_| code!(let __site = __RETRY_SITE.named({ __name }.0);));
-        code!(#helper static __RETRY_SITE: #private::Site = #private::Site::#new #(#settings)*; #private::catalog!(__RETRY_SITE #(, #guards)*); #named)
+        code!(#helper static __RETRY_SITE: #private::Site = #private::Site::#new #(#settings)*; #guards #private::catalog!(__RETRY_SITE #names); #named)
     }
 
     pub(super) fn site_reference(&self) -> TokenStream {
@@ -55,19 +58,13 @@ impl Expansion<'_> {
     /// What has to wait for the first poll: the guards that are named, and the deadline.
     pub(super) fn start(&self) -> Option<TokenStream> {
         let Self { private, options, .. } = self;
-        let guards = options.guards.iter().filter_map(|(spec, value)| {
-            let (Kind::Guard(guard), Value::Literal(name)) = (spec.kind, value) else { return None };
-            let (guard, method, named) = (word(guard), word(spec.key), word(&format!("__{}", spec.key)));
-            let look_up = code! {
-                let #named = {
-                    static __RETRY_GUARD: #private::NamedGuard<#private::#guard> = #private::NamedGuard::new(#name, #private::#guard::named);
-                    __RETRY_GUARD.get()
-                };
-            };
-            Some((look_up, code!(__options.#method(#named);)))
-        });
         // With the look-ups first, the optimizer can see that the options are empty when they are filled.
-        let (look_ups, guards): (TokenStream, TokenStream) = guards.unzip();
+        let (mut look_ups, mut guards) = (TokenStream::new(), TokenStream::new());
+        for (key, _, _) in options.named_guards() {
+            let (item, method, named) = (named_guard(key), word(key), word(&format!("__{key}")));
+            look_ups.extend(code!(let #named = #item.get();));
+            guards.extend(code!(__options.#method(#named);));
+        }
         let clocks = options.needs(Need::Clocks).then(|| code!(__options.start_clocks(&__RETRY_SITE);));
         let quiet = (options.is_quiet && options.needs(Need::Admission)).then(|| code!(__options.without_log();));
         let values = if self.option_values().is_some() { code!(__values) } else { code!(#private::Options::new()) };
@@ -84,7 +81,8 @@ impl Expansion<'_> {
         let (private, values) = (&self.private, self.option_values());
         let name = self.options.computed_name().map(|name| code!(let __name = #private::ComputedName(#name);));
         let (demand, hedge) = (self.demand(), self.hedge_value());
-        code!(#name #values #demand #hedge)
+        let seed = self.options.seed.as_ref().map(|seed| code!(let __seed = #private::Moved::<u64>(#seed);));
+        code!(#name #values #demand #hedge #seed)
     }
 
     fn demand(&self) -> Option<TokenStream> {
@@ -197,6 +195,11 @@ impl Expansion<'_> {
         let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
         code!(#method(#private::Duration::from_nanos(#nanos)))
     }
+}
+
+/// The `static` for the guard that this option names with a literal.
+pub(super) fn named_guard(key: &str) -> Ident {
+    word(&format!("__RETRY_{}", key.to_ascii_uppercase()))
 }
 
 fn word(text: &str) -> Ident {

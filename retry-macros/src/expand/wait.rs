@@ -1,10 +1,10 @@
 //! The loop around an attempt, with its wait, and `shutdown`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
 
 use super::{Expansion, code};
-use crate::tokens::ends;
+use crate::tokens::{at, ends};
 
 impl Expansion<'_> {
     /// `loop { { TRY } WAIT; }`, or with `shutdown`, `loop { let __last = { TRY; ERROR }; if WAIT { break __last } }`.
@@ -15,13 +15,22 @@ impl Expansion<'_> {
         let try_label = options.has("breaker").then(|| code!('__try:));
         let try_once = code!(#try_label { #try_once #held });
         let Some(signal) = self.signal() else {
-            let wait = if is_async { code!(__call.wait().await) } else { code!(__call.wait_blocking()) };
+            let wait = match (is_async, self.sleep()) {
+                (true, None) => code!(__call.wait().await),
+                (false, None) => code!(__call.wait_blocking()),
+                (true, Some((sleep, span))) => quote_spanned!(span=> __call.wait_by(#sleep).await),
+                (false, Some((sleep, span))) => quote_spanned!(span=> __call.wait_blocking_by(#sleep)),
+            };
             return code!(#label loop { #try_once #wait; });
         };
         let (site, call_options) = (self.site_reference(), self.if_options(code!(&__options)));
-        let wait = match is_async {
-            true => code!(__call.wait_unless(#call_options, #signal).await),
-            false => code!(__call.wait_blocking_unless(#call_options, #signal)),
+        let wait = match (is_async, self.sleep()) {
+            (true, None) => code!(__call.wait_unless(#call_options, #signal).await),
+            (true, Some((sleep, span))) => {
+                let leg = quote_spanned!(span=> __call.wait_by_unless(#call_options, #signal, #sleep).await);
+                code!(loop { if let #private::Some(__is_set) = #leg { break __is_set; } })
+            }
+            (false, _) => code!(__call.wait_blocking_unless(#call_options, #signal)),
         };
         let import = code!(#[allow(unused_imports)] use #private::FutureSignal as _;);
         let Some(result) = self.shutdown_result() else {
@@ -36,6 +45,11 @@ impl Expansion<'_> {
             let mut __is_shut_down = #before;
             #label loop { if __is_shut_down { #stop } #try_once __is_shut_down = #wait; }
         })
+    }
+
+    /// With the span at which a wrong result is reported.
+    fn sleep(&self) -> Option<(TokenStream, Span)> {
+        self.options.hook("sleep").map(|sleep| (self.hook(sleep, 1), at(ends(sleep).0)))
     }
 
     /// A `break` inside a labelled block needs a label of its own.

@@ -10,7 +10,7 @@ use std::time::Duration;
 pub(crate) use alternative::Alternative;
 use proc_macro2::{Ident, TokenStream};
 use syn::{Expr, LitStr, Path};
-pub(crate) use table::{Kind, Need, OPTIONS, Spec};
+pub(crate) use table::{Kind, Need, OPTIONS, Spec, WITHOUT_STD};
 
 #[derive(Default)]
 pub(crate) struct Options {
@@ -38,6 +38,7 @@ pub(crate) struct Options {
     pub(crate) clamps_long_hint: Option<bool>,
     pub(crate) shutdown: Option<Expr>,
     pub(crate) warn_after: Option<Value<u32>>,
+    pub(crate) seed: Option<Expr>,
     pub(crate) is_quiet: bool,
     pub(crate) runtime: Option<Path>,
 }
@@ -104,10 +105,28 @@ impl Options {
     pub(crate) fn needs(&self, need: Need) -> bool {
         let has_guard = |alternative: &Alternative| matches!(alternative, Alternative::Pattern { guard: Some(_), .. });
         self.specs().any(|spec| spec.needs.contains(&need))
-            || need == Need::Options && !self.computed.is_empty()
-            || need == Need::Options && matches!(self.warn_after, Some(Value::Computed(_)))
+            || need == Need::Options && self.has_computed_values()
             || need == Need::InlineLoop && (self.own_backoff.is_some() || self.computed_name().is_some())
             || need == Need::InlineLoop && self.on.iter().chain(&self.except).any(has_guard)
+    }
+
+    /// The key, the type and the name of each guard that is named with a literal.
+    pub(crate) fn named_guards(&self) -> impl Iterator<Item = (&'static str, &'static str, &LitStr)> {
+        self.guards.iter().filter_map(|(spec, value)| match (spec.kind, value) {
+            (Kind::Guard(guard), Value::Literal(name)) => Some((spec.key, guard, name)),
+            _ => None,
+        })
+    }
+
+    /// Whether a breaker or a budget, each named with a literal, is all that [`Need::Options`] is for.
+    pub(crate) fn has_only_named_guards(&self) -> bool {
+        let is_named = |key| key != "limiter" && self.named_guards().any(|(named, _, _)| named == key);
+        self.specs().all(|spec| !spec.needs.contains(&Need::Options) || is_named(spec.key))
+            && !self.has_computed_values()
+    }
+
+    fn has_computed_values(&self) -> bool {
+        !self.computed.is_empty() || matches!(self.warn_after, Some(Value::Computed(_)))
     }
 
     /// The name, unless a `static` can surely hold it.

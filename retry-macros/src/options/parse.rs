@@ -7,7 +7,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Error, Expr, ExprLit, ExprUnary, Lit, LitStr, Path, Result, Token, UnOp, parenthesized, token};
 
 use super::{Hedge, Kind, Nested, OPTIONS, Options, Spec, Value, alternative, grammar};
-use crate::tokens::keep_precedence_throughout;
+use crate::tokens::{keep_precedence_throughout, mentions};
 
 const LIMITER_SETTINGS: &[&str] =
     &["adaptive", "burst", "concurrency", "cost_rate", "max_queue", "queue_timeout", "rate"];
@@ -69,6 +69,9 @@ impl Options {
             "attempt" => self.attempt = Some(input.parse().map_err(|_| misshapen())?),
             _ => {
                 let expr = expression(input)?;
+                if name == "sleep" && is_a_duration(&expr) {
+                    return Err(Error::new(key.span(), "unknown option `sleep`; here it is called `base`"));
+                }
                 value = expr.to_token_stream();
                 self.set(spec, Ident::new(&name, key.span()), expr)
                     .map_err(|fix| Error::new_spanned(&value, fix.or(example)))?;
@@ -110,6 +113,7 @@ impl Options {
             }
             (_, "warn_after", None) => self.warn_after = Some(Value::Computed(expr)),
             (_, "log", Some(Literal::Bool(is_logged))) => self.is_quiet = !is_logged,
+            (_, "seed", None | Some(Literal::Number { .. })) => self.seed = Some(expr),
             (_, "key", _) => self.key = Some(expr),
             (_, "limiter_key", _) => self.limiter_key = Some(expr),
             (_, "cost", Some(literal)) => {
@@ -199,6 +203,11 @@ impl Literal {
             other => other.number(),
         }
     }
+}
+
+fn is_a_duration(value: &Expr) -> bool {
+    Literal::of(value).is_some()
+        || matches!(value, Expr::Call(call) if mentions(call.func.to_token_stream(), "Duration"))
 }
 
 fn is_rate(name: &str) -> bool {

@@ -104,4 +104,10 @@ pub(crate) const OPTIONS: &[Spec] = &[
     hook("limiter_error", "limiter_error = |refusal| ApiError::Busy", "|refusal|")
         .requires("limiter", "`limiter_error` needs a limiter; add `limiter = \"name\"`"),
     option("hedge", "hedge = \"50ms\"", Kind::Special, &[Options, Frame, InlineLoop]),
+    hook("sleep", "sleep = |wait| my_timer(wait)", "|wait|"),
+    option("seed", "seed = device_id", Kind::Special, &[InlineLoop]),
 ];
+
+/// The options that need no clock, lock or allocator.
+pub(crate) const WITHOUT_STD: &str = "max attempts base cap backoff factor jitter policy max_hint long_hint on except when \
+    until on_retry fallback clone keep sleep seed crate";

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use super::outcome::{Evidence, Lesson};
 use super::state::State;
-use super::{Options, RunningAttempt, Site};
-use crate::classify::filter::Filter;
+use super::{Options, Parts, RunningAttempt, Site};
 use crate::classify::report::Report;
-use crate::engine::{Limits, OwnBackoff, Policy, Reason, Verdict, decide};
+use crate::engine::{Limits, Policy, Reason, Verdict, decide};
 use crate::errors::CircuitOpen;
 use crate::events::publish::{self, Subject};
 use crate::platform::clock::Moment;
@@ -29,30 +28,6 @@ pub(super) enum Setback<'a> {
     NotYet,
 }
 
-/// The function's filter, with its own backoff if it has one.
-pub trait Rules {
-    fn parts(&mut self) -> (Filter, OwnBackoff<'_>);
-}
-
-impl Rules for Filter {
-    #[inline(always)]
-    fn parts(&mut self) -> (Filter, OwnBackoff<'_>) {
-        (*self, None)
-    }
-}
-
-impl Filter {
-    pub fn with_backoff(self, backoff: impl FnMut(u32) -> Duration) -> impl Rules {
-        struct WithBackoff<F>(Filter, F);
-        impl<F: FnMut(u32) -> Duration> Rules for WithBackoff<F> {
-            fn parts(&mut self) -> (Filter, OwnBackoff<'_>) {
-                (self.0, Some(&mut self.1))
-            }
-        }
-        WithBackoff(self, backoff)
-    }
-}
-
 impl State {
     /// `Err` has ended the call.
     pub(super) fn failed(
@@ -60,7 +35,7 @@ impl State {
         site: &'static Site,
         mut attempt: Option<&mut RunningAttempt<'_>>,
         setback: Setback<'_>,
-        (filter, own_backoff): (Filter, OwnBackoff<'_>),
+        Parts { filter, own_backoff, seed }: Parts<'_>,
     ) -> Result<(), Reason> {
         let error = if let Setback::Error(error) = setback { Some(error) } else { None };
         let (start, chain, is_answer) =
@@ -105,15 +80,19 @@ impl State {
         };
         let subject = Subject { error, failure: evidence.failure, ..self.subject(site, options) };
         let mut schedule = self.retries().and_then(|retries| retries.schedule.clone());
-        // A call draws a hint's jitter even for no hint, and seeded waits depend on that.
-        let verdict = if verdict.retries() { Verdict::RetryAfter(verdict.hint().unwrap_or_default()) } else { verdict };
-        let wait = decide(&mut schedule, &policy, verdict, limits, own_backoff, entropy::seed)
+        // A call draws a hint's jitter even for no hint, and a sandbox's waits depend on that.
+        let verdict = if verdict.retries() && seed.is_none() {
+            Verdict::RetryAfter(verdict.hint().unwrap_or_default())
+        } else {
+            verdict
+        };
+        let wait = decide(&mut schedule, &policy, verdict, limits, own_backoff, || seed.unwrap_or_else(entropy::seed))
             .and_then(pay)
             .inspect_err(|reason| self.publish_end(*reason, start, &subject, policy.max_attempts()))?;
 
         self.update_retries(start, |retries| {
             (retries.schedule, retries.hedges, retries.max_attempts) = (schedule, hedges, policy.max_attempts());
-            retries.set_wait(now, wait);
+            retries.set_wait(now, wait, &limits);
         });
         let (attempt, written) = (self.retry_info().attempt, options.and_then(|o| o.warn_after).or(site.warn_after));
         let warn_after = written.or(policy.is_forever().then_some(WARN_AFTER_IF_FOREVER));
@@ -141,7 +120,7 @@ impl State {
                     wait = wait.mul_f64((entropy::seed() % 1_000 + 1) as f64 / 1_000.0);
                 }
                 return self.update_retries(start, |retries| {
-                    retries.set_wait(now, wait);
+                    retries.set_wait(now, wait, &limits);
                     retries.is_wait_for_guard = true;
                 });
             }

@@ -1,7 +1,8 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use super::judge::{Rules, Setback};
+use super::Rules;
+use super::judge::Setback;
 use super::state::State;
 use super::{Call, Options, RunningAttempt, Site};
 use crate::classify::filter::UNFILTERED;

@@ -9,7 +9,7 @@ use pin_project_lite::pin_project;
 
 use super::outcome::Lesson;
 use super::queue::Refusal;
-use super::{Nested, Options, Site};
+use super::{Nested, Options, Pass, Site};
 use crate::engine::{Limits, Reason};
 use crate::errors::{CircuitOpen, TimedOut};
 use crate::events::guards::{BreakerState, WatchedBreaker};
@@ -85,6 +85,14 @@ impl<'call> RunningAttempt<'call> {
         }
         self.start(true, is_first);
         Ok(true)
+    }
+
+    /// Takes over from a first attempt that has run on a pass.
+    pub fn resume(&mut self, pass: Pass) {
+        if let Some(breaker) = &self.options.breaker {
+            self.breaker_permit = breaker.permit_for(pass.stamp);
+        }
+        self.options.budget.as_ref().inspect(|budget| budget.keep_receipt(pass.receipt));
     }
 
     /// For a hedge, which is neither a probe nor a waiter. The budget is asked last, so that it only pays for one that starts.

@@ -22,11 +22,19 @@ pub struct Site {
 }
 
 impl Site {
+    #[cfg_attr(
+        all(target_family = "wasm", target_os = "unknown", not(feature = "js")),
+        deprecated = "`std` has no clock or timer on this target; switch on retry-runtime's feature `js`"
+    )]
     pub const fn new(name: &'static str, policy: Policy) -> Self {
         Self::with(Name::Given(name), policy)
     }
 
     /// `item` gives the path of an item inside the function.
+    #[cfg_attr(
+        all(target_family = "wasm", target_os = "unknown", not(feature = "js")),
+        deprecated = "`std` has no clock or timer on this target; switch on retry-runtime's feature `js`"
+    )]
     pub const fn in_function(module: &'static str, item: fn() -> &'static str, policy: Policy) -> Self {
         Self::with(Name::Enclosing { module, item, found: OnceLock::new() }, policy)
     }
@@ -103,6 +111,11 @@ pub struct NamedGuard<Guard> {
 impl<Guard: Clone> NamedGuard<Guard> {
     pub const fn new(name: &'static str, look_up: fn(&str) -> Guard) -> Self {
         Self { name, look_up, handle: OnceLock::new() }
+    }
+
+    #[inline(always)]
+    pub(super) fn if_looked_up(&'static self) -> Option<&'static Guard> {
+        self.handle.get()
     }
 
     /// A sandbox's handle is never kept, as the next call may be in another sandbox.

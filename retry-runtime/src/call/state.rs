@@ -54,6 +54,9 @@ pub(super) struct Retries {
     pub(super) wait: Duration,
     pub(super) wait_ends: Moment,
     pub(super) is_wait_for_guard: bool,
+    pub(super) has_deadline: bool,
+    /// What the function's own `sleep` has yet to be asked for, once it has begun.
+    pub(super) rest_of_own_wait: Option<Duration>,
     pub(super) waited: Duration,
     /// With whether it is for the rest of the wait.
     pub(super) timer: Option<(Timer, bool)>,
@@ -142,6 +145,8 @@ impl State {
                 wait: Duration::ZERO,
                 wait_ends: start.time,
                 is_wait_for_guard: false,
+                has_deadline: false,
+                rest_of_own_wait: None,
                 waited: Duration::ZERO,
                 timer: None,
             }),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::state::{Retries, State};
 use super::{Call, Options, Site};
-use crate::engine::Reason;
+use crate::engine::{Limits, Reason};
 use crate::platform::clock::{self, Moment};
 use crate::platform::nesting::{self, InnerCalls};
 use crate::platform::signal::{self, Signal};
@@ -95,7 +95,7 @@ impl<S: Signal> Future for WaitUnless<'_, S> {
 
 impl State {
     /// Waits for `interval` at most, and says whether the wait is over.
-    fn poll_wait(&mut self, cx: &mut Context<'_>, interval: Duration) -> Poll<bool> {
+    pub(super) fn poll_wait(&mut self, cx: &mut Context<'_>, interval: Duration) -> Poll<bool> {
         let Self::Retrying(_, retries) = self else { return Poll::Ready(true) };
         let started = retries.timer.take().unwrap_or_else(|| {
             let rest = retries.rest_of_wait();
@@ -112,19 +112,20 @@ impl State {
     }
 
     #[cold]
-    fn shut_down(&mut self, options: Option<&Options>) {
+    pub(super) fn shut_down(&mut self, options: Option<&Options>) {
         self.end(Reason::Shutdown, options);
         nesting::tell_enclosing(InnerCalls { gave_up: true, ..InnerCalls::default() });
     }
 }
 
 impl Retries {
-    pub(super) fn set_wait(&mut self, now: Moment, wait: Duration) {
+    pub(super) fn set_wait(&mut self, now: Moment, wait: Duration, limits: &Limits) {
         (self.wait, self.wait_ends) = (wait, now.plus(wait));
+        (self.has_deadline, self.rest_of_own_wait) = (limits.time_left != Duration::MAX, None);
     }
 
     /// Time spent in `on_retry` and in listeners comes off the wait, which keeps its end inside the deadline.
-    fn rest_of_wait(&self) -> Duration {
+    pub(super) fn rest_of_wait(&self) -> Duration {
         self.wait_ends.since(clock::now()).min(self.wait)
     }
 

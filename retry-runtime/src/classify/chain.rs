@@ -1,8 +1,8 @@
 //! Walks source chains, including the links that `source()` alone would skip.
 
-use std::error::Error;
-use std::io;
-use std::sync::Arc;
+use core::error::Error;
+#[cfg(feature = "std")]
+use std::{io, sync::Arc};
 
 /// One error of a chain.
 pub type Link<'a> = &'a (dyn Error + 'static);
@@ -12,9 +12,15 @@ pub(crate) const MOST_LINKS: usize = 64;
 
 /// `first` and everything beneath it.
 pub(crate) fn links(first: Option<Link<'_>>) -> impl Iterator<Item = Link<'_>> {
-    std::iter::successors(first, |link| beneath(*link)).take(MOST_LINKS)
+    core::iter::successors(first, |link| beneath(*link)).take(MOST_LINKS)
 }
 
+#[cfg(not(feature = "std"))]
+fn beneath(link: Link<'_>) -> Option<Link<'_>> {
+    link.source()
+}
+
+#[cfg(feature = "std")]
 fn beneath(link: Link<'_>) -> Option<Link<'_>> {
     // These two answer `source()` with the source of what they wrap.
     if let Some(error) = downcast::<io::Error>(link) {
@@ -28,7 +34,10 @@ fn beneath(link: Link<'_>) -> Option<Link<'_>> {
 
 /// Also looks inside a `Box<T>` and an `Arc<T>`, which stand in for their `T` in a chain.
 pub fn downcast<T: Error + 'static>(link: Link<'_>) -> Option<&T> {
-    link.downcast_ref::<T>()
+    let found = link.downcast_ref::<T>();
+    #[cfg(feature = "std")]
+    let found = found
         .or_else(|| link.downcast_ref::<Box<T>>().map(|boxed| &**boxed))
-        .or_else(|| link.downcast_ref::<Arc<T>>().map(|shared| &**shared))
+        .or_else(|| link.downcast_ref::<Arc<T>>().map(|shared| &**shared));
+    found
 }

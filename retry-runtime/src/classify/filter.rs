@@ -2,7 +2,7 @@
 
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
-use std::time::Duration;
+use core::time::Duration;
 
 use super::{Cause, Failure};
 use crate::engine::Verdict;

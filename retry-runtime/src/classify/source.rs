@@ -1,4 +1,5 @@
-use std::error::Error;
+use core::error::Error;
+#[cfg(feature = "std")]
 use std::sync::Arc;
 
 /// Shows what an error type hides: the field of an `#[error(transparent)]` variant, or a wrapped `anyhow::Error`.
@@ -56,12 +57,14 @@ pub trait ErrorSource {
     fn error_source(&self) -> Option<&(dyn Error + 'static)>;
 }
 
+#[cfg(feature = "std")]
 impl<E: ErrorSource + ?Sized> ErrorSource for Box<E> {
     fn error_source(&self) -> Option<&(dyn Error + 'static)> {
         E::error_source(self)
     }
 }
 
+#[cfg(feature = "std")]
 impl<E: ErrorSource + ?Sized> ErrorSource for Arc<E> {
     fn error_source(&self) -> Option<&(dyn Error + 'static)> {
         E::error_source(self)

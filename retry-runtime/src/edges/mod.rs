@@ -4,11 +4,14 @@
 pub(crate) mod catalog;
 #[cfg(feature = "chaos")]
 pub mod chaos;
+#[cfg(feature = "std")]
 mod error_class;
 pub mod generated;
 #[cfg(feature = "metrics")]
 pub mod metrics;
+#[cfg(feature = "std")]
 pub mod overrides;
+#[cfg(feature = "std")]
 pub mod stats;
 #[cfg(feature = "testing")]
 pub mod testing;

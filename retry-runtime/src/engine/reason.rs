@@ -61,3 +61,10 @@ impl fmt::Display for Reason {
         f.pad(self.as_str())
     }
 }
+
+impl Reason {
+    /// Whether a call that an error ended for this reason gave up on it, so that `fallback` runs.
+    pub(crate) fn is_giving_up(self) -> bool {
+        !matches!(self, Self::Permanent | Self::InDoubt)
+    }
+}

@@ -44,7 +44,7 @@ macro_rules! call_line {
 
 fn falls_back(subject: &Subject<'_>, reason: Reason) -> bool {
     let is_refusal = matches!(reason, Reason::Rejected | Reason::Limited);
-    let gave_up = subject.error.is_some() && !matches!(reason, Reason::Permanent | Reason::InDoubt);
+    let gave_up = subject.error.is_some() && reason.is_giving_up();
     subject.function.has_fallback && (is_refusal || gave_up)
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::host;
+use super::switches::Switch;
 
 /// A point on the monotonic clock, in nanoseconds. Its arithmetic saturates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +54,9 @@ pub(crate) struct Deadline {
 
 impl Deadline {
     pub(crate) fn after(length: Duration) -> Self {
+        if !Switch::Deadlines.is_on() {
+            Switch::Deadlines.set(true);
+        }
         let start = now();
         Self { end: start.plus(length), start }
     }

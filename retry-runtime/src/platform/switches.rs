@@ -10,7 +10,10 @@ pub(crate) enum Switch {
     Listeners = 1,
     Sinks = 2,
     /// Some thread is in a sandbox; not necessarily this one.
+    #[cfg(feature = "testing")]
     Sandboxes = 4,
+    /// Some call has had a deadline. This one is no watcher.
+    Deadlines = 8,
 }
 
 impl Switch {
@@ -30,10 +33,17 @@ impl Switch {
 
 #[inline(always)]
 pub(crate) fn any_on() -> bool {
-    SWITCHES.load(Relaxed) != 0
+    SWITCHES.load(Relaxed) & !(Switch::Deadlines as u8) != 0
+}
+
+/// [`any_on`], or else whether an attempt around this call may have a deadline.
+#[inline(always)]
+pub(crate) fn any_on_or_may_have_deadline() -> bool {
+    let on = SWITCHES.load(Relaxed);
+    on != 0 && (on != Switch::Deadlines as u8 || super::nesting::may_be_enclosed())
 }
 
 /// Whether anything would receive an event from this thread.
 pub(crate) fn watched() -> bool {
-    SWITCHES.load(Relaxed) & !(Switch::Sandboxes as u8) != 0 || super::in_sandbox()
+    SWITCHES.load(Relaxed) & (Switch::Listeners as u8 | Switch::Sinks as u8) != 0 || super::in_sandbox()
 }

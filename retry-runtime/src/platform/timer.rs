@@ -13,6 +13,14 @@ pub(crate) type Timer = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
 #[cfg(feature = "testing")]
 const SANDBOX_PATIENCE: Duration = Duration::from_secs(1);
 
+/// Whether a sandbox skips this thread's waits.
+pub(crate) fn is_skipped() -> bool {
+    #[cfg(feature = "testing")]
+    return super::sandbox::skipping_clock().is_some();
+    #[cfg(not(feature = "testing"))]
+    false
+}
+
 pub(crate) fn block(duration: Duration) {
     #[cfg(feature = "testing")]
     if let Some(clock) = super::sandbox::skipping_clock() {

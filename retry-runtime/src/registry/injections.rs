@@ -32,7 +32,7 @@ pub(crate) struct ActiveFault {
 impl ActiveFault {
     fn is_drawn(&self) -> bool {
         let Fault { times, rate_millionths, .. } = self.fault;
-        (rate_millionths == MILLION || entropy::seed() % u64::from(MILLION) < rate_millionths.into())
+        (rate_millionths == MILLION || entropy::seed() % u64::from(MILLION) < u64::from(rate_millionths))
             && self.injected.fetch_update(Relaxed, Relaxed, |done| (done < times).then(|| done + 1)).is_ok()
     }
 

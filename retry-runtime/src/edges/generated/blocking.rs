@@ -4,7 +4,7 @@
 //! pays for none of the registers that the loop would hold.
 
 use super::Outcome;
-use crate::call::{Call, Site};
+use crate::call::{Call, NamedGuards, Pass, Site};
 use crate::platform::switches;
 
 /// `failed` passes an error on to [`Call::failed`], with the function's filter.
@@ -44,4 +44,22 @@ fn go_on<R: Outcome>(
         }
         return result;
     }
+}
+
+/// The same for one that also names a breaker or a budget. `go_on` is its loop, which takes over whatever is not a plain
+/// success: with the first result, if that attempt has been made.
+#[inline(always)]
+pub fn call_guarded<R: Outcome, F: FnMut() -> R>(
+    guards: NamedGuards,
+    mut attempt: F,
+    go_on: impl FnOnce(Option<(R, Pass)>, F) -> R,
+) -> R {
+    #[cold]
+    #[inline(never)]
+    fn apart<R, F>(first: Option<(R, Pass)>, attempt: F, go_on: impl FnOnce(Option<(R, Pass)>, F) -> R) -> R {
+        go_on(first, attempt)
+    }
+    let Some(pass) = guards.pass() else { return apart(None, attempt, go_on) };
+    let first = attempt();
+    if first.split().is_ok() && pass.is_success_no_news() { first } else { apart(Some((first, pass)), attempt, go_on) }
 }

@@ -1,7 +1,10 @@
 //! What only `retrying!` has to check, since a closure need not say what it returns.
 
-use std::io;
-use std::marker::PhantomData;
+#[cfg(not(feature = "std"))]
+use core::fmt::Error as Readable;
+use core::marker::PhantomData;
+#[cfg(feature = "std")]
+use std::io::Error as Readable;
 
 use super::ladder::{Rung, Rung1};
 
@@ -29,7 +32,7 @@ pub fn error_of_closure<E>(_: &E) -> Rung1<ErrorOfClosure<E>> {
 
 impl<E: NotYetKnown> Rung1<ErrorOfClosure<E>> {
     /// No build gets past the bound. An error that everything can read keeps that the only message.
-    pub fn known<'a>(&self, _: &'a E) -> &'a io::Error {
+    pub fn known<'a>(&self, _: &'a E) -> &'a Readable {
         super::never()
     }
 }

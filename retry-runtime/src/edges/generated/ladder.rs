@@ -4,7 +4,7 @@
 //! and takes the first rung whose bounds hold. Lookup ignores lifetimes, so a `'static` bound on a rung does not skip
 //! it for a type that borrows: it fails the build. The macro says when it has seen a lifetime.
 
-use std::ops::Deref;
+use core::ops::Deref;
 
 pub struct Rung<const N: u8, Below>(pub(super) Below);
 

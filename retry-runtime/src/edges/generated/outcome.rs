@@ -1,9 +1,6 @@
 //! Treats `Result` and `Option` alike.
 
-use std::{fmt, io};
-
-use crate::errors::{CircuitOpen, LimitExceeded, TimedOut};
-use crate::http::HttpError;
+use core::fmt;
 
 #[diagnostic::on_unimplemented(
     message = "`#[retry]` needs a function that returns a `Result` or an `Option`, not `{Self}`",
@@ -81,17 +78,6 @@ impl fmt::Display for NoValue {
     }
 }
 
-macro_rules! becomes_none {
-    ($($cause:ty),*) => {$(
-        impl From<$cause> for NoValue {
-            fn from(_: $cause) -> Self {
-                Self
-            }
-        }
-    )*};
-}
-becomes_none!(CircuitOpen, LimitExceeded, TimedOut, io::Error, HttpError);
-
 #[inline(always)]
 pub fn split<R: Outcome>(result: &R) -> Result<&R::Value, &R::Error> {
     result.split()
@@ -120,67 +106,4 @@ pub fn shutdown_error<R: Outcome>(make: impl FnOnce() -> R::Given) -> R {
 /// Fails with the error that a hook such as `open_error` makes.
 pub fn fail_with<R: Outcome, Cause>(cause: Cause, make: impl FnOnce(Cause) -> R::Error) -> R {
     R::from_error(make(cause))
-}
-
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` has no way to say that the circuit breaker is open",
-    label = "an open breaker refuses the attempt, so there is no error from the body to return",
-    note = "either implement `From<retry_runtime::CircuitOpen>` for `{Self}`",
-    note = "or add `open_error = |open| …` to the attribute"
-)]
-pub trait FromCircuitOpen {
-    fn convert(open: CircuitOpen) -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<E: From<CircuitOpen>> FromCircuitOpen for E {
-    fn convert(open: CircuitOpen) -> Self {
-        open.into()
-    }
-}
-
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` has no way to say that an attempt timed out",
-    label = "the attempt is cancelled, so there is no error from the body to return",
-    note = "either implement `From<retry_runtime::TimedOut>` for `{Self}`",
-    note = "or add `timeout_error = |timed_out| …` to the attribute"
-)]
-pub trait FromTimedOut {
-    fn convert(timed_out: TimedOut) -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<E: From<TimedOut>> FromTimedOut for E {
-    fn convert(timed_out: TimedOut) -> Self {
-        timed_out.into()
-    }
-}
-
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` has no way to say that the limiter refused the call",
-    label = "a limiter may refuse the attempt, so there is no error from the body to return",
-    note = "either implement `From<retry_runtime::LimitExceeded>` for `{Self}`",
-    note = "or add `limiter_error = |refusal| …` to the attribute"
-)]
-pub trait FromLimitExceeded {
-    fn convert(refusal: LimitExceeded) -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<E: From<LimitExceeded>> FromLimitExceeded for E {
-    fn convert(refusal: LimitExceeded) -> Self {
-        refusal.into()
-    }
-}
-
-pub fn from_limiter<E: FromLimitExceeded>(refusal: LimitExceeded) -> E {
-    E::convert(refusal)
-}
-
-pub fn from_breaker<E: FromCircuitOpen>(open: CircuitOpen) -> E {
-    E::convert(open)
-}
-
-pub fn from_timeout<E: FromTimedOut>(timed_out: TimedOut) -> E {
-    E::convert(timed_out)
 }

@@ -1,8 +1,8 @@
 //! Finds out how an error's chain is reached: by what its type shows, and by what it says that it hides.
 
-use std::error::Error;
-use std::marker::PhantomData;
-use std::ops::Deref;
+use core::error::Error;
+use core::marker::PhantomData;
+use core::ops::Deref;
 
 use super::ladder::{Rung, Rung1, Rung2, Rung3};
 use crate::classify::ErrorSource;
@@ -27,9 +27,9 @@ heads! {
     dyn Error,
     dyn Error + Send,
     dyn Error + Send + Sync,
-    std::io::Error,
-    crate::errors::CircuitOpen,
-    crate::http::HttpError,
+    #[cfg(feature = "std")] std::io::Error,
+    #[cfg(feature = "std")] crate::errors::CircuitOpen,
+    #[cfg(feature = "std")] crate::http::HttpError,
     #[cfg(feature = "reqwest")] reqwest::Error,
     #[cfg(feature = "rusqlite")] rusqlite::Error,
     #[cfg(feature = "sqlx")] sqlx_core::error::Error,

@@ -1,9 +1,9 @@
 //! Gets the text and the source chain of any error, as far as its type allows.
 
-use std::any::type_name;
-use std::error::Error;
-use std::fmt::{Debug, Display};
-use std::ops::Deref;
+use core::any::type_name;
+use core::error::Error;
+use core::fmt::{Debug, Display};
+use core::ops::Deref;
 
 use super::ladder::{Rung, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7};
 use super::reach::{Head, Way, head};
@@ -17,7 +17,7 @@ fn report<'a, E, Hidden: Way<E>>(
 ) -> Report<'a> {
     let type_name = if type_name::<E>() == type_name::<super::NoValue>() { "None" } else { type_name::<E>() };
     let chain = head::<E, Hidden>(error, shown);
-    let is_head_of_chain = is_itself && chain.zip(shown).is_some_and(|(head, shown)| std::ptr::addr_eq(head, shown));
+    let is_head_of_chain = is_itself && chain.zip(shown).is_some_and(|(head, shown)| core::ptr::addr_eq(head, shown));
     Report { chain, is_head_of_chain, text, type_name }
 }
 

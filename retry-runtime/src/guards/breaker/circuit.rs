@@ -237,7 +237,7 @@ impl Closed {
             rate.failures.add(slice, 1);
         }
         let attempts = rate.attempts.sum(slice);
-        attempts >= cx.config.min_calls.into() && window::reaches(rate.failures.sum(slice), attempts, millionths)
+        attempts >= u64::from(cx.config.min_calls) && window::reaches(rate.failures.sum(slice), attempts, millionths)
     }
 }
 

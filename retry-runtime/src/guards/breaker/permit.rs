@@ -34,6 +34,24 @@ pub(crate) struct Permit<'a> {
     pub(super) started: Option<Moment>,
 }
 
+// For an attempt without a key that holds no permit until there is something to record.
+impl Breaker {
+    #[inline(always)]
+    pub(crate) fn stamp_if_admitting(&self) -> Option<u64> {
+        self.summary_with(ADMITS)
+    }
+
+    #[inline(always)]
+    pub(crate) fn ignores_success(&self) -> bool {
+        self.summary_with(IGNORES_SUCCESS).is_some()
+    }
+
+    #[inline(always)]
+    fn summary_with(&self, flag: u64) -> Option<u64> {
+        Some(self.0.summary.load(Relaxed)).filter(|summary| summary & flag != 0)
+    }
+}
+
 impl<'a> KeyedBreaker<'a> {
     #[inline]
     pub(crate) fn new(breaker: Cow<'a, Breaker>, key: Option<Key>) -> Self {
@@ -43,7 +61,11 @@ impl<'a> KeyedBreaker<'a> {
     /// The summary, which only speaks for calls without a key, if it has this flag.
     #[inline(always)]
     fn summary_with(&self, flag: u64) -> Option<u64> {
-        Some(self.breaker.0.summary.load(Relaxed)).filter(|summary| summary & flag != 0 && self.key.is_none())
+        self.breaker.summary_with(flag).filter(|_| self.key.is_none())
+    }
+
+    pub(crate) fn permit_for(&self, stamp: u64) -> Permit<'_> {
+        Permit { issuer: Some(self), stamp, probe: None, started: None }
     }
 
     /// Fills in an empty permit, which is cheaper than moving one.
