@@ -3,6 +3,7 @@
 //! Each peer has its cheapest spelling: constant settings and no jitter. Ours has the default full jitter. Nothing
 //! here is inlined into the loop that measures it.
 
+pub mod guarded;
 pub mod middleware;
 pub mod permits;
 pub mod scale;
@@ -10,16 +11,12 @@ pub mod scale;
 use std::hint::black_box;
 use std::io;
 use std::pin::pin;
-use std::sync::LazyLock;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use backon::{BlockingRetryable, ExponentialBuilder, Retryable};
-use failsafe::CircuitBreaker;
-use failsafe::backoff::EqualJittered;
-use failsafe::failure_policy::ConsecutiveFailures;
 use retry_runtime::{Breaker, BreakerConfig, CircuitOpen, retry, retrying};
-use tower::retry::budget::{Budget as _, TpsBudget};
+use tower::{Service, ServiceExt};
 
 pub type Answer = io::Result<u64>;
 pub type Subject = (&'static str, fn(u64) -> Answer);
@@ -150,31 +147,10 @@ pub fn future_sizes() -> [usize; 6] {
     ]
 }
 
-#[retry(breaker = "healthy", budget = "healthy")]
-#[inline(never)]
-fn ours_guarded(input: u64) -> Answer {
-    work(input)
+async fn through(service: &mut impl Service<u64, Response = u64>, input: u64) -> Answer {
+    let failed = |_| io::Error::from(io::ErrorKind::Other);
+    service.ready().await.map_err(failed)?.call(input).await.map_err(failed)
 }
-
-type Failsafe = failsafe::StateMachine<ConsecutiveFailures<EqualJittered>, ()>;
-
-/// Like ours, it opens on failures in a row, which is cheaper than failsafe's default of that and a rate.
-static FAILSAFE: LazyLock<Failsafe> =
-    LazyLock::new(|| failsafe::Config::new().failure_policy(ConsecutiveFailures::default()).build());
-static TOWER: LazyLock<TpsBudget> = LazyLock::new(TpsBudget::default);
-
-#[inline(never)]
-fn peers_guarded(input: u64) -> Answer {
-    TOWER.deposit();
-    let guarded = || FAILSAFE.call(|| work(input));
-    BlockingRetryable::retry(guarded, BACKON).when(|_| TOWER.withdraw()).call().map_err(|error| match error {
-        failsafe::Error::Inner(error) => error,
-        failsafe::Error::Rejected => io::ErrorKind::Other.into(),
-    })
-}
-
-pub const GUARDED: [Subject; 3] =
-    [("bare", bare), ("retry-runtime", ours_guarded), ("backon+failsafe+tower", peers_guarded)];
 
 #[retry(breaker = "open", open_error = |_: CircuitOpen| io::ErrorKind::Other.into())]
 fn rejected(input: u64) -> Answer {

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::future::Ready;
-use std::io;
 use std::num::NonZeroU32;
 use std::sync::{LazyLock, Once};
 use std::time::Duration;
@@ -10,12 +9,12 @@ use std::time::Duration;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use retry_runtime::{Limiter, LimiterConfig, retry};
 use tokio::sync::Semaphore;
+use tower::Layer;
 use tower::util::{ServiceFn, service_fn};
-use tower::{Layer, Service, ServiceExt};
 use tower_resilience::adaptive::{AdaptiveLimiterLayer, AdaptiveService, Aimd};
 use tower_resilience::bulkhead::{Bulkhead, BulkheadLayer};
 
-use super::{Answer, Subject, bare_async, finish, work, work_async};
+use super::{Answer, Subject, bare_async, finish, through, work, work_async};
 
 #[retry(limiter = "adaptive")]
 async fn ours_adaptive(input: u64) -> Answer {
@@ -64,11 +63,6 @@ static ADAPTIVE: LazyLock<AdaptiveService<Work, Aimd>> =
 thread_local! {
     static OWN_BULKHEAD: RefCell<Bulkhead<Work>> = BULKHEAD.clone().into();
     static OWN_ADAPTIVE: RefCell<AdaptiveService<Work, Aimd>> = ADAPTIVE.clone().into();
-}
-
-async fn through(service: &mut impl Service<u64, Response = u64>, input: u64) -> Answer {
-    let failed = |_| io::Error::from(io::ErrorKind::Other);
-    service.ready().await.map_err(failed)?.call(input).await.map_err(failed)
 }
 
 pub const PERMITS: [Subject; 8] = [

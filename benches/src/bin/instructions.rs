@@ -2,18 +2,20 @@
 
 use std::process::Command;
 
+use retry_benches::guarded::{GUARDED, GUARDED_ASYNC};
 use retry_benches::middleware::{REQWEST, TOWER};
 use retry_benches::permits::PERMITS;
 use retry_benches::scale::{SIZES, WORKLOADS};
-use retry_benches::{ASYNC, GUARDED, SYNC, Subject, repeat};
+use retry_benches::{ASYNC, SYNC, Subject, repeat};
 
-const GROUPS: [(&str, &[Subject]); 6] = [
+const GROUPS: [(&str, &[Subject]); 7] = [
     ("sync", &SYNC),
     ("async", &ASYNC),
     ("breaker and budget", &GUARDED),
     ("a permit", &PERMITS),
     ("a tower layer", &TOWER),
     ("a reqwest middleware", &REQWEST),
+    ("async, breaker and budget", &GUARDED_ASYNC),
 ];
 const CALLS: usize = 100_000;
 

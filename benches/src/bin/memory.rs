@@ -3,9 +3,10 @@
 use std::time::Instant;
 
 use allocation_counter::measure;
+use retry_benches::guarded::{GUARDED, GUARDED_ASYNC};
 use retry_benches::permits::PERMITS;
 use retry_benches::scale::{SIZES, WORKLOADS};
-use retry_benches::{ASYNC, GUARDED, SYNC, future_sizes, others, repeat};
+use retry_benches::{ASYNC, SYNC, future_sizes, others, repeat};
 
 fn main() {
     let sizes = future_sizes();
@@ -15,7 +16,9 @@ fn main() {
     }
 
     println!("allocations in 1,000 calls, after 1,000 to warm up");
-    for (name, subject) in [&SYNC[1..], &ASYNC[1..], &GUARDED[1..], &PERMITS[1..], &others()].concat() {
+    for (name, subject) in
+        [&SYNC[1..], &ASYNC[1..], &GUARDED[1..], &GUARDED_ASYNC[1..], &PERMITS[1..], &others()].concat()
+    {
         repeat(subject, 1_000);
         println!("  {name:<22} {}", measure(|| repeat(subject, 1_000)).count_total);
     }

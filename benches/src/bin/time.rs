@@ -3,9 +3,10 @@
 use std::hint::black_box;
 
 use divan::Bencher;
+use retry_benches::guarded::{GUARDED, GUARDED_ASYNC};
 use retry_benches::middleware::{REQWEST, TOWER};
 use retry_benches::permits::{self, PERMITS};
-use retry_benches::{ASYNC, GUARDED, SYNC, Subject, others};
+use retry_benches::{ASYNC, SYNC, Subject, others};
 
 fn main() {
     // Long samples, so that two threads really overlap.
@@ -37,6 +38,11 @@ fn b_async(bencher: Bencher<'_, '_>, name: &str) {
 #[divan::bench(args = names(&GUARDED), threads = [1, 2])]
 fn c_breaker_and_budget(bencher: Bencher<'_, '_>, name: &str) {
     measure(bencher, &GUARDED, name);
+}
+
+#[divan::bench(args = names(&GUARDED_ASYNC), threads = [1, 2])]
+fn c_breaker_and_budget_async(bencher: Bencher<'_, '_>, name: &str) {
+    measure(bencher, &GUARDED_ASYNC, name);
 }
 
 #[divan::bench(args = names(&PERMITS), threads = [1, 2])]
