@@ -24,7 +24,8 @@ pub(crate) trait Exchange: Send + Sized {
     /// Sends the request. If it `is_needed_again`, a failure leaves a copy behind, where there can be one.
     fn send(&mut self, is_needed_again: bool) -> impl Future<Output = Result<Self::Response, Setback>> + Send;
     fn has_request(&self) -> bool;
-    fn head(response: &mut Self::Response) -> (StatusCode, &mut HeaderMap);
+    fn status(response: &Self::Response) -> StatusCode;
+    fn headers(response: &mut Self::Response) -> &mut HeaderMap;
     /// `"host:port"`.
     fn host(&self) -> String;
 }
@@ -109,8 +110,7 @@ async fn send_once<X: Exchange>(
         None => copies.exchange.get_mut().as_mut().ok_or_else(Setback::used_up)?.send(false).await,
     };
     let mut response = sent.inspect_err(|setback| _ = last.0.take_if(|_| setback.is_failure_to_connect()))?;
-    let (status, headers) = X::head(&mut response);
-    match Setback::of_head(rules, status, headers) {
+    match Setback::of_head(rules, X::status(&response), X::headers(&mut response)) {
         Some((error, verdict)) => Err(Setback::Status { error, verdict, response: Box::new(response) }),
         None => Ok(response),
     }
@@ -172,11 +172,10 @@ pub(crate) fn call<'a, X: Exchange + 'a, Output>(
 ) -> Pin<Box<dyn Future<Output = Output> + Send + 'a>> {
     Box::pin(async move {
         let failed = if rules.is_idle_until_failure() {
-            let mut sent = exchange.send(repeats != Repeats::Never).await;
-            if sent.as_mut().is_ok_and(|response| is_plain_success(X::head(response).0)) {
-                return finish(sent);
+            match exchange.send(repeats != Repeats::Never).await {
+                Ok(response) if is_plain_success(X::status(&response)) => return finish(Ok(response)),
+                sent => Some(Box::new(sent)),
             }
-            Some(Box::new(sent))
         } else {
             None
         };

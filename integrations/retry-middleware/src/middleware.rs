@@ -79,8 +79,12 @@ impl Exchange for ReqwestExchange<'_> {
         self.request.is_some()
     }
 
-    fn head((response, _): &mut Self::Response) -> (StatusCode, &mut HeaderMap) {
-        (response.status(), response.headers_mut())
+    fn status((response, _): &Self::Response) -> StatusCode {
+        response.status()
+    }
+
+    fn headers((response, _): &mut Self::Response) -> &mut HeaderMap {
+        response.headers_mut()
     }
 
     fn host(&self) -> String {

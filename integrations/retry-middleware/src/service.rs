@@ -92,19 +92,25 @@ where
         poll_fn(|cx| self.inner.poll_ready(cx).map_err(|error| Setback::Broken(error.into()))).await?;
         let mut headers = SpareHeaders::new();
         let spare = if is_needed_again { self.spare(&mut headers) } else { None };
-        let sent = self.request.take().map(|request| self.inner.call(request)).ok_or_else(Setback::used_up)?.await;
-        if !sent.as_ref().is_ok_and(|response| is_plain_success(response.status())) {
-            self.request = spare.map(|spare| spare.into_request(&mut headers));
+        match self.request.take().map(|request| self.inner.call(request)).ok_or_else(Setback::used_up)?.await {
+            Ok(response) if is_plain_success(response.status()) => Ok(response),
+            sent => {
+                self.request = spare.map(|spare| spare.into_request(&mut headers));
+                sent.map_err(|error| Setback::Failed(error.into()))
+            }
         }
-        sent.map_err(|error| Setback::Failed(error.into()))
     }
 
     fn has_request(&self) -> bool {
         self.request.is_some()
     }
 
-    fn head(response: &mut Response<Answer>) -> (StatusCode, &mut HeaderMap) {
-        (response.status(), response.headers_mut())
+    fn status(response: &Response<Answer>) -> StatusCode {
+        response.status()
+    }
+
+    fn headers(response: &mut Response<Answer>) -> &mut HeaderMap {
+        response.headers_mut()
     }
 
     fn host(&self) -> String {

@@ -78,6 +78,7 @@ impl Setback {
         })
     }
 
+    #[cold]
     pub(crate) fn into_result<Response: 'static>(self) -> Result<Response, BoxError> {
         match self {
             Self::Status { response, error, .. } => {
