@@ -1,7 +1,7 @@
 //! `on`, `except` and `when`.
 
 use proc_macro2::TokenStream;
-use quote::quote_spanned;
+use quote::{ToTokens, quote_spanned};
 use syn::Expr;
 
 use super::{Expansion, code};
@@ -38,14 +38,14 @@ impl Expansion<'_> {
 }
 
 /// The way to the chain that `__error` hides.
-pub(super) fn hidden(private: &TokenStream, error: ErrorType) -> TokenStream {
+pub(super) fn hidden(private: &impl ToTokens, error: ErrorType) -> TokenStream {
     let ladder = if error == ErrorType::Borrowing { code!(hidden_borrowing) } else { code!(hidden) };
-    code!(#private::#ladder(__error).way())
+    code!(#private::#ladder(__error).#ladder())
 }
 
 /// Tests `__error`, and the timeout in `cut`, against one alternative.
 pub(super) fn test(
-    private: &TokenStream,
+    private: &impl ToTokens,
     alternative: &Alternative,
     error: ErrorType,
     cut: &TokenStream,
@@ -65,5 +65,5 @@ pub(super) fn test(
     let life = if error == ErrorType::Owned { code!(Owned) } else { code!(MayBorrow) };
     let shown = if error == ErrorType::Borrowing { code!(shown_borrowing) } else { code!(shown) };
     let (hidden, verdict) = (hidden(private, error), quote_spanned!(span=> .verdict()));
-    code!(#named.against(__error, (#private::#shown(__error).way(), #hidden), #private::#life, #cut) #verdict)
+    code!(#named.against(__error, (#private::#shown(__error).#shown(), #hidden), #private::#life, #cut) #verdict)
 }

@@ -87,7 +87,7 @@ impl Expansion<'_> {
             #private::Ok(__value) => (#value, #private::None),
             #private::Err(__error) => {
                 #known
-                (#private::Judged::Failed(#filter), #private::Some((#report)()))
+                (#private::Judged::Failed(#filter), #private::Some(#report.read()))
             }
         })
     }

@@ -34,31 +34,40 @@ struct Expansion<'a> {
     options: &'a Options,
     operation: &'a Operation,
     build: Build,
-    /// The path of the runtime's hidden module.
-    private: TokenStream,
+    private: Private,
     /// The type of an attempt's result.
     output: TokenStream,
+    /// The first and the last token of the return type, where its faults are reported.
+    output_ends: (Span, Span),
 }
 
-fn private_path(runtime: Option<&syn::Path>, span: Span) -> TokenStream {
-    match runtime {
-        Some(path) => quote_spanned!(span=> #path::__private),
-        None => quote_spanned!(span=> ::retry_runtime::__private),
+/// The path of the runtime's hidden module. It is pasted often, and each paste of a stream would call into the compiler.
+struct Private(Vec<TokenTree>);
+
+impl Private {
+    fn new(runtime: Option<&syn::Path>) -> Self {
+        let path = runtime.map_or_else(|| code!(::retry_runtime::__private), |path| code!(#path::__private));
+        Self(path.into_iter().collect())
+    }
+}
+
+impl ToTokens for Private {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        tokens.extend(self.0.iter().cloned());
     }
 }
 
 impl<'a> Expansion<'a> {
     fn new(options: &'a Options, operation: &'a Operation, build: Build) -> Self {
-        let (private, ty) = (private_path(options.runtime.as_ref(), Span::mixed_site()), &operation.output.ty);
-        let output =
-            if operation.output.is_future_alias { code!(<#ty as #private::Future>::Output) } else { code!(#ty) };
-        Self { options, operation, build, private, output }
+        let (private, ty) = (Private::new(options.runtime.as_ref()), operation.output.ty.to_token_stream());
+        let output_ends = ends(&ty);
+        let output = if operation.output.is_future_alias { code!(<#ty as #private::Future>::Output) } else { ty };
+        Self { options, operation, build, private, output, output_ends }
     }
 
     /// The statements that make the whole call, and end in its result. They come after [`Self::values`].
     fn call(&self) -> TokenStream {
-        let can_store_body =
-            !self.operation.is_async && self.build != Build::Chaos && !self.options.needs(Need::InlineLoop);
+        let can_store_body = !self.operation.is_async && self.has_only_a_body();
         if can_store_body && !self.options.needs(Need::Options) {
             self.loop_in_runtime()
         } else if can_store_body && self.options.has_only_named_guards() {
@@ -69,13 +78,23 @@ impl<'a> Expansion<'a> {
         }
     }
 
+    /// Whether no code of the user's runs between the attempts.
+    fn has_only_a_body(&self) -> bool {
+        self.build != Build::Chaos && !self.options.needs(Need::InlineLoop)
+    }
+
+    /// Whether one future makes both the wait and the attempt after it. A second `await` takes a tenth longer to compile.
+    fn has_one_await(&self) -> bool {
+        self.operation.is_async && self.has_only_a_body() && !self.options.needs(Need::Options)
+    }
+
     /// `call_blocking(&__RETRY_SITE, || -> R { BODY }, |__call, __error| FAILED)`, which is faster than the loop in
     /// place. Its closure holds the arguments throughout.
     fn loop_in_runtime(&self) -> TokenStream {
         let (site, attempt, failed) = (self.site(), self.closure(&TokenStream::new()), self.failed());
-        let (span, known) = (ends(&self.operation.output.ty).0, self.known_error());
+        let (span, known) = (self.output_ends.0, self.known_error());
         let private = self.private_at(span);
-        quote_spanned!(span=> #site #private::call_blocking(&__RETRY_SITE, #attempt, |__call, __error| { #known #failed.is_some() }))
+        quote_spanned!(span=> #site #private::call_blocking(&__RETRY_SITE, #attempt, |__call, __error| { #known #failed }))
     }
 
     /// `call_guarded(GUARDS, || -> R { BODY }, |__first, __attempt| LOOP)`, so that a success sets up no call.
@@ -93,7 +112,7 @@ impl<'a> Expansion<'a> {
                 #private::None => { #admit __running.framed(&mut __attempt) }
             };
         });
-        let (span, guards) = (ends(&self.operation.output.ty).0, code!(#private::NamedGuards(#breaker, #budget)));
+        let (span, guards) = (self.output_ends.0, code!(#private::NamedGuards(#breaker, #budget)));
         let (private, go_on) = (self.private_at(span), code!(|mut __first, mut __attempt| { #attempts }));
         quote_spanned!(span=> #site #private::call_guarded(#guards, #attempt, #go_on))
     }
@@ -160,9 +179,10 @@ impl<'a> Expansion<'a> {
         let or_judged = |hook: TokenStream, answer| if options.has("hedge") { answer } else { hook };
         let (running, done) = (self.if_options(code!(&mut __running)), self.finish(code!(__result), code!(false)));
         let succeed = code!({ __call.succeeded(#running); #done });
-        let (site, unfiltered) = (self.site_reference(), self.rules(code!(#private::UNFILTERED)));
+        let site = self.site_reference();
         let mut values = succeed;
         if let Some(until) = self.until().map(|until| or_judged(until, code!(__judged.is_accepted()))) {
+            let unfiltered = self.rules(code!(#private::UNFILTERED));
             values = code!({ if #until #values else if __call.unsatisfied(#site, #running, #unfiltered) { #done } });
         }
         if let Some(judged) = self.retry_ok().map(|retry_ok| or_judged(retry_ok, code!(__judged.filter()))) {
@@ -194,7 +214,7 @@ impl<'a> Expansion<'a> {
 
     /// If the return type is no `Result`, the call and its argument both cover it, which makes one error of two.
     fn split(&self) -> TokenStream {
-        let (first, last) = ends(&self.operation.output.ty);
+        let (first, last) = self.output_ends;
         let (split, borrow) = (self.private_at(first), quote_spanned!(first=> &));
         quote_spanned!(last=> #split::split(#borrow __result))
     }
@@ -213,27 +233,27 @@ impl<'a> Expansion<'a> {
 
     /// A closure's error type may still be open, and the ladders would then guess.
     fn known_error(&self) -> Option<TokenStream> {
-        let (span, error) = (ends(&self.operation.output.ty).0, code!(__error));
-        let private = self.private_at(span);
-        self.operation
-            .name
-            .is_none()
-            .then(|| quote_spanned!(span=> let #error = #private::error_of_closure(__error).known(__error);))
+        self.operation.name.is_none().then(|| {
+            let (span, error) = (self.output_ends.0, code!(__error));
+            let private = self.private_at(span);
+            quote_spanned!(span=> let #error = #private::error_of_closure(__error).known(__error);)
+        })
     }
 
     /// Reports `__error`, and gives `Some` if the call is over.
     fn failed(&self) -> TokenStream {
-        let (private, site, running) = (&self.private, self.site_reference(), self.if_options(code!(&mut __running)));
-        let filter = if self.options.has("hedge") {
-            code!(__judged.filter().unwrap_or(#private::UNFILTERED))
-        } else {
-            self.filter()
-        };
-        let (report, rules) = (self.error_report(), self.rules(filter));
+        let (Self { private, options, .. }, site, report) = (self, self.site_reference(), self.error_report());
+        let has_rules = ["on", "except", "when", "seed"].iter().any(|key| options.has(key));
+        if !has_rules && options.own_backoff.is_none() && !options.needs(Need::Options) {
+            return code!(__call.failed_plainly(#site, #report));
+        }
+        let filter =
+            if options.has("hedge") { code!(__judged.filter().unwrap_or(#private::UNFILTERED)) } else { self.filter() };
+        let (running, rules) = (self.if_options(code!(&mut __running)), self.rules(filter));
         code!(__call.failed(#site, #running, #report, #rules))
     }
 
-    /// A closure that gives the text and the chain of `__error`.
+    /// What gives the text and the chain of `__error`.
     fn error_report(&self) -> TokenStream {
         let see = match self.operation.output.error {
             ErrorType::Borrowing => code!(see_borrowing),
@@ -304,11 +324,11 @@ impl<'a> Expansion<'a> {
         }
     }
 
-    fn private_at(&self, span: Span) -> TokenStream {
+    fn private_at(&self, span: Span) -> Private {
         let relocate = |mut token: TokenTree| {
             token.set_span(token.span().located_at(span));
             token
         };
-        self.private.clone().into_iter().map(relocate).collect()
+        Private(self.private.0.iter().cloned().map(relocate).collect())
     }
 }

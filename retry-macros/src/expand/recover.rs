@@ -1,9 +1,9 @@
 //! What is emitted after a mistake.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use syn::Error;
 
-use super::{code, private_path};
+use super::{Private, code};
 use crate::Build;
 use crate::function::{split_inner_attributes, split_off_block};
 use crate::tokens::{is_punct, is_word, regroup};
@@ -24,7 +24,7 @@ pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream, 
     let (Some(attempt), Some(block), true) = (attempt, block, header.iter().any(|token| is_word(token, "fn"))) else {
         return code!(#item #error);
     };
-    let private = private_path(value_of("crate").and_then(parse).as_ref(), Span::mixed_site());
+    let private = Private::new(value_of("crate").and_then(parse).as_ref());
     let (attributes, body) = split_inner_attributes(&block);
     let statements = body.stream();
     // Where there is no such type, the error itself stands in for the value.

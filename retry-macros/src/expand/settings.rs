@@ -16,7 +16,10 @@ impl Expansion<'_> {
         let Self { private, options, .. } = self;
         let policy = options.has_literal_policy().then(|| self.literal_policy());
         let own_backoff = options.own_backoff.as_ref().map(|_| code!(.__with_own_backoff()));
-        let policy = code!(#private::Policy::new() #policy #own_backoff);
+        let policy = match code!(#policy #own_backoff) {
+            changes if changes.is_empty() => code!(#private::None),
+            changes => code!(#private::Some(#private::Policy::new() #changes)),
+        };
         let (helper, new) = match (&options.name, &self.operation.name) {
             (Some(_), _) if options.computed_name().is_some() => (None, code!(new("", #policy))),
             (Some(name), _) => (None, code!(new(#name, #policy))),
@@ -47,8 +50,9 @@ impl Expansion<'_> {
                 static #item: #private::NamedGuard<#private::#guard> = #private::NamedGuard::new(#name, #private::#guard::named);
             });
         }
+        let entry = cfg!(feature = "catalog").then(|| code!(#private::catalog!(__RETRY_SITE #names);));
         let named = options.computed_name().map(|_| code!(let __site = __RETRY_SITE.named({ __name }.0);));
-        code!(#helper static __RETRY_SITE: #private::Site = #private::Site::#new #(#settings)*; #guards #private::catalog!(__RETRY_SITE #names); #named)
+        code!(#helper static __RETRY_SITE: #private::Site = #private::Site::#new #(#settings)*; #guards #entry #named)
     }
 
     pub(super) fn site_reference(&self) -> TokenStream {

@@ -11,6 +11,9 @@ impl Expansion<'_> {
     pub(super) fn repeat(&self, try_once: &TokenStream) -> TokenStream {
         let Self { private, options, output, .. } = self;
         let (is_async, held) = (self.operation.is_async, self.held(&code!(__result)));
+        if self.has_one_await() {
+            return code!(loop { #try_once });
+        }
         let label = self.loop_label().map(|label| code!(#label:));
         let try_label = options.has("breaker").then(|| code!('__try:));
         let try_once = code!(#try_label { #try_once #held });

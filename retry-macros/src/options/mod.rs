@@ -16,6 +16,7 @@ pub(crate) use table::{Kind, Need, OPTIONS, Spec, WITHOUT_STD};
 pub(crate) struct Options {
     /// Every key with the tokens of its value, for pointing at them.
     written: Vec<(Ident, TokenStream)>,
+    specs: Vec<&'static Spec>,
     pub(crate) literals: grammar::Given,
     /// The policy options whose values are expressions.
     pub(crate) computed: Vec<(Ident, Expr)>,
@@ -89,8 +90,14 @@ impl Options {
         self.written.iter().find(|(written, _)| written == key)
     }
 
+    fn note_written(&mut self, key: Ident, value: TokenStream) {
+        let name = key.to_string();
+        self.specs = OPTIONS.iter().filter(|spec| spec.key == name || self.has(spec.key)).collect();
+        self.written.push((key, value));
+    }
+
     pub(crate) fn has(&self, key: &str) -> bool {
-        self.written(key).is_some()
+        self.specs.iter().any(|spec| spec.key == key)
     }
 
     pub(crate) fn hook(&self, key: &str) -> Option<&Expr> {
@@ -99,7 +106,7 @@ impl Options {
 
     /// The rows of the table whose options were given.
     pub(crate) fn specs(&self) -> impl Iterator<Item = &'static Spec> {
-        OPTIONS.iter().filter(|spec| self.has(spec.key))
+        self.specs.iter().copied()
     }
 
     pub(crate) fn needs(&self, need: Need) -> bool {
@@ -142,7 +149,7 @@ impl Options {
 
     /// Takes the parameter of a closure in place of the option `attempt`.
     pub(crate) fn bind_attempt(&mut self, name: Ident) {
-        self.written.push((Ident::new("attempt", name.span()), TokenStream::new()));
+        self.note_written(Ident::new("attempt", name.span()), TokenStream::new());
         self.attempt = Some(name);
     }
 

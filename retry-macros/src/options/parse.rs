@@ -77,7 +77,7 @@ impl Options {
                     .map_err(|fix| Error::new_spanned(&value, fix.or(example)))?;
             }
         }
-        self.written.push((Ident::new(&name, key.span()), value));
+        self.note_written(Ident::new(&name, key.span()), value);
         Ok(())
     }
 

@@ -5,13 +5,14 @@
 
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use super::judge::Setback;
 use super::outcome::Lesson;
 use super::state::State;
 use super::{Attempt, AttemptNotes, Options, RetryInfo, Rules, RunningAttempt, Site};
-use crate::classify::report::Report;
+use crate::classify::filter::UNFILTERED;
+use crate::classify::report::Reporter;
 use crate::engine::Reason;
 use crate::errors::CircuitOpen;
 use crate::platform::clock::sooner;
@@ -61,6 +62,12 @@ impl Call {
         !self.state.is_idle()
     }
 
+    /// Like [`run`](Self::run), but the wait that a failure has set comes first.
+    #[inline(always)]
+    pub fn wait_and_run<F: Future>(&mut self, attempt: F) -> WaitAndRun<'_, F> {
+        WaitAndRun { attempt, state: &mut self.state }
+    }
+
     /// Wraps the future of an attempt.
     #[inline(always)]
     pub fn run<F: Future>(&mut self, attempt: F) -> Run<'_, F> {
@@ -80,19 +87,25 @@ impl Call {
 
     /// Takes an attempt's error. If that ends the call, it says whether in a way that `fallback` covers.
     #[inline(always)]
-    pub fn failed<'a>(
+    pub fn failed<E>(
         &mut self,
         site: &'static Site,
         attempt: Option<&mut RunningAttempt<'_>>,
-        report: impl FnOnce() -> Report<'a>,
+        error: Reporter<'_, E>,
         mut rules: impl Rules,
     ) -> Option<bool> {
         let gave_up = {
             let state = &mut self.state;
-            cold(move || state.failed(site, attempt, Setback::Error(&report()), rules.parts()).err().map(give_up))?
+            cold(move || state.failed(site, attempt, Setback::Error(&error.read()), rules.parts()).err().map(give_up))?
         };
         self.note_ended();
         Some(gave_up)
+    }
+
+    /// The same for a function with no options or filter, in fewer tokens to compile.
+    #[inline(always)]
+    pub fn failed_plainly<E>(&mut self, site: &'static Site, error: Reporter<'_, E>) -> Option<bool> {
+        self.failed(site, None, error, UNFILTERED)
     }
 
     /// Takes note of a value that `until` rejected. Returns whether the call is over.
@@ -186,5 +199,28 @@ impl<F: Future> Future for Run<'_, F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         this.state.track_suspension(|_| this.attempt.poll(cx))
+    }
+}
+
+pin_project_lite::pin_project! {
+    pub struct WaitAndRun<'a, F> {
+        #[pin]
+        attempt: F,
+        state: &'a mut State,
+    }
+}
+
+impl<F: Future> Future for WaitAndRun<'_, F> {
+    type Output = F::Output;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        this.state.track_suspension(|state| {
+            if matches!(state, State::Retrying(..)) {
+                ready!(state.poll_wait_if_due(cx));
+            }
+            this.attempt.poll(cx)
+        })
     }
 }

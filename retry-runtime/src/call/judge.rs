@@ -136,7 +136,7 @@ impl State {
 }
 
 pub(super) fn policy(site: &'static Site, options: Option<&Options>) -> Policy {
-    let own = options.and_then(|options| options.policy).unwrap_or(site.policy);
+    let own = options.and_then(|options| options.policy).unwrap_or(*site.policy());
     Registry::with(|registry| registry.overrides.apply(site.function.name(), own))
 }
 

@@ -118,7 +118,7 @@ impl Options {
 
     #[inline]
     pub fn start_clocks(&mut self, site: &Site) {
-        let policy = self.policy.as_ref().unwrap_or(&site.policy);
+        let policy = self.policy.as_ref().unwrap_or_else(|| site.policy());
         self.deadline = policy.time_limit().map(Deadline::after);
         self.started = policy.healthy_spell().map(|_| clock::now());
     }

@@ -37,7 +37,7 @@ impl RetryState {
     /// ```
     #[must_use]
     pub fn new(name: &'static str, policy: Policy) -> Self {
-        static SITE: Site = Site::new("", Policy::new());
+        static SITE: Site = Site::new("", None);
         let mut options = Options::new();
         options.policy(policy);
         Self { site: SITE.named(name), options, call: Call::new(), attempts: 0 }

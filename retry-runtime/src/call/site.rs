@@ -11,12 +11,19 @@ use crate::platform;
 use crate::platform::sync::lock;
 use crate::registry::Registry;
 
+/// The compiler checks every field of every function's site, so what most can do without is left out or boxed.
 pub struct Site {
     pub(crate) function: Function,
-    pub(super) policy: Policy,
+    /// `None` for the default.
+    policy: Option<Policy>,
     pub(super) clamps_long_hint: Option<bool>,
     pub(super) warn_after: Option<u32>,
-    /// What [`Self::named`] gave first, which spares a constant name the lock.
+    found: OnceLock<Box<Found>>,
+}
+
+#[derive(Default)]
+struct Found {
+    /// What [`Site::named`] gave first, which spares a constant name the lock.
     first_named: OnceLock<&'static Site>,
     hedging: OnceLock<Arc<Hedging>>,
 }
@@ -26,7 +33,7 @@ impl Site {
         all(target_family = "wasm", target_os = "unknown", not(feature = "js")),
         deprecated = "`std` has no clock or timer on this target; switch on retry-runtime's feature `js`"
     )]
-    pub const fn new(name: &'static str, policy: Policy) -> Self {
+    pub const fn new(name: &'static str, policy: Option<Policy>) -> Self {
         Self::with(Name::Given(name), policy)
     }
 
@@ -35,19 +42,28 @@ impl Site {
         all(target_family = "wasm", target_os = "unknown", not(feature = "js")),
         deprecated = "`std` has no clock or timer on this target; switch on retry-runtime's feature `js`"
     )]
-    pub const fn in_function(module: &'static str, item: fn() -> &'static str, policy: Policy) -> Self {
-        Self::with(Name::Enclosing { module, item, found: OnceLock::new() }, policy)
+    pub const fn in_function(module: &'static str, item: fn() -> &'static str, policy: Option<Policy>) -> Self {
+        Self::with(Name::Enclosing { module, item, found: const { OnceLock::new() } }, policy)
     }
 
-    const fn with(name: Name, policy: Policy) -> Self {
+    const fn with(name: Name, policy: Option<Policy>) -> Self {
         Self {
             function: Function::new(name),
             policy,
             clamps_long_hint: None,
             warn_after: None,
-            first_named: OnceLock::new(),
-            hedging: OnceLock::new(),
+            found: const { OnceLock::new() },
         }
+    }
+
+    #[inline]
+    pub(super) fn policy(&self) -> &Policy {
+        self.policy.as_ref().unwrap_or(const { &Policy::new() })
+    }
+
+    #[inline]
+    fn found(&self) -> &Found {
+        self.found.get_or_init(Box::default)
     }
 
     pub const fn long_hint(mut self, clamps: bool) -> Self {
@@ -73,25 +89,24 @@ impl Site {
     /// This site under a name that is only known at run time. Each is made once, and lasts as its name does.
     #[inline]
     pub fn named(&'static self, name: &'static str) -> &'static Self {
-        let first = self.first_named.get_or_init(|| self.look_up(name));
+        let first = self.found().first_named.get_or_init(|| self.look_up(name));
         if first.function.name() == name { first } else { self.look_up(name) }
     }
 
     pub(super) fn hedging(&'static self) -> Cow<'static, Arc<Hedging>> {
         let create = || Arc::new(Hedging::new());
         let look_up = || Registry::with(|registry| registry.hedging.get_or_create(self.function.name(), create));
-        if platform::in_sandbox() { Cow::Owned(look_up()) } else { Cow::Borrowed(self.hedging.get_or_init(look_up)) }
+        if platform::in_sandbox() {
+            Cow::Owned(look_up())
+        } else {
+            Cow::Borrowed(self.found().hedging.get_or_init(look_up))
+        }
     }
 
     fn look_up(&'static self, name: &'static str) -> &'static Self {
         static SITES: LazyLock<Mutex<HashMap<(usize, &str), &Site>>> = LazyLock::new(Mutex::default);
         lock(&SITES).entry((std::ptr::from_ref(self).addr(), name)).or_insert_with(|| {
-            let mut site = Self {
-                function: Function::new(Name::Given(name)),
-                first_named: OnceLock::new(),
-                hedging: OnceLock::new(),
-                ..*self
-            };
+            let mut site = Self { function: Function::new(Name::Given(name)), found: OnceLock::new(), ..*self };
             (site.function.is_logged, site.function.has_fallback) =
                 (self.function.is_logged, self.function.has_fallback);
             #[cfg(feature = "catalog")]
@@ -110,7 +125,7 @@ pub struct NamedGuard<Guard> {
 
 impl<Guard: Clone> NamedGuard<Guard> {
     pub const fn new(name: &'static str, look_up: fn(&str) -> Guard) -> Self {
-        Self { name, look_up, handle: OnceLock::new() }
+        Self { name, look_up, handle: const { OnceLock::new() } }
     }
 
     #[inline(always)]

@@ -53,6 +53,7 @@ pub(super) struct Retries {
     pub(super) hedges: u32,
     pub(super) wait: Duration,
     pub(super) wait_ends: Moment,
+    pub(super) is_wait_due: bool,
     pub(super) is_wait_for_guard: bool,
     pub(super) has_deadline: bool,
     /// What the function's own `sleep` has yet to be asked for, once it has begun.
@@ -144,6 +145,7 @@ impl State {
                 hedges: 0,
                 wait: Duration::ZERO,
                 wait_ends: start.time,
+                is_wait_due: false,
                 is_wait_for_guard: false,
                 has_deadline: false,
                 rest_of_own_wait: None,

@@ -112,6 +112,12 @@ impl State {
     }
 
     #[cold]
+    pub(super) fn poll_wait_if_due(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let is_due = self.retries().is_some_and(|retries| retries.is_wait_due);
+        if is_due { self.poll_wait(cx, Duration::MAX).map(drop) } else { Poll::Ready(()) }
+    }
+
+    #[cold]
     pub(super) fn shut_down(&mut self, options: Option<&Options>) {
         self.end(Reason::Shutdown, options);
         nesting::tell_enclosing(InnerCalls { gave_up: true, ..InnerCalls::default() });
@@ -120,7 +126,7 @@ impl State {
 
 impl Retries {
     pub(super) fn set_wait(&mut self, now: Moment, wait: Duration, limits: &Limits) {
-        (self.wait, self.wait_ends) = (wait, now.plus(wait));
+        (self.wait, self.wait_ends, self.is_wait_due) = (wait, now.plus(wait), true);
         (self.has_deadline, self.rest_of_own_wait) = (limits.time_left != Duration::MAX, None);
     }
 
@@ -130,7 +136,7 @@ impl Retries {
     }
 
     pub(super) fn finish_wait(&mut self) {
-        self.attempt_start = Some(clock::now().max(self.wait_ends));
+        (self.attempt_start, self.is_wait_due) = (Some(clock::now().max(self.wait_ends)), false);
         if !std::mem::take(&mut self.is_wait_for_guard) {
             self.attempt = self.attempt.saturating_add(1);
             self.waited = self.waited.saturating_add(self.wait);

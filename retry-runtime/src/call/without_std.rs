@@ -4,21 +4,22 @@ use core::time::Duration;
 
 use super::{Parts, RetryInfo, Rules};
 use crate::classify::Failure;
-use crate::classify::report::Report;
+use crate::classify::filter::UNFILTERED;
+use crate::classify::report::Reporter;
 use crate::engine::policy::Schedule;
 use crate::engine::{Limits, Policy, Reason, decide};
 
 pub struct Site {
-    policy: Policy,
+    policy: Option<Policy>,
     clamps_long_hint: Option<bool>,
 }
 
 impl Site {
-    pub const fn new(_: &'static str, policy: Policy) -> Self {
+    pub const fn new(_: &'static str, policy: Option<Policy>) -> Self {
         Self { policy, clamps_long_hint: None }
     }
 
-    pub const fn in_function(module: &'static str, _: fn() -> &'static str, policy: Policy) -> Self {
+    pub const fn in_function(module: &'static str, _: fn() -> &'static str, policy: Option<Policy>) -> Self {
         Self::new(module, policy)
     }
 
@@ -85,14 +86,18 @@ impl Call {
 
     pub fn succeeded(&mut self, _: Option<&mut RunningAttempt<'_>>) {}
 
-    pub fn failed<'a>(
+    pub fn failed<E>(
         &mut self,
         site: &Site,
         attempt: Option<&mut RunningAttempt<'_>>,
-        _: impl FnOnce() -> Report<'a>,
+        _: Reporter<'_, E>,
         mut rules: impl Rules,
     ) -> Option<bool> {
         self.set_wait(site, attempt, rules.parts()).err().map(Reason::is_giving_up)
+    }
+
+    pub fn failed_plainly<E>(&mut self, site: &'static Site, error: Reporter<'_, E>) -> Option<bool> {
+        self.failed(site, None, error, UNFILTERED)
     }
 
     pub fn unsatisfied(
@@ -122,7 +127,7 @@ impl Call {
         attempt: Option<&mut RunningAttempt<'_>>,
         parts: Parts<'_>,
     ) -> Result<(), Reason> {
-        let policy = attempt.and_then(|attempt| attempt.0.policy).unwrap_or(site.policy);
+        let policy = attempt.and_then(|attempt| attempt.0.policy).or(site.policy).unwrap_or_default();
         let time_left = policy.time_limit().map_or(Duration::MAX, |limit| limit.saturating_sub(self.waited));
         let limits = Limits { time_left, clamps_long_hint: site.clamps_long_hint, ..Limits::default() };
         let (verdict, seed) = (parts.filter.verdict(&Failure::default()), || parts.seed.unwrap_or_default());

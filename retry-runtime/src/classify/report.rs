@@ -28,3 +28,17 @@ impl Display for Report<'_> {
         }
     }
 }
+
+/// So that the report is built inside the cold call that takes it. A closure would cost each function more to compile.
+#[allow(missing_debug_implementations, reason = "public only to generated code")]
+pub struct Reporter<'a, E> {
+    pub(crate) error: &'a E,
+    pub(crate) read: fn(&'a E) -> Report<'a>,
+}
+
+impl<'a, E> Reporter<'a, E> {
+    #[inline(always)]
+    pub fn read(self) -> Report<'a> {
+        (self.read)(self.error)
+    }
+}

@@ -30,7 +30,7 @@ pub(crate) enum Name {
 
 impl Function {
     pub(crate) const fn new(name: Name) -> Self {
-        Self { name, is_logged: true, has_fallback: false, counters: OnceLock::new() }
+        Self { name, is_logged: true, has_fallback: false, counters: const { OnceLock::new() } }
     }
 
     pub(crate) fn name(&'static self) -> &'static str {

@@ -12,7 +12,7 @@ use crate::platform::switches;
 pub fn call_blocking<R: Outcome>(
     site: &'static Site,
     mut attempt: impl FnMut() -> R,
-    failed: impl Fn(&mut Call, &R::Error) -> bool,
+    failed: impl Fn(&mut Call, &R::Error) -> Option<bool>,
 ) -> R {
     if switches::any_on() {
         return go_on(site, None, attempt, failed);
@@ -27,7 +27,7 @@ fn go_on<R: Outcome>(
     site: &'static Site,
     mut first: Option<R>,
     mut attempt: impl FnMut() -> R,
-    failed: impl Fn(&mut Call, &R::Error) -> bool,
+    failed: impl Fn(&mut Call, &R::Error) -> Option<bool>,
 ) -> R {
     let mut call = Call::new();
     call.begin(site);
@@ -35,7 +35,7 @@ fn go_on<R: Outcome>(
         let result = first.take().unwrap_or_else(&mut attempt);
         match result.split() {
             Ok(_) => call.succeeded(None),
-            Err(error) if failed(&mut call, error) => {}
+            Err(error) if failed(&mut call, error).is_some() => {}
             Err(_) => {
                 drop(result);
                 call.wait_blocking();

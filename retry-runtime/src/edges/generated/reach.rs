@@ -4,7 +4,7 @@ use core::error::Error;
 use core::marker::PhantomData;
 use core::ops::Deref;
 
-use super::ladder::{Rung, Rung1, Rung2, Rung3};
+use super::ladder::{Rung, Rung1, Rung2, Rung3, Rung4};
 use crate::classify::ErrorSource;
 use crate::classify::chain::{Link, links};
 
@@ -109,6 +109,7 @@ impl<E, Hidden: Way<E> + Leads> Reaches<E> for (Opaque, Hidden) {
 /// Each ladder has its own kind of ground, so that their rungs do not clash.
 pub struct Ground<const LADDER: char, E>(PhantomData<E>);
 
+/// Its method has the ladder's own name, since the compiler tries every method of a name on every rung.
 macro_rules! ladder {
     ($start:ident -> $top:ident = $build:expr, $ladder:literal { $($rung:ident where [$($bounds:tt)*] => $way:ident;)* }) => {
         #[inline(always)]
@@ -118,18 +119,18 @@ macro_rules! ladder {
 
         $(impl<E: $($bounds)*> $rung<Ground<$ladder, E>> {
             #[inline(always)]
-            pub fn way(&self) -> $way {
+            pub fn $start(&self) -> $way {
                 $way
             }
         })*
-    };
-}
 
-impl<const LADDER: char, E> Ground<LADDER, E> {
-    #[inline(always)]
-    pub fn way(&self) -> Opaque {
-        Opaque
-    }
+        impl<E> Ground<$ladder, E> {
+            #[inline(always)]
+            pub fn $start(&self) -> Opaque {
+                Opaque
+            }
+        }
+    };
 }
 
 ladder!(shown -> Rung2 = Rung(Rung(Ground(PhantomData))), 's' {
@@ -137,7 +138,9 @@ ladder!(shown -> Rung2 = Rung(Rung(Ground(PhantomData))), 's' {
     Rung1 where [Deref<Target: Head>] => PointsToError;
 });
 
-ladder!(hidden -> Rung3 = Rung(Rung(Rung(Ground(PhantomData)))), 'h' {
+// The errors that we know hide nothing, and are the commonest, so they are spared the other rungs.
+ladder!(hidden -> Rung4 = Rung(Rung(Rung(Rung(Ground(PhantomData))))), 'h' {
+    Rung4 where [Head] => Opaque;
     Rung3 where [ErrorSource] => NamesSource;
     Rung2 where [AsRef<dyn Error>] => LendsError;
     Rung1 where [AsRef<dyn Error + Send + Sync>] => LendsSharedError;

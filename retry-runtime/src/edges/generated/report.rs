@@ -8,7 +8,7 @@ use core::ops::Deref;
 use super::ladder::{Rung, Rung1, Rung2, Rung3, Rung4, Rung5, Rung6, Rung7};
 use super::reach::{Head, Way, head};
 use crate::classify::chain::Link;
-use crate::classify::report::{Report, Text};
+use crate::classify::report::{Report, Reporter, Text};
 
 fn report<'a, E, Hidden: Way<E>>(
     error: &'a E,
@@ -21,16 +21,14 @@ fn report<'a, E, Hidden: Way<E>>(
     Report { chain, is_head_of_chain, text, type_name }
 }
 
-/// Each rung's `report` gives a closure, so that the report is built inside the cold call that takes it.
 pub struct Seen<'a, E> {
     error: &'a E,
 }
 
 impl<'a, E> Seen<'a, E> {
     #[inline(always)]
-    pub fn report<Hidden: Way<E>>(&self, _: Hidden) -> impl FnOnce() -> Report<'a> + use<'a, E, Hidden> {
-        let error = self.error;
-        move || report::<E, Hidden>(error, (None, false), Text::TypeName)
+    pub fn report<Hidden: Way<E>>(&self, _: Hidden) -> Reporter<'a, E> {
+        Reporter { error: self.error, read: |error| report::<E, Hidden>(error, (None, false), Text::TypeName) }
     }
 }
 
@@ -55,9 +53,8 @@ macro_rules! rungs {
     (|$error:ident| $($rung:ident where [$($bounds:tt)*] => $chain:expr, $text:ident;)*) => {$(
         impl<'a, E: $($bounds)*> $rung<Seen<'a, E>> {
             #[inline(always)]
-            pub fn report<Hidden: Way<E>>(&self, _: Hidden) -> impl FnOnce() -> Report<'a> + use<'a, E, Hidden> {
-                let $error = self.error;
-                move || report::<E, Hidden>($error, $chain, Text::$text($error))
+            pub fn report<Hidden: Way<E>>(&self, _: Hidden) -> Reporter<'a, E> {
+                Reporter { error: self.error, read: |$error| report::<E, Hidden>($error, $chain, Text::$text($error)) }
             }
         }
     )*};
