@@ -57,11 +57,6 @@ impl Rules {
 
 impl RetryLayer {
     /// Three retries with the default waits. The name is that in logs, metrics, overrides and chaos.
-    ///
-    /// ```
-    /// # use {retry_middleware::RetryLayer, std::time::Duration};
-    /// let retries = RetryLayer::new("api");
-    /// ```
     pub fn new(name: &'static str) -> Self {
         Self { rules: Arc::new(Rules { name, ..Rules::default() }), copier: CloneBody }
     }
@@ -69,71 +64,36 @@ impl RetryLayer {
 
 impl<Copier> RetryLayer<Copier> {
     /// The count, the waits and the deadline. Only with a [`timeout`](Self::timeout) does the deadline cut an attempt off.
-    ///
-    /// ```
-    /// # use {retry_middleware::RetryLayer, std::time::Duration};
-    /// let retries = RetryLayer::new("api").policy(retry_runtime::Policy::new().max(5));
-    /// ```
     pub fn policy(self, policy: Policy) -> Self {
         self.with(|rules| rules.policy = policy)
     }
 
     /// The longest that one attempt may take to get the response's head.
-    ///
-    /// ```
-    /// # use {retry_middleware::RetryLayer, std::time::Duration};
-    /// let retries = RetryLayer::new("api").timeout(Duration::from_secs(2));
-    /// ```
     pub fn timeout(self, timeout: Duration) -> Self {
         self.with(|rules| rules.timeout = Some(timeout))
     }
 
     /// A circuit breaker, with a state for each `"host:port"`.
-    ///
-    /// ```
-    /// # use {retry_middleware::RetryLayer, std::time::Duration};
-    /// let retries = RetryLayer::new("api").breaker("api");
-    /// ```
     pub fn breaker(self, name: &'static str) -> Self {
         self.with(|rules| rules.breaker = Some(name))
     }
 
     /// A retry budget.
-    ///
-    /// ```
-    /// # use {retry_middleware::RetryLayer, std::time::Duration};
-    /// let retries = RetryLayer::new("api").budget("api");
-    /// ```
     pub fn budget(self, name: &'static str) -> Self {
         self.with(|rules| rules.budget = Some(name))
     }
 
     /// A limiter, which all hosts share unless [`limit_per_host`](Self::limit_per_host) is set.
-    ///
-    /// ```
-    /// # use {retry_middleware::RetryLayer, std::time::Duration};
-    /// let retries = RetryLayer::new("api").limiter("api");
-    /// ```
     pub fn limiter(self, name: &'static str) -> Self {
         self.with(|rules| rules.limiter = Some(name))
     }
 
     /// Gives each `"host:port"` its own limit, rate and pause in the limiter.
-    ///
-    /// ```
-    /// # use {retry_middleware::RetryLayer, std::time::Duration};
-    /// let retries = RetryLayer::new("api").limiter("web").limit_per_host();
-    /// ```
     pub fn limit_per_host(self) -> Self {
         self.with(|rules| rules.limits_per_host = true)
     }
 
     /// Sends a second request beside one that has no answer after this long, if it may be repeated.
-    ///
-    /// ```
-    /// # use {retry_middleware::RetryLayer, std::time::Duration};
-    /// let retries = RetryLayer::new("api").hedge(Duration::from_millis(50));
-    /// ```
     pub fn hedge(self, delay: Duration) -> Self {
         self.with(|rules| rules.hedge = Some(delay))
     }

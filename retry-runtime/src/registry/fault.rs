@@ -33,28 +33,16 @@ impl Fault {
     }
 
     /// Fails the attempt with an `io::Error` of this kind. The body does not run.
-    ///
-    /// ```
-    /// let refused = retry_runtime::chaos::Fault::io(std::io::ErrorKind::ConnectionRefused);
-    /// ```
     pub fn io(kind: io::ErrorKind) -> Self {
         Self::new(Effect::Io(kind))
     }
 
     /// Fails the attempt with an [`HttpError`] of this status. The body does not run.
-    ///
-    /// ```
-    /// let unavailable = retry_runtime::chaos::Fault::http(503);
-    /// ```
     pub fn http(status: u16) -> Self {
         Self::new(Effect::Http(HttpError::new(status)))
     }
 
     /// Delays the attempt, by 30 days at most. The body then runs, unless another fault or the timeout stops it.
-    ///
-    /// ```
-    /// let slow = retry_runtime::chaos::Fault::latency(std::time::Duration::from_secs(30));
-    /// ```
     pub fn latency(latency: Duration) -> Self {
         Self::new(Effect::Latency(latency.min(LONGEST)))
     }

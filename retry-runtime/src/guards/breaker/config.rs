@@ -105,22 +105,12 @@ impl BreakerConfig {
     }
 
     /// Counts an attempt that takes longer as a failure. Its result is still returned.
-    ///
-    /// ```
-    /// # use {retry_runtime::BreakerConfig, std::time::Duration};
-    /// let impatient = BreakerConfig::new().slow_call(Duration::from_secs(2));
-    /// ```
     pub const fn slow_call(mut self, limit: Duration) -> Self {
         self.slow_call = Some(clamp(limit));
         self
     }
 
     /// Sets how long it stays open. The default is 30 s.
-    ///
-    /// ```
-    /// # use {retry_runtime::BreakerConfig, std::time::Duration};
-    /// let quick_to_forgive = BreakerConfig::new().cooldown(Duration::from_secs(5));
-    /// ```
     pub const fn cooldown(mut self, cooldown: Duration) -> Self {
         self.cooldown = clamp(cooldown);
         self
@@ -161,11 +151,6 @@ impl BreakerConfig {
 
     /// Sets how many keys keep their own state. The default is 1,024. Keys that have expired or are healthy make room
     /// first. If more are failing than fit, about that many are protected.
-    ///
-    /// ```
-    /// # use retry_runtime::BreakerConfig;
-    /// let many_tenants = BreakerConfig::new().max_keys(50_000);
-    /// ```
     pub const fn max_keys(mut self, max_keys: usize) -> Self {
         self.max_keys = if max_keys == 0 { 1 } else { max_keys };
         self

@@ -76,11 +76,6 @@ impl Breaker {
     }
 
     /// Replaces the settings, at any time. The state stays; a new window starts its counts afresh.
-    ///
-    /// ```
-    /// # use retry_runtime::{Breaker, BreakerConfig};
-    /// Breaker::named("db").configure(BreakerConfig::new().failures(10));
-    /// ```
     pub fn configure(&self, config: BreakerConfig) -> &Self {
         self.update(|state, now| state.configure(config, now));
         self

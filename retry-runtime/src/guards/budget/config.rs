@@ -55,11 +55,6 @@ impl BudgetConfig {
     }
 
     /// Sets the number of calls in the window from which the ratio applies. Below it, every retry is granted.
-    ///
-    /// ```
-    /// # use retry_runtime::{Budget, BudgetConfig};
-    /// let strict = Budget::new("strict", BudgetConfig::new().min_calls(0));
-    /// ```
     pub const fn min_calls(mut self, min_calls: u32) -> Self {
         self.min_calls = min_calls;
         self

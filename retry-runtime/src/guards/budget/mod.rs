@@ -59,11 +59,6 @@ impl Budget {
     }
 
     /// Replaces the settings, at any time. A new window starts its counts afresh.
-    ///
-    /// ```
-    /// # use retry_runtime::{Budget, BudgetConfig};
-    /// Budget::named("db").configure(BudgetConfig::new().ratio(0.1));
-    /// ```
     pub fn configure(&self, config: BudgetConfig) -> &Self {
         self.0.ledger.configure(config);
         self

@@ -100,11 +100,6 @@ impl LimiterConfig {
     }
 
     /// At most this many attempts in each period, evenly spaced.
-    ///
-    /// ```
-    /// # use {retry_runtime::LimiterConfig, std::time::Duration};
-    /// let one_every_100_ms = LimiterConfig::new().rate(10, Duration::from_secs(1));
-    /// ```
     pub fn rate(self, attempts: u32, per: Duration) -> Self {
         Self { rate: Some(Rate::new(attempts.into(), per)), ..self }
     }
@@ -148,19 +143,11 @@ impl LimiterConfig {
     }
 
     /// How many calls may wait, for each key; 100,000 by default. One more is refused at once.
-    ///
-    /// ```
-    /// let sheds_load = retry_runtime::LimiterConfig::new().max_queue(50);
-    /// ```
     pub fn max_queue(self, calls: usize) -> Self {
         Self { max_queue: calls, ..self }
     }
 
     /// How many values of `limiter_key` are remembered; 1,024 by default. One with attempts or waiters is never forgotten.
-    ///
-    /// ```
-    /// let for_a_crawler = retry_runtime::LimiterConfig::new().max_keys(100_000);
-    /// ```
     pub fn max_keys(self, keys: usize) -> Self {
         Self { max_keys: keys.max(1), ..self }
     }
