@@ -128,7 +128,8 @@ impl<'call> Attempt<'call> {
     /// `timeout` included, ends the call with that error and the reason `in_doubt`, and no `fallback` runs. So the
     /// transaction commits at most once.
     ///
-    /// The same holds for the `#[retry]` functions that it then calls. One around it only stops too if it has `nested`.
+    /// The same holds for the `#[retry]` functions that it then calls. One that calls this function would retry, and so
+    /// commit again, unless it has `nested`.
     ///
     /// ```
     /// use std::io::{self, ErrorKind};

@@ -1,4 +1,4 @@
-//! What a failed attempt tells each guard. `docs/breakers-and-budgets.md` has this as a table.
+//! What a failed attempt tells each guard. The guide's page on breakers has this as a table.
 
 use std::io::{self, ErrorKind};
 use std::time::Duration;

@@ -28,7 +28,8 @@ use crate::engine::Verdict;
 /// # Ok::<(), Box<dyn Error>>(())
 /// ```
 pub trait ErrorClass {
-    /// Judges one link of a source chain. Links are offered outermost first, until one gives `Some`.
+    /// Judges one error, without its sources. It is called with the function's error, then with that error's source,
+    /// and so on, until it gives `Some`.
     ///
     /// ```
     /// # use retry_runtime::{ErrorClass, Verdict, on::Transient};

@@ -109,7 +109,8 @@ impl ErrorClass for Transient {
     }
 }
 
-/// What a class makes of an error and its whole chain, for use in `when`. An error that it does not know is permanent.
+/// Asks a class about an error and its sources, for use in `when`. If the class knows none of them, the verdict is
+/// `Stop`.
 ///
 /// ```
 /// use std::error::Error;

@@ -37,8 +37,8 @@ use std::sync::Arc;
 /// assert!(matches!(load(&mut errors), Err(StoreError::Missing)));
 /// ```
 ///
-/// It is found from the function's return type, so it is lost once the error is put in an `anyhow::Error` or a
-/// `Box<dyn Error>`.
+/// It counts only on the error type that the function returns, and so not inside an `anyhow::Error` or a `Box<dyn
+/// Error>`.
 pub trait ErrorSource {
     /// The error to read in place of this one's chain, or `None` for its own.
     ///

@@ -1,5 +1,5 @@
-/// Defines an [`ErrorClass`](crate::ErrorClass): [`Transient`](crate::on::Transient), plus the errors of the `drivers`,
-/// plus `on`, less `except`.
+/// Defines an [`ErrorClass`](crate::ErrorClass) that covers [`Transient`](crate::on::Transient) and the transient
+/// errors of the `drivers`. `on` adds errors to it, and `except` removes some.
 ///
 /// Its code is compiled in your crate, against your own dependencies. So it needs no feature of this crate for
 /// the driver, and the versions cannot differ.
@@ -27,11 +27,11 @@
 ///
 /// | part | takes |
 /// |---|---|
-/// | `drivers(…)` | `deadpool_postgres`, `diesel`, `r2d2`, `redis`, `rusqlite`, `sea_orm`, `sqlx`, `tokio_postgres`; `tower`, `ureq`; and with the feature `hyper`, `reqwest`, `reqwest_middleware`, `tonic`. For one that is renamed or re-exported: `sqlx = sea_orm::sqlx`, `tokio_postgres = postgres`, `r2d2 = diesel::r2d2` |
+/// | `drivers(…)` | any of the [drivers](crate::guide::errors#drivers). For one that is renamed or re-exported: `sqlx = sea_orm::sqlx`, `tokio_postgres = postgres`, `r2d2 = diesel::r2d2` |
 /// | `on`, `except` | types, variants, patterns, io kinds and classes, as in [`retry`](crate::retry). Each is tried on the whole chain |
 ///
-/// The guards and `committing` learn from it which errors are conflicts, for which it answers
-/// [`Verdict::Conflict`](crate::Verdict::Conflict).
+/// For a driver's conflicts it answers [`Verdict::Conflict`](crate::Verdict::Conflict), so they count as a success for
+/// a breaker, and are retried after `committing`.
 #[macro_export]
 macro_rules! error_class {
     ($($definition:tt)*) => {

@@ -26,16 +26,17 @@ use crate::settings::{self, SettingsError};
 /// Overrides the options in `text` for the function of this name, or for all that match a `prefix*`.
 ///
 /// The text is in the attribute's grammar and may hold `max`, `attempts`, `base`, `cap`, `backoff`, `factor`, `jitter`
-/// and `max_hint`. Options that it leaves out keep the attribute's values. Only the longest match applies to a
-/// function, so an empty text exempts a name from a shorter prefix.
+/// and `max_hint`. Options that it leaves out keep the attribute's values. Overrides are never combined: a function
+/// takes the one for its exact name, or else the one with the longest prefix. So `set("app::migrate", "")` exempts that
+/// function from `app::*`.
 ///
 /// It may also hold `at_most = N`, which lowers `max` and never raises it, and so is the one to use with a prefix; and
 /// `timeout`, which replaces that of a function that has one, from each attempt that starts afterwards.
 ///
 /// With the feature `catalog`, a name that matches no function is logged as a warning.
 ///
-/// Only an exact name may say `max = forever`, or end a call that runs for ever. A prefix's `max = 0` makes each of
-/// that call's waits `cap`, with jitter.
+/// Only an exact name may say `max = forever`, or end a call that runs for ever. Under a prefix with `max = 0`, such a
+/// call goes on, but waits `cap`, with jitter, before each retry.
 ///
 /// # Errors
 ///

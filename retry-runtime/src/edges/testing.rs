@@ -27,11 +27,11 @@ use crate::platform::clock::Moment;
 use crate::platform::sandbox::Environment;
 use crate::platform::sync::lock;
 
-/// Gives this thread, until it is dropped, a virtual clock, seeded jitter, and its own breakers, budgets, overrides
-/// and faults.
+/// Gives this thread, until it is dropped, a virtual clock, seeded jitter, and its own breakers, budgets, limiters,
+/// overrides and faults.
 ///
-/// Waits take no real time and move the clock. Async waits that overlap on one thread end in the order of their ends,
-/// and each sees the clock at its own end. A `timeout` fires when this clock reaches it, or else when the executor's
+/// Waits take no real time and move the clock. Async waits on one thread overlap: if two tasks wait 1 s and 3 s, the
+/// first wakes at 1 s and the second at 3 s. A `timeout` fires when this clock reaches it, or else when the executor's
 /// own timer does.
 ///
 /// ```

@@ -29,8 +29,8 @@ use crate::classify::codes::is_transient_http;
 
 /// A response that reports a failure, with its `Retry-After` header.
 ///
-/// Anywhere in an error's chain, it makes a status that is not transient permanent, unless `on` or `when` asks for
-/// it, and its hint lengthens the wait.
+/// It is found anywhere in an error's chain. A status such as 404 then ends the call, unless `on` or `when` asks for
+/// it, and `Retry-After` lengthens the wait.
 ///
 /// ```
 /// use retry_runtime::http::HttpError;
@@ -85,15 +85,8 @@ impl HttpError {
 
     /// Adds any header of the response, and has the error read as the answer of a web API. The name may be in any case.
     ///
-    /// | header | effect |
-    /// |---|---|
-    /// | `retry-after-ms`, else `Retry-After` | the hint |
-    /// | else `x-ratelimit-reset`, where `x-ratelimit-remaining` is 0 | the hint: Unix milliseconds above 10¹², Unix seconds above 10⁹, else a delay in seconds |
-    /// | `Date` | what a point in time is measured against |
-    /// | `x-should-retry`, `stripe-should-retry` | `true` or `false` overrules the status |
-    ///
-    /// A hint then makes a 403 or a 413 transient. Other headers are ignored, and so is a value that is not text, is
-    /// negative, or asks for a century or more.
+    /// It reads [the headers in which web APIs say when to come back](crate::guide::errors#hints). Other headers are
+    /// ignored, and so is a value that is not text, is negative, or asks for a century or more.
     ///
     /// ```
     /// use retry_runtime::{ErrorClass, Verdict, http::HttpError, on::Transient};

@@ -1,6 +1,6 @@
 //! Reports to the recorder of the `metrics` crate, under Prometheus' naming conventions.
 //!
-//! Every name starts with `retry_`; `docs/watching.md` lists them with their labels. A breaker's key and an error's
+//! Every name starts with `retry_`; The [guide](crate::guide::watching#metrics) lists them with their labels. A breaker's key and an error's
 //! text are never labels.
 //!
 //! ```

@@ -59,8 +59,8 @@ impl BreakerConfig {
         }
     }
 
-    /// Opens after exactly this many failed attempts in a row, in place of the [default rule](Self::new). With this or a
-    /// rate set, a refusal for rate that says when to come back counts as a failure too.
+    /// Opens after exactly this many failed attempts in a row, in place of the [default rule](Self::new). With this or
+    /// `failure_rate` set, a 429 with `Retry-After` counts as a failure too, unless the function has a limiter.
     ///
     /// ```
     /// # use retry_runtime::BreakerConfig;

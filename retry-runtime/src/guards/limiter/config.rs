@@ -115,8 +115,8 @@ impl LimiterConfig {
         Self { burst: attempts.max(1), ..self }
     }
 
-    /// A rate for the sum of the option `cost`, which is 1 where it is not written. An attempt starts once the costs
-    /// before it are paid off, so no cost is too large.
+    /// A rate for the sum of the option `cost`, which is 1 where it is not written. A cost delays the next attempt, not
+    /// its own: at 1,000 a minute, an attempt that costs 3,000 starts at once, and the next waits three minutes.
     ///
     /// ```
     /// # use {retry_runtime::{Limiter, LimiterConfig, retry}, std::time::Duration};

@@ -187,8 +187,8 @@ impl Limiter {
         self.update(true, Moment::LONG_AGO, |state, effects| state.set_share(millionths, &mut effects.wakers));
     }
 
-    /// How much the calls without a `limiter_key` have used so far, as the time in which the whole rates allow that much.
-    /// Its growth in a second is the share that they use.
+    /// How much of the rates the calls without a `limiter_key` have used, as a time: at 100 a second, 50 attempts are
+    /// 0.5 s. If it grows by 0.25 s each second, they use a quarter of the rate.
     ///
     /// ```
     /// # use {retry_runtime::{Limiter, LimiterConfig, retrying}, std::time::Duration};
