@@ -75,7 +75,8 @@ pub struct Worker {
 impl Worker {
     pub fn start(url: &str) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["harness::as_a_worker", "--exact", "--ignored", "--nocapture"]).env(URL, url);
+        let test = "harness::a_worker_keeps_its_expected_share_if_the_store_never_answers";
+        command.args([test, "--exact", "--ignored", "--nocapture"]).env(URL, url);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (lines, calls) = (BufReader::new(process.stdout.take().unwrap()).lines(), Arc::<AtomicU32>::default());
         let counted = calls.clone();
@@ -114,14 +115,25 @@ pub fn rates(title: &str, workers: &[Worker], seconds: f64) -> Vec<f64> {
     rates
 }
 
+/// `Worker::start` runs this test too, and it is then the worker's program.
 #[test]
-#[ignore = "the program that `Worker::start` runs; alone, it has nothing to do"]
-fn as_a_worker() {
+#[ignore = "it takes real time, as the other tests of workers do"]
+fn a_worker_keeps_its_expected_share_if_the_store_never_answers() {
+    if let Ok(url) = std::env::var(URL) {
+        return work(&url);
+    }
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut worker = Worker::start(&format!("redis://{}", silent.local_addr().unwrap()));
+    worker.tell("busy");
+    sleep(secs(1.0));
+    assert!((5.0..=40.0).contains(&rates("one of four, with no store", &[worker], 2.0)[0]));
+}
+
+fn work(url: &str) {
     static IS_BUSY: AtomicBool = AtomicBool::new(false);
-    let Ok(url) = std::env::var(URL) else { return };
     tracing_subscriber::fmt().with_writer(io::stderr).init();
     Limiter::named("api").configure(LimiterConfig::new().rate(100, secs(1.0)));
-    let _fleet = Fleet::new(&url).unwrap().share(Limiter::named("api")).expected_members(4).start();
+    let _fleet = Fleet::new(url).unwrap().share(Limiter::named("api")).expected_members(4).start();
     spawn(|| {
         loop {
             match IS_BUSY.load(SeqCst).then(|| retrying!(limiter = "api", || writeln!(io::stdout(), "call"))) {
