@@ -23,4 +23,11 @@ for _ in range(9):
                 medians[" / ".join(path)].append(float(times[2][0]) * NANOS[times[2][1]])
 
 for name, runs in medians.items():
-    print(f"{name:<56} {statistics.median(runs):7.1f} ns  ({min(runs):.1f} to {max(runs):.1f})")
+    line = f"{name:<72} {statistics.median(runs):7.1f} ns  ({min(runs):.1f} to {max(runs):.1f})"
+    group, subject, *threads = [*name.split(" / "), ""]
+    for ours in {"retry-runtime", "retry-middleware"} - {subject}:
+        # Each ratio is within one run, where both met the same machine.
+        if own := medians.get(" / ".join([group, ours, *threads[:-1]])):
+            ratios = [theirs / mine for theirs, mine in zip(runs, own)]
+            line += f"  {statistics.median(ratios):.2f} times ours ({min(ratios):.2f} to {max(ratios):.2f})"
+    print(line)

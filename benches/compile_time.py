@@ -55,7 +55,13 @@ def check(crate: Path, library: str) -> float:
 
 with tempfile.TemporaryDirectory() as folder:
     for title, measure, runs in [("cold build", cold_build, 3), ("check of 500 functions", check, 9)]:
-        # Taking turns spreads any noise over both, and the median drops the run that checks the dependencies.
+        if measure is check:
+            # The first also checks the dependencies.
+            for name in LIBRARIES:
+                check(Path(folder, name), name)
+        # Taking turns spreads any noise over both.
         rounds = [[measure(Path(folder, name), name) for name in LIBRARIES] for _ in range(runs)]
         medians = map(statistics.median, zip(*rounds))
         print(f"{title}: " + ", ".join(f"{name} {median:.2f} s" for name, median in zip(LIBRARIES, medians)))
+        ratios = sorted(ours / theirs for ours, theirs in rounds)
+        print(f"  ours to theirs: {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})")
