@@ -18,7 +18,16 @@ impl Expansion<'_> {
         let mut body = if self.operation.is_async { self.future(&prologue) } else { self.closure(&prologue) };
         let mut before = copy;
         if self.build == Build::Chaos {
-            before.extend([self.injection(), self.draw_faults(&std::mem::replace(&mut body, code!(__body)))]);
+            // A block's type may come from around it, and has to be known before its conversions are looked up.
+            let expectation = (self.operation.name.is_none() && !self.operation.is_async).then(|| {
+                let leave = self.finish(code!(__injection.never()), code!(false));
+                code!(if false { #leave })
+            });
+            before.extend([
+                self.injection(),
+                code!(#expectation),
+                self.draw_faults(&std::mem::replace(&mut body, code!(__body))),
+            ]);
         }
         let run = match (self.operation.is_async, options.needs(Need::Frame)) {
             (true, _) if options.timeout.is_some() => {

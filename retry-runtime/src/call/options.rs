@@ -131,10 +131,11 @@ impl Options {
 }
 
 impl Policy {
-    /// Whether a call with this policy, no guard and no `timeout`, has nothing to do until an attempt fails, if it starts
-    /// now on this thread. A deadline, `reset_after`, a listener, statistics, metrics, a sandbox or chaos gives it work.
+    /// For middleware: whether it may make a first attempt by itself, and skip `#[retry]` if that succeeds.
     ///
-    /// It is for middleware, which may then make the first attempt by itself, and only hand a failure to `#[retry]`.
+    /// It is `false` if the policy has a deadline or `reset_after`, and while a listener, statistics, metrics, a sandbox or
+    /// chaos is on. It cannot know of guards or a `timeout`, which also need the attribute from the start. After a
+    /// failure, call the `#[retry]` function, and have its body return that failure as its first attempt.
     ///
     /// ```
     /// # use {retry_runtime::Policy, std::time::Duration};

@@ -1,5 +1,6 @@
 //! A call with no clock, timer or allocator. Generated code is the same as with `std`, so these have the same methods.
 
+use core::marker::PhantomData;
 use core::time::Duration;
 
 use super::{Parts, RetryInfo, Rules};
@@ -70,12 +71,14 @@ pub struct Call {
     info: RetryInfo,
     /// All that is known of time, so a policy's deadline bounds this.
     waited: Duration,
+    /// A future is not `UnwindSafe` with `std`, so nobody may come to rely on that here.
+    auto_traits: PhantomData<&'static (dyn Send + Sync)>,
 }
 
 impl Call {
     #[expect(clippy::new_without_default)]
     pub fn new() -> Self {
-        Self { schedule: None, info: RetryInfo::FIRST, waited: Duration::ZERO }
+        Self { schedule: None, info: RetryInfo::FIRST, waited: Duration::ZERO, auto_traits: PhantomData }
     }
 
     pub fn begin(&mut self, _: &Site) {}

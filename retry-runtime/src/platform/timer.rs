@@ -78,6 +78,7 @@ pub(crate) fn park(duration: Option<Duration>, skips: bool) -> bool {
     park_for(duration)
 }
 
+#[cfg_attr(feature = "js", allow(dead_code, reason = "JavaScript has a pause of its own"))]
 pub(super) fn yield_once() -> impl Future<Output = ()> {
     let mut yielded = false;
     poll_fn(move |cx| {

@@ -94,6 +94,23 @@ pub fn check_all(delay: &mut dyn FnMut(Duration)) {
     policies_and_fallbacks(&mut sensor);
     hooks_and_arguments(&mut sensor.timer);
     chains_and_hints(&mut sensor.timer);
+    assert!(matches!(typed_by_its_place(), Err(DriverError::NotReady)));
+}
+
+enum DriverError<Bus> {
+    NotReady,
+    Bus(Bus),
+}
+
+impl<Bus> From<Bus> for DriverError<Bus> {
+    fn from(error: Bus) -> Self {
+        Self::Bus(error)
+    }
+}
+
+/// The closure leaves the parameter open, and chaos must not fill it in.
+fn typed_by_its_place() -> Result<(), DriverError<BusError>> {
+    retrying!(jitter = "none", sleep = |_| {}, || Err(DriverError::NotReady))
 }
 
 fn variants_and_seeds(sensor: &mut Sensor<'_>) {

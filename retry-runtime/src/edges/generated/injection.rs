@@ -48,6 +48,10 @@ impl<R> Injection<R> {
         Self(Mutex::new(None))
     }
 
+    pub fn never(&self) -> R {
+        super::never()
+    }
+
     #[inline(always)]
     pub fn conversion<Cause>(&self) -> Rung1<Conversion<R, Cause>> {
         Rung(Conversion(PhantomData))
