@@ -39,19 +39,24 @@ pub(crate) struct Rules {
     pub(crate) limits_per_host: bool,
     pub(crate) when: Option<Arc<When>>,
     /// Set by the first request. That goes through the attribute, so that the runtime's catalog learns the name.
-    has_only_policy: OnceLock<bool>,
+    is_plain: OnceLock<bool>,
 }
 
 impl Rules {
     /// Whether a first attempt that succeeds would be all that the attribute does.
     #[inline]
     pub(crate) fn is_idle_until_failure(&self) -> bool {
-        self.has_only_policy.get() == Some(&true) && self.policy.is_idle_until_failure()
+        self.is_plain.get() == Some(&true) && self.policy.is_idle_until_failure()
     }
 
     pub(crate) fn note_use(&self) {
-        let has_guard = self.breaker.or(self.budget).or(self.limiter).is_some();
-        self.has_only_policy.get_or_init(|| !has_guard && self.timeout.or(self.hedge).is_none() && self.when.is_none());
+        self.is_plain.get_or_init(|| self.has_only_policy());
+    }
+
+    pub(crate) fn has_only_policy(&self) -> bool {
+        self.breaker.or(self.budget).or(self.limiter).is_none()
+            && self.timeout.or(self.hedge).is_none()
+            && self.when.is_none()
     }
 }
 
@@ -128,7 +133,7 @@ impl<Copier> RetryLayer<Copier> {
 
     fn with(mut self, change: impl FnOnce(&mut Rules)) -> Self {
         let rules = Arc::make_mut(&mut self.rules);
-        rules.has_only_policy.take();
+        rules.is_plain.take();
         change(rules);
         self
     }

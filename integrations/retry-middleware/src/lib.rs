@@ -8,6 +8,7 @@ mod layer;
 mod middleware;
 mod service;
 mod setback;
+mod shared;
 mod spare;
 
 pub use layer::{CloneBody, CopyBody, RetryLayer};

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -7,6 +8,7 @@ use tower::{BoxError, Layer, Service};
 
 use crate::call::{Exchange, Repeats, call};
 use crate::setback::{Setback, is_plain_success};
+use crate::shared::SharedRules;
 use crate::spare::{Spare, SpareHeaders};
 use crate::{CloneBody, CopyBody, RetryLayer};
 
@@ -18,17 +20,24 @@ use crate::{CloneBody, CopyBody, RetryLayer};
 ///     tower::Layer::layer(&RetryLayer::new("api"), client)
 /// }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Retry<Inner, Copier = CloneBody> {
     inner: Inner,
-    layer: RetryLayer<Copier>,
+    rules: SharedRules,
+    copier: Copier,
+}
+
+impl<Inner: fmt::Debug, Copier> fmt::Debug for Retry<Inner, Copier> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Retry").field("inner", &self.inner).field("name", &self.rules.name).finish_non_exhaustive()
+    }
 }
 
 impl<Inner, Copier: Clone> Layer<Inner> for RetryLayer<Copier> {
     type Service = Retry<Inner, Copier>;
 
     fn layer(&self, inner: Inner) -> Self::Service {
-        Retry { inner, layer: self.clone() }
+        Retry { inner, rules: SharedRules::new(&self.rules), copier: self.copier.clone() }
     }
 }
 
@@ -52,7 +61,7 @@ where
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let RetryLayer { rules, copier } = self.layer.clone();
+        let (rules, copier) = (self.rules.clone(), self.copier.clone());
         let repeats = Repeats::of(request.method(), request.headers(), request.extensions().get());
         let exchange = TowerExchange { inner: self.inner.clone(), copier, request: Some(request) };
         call(rules, repeats, exchange, |result| result.or_else(Setback::into_result))
@@ -65,14 +74,6 @@ struct TowerExchange<Inner, Copier, Body> {
     request: Option<Request<Body>>,
 }
 
-impl<Inner, Copier: CopyBody<Body>, Body> TowerExchange<Inner, Copier, Body> {
-    #[inline(always)]
-    fn spare(&self, headers: &mut SpareHeaders) -> Option<Spare<Body>> {
-        let request = self.request.as_ref()?;
-        Some(Spare::new(request, self.copier.copy_body(request.body())?, headers))
-    }
-}
-
 impl<Inner, Copier, Body, Answer> Exchange for TowerExchange<Inner, Copier, Body>
 where
     Inner: Service<Request<Body>, Response = Response<Answer>, Error: Into<BoxError>, Future: Send> + Clone + Send,
@@ -83,19 +84,22 @@ where
     type Response = Response<Answer>;
 
     fn copy(&self) -> Option<Self> {
-        let mut headers = SpareHeaders::new();
-        let request = Some(self.spare(&mut headers)?.into_request(&mut headers));
+        let (request, mut headers) = (self.request.as_ref()?, SpareHeaders::new());
+        let body = Some(self.copier.copy_body(request.body())?);
+        let request = Spare::new(request, body, &mut headers).into_request(&mut headers);
         Some(Self { inner: self.inner.clone(), copier: self.copier.clone(), request })
     }
 
     async fn send(&mut self, is_needed_again: bool) -> Result<Response<Answer>, Setback> {
         poll_fn(|cx| self.inner.poll_ready(cx).map_err(|error| Setback::Broken(error.into()))).await?;
+        let Some(request) = &self.request else { return Err(Setback::used_up()) };
+        let body = if is_needed_again { self.copier.copy_body(request.body()) } else { None };
         let mut headers = SpareHeaders::new();
-        let spare = if is_needed_again { self.spare(&mut headers) } else { None };
+        let spare = Spare::new(request, body, &mut headers);
         match self.request.take().map(|request| self.inner.call(request)).ok_or_else(Setback::used_up)?.await {
             Ok(response) if is_plain_success(response.status()) => Ok(response),
             sent => {
-                self.request = spare.map(|spare| spare.into_request(&mut headers));
+                self.request = spare.into_request(&mut headers);
                 sent.map_err(|error| Setback::Failed(error.into()))
             }
         }

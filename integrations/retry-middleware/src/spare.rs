@@ -12,27 +12,33 @@ pub(crate) struct Spare<Body> {
     uri: Uri,
     version: Version,
     extensions: Extensions,
-    body: Body,
+    body: Option<Body>,
 }
 
 impl<Body> Spare<Body> {
+    /// It is of no use without a body, but that is rare, and an `Option` of the whole would be moved once more.
     #[inline(always)]
-    pub(crate) fn new(request: &Request<Body>, body: Body, headers: &mut SpareHeaders) -> Self {
+    pub(crate) fn new(request: &Request<Body>, body: Option<Body>, headers: &mut SpareHeaders) -> Self {
         if request.headers().len() > headers.inline_size() {
             headers.reserve_exact(request.headers().len());
         }
         for (name, value) in request.headers() {
             headers.push((name.clone(), value.clone()));
         }
-        let (method, uri, extensions) = (request.method().clone(), request.uri().clone(), request.extensions().clone());
-        Self { method, uri, version: request.version(), extensions, body }
+        Self {
+            body,
+            method: request.method().clone(),
+            version: request.version(),
+            extensions: request.extensions().clone(),
+            uri: request.uri().clone(),
+        }
     }
 
-    pub(crate) fn into_request(self, headers: &mut SpareHeaders) -> Request<Body> {
-        let mut request = Request::new(self.body);
+    pub(crate) fn into_request(self, headers: &mut SpareHeaders) -> Option<Request<Body>> {
+        let mut request = Request::new(self.body?);
         (*request.method_mut(), *request.uri_mut(), *request.version_mut()) = (self.method, self.uri, self.version);
         (*request.headers_mut(), *request.extensions_mut()) =
             (HeaderMap::from_iter(headers.drain(..)), self.extensions);
-        request
+        Some(request)
     }
 }
