@@ -76,7 +76,10 @@ async fn time_in_on_retry_comes_off_the_wait_only_under_a_deadline() {
             jitter = "none",
             deadline = deadline,
             on_retry = |_, _| sandbox.advance(secs(2)),
-            sleep = |wait| ready(waits.push(wait)),
+            sleep = |wait| {
+                waits.push(wait);
+                ready(())
+            },
             async || None::<()>
         );
         call.await;
@@ -88,13 +91,13 @@ async fn time_in_on_retry_comes_off_the_wait_only_under_a_deadline() {
 async fn a_sandbox_skips_the_waits_and_does_not_call_it() {
     let (sandbox, never, calls) = (Sandbox::enter(), AtomicBool::new(false), Cell::new(0));
     retrying!(max = 1, base = "1s", jitter = "none", sleep = |_| calls.set(1), || None::<()>);
-    retrying!(max = 1, base = "2s", jitter = "none", sleep = |_| ready(calls.set(2)), async || None::<()>).await;
+    retrying!(max = 1, base = "2s", jitter = "none", sleep = |_| ready(calls.replace(2)), async || None::<()>).await;
     let with_flag = retrying!(
         max = 1,
         base = "3s",
         jitter = "none",
         shutdown = &never,
-        sleep = |_| ready(calls.set(3)),
+        sleep = |_| ready(calls.replace(3)),
         async || Err::<(), _>("lost")
     );
     with_flag.await.unwrap_err();
