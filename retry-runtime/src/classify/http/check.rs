@@ -26,7 +26,7 @@ pub trait CheckStatus: Sized {
     fn check_status(self) -> Result<Self, HttpError>;
 }
 
-/// As [`CheckStatus`], for web APIs: it also reads the headers that [`HttpError::header`] lists.
+/// As [`CheckStatus`], for web APIs: it also reads [their own headers](crate::guide::errors#hints).
 ///
 /// ```
 /// use retry_runtime::http::CheckApiStatus;
