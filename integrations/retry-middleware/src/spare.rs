@@ -16,14 +16,16 @@ pub(crate) struct Spare<Body> {
 }
 
 impl<Body> Spare<Body> {
-    /// It is of no use without a body, but that is rare, and an `Option` of the whole would be moved once more.
+    /// Without a body it is of no use, and takes no headers. An `Option` of the whole would be moved once more.
     #[inline(always)]
     pub(crate) fn new(request: &Request<Body>, body: Option<Body>, headers: &mut SpareHeaders) -> Self {
-        if request.headers().len() > headers.inline_size() {
-            headers.reserve_exact(request.headers().len());
-        }
-        for (name, value) in request.headers() {
-            headers.push((name.clone(), value.clone()));
+        if body.is_some() {
+            if request.headers().len() > headers.inline_size() {
+                headers.reserve_exact(request.headers().len());
+            }
+            for (name, value) in request.headers() {
+                headers.push((name.clone(), value.clone()));
+            }
         }
         Self {
             body,
