@@ -41,7 +41,7 @@ impl Lane {
     pub(super) fn count_in(&self, slice: Slice) -> Option<(Slice, u32)> {
         if !(slice.pack(0)..slice.pack(MOST_IN_LANE)).contains(&self.calls.load(Relaxed)) {
             self.end_run_if_paused(slice);
-            self.trusted_until.store(0, Relaxed);
+            self.end_run();
             return Some(slice.unpack(self.calls.swap(slice.pack(1), Relaxed)));
         }
         let calls = self.calls.fetch_add(1, Relaxed) as u32 + 1;
@@ -59,7 +59,7 @@ impl Lane {
         let end = self.trusted_until.load(Relaxed);
         if end > 0 && now.0.wrapping_sub(now.unpack(end).0.0) > 1 {
             self.doubted_until.store(end, Relaxed);
-            self.trusted_until.store(0, Relaxed);
+            self.end_run();
         }
     }
 

@@ -1,4 +1,4 @@
-//! Finds the concurrency that a service can take. the guide's page on limiters gives the rule.
+//! Finds the concurrency that a service can take. The guide's page on limiters gives the rule.
 
 use std::time::Duration;
 
