@@ -4,9 +4,10 @@ use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Error, Path, Result, Token, Visibility, parenthesized, token};
+use syn::{Attribute, Error, Path, Result, Token, Visibility, token};
 
 use crate::options::{Alternative, alternative, grammar};
+use crate::tokens::list;
 
 /// The runtime has a macro `__read_…` for each.
 const DRIVERS: &[&str] = &[
@@ -70,7 +71,7 @@ impl Parse for Parts {
             let refuse = |fix: String| Err(Error::new(key.span(), fix));
             match key.to_string().as_str() {
                 _ if given.contains(&key) => return refuse(format!("`{key}` is given twice; join the two")),
-                "drivers" if input.peek(token::Paren) => parts.drivers = drivers(input)?,
+                "drivers" if input.peek(token::Paren) => parts.drivers = list(input, Driver::parse)?,
                 "on" if input.parse::<Token![=]>().is_ok() => parts.on = alternative::parse_all(input)?,
                 "except" if input.parse::<Token![=]>().is_ok() => parts.except = alternative::parse_all(input)?,
                 "on" | "except" => return refuse(format!("write `{key}` like this: `{key} = ApiError::Busy`")),
@@ -81,12 +82,6 @@ impl Parse for Parts {
         }
         Ok(parts)
     }
-}
-
-fn drivers(input: ParseStream<'_>) -> Result<Vec<Driver>> {
-    let inside;
-    parenthesized!(inside in input);
-    Ok(inside.parse_terminated(Driver::parse, Token![,])?.into_iter().collect())
 }
 
 impl Parse for Driver {

@@ -7,7 +7,7 @@ use syn::{Error, Result, ReturnType, Token, Type};
 
 use crate::operation::{Binding, Operation, Output, Passing};
 use crate::options::Options;
-use crate::tokens::{as_group, ends, is_punct, is_word, keep_precedence, visible};
+use crate::tokens::{as_group, ends, is_punct, is_word, keep_precedence, stream, visible};
 
 const NEEDS_CLOSURE: &str =
     "`retrying!` ends in a closure, as in `retrying!(max = 3, || call())`, or `async || call().await`";
@@ -30,8 +30,8 @@ impl Parse for Closure {
         let (start, mut rest) = (input.span(), input.parse::<TokenStream>()?.into_iter().collect::<Vec<_>>());
         rest.truncate(rest.len() - usize::from(rest.last().is_some_and(|last| is_punct(last, ','))));
         // A `$closure:expr` fragment is one invisible group.
-        let rest = if rest.len() == 1 { visible(rest.into_iter().collect()) } else { rest };
-        (|input: ParseStream<'_>| Self::after(options, start, input)).parse2(rest.into_iter().collect())
+        let rest = if rest.len() == 1 { visible(stream(&rest)) } else { rest };
+        (|input: ParseStream<'_>| Self::after(options, start, input)).parse2(stream(&rest))
     }
 }
 

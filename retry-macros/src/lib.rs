@@ -85,7 +85,8 @@ fn define_class(input: TokenStream) -> syn::Result<TokenStream> {
     Ok(match syn::parse2(declaration.parts.clone()) {
         Ok(parts) => expand::class(&declaration, &parts),
         Err(error) => {
-            [error.into_compile_error(), expand::class(&declaration, &class::Parts::default())].into_iter().collect()
+            let (error, class) = (error.into_compile_error(), expand::class(&declaration, &class::Parts::default()));
+            quote::quote!(#error #class)
         }
     })
 }

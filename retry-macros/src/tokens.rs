@@ -2,7 +2,7 @@
 
 use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::parse::Parser;
+use syn::parse::{ParseStream, Parser};
 use syn::{Block, Expr, Stmt, Type};
 
 pub(crate) fn is_word(token: &TokenTree, word: &str) -> bool {
@@ -34,7 +34,7 @@ pub(crate) fn visible(tokens: TokenStream) -> Vec<TokenTree> {
 
 /// rustc forgets an invisible group once a macro has handled it, and then reads `2 * $sum` as `2 * 1 + 1`. So wherever
 /// we take the user's tokens apart, such a group gets parentheses.
-pub(crate) fn keep_precedence(tokens: impl IntoIterator<Item = TokenTree>) -> TokenStream {
+pub(crate) fn keep_precedence(tokens: TokenStream) -> TokenStream {
     let keep = |token: TokenTree| {
         let Some(fragment) = as_group(&token, Delimiter::None).map(Group::stream) else { return token };
         match (syn::parse2(fragment.clone()), syn::parse2(fragment.clone())) {
@@ -46,7 +46,7 @@ pub(crate) fn keep_precedence(tokens: impl IntoIterator<Item = TokenTree>) -> To
             _ => token,
         }
     };
-    tokens.into_iter().map(keep).collect()
+    map(tokens, &keep)
 }
 
 pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
@@ -54,7 +54,23 @@ pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
         TokenTree::Group(group) => regroup(&group, keep_precedence_throughout(group.stream())).into(),
         other => other,
     };
-    keep_precedence(tokens).into_iter().map(keep).collect()
+    map(keep_precedence(tokens), &keep)
+}
+
+// Tokens are gathered through these two, since each type of iterator that is collected adds to every user's build time.
+
+pub(crate) fn stream(tokens: &[TokenTree]) -> TokenStream {
+    let mut stream = TokenStream::new();
+    stream.extend(tokens.to_vec());
+    stream
+}
+
+fn map(tokens: TokenStream, change: &dyn Fn(TokenTree) -> TokenTree) -> TokenStream {
+    let mut changed = Vec::new();
+    for token in tokens {
+        changed.push(change(token));
+    }
+    stream(&changed)
 }
 
 pub(crate) fn regroup(like: &Group, tokens: TokenStream) -> Group {
@@ -64,7 +80,7 @@ pub(crate) fn regroup(like: &Group, tokens: TokenStream) -> Group {
 }
 
 /// Whether `test` holds for the tokens from some position on, at any depth.
-pub(crate) fn anywhere(tokens: TokenStream, test: &impl Fn(&[TokenTree]) -> bool) -> bool {
+pub(crate) fn anywhere(tokens: TokenStream, test: &dyn Fn(&[TokenTree]) -> bool) -> bool {
     let tokens: Vec<_> = tokens.into_iter().collect();
     (0..tokens.len()).any(|index| match &tokens[index] {
         TokenTree::Group(group) => anywhere(group.stream(), test),
@@ -78,14 +94,16 @@ pub(crate) fn mentions(tokens: TokenStream, word: &str) -> bool {
 
 /// `self.retries` becomes `__self.retries`; `self::path` stays.
 pub(crate) fn replace_self(tokens: TokenStream, with: &Ident) -> TokenStream {
-    let tokens: Vec<_> = tokens.into_iter().collect();
-    let starts_path = |index: usize| matches!(tokens.get(index + 1), Some(TokenTree::Punct(p)) if p.as_char() == ':' && p.spacing() == Spacing::Joint);
-    let replace = |(index, token): (usize, &TokenTree)| match token {
-        TokenTree::Group(group) => regroup(group, replace_self(group.stream(), with)).into(),
-        _ if is_word(token, "self") && !starts_path(index) => with.clone().into(),
-        _ => token.clone(),
-    };
-    tokens.iter().enumerate().map(replace).collect()
+    let mut tokens: Vec<_> = tokens.into_iter().collect();
+    for index in 0..tokens.len() {
+        let starts_path = matches!(tokens.get(index + 1), Some(TokenTree::Punct(p)) if p.as_char() == ':' && p.spacing() == Spacing::Joint);
+        match &mut tokens[index] {
+            TokenTree::Group(group) => *group = regroup(group, replace_self(group.stream(), with)),
+            token if is_word(token, "self") && !starts_path => *token = with.clone().into(),
+            _ => {}
+        }
+    }
+    stream(&tokens)
 }
 
 /// A span for our own tokens that points at the user's: errors land there, and lints still know it is generated.
@@ -94,10 +112,10 @@ pub(crate) fn at(user: Span) -> Span {
 }
 
 /// [`at`] the first and the last token. An expression that starts and ends with these covers all of the user's tokens.
-pub(crate) fn ends(user: &impl ToTokens) -> (Span, Span) {
-    let mut spans = user.to_token_stream().into_iter().map(|token| at(token.span()));
-    let first = spans.next().unwrap_or_else(Span::mixed_site);
-    (first, spans.last().unwrap_or(first))
+pub(crate) fn ends(user: &dyn ToTokens) -> (Span, Span) {
+    let mut tokens = user.to_token_stream().into_iter();
+    let first = tokens.next().map_or_else(Span::mixed_site, |token| at(token.span()));
+    (first, tokens.last().map_or(first, |token| at(token.span())))
 }
 
 pub(crate) fn starts_upper(ident: &Ident) -> bool {
@@ -107,4 +125,18 @@ pub(crate) fn starts_upper(ident: &Ident) -> bool {
 /// Statements that do not parse count as none, and rustc reports them.
 pub(crate) fn statements(tokens: &TokenStream) -> Vec<Stmt> {
     if tokens.is_empty() { Vec::new() } else { Block::parse_within.parse2(tokens.clone()).unwrap_or_default() }
+}
+
+/// Reads `(a, b)`.
+pub(crate) fn list<T>(input: ParseStream<'_>, item: fn(ParseStream<'_>) -> syn::Result<T>) -> syn::Result<Vec<T>> {
+    let inside;
+    syn::parenthesized!(inside in input);
+    let mut items = Vec::new();
+    while !inside.is_empty() {
+        items.push(item(&inside)?);
+        if !inside.is_empty() {
+            inside.parse::<syn::Token![,]>()?;
+        }
+    }
+    Ok(items)
 }

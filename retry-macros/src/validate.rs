@@ -185,8 +185,9 @@ fn closures(options: &Options, operation: &Operation) -> Result<()> {
 }
 
 fn listed_arguments(options: &Options, operation: &Operation) -> Result<()> {
-    let listed: Vec<&Ident> = options.clone.iter().chain(&options.keep).collect();
-    for (index, name) in listed.iter().copied().enumerate() {
+    let mut listed = options.clone.clone();
+    listed.extend_from_slice(&options.keep);
+    for (index, name) in listed.iter().enumerate() {
         let is_cloned = index < options.clone.len();
         let refuse = |fix: String| Err(Error::new(name.span(), fix));
         if name == "self" {
@@ -196,7 +197,7 @@ fn listed_arguments(options: &Options, operation: &Operation) -> Result<()> {
         if bindings.clone().next().is_none() {
             return refuse(unknown_argument(name, operation));
         }
-        if listed[..index].contains(&name) {
+        if listed[..index].contains(name) {
             return refuse(format!("`{name}` is listed twice; name it once, in `clone` or in `keep`"));
         }
         if is_cloned && bindings.all(Binding::is_mutable_reference) {
@@ -217,7 +218,7 @@ fn listed_arguments(options: &Options, operation: &Operation) -> Result<()> {
 fn unlisted_arguments(options: &Options, operation: &Operation) -> Result<Vec<Warning>> {
     let mut warnings = Vec::new();
     for binding @ Binding { name, mutability, .. } in &operation.bindings {
-        let is_listed = options.clone.iter().chain(&options.keep).any(|listed| listed == name);
+        let is_listed = options.clone.contains(name) || options.keep.contains(name);
         let is_signal = options.shutdown.iter().any(|signal| mentions(signal.to_token_stream(), &name.to_string()));
         if mutability.is_none() && !binding.is_ref_mut
             || binding.is_receiver
@@ -263,7 +264,10 @@ fn carried_over(Binding { name, passing, .. }: &Binding) -> String {
 }
 
 fn unknown_argument(name: &Ident, operation: &Operation) -> String {
-    let known: Vec<_> = operation.bindings.iter().filter(|b| !b.is_receiver).map(|b| b.name.to_string()).collect();
+    let mut known = Vec::new();
+    for binding in &operation.bindings {
+        known.extend((!binding.is_receiver).then(|| binding.name.to_string()));
+    }
     let known: Vec<_> = known.iter().map(String::as_str).collect();
     let fix = match grammar::nearest(&name.to_string(), &known) {
         Some(nearest) => format!("did you mean `{nearest}`?"),

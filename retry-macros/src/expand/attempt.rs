@@ -23,11 +23,8 @@ impl Expansion<'_> {
                 let leave = self.finish(code!(__injection.never()), code!(false));
                 code!(if false { #leave })
             });
-            before.extend([
-                self.injection(),
-                code!(#expectation),
-                self.draw_faults(&std::mem::replace(&mut body, code!(__body))),
-            ]);
+            let (injection, draw) = (self.injection(), self.draw_faults(&std::mem::replace(&mut body, code!(__body))));
+            before.extend(code!(#injection #expectation #draw));
         }
         let run = match (self.operation.is_async, options.needs(Need::Frame)) {
             (true, _) if options.timeout.is_some() => {
@@ -103,24 +100,34 @@ impl Expansion<'_> {
         code!(if false { #mentions return #private::never::<#output>(); })
     }
 
-    fn cloned(&self) -> impl Iterator<Item = (&Ident, &Binding)> {
-        let each =
-            self.options.clone.iter().flat_map(|listed| self.operation.bindings_of(listed).map(move |b| (listed, b)));
-        each.filter(|(_, binding)| !binding.is_mutable_reference())
+    /// Each name in `clone`, with what it means under each set of `#[cfg]`s.
+    fn cloned(&self) -> Vec<(&Ident, &Binding)> {
+        let mut cloned = Vec::new();
+        for listed in &self.options.clone {
+            for binding in self.operation.bindings_of(listed) {
+                if !binding.is_mutable_reference() {
+                    cloned.push((listed, binding));
+                }
+            }
+        }
+        cloned
     }
 
     /// Moves each once, or clippy would call it needlessly passed by value.
     pub(super) fn take_cloned_arguments(&self) -> TokenStream {
-        let immutable = self
-            .cloned()
-            .map(|(_, binding)| binding)
-            .filter(|binding| binding.mutability.is_none() && binding.passing != Passing::Captured);
-        immutable.map(|binding| statement(binding, |name| code!(let #name = #name;))).collect()
+        let mut moves = TokenStream::new();
+        for &(_, binding @ Binding { name, .. }) in &self.cloned() {
+            if binding.mutability.is_none() && binding.passing != Passing::Captured {
+                moves.extend([binding.cfgs(), code!(let #name = #name;)]);
+            }
+        }
+        moves
     }
 
     /// Each copy is made outside the attempt and moved in, so that a future needs no `Sync` of the original.
     fn copies(&self) -> (TokenStream, TokenStream) {
-        let each = self.cloned().enumerate().map(|(index, (listed, binding @ Binding { name, mutability, .. }))| {
+        let (mut make, mut take) = (TokenStream::new(), TokenStream::new());
+        for (index, &(listed, binding @ Binding { name, mutability, .. })) in self.cloned().iter().enumerate() {
             let copy = Ident::new(&format!("__copy{index}"), Span::mixed_site());
             let span = at(listed.span());
             let private = self.private_at(span);
@@ -132,41 +139,47 @@ impl Expansion<'_> {
                 (None, _) => (quote_spanned!(span=> #private::copy(&#original)), code!(#copy)),
             };
             let cfgs = binding.cfgs();
+            make.extend(code!(#cfgs let #copy = #made;));
             // Whether a captured name is `mut` cannot be seen.
-            let take = match binding.passing {
+            take.extend(match binding.passing {
                 Passing::Captured => code!(let mut #name = #taken; let _ = &mut #name;),
                 _ => code!(#cfgs let #mutability #name = #taken;),
-            };
-            (code!(#cfgs let #copy = #made;), take)
-        });
-        each.unzip()
+            });
+        }
+        (make, take)
     }
 
-    /// What the body names, unless the result may borrow from it: only a shared borrow can leave the loop.
-    fn borrowed_mutably(&self) -> impl Iterator<Item = &Binding> {
-        self.operation.bindings.iter().filter(|binding| {
-            let is_exclusive = match binding.passing {
-                Passing::MutableReference { may_be_returned } => !may_be_returned,
-                Passing::Value => binding.mutability.is_some() && !self.options.clone.contains(&binding.name),
-                Passing::Local | Passing::Captured => false,
-            };
-            is_exclusive && self.operation.uses(binding) && !self.options.has("hedge")
-        })
+    /// Not if the result may borrow from it: only a shared borrow can leave the loop.
+    fn is_borrowed_mutably(&self, binding: &Binding) -> bool {
+        let is_exclusive = match binding.passing {
+            Passing::MutableReference { may_be_returned } => !may_be_returned,
+            Passing::Value => binding.mutability.is_some() && !self.options.clone.contains(&binding.name),
+            Passing::Local | Passing::Captured => false,
+        };
+        is_exclusive && self.operation.uses(binding) && !self.options.has("hedge")
     }
 
     /// `let conn = &mut *conn;` lets the body hand a `&mut` argument to a generic function without losing it.
     fn reborrows(&self) -> TokenStream {
-        let reborrowed = self.borrowed_mutably().filter(|binding| is_reborrowed(binding));
-        reborrowed.map(|binding| statement(binding, |name| code!(let #name = &mut *#name;))).collect()
+        let mut reborrows = TokenStream::new();
+        for binding @ Binding { name, .. } in &self.operation.bindings {
+            if self.is_borrowed_mutably(binding) && is_reborrowed(binding) {
+                reborrows.extend([binding.cfgs(), code!(let #name = &mut *#name;)]);
+            }
+        }
+        reborrows
     }
 
     /// An async block that only reads would capture `&self`, and be `Send` only if `Self` is `Sync`.
     fn exclusive_captures(&self) -> TokenStream {
-        let capture = |binding: &Binding| {
-            let deref = binding.is_mutable_reference().then(|| code!(*));
-            statement(binding, |name| code!(let _ = &mut #deref #name;))
-        };
-        self.borrowed_mutably().filter(|binding| !is_reborrowed(binding)).map(capture).collect()
+        let mut captures = TokenStream::new();
+        for binding @ Binding { name, .. } in &self.operation.bindings {
+            if self.is_borrowed_mutably(binding) && !is_reborrowed(binding) {
+                let deref = binding.is_mutable_reference().then(|| code!(*));
+                captures.extend([binding.cfgs(), code!(let _ = &mut #deref #name;)]);
+            }
+        }
+        captures
     }
 
     /// What goes first inside the attempt, for chaos.
@@ -196,19 +209,13 @@ impl Expansion<'_> {
         let (private, has_hook) = (&self.private, self.options.has("chaos_error"));
         let body = if self.operation.is_async { code!(#body) } else { code!(#private::once(#body)) };
         let site = self.site_reference();
-        let makers =
-            [code!(IoError), code!(HttpError)].map(|cause| code!(__injection.conversion::<#private::#cause>().maker()));
+        let maker = |cause| code!(__injection.conversion::<#private::#cause>().maker());
+        let (io, http) = (maker(code!(IoError)), maker(code!(HttpError)));
         code! {
             let __body = #body;
-            __injection.draw(&mut __call, #site, (#(#makers),*), #has_hook);
+            __injection.draw(&mut __call, #site, (#io, #http), #has_hook);
         }
     }
-}
-
-/// A statement about a binding, under its `#[cfg]`s.
-fn statement(binding: &Binding, write: impl FnOnce(&Ident) -> TokenStream) -> TokenStream {
-    let (cfgs, statement) = (binding.cfgs(), write(&binding.name));
-    code!(#cfgs #statement)
 }
 
 /// `self` cannot be bound again, a `mut` binding may be assigned to, and using a `_name` would trip clippy.

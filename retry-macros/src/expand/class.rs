@@ -17,13 +17,10 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
         let reader = Ident::new(&format!("__read_{name}"), Span::mixed_site());
         code!(#runtime::#reader!(#path))
     });
-    let tests = |alternatives: &[Alternative]| {
-        let test = |each| filter::test(&private, each, ErrorType::Owned, &code!(()), ToTokens::to_token_stream);
-        alternatives.iter().map(test).collect::<Vec<_>>()
-    };
-    let (on, except, names_drivers) = (tests(&parts.on), tests(&parts.except), !parts.drivers.is_empty());
-    let names =
-        parts.on.iter().zip(&on).filter_map(|(each, test)| matches!(each, Alternative::Type(_)).then_some(test));
+    let test = |each| filter::test(&private, each, ErrorType::Owned, &code!(()), &ToTokens::to_token_stream);
+    let (on, except, names_drivers) =
+        (parts.on.iter().map(test), parts.except.iter().map(test), !parts.drivers.is_empty());
+    let names = parts.on.iter().filter(|each| matches!(each, Alternative::Type(_))).map(test);
     let is_documented = attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
     let doc = (!is_documented).then(|| code!(#[doc = "The errors that are worth a retry."]));
     let cfgs = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));

@@ -18,7 +18,7 @@ impl Expansion<'_> {
             if !alternatives.is_empty() {
                 let cut = if options.timeout.is_some() { code!(__timed_out) } else { code!(()) };
                 let error = self.operation.output.error;
-                let tests = alternatives.iter().map(|each| test(private, each, error, &cut, |guard| self.user(guard)));
+                let tests = alternatives.iter().map(|each| test(private, each, error, &cut, &|guard| self.user(guard)));
                 filter.extend(code!(.#method(&[#(#tests),*])));
             }
         }
@@ -38,18 +38,18 @@ impl Expansion<'_> {
 }
 
 /// The way to the chain that `__error` hides.
-pub(super) fn hidden(private: &impl ToTokens, error: ErrorType) -> TokenStream {
+pub(super) fn hidden(private: &dyn ToTokens, error: ErrorType) -> TokenStream {
     let ladder = if error == ErrorType::Borrowing { code!(hidden_borrowing) } else { code!(hidden) };
     code!(#private::#ladder(__error).#ladder())
 }
 
 /// Tests `__error`, and the timeout in `cut`, against one alternative.
 pub(super) fn test(
-    private: &impl ToTokens,
+    private: &dyn ToTokens,
     alternative: &Alternative,
     error: ErrorType,
     cut: &TokenStream,
-    user: impl Fn(&Expr) -> TokenStream,
+    user: &dyn Fn(&Expr) -> TokenStream,
 ) -> TokenStream {
     // The pattern goes in a closure first, which lets inference name the type that it matches.
     let by_pattern = |arm: TokenStream| code!(#private::pattern(|__link| match __link { #arm => true, _ => false }));

@@ -54,7 +54,7 @@ impl Private {
 
 impl ToTokens for Private {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        tokens.extend(self.0.iter().cloned());
+        tokens.extend(self.0.clone());
     }
 }
 
@@ -102,10 +102,11 @@ impl<'a> Expansion<'a> {
     fn loop_after_first_attempt(&self) -> TokenStream {
         let Self { private, options, output, .. } = self;
         let (site, attempt, admit) = (self.site(), self.closure(&TokenStream::new()), self.admit());
-        let [breaker, budget] = ["breaker", "budget"].map(|key| match (options.has(key), settings::named_guard(key)) {
+        let guard = |key| match (options.has(key), settings::named_guard(key)) {
             (true, guard) => code!(#private::Some(&#guard)),
             (false, _) => code!(#private::None),
-        });
+        };
+        let (breaker, budget) = (guard("breaker"), guard("budget"));
         let attempts = self.inline_loop(&code! {
             let mut __running = #private::RunningAttempt::new(&__options);
             let __result: #output = match __first.take() {
@@ -145,7 +146,8 @@ impl<'a> Expansion<'a> {
     fn one_attempt(&self) -> TokenStream {
         let admission = self.admission();
         if self.options.has("hedge") {
-            return [admission, self.race()].into_iter().collect();
+            let race = self.race();
+            return code!(#admission #race);
         }
         let bind = self.options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__options, &__notes);));
         let (attempt, after_attempt) = (self.attempt(), self.after_attempt());
@@ -219,8 +221,7 @@ impl<'a> Expansion<'a> {
             return tokens;
         }
         let span = ends(hook).0;
-        let arguments: Vec<_> =
-            ["__first", "__second"][..arity].iter().map(|name| syn::Ident::new(name, span)).collect();
+        let arguments = &[syn::Ident::new("__first", span), syn::Ident::new("__second", span)][..arity];
         quote_spanned!(span=> |#(#arguments),*| (#tokens)(#(#arguments),*))
     }
 
@@ -235,10 +236,10 @@ impl<'a> Expansion<'a> {
     }
 
     fn private_at(&self, span: Span) -> Private {
-        let relocate = |mut token: TokenTree| {
+        let mut path = self.private.0.clone();
+        for token in &mut path {
             token.set_span(token.span().located_at(span));
-            token
-        };
-        Private(self.private.0.iter().cloned().map(relocate).collect())
+        }
+        Private(path)
     }
 }

@@ -6,7 +6,7 @@ use syn::Error;
 use super::{Private, code};
 use crate::Build;
 use crate::function::{split_inner_attributes, split_off_block};
-use crate::tokens::{is_punct, is_word, regroup};
+use crate::tokens::{is_punct, is_word, regroup, stream};
 
 /// The error, and the item as it was: callers and editors keep working, so one mistake stays one message.
 pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream, build: Build) -> TokenStream {
@@ -33,9 +33,10 @@ pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream, 
         _ => (code!(#private::never::<#private::Attempt<'static>>()), Some(error)),
     };
     let block = regroup(&block, code!(#attributes let #attempt = #value; #statements));
-    code!(#(#header)* #block #error)
+    let header = stream(&header);
+    code!(#header #block #error)
 }
 
 fn parse<T: syn::parse::Parse>(tokens: &[TokenTree]) -> Option<T> {
-    syn::parse2(tokens.iter().cloned().collect()).ok()
+    syn::parse2(stream(tokens)).ok()
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote_spanned};
+use quote::quote_spanned;
 use syn::Expr;
 
 use super::{Expansion, code};
@@ -167,34 +167,36 @@ impl Expansion<'_> {
         let Self { private, options, .. } = self;
         let given = &options.literals;
         let variant = |value: &dyn std::fmt::Debug| word(&format!("{value:?}"));
-        let durations = [
-            ("base", given.base),
-            ("cap", given.cap),
-            ("deadline", given.deadline),
-            ("max_hint", given.max_hint),
-            ("reset_after", given.reset_after),
-        ];
         let others = [
-            given.max.map(|max| code!(max(#max))),
-            given.is_forever.then(|| code!(forever())),
-            (options.own_backoff.is_some() && !options.has("jitter")).then(|| code!(jitter(#private::Jitter::None))),
-            given.attempts.map(|attempts| code!(attempts(#attempts))),
-            given.factor.map(|factor| code!(factor(#factor))),
-            given.backoff.map(|backoff| variant(&backoff)).map(|backoff| code!(backoff(#private::Backoff::#backoff))),
+            given.max.map(|max| code!(.max(#max))),
+            given.is_forever.then(|| code!(.forever())),
+            (options.own_backoff.is_some() && !options.has("jitter")).then(|| code!(.jitter(#private::Jitter::None))),
+            given.attempts.map(|attempts| code!(.attempts(#attempts))),
+            given.factor.map(|factor| code!(.factor(#factor))),
+            given.backoff.map(|backoff| variant(&backoff)).map(|backoff| code!(.backoff(#private::Backoff::#backoff))),
             given.jitter.map(|jitter| match jitter {
-                Jitter::Spread(below, above) => code!(jitter(#private::Jitter::spread(#below, #above))),
+                Jitter::Spread(below, above) => code!(.jitter(#private::Jitter::spread(#below, #above))),
                 named => {
                     let named = variant(&named);
-                    code!(jitter(#private::Jitter::#named))
+                    code!(.jitter(#private::Jitter::#named))
                 }
             }),
         ];
-        let durations = durations.into_iter().filter_map(|(key, duration)| Some(self.duration(word(key), duration?)));
-        let calls = others.into_iter().flatten().chain(durations);
-        code!(#(.#calls)*)
+        let duration = |key, duration: Option<Duration>| {
+            let method = word(key);
+            Some(self.duration(code!(.#method), duration?))
+        };
+        let durations = [
+            duration("base", given.base),
+            duration("cap", given.cap),
+            duration("deadline", given.deadline),
+            duration("max_hint", given.max_hint),
+            duration("reset_after", given.reset_after),
+        ];
+        code!(#(#others)* #(#durations)*)
     }
 
-    pub(super) fn duration(&self, method: impl ToTokens, duration: Duration) -> TokenStream {
+    pub(super) fn duration(&self, method: TokenStream, duration: Duration) -> TokenStream {
         let private = &self.private;
         let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
         code!(#method(#private::Duration::from_nanos(#nanos)))

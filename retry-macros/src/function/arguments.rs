@@ -84,11 +84,13 @@ fn passing_of(ty: &Type, is_receiver: bool, borrows: &Borrows<'_>) -> Passing {
 }
 
 fn declared_in(tokens: &TokenStream, passing: Passing) -> Vec<Binding> {
-    let declared = statements(tokens).into_iter().map(|statement| match statement {
-        Stmt::Local(local) => bound_by(&local.pat, &local.attrs, passing),
-        _ => Vec::new(),
-    });
-    declared.flatten().collect()
+    let mut declared = Vec::new();
+    for statement in &statements(tokens) {
+        if let Stmt::Local(local) = statement {
+            declared.extend(bound_by(&local.pat, &local.attrs, passing));
+        }
+    }
+    declared
 }
 
 fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Binding> {
@@ -125,7 +127,11 @@ fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Bi
 }
 
 fn conditions(attributes: &[Attribute]) -> Vec<TokenStream> {
-    attributes.iter().filter_map(|attribute| condition(&attribute.meta)).collect()
+    let mut conditions = Vec::new();
+    for attribute in attributes {
+        conditions.extend(condition(&attribute.meta));
+    }
+    conditions
 }
 
 /// `cfg(P)` gives `P`, and `cfg_attr(P, cfg(Q))` gives `any(not(P), all(Q))`.
@@ -135,6 +141,10 @@ fn condition(attribute: &Meta) -> Option<TokenStream> {
         return Some(list.tokens.clone());
     }
     let parts = list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()?;
-    let (predicate, inner) = (parts.first()?, parts.iter().skip(1).filter_map(condition).collect::<Vec<_>>());
+    let (mut parts, mut inner) = (parts.iter(), Vec::new());
+    let predicate = parts.next()?;
+    for part in parts {
+        inner.extend(condition(part));
+    }
     (list.path.is_ident("cfg_attr") && !inner.is_empty()).then(|| quote!(any(not(#predicate), all(#(#inner),*))))
 }

@@ -4,10 +4,11 @@
 //! wrapper moves the arguments and should run once per call, so the loop has to go inside it.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::Expr;
 
 use super::{one_try, split_inner_attributes};
-use crate::tokens::{as_group, is_punct, is_word, keep_precedence, regroup, visible};
+use crate::tokens::{as_group, is_punct, is_word, keep_precedence, regroup, stream, visible};
 use crate::warning::Warning;
 
 pub(crate) struct Body {
@@ -57,20 +58,19 @@ impl Body {
         if !self.is_async {
             if let Some(index) = inside_tokio_main(&tokens) {
                 self.is_async = true;
-                self.warnings
-                    .extend(one_try::unless_tokio_wrote_it(&tokens[1], tokens.last().cloned().into_iter().collect()));
+                self.warnings.extend(one_try::unless_tokio_wrote_it(&tokens[1], tokens.last().to_token_stream()));
                 return Some(vec![index]);
             }
             if let Some((start, steps, after)) = inside_final_async_block(&tokens) {
                 (self.is_async, self.is_returned_future) = (true, true);
-                self.prelude = tokens[..start].iter().cloned().collect();
-                self.warnings
-                    .extend(one_try::early_returns(&self.prelude).into_iter().chain(one_try::after_the_block(&after)));
+                self.prelude = stream(&tokens[..start]);
+                self.warnings.extend(one_try::early_returns(&self.prelude));
+                self.warnings.extend(one_try::after_the_block(&after));
                 return Some(steps);
             }
         }
         if let Some((declared, index)) = self.is_returned_future.then(|| inside_async_trait(&tokens)).flatten() {
-            self.redeclarations = tokens[..declared].iter().cloned().collect();
+            self.redeclarations = stream(&tokens[..declared]);
             return Some(vec![index]);
         }
         inside_instrument(&tokens)
@@ -88,16 +88,19 @@ fn replace(group: &Group, path: &[usize], contents: TokenStream) -> TokenStream 
     if let Some(TokenTree::Group(inner)) = tokens.get_mut(*index) {
         *inner = regroup(inner, replace(inner, deeper, contents));
     }
-    keep_precedence(tokens)
+    keep_precedence(stream(&tokens))
 }
 
 /// It looks into the fragments of `macro_rules!` that may hold the attempt: blocks, and calls such as `Box::pin(…)`.
 fn children(group: &Group) -> Vec<TokenTree> {
-    let unwrap = |token: TokenTree| match as_group(&token, Delimiter::None) {
-        Some(fragment) if may_hold_attempt(fragment) => children(fragment),
-        _ => vec![token],
-    };
-    group.stream().into_iter().flat_map(unwrap).collect()
+    let mut all = Vec::new();
+    for token in group.stream() {
+        match as_group(&token, Delimiter::None) {
+            Some(fragment) if may_hold_attempt(fragment) => all.extend(children(fragment)),
+            _ => all.push(token),
+        }
+    }
+    all
 }
 
 fn may_hold_attempt(fragment: &Group) -> bool {
@@ -167,8 +170,10 @@ fn inside_instrument(tokens: &[TokenTree]) -> Option<Vec<usize>> {
         let outer = async_block_at(tokens, future + 2)?;
         let inner = children(as_group(&tokens[outer], Delimiter::Brace)?);
         let records_result = inner.iter().any(|token| crate::tokens::mentions(token.clone().into(), "event"));
-        let inner = [1, 3].into_iter().filter(|_| records_result).find_map(|start| async_block_at(&inner, start));
-        Some([outer].into_iter().chain(inner).collect())
+        Some(match async_block_at(&inner, 1).or(async_block_at(&inner, 3)) {
+            Some(inner) if records_result => vec![outer, inner],
+            _ => vec![outer],
+        })
     })
 }
 
@@ -185,6 +190,8 @@ fn after_fake_return(tokens: &[TokenTree]) -> Option<Vec<usize>> {
     }
     tokens.iter().enumerate().find_map(|(index, token)| {
         let TokenTree::Group(group) = token else { return None };
-        Some([vec![index], after_fake_return(&children(group))?].concat())
+        let mut steps = after_fake_return(&children(group))?;
+        steps.insert(0, index);
+        Some(steps)
     })
 }

@@ -4,8 +4,10 @@
 
 use proc_macro2::Ident;
 use quote::ToTokens;
-use syn::{FnArg, Lifetime, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
+use syn::punctuated::Punctuated;
+use syn::{Lifetime, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
 
+use super::output::any_predicate;
 use crate::tokens::mentions;
 use crate::walk::{Node, Visitor};
 
@@ -46,18 +48,17 @@ impl<'a> Borrows<'a> {
         let Some(declared) = generics.lifetimes().find(|parameter| parameter.lifetime.ident == *name) else {
             return true;
         };
-        let is_shared =
-            inputs.iter().filter(|input: &&FnArg| mentions(input.to_token_stream(), &name.to_string())).count() > 1;
-        let clauses =
-            generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(
-                |predicate| match predicate {
-                    WherePredicate::Lifetime(predicate) if predicate.lifetime.ident == *name => Some(&predicate.bounds),
-                    _ => None,
-                },
-            );
+        let mut users = 0;
+        for input in inputs {
+            users += usize::from(mentions(input.to_token_stream(), &name.to_string()));
+        }
         // `#[async_trait]` makes every lifetime outlive one of its own, which no result holds.
-        let is_bounded = clauses.flatten().chain(&declared.bounds).any(|bound| bound.ident != "async_trait");
-        is_shared || is_bounded || self.result.named.contains(name)
+        let any_real = |bounds: &Punctuated<Lifetime, _>| bounds.iter().any(|bound| bound.ident != "async_trait");
+        let is_bounded_later = any_predicate(
+            generics,
+            |predicate| matches!(predicate, WherePredicate::Lifetime(it) if it.lifetime.ident == *name && any_real(&it.bounds)),
+        );
+        users > 1 || any_real(&declared.bounds) || is_bounded_later || self.result.named.contains(name)
     }
 }
 

@@ -14,7 +14,9 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Error, Result, Signature, Token, Visibility};
 
 use crate::operation::{Operation, Output};
-use crate::tokens::{as_group, is_punct, is_word, keep_precedence, keep_precedence_throughout, regroup, visible};
+use crate::tokens::{
+    as_group, is_punct, is_word, keep_precedence, keep_precedence_throughout, regroup, stream, visible,
+};
 
 pub(crate) struct Function {
     pub(crate) attributes: TokenStream,
@@ -27,11 +29,11 @@ pub(crate) struct Function {
 
 impl Function {
     pub(crate) fn parse(item: TokenStream) -> Result<Self> {
-        let (mut header, block) = split_off_block(item);
+        let (tokens, block) = split_off_block(item);
         let is_attribute = |pair: &&[TokenTree]| is_punct(&pair[0], '#');
-        let attribute_tokens = 2 * header.chunks_exact(2).take_while(is_attribute).count();
-        let attributes: Vec<_> = header.drain(..attribute_tokens).collect();
-        let header = keep_precedence(header);
+        let attribute_tokens = 2 * tokens.chunks_exact(2).take_while(is_attribute).count();
+        let (attributes, header) = tokens.split_at(attribute_tokens);
+        let header = keep_precedence(stream(header));
 
         let not_a_function = "`#[retry]` goes on a function or a method; put it on each one that should be retried";
         let signature = signature
@@ -53,13 +55,7 @@ impl Function {
             bindings: arguments::bindings(&signature, &body, &Borrows::new(&signature, written)),
             name: Some(signature.ident.unraw().to_string()),
         };
-        Ok(Self {
-            has_docs: attributes.iter().any(is_doc),
-            attributes: attributes.into_iter().collect(),
-            header,
-            body,
-            operation,
-        })
+        Ok(Self { has_docs: attributes.iter().any(is_doc), attributes: stream(attributes), header, body, operation })
     }
 }
 
@@ -76,11 +72,11 @@ pub(crate) fn split_off_block(item: TokenStream) -> (Vec<TokenTree>, Option<Grou
 
 /// `{ #![allow(x)] work() }` becomes `#![allow(x)]` and `{ work() }`.
 pub(crate) fn split_inner_attributes(block: &Group) -> (TokenStream, Group) {
-    let mut tokens: Vec<_> = block.stream().into_iter().collect();
+    let tokens: Vec<_> = block.stream().into_iter().collect();
     let is_inner = |triple: &&[TokenTree]| is_punct(&triple[0], '#') && is_punct(&triple[1], '!');
     match 3 * tokens.chunks_exact(3).take_while(is_inner).count() {
         0 => (TokenStream::new(), block.clone()),
-        count => (tokens.drain(..count).collect(), regroup(block, keep_precedence(tokens))),
+        count => (stream(&tokens[..count]), regroup(block, keep_precedence(stream(&tokens[count..])))),
     }
 }
 

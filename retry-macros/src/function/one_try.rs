@@ -1,6 +1,6 @@
 //! Warns of code that stands outside the retried block, where it would silently get one try.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Expr, ExprAsync, ExprCall, Stmt};
 
@@ -32,20 +32,22 @@ pub(super) fn early_returns(prelude: &TokenStream) -> Vec<Warning> {
     if mentions(prelude.clone(), "return") {
         statements(prelude).iter_mut().for_each(|statement| returns.visit(Node::Stmt(statement)));
     }
-    let fix = "only the final async block is retried, and not this future; move the branch into that block";
-    returns.0.into_iter().map(|span| Warning::new(span, fix)).collect()
+    returns.0
 }
 
-struct Returns(Vec<Span>);
+struct Returns(Vec<Warning>);
 
 impl Visitor for Returns {
     fn visit(&mut self, node: Node<'_>) {
+        let fix = "only the final async block is retried, and not this future; move the branch into that block";
         match node {
             Node::Expr(Expr::Return(early)) if !early.expr.as_deref().is_none_or(is_settled) => {
-                self.0.push(early.return_token.span)
+                self.0.push(Warning::new(early.return_token.span, fix))
             }
             Node::Expr(Expr::Closure(_) | Expr::Async(_)) => {}
-            Node::Macro(call) => self.0.extend(mentions(call.tokens.clone(), "return").then_some(call.bang_token.span)),
+            Node::Macro(call) if mentions(call.tokens.clone(), "return") => {
+                self.0.push(Warning::new(call.bang_token.span, fix))
+            }
             _ => node.descend(self),
         }
     }

@@ -2,8 +2,9 @@
 
 use proc_macro2::{Span, TokenTree};
 use quote::ToTokens;
+use syn::punctuated::Punctuated;
 use syn::{
-    Error, GenericArgument, PathArguments, PathSegment, Result, ReturnType, Signature, Type, TypeParamBound,
+    Error, GenericArgument, Generics, PathArguments, PathSegment, Result, ReturnType, Signature, Type, TypeParamBound,
     WherePredicate,
 };
 
@@ -40,9 +41,7 @@ impl Output {
         };
         Ok((output, written))
     }
-}
 
-impl Output {
     /// `written` is `_` if the closure has no return type.
     pub(crate) fn of_closure(written: Type) -> Result<Self> {
         if is_surely_no_outcome(bare(&written)) {
@@ -52,12 +51,8 @@ impl Output {
             ));
         }
         let is_option = last_segment(&written).is_some_and(|segment| segment.ident == "Option");
-        let error = last_segment(&written).and_then(|segment| type_arguments(segment).nth(1));
-        let is_alias_that_borrows = last_segment(&written)
-            .into_iter()
-            .flat_map(arguments)
-            .any(|argument| matches!(argument, GenericArgument::Lifetime(_)) && shows_lifetime(argument));
-        let error = if is_alias_that_borrows || error.is_some_and(shows_lifetime) {
+        let error = last_segment(&written).and_then(|segment| type_argument(segment, 1));
+        let error = if last_segment(&written).is_some_and(has_lifetime_argument) || error.is_some_and(shows_lifetime) {
             ErrorType::Borrowing
         } else {
             ErrorType::Generic
@@ -81,19 +76,28 @@ fn last_segment(ty: &Type) -> Option<&PathSegment> {
     }
 }
 
-fn arguments(segment: &PathSegment) -> impl Iterator<Item = &GenericArgument> {
-    let bracketed = match &segment.arguments {
-        PathArguments::AngleBracketed(bracketed) => Some(&bracketed.args),
-        _ => None,
-    };
-    bracketed.into_iter().flatten()
+fn arguments(segment: &PathSegment) -> Vec<&GenericArgument> {
+    match &segment.arguments {
+        PathArguments::AngleBracketed(bracketed) => bracketed.args.iter().collect(),
+        _ => Vec::new(),
+    }
 }
 
-fn type_arguments(segment: &PathSegment) -> impl Iterator<Item = &Type> {
-    arguments(segment).filter_map(|argument| match argument {
-        GenericArgument::Type(ty) => Some(ty),
-        _ => None,
-    })
+fn type_argument(segment: &PathSegment, index: usize) -> Option<&Type> {
+    let mut types = Vec::new();
+    for argument in arguments(segment) {
+        if let GenericArgument::Type(ty) = argument {
+            types.push(ty);
+        }
+    }
+    types.get(index).copied()
+}
+
+/// As an alias such as `Parsed<'_, T>` has.
+fn has_lifetime_argument(segment: &PathSegment) -> bool {
+    arguments(segment)
+        .iter()
+        .any(|argument| matches!(argument, GenericArgument::Lifetime(_)) && shows_lifetime(argument))
 }
 
 /// The `T` of `impl Future<Output = T>`, `Pin<Box<dyn Future<Output = T>>>` or `BoxFuture<'_, T>`.
@@ -104,20 +108,22 @@ fn future_output(ty: &Type) -> Option<&Type> {
         _ => {
             let segment = last_segment(ty)?;
             return match segment.ident.to_string().as_str() {
-                "Pin" | "Box" => future_output(type_arguments(segment).next()?),
-                "BoxFuture" | "LocalBoxFuture" if arguments(segment).count() == 2 => type_arguments(segment).next(),
+                "Pin" | "Box" => future_output(type_argument(segment, 0)?),
+                "BoxFuture" | "LocalBoxFuture" if arguments(segment).len() == 2 => type_argument(segment, 0),
                 _ => None,
             };
         }
     };
-    let traits = bounds.iter().filter_map(|bound| match bound {
-        TypeParamBound::Trait(bound) => bound.path.segments.last(),
-        _ => None,
-    });
-    traits.flat_map(arguments).find_map(|argument| match argument {
-        GenericArgument::AssocType(associated) if associated.ident == "Output" => Some(&associated.ty),
-        _ => None,
-    })
+    for bound in bounds {
+        let TypeParamBound::Trait(bound) = bound else { continue };
+        for argument in arguments(bound.path.segments.last()?) {
+            match argument {
+                GenericArgument::AssocType(associated) if associated.ident == "Output" => return Some(&associated.ty),
+                _ => {}
+            }
+        }
+    }
+    None
 }
 
 /// Any other name may be an alias, which only rustc can judge.
@@ -131,9 +137,7 @@ fn is_surely_no_outcome(ty: &Type) -> bool {
 
 fn error_type(result: &Type, signature: &Signature) -> ErrorType {
     let Some(segment) = last_segment(result) else { return ErrorType::Generic };
-    let error = type_arguments(segment).nth(1);
-    let has_lifetime_argument =
-        arguments(segment).any(|a| matches!(a, GenericArgument::Lifetime(_)) && shows_lifetime(a));
+    let error = type_argument(segment, 1);
     // Behind an alias, any part of the type may be part of the error.
     let spelling = error.unwrap_or(result).to_token_stream();
     let is_parameter = |name: &str| mentions(spelling.clone(), name);
@@ -141,7 +145,7 @@ fn error_type(result: &Type, signature: &Signature) -> ErrorType {
         ErrorType::Static
     } else if error.is_some() && mentions(spelling.clone(), "impl") {
         ErrorType::Generic
-    } else if has_lifetime_argument || error.is_some_and(shows_lifetime) {
+    } else if has_lifetime_argument(segment) || error.is_some_and(shows_lifetime) {
         ErrorType::Borrowing
     } else if error.is_some_and(|error| last_segment(error).is_none_or(|segment| !segment.arguments.is_none()))
         || is_parameter("Self")
@@ -155,16 +159,18 @@ fn error_type(result: &Type, signature: &Signature) -> ErrorType {
 
 fn is_declared_static(ty: &Type, signature: &Signature) -> bool {
     let spelling = bare(ty).to_token_stream().to_string();
-    let parameters = signature.generics.type_params().filter(|parameter| parameter.ident == spelling);
-    let predicates = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-    let predicates = predicates.filter_map(|predicate| match predicate {
-        WherePredicate::Type(bounded) if bounded.bounded_ty.to_token_stream().to_string() == spelling => {
-            Some(&bounded.bounds)
-        }
-        _ => None,
-    });
-    let mut bounds = parameters.map(|parameter| &parameter.bounds).chain(predicates).flatten();
-    bounds.any(|bound| matches!(bound, TypeParamBound::Lifetime(lifetime) if lifetime.ident == "static"))
+    let has_static = |bounds: &Punctuated<TypeParamBound, _>| {
+        bounds.iter().any(|bound| matches!(bound, TypeParamBound::Lifetime(lifetime) if lifetime.ident == "static"))
+    };
+    signature.generics.type_params().any(|parameter| parameter.ident == spelling && has_static(&parameter.bounds))
+        || any_predicate(&signature.generics, |predicate| {
+            matches!(predicate, WherePredicate::Type(it)
+                if it.bounded_ty.to_token_stream().to_string() == spelling && has_static(&it.bounds))
+        })
+}
+
+pub(super) fn any_predicate(generics: &Generics, test: impl Fn(&WherePredicate) -> bool) -> bool {
+    generics.where_clause.as_ref().is_some_and(|clause| clause.predicates.iter().any(test))
 }
 
 /// A lifetime other than `'static`, or a reference without one.

@@ -4,10 +4,10 @@ use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Error, Expr, ExprLit, ExprUnary, Lit, LitStr, Path, Result, Token, UnOp, parenthesized, token};
+use syn::{Error, Expr, ExprLit, ExprUnary, Lit, LitStr, Path, Result, Token, UnOp, token};
 
 use super::{Hedge, Kind, Nested, OPTIONS, Options, Spec, Value, alternative, grammar};
-use crate::tokens::{keep_precedence_throughout, mentions};
+use crate::tokens::{keep_precedence_throughout, list, mentions};
 
 const LIMITER_SETTINGS: &[&str] =
     &["adaptive", "burst", "concurrency", "cost_rate", "max_queue", "queue_timeout", "rate"];
@@ -272,11 +272,6 @@ fn name_or_handle(literal: Option<Literal>, expr: Expr) -> std::result::Result<V
 }
 
 fn names(input: ParseStream<'_>) -> Result<Vec<Ident>> {
-    let content;
-    parenthesized!(content in input);
-    let names = content.parse_terminated(Ident::parse_any, Token![,]);
-    Ok(names
-        .map_err(|error| Error::new(error.span(), "expected names of arguments, separated by commas"))?
-        .into_iter()
-        .collect())
+    list(input, Ident::parse_any)
+        .map_err(|error| Error::new(error.span(), "expected names of arguments, separated by commas"))
 }
