@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-use std::ops::Bound::{Included, Unbounded};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -66,25 +64,37 @@ pub(crate) struct Overrides(Mutex<Table>);
 /// Prefixes are kept without their `*`.
 #[derive(Default)]
 struct Table {
-    names: BTreeMap<String, Patch>,
-    prefixes: BTreeMap<String, Patch>,
+    names: Sorted,
+    prefixes: Sorted,
+}
+
+/// Overrides are few and seldom change, and a tree would add to every user's build time.
+type Sorted = Vec<(String, Patch)>;
+
+/// Where the key is, or else where it belongs.
+fn search(entries: &Sorted, key: &str) -> Result<usize, usize> {
+    entries.binary_search_by(|(known, _)| known.as_str().cmp(key))
 }
 
 impl Table {
-    fn place<'a>(&mut self, pattern: &'a Pattern) -> (&mut BTreeMap<String, Patch>, &'a str) {
+    fn place<'a>(&mut self, pattern: &'a Pattern) -> (&mut Sorted, &'a str) {
         pattern.0.strip_suffix('*').map_or((&mut self.names, &pattern.0), |prefix| (&mut self.prefixes, prefix))
     }
 
     fn insert(&mut self, pattern: &Pattern, patch: Patch) {
         HAS_TIMEOUTS.fetch_or(patch.timeout.is_some(), Relaxed);
-        let (map, key) = self.place(pattern);
-        map.insert(key.to_owned(), patch);
+        let (entries, key) = self.place(pattern);
+        match search(entries, key) {
+            Ok(at) => entries[at].1 = patch,
+            Err(at) => entries.insert(at, (key.to_owned(), patch)),
+        }
     }
 
     /// No prefix that is longer than what a name shares with its neighbour in the table can match, so this visits few.
     fn longest_prefix(&self, mut name: &str) -> Option<Patch> {
         loop {
-            let (before, patch) = self.prefixes.range::<str, _>((Unbounded, Included(name))).next_back()?;
+            let at = search(&self.prefixes, name).map_or_else(|after| after.checked_sub(1), Some)?;
+            let (before, patch) = &self.prefixes[at];
             if name.starts_with(before.as_str()) {
                 return Some(*patch);
             }
@@ -100,8 +110,8 @@ impl Overrides {
 
     pub(crate) fn remove(&self, pattern: &Pattern) -> bool {
         let mut table = lock(&self.0);
-        let (map, key) = table.place(pattern);
-        map.remove(key).is_some()
+        let (entries, key) = table.place(pattern);
+        search(entries, key).map(|at| entries.remove(at)).is_ok()
     }
 
     /// In one step, so that no call finds the table half filled.
@@ -114,7 +124,7 @@ impl Overrides {
     /// With whether it is for this very name.
     fn find(&self, function: &str) -> Option<(Patch, bool)> {
         let table = lock(&self.0);
-        let exact = table.names.get(function).map(|patch| (*patch, true));
+        let exact = search(&table.names, function).ok().map(|at| (table.names[at].1, true));
         exact.or_else(|| Some((table.longest_prefix(function)?, false)))
     }
 
