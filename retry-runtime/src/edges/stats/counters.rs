@@ -73,6 +73,7 @@ impl Counters {
         recent.push_back(failure);
     }
 
+    #[inline]
     pub(super) fn read(&self) -> FunctionStats {
         let recovered = self.recovered_calls.load(Relaxed);
         let retried = self.retried_calls.load(Relaxed);
@@ -87,7 +88,7 @@ impl Counters {
             }
         }
         let ran = calls.saturating_sub(self.never_ran.load(Relaxed));
-        let [hedges_won, hedges_lost, hedges_skipped] = self.hedges.each_ref().map(|count| count.load(Relaxed));
+        let hedges = |outcome: HedgeOutcome| self.hedges[outcome as usize].load(Relaxed);
         FunctionStats {
             name: self.name,
             calls,
@@ -98,9 +99,9 @@ impl Counters {
             recovered,
             retried_share: share(retried, calls),
             recovered_share: share(recovered, retried),
-            hedges_won,
-            hedges_lost,
-            hedges_skipped,
+            hedges_won: hedges(HedgeOutcome::Won),
+            hedges_lost: hedges(HedgeOutcome::Lost),
+            hedges_skipped: hedges(HedgeOutcome::Skipped),
             waited: self.waited.mean_over(1).unwrap_or_default(),
             mean_latency_without_retries: self.time_without_retries.mean_over(ran.saturating_sub(retried)),
             mean_latency_with_retries: self.time_with_retries.mean_over(retried),

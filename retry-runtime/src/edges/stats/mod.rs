@@ -15,6 +15,8 @@
 //! assert_eq!(snapshot.function("load").unwrap().attempts, 3);
 //! ```
 
+// What reads and prints the figures is `#[inline]`, so that only a program that does so compiles it.
+
 mod counters;
 mod snapshot;
 mod table;
@@ -54,6 +56,7 @@ pub fn enable() {
 /// assert_eq!(stats::snapshot().breakers[0].openings, 1);
 /// ```
 #[must_use]
+#[inline]
 pub fn snapshot() -> Snapshot {
     Snapshot {
         functions: FUNCTIONS.all().iter().map(|counters| counters.read()).collect(),

@@ -7,6 +7,7 @@ use super::{BreakerStats, FailedAttempt, FunctionStats, LimiterStats, Snapshot};
 use crate::classify::text::{escaped, is_control};
 
 impl fmt::Display for Snapshot {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut functions = Table::new(&FUNCTION_HEADINGS);
         let mut hedges = Table::new(&["hedges of", "won", "lost", "skipped"]);
@@ -55,6 +56,7 @@ const FUNCTION_HEADINGS: [&str; 10] = [
     "failures",
 ];
 
+#[inline]
 fn function_row(function: &FunctionStats) -> [String; 10] {
     let percent = |share: Option<f64>| share.map_or_else(|| "-".to_owned(), |share| format!("{:.1}%", share * 100.0));
     let failures: Vec<_> = function.failures.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
@@ -72,6 +74,7 @@ fn function_row(function: &FunctionStats) -> [String; 10] {
     ]
 }
 
+#[inline]
 fn failure_row(function: &str, failure: &FailedAttempt) -> [String; 5] {
     // humantime only prints the years from 1970 to 9999.
     let last_printable = SystemTime::UNIX_EPOCH + Duration::from_secs(253_402_300_799);
