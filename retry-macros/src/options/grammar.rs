@@ -172,20 +172,27 @@ fn ambiguity(text: &str, lower: &str) -> Option<String> {
     if text.starts_with('-') {
         return Some("a duration cannot be negative; remove the `-`".to_owned());
     }
-    if joins_digits(text, ",") {
+    if joins_digits(text, |c| c == ',') {
         let (decimal, whole) = (text.replace(',', "."), text.replace(',', ""));
         return Some(format!("a comma in a number is ambiguous; write \"{decimal}\" or \"{whole}\""));
     }
-    if joins_digits(&text.split_whitespace().collect::<Vec<_>>().join(" "), " ") {
+    if joins_digits(text, char::is_whitespace) {
         return Some("two numbers have no unit between them; give each a unit, or remove the space".to_owned());
     }
     None
 }
 
-fn joins_digits(text: &str, separator: &str) -> bool {
-    let is_digit = |c: char| c.is_ascii_digit();
-    text.match_indices(separator)
-        .any(|(at, _)| text[..at].ends_with(is_digit) && text[at + separator.len()..].starts_with(is_digit))
+/// Whether two digits have nothing between them but one or more of what `is_separator` accepts.
+fn joins_digits(text: &str, is_separator: fn(char) -> bool) -> bool {
+    let (mut follows_digit, mut is_separated) = (false, false);
+    for c in text.chars() {
+        if c.is_ascii_digit() && follows_digit && is_separated {
+            return true;
+        }
+        is_separated = is_separator(c);
+        follows_digit = c.is_ascii_digit() || follows_digit && is_separated;
+    }
+    false
 }
 
 fn backoff(text: &str) -> Result<Backoff, String> {

@@ -15,7 +15,7 @@ use super::{AttemptNotes, Call, RunningAttempt};
 use crate::classify::report::Report;
 use crate::errors::TimedOut;
 use crate::events::publish::{self, HedgeOutcome};
-use crate::platform::clock::{self, Moment};
+use crate::platform::clock::{self, Moment, sooner};
 use crate::platform::timer::{self, Timer};
 
 pin_project! {
@@ -217,8 +217,8 @@ impl<'call> Course<'call> {
     }
 
     fn poll_alarm(&mut self, cx: &mut Context<'_>) -> Poll<Due> {
-        let cutoffs = [self.first.as_ref().and_then(|r| r.cutoff), self.hedge.as_ref().and_then(|r| r.cutoff)];
-        let Some(due) = cutoffs.into_iter().chain([self.hedge_due]).flatten().min() else { return Poll::Pending };
+        let cutoff = sooner(self.first.as_ref().and_then(|r| r.cutoff), self.hedge.as_ref().and_then(|r| r.cutoff));
+        let Some(due) = sooner(cutoff, self.hedge_due) else { return Poll::Pending };
         // The clock is asked first: an attempt that never lets its task rest would starve the timer.
         let now = clock::now();
         if now < due {

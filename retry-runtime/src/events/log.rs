@@ -67,10 +67,8 @@ fn sources(subject: &Subject<'_>, attempt: u32) {
 impl<'a> Subject<'a> {
     /// The chain starts with the error itself, unless its type hides that.
     fn sources(&self) -> impl Iterator<Item = Link<'a>> {
-        let chain = self.error.and_then(|error| error.chain.map(|head| (head, error.is_head_of_chain)));
-        chain.into_iter().flat_map(|(head, is_itself)| {
-            std::iter::successors(Some(head), |link| link.source()).take(MOST_LINKS).skip(is_itself.into())
-        })
+        let (head, is_itself) = self.error.map_or((None, false), |error| (error.chain, error.is_head_of_chain));
+        std::iter::successors(head, |link| link.source()).take(MOST_LINKS).skip(is_itself.into())
     }
 }
 

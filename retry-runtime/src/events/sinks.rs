@@ -37,7 +37,8 @@ impl Function {
         match &self.name {
             Name::Given(name) => name,
             Name::Enclosing { module, item, found } => found.get_or_init(|| {
-                let function = item().rsplit("::").skip(1).find(|part| !part.starts_with('{')).unwrap_or_default();
+                let function = item().rsplit(':').skip(1).find(|part| !part.is_empty() && !part.starts_with('{'));
+                let function = function.unwrap_or_default();
                 format!("{module}::{}", function.trim_start_matches("r#"))
             }),
         }

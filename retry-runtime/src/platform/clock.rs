@@ -71,7 +71,7 @@ impl Deadline {
 }
 
 #[inline]
-pub(crate) fn sooner(a: Option<Deadline>, b: Option<Deadline>) -> Option<Deadline> {
+pub(crate) fn sooner<Time: Copy + Ord>(a: Option<Time>, b: Option<Time>) -> Option<Time> {
     a.zip(b).map_or(a.or(b), |(a, b)| Some(a.min(b)))
 }
 

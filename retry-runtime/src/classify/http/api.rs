@@ -18,16 +18,18 @@ pub(super) struct ApiHeaders(pub(super) [Option<Box<str>>; NAMES.len()]);
 impl ApiHeaders {
     /// `standard` is the hint of `Retry-After`.
     pub(super) fn hint(&self, standard: Option<Duration>, date: Option<&str>) -> Option<Duration> {
-        let [millis, remaining, reset, ..] =
-            self.0.each_ref().map(|value| retry_after::seconds(value.as_ref()?.trim()));
-        let reset = reset.filter(|_| remaining.is_some_and(|remaining| remaining.is_zero()));
-        let hints = [millis.map(|millis| millis / 1000), standard, reset.and_then(|reset| until(reset, date))];
-        hints.into_iter().flatten().find(|hint| *hint < ABSURD)
+        let [millis, remaining, reset, ..] = &self.0;
+        let number = |value: &Option<Box<str>>| retry_after::seconds(value.as_ref()?.trim());
+        let sane = |hint: Option<Duration>| hint.filter(|hint| *hint < ABSURD);
+        let reset = number(reset).filter(|_| number(remaining) == Some(Duration::ZERO));
+        let millis = number(millis).map(|millis| millis / 1000);
+        sane(millis).or(sane(standard)).or(sane(reset.and_then(|reset| until(reset, date))))
     }
 
     pub(super) fn should_retry(&self) -> Option<bool> {
         let [.., common, stripe] = &self.0;
-        [common, stripe].into_iter().flatten().find_map(|value| value.trim().to_ascii_lowercase().parse().ok())
+        let read = |value: &Option<Box<str>>| value.as_ref()?.trim().to_ascii_lowercase().parse().ok();
+        read(common).or(read(stripe))
     }
 }
 

@@ -7,17 +7,25 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 
 pub(crate) fn pairs(text: &str) -> Result<Vec<Pair>, SettingsError> {
     check_length(text)?;
-    let lines = unquote(text.trim_start_matches(BYTE_ORDER_MARK)).split(['\n', '\r']);
-    let items = lines.flat_map(split_at_commas).filter(|item| !item.trim().is_empty());
-    items.map(pair).collect()
+    let text = unquote(text.trim_start_matches(BYTE_ORDER_MARK));
+    let (mut pairs, mut start) = (Vec::new(), 0);
+    for end in 0..=text.len() {
+        if ends_item(text.as_bytes(), end) {
+            let item = &text[std::mem::replace(&mut start, end + 1)..end];
+            if !item.trim().is_empty() {
+                pairs.push(pair(item)?);
+            }
+        }
+    }
+    Ok(pairs)
 }
 
 /// A comma between two digits stays in its value, where it is refused with a better message than a stray item gets.
-fn split_at_commas(line: &str) -> impl Iterator<Item = &str> {
-    let is_digit = |c: char| c.is_ascii_digit();
-    let commas = line.match_indices(',').map(|(at, _)| at);
-    let ends = commas.filter(move |at| !(line[..*at].ends_with(is_digit) && line[at + 1..].starts_with(is_digit)));
-    ends.chain([line.len()]).scan(0, |start, end| Some(&line[std::mem::replace(start, end + 1)..end]))
+fn ends_item(text: &[u8], at: usize) -> bool {
+    match text.split_at(at) {
+        ([.., b'0'..=b'9'], [b',', b'0'..=b'9', ..]) => false,
+        (_, rest) => matches!(rest, [] | [b',' | b'\n' | b'\r', ..]),
+    }
 }
 
 fn pair(item: &str) -> Result<Pair, SettingsError> {

@@ -48,7 +48,7 @@ pub(super) struct Keys {
 impl Keys {
     pub(super) fn new() -> Self {
         Self {
-            queues: std::array::from_fn(|_| LruCache::unbounded()),
+            queues: [LruCache::unbounded(), LruCache::unbounded(), LruCache::unbounded()],
             uses: 0,
             newcomers: Vec::new(),
             evicted: LruCache::unbounded(),

@@ -153,7 +153,8 @@ impl LimiterConfig {
     }
 
     pub(super) fn with_share(self, millionths: u32) -> Self {
-        let [rate, cost_rate] = [self.rate, self.cost_rate].map(|rate| rate.map(|rate| Rate { millionths, ..rate }));
+        let shared = |rate| Rate { millionths, ..rate };
+        let (rate, cost_rate) = (self.rate.map(shared), self.cost_rate.map(shared));
         Self { rate, cost_rate, ..self }
     }
 

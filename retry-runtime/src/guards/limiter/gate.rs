@@ -14,7 +14,7 @@ use super::pace::Pace;
 use super::queue::{Place, Queue, Request, Waiter};
 use super::{Bounds, Feedback, LimiterConfig};
 use crate::errors::LimitCause;
-use crate::platform::clock::Moment;
+use crate::platform::clock::{Moment, sooner};
 
 pub(super) struct Context<'a> {
     pub(super) config: &'a LimiterConfig,
@@ -151,7 +151,7 @@ impl Gate {
         }
         let opening = self.timekeepers(cx).filter(|(_, keepers)| keepers.contains(&place)).map(|(time, _)| time);
         let Some(waiter) = self.queue.get_mut(place) else { return Answer::Refused((LimitCause::FullQueue, None)) };
-        let until = opening.into_iter().chain(waiter.gives_up).min();
+        let until = sooner(opening, waiter.gives_up);
         (waiter.waker, waiter.alarm) = (waker.take(), until);
         opening.inspect(|opening| self.pace.wait_until(*opening));
         Answer::Wait(Wait { now: cx.now, until, is_for_time: opening.is_some() })
@@ -299,7 +299,7 @@ impl Gate {
 
     fn gives_up(&self, request: &Request, cx: &Context<'_>) -> Option<Moment> {
         let by_queue_timeout = cx.config.queue_timeout.map(|longest| request.since.plus(longest));
-        by_queue_timeout.into_iter().chain(self.last_start(request, cx)).min()
+        sooner(by_queue_timeout, self.last_start(request, cx))
     }
 }
 

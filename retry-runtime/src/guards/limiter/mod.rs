@@ -291,7 +291,7 @@ impl Limiter {
 }
 
 fn difference(new: LimiterGauges, old: LimiterGauges) -> LimiterGauges {
-    std::array::from_fn(|at| new[at] - old[at])
+    [new[0] - old[0], new[1] - old[1], new[2] - old[2]]
 }
 
 /// Its share of the gauges goes with it.

@@ -153,7 +153,7 @@ impl State {
     }
 
     pub(super) fn gauges(&self) -> LimiterGauges {
-        [self.concurrency().unwrap_or(0), self.totals.in_flight, self.totals.waiting].map(|count| count as i128)
+        [self.concurrency().unwrap_or(0) as i128, self.totals.in_flight as i128, self.totals.waiting as i128]
     }
 }
 
