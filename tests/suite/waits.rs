@@ -145,3 +145,18 @@ fn forked_processes_draw_different_waits() {
     draws[1..].iter_mut().for_each(|child| reader.read_exact(child).unwrap());
     assert_eq!(HashSet::from(draws).len(), 3);
 }
+
+/// Users' tests pin these waits. The longest range is the likeliest to need a second draw.
+#[test]
+fn a_seed_gives_the_waits_of_the_first_release_which_drew_them_with_rand() {
+    let longest = secs(30 * 24 * 60 * 60);
+    let policy = Policy::new().max(1_000).backoff(Backoff::Constant).base(longest).cap(longest);
+    let nanos = longest.as_nanos() as u64;
+    for seed in (0..100).chain([u64::MAX]) {
+        for (jitter, shortest) in [(Jitter::Full, 0), (Jitter::Equal, nanos / 2)] {
+            let mut rng = rng(seed);
+            let drawn = (0..1_000).map(|_| Duration::from_nanos(rng.random_range(shortest..=nanos)));
+            assert!(policy.jitter(jitter).waits_with_seed(seed).eq(drawn), "{jitter:?}, seed {seed}");
+        }
+    }
+}

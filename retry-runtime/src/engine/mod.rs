@@ -7,6 +7,7 @@
 
 mod decision;
 pub(crate) mod policy;
+pub(crate) mod random;
 mod reason;
 mod verdict;
 mod waits;

@@ -5,20 +5,18 @@ use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{Rng, SeedableRng};
-
 use super::clock::Moment;
 use super::host;
 use super::switches::Switch;
 use super::sync::lock;
 use super::virtual_clock::VirtualClock;
+use crate::engine::random::Random;
 
 pub(crate) struct Environment {
     pub(crate) clock: Arc<VirtualClock>,
     /// Set if time is left to the executor. The virtual clock then only holds what was added by hand.
     executor: Option<ExecutorClock>,
-    rng: Mutex<Xoshiro256PlusPlus>,
+    random: Mutex<Random>,
     locals: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
@@ -46,7 +44,7 @@ impl Environment {
         Arc::new(Self {
             clock: Arc::default(),
             executor: uses_executor_clock.then(ExecutorClock::start),
-            rng: Mutex::new(Xoshiro256PlusPlus::seed_from_u64(seed)),
+            random: Mutex::new(Random::new(seed)),
             locals: Mutex::default(),
         })
     }
@@ -74,7 +72,7 @@ impl Environment {
     }
 
     pub(super) fn random(&self) -> u64 {
-        lock(&self.rng).next_u64()
+        lock(&self.random).next()
     }
 
     /// This sandbox's own `T`, which is how a later layer keeps its state apart.

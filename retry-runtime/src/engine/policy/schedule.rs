@@ -2,22 +2,20 @@
 
 use core::time::Duration;
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
-
 use super::{Backoff, Jitter, MILLION, Policy, nanos};
+use crate::engine::random::Random;
 
 /// What one call remembers between waits. The policy comes with each question, as an override may change it mid-call.
 #[derive(Clone, Debug)]
 pub(crate) struct Schedule {
     pub(crate) retries: u32,
     previous: u64,
-    rng: Xoshiro256PlusPlus,
+    random: Random,
 }
 
 impl Schedule {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { retries: 0, previous: 0, rng: Xoshiro256PlusPlus::seed_from_u64(seed) }
+        Self { retries: 0, previous: 0, random: Random::new(seed) }
     }
 
     pub(crate) fn start_over(&mut self) {
@@ -35,7 +33,7 @@ impl Schedule {
             Jitter::Spread(below, above) => spread(plain, below, above, cap),
         };
         self.retries = self.retries.saturating_add(1);
-        self.previous = self.rng.random_range(low..=high).min(cap);
+        self.previous = self.random.between(low, high).min(cap);
         Duration::from_nanos(self.previous)
     }
 
@@ -47,7 +45,7 @@ impl Schedule {
         }
         let most = nanos(policy.longest_hint().saturating_sub(wait).max(hint / 100).min(room));
         // A draw that is too long wraps around, since cutting it off would pile the callers up on the limit.
-        Duration::from_nanos(self.rng.random_range(0..=nanos(hint) / 10) % (most + 1))
+        Duration::from_nanos(self.random.between(0, nanos(hint) / 10) % (most + 1))
     }
 }
 
