@@ -37,7 +37,6 @@ impl Expansion<'_> {
                 }
             }
             (true, true) => code!(__call.run(__running.framed_async(#body)).await),
-            (true, false) if self.has_one_await() => code!(__call.wait_and_run(#body).await),
             (true, false) => code!(__call.run(#body).await),
             (false, true) => code!(__running.framed(#body)),
             (false, false) => code!(#private::run(#body)),

@@ -62,13 +62,7 @@ impl Call {
         !self.state.is_idle()
     }
 
-    /// Like [`run`](Self::run), but the wait that a failure has set comes first.
-    #[inline(always)]
-    pub fn wait_and_run<F: Future>(&mut self, attempt: F) -> WaitAndRun<'_, F> {
-        WaitAndRun { attempt, state: &mut self.state }
-    }
-
-    /// Wraps the future of an attempt.
+    /// Wraps the future of an attempt. The wait that a failure has set comes first, unless that was awaited apart.
     #[inline(always)]
     pub fn run<F: Future>(&mut self, attempt: F) -> Run<'_, F> {
         Run { attempt, state: &mut self.state }
@@ -193,24 +187,6 @@ pin_project_lite::pin_project! {
 }
 
 impl<F: Future> Future for Run<'_, F> {
-    type Output = F::Output;
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        this.state.track_suspension(|_| this.attempt.poll(cx))
-    }
-}
-
-pin_project_lite::pin_project! {
-    pub struct WaitAndRun<'a, F> {
-        #[pin]
-        attempt: F,
-        state: &'a mut State,
-    }
-}
-
-impl<F: Future> Future for WaitAndRun<'_, F> {
     type Output = F::Output;
 
     #[inline(always)]
