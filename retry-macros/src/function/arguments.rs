@@ -12,16 +12,34 @@ use crate::operation::{Binding, Passing};
 use crate::tokens::{mentions, statements};
 use crate::walk::{Node, Visitor};
 
-pub(super) fn bindings(signature: &Signature, body: &Body, borrows: &Borrows<'_>) -> Vec<Binding> {
+/// One for each input of the signature.
+pub(super) fn passings(signature: &Signature, borrows: &Borrows<'_>) -> Vec<Passing> {
+    let passing = |input: &FnArg| match input {
+        FnArg::Typed(argument) => passing_of(&argument.ty, false, borrows),
+        FnArg::Receiver(Receiver { kind: ReceiverKind::Typed(_, ty), .. }) => passing_of(ty, true, borrows),
+        FnArg::Receiver(Receiver { kind: ReceiverKind::Reference(_, lifetime, Some(_)), .. }) => {
+            Passing::MutableReference { may_be_returned: borrows.may_return(lifetime.as_ref(), true) }
+        }
+        FnArg::Receiver(_) => Passing::Value,
+    };
+    signature.inputs.iter().map(passing).collect()
+}
+
+pub(super) fn bindings(signature: &mut Signature, passings: &[Passing], body: &Body) -> Vec<Binding> {
     let mut bindings = Vec::new();
-    for input in &signature.inputs {
+    for (input, &passing) in signature.inputs.iter_mut().zip(passings) {
         match input {
-            FnArg::Receiver(receiver) => bindings.push(receiver_binding(receiver, borrows)),
+            FnArg::Receiver(Receiver { self_token, mutability, attrs, .. }) => {
+                let name = Ident::new("self", self_token.span);
+                bindings.push(Binding {
+                    is_receiver: true,
+                    ..binding(name, mutability.take(), passing, conditions(attrs))
+                });
+            }
             FnArg::Typed(argument) => {
-                let passing = passing_of(&argument.ty, false, borrows);
                 let is_whole = matches!(*argument.pat, Pat::Ident(_));
                 let mut bound =
-                    bound_by(&argument.pat, &argument.attrs, if is_whole { passing } else { Passing::Value });
+                    bound_by(&mut argument.pat, &argument.attrs, if is_whole { passing } else { Passing::Value });
                 bound.iter_mut().for_each(|binding| binding.is_ref_mut &= passing == Passing::Value);
                 bindings.extend(bound);
             }
@@ -62,18 +80,6 @@ fn binding(name: Ident, mutability: Option<Token![mut]>, passing: Passing, condi
     Binding { name, mutability, is_ref_mut: false, passing, is_receiver: false, may_be_unused: false, conditions }
 }
 
-fn receiver_binding(receiver: &Receiver, borrows: &Borrows<'_>) -> Binding {
-    let passing = match &receiver.kind {
-        ReceiverKind::Reference(_, lifetime, Some(_)) => {
-            Passing::MutableReference { may_be_returned: borrows.may_return(lifetime.as_ref(), true) }
-        }
-        ReceiverKind::Typed(_, ty) => passing_of(ty, true, borrows),
-        _ => Passing::Value,
-    };
-    let name = Ident::new("self", receiver.self_token.span);
-    Binding { is_receiver: true, ..binding(name, receiver.mutability, passing, conditions(&receiver.attrs)) }
-}
-
 fn passing_of(ty: &Type, is_receiver: bool, borrows: &Borrows<'_>) -> Passing {
     match bare(ty) {
         Type::Reference(reference) if reference.mutability.is_some() => {
@@ -85,15 +91,15 @@ fn passing_of(ty: &Type, is_receiver: bool, borrows: &Borrows<'_>) -> Passing {
 
 fn declared_in(tokens: &TokenStream, passing: Passing) -> Vec<Binding> {
     let mut declared = Vec::new();
-    for statement in &statements(tokens) {
+    for statement in &mut statements(tokens) {
         if let Stmt::Local(local) = statement {
-            declared.extend(bound_by(&local.pat, &local.attrs, passing));
+            declared.extend(bound_by(&mut local.pat, &local.attrs, passing));
         }
     }
     declared
 }
 
-fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Binding> {
+fn bound_by(pattern: &mut Pat, attributes: &[Attribute], passing: Passing) -> Vec<Binding> {
     struct Names {
         found: Vec<Binding>,
         passing: Passing,
@@ -108,7 +114,7 @@ fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Bi
                     is_ref_mut: by_ref.is_some() && mutability.is_some(),
                     ..binding(
                         ident.clone(),
-                        mutability.filter(|_| by_ref.is_none()),
+                        mutability.as_ref().filter(|_| by_ref.is_none()).map(|keyword| Token![mut](keyword.span)),
                         self.passing,
                         self.conditions.clone(),
                     )
@@ -122,7 +128,7 @@ fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Bi
     }
 
     let mut names = Names { found: Vec::new(), passing, conditions: conditions(attributes) };
-    names.visit(Node::Pat(&mut pattern.clone()));
+    names.visit(Node::Pat(pattern));
     names.found
 }
 

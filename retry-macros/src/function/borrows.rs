@@ -7,13 +7,13 @@ use quote::ToTokens;
 use syn::punctuated::Punctuated;
 use syn::{Lifetime, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
 
-use super::output::any_predicate;
+use super::output::{any_predicate, copy};
 use crate::tokens::mentions;
 use crate::walk::{Node, Visitor};
 
 pub(super) struct Borrows<'a> {
     signature: &'a Signature,
-    result: Lifetimes,
+    result: &'a Type,
 }
 
 #[derive(Default)]
@@ -25,24 +25,26 @@ struct Lifetimes {
 }
 
 impl<'a> Borrows<'a> {
-    pub(super) fn new(signature: &'a Signature, result: &Type) -> Self {
-        let mut lifetimes = Lifetimes::default();
-        lifetimes.visit(Node::Type(&mut result.clone()));
-        Self { signature, result: lifetimes }
+    pub(super) fn new(signature: &'a Signature, result: &'a Type) -> Self {
+        Self { signature, result }
     }
 
     pub(super) fn may_return(&self, lifetime: Option<&Lifetime>, is_receiver: bool) -> bool {
-        let elides_to_it = self.result.has_elided && (is_receiver || !self.has_borrowed_receiver());
+        let mut result = Lifetimes::default();
+        result.visit(Node::Type(&mut copy(self.result)));
+        let elides_to_it = result.has_elided && (is_receiver || !self.has_borrowed_receiver());
         let named = lifetime.map(|lifetime| &lifetime.ident).filter(|name| *name != "_");
-        let shows_any = self.result.has_elided || !self.result.named.is_empty();
-        self.result.may_hide_any || elides_to_it || shows_any && named.is_some_and(|name| self.may_outlive_result(name))
+        let shows_any = result.has_elided || !result.named.is_empty();
+        result.may_hide_any
+            || elides_to_it
+            || shows_any && named.is_some_and(|name| result.named.contains(name) || self.may_be_bounded(name))
     }
 
     fn has_borrowed_receiver(&self) -> bool {
         self.signature.receiver().is_some_and(|receiver| matches!(receiver.kind, ReceiverKind::Reference(..)))
     }
 
-    fn may_outlive_result(&self, name: &Ident) -> bool {
+    fn may_be_bounded(&self, name: &Ident) -> bool {
         let Signature { generics, inputs, .. } = self.signature;
         // A lifetime of the `impl` block, or one that other arguments share, may have bounds that do not show here.
         let Some(declared) = generics.lifetimes().find(|parameter| parameter.lifetime.ident == *name) else {
@@ -58,7 +60,7 @@ impl<'a> Borrows<'a> {
             generics,
             |predicate| matches!(predicate, WherePredicate::Lifetime(it) if it.lifetime.ident == *name && any_real(&it.bounds)),
         );
-        users > 1 || any_real(&declared.bounds) || is_bounded_later || self.result.named.contains(name)
+        users > 1 || any_real(&declared.bounds) || is_bounded_later
     }
 }
 

@@ -36,10 +36,10 @@ impl Function {
         let header = keep_precedence(stream(header));
 
         let not_a_function = "`#[retry]` goes on a function or a method; put it on each one that should be retried";
-        let signature = signature
+        let mut signature = signature
             .parse2(keep_precedence_throughout(header.clone()))
             .map_err(|_| Error::new(Span::call_site(), not_a_function))?;
-        if let Some(keyword) = signature.constness {
+        if let Some(keyword) = &signature.constness {
             return Err(Error::new(keyword.span, "a `const fn` cannot wait between attempts; remove `const`"));
         }
         let Some(block) = block else {
@@ -48,11 +48,12 @@ impl Function {
         };
         let body = Body::locate(&block, signature.asyncness.is_some());
         let (output, written) = Output::of(&signature, body.is_returned_future)?;
+        let passings = arguments::passings(&signature, &Borrows::new(&signature, written));
         let operation = Operation {
             body: body.attempt.clone(),
             is_async: body.is_async,
             output,
-            bindings: arguments::bindings(&signature, &body, &Borrows::new(&signature, written)),
+            bindings: arguments::bindings(&mut signature, &passings, &body),
             name: Some(signature.ident.unraw().to_string()),
         };
         Ok(Self { has_docs: attributes.iter().any(is_doc), attributes: stream(attributes), header, body, operation })

@@ -31,8 +31,11 @@ impl Output {
         if is_surely_no_outcome(written) {
             return Err(Error::new_spanned(written, format!("{NEEDS_OUTCOME}; wrap this type in one")));
         }
-        let mut ty = written.clone();
-        InferOpaqueTypes.visit(Node::Type(&mut ty));
+        let mut ty = Type::Verbatim(written.to_token_stream());
+        if mentions(ty.to_token_stream(), "impl") {
+            ty = copy(written);
+            InferOpaqueTypes.visit(Node::Type(&mut ty));
+        }
         let output = Self {
             ty,
             is_future_alias,
@@ -59,6 +62,11 @@ impl Output {
         };
         Ok(Self { ty: written, is_future_alias: false, is_option, error })
     }
+}
+
+/// syn's own `Clone` would add to every user's build time, and few functions need a copy.
+pub(super) fn copy(ty: &Type) -> Type {
+    syn::parse2(ty.to_token_stream()).unwrap_or_else(|_| Type::Verbatim(ty.to_token_stream()))
 }
 
 pub(super) fn bare(ty: &Type) -> &Type {

@@ -161,7 +161,7 @@ impl Literal {
         let number = |digits: &str, suffix: &str| Self::Number { digits: digits.to_owned(), suffix: suffix.to_owned() };
         match expr {
             Expr::Lit(ExprLit { lit, .. }) => Some(match lit {
-                Lit::Str(string) => Self::String(string.clone()),
+                Lit::Str(string) => Self::String(LitStr::new(&string.value(), string.span())),
                 Lit::Bool(value) => Self::Bool(value.value),
                 Lit::Int(int) => number(int.base10_digits(), int.suffix()),
                 Lit::Float(float) => number(float.base10_digits(), float.suffix()),
