@@ -2,10 +2,10 @@
 """CPU seconds for `cargo check` of 500 annotated functions, and for a cold build of a hello-world."""
 
 import os
-import resource
 import statistics
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 RUNTIME = Path(__file__).resolve().parent.parent / "retry-runtime"
@@ -22,14 +22,12 @@ BODY = """fn call_{number}(path: &str, limit: usize) -> std::io::Result<usize> {
 
 
 def cpu_seconds(crate: Path, *arguments: str) -> float:
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    before = used()
     environment = {**os.environ, "CARGO_INCREMENTAL": "0", "CARGO_TARGET_DIR": str(crate / "target")}
-    subprocess.run(["cargo", *arguments, "--quiet"], cwd=crate, env=environment, check=True)
-    return used() - before
+    cargo = subprocess.Popen(["cargo", *arguments, "--quiet"], cwd=crate, env=environment)
+    _, status, usage = os.wait4(cargo.pid, 0)
+    if status:
+        raise SystemExit(f"`cargo {arguments[0]}` failed for {crate.name}")
+    return usage.ru_utime + usage.ru_stime
 
 
 def write_program(crate: Path, library: str, functions: int) -> None:
@@ -53,14 +51,15 @@ def check(crate: Path, library: str) -> float:
     return cpu_seconds(crate, "check")
 
 
-with tempfile.TemporaryDirectory() as folder:
-    for title, measure, runs in [("cold build", cold_build, 3), ("check of 500 functions", check, 9)]:
+# Both run at once on one core, so that they meet the same noise.
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+    crates = [Path(folder, name) for name in LIBRARIES]
+    for title, measure, runs in [("cold build", cold_build, 5), ("check of 500 functions", check, 9)]:
         if measure is check:
             # The first also checks the dependencies.
-            for name in LIBRARIES:
-                check(Path(folder, name), name)
-        # Taking turns spreads any noise over both.
-        rounds = [[measure(Path(folder, name), name) for name in LIBRARIES] for _ in range(runs)]
+            list(pool.map(check, crates, LIBRARIES))
+        rounds = [list(pool.map(measure, crates, LIBRARIES)) for _ in range(runs)]
         medians = map(statistics.median, zip(*rounds))
         print(f"{title}: " + ", ".join(f"{name} {median:.2f} s" for name, median in zip(LIBRARIES, medians)))
         ratios = sorted(ours / theirs for ours, theirs in rounds)
