@@ -14,7 +14,10 @@ impl Expansion<'_> {
         let Self { private, options, .. } = self;
         let or_judged = |hook: TokenStream, answer| if options.has("hedge") { answer } else { hook };
         let (running, done) = (self.if_options(code!(&mut __running)), self.finish(code!(__result), code!(false)));
-        let succeed = code!({ __call.succeeded(#running); #done });
+        let succeed = match options.needs(Need::Options) {
+            true => code!({ __call.succeeded(&mut __running); #done }),
+            false => code!({ __call.succeeded_plainly(); #done }),
+        };
         let site = self.site_reference();
         let mut values = succeed;
         if let Some(until) = self.until().map(|until| or_judged(until, code!(__judged.is_accepted()))) {
@@ -35,13 +38,13 @@ impl Expansion<'_> {
             let hook = self.hook(hook, 2);
             code!(#private::on_retry(__error, &__call.info(), #hook);)
         });
-        let split = self.split();
+        let (split, gave_up) = (self.split(), if options.has("fallback") { code!(__gave_up) } else { code!(_) });
         code! {
             match #split {
                 #values
                 #private::Err(__error) => {
                     #known
-                    if let #private::Some(__gave_up) = #failed { #give_up }
+                    if let #private::Some(#gave_up) = #failed { #give_up }
                     #on_retry
                 }
             }

@@ -69,12 +69,21 @@ impl Call {
     }
 
     #[inline(always)]
-    pub fn succeeded(&mut self, mut attempt: Option<&mut RunningAttempt<'_>>) {
-        if let Some(attempt) = &mut attempt {
-            attempt.end(Lesson::SUCCESS);
-        }
+    pub fn succeeded(&mut self, attempt: &mut RunningAttempt<'_>) {
+        attempt.end(Lesson::SUCCESS);
+        self.end_in_success(Some(attempt.options));
+    }
+
+    /// The same for a function with no options.
+    #[inline(always)]
+    pub fn succeeded_plainly(&mut self) {
+        self.end_in_success(None);
+    }
+
+    #[inline(always)]
+    fn end_in_success(&mut self, options: Option<&Options>) {
         if !self.state.is_idle() {
-            self.state.end(Reason::Success, attempt.map(|attempt| attempt.options));
+            self.state.end(Reason::Success, options);
             self.note_ended();
         }
     }

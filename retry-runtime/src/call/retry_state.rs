@@ -85,7 +85,7 @@ impl RetryState {
     /// ```
     pub fn succeeded(&mut self) {
         self.call.begin(self.site);
-        self.call.succeeded(None);
+        self.call.succeeded_plainly();
         self.attempts = 0;
     }
 

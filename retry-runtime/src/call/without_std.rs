@@ -87,7 +87,9 @@ impl Call {
         attempt
     }
 
-    pub fn succeeded(&mut self, _: Option<&mut RunningAttempt<'_>>) {}
+    pub fn succeeded(&mut self, _: &mut RunningAttempt<'_>) {}
+
+    pub fn succeeded_plainly(&mut self) {}
 
     pub fn failed<E>(
         &mut self,

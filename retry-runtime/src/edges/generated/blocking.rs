@@ -34,7 +34,7 @@ fn go_on<R: Outcome>(
     loop {
         let result = first.take().unwrap_or_else(&mut attempt);
         match result.split() {
-            Ok(_) => call.succeeded(None),
+            Ok(_) => call.succeeded_plainly(),
             Err(error) if failed(&mut call, error).is_some() => {}
             Err(_) => {
                 drop(result);
