@@ -50,6 +50,10 @@ pub(crate) fn keep_precedence(tokens: TokenStream) -> TokenStream {
 }
 
 pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
+    // Few hold a fragment, and looking is cheaper than rebuilding.
+    if !has_fragment(tokens.clone()) {
+        return tokens;
+    }
     let keep = |token| match token {
         TokenTree::Group(group) => regroup(&group, keep_precedence_throughout(group.stream())).into(),
         other => other,
@@ -57,12 +61,17 @@ pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
     map(keep_precedence(tokens), &keep)
 }
 
+fn has_fragment(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => group.delimiter() == Delimiter::None || has_fragment(group.stream()),
+        _ => false,
+    })
+}
+
 // Tokens are gathered through these two, since each type of iterator that is collected adds to every user's build time.
 
 pub(crate) fn stream(tokens: &[TokenTree]) -> TokenStream {
-    let mut stream = TokenStream::new();
-    stream.extend(tokens.to_vec());
-    stream
+    TokenStream::from_iter(tokens.to_vec())
 }
 
 fn map(tokens: TokenStream, change: &dyn Fn(TokenTree) -> TokenTree) -> TokenStream {
@@ -70,7 +79,7 @@ fn map(tokens: TokenStream, change: &dyn Fn(TokenTree) -> TokenTree) -> TokenStr
     for token in tokens {
         changed.push(change(token));
     }
-    stream(&changed)
+    TokenStream::from_iter(changed)
 }
 
 pub(crate) fn regroup(like: &Group, tokens: TokenStream) -> Group {

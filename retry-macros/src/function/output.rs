@@ -31,11 +31,9 @@ impl Output {
         if is_surely_no_outcome(written) {
             return Err(Error::new_spanned(written, format!("{NEEDS_OUTCOME}; wrap this type in one")));
         }
-        let mut ty = Type::Verbatim(written.to_token_stream());
-        if mentions(ty.to_token_stream(), "impl") {
-            ty = copy(written);
-            InferOpaqueTypes.visit(Node::Type(&mut ty));
-        }
+        let tokens = written.to_token_stream();
+        let mut ty = if mentions(tokens.clone(), "impl") { copy(written) } else { Type::Verbatim(tokens) };
+        InferOpaqueTypes.visit(Node::Type(&mut ty));
         let output = Self {
             ty,
             is_future_alias,
