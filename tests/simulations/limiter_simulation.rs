@@ -1,6 +1,6 @@
 //! A default limiter in front of overloaded and healthy services, on tokio's paused clock.
 //!
-//! `cargo test --release -p retry-tests limiter_simulation -- --include-ignored --nocapture` prints each result, also for
+//! `cargo test --release --test simulations limiter_simulation -- --include-ignored --nocapture` prints each result, also for
 //! a tenth and ten times the capacity, the latency and the load.
 
 use std::cell::{Cell, RefCell};
