@@ -3,7 +3,7 @@
 use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
-use syn::{Block, Expr, Stmt, Type};
+use syn::{Block, Expr, ExprUnary, Stmt, Type, UnOp};
 
 pub(crate) fn is_word(token: &TokenTree, word: &str) -> bool {
     matches!(token, TokenTree::Ident(ident) if ident == word)
@@ -35,18 +35,27 @@ pub(crate) fn visible(tokens: TokenStream) -> Vec<TokenTree> {
 /// rustc forgets an invisible group once a macro has handled it, and then reads `2 * $sum` as `2 * 1 + 1`. So wherever
 /// we take the user's tokens apart, such a group gets parentheses.
 pub(crate) fn keep_precedence(tokens: TokenStream) -> TokenStream {
-    let keep = |token: TokenTree| {
-        let Some(fragment) = as_group(&token, Delimiter::None).map(Group::stream) else { return token };
-        match (syn::parse2(fragment.clone()), syn::parse2(fragment.clone())) {
-            (Ok(Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_) | Expr::Reference(_) | Expr::Unary(_)), _)
-            | (Ok(Expr::Closure(_) | Expr::Struct(_)), _)
-            | (_, Ok(Type::TraitObject(_) | Type::ImplTrait(_))) => {
-                Group::new(Delimiter::Parenthesis, keep_precedence_throughout(fragment)).into()
-            }
-            _ => token,
+    let mut tokens: Vec<_> = tokens.into_iter().collect();
+    for index in 0..tokens.len() {
+        let Some(fragment) = as_group(&tokens[index], Delimiter::None).map(Group::stream) else { continue };
+        if needs_parentheses(&fragment, tokens.get(index + 1)) {
+            tokens[index] = Group::new(Delimiter::Parenthesis, keep_precedence_throughout(fragment)).into();
         }
-    };
-    map(tokens, &keep)
+    }
+    TokenStream::from_iter(tokens)
+}
+
+fn needs_parentheses(fragment: &TokenStream, next: Option<&TokenTree>) -> bool {
+    match (syn::parse2(fragment.clone()), syn::parse2(fragment.clone())) {
+        // `-1` can have none as a const argument or in a range pattern, and only a method binds tighter.
+        (Ok(Expr::Unary(ExprUnary { op: UnOp::Neg(_), expr, .. })), _) if matches!(*expr, Expr::Lit(_)) => {
+            matches!(next, Some(TokenTree::Punct(dot)) if dot.as_char() == '.' && dot.spacing() == Spacing::Alone)
+        }
+        (Ok(Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_) | Expr::Reference(_) | Expr::Unary(_)), _)
+        | (Ok(Expr::Closure(_) | Expr::Struct(_)), _)
+        | (_, Ok(Type::TraitObject(_) | Type::ImplTrait(_))) => true,
+        _ => false,
+    }
 }
 
 pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
@@ -54,11 +63,13 @@ pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
     if !has_fragment(tokens.clone()) {
         return tokens;
     }
-    let keep = |token| match token {
-        TokenTree::Group(group) => regroup(&group, keep_precedence_throughout(group.stream())).into(),
-        other => other,
-    };
-    map(keep_precedence(tokens), &keep)
+    let mut tokens: Vec<_> = keep_precedence(tokens).into_iter().collect();
+    for token in &mut tokens {
+        if let TokenTree::Group(group) = token {
+            *group = regroup(group, keep_precedence_throughout(group.stream()));
+        }
+    }
+    TokenStream::from_iter(tokens)
 }
 
 fn has_fragment(tokens: TokenStream) -> bool {
@@ -68,18 +79,8 @@ fn has_fragment(tokens: TokenStream) -> bool {
     })
 }
 
-// Tokens are gathered through these two, since each type of iterator that is collected adds to every user's build time.
-
 pub(crate) fn stream(tokens: &[TokenTree]) -> TokenStream {
     TokenStream::from_iter(tokens.to_vec())
-}
-
-fn map(tokens: TokenStream, change: &dyn Fn(TokenTree) -> TokenTree) -> TokenStream {
-    let mut changed = Vec::new();
-    for token in tokens {
-        changed.push(change(token));
-    }
-    TokenStream::from_iter(changed)
 }
 
 pub(crate) fn regroup(like: &Group, tokens: TokenStream) -> Group {
