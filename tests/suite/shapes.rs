@@ -332,3 +332,44 @@ async fn a_static_in_the_body_is_one_static() {
     let _sandbox = Sandbox::enter();
     assert_eq!((count().await, count().await), (Err(4), Err(8)));
 }
+
+#[both]
+async fn a_negative_number_from_a_macro_stays_one_number() {
+    struct Offset<const N: i32>;
+    macro_rules! define {
+        ($n:literal) => {
+            #[retry(until = |(_, size)| matches!(*size, $n..=2) && $n.abs() == 2)]
+            async fn shift(_: Offset<$n>) -> Option<(Offset<$n>, i32)> {
+                Some((Offset, $n.abs()))
+            }
+        };
+    }
+    define!(-2_i32);
+    assert_eq!(shift(Offset).await.unwrap().1, 2);
+}
+
+#[test]
+fn a_shared_borrow_of_a_mut_argument_may_leave_through_a_bound() {
+    #[retry]
+    fn by_trait<'a, 'b, T: From<&'a str>>(text: &'a mut String, other: &'b str) -> Option<(T, &'b str)> {
+        Some((T::from(text.as_str()), other))
+    }
+    #[retry]
+    fn by_clause<'a, 'b>(number: &'a mut u8) -> Option<&'b u8>
+    where
+        &'a u8: 'b,
+    {
+        Some(&*number)
+    }
+    #[retry]
+    fn for_good(number: &'static mut u8) -> Option<impl ToString + 'static> {
+        Some(&*number)
+    }
+    #[retry]
+    fn raw<'r#a>(number: &'r#a mut u8) -> Option<&'a u8> {
+        Some(&*number)
+    }
+    assert_eq!(by_trait(&mut "a".to_owned(), "b"), Some(("a", "b")));
+    assert_eq!((by_clause(&mut 1), raw(&mut 2)), (Some(&1), Some(&2)));
+    assert_eq!(for_good(Box::leak(Box::new(3))).unwrap().to_string(), "3");
+}

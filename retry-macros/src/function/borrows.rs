@@ -4,6 +4,7 @@
 
 use proc_macro2::Ident;
 use quote::ToTokens;
+use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{Lifetime, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
 
@@ -35,9 +36,12 @@ impl<'a> Borrows<'a> {
         let elides_to_it = result.has_elided && (is_receiver || !self.has_borrowed_receiver());
         let named = lifetime.map(|lifetime| &lifetime.ident).filter(|name| *name != "_");
         let shows_any = result.has_elided || !result.named.is_empty();
+        let is_forever_in_opaque =
+            named.is_some_and(|name| name == "static") && mentions(self.result.to_token_stream(), "impl");
         result.may_hide_any
             || elides_to_it
-            || shows_any && named.is_some_and(|name| result.named.contains(name) || self.may_be_bounded(name))
+            || is_forever_in_opaque
+            || shows_any && named.is_some_and(|name| result.named.contains(&name.unraw()) || self.may_be_bounded(name))
     }
 
     fn has_borrowed_receiver(&self) -> bool {
@@ -50,17 +54,26 @@ impl<'a> Borrows<'a> {
         let Some(declared) = generics.lifetimes().find(|parameter| parameter.lifetime.ident == *name) else {
             return true;
         };
+        let is_in = |tokens: &dyn ToTokens| mentions(tokens.to_token_stream(), &name.to_string());
         let mut users = 0;
         for input in inputs {
-            users += usize::from(mentions(input.to_token_stream(), &name.to_string()));
+            users += usize::from(is_in(input));
         }
         // `#[async_trait]` makes every lifetime outlive one of its own, which no result holds.
         let any_real = |bounds: &Punctuated<Lifetime, _>| bounds.iter().any(|bound| bound.ident != "async_trait");
-        let is_bounded_later = any_predicate(
-            generics,
-            |predicate| matches!(predicate, WherePredicate::Lifetime(it) if it.lifetime.ident == *name && any_real(&it.bounds)),
-        );
-        users > 1 || any_real(&declared.bounds) || is_bounded_later
+        // A `T: From<&'a str>` may hold the borrow.
+        let is_in_trait = |bounds: &Punctuated<TypeParamBound, _>| {
+            bounds.iter().any(|bound| matches!(bound, TypeParamBound::Trait(bound) if is_in(bound)))
+        };
+        let is_bounded_later = any_predicate(generics, |predicate| match predicate {
+            WherePredicate::Lifetime(it) => it.lifetime.ident == *name && any_real(&it.bounds),
+            WherePredicate::Type(it) => is_in(&it.bounded_ty) || is_in_trait(&it.bounds),
+            _ => false,
+        });
+        users > 1
+            || any_real(&declared.bounds)
+            || generics.type_params().any(|parameter| is_in_trait(&parameter.bounds))
+            || is_bounded_later
     }
 }
 
@@ -71,7 +84,7 @@ impl Visitor for Lifetimes {
         match &node {
             Node::Lifetime(Lifetime { ident, .. }) => {
                 self.has_elided |= ident == "_";
-                self.named.extend(Some(ident.clone()).filter(|name| name != "_" && name != "static"));
+                self.named.extend(Some(ident.unraw()).filter(|name| name != "_" && name != "static"));
             }
             Node::Type(Type::Reference(reference)) => self.has_elided |= reference.lifetime.is_none(),
             Node::Type(Type::ImplTrait(opaque)) => self.may_hide_any |= !opaque.bounds.iter().any(is_limit),
