@@ -69,7 +69,7 @@ struct Table {
 }
 
 /// Overrides are few and seldom change, and a tree would add to every user's build time.
-type Sorted = Vec<(String, Patch)>;
+type Sorted = Vec<(String, Box<Patch>)>;
 
 /// Where the key is, or else where it belongs.
 fn search(entries: &Sorted, key: &str) -> Result<usize, usize> {
@@ -85,8 +85,8 @@ impl Table {
         HAS_TIMEOUTS.fetch_or(patch.timeout.is_some(), Relaxed);
         let (entries, key) = self.place(pattern);
         match search(entries, key) {
-            Ok(at) => entries[at].1 = patch,
-            Err(at) => entries.insert(at, (key.to_owned(), patch)),
+            Ok(at) => *entries[at].1 = patch,
+            Err(at) => entries.insert(at, (key.to_owned(), Box::new(patch))),
         }
     }
 
@@ -96,7 +96,7 @@ impl Table {
             let at = search(&self.prefixes, name).map_or_else(|after| after.checked_sub(1), Some)?;
             let (before, patch) = &self.prefixes[at];
             if name.starts_with(before.as_str()) {
-                return Some(*patch);
+                return Some(**patch);
             }
             name = first_bytes(name, before.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count());
         }
@@ -124,7 +124,7 @@ impl Overrides {
     /// With whether it is for this very name.
     fn find(&self, function: &str) -> Option<(Patch, bool)> {
         let table = lock(&self.0);
-        let exact = search(&table.names, function).ok().map(|at| (table.names[at].1, true));
+        let exact = search(&table.names, function).ok().map(|at| (*table.names[at].1, true));
         exact.or_else(|| Some((table.longest_prefix(function)?, false)))
     }
 
