@@ -351,8 +351,8 @@ async fn a_negative_number_from_a_macro_stays_one_number() {
 #[test]
 fn a_shared_borrow_of_a_mut_argument_may_leave_through_a_bound() {
     #[retry]
-    fn by_trait<'a, 'b, T: From<&'a str>>(text: &'a mut String, other: &'b str) -> Option<(T, &'b str)> {
-        Some((T::from(text.as_str()), other))
+    fn by_trait<'a, 'b, T: From<&'a str>>(text: &'a mut str, other: &'b str) -> Option<(T, &'b str)> {
+        Some((T::from(&*text), other))
     }
     #[retry]
     fn by_clause<'a, 'b>(number: &'a mut u8) -> Option<&'b u8>
@@ -369,6 +369,12 @@ fn a_shared_borrow_of_a_mut_argument_may_leave_through_a_bound() {
     fn raw<'r#a>(number: &'r#a mut u8) -> Option<&'a u8> {
         Some(&*number)
     }
+    #[retry]
+    #[allow(mismatched_lifetime_syntaxes, reason = "the lifetime is hidden on purpose")]
+    fn hidden(bytes: &mut [u8; 2]) -> Result<std::slice::Iter<u8>, fn(&str) -> bool> {
+        Ok(bytes.iter())
+    }
+    assert_eq!(hidden(&mut [1, 2]).unwrap().count(), 2);
     assert_eq!(by_trait(&mut "a".to_owned(), "b"), Some(("a", "b")));
     assert_eq!((by_clause(&mut 1), raw(&mut 2)), (Some(&1), Some(&2)));
     assert_eq!(for_good(Box::leak(Box::new(3))).unwrap().to_string(), "3");

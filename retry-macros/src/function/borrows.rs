@@ -6,7 +6,7 @@ use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
-use syn::{Lifetime, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
+use syn::{Lifetime, PathSegment, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
 
 use super::output::{any_predicate, copy};
 use crate::tokens::mentions;
@@ -21,6 +21,10 @@ pub(super) struct Borrows<'a> {
 struct Lifetimes {
     named: Vec<Ident>,
     has_elided: bool,
+    /// What `fn(&str)` elides is its own.
+    has_elided_in_function: bool,
+    /// One such as `Iter<u8>`, which may have a lifetime that is not written.
+    has_unknown_name: bool,
     /// An `impl Trait` with neither a lifetime nor `use<…>`, or a macro.
     may_hide_any: bool,
 }
@@ -33,6 +37,8 @@ impl<'a> Borrows<'a> {
     pub(super) fn may_return(&self, lifetime: Option<&Lifetime>, is_receiver: bool) -> bool {
         let mut result = Lifetimes::default();
         result.visit(Node::Type(&mut copy(self.result)));
+        // This pair has been released as a result that may borrow.
+        result.has_elided |= result.has_elided_in_function && result.has_unknown_name;
         let elides_to_it = result.has_elided && (is_receiver || !self.has_borrowed_receiver());
         let named = lifetime.map(|lifetime| &lifetime.ident).filter(|name| *name != "_");
         let shows_any = result.has_elided || !result.named.is_empty();
@@ -88,17 +94,22 @@ impl Visitor for Lifetimes {
             }
             Node::Type(Type::Reference(reference)) => self.has_elided |= reference.lifetime.is_none(),
             Node::Type(Type::ImplTrait(opaque)) => self.may_hide_any |= !opaque.bounds.iter().any(is_limit),
+            Node::Type(Type::Path(ty)) => {
+                let is_known =
+                    |last: &PathSegment| ["Result", "Option", "Box", "Arc", "Rc"].iter().any(|name| last.ident == name);
+                self.has_unknown_name |= !ty.path.segments.last().is_some_and(is_known);
+            }
             Node::Type(Type::Macro(call)) => {
                 self.may_hide_any |= super::output::shows_lifetime(call) || mentions(call.to_token_stream(), "impl")
             }
             _ => {}
         }
-        // What `fn(&str)` elides is its own.
         let is_function = matches!(node, Node::Type(Type::FnPtr(_)) | Node::ParenthesizedGenericArguments(_));
-        let had_elided = self.has_elided;
+        let outside = (self.has_elided, self.has_unknown_name);
         node.descend(self);
         if is_function {
-            self.has_elided = had_elided;
+            self.has_elided_in_function |= self.has_elided;
+            (self.has_elided, self.has_unknown_name) = outside;
         }
     }
 }
