@@ -172,25 +172,23 @@ fn ambiguity(text: &str, lower: &str) -> Option<String> {
     if text.starts_with('-') {
         return Some("a duration cannot be negative; remove the `-`".to_owned());
     }
-    if joins_digits(text, |c| c == ',') {
+    if text.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9'])) {
         let (decimal, whole) = (text.replace(',', "."), text.replace(',', ""));
         return Some(format!("a comma in a number is ambiguous; write \"{decimal}\" or \"{whole}\""));
     }
-    if joins_digits(text, char::is_whitespace) {
+    if has_space_between_digits(text) {
         return Some("two numbers have no unit between them; give each a unit, or remove the space".to_owned());
     }
     None
 }
 
-/// Whether two digits have nothing between them but one or more of what `is_separator` accepts.
-fn joins_digits(text: &str, is_separator: fn(char) -> bool) -> bool {
-    let (mut follows_digit, mut is_separated) = (false, false);
-    for c in text.chars() {
-        if c.is_ascii_digit() && follows_digit && is_separated {
+fn has_space_between_digits(text: &str) -> bool {
+    let mut follows_digit = false;
+    for word in text.split_whitespace() {
+        if follows_digit && word.starts_with(|c: char| c.is_ascii_digit()) {
             return true;
         }
-        is_separated = is_separator(c);
-        follows_digit = c.is_ascii_digit() || follows_digit && is_separated;
+        follows_digit = word.as_bytes().last().is_some_and(u8::is_ascii_digit);
     }
     false
 }
