@@ -81,7 +81,7 @@ fn parameter(input: ParseStream<'_>) -> Result<Option<Ident>> {
 fn block(body: TokenStream) -> Group {
     match &visible(body.clone())[..] {
         [TokenTree::Group(block)] if block.delimiter() == Delimiter::Brace => block.clone(),
-        [first, ..] => braced(first.span(), keep_precedence(body)),
+        [first, ..] => braced(first.span(), keep_precedence(body.into_iter().collect())),
         [] => braced(Span::call_site(), body),
     }
 }

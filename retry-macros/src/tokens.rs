@@ -34,8 +34,7 @@ pub(crate) fn visible(tokens: TokenStream) -> Vec<TokenTree> {
 
 /// rustc forgets an invisible group once a macro has handled it, and then reads `2 * $sum` as `2 * 1 + 1`. So wherever
 /// we take the user's tokens apart, such a group gets parentheses.
-pub(crate) fn keep_precedence(tokens: TokenStream) -> TokenStream {
-    let mut tokens: Vec<_> = tokens.into_iter().collect();
+pub(crate) fn keep_precedence(mut tokens: Vec<TokenTree>) -> TokenStream {
     for index in 0..tokens.len() {
         let Some(fragment) = as_group(&tokens[index], Delimiter::None).map(Group::stream) else { continue };
         if needs_parentheses(&fragment, tokens.get(index + 1)) {
@@ -63,7 +62,7 @@ pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
     if !has_fragment(tokens.clone()) {
         return tokens;
     }
-    let mut tokens: Vec<_> = keep_precedence(tokens).into_iter().collect();
+    let mut tokens: Vec<_> = keep_precedence(tokens.into_iter().collect()).into_iter().collect();
     for token in &mut tokens {
         if let TokenTree::Group(group) = token {
             *group = regroup(group, keep_precedence_throughout(group.stream()));

@@ -88,7 +88,7 @@ fn replace(group: &Group, path: &[usize], contents: TokenStream) -> TokenStream 
     if let Some(TokenTree::Group(inner)) = tokens.get_mut(*index) {
         *inner = regroup(inner, replace(inner, deeper, contents));
     }
-    keep_precedence(stream(&tokens))
+    keep_precedence(tokens)
 }
 
 /// It looks into the fragments of `macro_rules!` that may hold the attempt: blocks, and calls such as `Box::pin(…)`.

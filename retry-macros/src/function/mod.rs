@@ -33,7 +33,7 @@ impl Function {
         let is_attribute = |pair: &&[TokenTree]| is_punct(&pair[0], '#');
         let attribute_tokens = 2 * tokens.chunks_exact(2).take_while(is_attribute).count();
         let (attributes, header) = tokens.split_at(attribute_tokens);
-        let header = keep_precedence(stream(header));
+        let header = keep_precedence(header.to_vec());
 
         let not_a_function = "`#[retry]` goes on a function or a method; put it on each one that should be retried";
         let mut signature = signature
@@ -77,7 +77,7 @@ pub(crate) fn split_inner_attributes(block: &Group) -> (TokenStream, Group) {
     let is_inner = |triple: &&[TokenTree]| is_punct(&triple[0], '#') && is_punct(&triple[1], '!');
     match 3 * tokens.chunks_exact(3).take_while(is_inner).count() {
         0 => (TokenStream::new(), block.clone()),
-        count => (stream(&tokens[..count]), regroup(block, keep_precedence(stream(&tokens[count..])))),
+        count => (stream(&tokens[..count]), regroup(block, keep_precedence(tokens[count..].to_vec()))),
     }
 }
 
