@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+use atomic_write_file::AtomicWriteFile;
 use retry_runtime::on::Transient;
 use retry_runtime::retry;
 
@@ -13,13 +14,16 @@ use retry_runtime::retry;
     println!("attempt {}: {error}; waiting {:.0?}", info.attempt(), info.wait());
 })]
 pub fn replace(path: &Path, contents: &str) -> io::Result<()> {
-    let lock = File::create(path.with_extension("lock"))?;
+    let lock = open_lock(path)?;
     lock.try_lock()?;
-    let draft = path.with_extension("draft");
-    let mut file = File::create(&draft)?;
+    let mut file = AtomicWriteFile::open(path)?;
     file.write_all(contents.as_bytes())?;
-    file.sync_all()?;
-    fs::rename(draft, path)
+    file.commit()
+}
+
+/// `state.txt` is guarded by `state.txt.lock`, which is never emptied or removed.
+fn open_lock(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(path.with_added_extension("lock"))
 }
 
 /// A missing file and a denied one are permanent, and come back at once.
@@ -29,8 +33,8 @@ pub fn load(path: &Path) -> io::Result<String> {
 }
 
 pub fn main() -> io::Result<()> {
-    if let Some(lock) = std::env::var_os("HOLD_LOCK") {
-        return hold(Path::new(&lock));
+    if let Some(path) = std::env::var_os("HOLD_LOCK") {
+        return hold(Path::new(&path));
     }
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("state.txt");
@@ -48,14 +52,13 @@ pub fn main() -> io::Result<()> {
 
 /// Starts `program`, which runs this file's `main`, and returns once it holds the lock. It lets go on `wait`.
 pub fn start_holder(program: &mut Command, path: &Path) -> io::Result<Child> {
-    let mut holder =
-        program.env("HOLD_LOCK", path.with_extension("lock")).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut holder = program.env("HOLD_LOCK", path).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     BufReader::new(holder.stderr.as_mut().expect("it is piped")).read_line(&mut String::new())?;
     Ok(holder)
 }
 
-fn hold(lock: &Path) -> io::Result<()> {
-    let lock = File::create(lock)?;
+fn hold(path: &Path) -> io::Result<()> {
+    let lock = open_lock(path)?;
     lock.lock()?;
     io::stderr().write_all(b"locked\n")?;
     io::stdin().read_to_end(&mut Vec::new()).map(drop)

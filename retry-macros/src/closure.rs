@@ -20,7 +20,7 @@ pub(crate) struct Closure {
 
 fn is_at_closure(input: ParseStream<'_>) -> bool {
     let is_option = input.peek2(Token![=]) && !input.peek2(Token![==]);
-    let is_list = || input.fork().parse::<Ident>().is_ok_and(|key| key == "clone" || key == "keep");
+    let is_list = || input.fork().parse::<Ident>().is_ok_and(|key| key == "clone" || key == "keep" || key == "restore");
     !is_option && !is_list() || input.peek(Token![|])
 }
 
@@ -58,12 +58,10 @@ impl Closure {
         let operation = Operation {
             is_async: is_declared_async || future.is_some(),
             output: Output::of_closure(written)?,
-            bindings: options.clone.iter().map(captured).collect(),
+            bindings: options.clone.iter().chain(&options.restore).map(captured).collect(),
             name: None,
             body: future.as_ref().map_or(body, |(body, _)| body.clone()),
         };
-        // A closure keeps its changes to what it captures anyway.
-        options.keep.clear();
         Ok(Self { options, operation, is_move: is_declared_move || future.is_some_and(|(_, is_move)| is_move) })
     }
 }
@@ -117,6 +115,7 @@ fn captured(name: &Ident) -> Binding {
         is_ref_mut: false,
         passing: Passing::Captured,
         is_receiver: false,
+        is_plain_data: false,
         may_be_unused: true,
         conditions: Vec::new(),
     }

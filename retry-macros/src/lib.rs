@@ -12,9 +12,10 @@ mod options;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod trap;
+mod used_up;
 mod validate;
 mod walk;
-mod warning;
 
 use proc_macro2::TokenStream;
 
@@ -95,7 +96,8 @@ fn rewrite_closure(input: TokenStream, build: Build) -> TokenStream {
     let checked = || {
         let closure: closure::Closure = syn::parse2(input)?;
         validate::check(&closure.options, &closure.operation, build)?;
-        Ok(expand::closure(&closure, build))
+        let undeclared = used_up::find(&closure.options, &closure.operation)?;
+        Ok(expand::closure(&closure, &undeclared, build))
     };
     checked().unwrap_or_else(syn::Error::into_compile_error)
 }
@@ -104,8 +106,9 @@ fn rewrite(option_tokens: TokenStream, item: TokenStream, build: Build) -> Token
     let checked = || {
         let function = Function::parse(item.clone())?;
         let options = Options::parse(option_tokens.clone())?;
-        let warnings = validate::check(&options, &function.operation, build)?;
-        Ok(expand::function(&options, &function, &warnings, build))
+        validate::check(&options, &function.operation, build)?;
+        let undeclared = used_up::find(&options, &function.operation)?;
+        Ok(expand::function(&options, &function, &undeclared, build))
     };
     checked().unwrap_or_else(|error| expand::unchanged(&error, option_tokens, item, build))
 }

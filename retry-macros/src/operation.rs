@@ -45,6 +45,8 @@ pub(crate) struct Binding {
     pub(crate) is_ref_mut: bool,
     pub(crate) passing: Passing,
     pub(crate) is_receiver: bool,
+    /// Its type is one that nothing can use up, such as `&str`.
+    pub(crate) is_plain_data: bool,
     /// Code before the body may be all that uses it.
     pub(crate) may_be_unused: bool,
     /// The predicates of `cfg` under which the name means this binding.

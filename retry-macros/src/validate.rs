@@ -1,16 +1,15 @@
 //! Refuses options that contradict each other or the operation. After this, expansion cannot fail.
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use quote::ToTokens;
 use syn::{Error, Expr, Result};
 
 use crate::Build;
-use crate::operation::{Binding, Operation, Passing};
+use crate::operation::{Binding, Operation};
 use crate::options::{Hedge, Jitter, Kind, Options, Spec, Value, WITHOUT_STD, grammar};
-use crate::tokens::{is_punct, is_word, mentions};
-use crate::warning::Warning;
+use crate::tokens::{is_punct, is_word};
+use crate::used_up::Place;
 
-pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> Result<Vec<Warning>> {
+pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> Result<()> {
     if build == Build::WithoutStd {
         without_std(options)?;
     }
@@ -18,8 +17,7 @@ pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> R
     combinations(options, operation)?;
     hedge(options, operation)?;
     closures(options, operation)?;
-    listed_arguments(options, operation)?;
-    unlisted_arguments(options, operation)
+    listed_arguments(options, operation)
 }
 
 /// Points at the key, if that option was given and `is_wrong`.
@@ -124,7 +122,12 @@ fn hedge(options: &Options, operation: &Operation) -> Result<()> {
     let runs_once = options.literals.max == Some(0) || options.literals.attempts == Some(1);
     refuse_key(options, "hedge", runs_once, "a hedge uses one of the retries, and there are none; write `max = 1`")?;
     let keep = "with `hedge`, two attempts run at once, so neither can carry changes over to the other; use `clone(…)`";
-    refuse_key(options, "keep", true, keep)?;
+    let is_changed =
+        |kept: &Place| operation.bindings_of(&kept.root).any(|it| it.mutability.is_some() || it.is_ref_mut);
+    refuse_key(options, "keep", options.keep.iter().any(is_changed), keep)?;
+    let restore =
+        "with `hedge`, two attempts run at once, so they cannot share a reader or a collection; make one in the body";
+    refuse_key(options, "restore", true, restore)?;
     let mut exclusive =
         operation.bindings.iter().filter(|it| it.is_mutable_reference() || it.is_receiver && it.mutability.is_some());
     exclusive.find(|binding| may_change(operation.body.stream(), &binding.name)).map_or(
@@ -185,82 +188,28 @@ fn closures(options: &Options, operation: &Operation) -> Result<()> {
 }
 
 fn listed_arguments(options: &Options, operation: &Operation) -> Result<()> {
-    let mut listed = options.clone.clone();
-    listed.extend_from_slice(&options.keep);
-    for (index, name) in listed.iter().enumerate() {
-        let is_cloned = index < options.clone.len();
+    let whole = Vec::from_iter(options.clone.iter().chain(&options.restore).map(Place::whole));
+    let listed = Vec::from_iter(whole.iter().chain(&options.keep));
+    for (index, &place @ Place { root: name, .. }) in listed.iter().enumerate() {
         let refuse = |fix: String| Err(Error::new(name.span(), fix));
-        if name == "self" {
+        if name == "self" && index < whole.len() {
             return refuse("`self` always keeps its changes; for a copy, write `self.clone()` in the body".to_owned());
         }
-        let mut bindings = operation.bindings_of(name);
-        if bindings.clone().next().is_none() {
+        let mut bindings = operation.bindings_of(name).peekable();
+        if name != "self" && operation.name.is_some() && bindings.peek().is_none() {
             return refuse(unknown_argument(name, operation));
         }
-        if listed[..index].contains(name) {
-            return refuse(format!("`{name}` is listed twice; name it once, in `clone` or in `keep`"));
+        if listed[..index].contains(&place) {
+            return refuse(format!("`{place}` is listed twice; name it once, in `clone`, `keep` or `restore`"));
         }
-        if is_cloned && bindings.all(Binding::is_mutable_reference) {
+        if index < options.clone.len() && bindings.all(Binding::is_mutable_reference) {
             return refuse(format!(
-                "`{name}` is a `&mut` reference, which cannot be cloned; copy what it points to in the body"
-            ));
-        }
-        if !is_cloned && !bindings.any(|binding| binding.mutability.is_some() || binding.is_ref_mut) {
-            return refuse(format!(
-                "`keep` is for by-value `mut` arguments; declare `mut {name}`, or remove it from `keep`"
+                "`{name}` is a `&mut` reference, which cannot be cloned; write `restore({name})`, or copy what it points \
+                 to in the body"
             ));
         }
     }
     Ok(())
-}
-
-/// Finds the names whose changes would carry over to the next attempt unnoticed.
-fn unlisted_arguments(options: &Options, operation: &Operation) -> Result<Vec<Warning>> {
-    let mut warnings = Vec::new();
-    for binding @ Binding { name, mutability, .. } in &operation.bindings {
-        let is_listed = options.clone.contains(name) || options.keep.contains(name);
-        let is_signal = options.shutdown.iter().any(|signal| mentions(signal.to_token_stream(), &name.to_string()));
-        if mutability.is_none() && !binding.is_ref_mut
-            || binding.is_receiver
-            || is_listed
-            || is_signal && !operation.uses(binding)
-        {
-            continue;
-        }
-        let fix = match options.has("hedge") {
-            true => {
-                format!("with `hedge`, two attempts run at once, so each needs its own `{name}`; add `clone({name})`")
-            }
-            false => carried_over(binding),
-        };
-        // The other cases have been released as code that compiles.
-        let is_latest = operation.bindings_of(name).last().is_some_and(|latest| std::ptr::eq(latest, binding));
-        let is_refused = is_latest && mutability.is_some() && binding.passing == Passing::Value;
-        let is_used = operation.uses(binding);
-        if is_refused && (is_used || !binding.may_be_unused) {
-            return Err(Error::new_spanned(quote::quote!(#mutability #name), fix));
-        }
-        warnings.extend(is_used.then(|| Warning { span: name.span(), fix, cfgs: binding.cfgs() }));
-    }
-    Ok(warnings)
-}
-
-fn carried_over(Binding { name, passing, .. }: &Binding) -> String {
-    match passing {
-        Passing::MutableReference { .. } => format!(
-            "a retry would see where the failed attempt left `{name}` pointing; move its `mut` to a `let mut {name} = \
-             &mut *{name};` in the body to start each attempt from the same place, or add `keep({name})` to carry on"
-        ),
-        Passing::Local => format!(
-            "if an attempt changes `{name}`, the retry sees that; add `keep({name})` to carry the changes over, or \
-             `clone({name})` to start each attempt from a copy; if none changes it, write `let {name} = {name};` \
-             before the async block"
-        ),
-        Passing::Value | Passing::Captured => format!(
-            "a retry would see what the failed attempt did to `{name}`; add `clone({name})` to start each attempt \
-             from the original, or `keep({name})` to carry the changes over"
-        ),
-    }
 }
 
 fn unknown_argument(name: &Ident, operation: &Operation) -> String {

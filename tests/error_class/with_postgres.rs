@@ -98,3 +98,27 @@ fn pgbouncer_when_it_is_full_or_its_server_is_down() {
     assert_is!(Outage, holder.batch_execute("SELECT 1"));
     waits_in_vain(&mut third);
 }
+
+#[test]
+fn an_insert_whose_backend_dies_is_not_repeated_under_except_connection_error() {
+    #[retry_runtime::retry(base = "1ms", on = Retryable, except = retry_runtime::on::ConnectionError)]
+    fn insert(port: u16, runs: &mut u32, die: &str) -> Result<(), postgres::Error> {
+        *runs += 1;
+        let mut client = connect(&at(port))?;
+        client.batch_execute(&format!("BEGIN; INSERT INTO charges VALUES (1); COMMIT; {die}"))
+    }
+    let server = Postgres::start().unwrap();
+    let bouncer = Server::pgbouncer(&server);
+    connect(&at(server.port)).unwrap().batch_execute("CREATE TABLE charges (id int)").unwrap();
+    let (terminate, crash) =
+        ("SELECT pg_terminate_backend(pg_backend_pid())", "COPY (SELECT 1) TO PROGRAM 'kill -9 $PPID'");
+    // A crash restarts the server, so it comes last.
+    for (port, die) in
+        [(server.port, terminate), (server.port, raise("08006")), (bouncer.port, terminate), (bouncer.port, crash)]
+    {
+        let mut runs = 0;
+        let error = insert(port, &mut runs, die).unwrap_err();
+        assert_eq!(runs, 1, "{error:?}");
+        assert_eq!(judge::<Retryable>(error.into()), Judged::Outage);
+    }
+}

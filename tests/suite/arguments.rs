@@ -27,7 +27,7 @@ async fn what_is_behind_a_mutable_reference_keeps_its_changes() {
     fn write_line(mut sink: impl Write) -> io::Result<()> {
         sink.write_all(b".")
     }
-    #[retry]
+    #[retry(keep(sink))]
     async fn log(flaky: &Flaky, sink: &mut Vec<u8>) -> io::Result<u32> {
         // A generic parameter takes the reference itself, not a reborrow.
         write_line(sink)?;

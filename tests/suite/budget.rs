@@ -231,3 +231,14 @@ fn for_slow_calls_it_agrees_with_a_plain_model_whose_window_reaches_back_to_thei
         }
     }
 }
+
+#[both]
+async fn a_poll_costs_nothing_so_an_empty_budget_does_not_end_it_early() {
+    #[retry(max = 9, budget = "jobs", until = |polls| *polls == 10)]
+    async fn poll(flaky: &Flaky) -> std::io::Result<u32> {
+        flaky.call()
+    }
+    let _sandbox = Sandbox::enter();
+    Budget::named("jobs").configure(BudgetConfig::new().ratio(0.0).min_calls(0));
+    assert_eq!(poll(&Flaky::failing(0)).await.unwrap(), 10);
+}

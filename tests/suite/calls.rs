@@ -101,7 +101,7 @@ async fn wild_run_time_values_saturate() {
 #[also_as_block]
 #[both]
 async fn no_wait_begins_that_would_end_after_the_deadline() {
-    #[retry(max = 9, base = "1s", jitter = "none", deadline = "5s", attempt = attempt)]
+    #[retry(max = 9, base = "1s", jitter = "none", deadline = "5s", attempt = attempt, keep(runs))]
     async fn call(sandbox: &Sandbox, runs: &mut Vec<(u64, u64)>) -> Option<()> {
         runs.push((sandbox.elapsed().as_secs(), attempt.time_left()?.as_secs()));
         None
@@ -199,7 +199,7 @@ async fn on_retry_may_change_self() {
 #[also_as_block]
 #[both]
 async fn the_idempotency_key_is_one_random_uuid_per_call() {
-    #[retry(max = 1, base = "0s", attempt = this)]
+    #[retry(max = 1, base = "0s", attempt = this, keep(keys))]
     async fn send(keys: &mut Vec<String>) -> Option<()> {
         assert_eq!((this.number() as usize - 1, this.time_left()), (keys.len() % 2, None));
         keys.push(this.idempotency_key().to_owned());

@@ -87,7 +87,7 @@ async fn it_also_stops_an_option_a_value_that_until_rejects_and_a_hint() {
 #[also_as_block]
 #[test]
 fn it_may_be_called_from_another_thread_and_a_conflict_may_be_the_users_own() {
-    #[retry(attempt = attempt, when = |error| if *error == "stale" { Verdict::Conflict } else { Verdict::Retry })]
+    #[retry(attempt = attempt, when = |error| if *error == "stale" { Verdict::Conflict } else { Verdict::Retry }, keep(errors))]
     fn save(errors: &mut Vec<&'static str>) -> Result<(), &'static str> {
         std::thread::scope(|threads| drop(threads.spawn(|| attempt.committing())));
         Err(errors.remove(0))

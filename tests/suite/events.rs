@@ -20,7 +20,7 @@ fn listen() -> (Shared<Event>, events::Subscription) {
 #[alone]
 #[both]
 async fn a_listener_gets_each_event_until_it_is_dropped() {
-    #[retry(name = "get", max = 2, base = "1s", jitter = "none", budget = "api")]
+    #[retry(name = "get", max = 2, base = "1s", jitter = "none", budget = "api", keep(statuses))]
     async fn get(sandbox: &Sandbox, statuses: &mut Vec<u16>) -> Result<(), HttpError> {
         sandbox.advance(ms(10));
         statuses.pop().map_or(Ok(()), |status| Err(HttpError::new(status)))

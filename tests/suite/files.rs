@@ -2,6 +2,8 @@
 
 #[path = "../../examples/files.rs"]
 mod example;
+#[path = "recipes/replace_file.rs"]
+mod recipe;
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -38,7 +40,7 @@ fn a_write_waits_for_the_lock_and_then_replaces_the_file_whole() {
     example::replace(&path, "new").unwrap();
     assert_eq!((while_locked.take(), sandbox.waits().len()), (vec!["old".to_owned()], 3));
     assert_eq!(example::load(&path).unwrap(), "new");
-    assert!(!path.with_extension("draft").exists());
+    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 2, "only the file and its lock are left");
 }
 
 #[test]
@@ -132,4 +134,31 @@ fn a_lack_of_descriptors_is_retried_behind_fs_err_and_tempfile() {
     let errors = [fs_err::read("/dev/null").unwrap_err(), tempfile::NamedTempFile::new_in(&folder).unwrap_err()];
     drop(hoard);
     assert_eq!(errors.map(|error| (error.raw_os_error(), verdict(error))), [(None, Verdict::Retry); 2]);
+}
+
+#[test]
+#[cfg(unix)]
+fn the_manuals_recipe_touches_only_its_target_and_keeps_its_mode() {
+    use std::fs;
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let page = include_str!("../../retry-runtime/docs/databases-and-files.md");
+    assert!(page.contains(include_str!("recipes/replace_file.rs")));
+    let folder = tempfile::tempdir().unwrap();
+    let [target, lock, draft, link, new] =
+        ["Cargo.toml", "Cargo.lock", "Cargo.draft", "link", "new"].map(|name| folder.path().join(name));
+    for path in [&target, &lock, &draft] {
+        fs::write(path, "mine").unwrap();
+    }
+    fs::set_permissions(&target, PermissionsExt::from_mode(0o600)).unwrap();
+    symlink(&target, &link).unwrap();
+
+    for (path, contents) in [(&target, "first"), (&link, "second")] {
+        recipe::replace(path, contents.as_bytes()).unwrap();
+        assert_eq!(fs::read_to_string(&target).unwrap(), contents);
+        assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o600);
+    }
+    recipe::replace(&new, b"third").unwrap();
+    assert_eq!([&lock, &draft, &new].map(|path| fs::read_to_string(path).unwrap()), ["mine", "mine", "third"]);
+    assert!(link.is_symlink() && fs::read_dir(&folder).unwrap().count() == 5);
 }

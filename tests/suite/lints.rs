@@ -31,7 +31,7 @@ fn one_line(text: &str) -> Option<u8> { text.parse().ok() }
 async fn one_line_async(text: &str) -> Option<u8> { std::future::ready(text.parse().ok()).await }
 
 /// Has docs.
-#[retry(max = 1_000_000, base = "1m 30s", factor = 1.5, jitter = "20%", clone(text))]
+#[retry(max = 1_000_000, base = "1m 30s", factor = 1.5, jitter = "20%", clone(text), keep(sink))]
 fn consumes(text: String, sink: &mut Vec<Vec<u8>>) -> Option<usize> {
     const FIRST: usize = 0;
     sink.push(text.into_bytes());

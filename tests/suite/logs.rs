@@ -34,7 +34,7 @@ impl Log {
 #[alone]
 #[both]
 async fn each_line_has_its_level_and_exactly_its_fields() {
-    #[retry(name = "get", max = 2, base = "1500us", jitter = "none", breaker = "api", key = password)]
+    #[retry(name = "get", max = 2, base = "1500us", jitter = "none", breaker = "api", key = password, keep(statuses))]
     async fn get(password: &str, statuses: &mut Vec<u16>) -> anyhow::Result<usize> {
         statuses.pop().map_or(Ok(password.len()), |status| Err(HttpError::new(status).into()))
     }
@@ -268,7 +268,7 @@ fn the_cause_is_in_the_librarys_words_and_the_text_of_sources_only_at_trace_leve
         retrying!(name = "load", max = 0, || Err::<(), _>(error.take().unwrap())).unwrap_err();
         let [line, sources] = &log.take()[..] else { panic!("two lines") };
         assert_eq!((&line["error"], &line["cause"]), (&json!("load"), &cause));
-        let text = format!("connect: {text}");
+        let text = format!("connect: {text}").replace(":hunter2@", "");
         assert_eq!(
             *sources,
             json!({"level": "TRACE", "event": "sources", "name": "load", "attempt": 1, "sources": text})

@@ -60,29 +60,29 @@ fn length(mut source: impl Read) -> io::Result<usize> {
 async fn a_mutable_argument_that_the_result_cannot_borrow_may_go_to_a_generic_function() {
     struct Names(&'static str);
     impl Names {
-        #[retry]
+        #[retry(keep(source))]
         async fn of_self(&self, source: &mut io::Empty) -> io::Result<&str> {
             Ok(&self.0[length(source)?..])
         }
     }
-    #[retry]
+    #[retry(keep(source))]
     async fn captures_nothing(source: &mut io::Empty) -> io::Result<impl Display + use<>> {
         Ok(length(source)?.to_string())
     }
-    #[retry]
+    #[retry(keep(source))]
     async fn outlives_all(source: &mut io::Empty) -> io::Result<impl Display + 'static> {
         Ok(length(source)?.to_string())
     }
-    #[retry]
+    #[retry(keep(source))]
     async fn from_another<'a>(source: &mut io::Empty, name: &'a str) -> io::Result<&'a str> {
         Ok(&name[length(source)?..])
     }
-    #[retry]
+    #[retry(keep(source))]
     #[allow(clippy::needless_lifetimes)]
     async fn both_named<'a, 'b>(source: &'b mut io::Empty, name: &'a str) -> io::Result<impl Display + use<'a>> {
         Ok(&name[length(source)?..])
     }
-    #[retry]
+    #[retry(keep(source))]
     async fn a_function(source: &mut io::Empty) -> io::Result<fn(&str) -> usize> {
         length(source)?;
         Ok(str::len)

@@ -169,12 +169,12 @@ fn it_does_not_reach_into_spawned_tasks_even_under_block_on() {
 #[also_as_block]
 #[both]
 async fn an_outer_deadline_bounds_inner_waits() {
-    #[retry(max = 9, base = "1s", jitter = "none", deadline = "1h", attempt = attempt)]
+    #[retry(max = 9, base = "1s", jitter = "none", deadline = "1h", attempt = attempt, keep(left))]
     async fn inner(left: &mut Vec<u64>) -> Option<()> {
         left.push(attempt.time_left()?.as_secs());
         None
     }
-    #[retry(max = 0, policy = retry_runtime::Policy::new().deadline(secs(5)))]
+    #[retry(max = 0, policy = retry_runtime::Policy::new().deadline(secs(5)), keep(left))]
     async fn outer(left: &mut Vec<u64>) -> Option<()> {
         inner(left).await
     }

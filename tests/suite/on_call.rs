@@ -22,7 +22,7 @@ fn at_most_lowers_max_and_never_raises_it() {
     for (name, text, expected) in [
         ("app::*", "at_most = 1", [1, 2, 51]),
         ("app::*", "AT-MOST='0'", [1, 1, 51]),
-        ("app::*", "at_most = 2, max = 9", [3, 3, 51]),
+        ("app::*", "at_most = 2, max = 9", [1, 3, 51]),
         ("app::save", "at_most = 9", [1, 6, 10]),
     ] {
         overrides::set(name, text).unwrap();

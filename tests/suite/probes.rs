@@ -84,7 +84,7 @@ fn a_sibling_is_not_part_of_a_probe_and_force_open_stops_what_is() {
     fn query() -> Option<()> {
         Some(())
     }
-    #[retry(max = 0, breaker = "db", key = 1_u32)]
+    #[retry(max = 0, breaker = "db", key = 1_u32, keep(admitted))]
     async fn transaction(admitted: &mut Vec<bool>) -> Option<()> {
         for _ in 0..3 {
             admitted.push(query().is_some());

@@ -9,7 +9,7 @@ use support::*;
 #[alone]
 #[test]
 fn a_snapshot_has_every_figure_as_fields_as_a_table_and_through_serde() {
-    #[retry(name = "get", max = 2, base = "1s", jitter = "none", breaker = "api", budget = "api")]
+    #[retry(name = "get", max = 2, base = "1s", jitter = "none", breaker = "api", budget = "api", keep(statuses))]
     fn get(sandbox: &Sandbox, statuses: &mut Vec<u16>) -> anyhow::Result<()> {
         sandbox.advance(ms(10));
         statuses.pop().map_or(Ok(()), |status| Err(HttpError::new(status).into()))

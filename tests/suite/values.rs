@@ -16,7 +16,8 @@ async fn retry_ok_judges_values_before_until_and_may_carry_a_hint() {
         jitter = "none",
         retry_ok = |status| if *status == 429 { Verdict::RetryAfter(secs(9)) } else { (*status == 503).into() },
         until = |status| { assert!(*status < 429); *status != 202 },
-        fallback = |_| Ok(0)
+        fallback = |_| Ok(0),
+        keep(statuses)
     )]
     async fn get(statuses: &mut Vec<u16>) -> io::Result<u16> {
         Ok(statuses.remove(0))

@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::ops::Deref;
 use std::pin::Pin;
 
-use http::{HeaderMap, Method, StatusCode};
-use retry_runtime::{Attempt, error_class, retry};
+use http::{HeaderMap, StatusCode};
+use retry_runtime::http::HttpError;
+use retry_runtime::{Attempt, Verdict, error_class, retry};
 
-use crate::Repeat;
 use crate::layer::Rules;
+use crate::repeats::{Effect, Kind, Repeats, Tries};
 use crate::setback::{Setback, is_plain_success};
 
 #[cfg(not(feature = "reqwest"))]
@@ -24,31 +25,12 @@ pub(crate) trait Exchange: Send + Sized {
     /// Sends the request. If it `is_needed_again`, a failure leaves a copy behind, where there can be one.
     fn send(&mut self, is_needed_again: bool) -> impl Future<Output = Result<Self::Response, Setback>> + Send;
     fn has_request(&self) -> bool;
+    /// Whether it is certain that no server got the request.
+    fn was_never_sent(setback: &Setback) -> bool;
     fn status(response: &Self::Response) -> StatusCode;
     fn headers(response: &mut Self::Response) -> &mut HeaderMap;
     /// `"host:port"`.
     fn host(&self) -> String;
-}
-
-/// When a request may be sent again.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Repeats {
-    Always,
-    IfNeverSent,
-    Never,
-}
-
-impl Repeats {
-    #[inline]
-    pub(crate) fn of(method: &Method, headers: &HeaderMap, asked: Option<&Repeat>) -> Self {
-        match asked {
-            Some(Repeat(false)) => Self::Never,
-            None if !method.is_idempotent() && headers.get("idempotency-key").is_none_or(|key| key.is_empty()) => {
-                Self::IfNeverSent
-            }
-            _ => Self::Always,
-        }
-    }
 }
 
 type Sent<X> = Result<<X as Exchange>::Response, Setback>;
@@ -97,23 +79,39 @@ impl Drop for LastUnlessCleared<'_> {
 
 async fn send_once<X: Exchange>(
     rules: &Rules,
-    repeats: Repeats,
+    kind: Kind,
+    tries: &Tries,
     mut copies: Copies<X>,
     attempt: Attempt<'_>,
 ) -> Sent<X> {
     if copies.is_last {
         attempt.make_last();
     }
-    let mut last = LastUnlessCleared((repeats != Repeats::Always).then_some(attempt));
+    let mut last = LastUnlessCleared((!kind.may_repeat_after(Effect::Unknown)).then_some(attempt));
+    let this = tries.start();
+    let mut had = |effect| {
+        this.had(effect);
+        last.0.take_if(|_| kind.may_repeat_after(effect));
+    };
     let sent = match copies.sent.take() {
         Some(sent) => *sent,
         None => copies.exchange.get_mut().as_mut().ok_or_else(Setback::used_up)?.send(false).await,
     };
-    let mut response = sent.inspect_err(|setback| _ = last.0.take_if(|_| setback.is_failure_to_connect()))?;
-    match Setback::of_head(rules, X::status(&response), X::headers(&mut response)) {
-        Some((error, verdict)) => Err(Setback::Status { error, verdict, response: Box::new(response) }),
-        None => Ok(response),
-    }
+    let mut response =
+        sent.inspect_err(|setback| had(if X::was_never_sent(setback) { Effect::NeverSent } else { Effect::Unknown }))?;
+    let status = X::status(&response);
+    let is_echo = kind.may_be_echo(status) && this.may_follow_an_effect();
+    had(Effect::of_status(status));
+    let answer = |verdict| (HttpError::new(status.as_u16()), verdict);
+    let (error, verdict) = match Setback::of_head(rules, status, X::headers(&mut response)) {
+        Some(retried) => retried,
+        None if kind.is_first_try_running(status) && !this.is_alone() => answer(Verdict::Conflict),
+        // As a failure to retry, it waits for the other try.
+        None if is_echo && this.has_rival() => answer(Verdict::Conflict),
+        None if is_echo || this.has_rival() && !is_plain_success(status) => answer(Verdict::Stop),
+        None => return Ok(response),
+    };
+    Err(Setback::Status { error, verdict, response: (!is_echo).then(|| Box::new(response) as _) })
 }
 
 /// A key cannot be left out at run time, so there are two.
@@ -124,18 +122,18 @@ macro_rules! calls {
             policy = rules.policy,
             timeout = rules.timeout,
             on = Retryable | Setback::Status { .. },
-            when = |setback| setback.verdict(repeats == Repeats::Always && copies.has_more()),
+            when = |setback| setback.verdict(kind.repeats == Repeats::Always && copies.has_more()),
             clone(copies),
             attempt = attempt,
             breaker = rules.breaker,
             key = $host,
             budget = rules.budget,
             limiter = rules.limiter,
-            hedge = rules.hedge.filter(|_| repeats == Repeats::Always),
+            hedge = rules.hedge.filter(|_| kind.repeats == Repeats::Always),
             $($options)*
         )]
-        async fn $function<X: Exchange>(rules: &Rules, repeats: Repeats, $host: String, copies: Copies<X>) -> Sent<X> {
-            send_once(rules, repeats, copies, attempt).await
+        async fn $function<X: Exchange>(rules: &Rules, kind: Kind, tries: Tries, $host: String, copies: Copies<X>) -> Sent<X> {
+            send_once(rules, kind, &tries, copies, attempt).await
         }
     )*};
 }
@@ -148,17 +146,17 @@ calls! { host;
 #[inline(never)]
 fn through_attribute<'a, X: Exchange + 'a>(
     rules: &'a Rules,
-    repeats: Repeats,
+    kind: Kind,
     exchange: X,
     sent: Option<Box<Sent<X>>>,
 ) -> Pin<Box<dyn Future<Output = Sent<X>> + Send + 'a>> {
     rules.note_use();
     let host = if rules.breaker.is_some() || rules.limits_per_host { exchange.host() } else { String::new() };
     let exchange = Some(exchange).filter(X::has_request).into();
-    let copies = Copies { exchange, sent: sent.into(), is_last: repeats == Repeats::Never };
+    let copies = Copies { exchange, sent: sent.into(), is_last: kind.repeats == Repeats::Never };
     match rules.limits_per_host {
-        true => Box::pin(limited_per_host(rules, repeats, host, copies)),
-        false => Box::pin(limited_together(rules, repeats, host, copies)),
+        true => Box::pin(limited_per_host(rules, kind, Tries::default(), host, copies)),
+        false => Box::pin(limited_together(rules, kind, Tries::default(), host, copies)),
     }
 }
 
@@ -166,19 +164,19 @@ fn through_attribute<'a, X: Exchange + 'a>(
 #[inline(always)]
 pub(crate) fn call<'a, X: Exchange + 'a, Output>(
     rules: impl Deref<Target = Rules> + Send + 'a,
-    repeats: Repeats,
+    kind: Kind,
     mut exchange: X,
     finish: impl FnOnce(Sent<X>) -> Output + Send + 'a,
 ) -> Pin<Box<dyn Future<Output = Output> + Send + 'a>> {
     Box::pin(async move {
         let failed = if rules.is_idle_until_failure() {
-            match exchange.send(repeats != Repeats::Never).await {
+            match exchange.send(kind.repeats != Repeats::Never).await {
                 Ok(response) if is_plain_success(X::status(&response)) => return finish(Ok(response)),
                 sent => Some(Box::new(sent)),
             }
         } else {
             None
         };
-        finish(through_attribute(&rules, repeats, exchange, failed).await)
+        finish(through_attribute(&rules, kind, exchange, failed).await)
     })
 }

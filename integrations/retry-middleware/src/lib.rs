@@ -6,6 +6,7 @@ mod call;
 mod layer;
 #[cfg(feature = "reqwest")]
 mod middleware;
+mod repeats;
 mod service;
 mod setback;
 mod shared;

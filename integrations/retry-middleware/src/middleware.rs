@@ -6,7 +6,8 @@ use reqwest_middleware::{Error, Middleware, Next};
 use tower::BoxError;
 
 use crate::RetryLayer;
-use crate::call::{Exchange, Repeats, call};
+use crate::call::{Exchange, call};
+use crate::repeats::Kind;
 use crate::setback::Setback;
 
 // Without `async_trait`, whose future would move the request twice more.
@@ -17,9 +18,9 @@ impl Middleware for RetryLayer {
         extensions: &'extensions mut Extensions,
         next: Next<'next>,
     ) -> Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'future>> {
-        let repeats = Repeats::of(request.method(), request.headers(), extensions.get());
+        let kind = Kind::of(request.method(), request.headers(), extensions.get());
         let exchange = ReqwestExchange { request: Some(request), extensions: extensions.clone(), next };
-        call(&*self.rules, repeats, exchange, |result| {
+        call(&*self.rules, kind, exchange, |result| {
             let response;
             (response, *extensions) = result.or_else(Setback::into_result).map_err(unbox)?;
             Ok(response)
@@ -77,6 +78,11 @@ impl Exchange for ReqwestExchange<'_> {
 
     fn has_request(&self) -> bool {
         self.request.is_some()
+    }
+
+    /// reqwest follows redirects, and its error does not tell which connection failed.
+    fn was_never_sent(_: &Setback) -> bool {
+        false
     }
 
     fn status((response, _): &Self::Response) -> StatusCode {

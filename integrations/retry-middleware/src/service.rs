@@ -6,7 +6,8 @@ use std::task::{Context, Poll};
 use http::{HeaderMap, Request, Response, StatusCode};
 use tower::{BoxError, Layer, Service};
 
-use crate::call::{Exchange, Repeats, call};
+use crate::call::{Exchange, call};
+use crate::repeats::Kind;
 use crate::setback::{Setback, is_plain_success};
 use crate::shared::SharedRules;
 use crate::spare::{Spare, SpareHeaders};
@@ -62,9 +63,9 @@ where
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         let (rules, copier) = (self.rules.clone(), self.copier.clone());
-        let repeats = Repeats::of(request.method(), request.headers(), request.extensions().get());
+        let kind = Kind::of(request.method(), request.headers(), request.extensions().get());
         let exchange = TowerExchange { inner: self.inner.clone(), copier, request: Some(request) };
-        call(rules, repeats, exchange, |result| result.or_else(Setback::into_result))
+        call(rules, kind, exchange, |result| result.or_else(Setback::into_result))
     }
 }
 
@@ -107,6 +108,13 @@ where
 
     fn has_request(&self) -> bool {
         self.request.is_some()
+    }
+
+    /// Any service but hyper's own client may have sent the request, and then failed to connect for something else. That
+    /// client is known by name, since its types would tie this crate to one version.
+    fn was_never_sent(setback: &Setback) -> bool {
+        std::any::type_name::<Inner>().starts_with("hyper_util::client::legacy::client::Client<")
+            && matches!(setback, Setback::Failed(error) if error.to_string() == "client error (Connect)")
     }
 
     fn status(response: &Response<Answer>) -> StatusCode {

@@ -17,7 +17,8 @@ pub(crate) enum Setback {
     Status {
         error: HttpError,
         verdict: Verdict,
-        response: Box<dyn Any + Send>,
+        /// `None` if it may only be the echo of an earlier try, and so is no answer.
+        response: Option<Box<dyn Any + Send>>,
     },
     Failed(BoxError),
     /// By chaos, which takes the place of the whole attempt.
@@ -68,20 +69,14 @@ impl Setback {
         }
     }
 
-    /// Whether the request cannot have reached a server.
-    pub(crate) fn is_failure_to_connect(&self) -> bool {
-        let Self::Failed(error) = self else { return false };
-        std::iter::successors(Some(&**error as &dyn Error), |link| (*link).source()).take(32).any(|link| {
-            // hyper-util's, which is also beneath reqwest's. Its type would tie this crate to one version.
-            link.to_string() == "client error (Connect)"
-                || link.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::ConnectionRefused)
-        })
-    }
-
     #[cold]
     pub(crate) fn into_result<Response: 'static>(self) -> Result<Response, BoxError> {
         match self {
-            Self::Status { response, error, .. } => {
+            Self::Status { response: None, error, .. } => Err(format!(
+                "the request may have taken effect: a try got no clear answer, and another then got {error}"
+            )
+            .into()),
+            Self::Status { response: Some(response), error, .. } => {
                 response.downcast().map(|response| *response).map_err(|_| error.into())
             }
             Self::Failed(error) | Self::Injected(error) | Self::Broken(error) => Err(error),
@@ -102,10 +97,9 @@ impl ErrorSource for Setback {
     }
 }
 
-/// For the log. reqwest ends its text with the URL, whose query may hold a key.
 impl fmt::Display for Setback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.inner().to_string().split(" for url (").next().unwrap_or_default())
+        fmt::Display::fmt(self.inner(), f)
     }
 }
 

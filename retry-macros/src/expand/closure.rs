@@ -5,12 +5,19 @@ use proc_macro2::TokenStream;
 use super::{Expansion, code};
 use crate::Build;
 use crate::closure::Closure;
+use crate::used_up::Undeclared;
 
 /// `{ VALUES; LOOP }`, or `{ VALUES; async { LOOP } }`. The values come first, so that `move` does not take what only
 /// they use.
-pub(crate) fn closure(Closure { options, operation, is_move }: &Closure, build: Build) -> TokenStream {
-    let expansion = Expansion::new(options, operation, build);
+pub(crate) fn closure(
+    Closure { options, operation, is_move }: &Closure,
+    undeclared: &Undeclared,
+    build: Build,
+) -> TokenStream {
+    let expansion = Expansion::new(options, operation, undeclared, build);
     let (private, values, call) = (&expansion.private, expansion.values(), expansion.call());
+    let (traps, probes, move_probes) = (&undeclared.traps, expansion.take_probes(), expansion.move_probes());
+    let (values, call) = (code!(#(#traps)* #values #probes), code!(#move_probes #call));
     match (operation.is_async, is_move) {
         (true, true) => code!({ #values async move { #call } }),
         (true, false) => code!({ #values async { #call } }),

@@ -70,7 +70,7 @@ impl Expansion<'_> {
     }
 
     /// Runs the user's hooks on `__result`, once for each attempt.
-    fn judged(&self) -> TokenStream {
+    pub(super) fn judged(&self) -> TokenStream {
         let private = &self.private;
         let mut value = code!(#private::Judged::Accepted);
         if let Some(until) = self.until() {

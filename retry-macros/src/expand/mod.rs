@@ -9,7 +9,9 @@ mod function;
 mod hedge;
 mod recover;
 mod report;
+mod restore;
 mod settings;
+mod used_up;
 mod wait;
 
 pub(crate) use class::class;
@@ -24,6 +26,7 @@ use crate::Build;
 use crate::operation::Operation;
 use crate::options::{Need, Options};
 use crate::tokens::{at, ends, replace_self};
+use crate::used_up::Undeclared;
 
 /// `quote!` with hygiene: our locals cannot meet the user's.
 macro_rules! code {
@@ -34,6 +37,7 @@ use code;
 struct Expansion<'a> {
     options: &'a Options,
     operation: &'a Operation,
+    undeclared: &'a Undeclared,
     build: Build,
     private: Private,
     /// The type of an attempt's result.
@@ -59,16 +63,16 @@ impl ToTokens for Private {
 }
 
 impl<'a> Expansion<'a> {
-    fn new(options: &'a Options, operation: &'a Operation, build: Build) -> Self {
+    fn new(options: &'a Options, operation: &'a Operation, undeclared: &'a Undeclared, build: Build) -> Self {
         let (private, ty) = (Private::new(options.runtime.as_ref()), operation.output.ty.to_token_stream());
         let output_ends = ends(&ty);
         let output = if operation.output.is_future_alias { code!(<#ty as #private::Future>::Output) } else { ty };
-        Self { options, operation, build, private, output, output_ends }
+        Self { options, operation, undeclared, build, private, output, output_ends }
     }
 
     /// The statements that make the whole call, and end in its result. They come after [`Self::values`].
     fn call(&self) -> TokenStream {
-        let can_store_body = !self.operation.is_async && self.has_only_a_body();
+        let can_store_body = !self.operation.is_async && self.has_only_a_body() && self.undeclared.probes.is_empty();
         if can_store_body && !self.options.needs(Need::Options) {
             self.loop_in_runtime()
         } else if can_store_body && self.options.has_only_named_guards() {
@@ -138,7 +142,10 @@ impl<'a> Expansion<'a> {
         let (owned, start, report) = (self.take_cloned_arguments(), self.start(), self.report());
         let notes = options.attempt.as_ref().map(|_| code!(let __notes = #private::AttemptNotes::new();));
         let seed = options.seed.as_ref().map(|_| code!(let __seed = { __seed }.0;));
-        let (attempts, site) = (self.with_fallback(self.repeat(&code!(#one_attempt #report))), self.site_reference());
+        let (checks, snapshots) = (self.check_probes(), self.take_snapshots());
+        let attempts = self.repeat(&code!(#one_attempt #checks #report));
+        let attempts = if snapshots.is_empty() { attempts } else { code!({ #snapshots #attempts }) };
+        let (attempts, site) = (self.with_fallback(attempts), self.site_reference());
         code!(#owned #notes #seed #start let mut __call = #private::Call::new(); __call.begin(#site); #attempts)
     }
 
@@ -151,7 +158,11 @@ impl<'a> Expansion<'a> {
         }
         let bind = self.options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__options, &__notes);));
         let (attempt, after_attempt) = (self.attempt(), self.after_attempt());
-        code!(#admission #bind let __result = #attempt; #after_attempt)
+        let restore = self.options.has("restore").then(|| {
+            let (judged, put_back) = (self.judged(), self.put_back());
+            code!(let (__judged, __undo) = __call.needs_undoing(#judged); #put_back)
+        });
+        code!(#admission #bind let __result = #attempt; #after_attempt #restore)
     }
 
     /// `Some(value)` in a call that has options, else `None`.

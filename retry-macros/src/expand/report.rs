@@ -12,7 +12,8 @@ impl Expansion<'_> {
     /// With `hedge`, the hooks have already run, and `__judged` has their answer.
     pub(super) fn report(&self) -> TokenStream {
         let Self { private, options, .. } = self;
-        let or_judged = |hook: TokenStream, answer| if options.has("hedge") { answer } else { hook };
+        let or_judged =
+            |hook: TokenStream, answer| if options.has("hedge") || options.has("restore") { answer } else { hook };
         let (running, done) = (self.if_options(code!(&mut __running)), self.finish(code!(__result), code!(false)));
         let succeed = match options.needs(Need::Options) {
             true => code!({ __call.succeeded(&mut __running); #done }),
@@ -86,8 +87,11 @@ impl Expansion<'_> {
         if !has_rules && options.own_backoff.is_none() && !options.needs(Need::Options) {
             return code!(__call.failed_plainly(#site, #report));
         }
-        let filter =
-            if options.has("hedge") { code!(__judged.filter().unwrap_or(#private::UNFILTERED)) } else { self.filter() };
+        let filter = if options.has("hedge") || options.has("restore") {
+            code!(__judged.filter().unwrap_or(#private::UNFILTERED))
+        } else {
+            self.filter()
+        };
         let (running, rules) = (self.if_options(code!(&mut __running)), self.rules(filter));
         code!(__call.failed(#site, #running, #report, #rules))
     }

@@ -170,7 +170,6 @@ impl Expansion<'_> {
         let others = [
             given.max.map(|max| code!(.max(#max))),
             given.is_forever.then(|| code!(.forever())),
-            (options.own_backoff.is_some() && !options.has("jitter")).then(|| code!(.jitter(#private::Jitter::None))),
             given.attempts.map(|attempts| code!(.attempts(#attempts))),
             given.factor.map(|factor| code!(.factor(#factor))),
             given.backoff.map(|backoff| variant(&backoff)).map(|backoff| code!(.backoff(#private::Backoff::#backoff))),

@@ -16,7 +16,7 @@ impl Expansion<'_> {
         }
         let label = self.loop_label().map(|label| code!(#label:));
         let try_label = options.has("breaker").then(|| code!('__try:));
-        let try_once = code!(#try_label { #try_once #held });
+        let (try_once, loans) = (code!(#try_label { #try_once #held }), self.borrow_loans());
         let Some(signal) = self.signal() else {
             let wait = match (is_async, self.sleep()) {
                 (true, None) => code!(__call.wait().await),
@@ -24,7 +24,7 @@ impl Expansion<'_> {
                 (true, Some((sleep, span))) => quote_spanned!(span=> __call.wait_by(#sleep).await),
                 (false, Some((sleep, span))) => quote_spanned!(span=> __call.wait_blocking_by(#sleep)),
             };
-            return code!(#label loop { #try_once #wait; });
+            return code!(#label loop { #loans #try_once #wait; });
         };
         let (site, call_options) = (self.site_reference(), self.if_options(code!(&__options)));
         let wait = match (is_async, self.sleep()) {
@@ -38,7 +38,7 @@ impl Expansion<'_> {
         let import = code!(#[allow(unused_imports)] use #private::FutureSignal as _;);
         let Some(result) = self.shutdown_result() else {
             let stop = self.finish(code!(#private::from_error::<#output>(__error)), code!(false));
-            return code!(#label loop { #import let __last = #try_once; if #wait { if let #private::Some(__error) = __last { #stop } } });
+            return code!(#label loop { #loans #import let __last = #try_once; if #wait { if let #private::Some(__error) = __last { #stop } } });
         };
         let stop = self.finish(result, code!(false));
         let before = options.has("shutdown_error").then(|| code!(__call.starts_after(#site, #call_options, #signal)));
@@ -46,7 +46,7 @@ impl Expansion<'_> {
         code!({
             #import
             let mut __is_shut_down = #before;
-            #label loop { if __is_shut_down { #stop } #try_once __is_shut_down = #wait; }
+            #label loop { #loans if __is_shut_down { #stop } #try_once __is_shut_down = #wait; }
         })
     }
 

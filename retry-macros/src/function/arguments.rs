@@ -40,7 +40,10 @@ pub(super) fn bindings(signature: &mut Signature, passings: &[Passing], body: &B
                 let is_whole = matches!(*argument.pat, Pat::Ident(_));
                 let mut bound =
                     bound_by(&mut argument.pat, &argument.attrs, if is_whole { passing } else { Passing::Value });
-                bound.iter_mut().for_each(|binding| binding.is_ref_mut &= passing == Passing::Value);
+                for binding in &mut bound {
+                    binding.is_ref_mut &= passing == Passing::Value;
+                    binding.is_plain_data = is_plain_data(&argument.ty);
+                }
                 bindings.extend(bound);
             }
         }
@@ -77,7 +80,16 @@ fn without_shadowed(bindings: Vec<Binding>) -> Vec<Binding> {
 }
 
 fn binding(name: Ident, mutability: Option<Token![mut]>, passing: Passing, conditions: Vec<TokenStream>) -> Binding {
-    Binding { name, mutability, is_ref_mut: false, passing, is_receiver: false, may_be_unused: false, conditions }
+    Binding {
+        name,
+        mutability,
+        is_ref_mut: false,
+        passing,
+        is_receiver: false,
+        is_plain_data: false,
+        may_be_unused: false,
+        conditions,
+    }
 }
 
 fn passing_of(ty: &Type, is_receiver: bool, borrows: &Borrows<'_>) -> Passing {
@@ -86,6 +98,23 @@ fn passing_of(ty: &Type, is_receiver: bool, borrows: &Borrows<'_>) -> Passing {
             Passing::MutableReference { may_be_returned: borrows.may_return(reference.lifetime.as_ref(), is_receiver) }
         }
         _ => Passing::Value,
+    }
+}
+
+/// This only saves the compiler a test.
+fn is_plain_data(ty: &Type) -> bool {
+    const SCALARS: &str =
+        "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize str Duration Path PathBuf";
+    let is_named = |ty: &Type, names: &str| match bare(ty) {
+        Type::Path(path) => {
+            path.path.segments.last().is_some_and(|last| names.split(' ').any(|name| last.ident == name))
+        }
+        other => matches!(other, Type::Slice(_) | Type::Array(_)),
+    };
+    match bare(ty) {
+        Type::Reference(reference) if reference.mutability.is_some() => is_named(&reference.elem, SCALARS),
+        Type::Reference(reference) => is_plain_data(&reference.elem),
+        _ => is_named(ty, SCALARS) || is_named(ty, "String Vec"),
     }
 }
 

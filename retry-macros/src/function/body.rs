@@ -8,8 +8,8 @@ use quote::ToTokens;
 use syn::Expr;
 
 use super::{one_try, split_inner_attributes};
-use crate::tokens::{as_group, is_punct, is_word, keep_precedence, regroup, stream, visible};
-use crate::warning::Warning;
+use crate::tokens::{anywhere, as_group, is_punct, is_word, keep_precedence, regroup, stream, visible};
+use crate::trap::Trap;
 
 pub(crate) struct Body {
     pub(crate) inner_attributes: TokenStream,
@@ -25,7 +25,7 @@ pub(crate) struct Body {
     pub(super) prelude: TokenStream,
     /// The statements in which `#[async_trait]` declares the arguments again.
     pub(super) redeclarations: TokenStream,
-    pub(crate) warnings: Vec<Warning>,
+    pub(crate) traps: Vec<Trap>,
 }
 
 impl Body {
@@ -40,7 +40,7 @@ impl Body {
             is_returned_future: false,
             prelude: TokenStream::new(),
             redeclarations: TokenStream::new(),
-            warnings: Vec::new(),
+            traps: Vec::new(),
         };
         while let Some(steps) = body.steps_inward() {
             for index in steps {
@@ -58,14 +58,13 @@ impl Body {
         if !self.is_async {
             if let Some(index) = inside_tokio_main(&tokens) {
                 self.is_async = true;
-                self.warnings.extend(one_try::unless_tokio_wrote_it(&tokens[1], tokens.last().to_token_stream()));
                 return Some(vec![index]);
             }
             if let Some((start, steps, after)) = inside_final_async_block(&tokens) {
                 (self.is_async, self.is_returned_future) = (true, true);
                 self.prelude = stream(&tokens[..start]);
-                self.warnings.extend(one_try::early_returns(&self.prelude));
-                self.warnings.extend(one_try::after_the_block(&after));
+                self.traps.extend(one_try::early_returns(&self.prelude));
+                self.traps.extend(one_try::after_the_block(&after));
                 return Some(steps);
             }
         }
@@ -143,12 +142,13 @@ fn inside_final_async_block(mut tokens: &[TokenTree]) -> Option<(usize, Vec<usiz
     Some((start, vec![before.len(), block], argument[block + 1..].to_vec()))
 }
 
-/// `#[tokio::test]` and `#[tokio::main]` write `let body = async { HERE }; … { … block_on(body); }`.
+/// `#[tokio::test]` and `#[tokio::main]` write `let body = async { HERE }; … { … block_on(body); }`. Their message tells
+/// that from a function which is written so by hand, and is retried whole.
 fn inside_tokio_main(tokens: &[TokenTree]) -> Option<usize> {
     let [first, name, _, .., last] = tokens else { return None };
-    let blocks_on =
-        || as_group(last, Delimiter::Brace).is_some_and(|last| children(last).iter().any(|t| is_word(t, "block_on")));
-    (is_word(first, "let") && is_word(name, "body") && blocks_on()).then(|| async_block_at(tokens, 3))?
+    let is_tokios = |rest: &[TokenTree]| rest[0].to_string() == "\"Failed building the Runtime\"";
+    (is_word(first, "let") && is_word(name, "body") && anywhere(last.to_token_stream(), &is_tokios))
+        .then(|| async_block_at(tokens, 3))?
 }
 
 /// `#[async_trait]` writes `let __self = self; let x = x; let __ret: T = { HERE }; __ret`. Gives where the last `let`

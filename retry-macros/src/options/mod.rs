@@ -12,6 +12,8 @@ use proc_macro2::{Ident, TokenStream};
 use syn::{Expr, LitStr, Path};
 pub(crate) use table::{Kind, Need, OPTIONS, Spec, WITHOUT_STD};
 
+use crate::used_up::Place;
+
 #[derive(Default)]
 pub(crate) struct Options {
     /// Every key with the tokens of its value, for pointing at them.
@@ -32,7 +34,8 @@ pub(crate) struct Options {
     pub(crate) hedge: Option<Value<Hedge>>,
     pub(crate) attempt: Option<Ident>,
     pub(crate) clone: Vec<Ident>,
-    pub(crate) keep: Vec<Ident>,
+    pub(crate) keep: Vec<Place>,
+    pub(crate) restore: Vec<Ident>,
     pub(crate) nested: Option<Nested>,
     pub(crate) name: Option<Expr>,
     pub(crate) own_backoff: Option<Expr>,
@@ -98,6 +101,13 @@ impl Options {
 
     pub(crate) fn has(&self, key: &str) -> bool {
         self.specs.iter().any(|spec| spec.key == key)
+    }
+
+    /// Whether `clone`, `keep` or `restore` says what becomes of this between attempts.
+    pub(crate) fn declares(&self, place: &Place) -> bool {
+        self.clone.contains(&place.root)
+            || self.restore.contains(&place.root)
+            || self.keep.iter().any(|kept| kept.contains(place))
     }
 
     pub(crate) fn hook(&self, key: &str) -> Option<&Expr> {

@@ -3,11 +3,12 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::parse::{ParseStream, Parser};
+use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Expr, ExprLit, ExprUnary, Lit, LitStr, Path, Result, Token, UnOp, token};
 
 use super::{Hedge, Kind, Nested, OPTIONS, Options, Spec, Value, alternative, grammar};
 use crate::tokens::{keep_precedence_throughout, list, mentions};
+use crate::used_up::Place;
 
 const LIMITER_SETTINGS: &[&str] =
     &["adaptive", "burst", "concurrency", "cost_rate", "max_queue", "queue_timeout", "rate"];
@@ -46,7 +47,7 @@ impl Options {
         if self.has(&name) {
             let fix = match name.as_str() {
                 "on" | "except" => format!("join the alternatives, as in `{name} = A | B`"),
-                "clone" | "keep" => format!("join the names, as in `{name}(a, b)`"),
+                "clone" | "keep" | "restore" => format!("join the names, as in `{name}(a, b)`"),
                 _ => "keep one".to_owned(),
             };
             return Err(Error::new(key.span(), format!("`{name}` is given twice; {fix}")));
@@ -54,9 +55,10 @@ impl Options {
         let misshapen = || Error::new(key.span(), format!("write `{name}` like this: `{example}`"));
         let mut value = TokenStream::new();
         match name.as_str() {
-            "clone" | "keep" if !input.peek(token::Paren) => return Err(misshapen()),
+            "clone" | "keep" | "restore" if !input.peek(token::Paren) => return Err(misshapen()),
             "clone" => self.clone = names(input)?,
-            "keep" => self.keep = names(input)?,
+            "keep" => self.keep = places(input)?,
+            "restore" => self.restore = names(input)?,
             _ if input.parse::<Option<Token![=]>>()?.is_none() || input.is_empty() || input.peek(Token![,]) => {
                 return Err(misshapen());
             }
@@ -271,7 +273,20 @@ fn name_or_handle(literal: Option<Literal>, expr: Expr) -> std::result::Result<V
     literal.map_or(Ok(Value::Computed(expr)), |literal| literal.name().map(Value::Literal))
 }
 
-fn names(input: ParseStream<'_>) -> Result<Vec<Ident>> {
-    list(input, Ident::parse_any)
+fn places(input: ParseStream<'_>) -> Result<Vec<Place>> {
+    list(input, Place::parse)
         .map_err(|error| Error::new(error.span(), "expected names of arguments, separated by commas"))
+}
+
+fn names(input: ParseStream<'_>) -> Result<Vec<Ident>> {
+    let whole = |place: Place| match place.fields.is_empty() {
+        true => Ok(place.root),
+        false => {
+            let fix = format!(
+                "only a whole argument can go here; in the body, work on a copy of `{place}`, and change it last"
+            );
+            Err(Error::new(place.root.span(), fix))
+        }
+    };
+    places(input)?.into_iter().map(whole).collect()
 }

@@ -85,6 +85,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("attempt", "attempt = attempt", Kind::Special, &[Options, Frame, InlineLoop]),
     option("clone", "clone(request)", Kind::Special, &[InlineLoop]),
     option("keep", "keep(offset)", Kind::Special, &[]),
+    option("restore", "restore(file)", Kind::Special, &[InlineLoop]),
     option("nested", "nested = \"outer\"", Kind::Special, &[Options, Frame]),
     option("name", "name = \"orders::save\"", Kind::Special, &[]),
     option("crate", "crate = my_facade::retry_runtime", Kind::Special, &[]),

@@ -58,7 +58,7 @@ impl AttemptNotes {
         self.is_last.load(Relaxed)
     }
 
-    pub(super) fn is_committing(&self) -> bool {
+    pub(crate) fn is_committing(&self) -> bool {
         self.is_committing.load(Relaxed)
     }
 }
@@ -106,7 +106,7 @@ impl<'call> Attempt<'call> {
     /// A random UUID, made on first use and the same for every attempt of this call.
     ///
     /// ```
-    /// #[retry_runtime::retry(max = 1, base = "1ms", attempt = this)]
+    /// #[retry_runtime::retry(max = 1, base = "1ms", attempt = this, keep(sent))]
     /// fn pay(sent: &mut Vec<String>) -> Option<()> {
     ///     sent.push(this.idempotency_key().to_owned());
     ///     None
@@ -134,7 +134,7 @@ impl<'call> Attempt<'call> {
     /// ```
     /// use std::io::{self, ErrorKind};
     ///
-    /// #[retry_runtime::retry(base = "1ms", attempt = this)]
+    /// #[retry_runtime::retry(base = "1ms", attempt = this, keep(replies_to_commit))]
     /// fn pay(replies_to_commit: &mut Vec<ErrorKind>) -> io::Result<()> {
     ///     this.committing();
     ///     Err(replies_to_commit.remove(0).into())
@@ -170,8 +170,8 @@ impl<'call> Attempt<'call> {
 
 /// Version 4, variant 1.
 fn random_uuid() -> String {
-    let high = (entropy::seed() & !0xf000) | 0x4000;
-    let low = (entropy::seed() >> 2) | (1 << 63);
+    let high = (entropy::unique() & !0xf000) | 0x4000;
+    let low = (entropy::unique() >> 2) | (1 << 63);
     let hex = format!("{high:016x}{low:016x}");
     [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }

@@ -8,11 +8,11 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::judge::Setback;
-use super::outcome::Lesson;
+use super::outcome::{Evidence, Lesson};
 use super::state::State;
-use super::{Attempt, AttemptNotes, Options, RetryInfo, Rules, RunningAttempt, Site};
+use super::{Attempt, AttemptNotes, Judged, Options, RetryInfo, Rules, RunningAttempt, Site};
 use crate::classify::filter::UNFILTERED;
-use crate::classify::report::Reporter;
+use crate::classify::report::{Report, Reporter};
 use crate::engine::Reason;
 use crate::errors::CircuitOpen;
 use crate::platform::clock::sooner;
@@ -156,6 +156,17 @@ impl Call {
     pub fn read_notes(&mut self, notes: &AttemptNotes) {
         self.state.flags().was_committing = notes.take_committing();
         self.state.flags().was_last = notes.is_last();
+    }
+
+    /// Says whether the attempt failed before any commit, so that `restore` acts.
+    pub fn needs_undoing(&mut self, (judged, error): (Judged, Option<Report<'_>>)) -> (Judged, bool) {
+        let chain = error.and_then(|error| error.chain);
+        let is_conflict = judged.filter().is_some_and(|filter| Evidence::new(filter, chain, false).is_conflict);
+        (judged, !judged.is_accepted() && (is_conflict || !self.state.flags().was_committing))
+    }
+
+    pub fn make_last(&mut self) {
+        self.state.flags().was_last = true;
     }
 
     #[cfg(feature = "chaos")]

@@ -54,7 +54,7 @@ impl State {
         if let Some(attempt) = &mut attempt {
             let lesson = if is_answer { Lesson::SUCCESS } else { evidence.lesson(attempt, &policy) };
             attempt.end(lesson);
-            costs_budget = lesson.costs_budget;
+            costs_budget = lesson.costs_budget && !is_answer;
         }
 
         let (attempt, now) = (attempt.as_deref(), self.now(start));

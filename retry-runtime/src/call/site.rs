@@ -29,19 +29,11 @@ struct Found {
 }
 
 impl Site {
-    #[cfg_attr(
-        all(target_family = "wasm", target_os = "unknown", not(feature = "js")),
-        deprecated = "`std` has no clock or timer on this target; switch on retry-runtime's feature `js`"
-    )]
     pub const fn new(name: &'static str, policy: Option<Policy>) -> Self {
         Self::with(Name::Given(name), policy)
     }
 
     /// `item` gives the path of an item inside the function.
-    #[cfg_attr(
-        all(target_family = "wasm", target_os = "unknown", not(feature = "js")),
-        deprecated = "`std` has no clock or timer on this target; switch on retry-runtime's feature `js`"
-    )]
     pub const fn in_function(module: &'static str, item: fn() -> &'static str, policy: Option<Policy>) -> Self {
         Self::with(Name::Enclosing { module, item, found: const { OnceLock::new() } }, policy)
     }

@@ -19,7 +19,7 @@ use crate::engine::Verdict;
 ///     }
 /// }
 ///
-/// #[retry(base = "1ms", on = NotYet)]
+/// #[retry(base = "1ms", on = NotYet, keep(contents))]
 /// fn read_pid(contents: &mut Vec<&str>) -> Result<u32, Box<dyn Error>> {
 ///     Ok(contents.remove(0).parse()?)
 /// }

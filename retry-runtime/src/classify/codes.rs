@@ -28,8 +28,8 @@ pub fn is_transient_http(status: u16) -> bool {
     matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 506..=599)
 }
 
-/// A conflict (40001, 40P01, 55P03), a server that is full, starting or stopping (53300, 57P01 to 57P03), or a lost
-/// connection (08000, 08001, 08003, 08004, 08006, 25P03, 57P05). Never 40003 or 08007, whose outcome is unknown.
+/// A conflict (40001, 40P01, 55P03), a server that is full or starting (53300, 57P03), or a lost connection (08000,
+/// 08001, 08003, 08004, 08006, 25P03, 57P01, 57P02, 57P05). Never 40003 or 08007, whose outcome is unknown.
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_sqlstate;
@@ -53,9 +53,9 @@ fn of_sqlstate(sqlstate: &str) -> Cause {
     let is_among = |codes: &[&str]| codes.iter().any(|code| code.eq_ignore_ascii_case(sqlstate));
     if is_among(&["40001", "40P01", "55P03"]) {
         Cause::Conflict
-    } else if is_among(&["53300", "57P01", "57P02", "57P03", "08000", "08001", "08003", "08004", "08006"]) {
+    } else if is_among(&["53300", "57P03"]) {
         Cause::Transient
-    } else if is_among(&["25P03", "57P05"]) {
+    } else if is_among(&["08000", "08001", "08003", "08004", "08006", "25P03", "57P01", "57P02", "57P05"]) {
         Cause::Connection
     } else {
         Cause::Permanent
@@ -84,8 +84,8 @@ pub(super) fn of_sqlite(code: i32) -> Cause {
     }
 }
 
-/// A conflict (1020, 1205, 1213), a server that is full or stopping (1040, 1053), or no connection (1927, 2002, 2003,
-/// 2006, 4031).
+/// A conflict (1020, 1205, 1213), a server that is full (1040), or no connection (1053, 1927, 2002, 2003, 2006,
+/// 4031).
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_mysql;
@@ -109,8 +109,8 @@ pub(super) fn read_mysql(number: u16) -> Failure {
 fn of_mysql(number: u16) -> Cause {
     match number {
         1020 | 1205 | 1213 => Cause::Conflict,
-        1040 | 1053 | 2002 | 2003 | 2006 => Cause::Transient,
-        1927 | 4031 => Cause::Connection,
+        1040 => Cause::Transient,
+        1053 | 1927 | 2002 | 2003 | 2006 | 4031 => Cause::Connection,
         _ => Cause::Permanent,
     }
 }

@@ -28,7 +28,7 @@ use std::sync::Arc;
 ///     }
 /// }
 ///
-/// #[retry(base = "1ms", on = Transient)]
+/// #[retry(base = "1ms", on = Transient, keep(errors))]
 /// fn load(errors: &mut Vec<StoreError>) -> Result<(), StoreError> {
 ///     Err(errors.remove(0))
 /// }

@@ -16,7 +16,7 @@
 ///     except = io::ErrorKind::Interrupted
 /// );
 ///
-/// #[retry(base = "1ms", on = Retryable)]
+/// #[retry(base = "1ms", on = Retryable, keep(contents))]
 /// fn read_pid(contents: &mut Vec<&str>) -> Result<u32, Box<dyn std::error::Error>> {
 ///     Ok(contents.remove(0).parse()?)
 /// }

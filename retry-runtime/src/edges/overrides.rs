@@ -30,12 +30,12 @@ use crate::settings::{self, SettingsError};
 /// takes the one for its exact name, or else the one with the longest prefix. So `set("app::migrate", "")` exempts that
 /// function from `app::*`.
 ///
-/// It may also hold `at_most = N`, which lowers `max` and never raises it, and so is the one to use with a prefix; and
+/// It may also hold `at_most = N`, which lowers `max` and never raises it; and
 /// `timeout`, which replaces that of a function that has one, from each attempt that starts afterwards.
 ///
 /// With the feature `catalog`, a name that matches no function is logged as a warning.
 ///
-/// Only an exact name may say `max = forever`, or end a call that runs for ever. Under a prefix with `max = 0`, such a
+/// Only an exact name may give a retry to a function that has none, say `max = forever`, or end a call that runs for ever. Under a prefix with `max = 0`, such a
 /// call goes on, but waits `cap`, with jitter, before each retry.
 ///
 /// # Errors

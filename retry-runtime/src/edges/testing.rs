@@ -49,14 +49,14 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Enters a new sandbox with the seed 0.
+    /// Enters a new sandbox whose jitter and fault rates follow from the seed 0. Its idempotency keys stay random.
     ///
     /// ```
     /// let sandbox = retry_runtime::testing::Sandbox::enter();
     /// assert!(sandbox.elapsed().is_zero());
     /// ```
     pub fn enter() -> Self {
-        Self::with_seed(0)
+        SandboxHandle(Environment::new(None, false)).enter()
     }
 
     /// Enters a new sandbox whose jitter, fault rates and idempotency keys follow from `seed`.
@@ -70,7 +70,7 @@ impl Sandbox {
     /// assert_eq!(first_wait(7), first_wait(7));
     /// ```
     pub fn with_seed(seed: u64) -> Self {
-        SandboxHandle(Environment::new(seed, false)).enter()
+        SandboxHandle(Environment::new(Some(seed), false)).enter()
     }
 
     /// Enters a new sandbox, with the seed 0, that leaves time to the executor. It is for tests in which bodies sleep
@@ -95,7 +95,7 @@ impl Sandbox {
     /// # }
     /// ```
     pub fn with_executor_clock() -> Self {
-        SandboxHandle(Environment::new(0, true)).enter()
+        SandboxHandle(Environment::new(None, true)).enter()
     }
 
     /// Every wait between attempts so far, in order.

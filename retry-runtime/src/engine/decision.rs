@@ -55,7 +55,7 @@ pub(crate) fn decide(
     stop_if(hint > Some(longest_hint), Reason::HintTooLong)?;
 
     let schedule = schedule.get_or_insert_with(|| Schedule::new(seed()));
-    let own_wait = own_backoff.filter(|_| policy.has_own_backoff).map(|backoff| backoff(schedule.retries));
+    let own_wait = own_backoff.and_then(|backoff| schedule.own_wait(policy, backoff));
     let shortest = schedule.next(&policy.for_next_wait(own_wait)).max(hint.unwrap_or_default());
     stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;
 

@@ -32,6 +32,7 @@ pub(crate) mod recording;
 #[cfg(feature = "serde")]
 pub(crate) mod seconds;
 pub(crate) mod sinks;
+mod urls;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -135,7 +136,7 @@ pub enum Event {
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct ErrorInfo {
-    /// By `Display`, else `Debug`, else the type's name. It is cut after 1,024 bytes, and then ends in `…`.
+    /// By `Display`, else `Debug`, else the type's name. Of a URL, only the scheme, host and port are kept. It is cut after 1,024 bytes, and then ends in `…`.
     pub text: String,
     /// The function's error type, as [`std::any::type_name`] gives it.
     pub type_name: &'static str,

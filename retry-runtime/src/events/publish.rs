@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::guards::{BreakerState, WatchedBreaker};
 use super::sinks::{self, Function};
-use super::{ErrorInfo, Event, Reason, listeners, log};
+use super::{ErrorInfo, Event, Reason, listeners, log, urls};
 use crate::classify::Failure;
 use crate::classify::report::Report;
 use crate::classify::text::{first_bytes, text_of};
@@ -136,6 +136,6 @@ impl Subject<'_> {
 }
 
 pub(super) fn shortened(error: impl Display) -> String {
-    let text = text_of(error);
+    let text = urls::without_secrets(&text_of(error));
     if text.len() > LONGEST_TEXT { format!("{}…", first_bytes(&text, LONGEST_TEXT)) } else { text }
 }

@@ -17,6 +17,7 @@ pub(crate) struct Environment {
     /// Set if time is left to the executor. The virtual clock then only holds what was added by hand.
     executor: Option<ExecutorClock>,
     random: Mutex<Random>,
+    pub(super) seeds_keys: bool,
     locals: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
@@ -40,11 +41,12 @@ pub(crate) fn skipping_clock() -> Option<Arc<VirtualClock>> {
 }
 
 impl Environment {
-    pub(crate) fn new(seed: u64, uses_executor_clock: bool) -> Arc<Self> {
+    pub(crate) fn new(seed: Option<u64>, uses_executor_clock: bool) -> Arc<Self> {
         Arc::new(Self {
             clock: Arc::default(),
             executor: uses_executor_clock.then(ExecutorClock::start),
-            random: Mutex::new(Random::new(seed)),
+            random: Mutex::new(Random::new(seed.unwrap_or(0))),
+            seeds_keys: seed.is_some(),
             locals: Mutex::default(),
         })
     }

@@ -131,7 +131,10 @@ impl Overrides {
     pub(crate) fn apply(&self, function: &str, policy: Policy) -> Policy {
         let Some((patch, is_exact)) = self.find(function) else { return policy };
         match patch.apply(policy) {
-            patched if is_exact || !policy.is_forever() => patched,
+            patched if is_exact => patched,
+            // Its author may have written `max = 0` because it is unsafe to repeat.
+            patched if policy.max == 0 => patched.max(0),
+            patched if !policy.is_forever() => patched,
             // A switch for many functions must not end a loop that nothing would restart, so it slows it down.
             off if off.max == 0 => off.slowed().forever(),
             patched => patched.forever(),

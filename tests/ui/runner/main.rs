@@ -9,6 +9,7 @@ fn messages_of_the_macro() {
 #[test]
 fn messages_of_the_compiler() {
     trybuild::TestCases::new().compile_fail("rustc/*.rs");
+    trybuild::TestCases::new().compile_fail("used_up/*.rs");
 }
 
 #[test]
@@ -22,5 +23,14 @@ fn each_mistake_is_exactly_one_error() {
     for path in recordings.iter().filter(|path| !may_have_more(&path.file_name().unwrap().to_string_lossy())) {
         let errors = std::fs::read_to_string(path).unwrap().lines().filter(|line| line.starts_with("error")).count();
         assert_eq!(errors, 1, "{}", path.display());
+    }
+}
+
+#[test]
+fn each_function_that_would_lose_data_is_exactly_one_error() {
+    for name in ["arguments", "captured", "drained", "outside_the_block"] {
+        let read = |extension| std::fs::read_to_string(format!("used_up/{name}.{extension}")).unwrap();
+        let functions = read("rs").matches("#[retry").count() + read("rs").matches("retrying!(").count();
+        assert_eq!(read("stderr").lines().filter(|line| line.starts_with("error")).count(), functions, "{name}");
     }
 }

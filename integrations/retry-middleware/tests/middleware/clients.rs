@@ -9,7 +9,7 @@ use tower::{BoxError, Layer, ServiceExt};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Client {
-    is_reqwest: bool,
+    pub is_reqwest: bool,
     is_http2: bool,
 }
 
@@ -21,6 +21,7 @@ pub fn all() -> impl Iterator<Item = Client> {
 pub struct Ask {
     pub method: Method,
     pub has_key: bool,
+    pub header: Option<(&'static str, &'static str)>,
     pub repeat: Option<Repeat>,
     pub streams: bool,
 }
@@ -31,6 +32,9 @@ impl Client {
         let mut request = http::Request::builder().method(&ask.method).uri(url).header("x-mark", "kept");
         if ask.has_key {
             request = request.header("Idempotency-Key", "1");
+        }
+        if let Some((name, value)) = ask.header {
+            request = request.header(name, value);
         }
         let stream =
             StreamBody::new(futures_util::stream::iter([Ok::<_, BoxError>(Frame::data(Bytes::from("order")))]));

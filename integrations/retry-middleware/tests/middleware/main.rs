@@ -1,6 +1,7 @@
 //! The layer and the middleware, through their public API.
 
 mod clients;
+mod repeated_writes;
 mod server;
 mod sockets;
 mod tower_services;

@@ -1,6 +1,7 @@
 //! A loopback server for HTTP/1.1 and HTTP/2 that plays a script, and notes what it was sent.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -15,6 +16,8 @@ pub enum Reply {
     /// Closes the connection, or resets the stream.
     HangUp,
     Hang,
+    /// Answers once the server has got this many requests, and a moment later.
+    After(usize, u16),
 }
 
 pub struct Server {
@@ -60,6 +63,13 @@ async fn answer(
         Reply::Status(status) => http::Response::builder().status(status),
         Reply::With(status, name, value) => http::Response::builder().status(status).header(name, value),
         Reply::HangUp => return Err("hang up".into()),
+        Reply::After(requests, status) => {
+            while seen.lock().unwrap().len() < requests {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+            tokio::time::sleep(Duration::from_millis(100 * number as u64)).await;
+            http::Response::builder().status(status)
+        }
         Reply::Hang => std::future::pending().await,
     };
     Ok(response.header("x-number", number).body(format!("answer {number}"))?)

@@ -13,16 +13,16 @@ use crate::clients::{self, Ask};
 use crate::server::Reply::*;
 use crate::server::{Reply, Server};
 
-fn layer() -> RetryLayer {
+pub fn layer() -> RetryLayer {
     RetryLayer::new("api").policy(Policy::new().max(2).base(Duration::from_secs(1)).jitter(Jitter::None))
 }
 
-fn post() -> Ask {
+pub fn post() -> Ask {
     Ask { method: Method::POST, ..Ask::default() }
 }
 
 /// For every client: the last status, if there is one, and the seconds of each wait. The server sees one request each time.
-async fn check(layer: RetryLayer, ask: Ask, script: &[Reply], status: Option<u16>, waits: &[u64]) {
+pub async fn check(layer: RetryLayer, ask: Ask, script: &[Reply], status: Option<u16>, waits: &[u64]) {
     for client in clients::all() {
         let (sandbox, server) = (Sandbox::enter(), Server::start(script).await);
         overrides::set("api", "max = 2").unwrap();
@@ -80,21 +80,22 @@ async fn a_post_is_only_repeated_with_a_key_or_on_request_and_a_stream_never() {
 }
 
 #[tokio::test]
-async fn a_post_is_repeated_after_a_failure_to_connect_and_not_after_a_timeout() {
+async fn a_post_is_repeated_where_it_surely_never_connected_and_not_after_a_timeout() {
     // Bound and not listening, so that nothing else can take the port.
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     for client in clients::all() {
         let (sandbox, url) = (Sandbox::enter(), format!("http://{}/", closed.local_addr().unwrap()));
         client.send(layer(), &url, &post()).await.unwrap_err();
-        assert_eq!(sandbox.waits().len(), 2);
+        let waits = if client.is_reqwest { 0 } else { 2 };
+        assert_eq!(sandbox.waits().len(), waits);
         assert!(!format!("{:?}", sandbox.events()).contains(&url), "a URL may hold a key");
 
         let (impatient, server) = (layer().timeout(Duration::from_millis(50)), Server::start(&[Hang]).await);
         let error = client.send(impatient.clone(), &server.url, &post()).await.unwrap_err();
-        assert_eq!((error.to_string(), sandbox.waits().len()), ("attempt timed out after 50ms".to_owned(), 2));
+        assert_eq!((error.to_string(), sandbox.waits().len()), ("attempt timed out after 50ms".to_owned(), waits));
         client.send(impatient, &server.url, &Ask { has_key: true, ..post() }).await.unwrap_err();
-        assert_eq!(sandbox.waits().len(), 4);
+        assert_eq!(sandbox.waits().len(), waits + 2);
     }
 }
 

@@ -59,6 +59,8 @@ const CONFLICTS: &[&str] = &[
 const LOST_CONNECTIONS: &[&str] = &[
     "no connection to the server",
     "server closed the connection",
+    "server conn crashed",
+    "terminating connection",
     "Connection was killed",
     "MySQL server has gone away",
     "Server has gone away",
@@ -90,8 +92,8 @@ const FULL_SERVERS: &[&str] = &[
 pub fn diesel_query(sqlstate: Option<impl ToString>, message: &str) -> Reading {
     let begins_with = |texts: &[&str]| texts.iter().any(|text| message.starts_with(text));
     is(match sqlstate.map(|sqlstate| sqlstate.to_string()) {
-        // Under these, MySQL files errors of all kinds.
-        Some(sqlstate) if !["HY000", "08S01", "70100"].contains(&&*sqlstate) => {
+        // Under these, PgBouncer and MySQL file errors of all kinds.
+        Some(sqlstate) if !["08P01", "HY000", "08S01", "70100"].contains(&&*sqlstate) => {
             return Some(codes::read_sqlstate(&sqlstate, message));
         }
         _ if begins_with(CONFLICTS) => Cause::Conflict,

@@ -34,9 +34,8 @@ pub fn postgres_server(sqlstate: &str, is_fatal: bool, message: &str) -> Reading
     let is_refused_login = message.contains("authentication failed") || message.starts_with("no such ");
     if sqlstate == "08P01" && is_fatal && !is_refused_login {
         let is_full = message.starts_with("no more connections allowed") || message == "query_wait_timeout";
-        return Some(
-            Failure::strained_if(Cause::Transient, is_full, Strain::Full).with_code(Code::of_sqlstate(sqlstate)),
-        );
+        let cause = if is_full { Cause::Transient } else { Cause::Connection };
+        return Some(Failure::strained_if(cause, is_full, Strain::Full).with_code(Code::of_sqlstate(sqlstate)));
     }
     Some(codes::read_sqlstate(sqlstate, message))
 }

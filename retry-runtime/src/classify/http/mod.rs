@@ -3,7 +3,7 @@
 //! ```
 //! use retry_runtime::{http::HttpError, retry};
 //!
-//! #[retry(base = "1ms")]
+//! #[retry(base = "1ms", keep(statuses))]
 //! fn get(statuses: &mut Vec<u16>) -> Result<(), HttpError> {
 //!     Err(HttpError::new(statuses.remove(0)))
 //! }

@@ -14,6 +14,7 @@ mod matching;
 mod outcome;
 mod reach;
 mod report;
+mod used_up;
 mod values;
 
 pub use core::option::Option::{None, Some};
@@ -30,6 +31,7 @@ pub use matching::*;
 pub use outcome::*;
 pub use reach::*;
 pub use report::*;
+pub use used_up::probe;
 pub use values::*;
 
 pub use crate::call::{Call, Options, RunningAttempt, Site, seeded};
@@ -42,12 +44,14 @@ with_std! {
     mod class;
     mod conversions;
     mod matching_classes;
+    mod restore;
 
     pub use blocking::*;
     pub use choices::*;
     pub use class::*;
     pub use conversions::*;
     pub use matching_classes::*;
+    pub use restore::{Loan, at_once, handles};
     pub use retry_macros::error_class;
 
     pub use crate::call::{

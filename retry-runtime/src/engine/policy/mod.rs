@@ -80,12 +80,13 @@ pub struct Policy {
     cap: Option<u64>,
     backoff: Backoff,
     factor: f64,
-    jitter: Jitter,
+    /// `None` unless it was written.
+    jitter: Option<Jitter>,
     deadline: Option<u64>,
     max_hint: u64,
     reset_after: Option<u64>,
-    /// The function's closure gives the waits, until an override sets `base` or `backoff`.
-    pub(crate) has_own_backoff: bool,
+    /// How many waits the function's closure was written for. An override of `base` or `backoff` leaves none.
+    pub(crate) own_waits: u32,
     /// No wait is shorter than the cap, before jitter.
     pub(crate) is_slowed: bool,
 }
@@ -103,11 +104,11 @@ impl Policy {
             cap: None,
             backoff: Backoff::Exponential,
             factor: DEFAULT_FACTOR,
-            jitter: Jitter::Full,
+            jitter: None,
             deadline: None,
             max_hint: 120_000_000_000,
             reset_after: None,
-            has_own_backoff: false,
+            own_waits: 0,
             is_slowed: false,
         }
     }
@@ -152,7 +153,8 @@ impl Policy {
     /// assert!(policy.waits().map(|wait| wait.as_secs()).eq([1, 2, 4]));
     /// ```
     pub const fn base(mut self, base: Duration) -> Self {
-        (self.base, self.has_own_backoff) = (nanos(base), false);
+        self.base = nanos(base);
+        self.own_waits = 0;
         self
     }
 
@@ -176,7 +178,8 @@ impl Policy {
     /// assert!(policy.waits().map(|wait| wait.as_millis()).eq([100, 200, 300]));
     /// ```
     pub const fn backoff(mut self, backoff: Backoff) -> Self {
-        (self.backoff, self.has_own_backoff) = (backoff, false);
+        self.backoff = backoff;
+        self.own_waits = 0;
         self
     }
 
@@ -199,7 +202,7 @@ impl Policy {
     /// assert!(Policy::new().jitter(Jitter::Equal).waits().all(|wait| wait.as_millis() >= 50));
     /// ```
     pub const fn jitter(mut self, jitter: Jitter) -> Self {
-        self.jitter = jitter;
+        self.jitter = Some(jitter);
         self
     }
 
@@ -238,9 +241,13 @@ impl Policy {
         self
     }
 
+    /// Comes after all that the attribute says.
     #[doc(hidden)]
     pub const fn __with_own_backoff(mut self) -> Self {
-        self.has_own_backoff = true;
+        self.own_waits = self.max;
+        if self.jitter.is_none() {
+            self.jitter = Some(Jitter::None);
+        }
         self
     }
 
@@ -277,7 +284,7 @@ impl Policy {
     }
 
     pub(crate) fn has_jitter(&self) -> bool {
-        self.jitter != Jitter::None
+        self.jitter != Some(Jitter::None)
     }
 
     #[inline]
@@ -303,7 +310,7 @@ impl Policy {
             cap,
             self.backoff,
             factor,
-            self.jitter,
+            self.jitter.unwrap_or_default(),
             self.deadline,
             self.max_hint,
             self.reset_after,

@@ -10,22 +10,31 @@ use crate::engine::random::Random;
 pub(crate) struct Schedule {
     pub(crate) retries: u32,
     previous: u64,
+    own_wait: Option<Duration>,
     random: Random,
 }
 
 impl Schedule {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { retries: 0, previous: 0, random: Random::new(seed) }
+        Self { retries: 0, previous: 0, own_wait: None, random: Random::new(seed) }
     }
 
     pub(crate) fn start_over(&mut self) {
         (self.retries, self.previous) = (0, 0);
     }
 
+    /// An override may allow more retries than the closure was written for. Its last wait then repeats.
+    pub(crate) fn own_wait(&mut self, policy: &Policy, backoff: &mut dyn FnMut(u32) -> Duration) -> Option<Duration> {
+        if self.retries < policy.own_waits {
+            self.own_wait = Some(backoff(self.retries));
+        }
+        self.own_wait.filter(|_| policy.own_waits > 0)
+    }
+
     pub(crate) fn next(&mut self, policy: &Policy) -> Duration {
         let cap = policy.cap_nanos();
         let plain = grown(policy, self.retries).min(cap);
-        let (low, high) = match policy.jitter {
+        let (low, high) = match policy.jitter.unwrap_or_default() {
             Jitter::None => (plain, plain),
             Jitter::Full => (0, plain),
             Jitter::Equal => (plain.div_ceil(2), plain),

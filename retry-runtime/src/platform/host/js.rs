@@ -1,6 +1,5 @@
 //! A browser, a worker or Node.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
@@ -25,10 +24,6 @@ pub(crate) fn is_real_time() -> bool {
 
 pub(crate) fn date() -> SystemTime {
     SystemTime::UNIX_EPOCH + web_time::SystemTime::now().duration_since(web_time::UNIX_EPOCH).unwrap_or_default()
-}
-
-pub(crate) fn random() -> u64 {
-    getrandom::u64().unwrap_or_else(|_| RandomState::new().hash_one((date(), now().nanos())))
 }
 
 /// Wrapped, so that a function's future is as `Send` here as elsewhere. It never meets another thread.

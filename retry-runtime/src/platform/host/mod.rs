@@ -1,8 +1,8 @@
-//! The clock, the timers and the randomness of the machine, beneath any sandbox. Each kind of host has the same functions.
+//! The clock and the timers of the machine, beneath any sandbox. Each kind of host has the same functions.
 
-#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+#[cfg(not(all(target_family = "wasm", target_os = "unknown", feature = "js")))]
 mod system;
-#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+#[cfg(not(all(target_family = "wasm", target_os = "unknown", feature = "js")))]
 pub(crate) use system::*;
 
 #[cfg(all(target_family = "wasm", target_os = "unknown", feature = "js"))]
@@ -11,6 +11,7 @@ mod js;
 pub(crate) use js::*;
 
 #[cfg(all(target_family = "wasm", target_os = "unknown", not(feature = "js")))]
-mod timeless;
-#[cfg(all(target_family = "wasm", target_os = "unknown", not(feature = "js")))]
-pub(crate) use timeless::*;
+compile_error!(
+    "`std` has no clock, timer or randomness on this target; switch on retry-runtime's feature `js`, or take only `macros` \
+     and give each function a `sleep` and a `seed`"
+);

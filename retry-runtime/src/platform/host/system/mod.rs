@@ -4,10 +4,9 @@ mod portable_timer;
 #[cfg(feature = "tokio")]
 mod tokio_timer;
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
+use std::thread;
 use std::time::{Duration, Instant, SystemTime};
-use std::{process, thread};
 
 use crate::platform::clock::Moment;
 use crate::platform::timer::{Timer, yield_once};
@@ -37,11 +36,6 @@ pub(crate) fn is_real_time() -> bool {
 
 pub(crate) fn date() -> SystemTime {
     SystemTime::now()
-}
-
-/// The hasher's key is the system's randomness. A forked child inherits that, but not the process id or the time.
-pub(crate) fn random() -> u64 {
-    RandomState::new().hash_one((cfg!(unix).then(process::id), date()))
 }
 
 pub(crate) fn timer(duration: Duration) -> Timer {

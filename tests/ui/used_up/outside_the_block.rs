@@ -1,5 +1,3 @@
-//! These have always compiled, so each is a warning. Without `deny`, the case could not record them.
-#![deny(deprecated)]
 #![allow(dead_code, unused_mut)]
 
 use std::pin::Pin;
@@ -15,10 +13,6 @@ trait Then: Sized {
 }
 impl<F> Then for F {}
 
-fn block_on<T>(_: impl Future<Output = T>) -> T {
-    todo!()
-}
-
 #[retry]
 fn combinator() -> Answer {
     Box::pin(async move { Some(1) }.and_then())
@@ -30,15 +24,6 @@ fn early_return(other: Option<Answer>) -> Answer {
         return other;
     }
     Box::pin(async move { Some(1) })
-}
-
-#[retry]
-fn looks_like_tokio_main() -> Option<u8> {
-    let body = async { Some(1) };
-    {
-        let first = block_on(body)?;
-        first.checked_add(1)
-    }
 }
 
 #[retry]

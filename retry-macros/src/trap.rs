@@ -1,32 +1,34 @@
+//! Code that would compile, and then lose data or not be retried.
+
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 
 use crate::tokens::at;
 
-/// For a mistake in code that has compiled before, and so must go on compiling.
-pub(crate) struct Warning {
+pub(crate) struct Trap {
     pub(crate) span: Span,
     pub(crate) fix: String,
     /// The `#[cfg]`s of what it is about.
     pub(crate) cfgs: TokenStream,
 }
 
-impl Warning {
+impl Trap {
     pub(crate) fn new(span: Span, fix: &str) -> Self {
         Self { span, fix: fix.to_owned(), cfgs: TokenStream::new() }
     }
 }
 
-/// The use of a deprecated constant, which is the only warning that a macro can give on stable Rust.
-impl ToTokens for Warning {
+/// A lint that is denied in place: an error in the author's own crate, and one that Cargo silences in a dependency.
+impl ToTokens for Trap {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let Self { span, fix, cfgs } = self;
         tokens.extend(quote_spanned! {at(*span)=>
             #cfgs
+            #[deny(deprecated)]
             const _: () = {
                 #[deprecated = #fix]
-                const RETRY_WARNING: () = ();
-                RETRY_WARNING
+                const UNSAFE_TO_RETRY: () = ();
+                UNSAFE_TO_RETRY
             };
         });
     }

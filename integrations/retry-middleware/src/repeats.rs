@@ -1,0 +1,130 @@
+//! When a request may be sent again, and when an answer may only be the echo of an earlier try.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use http::header::{IF_MATCH, IF_NONE_MATCH, IF_UNMODIFIED_SINCE};
+use http::{HeaderMap, HeaderName, Method, StatusCode};
+
+use crate::Repeat;
+
+/// After which failures a request is sent again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Repeats {
+    Always,
+    /// A conditional write, which would fail against its own first try.
+    IfRefused,
+    IfNeverSent,
+    Never,
+}
+
+/// What a failed try may have done.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effect {
+    NeverSent,
+    Refused,
+    Unknown,
+}
+
+impl Effect {
+    pub(crate) fn of_status(status: StatusCode) -> Self {
+        let is_refusal = status.is_client_error() || status == StatusCode::SERVICE_UNAVAILABLE;
+        if is_refusal { Self::Refused } else { Self::Unknown }
+    }
+}
+
+/// What the head of a request tells.
+#[derive(Clone, Copy)]
+pub(crate) struct Kind {
+    pub(crate) repeats: Repeats,
+    has_key: bool,
+    is_write: bool,
+    is_delete: bool,
+}
+
+/// The standard ones, and those of Google Cloud Storage.
+static CONDITIONS: [HeaderName; 5] = [
+    IF_MATCH,
+    IF_NONE_MATCH,
+    IF_UNMODIFIED_SINCE,
+    HeaderName::from_static("x-goog-if-generation-match"),
+    HeaderName::from_static("x-goog-if-metageneration-match"),
+];
+
+impl Kind {
+    pub(crate) fn of(method: &Method, headers: &HeaderMap, asked: Option<&Repeat>) -> Self {
+        let is_write = !method.is_safe();
+        let has_key = is_write && headers.get("idempotency-key").is_some_and(|key| !key.is_empty());
+        let repeats = match asked {
+            Some(Repeat(false)) => Repeats::Never,
+            Some(Repeat(true)) => Repeats::Always,
+            None if has_key || !is_write => Repeats::Always,
+            None if !method.is_idempotent() => Repeats::IfNeverSent,
+            None if CONDITIONS.iter().any(|name| headers.contains_key(name)) => Repeats::IfRefused,
+            None => Repeats::Always,
+        };
+        Self { repeats, has_key, is_write, is_delete: method == Method::DELETE }
+    }
+
+    pub(crate) fn may_repeat_after(self, effect: Effect) -> bool {
+        match self.repeats {
+            Repeats::Always => true,
+            Repeats::IfRefused => effect != Effect::Unknown,
+            Repeats::IfNeverSent => effect == Effect::NeverSent,
+            Repeats::Never => false,
+        }
+    }
+
+    /// Whether a server gives this status to a write that it has already got.
+    pub(crate) fn may_be_echo(self, status: StatusCode) -> bool {
+        self.is_write && matches!(status.as_u16(), 409 | 412) || self.is_delete && matches!(status.as_u16(), 404 | 410)
+    }
+
+    /// The first try is still being worked on, and a later one will get its result.
+    pub(crate) fn is_first_try_running(self, status: StatusCode) -> bool {
+        self.has_key && status == StatusCode::CONFLICT
+    }
+}
+
+/// What the tries of one request know of each other.
+#[derive(Default)]
+pub(crate) struct Tries {
+    started: AtomicU32,
+    running: AtomicU32,
+    without_effect: AtomicU32,
+}
+
+pub(crate) struct Try<'a>(&'a Tries);
+
+impl Tries {
+    pub(crate) fn start(&self) -> Try<'_> {
+        self.started.fetch_add(1, Relaxed);
+        self.running.fetch_add(1, Relaxed);
+        Try(self)
+    }
+}
+
+impl Try<'_> {
+    pub(crate) fn is_alone(&self) -> bool {
+        self.0.started.load(Relaxed) == 1
+    }
+
+    pub(crate) fn has_rival(&self) -> bool {
+        self.0.running.load(Relaxed) > 1
+    }
+
+    /// Ask this before [`had`](Self::had).
+    pub(crate) fn may_follow_an_effect(&self) -> bool {
+        self.0.started.load(Relaxed) - self.0.without_effect.load(Relaxed) > 1
+    }
+
+    pub(crate) fn had(&self, effect: Effect) {
+        self.0.without_effect.fetch_add(u32::from(effect != Effect::Unknown), Relaxed);
+    }
+}
+
+impl Drop for Try<'_> {
+    fn drop(&mut self) {
+        self.0.running.fetch_sub(1, Relaxed);
+    }
+}

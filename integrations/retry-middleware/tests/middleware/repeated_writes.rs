@@ -1,0 +1,97 @@
+//! A write that may have taken effect is neither made twice nor reported as refused.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use http::{Method, Request, Response};
+use retry_runtime::testing::Sandbox;
+use tower::{Layer, ServiceExt, service_fn};
+
+use crate::clients::{self, Ask};
+use crate::server::Reply::*;
+use crate::server::{Reply, Server};
+use crate::sockets::{check, layer, post};
+
+fn keyed() -> Ask {
+    Ask { has_key: true, ..post() }
+}
+
+fn delete() -> Ask {
+    Ask { method: Method::DELETE, ..Ask::default() }
+}
+
+#[tokio::test]
+async fn an_accepted_post_is_sent_once_though_the_page_behind_its_redirect_is_down() {
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let receipt = format!("http://{}/receipt", closed.local_addr().unwrap()).leak();
+    for client in clients::all().filter(|client| client.is_reqwest) {
+        let (_sandbox, server) = (Sandbox::enter(), Server::start(&[With(303, "location", receipt)]).await);
+        client.send(layer(), &server.url, &post()).await.unwrap_err();
+        assert_eq!(server.seen().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn an_accepted_post_is_sent_once_though_an_inner_service_then_fails_to_connect() {
+    let (_sandbox, accepted) = (Sandbox::enter(), Arc::new(AtomicU32::new(0)));
+    let count = accepted.clone();
+    let audited = service_fn(move |_: Request<()>| {
+        count.fetch_add(1, SeqCst);
+        std::future::ready(Err::<Response<()>, _>(io::Error::from(ErrorKind::ConnectionRefused)))
+    });
+    layer().layer(audited).oneshot(Request::post("/").body(()).unwrap()).await.unwrap_err();
+    assert_eq!(accepted.load(SeqCst), 1);
+}
+
+#[tokio::test]
+async fn a_conditional_write_is_only_repeated_after_a_refusal() {
+    for header in [("if-none-match", "*"), ("if-match", "\"1\"")] {
+        let put = Ask { method: Method::PUT, header: Some(header), ..Ask::default() };
+        check(layer(), put.clone(), &[HangUp, Status(412)], None, &[]).await;
+        check(layer(), put.clone(), &[Status(504), Status(412)], Some(504), &[]).await;
+        check(layer(), put, &[Status(503), Status(429), Status(412)], Some(412), &[1, 2]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_that_may_echo_an_earlier_try_is_an_error_and_any_other_is_the_answer() {
+    check(layer(), delete(), &[HangUp, Status(404)], None, &[1]).await;
+    check(layer(), delete(), &[Status(502), Status(410)], None, &[1]).await;
+    check(layer(), Ask { method: Method::PUT, ..post() }, &[HangUp, Status(409)], None, &[1]).await;
+    check(layer(), delete(), &[Status(503), Status(404)], Some(404), &[1]).await;
+    check(layer(), delete(), &[HangUp, Status(403)], Some(403), &[1]).await;
+    check(layer(), Ask { method: Method::OPTIONS, ..post() }, &[HangUp, Status(404)], Some(404), &[1]).await;
+}
+
+#[tokio::test]
+async fn a_conflict_is_retried_if_it_answers_our_own_keyed_repeat() {
+    check(layer(), keyed(), &[HangUp, Status(409), Status(201)], Some(201), &[1, 2]).await;
+    check(layer(), keyed(), &[HangUp, Status(409)], None, &[1, 2]).await;
+    check(layer(), keyed(), &[Status(409)], Some(409), &[]).await;
+}
+
+#[tokio::test]
+async fn of_a_request_and_its_hedge_the_refusal_never_wins() {
+    let get = Ask { method: Method::OPTIONS, ..post() };
+    let cases: [(Ask, [Reply; 2], u16); 6] = [
+        (keyed(), [After(2, 201), Status(409)], 201),
+        (keyed(), [After(2, 409), After(2, 201)], 201),
+        (delete(), [After(2, 202), Status(404)], 202),
+        (delete(), [After(2, 404), After(2, 202)], 202),
+        (delete(), [After(2, 404), Status(404)], 404),
+        (get, [After(2, 200), Status(404)], 200),
+    ];
+    let runs = clients::all().flat_map(|client| cases.iter().map(move |case| (client, case)));
+    futures_util::future::join_all(runs.map(|(client, (ask, script, status))| {
+        Sandbox::with_executor_clock().handle().scope(async move {
+            let server = Server::start(script).await;
+            let answer = client.send(layer().hedge(Duration::from_millis(500)), &server.url, ask).await;
+            assert_eq!((answer.unwrap().0, server.seen().len()), (*status, 2), "{client:?} {ask:?} {script:?}");
+        })
+    }))
+    .await;
+}

@@ -1,0 +1,60 @@
+//! Of a URL in an error's text, watchers see only the scheme, the host and the port.
+
+use retry_runtime::events::Event;
+use retry_runtime::stats;
+use support::*;
+
+#[retry(max = 1)]
+fn fail(text: &str) -> anyhow::Result<()> {
+    Err(anyhow::anyhow!("{text}").context(text.to_owned()))
+}
+
+#[test]
+fn a_url_is_cut_down_and_the_text_around_it_stays() {
+    let cases = [
+        (
+            "error sending request for url (http://a.test:81/p?key=K)",
+            "error sending request for url (http://a.test:81)",
+        ),
+        ("https://user:K@a.test/K#K: refused", "https://a.test: refused"),
+        ("https://K@[::1]:8443?to=a@K.test, and ws://b.test/K.", "https://[::1]:8443, and ws://b.test."),
+        ("postgres://app:K@db.test:5432/shop?password=K is down", "postgres://db.test:5432 is down"),
+        ("redis://:K@K@cache.test/0", "redis://cache.test"),
+        ("mongodb://app:K@one.test:1,two.test:2/shop", "mongodb://one.test:1,two.test:2"),
+        ("sqlserver://db.test:1433;password=K", "sqlserver://db.test:1433"),
+        ("postgres://app:1/K@db.test/shop failed", "postgres:// failed"),
+        ("mysql://app:K K@db.test/shop failed", "mysql://db.test failed"),
+        ("mysql://app:K failed", "mysql:// failed"),
+        (r#"{"url":"http://a.test/K","code":5}"#, r#"{"url":"http://a.test","code":5}"#),
+        ("no URL: a/b, é://", "no URL: a/b, é://"),
+    ];
+    for (text, shown) in cases {
+        let sandbox = Sandbox::enter();
+        assert_eq!(fail(text).unwrap_err().to_string(), text, "the caller's own error is whole");
+        let Some(Event::End { error: Some(error), .. }) = sandbox.events().pop() else { panic!("{text}") };
+        assert_eq!(error.text, shown);
+    }
+}
+
+#[test]
+fn no_text_makes_it_panic_or_keep_a_query() {
+    let (mut rng, pieces) = (rng(1), ["://", "http://h", "@", ":", "/", " ", "\"", "é", ")", "[", "]", ",", "\n", "9"]);
+    for _ in 0..2_000 {
+        let (sandbox, text) = (Sandbox::enter(), String::from_iter((0..8).map(|_| pick(&mut rng, &pieces))));
+        fail(&format!("{text} http://h/?key=SECRET")).unwrap_err();
+        assert!(!format!("{:?}", sandbox.events()).contains("SECRET"), "{text:?}");
+    }
+}
+
+#[alone]
+#[test]
+fn logs_of_every_level_and_the_statistics_hold_no_key() {
+    let (_sandbox, log) = (Sandbox::enter(), Shared::default());
+    let writer = log.clone();
+    tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(move || writer.clone()).init();
+    stats::enable();
+    fail("cannot reach https://a.test/prices?key=SECRET").unwrap_err();
+    let (log, table) = (String::from_utf8(log.take()).unwrap(), stats::snapshot().to_string());
+    assert_eq!((log.matches("https://a.test").count(), table.matches("https://a.test").count()), (4, 2), "{log}");
+    assert!(!log.contains("SECRET") && !table.contains("SECRET"));
+}
