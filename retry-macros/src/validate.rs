@@ -6,7 +6,7 @@ use syn::{Error, Expr, Result};
 use crate::Build;
 use crate::operation::{Binding, Operation};
 use crate::options::{Hedge, Jitter, Kind, Options, Spec, Value, WITHOUT_STD, grammar};
-use crate::tokens::{is_punct, is_word};
+use crate::tokens::{is_punct, is_word, starts_upper};
 use crate::used_up::Place;
 
 pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> Result<()> {
@@ -196,7 +196,8 @@ fn listed_arguments(options: &Options, operation: &Operation) -> Result<()> {
             return refuse("`self` always keeps its changes; for a copy, write `self.clone()` in the body".to_owned());
         }
         let mut bindings = operation.bindings_of(name).peekable();
-        if name != "self" && operation.name.is_some() && bindings.peek().is_none() {
+        let is_static = index >= whole.len() && starts_upper(name);
+        if name != "self" && !is_static && operation.name.is_some() && bindings.peek().is_none() {
             return refuse(unknown_argument(name, operation));
         }
         if listed[..index].contains(&place) {

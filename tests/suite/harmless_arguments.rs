@@ -136,3 +136,21 @@ fn a_function_that_only_looks_like_tokios_main_is_retried_whole() {
     let _sandbox = Sandbox::enter();
     assert_eq!(by_hand(&Flaky::failing(2)).unwrap(), 3);
 }
+
+#[test]
+fn a_batch_may_be_cleared_as_the_last_step() {
+    struct Outbox(Mutex<Vec<u8>>);
+    impl Outbox {
+        #[retry]
+        fn flush(&self, flaky: &Flaky) -> io::Result<usize> {
+            let rows = self.0.lock().unwrap().clone();
+            flaky.call()?;
+            self.0.lock().unwrap().push(9);
+            self.0.lock().unwrap().drain(..rows.len());
+            Ok(rows.len())
+        }
+    }
+    let (_sandbox, outbox) = (Sandbox::enter(), Outbox(vec![1, 2].into()));
+    assert_eq!(outbox.flush(&Flaky::failing(1)).unwrap(), 2);
+    assert_eq!(outbox.0.into_inner().unwrap(), [9]);
+}

@@ -26,6 +26,10 @@ fn a_url_is_cut_down_and_the_text_around_it_stays() {
         ("mysql://app:K K@db.test/shop failed", "mysql://db.test failed"),
         ("mysql://app:K failed", "mysql:// failed"),
         (r#"{"url":"http://a.test/K","code":5}"#, r#"{"url":"http://a.test","code":5}"#),
+        ("builder error for url (localhost:1/x?key=K)", "builder error for url (localhost:1/x)"),
+        ("cannot open file:x.db?mode=ro&key=K: denied", "cannot open file:x.db: denied"),
+        ("GET http://a.test/?q=a b&key=K", "GET http://a.test b"),
+        ("host=db Password=K user=app", "host=db Password= user=app"),
         ("no URL: a/b, é://", "no URL: a/b, é://"),
     ];
     for (text, shown) in cases {

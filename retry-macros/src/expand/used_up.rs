@@ -32,6 +32,7 @@ impl Expansion<'_> {
                 Some(Access::Shared) => code!(shared),
                 Some(Access::Passed) => code!(passed),
                 Some(Access::Exclusive) => code!(exclusive),
+                Some(Access::Duplicated) => code!(duplicated),
                 None => code!(cloned),
             };
             quote_spanned!(at(name.span())=> #[deny(deprecated)] #probe.#access().unsafe_to_retry();)

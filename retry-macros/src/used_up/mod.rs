@@ -6,6 +6,7 @@ mod place;
 mod uses;
 
 pub(crate) use place::Place;
+use place::Way;
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::{Error, Result};
@@ -52,7 +53,12 @@ pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclare
         }
         let outlives_attempt =
             binding.map_or(operation.name.is_none(), |it| it.is_receiver || it.passing != Passing::Value);
-        if outlives_attempt && !options.declares(&place) && !trapped.iter().any(|known| known.contains(&place)) {
+        // Every copy of a handle leads to what is behind its lock.
+        let is_undeclared = match place.way {
+            Way::Locked => !options.keep.iter().any(|kept| kept.contains(&place)),
+            _ => outlives_attempt && !options.declares(&place),
+        };
+        if is_undeclared && !trapped.iter().any(|known| known.contains(&place)) {
             traps.push(Trap::new(span, &drained(&place)));
             trapped.push(place);
         }
@@ -65,7 +71,8 @@ pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclare
             Some(listed) => (None, listed),
             None if options.declares(&Place::whole(name)) => continue,
             None if binding.is_mutable_reference() && operation.uses(binding) => (Some(Access::Exclusive), name),
-            None if access_of(name).is_some() => (access_of(name).min(Some(Access::Passed)), name),
+            None if access_of(name) == Some(Access::Exclusive) => (Some(Access::Passed), name),
+            None if access_of(name).is_some() => (access_of(name), name),
             None => continue,
         };
         probes.push(Probe { name: name.clone(), access, cfgs: binding.cfgs() });
@@ -83,13 +90,13 @@ pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclare
 }
 
 fn drained(place: &Place) -> String {
-    let restore = match place.fields.is_empty() && place.root != "self" {
+    let restore = match place.fields.is_empty() && place.root != "self" && place.way == Way::Direct {
         true => format!(", or `restore({place})` to have it put back"),
         false => String::new(),
     };
     format!(
-        "a failed attempt would lose what this takes out of `{place}`; read it, and clear it as the last step; or add \
-         `keep({place})` if a retry should go on with what is left{restore}"
+        "a failed attempt would lose what this takes out of `{place}`; read it, and clear what was read as the last \
+         step, as `drain(..count);` does; or add `keep({place})` if a retry should go on with what is left{restore}"
     )
 }
 

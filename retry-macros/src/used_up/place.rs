@@ -6,19 +6,30 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Expr, Member, Result, Token, UnOp};
 
 /// A name, with the fields that lead from it to a value: `self.pending`.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(crate) struct Place {
     pub(crate) root: Ident,
     pub(crate) fields: Vec<Member>,
+    pub(super) way: Way,
 }
 
-/// Methods that lead to what a lock, a cell or an `Option` holds.
-const ACCESSORS: &str = "as_deref_mut as_mut blocking_lock blocking_write borrow_mut expect get_mut lock map_err ok_or \
-                         ok_or_else try_lock unwrap unwrap_or_else write";
+/// How the body gets from the name to the value.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Way {
+    Direct,
+    /// By `clone()`, which only leads to the same value if a lock follows.
+    Cloned,
+    Locked,
+}
+
+/// Methods that lead to what a lock or a cell holds.
+const LOCKS: &str = "blocking_lock blocking_write borrow_mut lock try_lock write";
+const ACCESSORS: &str =
+    "as_deref_mut as_mut expect get_mut iter_mut map_err ok_or ok_or_else unwrap unwrap_or_else values_mut";
 
 impl Place {
     pub(crate) fn whole(root: &Ident) -> Self {
-        Self { root: root.clone(), fields: Vec::new() }
+        Self { root: root.clone(), fields: Vec::new(), way: Way::Direct }
     }
 
     /// The place that `expr` stands for, or reaches through a lock.
@@ -31,6 +42,12 @@ impl Place {
                 Some(place)
             }
             Expr::MethodCall(call) if super::is_among(&call.method, ACCESSORS) => Self::of(&call.receiver),
+            Expr::MethodCall(call) if super::is_among(&call.method, LOCKS) => {
+                Some(Self { way: Way::Locked, ..Self::of(&call.receiver)? })
+            }
+            Expr::MethodCall(call) if call.method == "clone" => {
+                Some(Self { way: Way::Cloned, ..Self::of(&call.receiver)? })
+            }
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => Self::of(&unary.expr),
             Expr::Reference(reference) => Self::of(&reference.expr),
             Expr::Await(awaited) => Self::of(&awaited.base),
@@ -44,6 +61,12 @@ impl Place {
 
     pub(crate) fn contains(&self, other: &Self) -> bool {
         self.root == other.root && other.fields.starts_with(&self.fields)
+    }
+}
+
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        self.root == other.root && self.fields == other.fields
     }
 }
 

@@ -2,25 +2,25 @@
 //!
 //! The body is parsed for this alone, and is still pasted as it was written. One that does not parse has no uses.
 
-use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::discouraged::Speculative;
 use syn::parse::{ParseStream, Parser};
 use syn::visit::{self, Visit};
 use syn::{
-    Arm, Block, Expr, ExprCall, ExprClosure, ExprForLoop, ExprIf, ExprLet, ExprLoop, ExprMethodCall, ExprReference,
-    ExprWhile, Item, Local, Macro, Pat, PatIdent, Stmt, UnOp,
+    Arm, BinOp, Block, Expr, ExprCall, ExprClosure, ExprForLoop, ExprIf, ExprLet, ExprLit, ExprLoop, ExprMethodCall,
+    ExprReference, ExprWhile, Item, Lit, Local, Macro, Pat, PatIdent, Stmt, UnOp,
 };
 
+use super::place::Way;
 use super::{Place, is_among};
-use crate::tokens::mentions;
+use crate::tokens::{as_group, is_punct, mentions, starts_upper};
 
 /// Macros whose arguments are expressions, and which bind no name.
 const PLAIN_MACROS: &str = "assert assert_eq assert_ne bail dbg debug debug_assert ensure eprint eprintln error format \
                             info join panic print println trace try_join vec warn write writeln";
 /// What moves a file, a socket or a receiver on, or hands it out, through a shared reference.
-const MOVES_SHARED: &str =
-    "as_ref bytes chain clone into_iter iter read_line recv recv_timeout take try_clone try_iter try_recv";
+const MOVES_SHARED: &str = "as_ref bytes chain clone into_iter iter read_line recv recv_timeout take try_iter try_recv";
 /// How the names of methods begin that move a reader, a writer, an iterator or a stream on, or add to a collection.
 const MOVES_EXCLUSIVE: &str = "append blocking_recv by_ref extend next push_str read recv try_next try_recv write";
 /// Methods that take a function. A generic one has no type to probe until it is passed.
@@ -36,6 +36,8 @@ pub(crate) enum Access {
     Passed,
     /// As `&mut name`.
     Exclusive,
+    /// By `try_clone`, whose copy may share a position.
+    Duplicated,
 }
 
 #[derive(Default)]
@@ -48,14 +50,18 @@ pub(super) struct Uses {
 impl Uses {
     /// Inside an unknown macro, which may bind any name, only those that are `known` count.
     pub(super) fn of(body: &Group, known: &[&Ident]) -> Self {
-        let mut reader = Reader { uses: Self::default(), known, bound: Vec::new(), in_unknown_macro: false, loops: 0 };
+        let mut reader = Reader { known, ..Reader::default() };
         if let Ok(block) = syn::parse2::<Block>(body.to_token_stream()) {
             reader.visit_block(&block);
+            if !matches!(block.stmts.last(), Some(Stmt::Expr(last, None)) if is_success(last)) {
+                reader.may_fail();
+            }
         }
         reader.uses
     }
 }
 
+#[derive(Default)]
 struct Reader<'a> {
     uses: Uses,
     known: &'a [&'a Ident],
@@ -63,17 +69,20 @@ struct Reader<'a> {
     bound: Vec<(Ident, Option<Place>)>,
     in_unknown_macro: bool,
     loops: u32,
+    /// Drains whose items are thrown away. They lose nothing if they are the last step.
+    clearings: Vec<(Place, Span)>,
 }
 
 impl Reader<'_> {
     fn outer_place(&self, expr: &Expr) -> Option<Place> {
         let place = Place::of(expr)?;
         let Some((_, alias)) = self.bound.iter().rfind(|(name, _)| *name == place.root) else {
-            let is_local = !self.in_unknown_macro && !crate::tokens::starts_upper(&place.root);
+            let is_local = !self.in_unknown_macro && (place.way == Way::Locked || !starts_upper(&place.root));
             return (is_local || place.root == "self" || self.known.contains(&&place.root)).then_some(place);
         };
         let mut whole = alias.clone()?;
         whole.fields.extend(place.fields);
+        whole.way = if place.way == Way::Direct { whole.way } else { place.way };
         Some(whole)
     }
 
@@ -93,7 +102,31 @@ impl Reader<'_> {
     }
 
     fn note_drain(&mut self, expr: &Expr, by: &Ident) {
-        self.uses.drains.extend(self.outer_place(expr).map(|place| (place, by.span())));
+        let place = self.outer_place(expr).filter(|place| place.way != Way::Cloned);
+        self.uses.drains.extend(place.map(|place| (place, by.span())));
+    }
+
+    fn may_fail(&mut self) {
+        self.uses.drains.append(&mut self.clearings);
+    }
+
+    /// `let name = place`, also with `Ok(name)` or `Some(name)`, makes another name for that place.
+    fn bind(&mut self, pattern: &Pat, value: &Expr) {
+        let alias = self.outer_place(value).filter(|_| !matches!(value, Expr::Field(_) | Expr::Unary(_)));
+        match pattern {
+            Pat::Ident(PatIdent { ident, .. }) => self.bound.push((ident.clone(), alias)),
+            Pat::TupleStruct(wrapped) if wrapped.elems.len() == 1 => self.bind(&wrapped.elems[0], value),
+            _ => self.visit_pat(pattern),
+        }
+    }
+
+    /// The names of `select!` are those in the patterns before each `=`.
+    fn bind_branches(&mut self, tokens: TokenStream) {
+        let tokens = Vec::from_iter(tokens);
+        for branch in tokens.split(|token| is_comma(token) || as_group(token, Delimiter::Brace).is_some()) {
+            let pattern = branch.iter().take_while(|token| !is_punct(token, '='));
+            self.bind_every_word(pattern.cloned().collect());
+        }
     }
 
     fn scoped(&mut self, read: impl FnOnce(&mut Self)) {
@@ -157,9 +190,13 @@ impl<'ast> Visit<'ast> for Reader<'_> {
         // Under a `#[cfg]`, a name need not exist.
         let was_unknown = self.in_unknown_macro;
         self.in_unknown_macro |= has_cfg(statement);
+        let drains = self.uses.drains.len();
         visit::visit_stmt(self, statement);
         self.in_unknown_macro = was_unknown;
         match statement {
+            Stmt::Expr(Expr::MethodCall(call), Some(_)) if is_drain(call) && self.uses.drains.len() > drains => {
+                self.clearings.extend(self.uses.drains.pop());
+            }
             Stmt::Macro(call) if !is_plain(&call.mac) => self.bind_every_word(call.mac.tokens.clone()),
             _ => {}
         }
@@ -168,15 +205,20 @@ impl<'ast> Visit<'ast> for Reader<'_> {
     fn visit_item(&mut self, _: &'ast Item) {}
 
     fn visit_local(&mut self, local: &'ast Local) {
-        let mut alias = None;
-        if let Some(init) = &local.init {
-            self.visit_local_init(init);
-            self.note_access(&init.expr, Access::Passed);
-            alias = self.outer_place(&init.expr).filter(|_| !matches!(*init.expr, Expr::Field(_) | Expr::Unary(_)));
-        }
-        match &local.pat {
-            Pat::Ident(PatIdent { ident, .. }) => self.bound.push((ident.clone(), alias)),
-            pattern => self.visit_pat(pattern),
+        let Some(init) = &local.init else { return self.visit_pat(&local.pat) };
+        self.visit_local_init(init);
+        self.note_access(&init.expr, Access::Passed);
+        self.bind(&local.pat, &init.expr);
+    }
+
+    fn visit_expr(&mut self, expr: &'ast Expr) {
+        visit::visit_expr(self, expr);
+        match expr {
+            Expr::Try(_) | Expr::Await(_) | Expr::Return(_) => self.may_fail(),
+            Expr::Binary(sum) if matches!(sum.op, BinOp::AddAssign(_)) && is_text(&sum.right) => {
+                self.note_access(&sum.left, Access::Exclusive);
+            }
+            _ => {}
         }
     }
 
@@ -199,7 +241,7 @@ impl<'ast> Visit<'ast> for Reader<'_> {
 
     fn visit_expr_let(&mut self, test: &'ast ExprLet) {
         self.visit_expr(&test.expr);
-        self.visit_pat(&test.pat);
+        self.bind(&test.pat, &test.expr);
     }
 
     fn visit_expr_loop(&mut self, endless: &'ast ExprLoop) {
@@ -214,7 +256,7 @@ impl<'ast> Visit<'ast> for Reader<'_> {
         self.note_access(&each.expr, Access::Passed);
         self.visit_expr(&each.expr);
         self.repeated(|reader| {
-            reader.visit_pat(&each.pat);
+            reader.bind(&each.pat, &each.expr);
             reader.visit_block(&each.body);
         });
     }
@@ -237,6 +279,11 @@ impl<'ast> Visit<'ast> for Reader<'_> {
             (Some(replace), [place, new]) if replace == "replace" && is_exclusive(place) && is_empty(new) => {
                 self.note_drain(place, replace);
             }
+            (Some(swap), [one, other]) if swap == "swap" => match (self.outer_place(one), self.outer_place(other)) {
+                (Some(_), None) => self.note_drain(one, swap),
+                (None, Some(_)) => self.note_drain(other, swap),
+                _ => {}
+            },
             _ => {}
         }
         if !function.is_some_and(|function| begins_with(function, "spawn")) {
@@ -247,7 +294,7 @@ impl<'ast> Visit<'ast> for Reader<'_> {
 
     fn visit_expr_method_call(&mut self, call: &'ast ExprMethodCall) {
         let ExprMethodCall { receiver, method, args, .. } = call;
-        if is_among(method, "drain split_off") || method == "pop" && args.is_empty() || begins_with(method, "pop_") {
+        if is_drain(call) {
             self.note_drain(receiver, method);
         } else if let (true, [other @ Expr::Reference(_)]) = (method == "append", &Vec::from_iter(args)[..]) {
             if is_exclusive(other) {
@@ -255,7 +302,11 @@ impl<'ast> Visit<'ast> for Reader<'_> {
             }
         }
         // One `push` in an attempt is mostly a record of it, and many are its output.
-        if begins_with(method, MOVES_EXCLUSIVE) || self.loops > 0 && begins_with(method, "push") {
+        if method == "try_clone" {
+            self.note_access(receiver, Access::Duplicated);
+        } else if begins_with(method, MOVES_EXCLUSIVE) && !method.to_string().ends_with("_at")
+            || self.loops > 0 && begins_with(method, "push")
+        {
             self.note_access(receiver, Access::Exclusive);
         } else if is_among(method, MOVES_SHARED) {
             self.note_access(receiver, Access::Shared);
@@ -271,7 +322,8 @@ impl<'ast> Visit<'ast> for Reader<'_> {
 
     fn visit_macro(&mut self, call: &'ast Macro) {
         let was_unknown = self.in_unknown_macro;
-        self.in_unknown_macro |= !is_plain(call);
+        let is_select = call.path.segments.last().is_some_and(|last| last.ident == "select");
+        self.in_unknown_macro |= !is_plain(call) && !is_select;
         if call.path.is_ident("write") || call.path.is_ident("writeln") {
             if let Ok(writer) =
                 syn::parse2(call.tokens.clone().into_iter().take_while(|token| !is_comma(token)).collect())
@@ -279,13 +331,35 @@ impl<'ast> Visit<'ast> for Reader<'_> {
                 self.note_access(&writer, Access::Exclusive);
             }
         }
-        self.scoped(|reader| reader.visit_tokens(call.tokens.clone()));
+        self.scoped(|reader| {
+            if is_select {
+                reader.bind_branches(call.tokens.clone());
+            }
+            reader.visit_tokens(call.tokens.clone());
+        });
         self.in_unknown_macro = was_unknown;
     }
 }
 
+fn is_drain(ExprMethodCall { receiver, method, args, .. }: &ExprMethodCall) -> bool {
+    let is_field = matches!(**receiver, Expr::Field(_));
+    match args.first() {
+        None if method == "pop" || method == "take" && is_field => true,
+        Some(index) if method == "remove" => is_field && index.to_token_stream().to_string() == "0",
+        _ => is_among(method, "drain split_off") || begins_with(method, "pop_"),
+    }
+}
+
+fn is_success(expr: &Expr) -> bool {
+    matches!(expr, Expr::Call(call) if ["Ok", "Some"].iter().any(|name| mentions(call.func.to_token_stream(), name)))
+}
+
+fn is_text(expr: &Expr) -> bool {
+    matches!(expr, Expr::Reference(_) | Expr::Lit(ExprLit { lit: Lit::Str(_), .. }))
+}
+
 fn is_comma(token: &TokenTree) -> bool {
-    crate::tokens::is_punct(token, ',')
+    is_punct(token, ',')
 }
 
 fn is_plain(call: &Macro) -> bool {
@@ -294,7 +368,7 @@ fn is_plain(call: &Macro) -> bool {
 
 fn has_cfg(statement: &Stmt) -> bool {
     let mut tokens = statement.to_token_stream().into_iter();
-    tokens.next().is_some_and(|first| crate::tokens::is_punct(&first, '#'))
+    tokens.next().is_some_and(|first| is_punct(&first, '#'))
         && tokens.next().is_some_and(|attribute| mentions(attribute.into(), "cfg"))
 }
 

@@ -8,7 +8,15 @@ pub(super) fn without_secrets(mut text: &str) -> String {
         safe.extend([before, "://", host_and_port(url, before).unwrap_or_default()]);
         text = after;
     }
-    safe + text
+    (safe + text).split_inclusive([' ', '"', '\n']).flat_map(without_parameters).collect()
+}
+
+/// A path with a query, or a connection string, has no `://` to be known by.
+fn without_parameters(word: &str) -> [&str; 2] {
+    let query = word.find(['?', '&']).filter(|start| word[*start..].contains('='));
+    let password = word.to_ascii_lowercase().find("password=").map(|start| start + "password=".len());
+    let end = word.trim_end_matches([' ', '"', '\n', ')', ',', '.', ':']).len();
+    [&word[..query.into_iter().chain(password).min().unwrap_or(end).min(end)], &word[end..]]
 }
 
 /// A URL ends at a space or a quote, without the punctuation of the sentence around it.

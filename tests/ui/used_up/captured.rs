@@ -13,6 +13,9 @@ pub fn read(body: &mut dyn Read) -> io::Result<usize> { retrying!(|| body.read(&
 pub fn passed(body: &File) -> io::Result<()> { retrying!(|| pass(body)) }
 pub fn filled(mut out: Vec<u8>) -> io::Result<()> { retrying!(|| loop { out.push(0); pass(())?; if out.len() > 9 { break pass(()) } }) }
 pub fn popped(mut rows: Vec<u8>) -> io::Result<()> { retrying!(|| pass(rows.pop())) }
+pub fn appended(mut text: String) -> io::Result<()> { retrying!(|| { text += "a"; pass(()) }) }
+pub async fn selected(file: File) -> io::Result<()> { retrying!(async || tokio::select! { done = async { pass(&file) } => done }).await }
+pub async fn duplicated(file: &tokio::fs::File) -> io::Result<()> { retrying!(async || pass(file.try_clone().await?)).await }
 
 #[retry]
 pub fn before_the_block(open: fn() -> File) -> impl Future<Output = io::Result<()>> {

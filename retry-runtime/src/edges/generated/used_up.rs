@@ -53,10 +53,12 @@ macro_rules! ways_in {
 
 steps!(Probe Owned);
 ways_in! {
-    Probe<&mut T>: shared -> Shared, passed -> Exclusive, exclusive -> Exclusive;
-    Probe<&T>: shared -> Shared, passed -> Shared;
-    Owned<T>: shared -> Shared, passed -> Shared, exclusive -> Exclusive, cloned -> Cloned;
+    Probe<&mut T>: shared -> Shared, passed -> Exclusive, exclusive -> Exclusive, duplicated -> Cloned;
+    Probe<&T>: shared -> Shared, passed -> Shared, duplicated -> Cloned;
+    Owned<T>: shared -> Shared, passed -> Shared, exclusive -> Exclusive, cloned -> Cloned, duplicated -> Cloned;
 }
+#[cfg(feature = "std")]
+ways_in!(Probe<std::sync::Arc<T>>: duplicated -> Cloned;);
 
 macro_rules! rungs {
     ($($(#[$lint:meta])* { $($(#[$cfg:meta])* $rung:ident where [$($bounds:tt)*];)* })*) => {$(
