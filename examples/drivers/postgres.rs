@@ -10,8 +10,9 @@ use std::sync::mpsc;
 
 use postgres::{Client, Error, IsolationLevel, NoTls};
 use postgres_server::Server;
-use retry_runtime::on::Transient;
 use retry_runtime::retry;
+
+retry_runtime::error_class!(Retryable, drivers(tokio_postgres = postgres));
 
 pub const TELLERS: i32 = 6;
 pub const TRANSFERS_EACH: i32 = 50;
@@ -29,7 +30,7 @@ impl Teller {
     }
 
     /// The whole transaction is retried. If the reply to `COMMIT` is lost, the key keeps the money from moving twice.
-    #[retry(max = 500, base = "2ms", cap = "200ms", on = Transient, attempt = attempt, on_retry = |error, _| self.recover(error))]
+    #[retry(max = 500, base = "2ms", cap = "200ms", on = Retryable, attempt = attempt, on_retry = |error, _| self.recover(error))]
     pub fn transfer(&mut self, from: i32, to: i32, amount: i32) -> Result<(), Error> {
         let mut transaction =
             self.connect()?.build_transaction().isolation_level(IsolationLevel::Serializable).start()?;

@@ -3,15 +3,16 @@
 use std::path::Path;
 use std::time::Duration;
 
-use retry_runtime::on::Transient;
 use retry_runtime::{retry, stats};
 use rusqlite::{Connection, Result, TransactionBehavior};
+
+retry_runtime::error_class!(Retryable, drivers(rusqlite));
 
 pub const WRITERS: u32 = 8;
 pub const WRITES_EACH: u32 = 125;
 
 /// The function holds the whole transaction, which is rolled back if an attempt fails.
-#[retry(name = "record", max = 1_000, base = "1ms", cap = "50ms", on = Transient)]
+#[retry(name = "record", max = 1_000, base = "1ms", cap = "50ms", on = Retryable)]
 pub fn record(db: &mut Connection, id: u32) -> Result<()> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     transaction.execute("UPDATE total SET orders = orders + 1", [])?;

@@ -15,7 +15,6 @@ mod tokens;
 mod trap;
 mod used_up;
 mod validate;
-mod walk;
 
 use proc_macro2::TokenStream;
 

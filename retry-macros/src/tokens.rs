@@ -140,12 +140,5 @@ pub(crate) fn statements(tokens: &TokenStream) -> Vec<Stmt> {
 pub(crate) fn list<T>(input: ParseStream<'_>, item: fn(ParseStream<'_>) -> syn::Result<T>) -> syn::Result<Vec<T>> {
     let inside;
     syn::parenthesized!(inside in input);
-    let mut items = Vec::new();
-    while !inside.is_empty() {
-        items.push(item(&inside)?);
-        if !inside.is_empty() {
-            inside.parse::<syn::Token![,]>()?;
-        }
-    }
-    Ok(items)
+    Ok(inside.parse_terminated(item, syn::Token![,])?.into_iter().collect())
 }

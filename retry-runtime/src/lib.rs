@@ -35,9 +35,9 @@
 //! | `catalog` | | `Settings::unmatched`, and a warning for an override or a guard whose name matches nothing |
 //! | `testing` | | `testing::Sandbox` |
 //! | `chaos` | | `chaos::inject` |
-//! | `hyper` | | the classes learn the errors beneath HTTP and gRPC clients; `reqwest` and `tonic` switch it on |
-//! | `http`, `reqwest` | | `http::CheckStatus` and `CheckApiStatus`; the classes in [`on`] learn reqwest's errors |
-//! | `rusqlite`, `sqlx`, `tokio-postgres`, `tonic` | | the classes in [`on`] learn that crate's errors; [`error_class!`] reads any version without them |
+//! | `hyper` | | the classes learn the errors beneath HTTP and gRPC clients |
+//! | `http` | | `http::CheckStatus` |
+//! | `reqwest` | | both of those, and the classes in [`on`] learn reqwest's errors; [`error_class!`] reads any other driver |
 
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -54,68 +54,68 @@ macro_rules! with_std {
 }
 
 // The layers. Each imports only from those before it.
-mod engine;
+mod policy;
 
 #[cfg(feature = "std")]
-mod platform;
+mod sync;
+
+#[cfg(feature = "std")]
+mod watched;
+
+#[cfg(feature = "std")]
+mod time;
+
+#[cfg(feature = "std")]
+mod context;
 
 #[cfg(feature = "macros")]
-mod classify;
+mod error;
 
 #[cfg(feature = "std")]
-pub mod events;
+mod observe;
 
 #[cfg(feature = "std")]
-mod guards;
+mod guard;
 
 #[cfg(feature = "std")]
-mod registry;
-
-#[cfg(feature = "macros")]
-mod call;
-
-#[cfg(feature = "macros")]
-mod edges;
-
-// An error's module is part of its `type_name`, which is a metric's label. So these three stay at the root.
-#[cfg(feature = "std")]
-#[path = "classify/errors.rs"]
-mod errors;
-#[cfg(feature = "std")]
-#[path = "classify/http/mod.rs"]
-pub mod http;
-#[cfg(feature = "std")]
-#[path = "edges/settings/mod.rs"]
 mod settings;
 
+#[cfg(feature = "chaos")]
+pub mod chaos;
+
 #[cfg(feature = "macros")]
-pub use call::RetryInfo;
+pub mod call;
+
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+pub mod private;
+
+#[cfg(feature = "metrics")]
+pub mod metrics;
+
+#[cfg(feature = "std")]
+pub mod stats;
+
+#[cfg(feature = "testing")]
+pub mod testing;
+
+#[cfg(feature = "macros")]
+pub use call::retry_info::RetryInfo;
 #[cfg(feature = "std")]
 #[doc(hidden)]
-pub use classify::drivers::reading as __reading;
-#[cfg(feature = "chaos")]
-pub use edges::chaos;
-#[cfg(feature = "macros")]
-#[doc(hidden)]
-pub use edges::generated as __private;
-#[cfg(feature = "metrics")]
-pub use edges::metrics;
-#[cfg(feature = "testing")]
-pub use edges::testing;
-pub use engine::{Backoff, Jitter, Policy, Verdict, Waits};
+pub use error::drivers::reading as __reading;
+pub use policy::{Backoff, Jitter, Policy, Verdict, Waits};
 #[cfg(feature = "serde")]
 pub use settings::Settings;
 #[cfg(feature = "std")]
 pub use {
-    call::{Attempt, RetryState},
-    classify::{ErrorClass, ErrorSource, codes, on},
-    edges::{overrides, stats},
-    errors::{CircuitOpen, InjectedFault, LimitExceeded, TimedOut},
-    events::guards::BreakerState,
-    guards::breaker::{Breaker, BreakerConfig},
-    guards::budget::{Budget, BudgetConfig},
-    guards::limiter::{Limiter, LimiterConfig},
-    settings::SettingsError,
+    call::{attempt::Attempt, retry_state::RetryState},
+    error::{CircuitOpen, ErrorClass, ErrorSource, InjectedFault, LimitExceeded, TimedOut, codes, http, on},
+    guard::breaker::{Breaker, BreakerConfig},
+    guard::budget::{Budget, BudgetConfig},
+    guard::limiter::{Limiter, LimiterConfig},
+    observe::{events, guards::BreakerState},
+    settings::{SettingsError, overrides},
 };
 
 // The feature picks the macro, so generated code holds no `cfg` and carries no trace of chaos without it.

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use retry_runtime::on::{ConflictError, Transient};
 use retry_runtime::testing::Sandbox;
 use retry_runtime::{ErrorClass, retry};
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status};
 
+retry_runtime::error_class!(Retryable, drivers(tonic));
+
 /// The wait before the one retry, if there is one.
 fn wait(status: impl Fn() -> Status) -> Option<Duration> {
-    #[retry(max = 1, base = "1ms", jitter = "none", on = Transient)]
+    #[retry(max = 1, base = "1ms", jitter = "none", on = Retryable)]
     fn call(status: impl Fn() -> Status) -> Result<(), Status> {
         Err(status())
     }
@@ -45,20 +46,24 @@ fn pushback_sets_the_wait_or_stops_the_call() {
     );
 }
 
-#[test]
-fn a_bare_attribute_heeds_pushback_too() {
-    #[retry(max = 1, jitter = "none")]
-    fn call(pushback: &str) -> Result<(), Status> {
-        Err(pushed_back(Code::Unavailable, pushback))
+#[tokio::test(start_paused = true)]
+async fn a_timeout_and_a_refusal_become_a_status_with_no_closure() {
+    #[retry(max = 1, on = std::fmt::Error | Retryable, timeout = "1s", breaker = "grpc", limiter = "grpc", deadline = "1m")]
+    async fn hang() -> Result<(), Status> {
+        std::future::pending().await
     }
-    let sandbox = Sandbox::enter();
-    assert!(call("-1").is_err() && call("3000").is_err());
-    assert_eq!(sandbox.waits(), [Duration::from_secs(3)]);
+    let sandbox = Sandbox::with_executor_clock();
+    assert_eq!((hang().await.unwrap_err().code(), sandbox.waits().len()), (Code::DeadlineExceeded, 1));
+    retry_runtime::Limiter::named("grpc").pause(Duration::from_secs(90));
+    assert_eq!(hang().await.unwrap_err().code(), Code::ResourceExhausted);
+    retry_runtime::Breaker::named("grpc").force_open();
+    let refusal = hang().await.unwrap_err();
+    assert_eq!((refusal.code(), Retryable::classify(&refusal)), (Code::Unavailable, None));
 }
 
 #[test]
 fn a_quota_with_a_pushback_does_not_open_a_default_breaker() {
-    #[retry(max = 9, on = Transient, breaker = "grpc")]
+    #[retry(max = 9, on = Retryable, breaker = "grpc")]
     fn call(code: Code) -> anyhow::Result<()> {
         Err(pushed_back(code, "250").into())
     }
@@ -71,6 +76,7 @@ fn a_quota_with_a_pushback_does_not_open_a_default_breaker() {
 
 #[test]
 fn aborted_is_a_conflict() {
-    let is_conflict = |code: &Code| ConflictError::classify(&Status::new(*code, "")).is_some();
+    let is_conflict =
+        |code: &Code| Retryable::classify(&Status::new(*code, "")) == Some(retry_runtime::Verdict::Conflict);
     assert!((0..=16).map(Code::from_i32).filter(is_conflict).eq([Code::Aborted]));
 }

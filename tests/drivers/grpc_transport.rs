@@ -2,13 +2,14 @@
 
 use std::io::{Error, ErrorKind};
 
-use retry_runtime::on::Transient;
 use support::*;
 use tonic::Status;
 
+retry_runtime::error_class!(Retryable, drivers(tonic));
+
 #[test]
 fn an_unknown_status_is_judged_by_its_source() {
-    #[retry(max = 1, on = Transient)]
+    #[retry(max = 1, on = Retryable)]
     fn call(kind: ErrorKind) -> Result<(), Status> {
         Err(Status::from_error(Error::from(kind).into()))
     }

@@ -18,7 +18,6 @@ use retry_runtime::{Breaker, BreakerState, CircuitOpen, retry, stats};
 #[allow(deprecated, reason = "ring builds in seconds, unlike the default provider")]
 fn builder() -> reqwest::ClientBuilder {
     // Where reqwest is built with TLS, it needs a provider even for plain HTTP.
-    #[cfg(feature = "tls")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder().no_proxy()
 }
@@ -44,7 +43,7 @@ async fn it_gets_through_hints_resets_and_hangs() {
 async fn a_404_and_a_hint_of_a_day_end_the_call_at_once() {
     let sandbox = Sandbox::enter();
     for reply in
-        [Reply::Status(404), Reply::RetryAfter(503, "86400"), Reply::RetryAfter(503, "Fri, 31 Dec 9999 23:59:59 GMT")]
+        [Reply::Status(404), Reply::RetryAfter(503, "86400"), Reply::RetryAfter(503, "Thu, 31 Dec 2099 23:59:59 GMT")]
     {
         get(&client(), &scripted([reply, hello()]).unwrap()).await.unwrap_err();
     }
@@ -149,18 +148,15 @@ fn check_status_measures_a_date_against_the_responses_own() {
 }
 
 #[tokio::test]
-async fn only_check_api_status_reads_what_web_apis_send() {
-    use retry_runtime::http::CheckApiStatus;
+async fn check_status_reads_what_web_apis_send() {
     use retry_runtime::{ErrorClass, Verdict};
 
     let url = always(|| Reply::RetryAfter(403, "7\r\nRetry-After-Ms: 250"));
-    let get = async || client().get(url.clone()).send().await.unwrap();
-    let (plain, api) = (get().await.check_status().unwrap_err(), get().await.check_api_status().unwrap_err());
-    assert_eq!((plain.hint(), Transient::classify(&plain)), (Some(Duration::from_secs(7)), Some(Verdict::Stop)));
+    let api = client().get(url).send().await.unwrap().check_status().unwrap_err();
     assert_eq!(Transient::classify(&api), Some(Verdict::RetryAfter(Duration::from_millis(250))));
 
     let not_text = http::HeaderValue::from_bytes(b"\xff").unwrap();
     let response = |status: u16| http::Response::builder().status(status).header("retry-after-ms", &not_text).body(());
-    assert!(response(304).unwrap().check_api_status().is_ok());
-    assert_eq!(response(429).unwrap().check_api_status().unwrap_err().hint(), None);
+    assert!(response(304).unwrap().check_status().is_ok());
+    assert_eq!(response(429).unwrap().check_status().unwrap_err().hint(), None);
 }

@@ -1,3 +1,11 @@
-//! Real databases and sockets, a file for each. A new file in this folder needs no mention anywhere.
+//! Real databases and sockets, a file for each.
 
-include!(concat!(env!("OUT_DIR"), "/topics.rs"));
+mod grpc;
+mod grpc_transport;
+mod http;
+mod mysql;
+mod orders;
+mod postgres;
+mod rusqlite;
+mod sqlite;
+mod tls;

@@ -3,9 +3,10 @@
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
-use retry_runtime::on::Transient;
 use retry_runtime::{ErrorClass, Verdict, retry};
 use sqlx::{Connection, Executor, MySqlConnection};
+
+retry_runtime::error_class!(Retryable, drivers(sqlx));
 
 struct Server(Child);
 
@@ -16,7 +17,7 @@ impl Drop for Server {
 }
 
 /// Also the way to wait for the server to start.
-#[retry(max = 600, base = "50ms", backoff = "constant", on = Transient)]
+#[retry(max = 600, base = "50ms", backoff = "constant", on = Retryable)]
 async fn connect(port: u16) -> sqlx::Result<MySqlConnection> {
     MySqlConnection::connect(&format!("mysql://root@127.0.0.1:{port}")).await
 }
@@ -24,7 +25,7 @@ async fn connect(port: u16) -> sqlx::Result<MySqlConnection> {
 fn judge(error: sqlx::Error) -> (u16, Option<Verdict>) {
     (
         error.as_database_error().unwrap().downcast_ref::<sqlx::mysql::MySqlDatabaseError>().number(),
-        Transient::classify(&error),
+        Retryable::classify(&error),
     )
 }
 

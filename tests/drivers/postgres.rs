@@ -6,10 +6,11 @@ mod example;
 
 use example::postgres_server::Server;
 use example::{KILL_THE_OTHERS, Teller, audit, busy_day, create_bank};
-use retry_runtime::on::Transient;
 use retry_runtime::retry;
 use retry_runtime::testing::Sandbox;
 use sqlx::{Connection, Executor, PgConnection};
+
+retry_runtime::error_class!(Retryable, drivers(sqlx));
 
 #[test]
 #[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
@@ -54,15 +55,15 @@ fn both_drivers_agree_on_what_the_server_raises() {
     #[error(transparent)]
     struct Transparent<E: std::error::Error>(E);
 
-    #[retry(max = 1, on = Transient)]
+    #[retry(max = 1, on = Retryable)]
     fn by_postgres(url: &str, sql: &str) -> Result<(), postgres::Error> {
         postgres::Client::connect(url, postgres::NoTls)?.batch_execute(sql)
     }
-    #[retry(max = 1, on = Transient)]
+    #[retry(max = 1, on = Retryable)]
     async fn by_sqlx(url: &str, sql: &'static str) -> sqlx::Result<()> {
         PgConnection::connect(url).await?.execute(sql).await.map(drop)
     }
-    #[retry(max = 1, on = Transient)]
+    #[retry(max = 1, on = Retryable)]
     fn hidden<E: std::error::Error + 'static>(call: impl Fn() -> Result<(), E>) -> Result<(), Transparent<E>> {
         call().map_err(Transparent)
     }

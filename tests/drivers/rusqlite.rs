@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use retry_runtime::on::{ConflictError, Transient};
 use retry_runtime::testing::Sandbox;
 use retry_runtime::{ErrorClass, retry};
 use rusqlite::{Connection, Error};
+
+retry_runtime::error_class!(Retryable, drivers(rusqlite));
 
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
@@ -13,11 +14,11 @@ struct Transparent(#[from] Error);
 
 /// The extended code of the error, and whether it was retried.
 fn outcome(db: &Connection, sql: &str) -> (i32, bool) {
-    #[retry(max = 1, on = Transient)]
+    #[retry(max = 1, on = Retryable)]
     fn run(db: &Connection, sql: &str) -> Result<(), Error> {
         db.execute_batch(sql)
     }
-    #[retry(max = 1, on = Transient)]
+    #[retry(max = 1, on = Retryable)]
     fn run_transparent(db: &Connection, sql: &str) -> Result<(), Transparent> {
         Ok(db.execute_batch(sql)?)
     }
@@ -59,7 +60,10 @@ fn a_table_that_another_connection_to_a_shared_cache_holds_is_a_conflict() {
     let [db, other] = [(); 2].map(|()| Connection::open("file:shared?mode=memory&cache=shared").unwrap());
     other.execute_batch("CREATE TABLE t (id); BEGIN; INSERT INTO t VALUES (1)").unwrap();
     assert_eq!(outcome(&db, "INSERT INTO t VALUES (2)"), (262, true));
-    assert!(ConflictError::classify(&db.execute_batch("INSERT INTO t VALUES (2)").unwrap_err()).is_some());
+    assert!(
+        Retryable::classify(&db.execute_batch("INSERT INTO t VALUES (2)").unwrap_err())
+            == Some(retry_runtime::Verdict::Conflict)
+    );
     other.execute_batch("COMMIT").unwrap();
     db.execute_batch("INSERT INTO t VALUES (2)").unwrap();
 }

@@ -7,10 +7,11 @@ mod example;
 use std::time::Duration;
 
 use retry_runtime::events::Reason;
-use retry_runtime::on::Transient;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
 use sqlx::{Pool, Sqlite};
 use support::*;
+
+retry_runtime::error_class!(Retryable, drivers(sqlx));
 
 #[test]
 fn a_thousand_contended_writes_land_exactly_once_and_a_duplicate_runs_once() {
@@ -39,7 +40,7 @@ fn a_thousand_contended_writes_land_exactly_once_and_a_duplicate_runs_once() {
 
 #[tokio::test]
 async fn sqlx_retries_busy_and_a_pool_timeout_but_no_violation_and_no_closed_pool() {
-    #[retry(max = 1, on = Transient)]
+    #[retry(max = 1, on = Retryable)]
     async fn insert(pool: &Pool<Sqlite>) -> sqlx::Result<()> {
         sqlx::query("INSERT INTO orders VALUES (1)").execute(pool).await.map(drop)
     }
@@ -59,4 +60,17 @@ async fn sqlx_retries_busy_and_a_pool_timeout_but_no_violation_and_no_closed_poo
     pool.close().await;
     insert(&pool).await.unwrap_err();
     assert_eq!(reasons(&sandbox), [Reason::Exhausted, Reason::Permanent, Reason::Exhausted, Reason::Permanent]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_and_a_refusal_become_an_error_of_sqlx_with_no_closure() {
+    #[retry(max = 1, on = Retryable, timeout = "1s", breaker = "db")]
+    async fn hang() -> sqlx::Result<()> {
+        std::future::pending().await
+    }
+    let sandbox = Sandbox::with_executor_clock();
+    assert!(matches!(hang().await, Err(sqlx::Error::Io(error)) if error.kind() == std::io::ErrorKind::TimedOut));
+    assert_eq!(sandbox.waits().len(), 1);
+    retry_runtime::Breaker::named("db").force_open();
+    assert!(hang().await.unwrap_err().to_string().ends_with("circuit breaker `db` is open"));
 }

@@ -12,14 +12,11 @@ use tonic::{Request, Status};
 
 use crate::faulty_server::{TRUSTED, Wire};
 
-// Under `built-in`, the runtime's own features read reqwest and tonic.
+// Under `built-in`, the runtime's own feature reads reqwest.
 #[cfg(feature = "built-in")]
 use retry_runtime::on::Transient as ForReqwest;
-#[cfg(feature = "built-in")]
-use retry_runtime::on::Transient as ForTonic;
 #[cfg(not(feature = "built-in"))]
 retry_runtime::error_class!(ForReqwest, drivers(reqwest));
-#[cfg(not(feature = "built-in"))]
 retry_runtime::error_class!(ForTonic, drivers(tonic));
 retry_runtime::error_class!(ForMiddleware, drivers(reqwest_middleware));
 retry_runtime::error_class!(ForUreq, drivers(ureq));

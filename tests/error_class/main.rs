@@ -1,1 +1,18 @@
-include!(concat!(env!("OUT_DIR"), "/topics.rs"));
+//! `error_class!` with real drivers. `../older_drivers` runs the same files.
+
+mod clients;
+mod faulty_server;
+mod judge;
+mod network;
+mod servers;
+mod signals;
+mod with_diesel;
+mod with_pools;
+mod with_postgres;
+mod with_redis;
+mod with_rusqlite;
+mod with_sea_orm;
+#[cfg(not(feature = "older"))]
+mod with_sea_orm_sync;
+mod with_sqlx;
+mod with_tower;

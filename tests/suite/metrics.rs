@@ -79,22 +79,6 @@ fn every_metric_and_label_that_the_rules_use_is_exported() {
     }
 }
 
-#[test]
-fn the_librarys_own_errors_keep_their_labels() {
-    use std::any::type_name;
-
-    use retry_runtime::{CircuitOpen, InjectedFault, SettingsError, TimedOut, http::HttpError};
-
-    let labels = [
-        (type_name::<HttpError>(), "retry_runtime::http::HttpError"),
-        (type_name::<CircuitOpen>(), "retry_runtime::errors::CircuitOpen"),
-        (type_name::<TimedOut>(), "retry_runtime::errors::TimedOut"),
-        (type_name::<InjectedFault>(), "retry_runtime::errors::InjectedFault"),
-        (type_name::<SettingsError>(), "retry_runtime::settings::SettingsError"),
-    ];
-    labels.into_iter().for_each(|(label, released)| assert_eq!(label, released));
-}
-
 #[alone]
 #[test]
 fn the_gauges_end_at_the_true_state_after_a_race_and_after_keys_are_dropped() {

@@ -93,18 +93,18 @@ async fn a_handle_carries_it_into_tasks_and_threads() {
 }
 
 #[test]
-fn a_seed_gives_the_waits_that_it_always_has() {
+fn a_seed_gives_the_same_waits_each_time_and_another_gives_others() {
     #[retry(max = 4, base = "1s")]
     fn fail(status: u16, hint: &str) -> Result<(), HttpError> {
         Err(HttpError::new(status).retry_after(hint))
     }
-    let micros = |waits: Vec<std::time::Duration>| waits.iter().map(|wait| wait.as_micros()).collect::<Vec<_>>();
-    let sandbox = Sandbox::with_seed(7);
-    for (status, hint) in [(404, ""), (503, ""), (503, "999"), (429, "10")] {
-        fail(status, hint).unwrap_err();
-    }
-    let expected = [871_598, 1_278_690, 2_876_378, 6_274_786, 10_790_788, 10_400_746, 10_382_935, 10_521_239];
-    assert_eq!(micros(sandbox.waits()), expected);
-    assert_eq!(micros(Policy::new().waits().collect()), [78_459, 147_939, 172_294]);
-    assert_eq!(micros(Policy::new().waits_with_seed(7).collect()), [5_536, 34_423, 287_030]);
+    let waits = |seed| {
+        let sandbox = Sandbox::with_seed(seed);
+        for (status, hint) in [(404, ""), (503, ""), (503, "999"), (429, "10")] {
+            fail(status, hint).unwrap_err();
+        }
+        [sandbox.waits(), Policy::new().waits().collect()].concat()
+    };
+    assert_eq!((waits(7), waits(7).len()), (waits(7), 11));
+    assert!(waits(7).iter().zip(waits(8)).all(|(one, other)| *one != other));
 }

@@ -1,12 +1,11 @@
-//! One request through `#[retry]`, for any kind of client.
+//! One request through the runtime's loop, for any kind of client.
 
-use std::cell::Cell;
-use std::ops::Deref;
-use std::pin::Pin;
+use std::pin::pin;
 
 use http::{HeaderMap, StatusCode};
+use retry_runtime::call::{Call, Judgement, Race, Ready};
 use retry_runtime::http::HttpError;
-use retry_runtime::{Attempt, Verdict, error_class, retry};
+use retry_runtime::{Verdict, error_class};
 
 use crate::layer::Rules;
 use crate::repeats::{Effect, Kind, Repeats, Tries};
@@ -22,161 +21,86 @@ pub(crate) trait Exchange: Send + Sized {
     type Response: Send + 'static;
 
     fn copy(&self) -> Option<Self>;
-    /// Sends the request. If it `is_needed_again`, a failure leaves a copy behind, where there can be one.
-    fn send(&mut self, is_needed_again: bool) -> impl Future<Output = Result<Self::Response, Setback>> + Send;
-    fn has_request(&self) -> bool;
-    /// Whether it is certain that no server got the request.
-    fn was_never_sent(setback: &Setback) -> bool;
-    fn status(response: &Self::Response) -> StatusCode;
-    fn headers(response: &mut Self::Response) -> &mut HeaderMap;
+    fn send(self) -> impl Future<Output = Sent<Self>> + Send;
+    /// What the server may have made of the request.
+    fn effect(sent: &Sent<Self>) -> Effect;
+    fn head(response: &mut Self::Response) -> (StatusCode, &mut HeaderMap);
     /// `"host:port"`.
     fn host(&self) -> String;
 }
 
-type Sent<X> = Result<<X as Exchange>::Response, Setback>;
+pub(crate) type Sent<X> = Result<<X as Exchange>::Response, Setback>;
 
-/// What `clone(…)` hands each attempt: a copy of the exchange or, if there can be none, the only one.
-struct Copies<X: Exchange> {
-    exchange: Cell<Option<X>>,
-    /// The result of the first attempt, if that has been made already.
-    sent: Cell<Option<Box<Sent<X>>>>,
-    is_last: bool,
-}
-
-impl<X: Exchange> Copies<X> {
-    fn has_more(&self) -> bool {
-        let kept = self.exchange.take();
-        let has_more = kept.is_some();
-        self.exchange.set(kept);
-        has_more
-    }
-}
-
-impl<X: Exchange> Clone for Copies<X> {
-    fn clone(&self) -> Self {
-        if let Some(sent) = self.sent.take() {
-            return Self { exchange: None.into(), sent: Some(sent).into(), is_last: !self.has_more() };
+pub(crate) async fn call<X: Exchange>(rules: &Rules, kind: Kind, exchange: X) -> Sent<X> {
+    let mut options = rules.options(kind, || exchange.host());
+    let mut call = Call::named(rules.name, &mut options);
+    let tries = Tries::default();
+    let mut original = Some(exchange);
+    loop {
+        if match call.ready() {
+            Ready::Go => false,
+            Ready::Wait => true,
+            Ready::Refused(refusal) => return Err(Setback::Failed(refusal.into_error())),
+        } {
+            call.wait().await;
+            continue;
         }
-        let kept = self.exchange.take();
-        match kept.as_ref().filter(|_| !self.is_last).and_then(X::copy) {
-            Some(copy) => {
-                self.exchange.set(kept);
-                Self { exchange: Some(copy).into(), sent: None.into(), is_last: false }
+        let attempt = call.attempt();
+        let (sent, judgement) = {
+            let mut race = pin!(Race::new(&mut call));
+            loop {
+                if let Some(call) = race.as_mut().admit(|| false) {
+                    call.allow_faults(true, true);
+                    let copy = original.as_ref().filter(|_| kind.repeats != Repeats::Never).and_then(X::copy);
+                    if copy.is_none() {
+                        attempt.make_last();
+                    }
+                    race.as_mut().start(send_once(rules, kind, &tries, copy.or_else(|| original.take())));
+                }
+                let Some(ran) = race.as_mut().next().await else { continue };
+                let (effect, sent) =
+                    ran.unwrap_or_else(|cut| (Effect::Unknown, Err(Setback::Failed(cut.into_error()))));
+                if !kind.may_repeat_after(effect) {
+                    attempt.make_last();
+                }
+                let judgement = sent.as_ref().map_or_else(judge, |_| Judgement::SUCCESS);
+                if let Some(stands) = race.as_mut().settle(sent, judgement) {
+                    break stands;
+                }
             }
-            None => Self { exchange: kept.into(), sent: None.into(), is_last: true },
+        };
+        if call.settle(&sent, judgement).is_break() {
+            return sent;
         }
     }
 }
 
-/// Also an attempt that `timeout` drops may have reached the server.
-struct LastUnlessCleared<'call>(Option<Attempt<'call>>);
-
-impl Drop for LastUnlessCleared<'_> {
-    fn drop(&mut self) {
-        self.0.inspect(Attempt::make_last);
+fn judge(setback: &Setback) -> Judgement<Setback> {
+    match setback {
+        Setback::Status { verdict, .. } => Judgement::error().when(*verdict),
+        Setback::Failed(_) => Judgement::by_class::<Retryable>(setback),
+        Setback::Broken(_) => Judgement::by_class::<Retryable>(setback).when(false),
     }
 }
 
-async fn send_once<X: Exchange>(
-    rules: &Rules,
-    kind: Kind,
-    tries: &Tries,
-    mut copies: Copies<X>,
-    attempt: Attempt<'_>,
-) -> Sent<X> {
-    if copies.is_last {
-        attempt.make_last();
-    }
-    let mut last = LastUnlessCleared((!kind.may_repeat_after(Effect::Unknown)).then_some(attempt));
+async fn send_once<X: Exchange>(rules: &Rules, kind: Kind, tries: &Tries, exchange: Option<X>) -> (Effect, Sent<X>) {
+    let Some(exchange) = exchange else { return (Effect::NeverSent, Err(Setback::used_up())) };
     let this = tries.start();
-    let mut had = |effect| {
-        this.had(effect);
-        last.0.take_if(|_| kind.may_repeat_after(effect));
-    };
-    let sent = match copies.sent.take() {
-        Some(sent) => *sent,
-        None => copies.exchange.get_mut().as_mut().ok_or_else(Setback::used_up)?.send(false).await,
-    };
-    let mut response =
-        sent.inspect_err(|setback| had(if X::was_never_sent(setback) { Effect::NeverSent } else { Effect::Unknown }))?;
-    let status = X::status(&response);
-    let is_echo = kind.may_be_echo(status) && this.may_follow_an_effect();
-    had(Effect::of_status(status));
+    let sent = exchange.send().await;
+    let effect = X::effect(&sent);
+    let may_follow_an_effect = this.may_follow_an_effect();
+    this.had(effect);
+    let Ok(mut response) = sent else { return (effect, sent) };
+    let (status, headers) = X::head(&mut response);
+    let is_echo = kind.may_be_echo(status) && may_follow_an_effect;
     let answer = |verdict| (HttpError::new(status.as_u16()), verdict);
-    let (error, verdict) = match Setback::of_head(rules, status, X::headers(&mut response)) {
+    let (error, verdict) = match Setback::of_head(rules, status, headers) {
         Some(retried) => retried,
         None if kind.is_first_try_running(status) && !this.is_alone() => answer(Verdict::Conflict),
         // As a failure to retry, it waits for the other try.
         None if is_echo && this.has_rival() => answer(Verdict::Conflict),
         None if is_echo || this.has_rival() && !is_plain_success(status) => answer(Verdict::Stop),
-        None => return Ok(response),
+        None => return (effect, Ok(response)),
     };
-    Err(Setback::Status { error, verdict, response: (!is_echo).then(|| Box::new(response) as _) })
-}
-
-/// A key cannot be left out at run time, so there are two.
-macro_rules! calls {
-    ($host:ident; $($function:ident($($options:tt)*);)*) => {$(
-        #[retry(
-            name = rules.name,
-            policy = rules.policy,
-            timeout = rules.timeout,
-            on = Retryable | Setback::Status { .. },
-            when = |setback| setback.verdict(kind.repeats == Repeats::Always && copies.has_more()),
-            clone(copies),
-            attempt = attempt,
-            breaker = rules.breaker,
-            key = $host,
-            budget = rules.budget,
-            limiter = rules.limiter,
-            hedge = rules.hedge.filter(|_| kind.repeats == Repeats::Always),
-            $($options)*
-        )]
-        async fn $function<X: Exchange>(rules: &Rules, kind: Kind, tries: Tries, $host: String, copies: Copies<X>) -> Sent<X> {
-            send_once(rules, kind, &tries, copies, attempt).await
-        }
-    )*};
-}
-calls! { host;
-    limited_together();
-    limited_per_host(limiter_key = host);
-}
-
-/// Boxed apart, so that the future of a request that needs none of it stays small.
-#[inline(never)]
-fn through_attribute<'a, X: Exchange + 'a>(
-    rules: &'a Rules,
-    kind: Kind,
-    exchange: X,
-    sent: Option<Box<Sent<X>>>,
-) -> Pin<Box<dyn Future<Output = Sent<X>> + Send + 'a>> {
-    rules.note_use();
-    let host = if rules.breaker.is_some() || rules.limits_per_host { exchange.host() } else { String::new() };
-    let exchange = Some(exchange).filter(X::has_request).into();
-    let copies = Copies { exchange, sent: sent.into(), is_last: kind.repeats == Repeats::Never };
-    match rules.limits_per_host {
-        true => Box::pin(limited_per_host(rules, kind, Tries::default(), host, copies)),
-        false => Box::pin(limited_together(rules, kind, Tries::default(), host, copies)),
-    }
-}
-
-/// Where the attribute would only wait for the first attempt, that is made here, and only its failure goes there.
-#[inline(always)]
-pub(crate) fn call<'a, X: Exchange + 'a, Output>(
-    rules: impl Deref<Target = Rules> + Send + 'a,
-    kind: Kind,
-    mut exchange: X,
-    finish: impl FnOnce(Sent<X>) -> Output + Send + 'a,
-) -> Pin<Box<dyn Future<Output = Output> + Send + 'a>> {
-    Box::pin(async move {
-        let failed = if rules.is_idle_until_failure() {
-            match exchange.send(kind.repeats != Repeats::Never).await {
-                Ok(response) if is_plain_success(X::status(&response)) => return finish(Ok(response)),
-                sent => Some(Box::new(sent)),
-            }
-        } else {
-            None
-        };
-        finish(through_attribute(&rules, kind, exchange, failed).await)
-    })
+    (effect, Err(Setback::Status { error, verdict, response: (!is_echo).then(|| Box::new(response) as _) }))
 }

@@ -1,8 +1,11 @@
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
+use retry_runtime::call::Options;
 use retry_runtime::{Policy, Verdict};
+
+use crate::repeats::{Kind, Repeats};
 
 /// The settings, as a `tower::Layer` and a `reqwest_middleware::Middleware`. Each method is the option of `#[retry]` with
 /// the same name. The guards are named, and set up through `retry_runtime`.
@@ -38,25 +41,23 @@ pub(crate) struct Rules {
     pub(crate) limiter: Option<&'static str>,
     pub(crate) limits_per_host: bool,
     pub(crate) when: Option<Arc<When>>,
-    /// Set by the first request. That goes through the attribute, so that the runtime's catalog learns the name.
-    is_plain: OnceLock<bool>,
 }
 
 impl Rules {
-    /// Whether a first attempt that succeeds would be all that the attribute does.
-    #[inline]
-    pub(crate) fn is_idle_until_failure(&self) -> bool {
-        self.is_plain.get() == Some(&true) && self.policy.is_idle_until_failure()
-    }
-
-    pub(crate) fn note_use(&self) {
-        self.is_plain.get_or_init(|| self.has_only_policy());
-    }
-
-    pub(crate) fn has_only_policy(&self) -> bool {
-        self.breaker.or(self.budget).or(self.limiter).is_none()
-            && self.timeout.or(self.hedge).is_none()
-            && self.when.is_none()
+    pub(crate) fn options(&self, kind: Kind, host: impl FnOnce() -> String) -> Options {
+        let mut options = Options::new();
+        options.policy(self.policy);
+        options.timeout(self.timeout);
+        options.hedge(self.hedge.filter(|_| kind.repeats == Repeats::Always));
+        options.named_guards(self.breaker, self.budget, self.limiter);
+        if self.breaker.is_some() || self.limits_per_host {
+            let host = host();
+            options.key(&host);
+            if self.limits_per_host {
+                options.limiter_key(&host);
+            }
+        }
+        options
     }
 }
 
@@ -132,9 +133,7 @@ impl<Copier> RetryLayer<Copier> {
     }
 
     fn with(mut self, change: impl FnOnce(&mut Rules)) -> Self {
-        let rules = Arc::make_mut(&mut self.rules);
-        rules.is_plain.take();
-        change(rules);
+        change(Arc::make_mut(&mut self.rules));
         self
     }
 }

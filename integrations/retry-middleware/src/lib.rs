@@ -9,8 +9,6 @@ mod middleware;
 mod repeats;
 mod service;
 mod setback;
-mod shared;
-mod spare;
 
 pub use layer::{CloneBody, CopyBody, RetryLayer};
 pub use service::Retry;

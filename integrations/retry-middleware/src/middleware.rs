@@ -6,8 +6,8 @@ use reqwest_middleware::{Error, Middleware, Next};
 use tower::BoxError;
 
 use crate::RetryLayer;
-use crate::call::{Exchange, call};
-use crate::repeats::Kind;
+use crate::call::{Exchange, Sent, call};
+use crate::repeats::{Effect, Kind};
 use crate::setback::Setback;
 
 // Without `async_trait`, whose future would move the request twice more.
@@ -19,11 +19,12 @@ impl Middleware for RetryLayer {
         next: Next<'next>,
     ) -> Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'future>> {
         let kind = Kind::of(request.method(), request.headers(), extensions.get());
-        let exchange = ReqwestExchange { request: Some(request), extensions: extensions.clone(), next };
-        call(&*self.rules, kind, exchange, |result| {
-            let response;
-            (response, *extensions) = result.or_else(Setback::into_result).map_err(unbox)?;
-            Ok(response)
+        let exchange = ReqwestExchange { request, extensions: extensions.clone(), next };
+        Box::pin(async move {
+            let answer: Answer =
+                call(&self.rules, kind, exchange).await.or_else(Setback::into_result).map_err(unbox)?;
+            *extensions = answer.extensions;
+            Ok(answer.response)
         })
     }
 }
@@ -49,52 +50,51 @@ fn unbox(error: BoxError) -> Error {
 }
 
 struct ReqwestExchange<'a> {
-    request: Option<Request>,
+    request: Request,
     /// Each attempt has its own, and those of the one whose response stands go back to the caller.
     extensions: Extensions,
     next: Next<'a>,
 }
 
+struct Answer {
+    response: Response,
+    extensions: Extensions,
+    /// It is then the answer to another request than the write.
+    is_after_redirected_write: bool,
+}
+
 impl Exchange for ReqwestExchange<'_> {
-    type Response = (Response, Extensions);
+    type Response = Answer;
 
     fn copy(&self) -> Option<Self> {
-        let request = Some(self.request.as_ref()?.try_clone()?);
-        Some(Self { request, extensions: self.extensions.clone(), next: self.next.clone() })
+        Some(Self { request: self.request.try_clone()?, extensions: self.extensions.clone(), next: self.next.clone() })
     }
 
-    async fn send(&mut self, is_needed_again: bool) -> Result<Self::Response, Setback> {
-        let (mut extensions, next) = (self.extensions.clone(), self.next.clone());
-        let response = match self.request.as_ref().filter(|_| is_needed_again).and_then(Request::try_clone) {
-            Some(copy) => next.run(copy, &mut extensions),
-            None => next.run(self.request.take().ok_or_else(Setback::used_up)?, &mut extensions),
-        };
-        match response.await {
-            Ok(response) => Ok((response, extensions)),
-            Err(Error::Reqwest(error)) => Err(Setback::Failed(error.into())),
-            Err(error) => Err(Setback::Failed(error.into())),
-        }
-    }
-
-    fn has_request(&self) -> bool {
-        self.request.is_some()
+    async fn send(self) -> Sent<Self> {
+        let Self { request, mut extensions, next } = self;
+        let written = (!request.method().is_safe()).then(|| request.url().clone());
+        let response = next.run(request, &mut extensions).await.map_err(|error| match error {
+            Error::Reqwest(error) => Setback::Failed(error.into()),
+            other => Setback::Failed(other.into()),
+        })?;
+        let is_after_redirected_write = written.is_some_and(|url| url != *response.url());
+        Ok(Answer { response, extensions, is_after_redirected_write })
     }
 
     /// reqwest follows redirects, and its error does not tell which connection failed.
-    fn was_never_sent(_: &Setback) -> bool {
-        false
+    fn effect(sent: &Sent<Self>) -> Effect {
+        match sent {
+            Ok(answer) if !answer.is_after_redirected_write => Effect::of_status(answer.response.status()),
+            _ => Effect::Unknown,
+        }
     }
 
-    fn status((response, _): &Self::Response) -> StatusCode {
-        response.status()
-    }
-
-    fn headers((response, _): &mut Self::Response) -> &mut HeaderMap {
-        response.headers_mut()
+    fn head(answer: &mut Answer) -> (StatusCode, &mut HeaderMap) {
+        (answer.response.status(), answer.response.headers_mut())
     }
 
     fn host(&self) -> String {
-        let Some(url) = self.request.as_ref().map(Request::url) else { return String::new() };
+        let url = self.request.url();
         format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
     }
 }

@@ -75,9 +75,10 @@ impl Kind {
         }
     }
 
-    /// Whether a server gives this status to a write that it has already got.
+    /// Whether a server gives this status to a write that it has already got, or before it looks at the request.
     pub(crate) fn may_be_echo(self, status: StatusCode) -> bool {
-        self.is_write && matches!(status.as_u16(), 409 | 412) || self.is_delete && matches!(status.as_u16(), 404 | 410)
+        self.is_write && matches!(status.as_u16(), 401 | 409 | 412 | 429 | 503)
+            || self.is_delete && matches!(status.as_u16(), 404 | 410)
     }
 
     /// The first try is still being worked on, and a later one will get its result.

@@ -1,16 +1,16 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use http::{HeaderMap, Request, Response, StatusCode};
 use tower::{BoxError, Layer, Service};
 
-use crate::call::{Exchange, call};
-use crate::repeats::Kind;
-use crate::setback::{Setback, is_plain_success};
-use crate::shared::SharedRules;
-use crate::spare::{Spare, SpareHeaders};
+use crate::call::{Exchange, Sent, call};
+use crate::layer::Rules;
+use crate::repeats::{Effect, Kind};
+use crate::setback::Setback;
 use crate::{CloneBody, CopyBody, RetryLayer};
 
 /// The service that [`RetryLayer`] makes.
@@ -24,7 +24,7 @@ use crate::{CloneBody, CopyBody, RetryLayer};
 #[derive(Clone)]
 pub struct Retry<Inner, Copier = CloneBody> {
     inner: Inner,
-    rules: SharedRules,
+    rules: Arc<Rules>,
     copier: Copier,
 }
 
@@ -38,7 +38,7 @@ impl<Inner, Copier: Clone> Layer<Inner> for RetryLayer<Copier> {
     type Service = Retry<Inner, Copier>;
 
     fn layer(&self, inner: Inner) -> Self::Service {
-        Retry { inner, rules: SharedRules::new(&self.rules), copier: self.copier.clone() }
+        Retry { inner, rules: self.rules.clone(), copier: self.copier.clone() }
     }
 }
 
@@ -64,15 +64,15 @@ where
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         let (rules, copier) = (self.rules.clone(), self.copier.clone());
         let kind = Kind::of(request.method(), request.headers(), request.extensions().get());
-        let exchange = TowerExchange { inner: self.inner.clone(), copier, request: Some(request) };
-        call(rules, kind, exchange, |result| result.or_else(Setback::into_result))
+        let exchange = TowerExchange { inner: self.inner.clone(), copier, request };
+        Box::pin(async move { call(&rules, kind, exchange).await.or_else(Setback::into_result) })
     }
 }
 
 struct TowerExchange<Inner, Copier, Body> {
     inner: Inner,
     copier: Copier,
-    request: Option<Request<Body>>,
+    request: Request<Body>,
 }
 
 impl<Inner, Copier, Body, Answer> Exchange for TowerExchange<Inner, Copier, Body>
@@ -85,48 +85,38 @@ where
     type Response = Response<Answer>;
 
     fn copy(&self) -> Option<Self> {
-        let (request, mut headers) = (self.request.as_ref()?, SpareHeaders::new());
-        let body = Some(self.copier.copy_body(request.body())?);
-        let request = Spare::new(request, body, &mut headers).into_request(&mut headers);
+        let mut request = Request::new(self.copier.copy_body(self.request.body())?);
+        *request.method_mut() = self.request.method().clone();
+        *request.uri_mut() = self.request.uri().clone();
+        *request.version_mut() = self.request.version();
+        *request.headers_mut() = self.request.headers().clone();
+        *request.extensions_mut() = self.request.extensions().clone();
         Some(Self { inner: self.inner.clone(), copier: self.copier.clone(), request })
     }
 
-    async fn send(&mut self, is_needed_again: bool) -> Result<Response<Answer>, Setback> {
-        poll_fn(|cx| self.inner.poll_ready(cx).map_err(|error| Setback::Broken(error.into()))).await?;
-        let Some(request) = &self.request else { return Err(Setback::used_up()) };
-        let body = if is_needed_again { self.copier.copy_body(request.body()) } else { None };
-        let mut headers = SpareHeaders::new();
-        let spare = Spare::new(request, body, &mut headers);
-        match self.request.take().map(|request| self.inner.call(request)).ok_or_else(Setback::used_up)?.await {
-            Ok(response) if is_plain_success(response.status()) => Ok(response),
-            sent => {
-                self.request = spare.into_request(&mut headers);
-                sent.map_err(|error| Setback::Failed(error.into()))
-            }
-        }
-    }
-
-    fn has_request(&self) -> bool {
-        self.request.is_some()
+    async fn send(self) -> Sent<Self> {
+        let Self { mut inner, request, .. } = self;
+        poll_fn(|cx| inner.poll_ready(cx).map_err(|error| Setback::Broken(error.into()))).await?;
+        inner.call(request).await.map_err(|error| Setback::Failed(error.into()))
     }
 
     /// Any service but hyper's own client may have sent the request, and then failed to connect for something else. That
     /// client is known by name, since its types would tie this crate to one version.
-    fn was_never_sent(setback: &Setback) -> bool {
-        std::any::type_name::<Inner>().starts_with("hyper_util::client::legacy::client::Client<")
-            && matches!(setback, Setback::Failed(error) if error.to_string() == "client error (Connect)")
+    fn effect(sent: &Sent<Self>) -> Effect {
+        let is_hyper = || std::any::type_name::<Inner>().starts_with("hyper_util::client::legacy::client::Client<");
+        match sent {
+            Ok(response) => Effect::of_status(response.status()),
+            Err(error) if is_hyper() && error.to_string() == "client error (Connect)" => Effect::NeverSent,
+            Err(_) => Effect::Unknown,
+        }
     }
 
-    fn status(response: &Response<Answer>) -> StatusCode {
-        response.status()
-    }
-
-    fn headers(response: &mut Response<Answer>) -> &mut HeaderMap {
-        response.headers_mut()
+    fn head(response: &mut Response<Answer>) -> (StatusCode, &mut HeaderMap) {
+        (response.status(), response.headers_mut())
     }
 
     fn host(&self) -> String {
-        let Some(uri) = self.request.as_ref().map(Request::uri) else { return String::new() };
+        let uri = self.request.uri();
         let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
         format!("{}:{port}", uri.host().unwrap_or_default().to_ascii_lowercase())
     }

@@ -2,16 +2,17 @@
 
 use std::any::Any;
 use std::error::Error;
-use std::{fmt, io};
+use std::fmt;
 
 use http::{HeaderMap, StatusCode};
-use retry_runtime::http::{CheckApiStatus, HttpError};
+use retry_runtime::Verdict;
+use retry_runtime::http::{CheckStatus, HttpError};
 use retry_runtime::on::{self, Transient};
-use retry_runtime::{CircuitOpen, ErrorSource, LimitExceeded, TimedOut, Verdict};
 use tower::BoxError;
 
 use crate::layer::Rules;
 
+#[derive(Debug)]
 pub(crate) enum Setback {
     /// A response that is worth a retry. As an error, it is dropped before the wait, and tells the guards its status.
     Status {
@@ -21,8 +22,6 @@ pub(crate) enum Setback {
         response: Option<Box<dyn Any + Send>>,
     },
     Failed(BoxError),
-    /// By chaos, which takes the place of the whole attempt.
-    Injected(BoxError),
     /// The service is not ready, and never will be.
     Broken(BoxError),
 }
@@ -49,7 +48,7 @@ impl Setback {
         let error = (asked != Some(Verdict::Stop)).then(|| {
             let retry_after = head.headers().get(http::header::RETRY_AFTER).map_or(&[][..], |value| value.as_bytes());
             head.clone()
-                .check_api_status()
+                .check_status()
                 .err()
                 .unwrap_or_else(|| HttpError::new(status.as_u16()).header("retry-after", retry_after))
         });
@@ -57,16 +56,6 @@ impl Setback {
         let error = error?;
         let verdict = asked.unwrap_or_else(|| on::verdict::<Transient>(&error));
         (verdict != Verdict::Stop).then_some((error, verdict))
-    }
-
-    /// A real attempt has said by itself whether it was the last.
-    pub(crate) fn verdict(&self, may_repeat: bool) -> Verdict {
-        match self {
-            Self::Injected(_) => may_repeat.into(),
-            Self::Status { verdict, .. } => *verdict,
-            Self::Failed(_) => Verdict::Retry,
-            Self::Broken(_) => Verdict::Stop,
-        }
     }
 
     #[cold]
@@ -79,20 +68,20 @@ impl Setback {
             Self::Status { response: Some(response), error, .. } => {
                 response.downcast().map(|response| *response).map_err(|_| error.into())
             }
-            Self::Failed(error) | Self::Injected(error) | Self::Broken(error) => Err(error),
+            Self::Failed(error) | Self::Broken(error) => Err(error),
         }
     }
 
     fn inner(&self) -> &(dyn Error + 'static) {
         match self {
             Self::Status { error, .. } => error,
-            Self::Failed(error) | Self::Injected(error) | Self::Broken(error) => &**error,
+            Self::Failed(error) | Self::Broken(error) => &**error,
         }
     }
 }
 
-impl ErrorSource for Setback {
-    fn error_source(&self) -> Option<&(dyn Error + 'static)> {
+impl Error for Setback {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
         Some(self.inner())
     }
 }
@@ -102,15 +91,3 @@ impl fmt::Display for Setback {
         fmt::Display::fmt(self.inner(), f)
     }
 }
-
-macro_rules! failed_from {
-    ($variant:ident: $($error:ty),*) => {$(
-        impl From<$error> for Setback {
-            fn from(error: $error) -> Self {
-                Self::$variant(error.into())
-            }
-        }
-    )*};
-}
-failed_from!(Failed: CircuitOpen, LimitExceeded, TimedOut);
-failed_from!(Injected: io::Error, HttpError);

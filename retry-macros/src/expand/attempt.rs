@@ -6,64 +6,59 @@ use quote::quote_spanned;
 use super::{Expansion, code};
 use crate::Build;
 use crate::operation::{Binding, Passing};
-use crate::options::Need;
 use crate::tokens::at;
 
 impl Expansion<'_> {
-    /// `{ BODY }` becomes `run(|| -> R { BODY })`, or `async { if false { return never::<R>(); } BODY }.await`.
-    pub(super) fn attempt(&self) -> TokenStream {
-        let Self { private, options, .. } = self;
-        let ((copy, take_copies), inject) = (self.copies(), self.inject_faults());
-        let prologue = code!(#take_copies #inject);
-        let mut body = if self.operation.is_async { self.future(&prologue) } else { self.closure(&prologue) };
-        let mut before = copy;
-        if self.build == Build::Chaos {
-            // A block's type may come from around it, and has to be known before its conversions are looked up.
-            let expectation = (self.operation.name.is_none() && !self.operation.is_async).then(|| {
-                let leave = self.finish(code!(__injection.never()), code!(false));
-                code!(if false { #leave })
-            });
-            let (injection, draw) = (self.injection(), self.draw_faults(&std::mem::replace(&mut body, code!(__body))));
-            before.extend(code!(#injection #expectation #draw));
-        }
-        let run = match (self.operation.is_async, options.needs(Need::Frame)) {
-            (true, _) if options.timeout.is_some() => {
-                let timed_out = self.convert("timeout", options.hook("timeout_error"));
-                code! {
-                    match __call.run(__running.timed(#body)).await {
-                        #private::Ok(__result) => __result,
-                        #private::Err(__cause) => #timed_out,
-                    }
-                }
-            }
-            (true, true) => code!(__call.run(__running.framed_async(#body)).await),
-            (true, false) => code!(__call.run(#body).await),
-            (false, true) => code!(__running.framed(#body)),
-            (false, false) => code!(#private::run(#body)),
-        };
-        if before.is_empty() { run } else { code!({ #before #run }) }
+    /// Binds `__result` and `__judgement`.
+    ///
+    /// `{ BODY }` becomes `|| -> R { BODY }`, or `async { if false { return never::<R>(); } BODY }`.
+    pub(super) fn run(&self) -> TokenStream {
+        let bind = self.options.attempt.as_ref().map(|name| code!(let #name = __call.attempt();));
+        let ((copy, take_copies), (faults, allow_faults)) = (self.copies(), self.faults());
+        let body = if self.operation.is_async { self.future(&take_copies) } else { self.closure(&take_copies) };
+        let ran =
+            if self.operation.is_async { code!(__call.run(#body).await) } else { code!(__call.run_blocking(#body)) };
+        let (result, judge) = (self.result_of(&ran), self.judge(&code!(__call)));
+        let result = if copy.is_empty() { result } else { code!({ #copy #result }) };
+        code!(#bind #faults #allow_faults let __result = #result; #judge)
     }
 
-    /// For `hedge`: what has to outlive both attempts, and the statements that start one.
-    pub(super) fn racing_attempt(&self) -> (Option<TokenStream>, TokenStream) {
-        let Self { private, options, .. } = self;
-        let ((copy, take_copies), inject) = (self.copies(), self.inject_faults());
-        let bind = options
-            .attempt
-            .as_ref()
-            .map(|_| code!(let __attempt = #private::Moved(__call.attempt(&__options, &__notes));));
-        let take_attempt = options.attempt.as_ref().map(|name| code!(let #name = { __attempt }.0;));
-        let body = self.future(&code!(#take_attempt #take_copies #inject));
-        let (injection, body) = match self.build {
-            Build::Chaos => (Some(self.injection()), self.draw_faults(&body)),
-            _ => (None, code!(let __body = #body;)),
+    /// Makes a result of the function's own from whatever took its place.
+    pub(super) fn result_of(&self, ran: &TokenStream) -> TokenStream {
+        let Self { runtime, private, options, .. } = self;
+        let timed_out = options.timeout.as_ref().map(|_| {
+            let result = self.convert("timeout", options.hook("timeout_error"));
+            code!(#private::Err(#runtime::call::Interruption::TimedOut(__cause)) => #result,)
+        });
+        // The hook is checked without the feature too, so that switching that on cannot break the build.
+        let by_hook = options.hook("chaos_error").map(|hook| self.convert("chaos_error", Some(hook)));
+        let injected = if self.build == Build::Chaos {
+            let by_hook = by_hook.unwrap_or_else(|| code!(#private::never()));
+            Some(
+                code!(match __faults.convert(__cause) { #private::Ok(__made) => __made, #private::Err(__cause) => #by_hook }),
+            )
+        } else {
+            by_hook
         };
-        (injection, code!(#bind #copy #body __race.as_mut().start(&mut __call, __body);))
+        let injected =
+            injected.map(|result| code!(#private::Err(#runtime::call::Interruption::Injected(__cause)) => #result,));
+        code!(match #ran { #private::Ok(__result) => __result, #timed_out #injected _ => #private::never() })
+    }
+
+    /// The one step that `chaos` adds, after what it needs to know of the result's type.
+    pub(super) fn faults(&self) -> (Option<TokenStream>, Option<TokenStream>) {
+        let (Self { private, output, .. }, has_hook) = (self, self.options.has("chaos_error"));
+        let faults = code!(let __faults = #private::Faults::<#output, _, _>::new(0, 0););
+        let allow = match has_hook {
+            true => code!(__call.allow_faults(true, true);),
+            false => code!(__call.allow_faults(__faults.takes_io(), __faults.takes_http());),
+        };
+        (self.build == Build::Chaos).then_some((faults, allow)).unzip()
     }
 
     // A consumed argument is reported at the closure or the async block, so both stand where the body does.
 
-    pub(super) fn closure(&self, prologue: &TokenStream) -> TokenStream {
+    fn closure(&self, prologue: &TokenStream) -> TokenStream {
         let (body, output, reborrows) = (&self.operation.body, &self.output, self.reborrows());
         if matches!(self.operation.output.ty, syn::Type::Verbatim(_)) && self.operation.name.is_none() {
             let (private, labelled) = (self.private_at(body.span()), self.labelled_body());
@@ -80,7 +75,7 @@ impl Expansion<'_> {
         quote_spanned!(at(body.span())=> || -> #output { #prologue #reborrows #labelled })
     }
 
-    fn future(&self, prologue: &TokenStream) -> TokenStream {
+    pub(super) fn future(&self, prologue: &TokenStream) -> TokenStream {
         let (labelled, reborrows) = (self.labelled_body(), self.reborrows());
         let typed = self.typed_return(Some(self.exclusive_captures()));
         quote_spanned!(at(self.operation.body.span())=> async { #typed #prologue #reborrows #labelled })
@@ -124,7 +119,7 @@ impl Expansion<'_> {
     }
 
     /// Each copy is made outside the attempt and moved in, so that a future needs no `Sync` of the original.
-    fn copies(&self) -> (TokenStream, TokenStream) {
+    pub(super) fn copies(&self) -> (TokenStream, TokenStream) {
         let (mut make, mut take) = (TokenStream::new(), TokenStream::new());
         for (index, &(listed, binding @ Binding { name, mutability, .. })) in self.cloned().iter().enumerate() {
             let copy = Ident::new(&format!("__copy{index}"), Span::mixed_site());
@@ -179,41 +174,6 @@ impl Expansion<'_> {
             }
         }
         captures
-    }
-
-    /// What goes first inside the attempt, for chaos.
-    fn inject_faults(&self) -> Option<TokenStream> {
-        let private = &self.private;
-        let by_hook = self.options.hook("chaos_error").map(|hook| self.convert("chaos_error", Some(hook)));
-        if self.build != Build::Chaos {
-            // Checked all the same, so that turning the feature on cannot break the build.
-            return by_hook.map(|failed| {
-                code!(if false { let __cause = #private::never::<#private::InjectedFault>(); return #failed; })
-            });
-        }
-        let apply = if self.operation.is_async { code!(apply().await) } else { code!(apply_blocking()) };
-        let by_hook = by_hook.map(|failed| code!(#private::Some(#private::Err(__cause)) => return #failed,));
-        Some(
-            code!(match __injection.#apply { #private::Some(#private::Ok(__result)) => return __result, #by_hook _ => {} }),
-        )
-    }
-
-    fn injection(&self) -> TokenStream {
-        let Self { private, output, .. } = self;
-        code!(let __injection = #private::Injection::<#output>::empty();)
-    }
-
-    /// Stores the body as `__body` first: a conversion is looked up for the type that it turns out to have.
-    fn draw_faults(&self, body: &TokenStream) -> TokenStream {
-        let (private, has_hook) = (&self.private, self.options.has("chaos_error"));
-        let body = if self.operation.is_async { code!(#body) } else { code!(#private::once(#body)) };
-        let site = self.site_reference();
-        let maker = |cause| code!(__injection.conversion::<#private::#cause>().maker());
-        let (io, http) = (maker(code!(IoError)), maker(code!(HttpError)));
-        code! {
-            let __body = #body;
-            __injection.draw(&mut __call, #site, (#io, #http), #has_hook);
-        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::options::Alternative;
 /// `__read_sqlx!(::sqlx)` and judges it by `judge(READING, &[TEST_A], &[])`.
 pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
     let Declaration { runtime, attributes, visibility, name, .. } = declaration;
-    let (private, reading) = (code!(#runtime::__private), code!(#runtime::__reading));
+    let (private, reading) = (code!(#runtime::private), code!(#runtime::__reading));
     let readers = parts.drivers.iter().map(|Driver { name, path }| {
         let reader = Ident::new(&format!("__read_{name}"), Span::mixed_site());
         code!(#runtime::#reader!(#path))
@@ -24,18 +24,27 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
     let is_documented = attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
     let doc = (!is_documented).then(|| code!(#[doc = "The errors that are worth a retry."]));
     let cfgs = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    let converts =
+        parts.drivers.iter().filter(|driver| driver.name == "sqlx" || driver.name == "tonic").map(|driver| {
+            let (convert, path, cfgs) =
+                (quote::format_ident!("__convert_to_{}", driver.name), &driver.path, cfgs.clone());
+            code!(#(#cfgs)* #runtime::#convert!(#name, #path);)
+        });
+    let converts: TokenStream = converts.collect();
     code! {
+        #converts
+
         #(#attributes)* #doc
         #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
         #visibility struct #name;
 
         #(#cfgs)*
-        impl #private::ErrorClass for #name {
+        impl #runtime::ErrorClass for #name {
             const __NAMES_DRIVERS: bool = #names_drivers;
 
-            fn classify(__link: #reading::Link<'_>) -> ::core::option::Option<#private::Verdict> {
+            fn classify(__link: #reading::Link<'_>) -> ::core::option::Option<#runtime::Verdict> {
                 let __error = &#private::AnyError(__link);
-                #private::judge(<Self as #private::ErrorClass>::__read(__link), &[#(#on),*], &[#(#except),*])
+                #private::judge(<Self as #runtime::ErrorClass>::__read(__link), &[#(#on),*], &[#(#except),*])
             }
 
             fn __read(__link: #reading::Link<'_>) -> #reading::Reading {

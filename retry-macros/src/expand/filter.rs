@@ -10,10 +10,10 @@ use crate::options::Alternative;
 use crate::tokens::ends;
 
 impl Expansion<'_> {
-    /// `on = A | B, when = f` becomes `UNFILTERED.on(&[TEST_A, TEST_B]).when(__error, f)`.
-    pub(super) fn filter(&self) -> TokenStream {
+    /// `on = A | B, when = f` becomes `.with(UNFILTERED.on(&[TEST_A, TEST_B]).when(__error, f))`.
+    pub(super) fn filter(&self) -> Option<TokenStream> {
         let Self { private, options, .. } = self;
-        let mut filter = code!(#private::UNFILTERED);
+        let mut filter = TokenStream::new();
         for (method, alternatives) in [(code!(on), &options.on), (code!(except), &options.except)] {
             if !alternatives.is_empty() {
                 let cut = if options.timeout.is_some() { code!(__timed_out) } else { code!(()) };
@@ -26,14 +26,7 @@ impl Expansion<'_> {
             let hook = self.hook(when, 1);
             filter.extend(quote_spanned!(ends(when).0=> .when(__error, #hook)));
         }
-        filter
-    }
-
-    /// The filter, with the function's own backoff and seed.
-    pub(super) fn rules(&self, filter: TokenStream) -> TokenStream {
-        let (private, backoff) = (&self.private, self.options.own_backoff.iter().map(|backoff| self.user(backoff)));
-        let rules = code!(#filter #(.with_backoff(#backoff))*);
-        if self.options.seed.is_some() { code!(#private::seeded(#rules, __seed)) } else { rules }
+        (!filter.is_empty()).then(|| code!(.with(#private::UNFILTERED #filter)))
     }
 }
 

@@ -1,18 +1,17 @@
-//! Writes the loop. It holds no decisions: it reports each outcome to the runtime, and is told to return or to wait.
+//! Writes the loop. There is one template for every function, and it holds no decisions.
 
-mod admission;
 mod attempt;
 mod class;
 mod closure;
 mod filter;
 mod function;
 mod hedge;
+mod ready;
 mod recover;
-mod report;
 mod restore;
 mod settings;
+mod settle;
 mod used_up;
-mod wait;
 
 pub(crate) use class::class;
 pub(crate) use closure::closure;
@@ -24,7 +23,7 @@ use syn::Expr;
 
 use crate::Build;
 use crate::operation::Operation;
-use crate::options::{Need, Options};
+use crate::options::{Alternative, Options};
 use crate::tokens::{at, ends, replace_self};
 use crate::used_up::Undeclared;
 
@@ -39,24 +38,24 @@ struct Expansion<'a> {
     operation: &'a Operation,
     undeclared: &'a Undeclared,
     build: Build,
-    private: Private,
+    runtime: Tokens,
+    private: Tokens,
     /// The type of an attempt's result.
     output: TokenStream,
     /// The first and the last token of the return type, where its faults are reported.
     output_ends: (Span, Span),
 }
 
-/// The path of the runtime's hidden module. It is pasted often, and each paste of a stream would call into the compiler.
-struct Private(Vec<TokenTree>);
+/// A path that is pasted often. Each paste of a stream would call into the compiler.
+struct Tokens(Vec<TokenTree>);
 
-impl Private {
-    fn new(runtime: Option<&syn::Path>) -> Self {
-        let path = runtime.map_or_else(|| code!(::retry_runtime::__private), |path| code!(#path::__private));
-        Self(path.into_iter().collect())
+impl Tokens {
+    fn runtime(written: Option<&syn::Path>) -> Self {
+        Self(written.map_or_else(|| code!(::retry_runtime), ToTokens::to_token_stream).into_iter().collect())
     }
 }
 
-impl ToTokens for Private {
+impl ToTokens for Tokens {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         tokens.extend(self.0.clone());
     }
@@ -64,127 +63,37 @@ impl ToTokens for Private {
 
 impl<'a> Expansion<'a> {
     fn new(options: &'a Options, operation: &'a Operation, undeclared: &'a Undeclared, build: Build) -> Self {
-        let (private, ty) = (Private::new(options.runtime.as_ref()), operation.output.ty.to_token_stream());
+        let runtime = Tokens::runtime(options.runtime.as_ref());
+        let private = Tokens(code!(#runtime::private).into_iter().collect());
+        let ty = operation.output.ty.to_token_stream();
         let output_ends = ends(&ty);
-        let output = if operation.output.is_future_alias { code!(<#ty as #private::Future>::Output) } else { ty };
-        Self { options, operation, undeclared, build, private, output, output_ends }
+        let output = if operation.output.is_future_alias { code!(<#ty as ::core::future::Future>::Output) } else { ty };
+        Self { options, operation, undeclared, build, runtime, private, output, output_ends }
     }
 
     /// The statements that make the whole call, and end in its result. They come after [`Self::values`].
-    fn call(&self) -> TokenStream {
-        let can_store_body = !self.operation.is_async && self.has_only_a_body() && self.undeclared.probes.is_empty();
-        if can_store_body && !self.options.needs(Need::Options) {
-            self.loop_in_runtime()
-        } else if can_store_body && self.options.has_only_named_guards() {
-            self.loop_after_first_attempt()
-        } else {
-            let (site, attempts) = (self.site(), self.inline_loop(&self.one_attempt()));
-            code!(#site #attempts)
-        }
-    }
-
-    /// Whether no code of the user's runs between the attempts.
-    fn has_only_a_body(&self) -> bool {
-        self.build != Build::Chaos && !self.options.needs(Need::InlineLoop)
-    }
-
-    /// Whether one future makes both the wait and the attempt after it. A second `await` takes a tenth longer to compile.
-    fn has_one_await(&self) -> bool {
-        self.operation.is_async && self.has_only_a_body() && !self.options.needs(Need::Options)
-    }
-
-    /// `call_blocking(&__RETRY_SITE, || -> R { BODY }, |__call, __error| FAILED)`, which is faster than the loop in
-    /// place. Its closure holds the arguments throughout.
-    fn loop_in_runtime(&self) -> TokenStream {
-        let (site, attempt, failed) = (self.site(), self.closure(&TokenStream::new()), self.failed());
-        let (span, known) = (self.output_ends.0, self.known_error());
-        let private = self.private_at(span);
-        quote_spanned!(span=> #site #private::call_blocking(&__RETRY_SITE, #attempt, |__call, __error| { #known #failed }))
-    }
-
-    /// `call_guarded(GUARDS, || -> R { BODY }, |__first, __attempt| LOOP)`, so that a success sets up no call.
-    fn loop_after_first_attempt(&self) -> TokenStream {
-        let Self { private, options, output, .. } = self;
-        let (site, attempt, admit) = (self.site(), self.closure(&TokenStream::new()), self.admit());
-        let guard = |key| match (options.has(key), settings::named_guard(key)) {
-            (true, guard) => code!(#private::Some(&#guard)),
-            (false, _) => code!(#private::None),
-        };
-        let (breaker, budget) = (guard("breaker"), guard("budget"));
-        let attempts = self.inline_loop(&code! {
-            let mut __running = #private::RunningAttempt::new(&__options);
-            let __result: #output = match __first.take() {
-                #private::Some((__result, __pass)) => { __running.resume(__pass); __result }
-                #private::None => { #admit __running.framed(&mut __attempt) }
-            };
-        });
-        let (span, guards) = (self.output_ends.0, code!(#private::NamedGuards(#breaker, #budget)));
-        let (private, go_on) = (self.private_at(span), code!(|mut __first, mut __attempt| { #attempts }));
-        quote_spanned!(span=> #site #private::call_guarded(#guards, #attempt, #go_on))
-    }
-
+    ///
     /// ```text
-    /// let mut __call = Call::new();
-    /// __call.begin(&__RETRY_SITE);
+    /// let mut __call = Call::plain(&__RETRY_SITE);
     /// loop {
-    ///     {
-    ///         ASK THE GUARDS, AND `break` IF ONE REFUSES
-    ///         let __result = ATTEMPT;
-    ///         REPORT IT, AND `break __result` IF THE CALL IS OVER
-    ///     }
-    ///     __call.wait().await;
+    ///     READY: `continue` AFTER A WAIT, OR `break` WITH A REFUSAL
+    ///     let __result = RUN;
+    ///     let __judgement = WHAT THE FILTERS AND HOOKS MAKE OF IT;
+    ///     SETTLE: `break __result` IF THE CALL IS OVER
     /// }
     /// ```
     ///
-    /// The inner block drops a failed result before the wait, which also keeps the future `Send`.
-    fn inline_loop(&self, one_attempt: &TokenStream) -> TokenStream {
-        let Self { private, options, .. } = self;
-        let (owned, start, report) = (self.take_cloned_arguments(), self.start(), self.report());
-        let notes = options.attempt.as_ref().map(|_| code!(let __notes = #private::AttemptNotes::new();));
-        let seed = options.seed.as_ref().map(|_| code!(let __seed = { __seed }.0;));
-        let (checks, snapshots) = (self.check_probes(), self.take_snapshots());
-        let attempts = self.repeat(&code!(#one_attempt #checks #report));
+    /// A failed result is dropped before the wait, which also keeps the future `Send`.
+    fn call(&self) -> TokenStream {
+        let (site, owned, start) = (self.site(), self.take_cloned_arguments(), self.start());
+        let (snapshots, loans, put_back) = (self.take_snapshots(), self.borrow_loans(), self.put_back());
+        let (for_shutdown, ready, checks, settle) =
+            (self.for_shutdown(), self.ready(), self.check_probes(), self.settle());
+        let run = if self.options.has("hedge") { self.race() } else { self.run() };
+        let attempts = code!(loop { #loans #ready #run #checks #put_back #settle });
         let attempts = if snapshots.is_empty() { attempts } else { code!({ #snapshots #attempts }) };
-        let (attempts, site) = (self.with_fallback(attempts), self.site_reference());
-        code!(#owned #notes #seed #start let mut __call = #private::Call::new(); __call.begin(#site); #attempts)
-    }
-
-    /// Asks the guards, and binds `__result`.
-    fn one_attempt(&self) -> TokenStream {
-        let admission = self.admission();
-        if self.options.has("hedge") {
-            let race = self.race();
-            return code!(#admission #race);
-        }
-        let bind = self.options.attempt.as_ref().map(|name| code!(let #name = __call.attempt(&__options, &__notes);));
-        let (attempt, after_attempt) = (self.attempt(), self.after_attempt());
-        let restore = self.options.has("restore").then(|| {
-            let (judged, put_back) = (self.judged(), self.put_back());
-            code!(let (__judged, __undo) = __call.needs_undoing(#judged); #put_back)
-        });
-        code!(#admission #bind let __result = #attempt; #after_attempt #restore)
-    }
-
-    /// `Some(value)` in a call that has options, else `None`.
-    fn if_options(&self, value: TokenStream) -> TokenStream {
-        let private = &self.private;
-        if self.options.needs(Need::Options) { code!(#private::Some(#value)) } else { code!(#private::None) }
-    }
-
-    /// Leaves the loop. Only `fallback` asks whether the call gave up.
-    fn finish(&self, result: TokenStream, gave_up: TokenStream) -> TokenStream {
-        let label = self.loop_label();
-        if self.options.has("fallback") {
-            code!(break #label (#result, #gave_up);)
-        } else {
-            code!(break #label #result;)
-        }
-    }
-
-    fn after_attempt(&self) -> TokenStream {
-        let timed_out = self.options.timeout.as_ref().map(|_| code!(let __timed_out = __running.timed_out();));
-        let read_notes = self.options.attempt.as_ref().map(|_| code!(__call.read_notes(&__notes);));
-        code!(#timed_out #read_notes)
+        let attempts = self.with_fallback(attempts);
+        code!(#site #owned #start #for_shutdown #attempts)
     }
 
     fn with_fallback(&self, attempts: TokenStream) -> TokenStream {
@@ -206,7 +115,7 @@ impl<'a> Expansion<'a> {
             }
         };
         code!('__fallback: {
-            let __error = match #private::fallback_due::<#output>(#attempts) {
+            let __error = match #private::fallback_due::<#output>(#attempts, __call.gave_up()) {
                 #private::Ok(__result) => break '__fallback __result,
                 #private::Err(__error) => __error,
             };
@@ -221,7 +130,12 @@ impl<'a> Expansion<'a> {
         let span = self.options.written(key).map_or_else(Span::mixed_site, |(key, _)| at(key.span()));
         let (private, output, by_from) =
             (self.private_at(span), &self.output, syn::Ident::new(&format!("from_{key}"), span));
-        let make = hook.map_or_else(|| quote_spanned!(span=> #private::#by_from), |hook| self.hook(hook, 1));
+        let classes = self.options.on.iter().rfold(code!(()), |later, each| match each {
+            Alternative::Type(class) => code!((#class, #later)),
+            _ => later,
+        });
+        let by_from = || quote_spanned!(span=> #private::#by_from::<#classes, _, _>);
+        let make = hook.map_or_else(by_from, |hook| self.hook(hook, 1));
         quote_spanned!(span=> #private::fail_with::<#output, _>(__cause, #make))
     }
 
@@ -246,11 +160,11 @@ impl<'a> Expansion<'a> {
         }
     }
 
-    fn private_at(&self, span: Span) -> Private {
+    fn private_at(&self, span: Span) -> Tokens {
         let mut path = self.private.0.clone();
         for token in &mut path {
             token.set_span(token.span().located_at(span));
         }
-        Private(path)
+        Tokens(path)
     }
 }

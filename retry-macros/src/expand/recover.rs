@@ -3,7 +3,7 @@
 use proc_macro2::{TokenStream, TokenTree};
 use syn::Error;
 
-use super::{Private, code};
+use super::{Tokens, code};
 use crate::Build;
 use crate::function::{split_inner_attributes, split_off_block};
 use crate::tokens::{is_punct, is_word, regroup, stream};
@@ -24,13 +24,13 @@ pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream, 
     let (Some(attempt), Some(block), true) = (attempt, block, header.iter().any(|token| is_word(token, "fn"))) else {
         return code!(#item #error);
     };
-    let private = Private::new(value_of("crate").and_then(parse).as_ref());
+    let runtime = Tokens::runtime(value_of("crate").and_then(parse).as_ref());
     let (attributes, body) = split_inner_attributes(&block);
     let statements = body.stream();
     // Where there is no such type, the error itself stands in for the value.
     let (value, error) = match build {
         Build::WithoutStd => (error, None),
-        _ => (code!(#private::never::<#private::Attempt<'static>>()), Some(error)),
+        _ => (code!(#runtime::private::never::<#runtime::Attempt<'static>>()), Some(error)),
     };
     let block = regroup(&block, code!(#attributes let #attempt = #value; #statements));
     let header = stream(&header);

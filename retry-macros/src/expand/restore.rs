@@ -43,7 +43,6 @@ impl Expansion<'_> {
     /// Goes before the loop.
     pub(super) fn take_snapshots(&self) -> TokenStream {
         let Self { private, options, .. } = self;
-        let notes = if options.attempt.is_some() { code!(#private::Some(&__notes)) } else { code!(#private::None) };
         let import = (!options.restore.is_empty()).then(|| code!(use #private::handles::*;));
         let snapshots =
             self.each_restored(|Restored { binding: Binding { name, mutability, .. }, span, snapshot, loan }| {
@@ -53,7 +52,7 @@ impl Expansion<'_> {
                     (self.finished(code!(#snapshot.save(#handle))), mutability.map(|_| code!(let _ = &mut #name;)));
                 let saved = code!({ #used let mut #snapshot = #empty; #save; #snapshot });
                 match loan {
-                    Some(loan) => code!(let mut #loan = #private::Loan::new(#saved, #handle, #notes);),
+                    Some(loan) => code!(let mut #loan = #private::Loan::new(#saved, #handle, __call.notes());),
                     None => code!(let mut #snapshot = #saved;),
                 }
             });
@@ -74,13 +73,18 @@ impl Expansion<'_> {
         )
     }
 
-    /// Follows an attempt, whose `__undo` says whether it failed before any commit.
+    /// Follows an attempt that has been judged.
     pub(super) fn put_back(&self) -> TokenStream {
-        self.each_restored(|Restored { binding: Binding { name, .. }, snapshot, loan, .. }| {
+        let put_back = self.each_restored(|Restored { binding: Binding { name, .. }, snapshot, loan, .. }| {
             let handle = if loan.is_some() { code!(#name.__exclusive()) } else { code!(#name.__handle()) };
             let put_back = self.finished(code!(#snapshot.put_back(#handle)));
             let settle = loan.as_ref().map(|_| code!(#snapshot.settle();));
-            code!({ if __undo && !#put_back { __call.make_last(); } #settle })
-        })
+            code!({ if __undo && !#put_back { __call.notes().make_last(); } #settle })
+        });
+        if put_back.is_empty() {
+            put_back
+        } else {
+            code!(let __undo = __call.needs_undoing(&__result, __judgement); #put_back)
+        }
     }
 }

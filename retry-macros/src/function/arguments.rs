@@ -3,6 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::punctuated::Punctuated;
+use syn::visit::{self, Visit};
 use syn::{Attribute, FieldPat, FnArg, Meta, Pat, PatIdent, Receiver, ReceiverKind, Signature, Stmt, Token, Type};
 
 use super::Body;
@@ -10,7 +11,6 @@ use super::borrows::Borrows;
 use super::output::bare;
 use crate::operation::{Binding, Passing};
 use crate::tokens::{mentions, statements};
-use crate::walk::{Node, Visitor};
 
 /// One for each input of the signature.
 pub(super) fn passings(signature: &Signature, borrows: &Borrows<'_>) -> Vec<Passing> {
@@ -25,21 +25,18 @@ pub(super) fn passings(signature: &Signature, borrows: &Borrows<'_>) -> Vec<Pass
     signature.inputs.iter().map(passing).collect()
 }
 
-pub(super) fn bindings(signature: &mut Signature, passings: &[Passing], body: &Body) -> Vec<Binding> {
+pub(super) fn bindings(signature: &Signature, passings: &[Passing], body: &Body) -> Vec<Binding> {
     let mut bindings = Vec::new();
-    for (input, &passing) in signature.inputs.iter_mut().zip(passings) {
+    for (input, &passing) in signature.inputs.iter().zip(passings) {
         match input {
             FnArg::Receiver(Receiver { self_token, mutability, attrs, .. }) => {
                 let name = Ident::new("self", self_token.span);
-                bindings.push(Binding {
-                    is_receiver: true,
-                    ..binding(name, mutability.take(), passing, conditions(attrs))
-                });
+                bindings.push(Binding { is_receiver: true, ..binding(name, *mutability, passing, conditions(attrs)) });
             }
             FnArg::Typed(argument) => {
                 let is_whole = matches!(*argument.pat, Pat::Ident(_));
                 let mut bound =
-                    bound_by(&mut argument.pat, &argument.attrs, if is_whole { passing } else { Passing::Value });
+                    bound_by(&argument.pat, &argument.attrs, if is_whole { passing } else { Passing::Value });
                 for binding in &mut bound {
                     binding.is_ref_mut &= passing == Passing::Value;
                     binding.is_plain_data = is_plain_data(&argument.ty);
@@ -120,44 +117,40 @@ fn is_plain_data(ty: &Type) -> bool {
 
 fn declared_in(tokens: &TokenStream, passing: Passing) -> Vec<Binding> {
     let mut declared = Vec::new();
-    for statement in &mut statements(tokens) {
+    for statement in statements(tokens) {
         if let Stmt::Local(local) = statement {
-            declared.extend(bound_by(&mut local.pat, &local.attrs, passing));
+            declared.extend(bound_by(&local.pat, &local.attrs, passing));
         }
     }
     declared
 }
 
-fn bound_by(pattern: &mut Pat, attributes: &[Attribute], passing: Passing) -> Vec<Binding> {
+fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Binding> {
     struct Names {
         found: Vec<Binding>,
         passing: Passing,
         conditions: Vec<TokenStream>,
     }
 
-    impl Visitor for Names {
-        fn visit(&mut self, node: Node<'_>) {
+    impl Visit<'_> for Names {
+        fn visit_pat_ident(&mut self, pattern @ PatIdent { by_ref, mutability, ident, .. }: &PatIdent) {
+            self.found.push(Binding {
+                is_ref_mut: by_ref.is_some() && mutability.is_some(),
+                ..binding(ident.clone(), mutability.filter(|_| by_ref.is_none()), self.passing, self.conditions.clone())
+            });
+            visit::visit_pat_ident(self, pattern);
+        }
+
+        fn visit_field_pat(&mut self, field: &FieldPat) {
             let outer = self.conditions.len();
-            match &node {
-                Node::Pat(Pat::Ident(PatIdent { by_ref, mutability, ident, .. })) => self.found.push(Binding {
-                    is_ref_mut: by_ref.is_some() && mutability.is_some(),
-                    ..binding(
-                        ident.clone(),
-                        mutability.as_ref().filter(|_| by_ref.is_none()).map(|keyword| Token![mut](keyword.span)),
-                        self.passing,
-                        self.conditions.clone(),
-                    )
-                }),
-                Node::FieldPat(FieldPat { attrs, .. }) => self.conditions.extend(conditions(attrs)),
-                _ => {}
-            }
-            node.descend(self);
+            self.conditions.extend(conditions(&field.attrs));
+            visit::visit_field_pat(self, field);
             self.conditions.truncate(outer);
         }
     }
 
     let mut names = Names { found: Vec::new(), passing, conditions: conditions(attributes) };
-    names.visit(Node::Pat(pattern));
+    names.visit_pat(pattern);
     names.found
 }
 

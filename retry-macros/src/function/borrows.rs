@@ -6,11 +6,11 @@ use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
-use syn::{Lifetime, PathSegment, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
+use syn::visit::{self, Visit};
+use syn::{Lifetime, ParenthesizedGenericArguments, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
 
-use super::output::{any_predicate, copy};
+use super::output::any_predicate;
 use crate::tokens::mentions;
-use crate::walk::{Node, Visitor};
 
 pub(super) struct Borrows<'a> {
     signature: &'a Signature,
@@ -21,10 +21,6 @@ pub(super) struct Borrows<'a> {
 struct Lifetimes {
     named: Vec<Ident>,
     has_elided: bool,
-    /// What `fn(&str)` elides is its own.
-    has_elided_in_function: bool,
-    /// One such as `Iter<u8>`, which may have a lifetime that is not written.
-    has_unknown_name: bool,
     /// An `impl Trait` with neither a lifetime nor `use<…>`, or a macro.
     may_hide_any: bool,
 }
@@ -36,17 +32,13 @@ impl<'a> Borrows<'a> {
 
     pub(super) fn may_return(&self, lifetime: Option<&Lifetime>, is_receiver: bool) -> bool {
         let mut result = Lifetimes::default();
-        result.visit(Node::Type(&mut copy(self.result)));
-        // This pair has been released as a result that may borrow.
-        result.has_elided |= result.has_elided_in_function && result.has_unknown_name;
+        result.visit_type(self.result);
         let elides_to_it = result.has_elided && (is_receiver || !self.has_borrowed_receiver());
         let named = lifetime.map(|lifetime| &lifetime.ident).filter(|name| *name != "_");
         let shows_any = result.has_elided || !result.named.is_empty();
-        let is_forever_in_opaque =
-            named.is_some_and(|name| name == "static") && mentions(self.result.to_token_stream(), "impl");
         result.may_hide_any
             || elides_to_it
-            || is_forever_in_opaque
+            || named.is_some_and(|name| name == "static") && mentions(self.result.to_token_stream(), "impl")
             || shows_any && named.is_some_and(|name| result.named.contains(&name.unraw()) || self.may_be_bounded(name))
     }
 
@@ -83,33 +75,37 @@ impl<'a> Borrows<'a> {
     }
 }
 
-impl Visitor for Lifetimes {
-    fn visit(&mut self, node: Node<'_>) {
+impl Lifetimes {
+    /// What `fn(&str)` or `Fn(&str)` elides is its own.
+    fn in_function(&mut self, visit: impl FnOnce(&mut Self)) {
+        let has_elided = self.has_elided;
+        visit(self);
+        self.has_elided = has_elided;
+    }
+}
+
+impl Visit<'_> for Lifetimes {
+    fn visit_lifetime(&mut self, Lifetime { ident, .. }: &Lifetime) {
+        self.has_elided |= ident == "_";
+        self.named.extend(Some(ident.unraw()).filter(|name| name != "_" && name != "static"));
+    }
+
+    fn visit_parenthesized_generic_arguments(&mut self, arguments: &ParenthesizedGenericArguments) {
+        self.in_function(|found| visit::visit_parenthesized_generic_arguments(found, arguments));
+    }
+
+    fn visit_type(&mut self, ty: &Type) {
         let is_limit =
             |bound: &TypeParamBound| matches!(bound, TypeParamBound::Lifetime(_) | TypeParamBound::PreciseCapture(_));
-        match &node {
-            Node::Lifetime(Lifetime { ident, .. }) => {
-                self.has_elided |= ident == "_";
-                self.named.extend(Some(ident.unraw()).filter(|name| name != "_" && name != "static"));
-            }
-            Node::Type(Type::Reference(reference)) => self.has_elided |= reference.lifetime.is_none(),
-            Node::Type(Type::ImplTrait(opaque)) => self.may_hide_any |= !opaque.bounds.iter().any(is_limit),
-            Node::Type(Type::Path(ty)) => {
-                let is_known =
-                    |last: &PathSegment| ["Result", "Option", "Box", "Arc", "Rc"].iter().any(|name| last.ident == name);
-                self.has_unknown_name |= !ty.path.segments.last().is_some_and(is_known);
-            }
-            Node::Type(Type::Macro(call)) => {
-                self.may_hide_any |= super::output::shows_lifetime(call) || mentions(call.to_token_stream(), "impl")
+        match ty {
+            Type::FnPtr(_) => return self.in_function(|found| visit::visit_type(found, ty)),
+            Type::Reference(reference) => self.has_elided |= reference.lifetime.is_none(),
+            Type::ImplTrait(opaque) => self.may_hide_any |= !opaque.bounds.iter().any(is_limit),
+            Type::Macro(call) => {
+                self.may_hide_any |= super::output::shows_lifetime(call) || mentions(call.to_token_stream(), "impl");
             }
             _ => {}
         }
-        let is_function = matches!(node, Node::Type(Type::FnPtr(_)) | Node::ParenthesizedGenericArguments(_));
-        let outside = (self.has_elided, self.has_unknown_name);
-        node.descend(self);
-        if is_function {
-            self.has_elided_in_function |= self.has_elided;
-            (self.has_elided, self.has_unknown_name) = outside;
-        }
+        visit::visit_type(self, ty);
     }
 }

@@ -36,7 +36,7 @@ impl Function {
         let header = keep_precedence(header.to_vec());
 
         let not_a_function = "`#[retry]` goes on a function or a method; put it on each one that should be retried";
-        let mut signature = signature
+        let signature = signature
             .parse2(keep_precedence_throughout(header.clone()))
             .map_err(|_| Error::new(Span::call_site(), not_a_function))?;
         if let Some(keyword) = &signature.constness {
@@ -53,7 +53,7 @@ impl Function {
             body: body.attempt.clone(),
             is_async: body.is_async,
             output,
-            bindings: arguments::bindings(&mut signature, &passings, &body),
+            bindings: arguments::bindings(&signature, &passings, &body),
             name: Some(signature.ident.unraw().to_string()),
         };
         Ok(Self { has_docs: attributes.iter().any(is_doc), attributes: stream(attributes), header, body, operation })

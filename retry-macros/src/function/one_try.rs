@@ -2,11 +2,11 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, ExprAsync, ExprCall, Stmt};
+use syn::visit::{self, Visit};
+use syn::{Expr, ExprAsync, ExprCall, Item, Macro, Stmt};
 
 use crate::tokens::{anywhere, is_punct, is_word, mentions, statements};
 use crate::trap::Trap;
-use crate::walk::{Node, Visitor};
 
 /// What follows the block in `Box::pin(async move { … } HERE)`.
 pub(super) fn after_the_block(tokens: &[TokenTree]) -> Option<Trap> {
@@ -22,27 +22,33 @@ pub(super) fn after_the_block(tokens: &[TokenTree]) -> Option<Trap> {
 pub(super) fn early_returns(prelude: &TokenStream) -> Vec<Trap> {
     let mut returns = Returns(Vec::new());
     if mentions(prelude.clone(), "return") {
-        statements(prelude).iter_mut().for_each(|statement| returns.visit(Node::Stmt(statement)));
+        statements(prelude).iter().for_each(|statement| returns.visit_stmt(statement));
     }
     returns.0
 }
 
 struct Returns(Vec<Trap>);
 
-impl Visitor for Returns {
-    fn visit(&mut self, node: Node<'_>) {
-        let fix = "only the final async block is retried, and not this future; move the branch into that block";
-        match node {
-            Node::Expr(Expr::Return(early)) if !early.expr.as_deref().is_none_or(is_settled) => {
-                self.0.push(Trap::new(early.return_token.span, fix))
+const NOT_RETRIED: &str = "only the final async block is retried, and not this future; move the branch into that block";
+
+impl Visit<'_> for Returns {
+    fn visit_expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Return(early) if !early.expr.as_deref().is_none_or(is_settled) => {
+                self.0.push(Trap::new(early.return_token.span, NOT_RETRIED));
             }
-            Node::Expr(Expr::Closure(_) | Expr::Async(_)) => {}
-            Node::Macro(call) if mentions(call.tokens.clone(), "return") => {
-                self.0.push(Trap::new(call.bang_token.span, fix))
-            }
-            _ => node.descend(self),
+            Expr::Closure(_) | Expr::Async(_) => {}
+            _ => visit::visit_expr(self, expr),
         }
     }
+
+    fn visit_macro(&mut self, call: &Macro) {
+        if mentions(call.tokens.clone(), "return") {
+            self.0.push(Trap::new(call.bang_token.span, NOT_RETRIED));
+        }
+    }
+
+    fn visit_item(&mut self, _: &Item) {}
 }
 
 /// A future whose result is spelt out, such as `Box::pin(ready(Err(…)))`: there is nothing in it to try again.

@@ -3,6 +3,7 @@
 use proc_macro2::{Span, TokenTree};
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
 use syn::{
     Error, GenericArgument, Generics, PathArguments, PathSegment, Result, ReturnType, Signature, Type, TypeParamBound,
     WherePredicate,
@@ -10,7 +11,6 @@ use syn::{
 
 use crate::operation::{ErrorType, Output};
 use crate::tokens::{anywhere, is_punct, is_word, mentions};
-use crate::walk::{Node, Visitor};
 
 const NEEDS_OUTCOME: &str = "`#[retry]` needs a function that returns a `Result` or an `Option`";
 
@@ -32,8 +32,8 @@ impl Output {
             return Err(Error::new_spanned(written, format!("{NEEDS_OUTCOME}; wrap this type in one")));
         }
         let tokens = written.to_token_stream();
-        let mut ty = if mentions(tokens.clone(), "impl") { copy(written) } else { Type::Verbatim(tokens) };
-        InferOpaqueTypes.visit(Node::Type(&mut ty));
+        let mut ty = if mentions(tokens.clone(), "impl") { written.clone() } else { Type::Verbatim(tokens) };
+        InferOpaqueTypes.visit_type_mut(&mut ty);
         let output = Self {
             ty,
             is_future_alias,
@@ -60,11 +60,6 @@ impl Output {
         };
         Ok(Self { ty: written, is_future_alias: false, is_option, error })
     }
-}
-
-/// syn's own `Clone` would add to every user's build time, and few functions need a copy.
-pub(super) fn copy(ty: &Type) -> Type {
-    syn::parse2(ty.to_token_stream()).unwrap_or_else(|_| Type::Verbatim(ty.to_token_stream()))
 }
 
 pub(super) fn bare(ty: &Type) -> &Type {
@@ -190,13 +185,11 @@ pub(super) fn shows_lifetime(ty: &impl ToTokens) -> bool {
 
 struct InferOpaqueTypes;
 
-impl Visitor for InferOpaqueTypes {
-    fn visit(&mut self, node: Node<'_>) {
-        match node {
-            Node::Type(ty @ Type::ImplTrait(_)) => {
-                *ty = Type::Verbatim(syn::Token![_](Span::mixed_site()).into_token_stream())
-            }
-            _ => node.descend(self),
+impl VisitMut for InferOpaqueTypes {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match ty {
+            Type::ImplTrait(_) => *ty = Type::Verbatim(syn::Token![_](Span::mixed_site()).into_token_stream()),
+            _ => visit_mut::visit_type_mut(self, ty),
         }
     }
 }

@@ -3,10 +3,10 @@
 use proc_macro2::Ident;
 use syn::parse::ParseStream;
 use syn::parse::discouraged::Speculative;
+use syn::visit::{self, Visit};
 use syn::{Error, Expr, Lit, Pat, PatIdent, Result, Token, Type, TypePath};
 
 use crate::tokens::starts_upper;
-use crate::walk::{Node, Visitor};
 
 pub(crate) enum Alternative {
     /// `io::Error`, or a class.
@@ -88,7 +88,7 @@ fn parse_one(input: ParseStream<'_>) -> Result<Alternative> {
         pattern = *parenthesized.pat;
     }
     let mut constants = Constants(Vec::new());
-    constants.visit(Node::Pat(&mut pattern));
+    constants.visit_pat(&pattern);
     if let Some(name) = top_level_binding(&pattern) {
         return Err(Error::new_spanned(
             name,
@@ -121,11 +121,11 @@ fn top_level_binding(pattern: &Pat) -> Option<&Pat> {
 
 struct Constants(Vec<Ident>);
 
-impl Visitor for Constants {
-    fn visit(&mut self, node: Node<'_>) {
-        if let Node::Pat(Pat::Ident(PatIdent { ident, .. })) = &node {
-            self.0.extend((starts_upper(ident) && ident != "None").then(|| ident.clone()));
+impl Visit<'_> for Constants {
+    fn visit_pat_ident(&mut self, pattern: &PatIdent) {
+        if starts_upper(&pattern.ident) && pattern.ident != "None" {
+            self.0.push(pattern.ident.clone());
         }
-        node.descend(self);
+        visit::visit_pat_ident(self, pattern);
     }
 }

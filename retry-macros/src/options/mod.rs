@@ -10,7 +10,7 @@ use std::time::Duration;
 pub(crate) use alternative::Alternative;
 use proc_macro2::{Ident, TokenStream};
 use syn::{Expr, LitStr, Path};
-pub(crate) use table::{Kind, Need, OPTIONS, Spec, WITHOUT_STD};
+pub(crate) use table::{Kind, OPTIONS, Spec, WITHOUT_STD};
 
 use crate::used_up::Place;
 
@@ -119,12 +119,11 @@ impl Options {
         self.specs.iter().copied()
     }
 
-    pub(crate) fn needs(&self, need: Need) -> bool {
-        let has_guard = |alternative: &Alternative| matches!(alternative, Alternative::Pattern { guard: Some(_), .. });
-        self.specs().any(|spec| spec.needs.contains(&need))
-            || need == Need::Options && self.has_computed_values()
-            || need == Need::InlineLoop && (self.own_backoff.is_some() || self.computed_name().is_some())
-            || need == Need::InlineLoop && self.on.iter().chain(&self.except).any(has_guard)
+    /// Whether the call carries the runtime's `Options`.
+    pub(crate) fn are_carried(&self) -> bool {
+        self.specs().any(|spec| spec.is_carried)
+            || !self.computed.is_empty()
+            || matches!(self.warn_after, Some(Value::Computed(_)))
     }
 
     /// The key, the type and the name of each guard that is named with a literal.
@@ -133,17 +132,6 @@ impl Options {
             (Kind::Guard(guard), Value::Literal(name)) => Some((spec.key, guard, name)),
             _ => None,
         })
-    }
-
-    /// Whether a breaker or a budget, each named with a literal, is all that [`Need::Options`] is for.
-    pub(crate) fn has_only_named_guards(&self) -> bool {
-        let is_named = |key| key != "limiter" && self.named_guards().any(|(named, _, _)| named == key);
-        self.specs().all(|spec| !spec.needs.contains(&Need::Options) || is_named(spec.key))
-            && !self.has_computed_values()
-    }
-
-    fn has_computed_values(&self) -> bool {
-        !self.computed.is_empty() || matches!(self.warn_after, Some(Value::Computed(_)))
     }
 
     /// The name, unless a `static` can surely hold it.

@@ -1,20 +1,19 @@
-//! Every option: how its value is read, and what it needs from the expansion.
-
-use Need::{Admission, Clocks, Frame, InlineLoop, Options};
+//! Every option: how its value is read, and what it goes with.
 
 pub(crate) struct Spec {
     pub(crate) key: &'static str,
     /// For messages.
     pub(crate) example: &'static str,
     pub(crate) kind: Kind,
-    pub(crate) needs: &'static [Need],
+    /// Whether the call has to carry the runtime's `Options` for it.
+    pub(crate) is_carried: bool,
     /// Another option that it is useless without, and what to say if that is missing.
     pub(crate) requires: Option<(&'static str, &'static str)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
-    /// A part of the policy, whose literal is a number, a word or a duration. An expression needs [`Need::Options`].
+    /// A part of the policy, whose literal is a number, a word or a duration.
     PolicyNumber,
     PolicyWord,
     PolicyDuration,
@@ -26,29 +25,20 @@ pub(crate) enum Kind {
     Special,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Need {
-    /// The call carries the runtime's `Options`, and each attempt is a `RunningAttempt`.
-    Options,
-    /// The guards are asked before each attempt.
-    Admission,
-    /// The call may have a deadline or `reset_after`, which count from its first poll.
-    Clocks,
-    /// The calls inside an attempt may have something to learn from this one.
-    Frame,
-    /// Code beside the body may touch the arguments, so the loop cannot be left to the runtime.
-    InlineLoop,
-}
-
-const fn option(key: &'static str, example: &'static str, kind: Kind, needs: &'static [Need]) -> Spec {
-    Spec { key, example, kind, needs, requires: None }
+const fn option(key: &'static str, example: &'static str, kind: Kind) -> Spec {
+    Spec { key, example, kind, is_carried: false, requires: None }
 }
 
 const fn hook(key: &'static str, example: &'static str, parameters: &'static str) -> Spec {
-    option(key, example, Kind::Hook(parameters), &[InlineLoop])
+    option(key, example, Kind::Hook(parameters))
 }
 
 impl Spec {
+    const fn carried(mut self) -> Self {
+        self.is_carried = true;
+        self
+    }
+
     const fn requires(mut self, key: &'static str, fix: &'static str) -> Self {
         self.requires = Some((key, fix));
         self
@@ -56,25 +46,26 @@ impl Spec {
 }
 
 pub(crate) const OPTIONS: &[Spec] = &[
-    option("max", "max = 3", Kind::PolicyNumber, &[]),
-    option("attempts", "attempts = 4", Kind::PolicyNumber, &[]),
-    option("base", "base = \"500ms\"", Kind::PolicyDuration, &[]),
-    option("cap", "cap = \"30s\"", Kind::PolicyDuration, &[]),
-    option("backoff", "backoff = \"linear\"", Kind::PolicyWord, &[]),
-    option("factor", "factor = 2", Kind::PolicyNumber, &[]),
-    option("jitter", "jitter = \"full\"", Kind::PolicyWord, &[]),
-    option("deadline", "deadline = \"10s\"", Kind::PolicyDuration, &[Options, Clocks, Frame]),
-    option("timeout", "timeout = \"2s\"", Kind::Special, &[Options]),
-    option("policy", "policy = DB_POLICY", Kind::Special, &[Options, Clocks, Frame]),
-    option("on", "on = Transient", Kind::Special, &[]),
-    option("except", "except = DbError::NotFound", Kind::Special, &[]),
+    option("max", "max = 3", Kind::PolicyNumber),
+    option("attempts", "attempts = 4", Kind::PolicyNumber),
+    option("base", "base = \"500ms\"", Kind::PolicyDuration),
+    option("cap", "cap = \"30s\"", Kind::PolicyDuration),
+    option("backoff", "backoff = \"linear\"", Kind::PolicyWord),
+    option("factor", "factor = 2", Kind::PolicyNumber),
+    option("jitter", "jitter = \"full\"", Kind::PolicyWord),
+    option("deadline", "deadline = \"10s\"", Kind::PolicyDuration).carried(),
+    option("timeout", "timeout = \"2s\"", Kind::Special).carried(),
+    option("policy", "policy = DB_POLICY", Kind::Special).carried(),
+    option("on", "on = Transient", Kind::Special),
+    option("except", "except = DbError::NotFound", Kind::Special),
     hook("when", "when = |error| error.is_busy()", "|error|"),
     hook("until", "until = |job| job.is_done()", "|value|"),
-    option("max_hint", "max_hint = \"2m\"", Kind::PolicyDuration, &[]),
-    option("breaker", "breaker = \"db\"", Kind::Guard("Breaker"), &[Options, Admission, Frame]),
-    option("key", "key = host", Kind::Special, &[Options])
+    option("max_hint", "max_hint = \"2m\"", Kind::PolicyDuration),
+    option("breaker", "breaker = \"db\"", Kind::Guard("Breaker")).carried(),
+    option("key", "key = host", Kind::Special)
+        .carried()
         .requires("breaker", "`key` gives each value its own breaker state; add `breaker = \"name\"`"),
-    option("budget", "budget = \"db\"", Kind::Guard("Budget"), &[Options, Admission]),
+    option("budget", "budget = \"db\"", Kind::Guard("Budget")).carried(),
     hook("open_error", "open_error = |open| DbError::Unavailable", "|open|")
         .requires("breaker", "`open_error` needs a breaker; add `breaker = \"name\"`"),
     hook("timeout_error", "timeout_error = |timed_out| DbError::Timeout", "|timed_out|")
@@ -82,31 +73,33 @@ pub(crate) const OPTIONS: &[Spec] = &[
     hook("chaos_error", "chaos_error = |fault| DbError::Unavailable", "|fault|"),
     hook("fallback", "fallback = |error| Ok(Vec::new())", "|error|"),
     hook("on_retry", "on_retry = |error, info| eprintln!(\"{error}\")", "|error, info|"),
-    option("attempt", "attempt = attempt", Kind::Special, &[Options, Frame, InlineLoop]),
-    option("clone", "clone(request)", Kind::Special, &[InlineLoop]),
-    option("keep", "keep(offset)", Kind::Special, &[]),
-    option("restore", "restore(file)", Kind::Special, &[InlineLoop]),
-    option("nested", "nested = \"outer\"", Kind::Special, &[Options, Frame]),
-    option("name", "name = \"orders::save\"", Kind::Special, &[]),
-    option("crate", "crate = my_facade::retry_runtime", Kind::Special, &[]),
-    option("reset_after", "reset_after = \"1m\"", Kind::PolicyDuration, &[Options, Clocks]),
-    option("long_hint", "long_hint = \"clamp\"", Kind::Special, &[]),
+    option("attempt", "attempt = attempt", Kind::Special).carried(),
+    option("clone", "clone(request)", Kind::Special),
+    option("keep", "keep(offset)", Kind::Special),
+    option("restore", "restore(file)", Kind::Special).carried(),
+    option("nested", "nested = \"outer\"", Kind::Special).carried(),
+    option("name", "name = \"orders::save\"", Kind::Special),
+    option("crate", "crate = my_facade::retry_runtime", Kind::Special),
+    option("reset_after", "reset_after = \"1m\"", Kind::PolicyDuration).carried(),
+    option("long_hint", "long_hint = \"clamp\"", Kind::Special),
     hook("retry_ok", "retry_ok = |response| response.status() == 503", "|value|"),
-    option("shutdown", "shutdown = token.cancelled()", Kind::Special, &[InlineLoop]),
+    option("shutdown", "shutdown = token.cancelled()", Kind::Special).carried(),
     hook("shutdown_error", "shutdown_error = || Error::Stopped", "||")
         .requires("shutdown", "`shutdown_error` needs a signal; add `shutdown = token.cancelled()`"),
-    option("warn_after", "warn_after = 3", Kind::Special, &[]),
-    option("log", "log = false", Kind::Special, &[]),
-    option("limiter", "limiter = \"api\"", Kind::Guard("Limiter"), &[Options, Admission, Frame]),
-    option("limiter_key", "limiter_key = host", Kind::Special, &[])
+    option("warn_after", "warn_after = 3", Kind::Special),
+    option("log", "log = false", Kind::Special),
+    option("limiter", "limiter = \"api\"", Kind::Guard("Limiter")).carried(),
+    option("limiter_key", "limiter_key = host", Kind::Special)
+        .carried()
         .requires("limiter", "`limiter_key` gives each value its own limit; add `limiter = \"name\"`"),
-    option("cost", "cost = tokens", Kind::Special, &[])
+    option("cost", "cost = tokens", Kind::Special)
+        .carried()
         .requires("limiter", "`cost` counts towards a limiter's `cost_rate`; add `limiter = \"name\"`"),
     hook("limiter_error", "limiter_error = |refusal| ApiError::Busy", "|refusal|")
         .requires("limiter", "`limiter_error` needs a limiter; add `limiter = \"name\"`"),
-    option("hedge", "hedge = \"50ms\"", Kind::Special, &[Options, Frame, InlineLoop]),
+    option("hedge", "hedge = \"50ms\"", Kind::Special).carried(),
     hook("sleep", "sleep = |wait| my_timer(wait)", "|wait|"),
-    option("seed", "seed = device_id", Kind::Special, &[InlineLoop]),
+    option("seed", "seed = device_id", Kind::Special).carried(),
 ];
 
 /// The options that need no clock, lock or allocator.

@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::platform::clock::{self, Moment};
-use crate::platform::entropy;
-use crate::platform::nesting::{self, InnerCalls};
+use crate::context;
+use crate::time::clock::{self, Moment};
+use crate::time::entropy;
 
 /// The running attempt, as bound by `attempt = name`.
 ///
@@ -29,24 +29,18 @@ use crate::platform::nesting::{self, InnerCalls};
 pub struct Attempt<'call> {
     pub(crate) number: u32,
     pub(crate) deadline: Option<Moment>,
-    pub(crate) notes: &'call AttemptNotes,
+    pub(crate) notes: &'call Notes,
 }
 
 /// What the bodies of one call write through their [`Attempt`].
 #[derive(Debug, Default)]
-pub struct AttemptNotes {
+pub struct Notes {
     key: OnceLock<String>,
     is_committing: AtomicBool,
     is_last: AtomicBool,
 }
 
-impl AttemptNotes {
-    #[doc(hidden)]
-    #[inline]
-    pub fn new() -> Self {
-        Self::default()
-    }
-
+impl Notes {
     /// For when an attempt has ended.
     #[inline]
     pub(super) fn take_committing(&self) -> bool {
@@ -58,16 +52,21 @@ impl AttemptNotes {
         self.is_last.load(Relaxed)
     }
 
+    #[doc(hidden)]
+    pub fn make_last(&self) {
+        self.is_last.store(true, Relaxed);
+    }
+
     pub(crate) fn is_committing(&self) -> bool {
         self.is_committing.load(Relaxed)
     }
 }
 
-impl Drop for AttemptNotes {
+impl Drop for Notes {
     #[inline]
     fn drop(&mut self) {
         if *self.is_committing.get_mut() {
-            nesting::tell_enclosing(InnerCalls { are_in_doubt: true, ..InnerCalls::default() });
+            context::tell(|heard| heard.are_in_doubt = true);
         }
     }
 }
@@ -145,7 +144,7 @@ impl<'call> Attempt<'call> {
     /// ```
     pub fn committing(&self) {
         self.notes.is_committing.store(true, Relaxed);
-        nesting::note_committing();
+        context::note_committing();
     }
 
     /// Says that no attempt can follow this one, as when it uses up a stream. If it fails, the guards count that as
@@ -164,7 +163,7 @@ impl<'call> Attempt<'call> {
     /// assert_eq!(upload(&mut Some("data")), Err(2));
     /// ```
     pub fn make_last(&self) {
-        self.notes.is_last.store(true, Relaxed);
+        self.notes.make_last();
     }
 }
 

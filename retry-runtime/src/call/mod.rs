@@ -1,46 +1,76 @@
-//! One call of an annotated function, as the generated loop drives it.
+//! One call, step by step: for middleware and other code that cannot use the attribute, which writes this same loop.
+//!
+//! | step | does |
+//! |---|---|
+//! | [`Call::ready`] | asks the backoff, the breaker, the limiter and the budget whether an attempt may start |
+//! | [`Call::run`] | runs the attempt under its timeout, where the calls inside it can learn about it |
+//! | [`Call::settle`] | tells the guards how it went, decides on a retry, and publishes one event |
+//!
+//! ```
+//! use std::io;
+//! use retry_runtime::call::{Call, Judgement, Options, Ready};
+//! use retry_runtime::on::Transient;
+//!
+//! async fn send(mut request: impl AsyncFnMut() -> io::Result<u16>) -> io::Result<u16> {
+//!     let mut options = Options::new();
+//!     options.named_guards(Some("api"), None, None);
+//!     let mut call = Call::named("api::send", &mut options);
+//!     loop {
+//!         match call.ready() {
+//!             Ready::Go => {}
+//!             Ready::Wait => {
+//!                 call.wait().await;
+//!                 continue;
+//!             }
+//!             Ready::Refused(refusal) => return Err(io::Error::other(refusal.into_error())),
+//!         }
+//!         let result = call.run(request()).await.unwrap_or_else(|cut| Err(io::Error::other(cut.into_error())));
+//!         let judgement = result.as_ref().map_or_else(Judgement::by_class::<Transient>, |_| Judgement::SUCCESS);
+//!         if call.settle(&result, judgement).is_break() {
+//!             return result;
+//!         }
+//!     }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+//! let mut replies = vec![Ok(200), Err(io::ErrorKind::TimedOut.into())];
+//! assert_eq!(send(async || replies.pop().unwrap()).await.unwrap(), 200);
+//! # }
+//! ```
+//!
+//! A call that is dropped ends as `cancelled`, and gives its permits back. For hedging, run the attempts in a [`Race`].
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
-
-#[warn(missing_docs, missing_debug_implementations)]
-mod retry_info;
-mod rules;
+pub(crate) mod judgement;
+pub(crate) mod outcome;
+pub(crate) mod retry_info;
 #[cfg(not(feature = "std"))]
-mod without_std;
+pub(crate) mod without_std;
 
-pub use retry_info::RetryInfo;
-pub use rules::seeded;
-use rules::{Parts, Rules};
+pub use judgement::Judgement;
 #[cfg(not(feature = "std"))]
-pub use without_std::{Call, Options, RunningAttempt, Site};
+#[doc(hidden)]
+pub use without_std::{Call, Options, Ready};
 
 with_std! {
-    #[warn(missing_docs, missing_debug_implementations)]
-    mod attempt;
-    mod hedge;
-    mod inlined;
-    mod judge;
-    mod options;
-    mod outcome;
-    mod own_wait;
-    mod pass;
-    mod queue;
+    pub(crate) mod attempt;
+    mod guarded;
+    pub(crate) mod hedge;
+    mod lesson;
+    pub(crate) mod options;
+    mod protocol;
     mod race;
-    #[warn(missing_docs, missing_debug_implementations)]
-    mod retry_state;
-    mod running;
-    mod site;
+    mod ready;
+    pub(crate) mod retry_state;
+    mod run;
+    mod settle;
+    pub(crate) mod site;
     mod state;
     mod wait;
 
-    pub use attempt::{Attempt, AttemptNotes};
-    pub use hedge::{HedgeAfter, Hedger, Judged};
-    pub use inlined::Call;
-    pub use options::{Demand, Nested, Options};
-    pub use pass::{NamedGuards, Pass};
-    pub use queue::{Admission, Refusal};
-    pub use race::{Race, Settled};
-    pub use retry_state::RetryState;
-    pub use running::RunningAttempt;
-    pub use site::{FirstNamed, NamedGuard, Site};
+    pub use options::Options;
+    pub use protocol::Call;
+    pub use race::Race;
+    pub use ready::{Ready, Refusal};
+    pub use run::{Interruption, Run};
+    pub use wait::Wait;
 }

@@ -1,24 +1,33 @@
 use std::borrow::Cow;
+use std::fmt;
 use std::hash::Hash;
 use std::time::Duration;
 
-use super::Site;
-use crate::engine::Policy;
-use crate::engine::policy::LONGEST;
-use crate::guards::Key;
-use crate::guards::breaker::{Breaker, KeyedBreaker};
-use crate::guards::budget::{Account, Budget};
-use crate::guards::limiter::{KeyedLimiter, Limiter};
-use crate::platform::clock::{self, Deadline, Moment};
-use crate::platform::switches;
+use super::attempt::Notes;
+use super::hedge::{HedgeAfter, Hedger};
+use super::site::Site;
+use crate::guard::Key;
+use crate::guard::breaker::{Breaker, KeyedBreaker};
+use crate::guard::budget::{Account, Budget};
+use crate::guard::limiter::{KeyedLimiter, Limiter};
+use crate::policy::{LONGEST, Policy};
+use crate::time::clock::{self, Deadline, Moment};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "public only to generated code")]
 pub enum Nested {
     Inner,
     Outer,
 }
 
-/// The options of one call that only some functions have. Nothing in them changes once its first attempt starts.
+/// The options of one [`Call`](super::Call). Each method sets the option of [`retry`](crate::retry) with the same name.
+///
+/// ```
+/// # use retry_runtime::{Policy, call::Options};
+/// let mut options = Options::new();
+/// options.policy(Policy::new().max(5));
+/// options.timeout(Some(std::time::Duration::from_secs(2)));
+/// ```
 #[derive(Default)]
 pub struct Options {
     pub(super) policy: Option<Policy>,
@@ -26,129 +35,163 @@ pub struct Options {
     pub(super) timeout: Option<Duration>,
     pub(super) nested: Option<Nested>,
     pub(super) warn_after: Option<u32>,
+    pub(super) seed: Option<u64>,
     /// Only known if the policy has `reset_after`.
     pub(super) started: Option<Moment>,
-    /// Its attempts have something to tell the calls inside, or to hear from them.
-    pub(super) always_frames: bool,
+    /// Whether its attempts have something to tell the calls inside.
+    pub(super) has_to_tell: bool,
     key: Option<Key>,
+    limiter_key: Option<Key>,
+    cost: Option<u64>,
     pub(super) breaker: Option<KeyedBreaker<'static>>,
     pub(super) budget: Option<Account>,
     pub(super) limiter: Option<KeyedLimiter>,
+    pub(super) hedger: Option<Hedger>,
+    pub(super) notes: Notes,
 }
 
-/// The options `limiter_key` and `cost`. They are apart so that only a function that has them sets them up.
-pub struct Demand {
-    key: Option<Key>,
-    cost: u64,
-}
-
-impl Demand {
-    #[inline]
-    pub fn new(cost: u64) -> Self {
-        Self { key: None, cost }
-    }
-
-    #[inline]
-    pub fn key<K: Hash + ?Sized>(self, key: &K) -> Self {
-        Self { key: Some(Key::of(key)), ..self }
-    }
-}
-
-// Set as the function starts, where `self` and the arguments have not been moved yet.
 impl Options {
-    #[inline(always)]
+    /// The default policy, and no guard.
+    #[inline]
+    #[must_use]
     pub fn new() -> Self {
         Self::default()
     }
 
+    /// The count, the waits and the deadline.
     #[inline]
     pub fn policy(&mut self, policy: Policy) {
         self.policy = Some(policy);
     }
 
-    /// Comes before `breaker`.
-    #[inline]
-    pub fn key<K: Hash + ?Sized>(&mut self, key: &K) {
-        self.key = Some(Key::of(key));
-    }
-
+    /// The longest that one attempt may take.
     #[inline]
     pub fn timeout(&mut self, timeout: Option<Duration>) {
         self.timeout = timeout.map(|timeout| timeout.min(LONGEST));
     }
 
+    /// The delay after which a [`Race`](super::Race) starts a second attempt.
     #[inline]
-    pub fn warn_after(&mut self, attempts: u32) {
-        self.warn_after = Some(attempts);
+    pub fn hedge(&mut self, delay: Option<Duration>) {
+        self.hedger = delay.map(|delay| Hedger::new(HedgeAfter::Delay(delay.min(LONGEST))));
     }
 
-    #[inline]
-    pub fn nested(&mut self, nested: Nested) {
-        (self.nested, self.always_frames) = (Some(nested), true);
+    /// The guards of these names, as `breaker = "name"` and its like give them.
+    pub fn named_guards(
+        &mut self,
+        breaker: Option<&'static str>,
+        budget: Option<&'static str>,
+        limiter: Option<&'static str>,
+    ) {
+        self.breaker = breaker.map(|name| KeyedBreaker::new(Breaker::by_computed_name(name), None));
+        self.budget = budget.map(|name| Account::new(Budget::by_computed_name(name)));
+        self.limiter = limiter.map(|name| KeyedLimiter::new(Limiter::by_computed_name(name)));
     }
 
+    /// A circuit breaker. A borrowed one spares the call a write to its count of references.
     #[inline]
-    pub fn may_commit(&mut self) {
-        self.always_frames = true;
-    }
-}
-
-// Set at the first poll, since names depend on the sandbox, and times on the clock.
-impl Options {
-    #[inline(always)]
     pub fn breaker(&mut self, breaker: Cow<'static, Breaker>) {
-        self.breaker = Some(KeyedBreaker::new(breaker, self.key));
+        self.breaker = Some(KeyedBreaker::new(breaker, None));
     }
 
-    #[inline(always)]
+    /// Gives this value its own state in the breaker.
+    #[inline]
+    pub fn key<K: Hash + ?Sized>(&mut self, key: &K) {
+        self.key = Some(Key::of(key));
+    }
+
+    /// A retry budget.
+    #[inline]
     pub fn budget(&mut self, budget: Cow<'static, Budget>) {
         self.budget = Some(Account::new(budget));
     }
 
+    /// A limiter.
     #[inline]
     pub fn limiter(&mut self, limiter: Cow<'static, Limiter>) {
         self.limiter = Some(KeyedLimiter::new(limiter));
     }
 
-    /// Comes after `limiter`.
+    /// Gives this value its own limit, rate and pause in the limiter.
     #[inline]
-    pub fn demand(&mut self, demand: Demand) {
-        self.limiter.iter_mut().for_each(|limiter| (limiter.key, limiter.cost) = (demand.key, demand.cost));
+    pub fn limiter_key<K: Hash + ?Sized>(&mut self, key: &K) {
+        self.limiter_key = Some(Key::of(key));
     }
 
+    /// What each attempt counts towards the limiter's `cost_rate`.
     #[inline]
-    pub fn start_clocks(&mut self, site: &Site) {
+    pub fn cost(&mut self, cost: u64) {
+        self.cost = Some(cost);
+    }
+
+    #[doc(hidden)]
+    pub fn hedge_at_quantile(&mut self, quantile: f64) {
+        self.hedger = Some(Hedger::new(HedgeAfter::Quantile(quantile)));
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn warn_after(&mut self, attempts: u32) {
+        self.warn_after = Some(attempts);
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn seed(&mut self, seed: u64) {
+        self.seed = Some(seed);
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn nested(&mut self, nested: Nested) {
+        self.nested = Some(nested);
+        self.has_to_tell = true;
+    }
+
+    /// Its body has the [`Attempt`](crate::Attempt), and so may say that it is committing.
+    #[doc(hidden)]
+    #[inline]
+    pub fn may_commit(&mut self) {
+        self.has_to_tell = true;
+    }
+
+    /// Does what has to wait for the first poll, since it depends on the clock or the sandbox.
+    #[inline(always)]
+    pub(super) fn start(&mut self, site: &'static Site) {
         let policy = self.policy.as_ref().unwrap_or_else(|| site.policy());
         self.deadline = policy.time_limit().map(Deadline::after);
         self.started = policy.healthy_spell().map(|_| clock::now());
-    }
-
-    #[inline]
-    pub fn without_log(&mut self) {
-        self.breaker.iter_mut().for_each(|breaker| breaker.is_logged = false);
-        self.limiter.iter_mut().for_each(|limiter| limiter.is_logged = false);
+        self.has_to_tell |= self.deadline.is_some() || self.limiter.is_some();
+        if let Some(breaker) = &mut self.breaker {
+            breaker.key = self.key;
+            breaker.is_logged = site.function.is_logged;
+        }
+        if let Some(limiter) = &mut self.limiter {
+            limiter.key = self.limiter_key;
+            limiter.cost = self.cost.unwrap_or(1);
+            limiter.is_logged = site.function.is_logged;
+        }
+        if let Some(hedger) = &mut self.hedger {
+            hedger.start(site);
+        }
     }
 }
 
-impl Policy {
-    /// For middleware: whether it may make a first attempt by itself, and skip `#[retry]` if that succeeds.
-    ///
-    /// It is `false` if the policy has a deadline or `reset_after`, and while a listener, statistics, metrics, a sandbox or
-    /// chaos is on. It cannot know of guards or a `timeout`, which also need the attribute from the start. After a
-    /// failure, call the `#[retry]` function, and have its body return that failure as its first attempt.
-    ///
-    /// ```
-    /// # use {retry_runtime::Policy, std::time::Duration};
-    /// assert!(Policy::new().is_idle_until_failure());
-    /// assert!(!Policy::new().deadline(Duration::from_secs(5)).is_idle_until_failure());
-    /// ```
-    #[inline]
-    #[must_use]
-    pub fn is_idle_until_failure(&self) -> bool {
-        #[cfg(feature = "chaos")]
-        if crate::registry::injections::any_active() {
-            return false;
+macro_rules! by_computed_name {
+    ($($guard:ident),*) => {$(
+        impl $guard {
+            pub(crate) fn by_computed_name(name: &'static str) -> Cow<'static, Self> {
+                #[cfg(feature = "catalog")]
+                crate::settings::catalog::note_computed(crate::settings::catalog::Kind::$guard, name);
+                Cow::Owned(Self::named(name))
+            }
         }
-        self.time_limit().is_none() && self.healthy_spell().is_none() && !(switches::any_on() && switches::watched())
+    )*};
+}
+by_computed_name!(Breaker, Budget, Limiter);
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options").field("policy", &self.policy).field("timeout", &self.timeout).finish_non_exhaustive()
     }
 }

@@ -1,97 +1,81 @@
-//! What a failed attempt tells each guard. The guide's page on breakers has this as a table.
+//! Treats `Result` and `Option` alike.
 
-use std::io::{self, ErrorKind};
-use std::time::Duration;
+#![allow(missing_docs, reason = "public only to generated code")]
 
-use super::RunningAttempt;
-use crate::classify::chain::{Link, downcast, links};
-use crate::classify::filter::Filter;
-use crate::classify::{Cause, Failure, Strain};
-use crate::engine::{Policy, Verdict};
-use crate::guards::Outcome;
-use crate::guards::limiter::Feedback;
+use core::fmt;
 
-/// An attempt's error, with all that has been made of it.
-pub(super) struct Evidence<'a> {
-    pub(super) verdict: Verdict,
-    pub(super) failure: Failure,
-    pub(super) is_conflict: bool,
-    /// By our `timeout`, or by any other.
-    pub(super) is_timeout: bool,
-    was_called_overload: bool,
-    chain: Option<Link<'a>>,
+#[diagnostic::on_unimplemented(
+    message = "`#[retry]` needs a function that returns a `Result` or an `Option`, not `{Self}`",
+    label = "this cannot tell a failure from a success",
+    note = "return `Result<{Self}, E>`, or `Option<{Self}>` with `None` as the failure"
+)]
+pub trait Outcome: Sized {
+    type Value;
+    type Error;
+    /// What `shutdown_error` gives.
+    type Given;
+
+    fn split(&self) -> Result<&Self::Value, &Self::Error>;
+    fn from_error(error: Self::Error) -> Self;
+    fn from_given(given: Self::Given) -> Self;
+    /// Takes the error out, or gives a success back.
+    fn take_error(self) -> Result<Self, Self::Error>;
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Lesson {
-    pub(super) breaker: Outcome,
-    pub(super) limiter: Feedback,
-    pub(super) pause: Option<Duration>,
-    pub(super) costs_budget: bool,
-}
+#[diagnostic::do_not_recommend]
+impl<T, E> Outcome for Result<T, E> {
+    type Value = T;
+    type Error = E;
+    type Given = E;
 
-impl Lesson {
-    pub(super) const SUCCESS: Self = Self::new(Outcome::Answered, Feedback::Succeeded);
-    pub(super) const UNUSED: Self = Self::new(Outcome::Abandoned, Feedback::Unused);
+    #[inline(always)]
+    fn split(&self) -> Result<&T, &E> {
+        self.as_ref()
+    }
 
-    const fn new(breaker: Outcome, limiter: Feedback) -> Self {
-        Self { breaker, limiter, pause: None, costs_budget: true }
+    fn from_error(error: E) -> Self {
+        Err(error)
+    }
+
+    fn from_given(error: E) -> Self {
+        Err(error)
+    }
+
+    fn take_error(self) -> Result<Self, E> {
+        self.map(Ok)
     }
 }
 
-impl<'a> Evidence<'a> {
-    pub(super) fn new(filter: Filter, chain: Option<Link<'a>>, is_cut_off: bool) -> Self {
-        let failure = filter.failure.unwrap_or_else(|| Failure::of_chain(chain));
-        // On Unix, a socket's read timeout is a `WouldBlock`.
-        let would_block = |error: &io::Error| error.kind() == ErrorKind::WouldBlock;
-        Self {
-            verdict: filter.verdict(&failure),
-            is_conflict: (filter.was_called_conflict || failure.is_conflict()) && !is_cut_off,
-            is_timeout: is_cut_off
-                || failure.cause == Some(Cause::Timeout)
-                || failure.strain == Some(Strain::Slow)
-                || links(chain).filter_map(downcast).any(would_block),
-            was_called_overload: filter.was_called_overload,
-            failure,
-            chain,
-        }
+#[diagnostic::do_not_recommend]
+impl<T> Outcome for Option<T> {
+    type Value = T;
+    type Error = NoValue;
+    type Given = ();
+
+    #[inline(always)]
+    fn split(&self) -> Result<&T, &NoValue> {
+        self.as_ref().ok_or(&NoValue)
     }
 
-    /// The first row that matches applies.
-    pub(super) fn lesson(&self, attempt: &RunningAttempt<'_>, policy: &Policy) -> Lesson {
-        let Self { verdict, failure, is_conflict, is_timeout, .. } = *self;
-        let (is_cut_off, has_limiter) = (attempt.timed_out().is_some(), attempt.options.limiter.is_some());
-        // `open_error` may have left no trace of a refusal in the chain.
-        let is_refusal = failure.cause.map_or(attempt.saw_refusal(), |cause| cause == Cause::Refusal);
-        let is_from_service = is_conflict || failure.cause == Some(Cause::Connection) || failure.status.is_some();
-        let is_paced = failure.may_be_rate_limit || has_limiter && failure.hint.is_none();
-        let is_overload = self.was_called_overload || failure.strain.is_some() || verdict.hint().is_some();
-        let lesson = Lesson::new;
-        let lesson = match verdict {
-            _ if is_refusal && links(self.chain).filter_map(downcast).any(|open| attempt.has_crowded_out(open)) => {
-                lesson(Outcome::Crowded, Feedback::Nothing)
-            }
-            _ if (is_cut_off || !is_from_service) && attempt.had_too_little_time() => {
-                lesson(Outcome::Abandoned, if is_timeout { Feedback::CutShort } else { Feedback::Nothing })
-            }
-            _ if attempt.timed_out_in_a_queue() => lesson(Outcome::Abandoned, Feedback::Nothing),
-            _ if is_cut_off => lesson(Outcome::Failed, Feedback::TimedOut),
-            Verdict::Stop if is_refusal => lesson(Outcome::Abandoned, Feedback::Nothing),
-            Verdict::Stop if is_timeout => lesson(Outcome::Answered, Feedback::TimedOut),
-            Verdict::Stop => lesson(Outcome::Answered, Feedback::RoomToSpare),
-            Verdict::RetryAfter(_) if is_paced && has_limiter => {
-                Lesson { costs_budget: false, ..lesson(Outcome::Abandoned, Feedback::Paced) }
-            }
-            Verdict::RetryAfter(_) if is_paced => lesson(Outcome::Paced, Feedback::Paced),
-            _ if is_conflict => lesson(Outcome::Answered, Feedback::Overloaded),
-            _ if is_timeout => lesson(Outcome::Failed, Feedback::TimedOut),
-            _ if is_overload => lesson(Outcome::Failed, Feedback::Overloaded),
-            _ => lesson(Outcome::Failed, Feedback::RoomToSpare),
-        };
-        let pause = verdict
-            .hint()
-            .filter(|_| matches!(lesson.limiter, Feedback::Overloaded | Feedback::Paced | Feedback::TimedOut));
-        let pause = pause.map(|hint| hint.min(policy.longest_hint()));
-        Lesson { pause, costs_budget: lesson.costs_budget && !is_conflict, ..lesson }
+    fn from_error(_: NoValue) -> Self {
+        None
+    }
+
+    fn from_given((): ()) -> Self {
+        None
+    }
+
+    fn take_error(self) -> Result<Self, NoValue> {
+        self.map(Some).ok_or(NoValue)
+    }
+}
+
+/// The error of a function that returns `Option`.
+#[derive(Clone, Copy, Debug)]
+pub struct NoValue;
+
+impl fmt::Display for NoValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("None")
     }
 }

@@ -1,60 +1,99 @@
 //! An attempt and its hedge, polled in place.
-//!
-//! The body is pasted once, so generated code loops: it starts the attempt that is admitted, awaits the [`Race::next`] to
-//! end, judges its result, and does what [`Race::settle`] says.
 
+use std::fmt;
+use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use pin_project_lite::pin_project;
+use super::guarded::Guarded;
+use super::judgement::Finding;
+use super::lesson::{Evidence, Lesson};
+use super::outcome::Outcome;
+use super::run::{AnyRunning, Running};
+use super::{Call, Interruption, Judgement};
+use crate::error::report::Report;
+use crate::observe::{HedgeOutcome, News};
+use crate::policy::Verdict;
+use crate::time::clock::{self, Moment};
+use crate::time::timer::{self, Timer};
 
-use super::hedge::{Hedger, Judged};
-use super::state::State;
-use super::{AttemptNotes, Call, RunningAttempt};
-use crate::classify::report::Report;
-use crate::errors::TimedOut;
-use crate::events::publish::{self, HedgeOutcome};
-use crate::platform::clock::{self, Moment, sooner};
-use crate::platform::timer::{self, Timer};
-
-pin_project! {
-    /// Bodies come before their attempts, so that each is dropped while its permits are still held.
-    pub struct Race<'call, F> {
+pin_project_lite::pin_project! {
+    /// Takes the place of [`Call::run`], and starts a second attempt beside one that is slow.
+    ///
+    /// ```
+    /// # use {retry_runtime::call::{Call, Judgement, Options, Race, Ready}, std::{io, pin::pin, time::Duration}};
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+    /// let mut options = Options::new();
+    /// options.hedge(Some(Duration::from_secs(1)));
+    /// let mut call = Call::named("api::get", &mut options);
+    /// assert!(matches!(call.ready(), Ready::Go));
+    /// let (result, judgement) = {
+    ///     let mut race = pin!(Race::new(&mut call));
+    ///     loop {
+    ///         if let Some(call) = race.as_mut().admit(|| false) {
+    ///             let number = call.attempt().number();
+    ///             race.as_mut().start(async move {
+    ///                 tokio::time::sleep(Duration::from_secs(if number == 1 { 60 } else { 1 })).await;
+    ///                 io::Result::Ok(number)
+    ///             });
+    ///         }
+    ///         let Some(ran) = race.as_mut().next().await else { continue };
+    ///         let result = ran.unwrap_or_else(|cut| Err(io::Error::other(cut.into_error())));
+    ///         let judgement = if result.is_ok() { Judgement::SUCCESS } else { Judgement::error() };
+    ///         if let Some(stands) = race.as_mut().settle(result, judgement) {
+    ///             break stands;
+    ///         }
+    ///     }
+    /// };
+    /// assert!(call.settle(&result, judgement).is_break());
+    /// assert_eq!(result.unwrap(), 2);
+    /// # }
+    /// ```
+    pub struct Race<'call, 'options, F, E, Held = E> {
         #[pin]
         first_body: Option<F>,
-        hedge_body: Option<Pin<Box<F>>>,
-        course: Course<'call>,
+        hedge_body: Option<Pin<Box<Option<F>>>>,
+        // The first attempt's retryable failure, which stands unless the hedge succeeds.
+        held: Option<(Held, Judgement<E>)>,
+        course: Course<'call, 'options>,
+    }
+
+    impl<F, E, Held> PinnedDrop for Race<'_, '_, F, E, Held> {
+        fn drop(this: Pin<&mut Self>) {
+            let mut this = this.project();
+            this.course.drop_runner(Which::First, &mut || this.first_body.set(None));
+            this.course.drop_runner(Which::Hedge, &mut || *this.hedge_body = None);
+            this.course.publish(HedgeOutcome::Lost, None);
+        }
     }
 }
 
 /// All that does not depend on the body's type.
-struct Course<'call> {
-    hedger: &'call Hedger,
-    notes: Option<&'call AttemptNotes>,
-    /// Whichever is admitted and has no body yet, or running.
-    first: Option<Runner<'call>>,
-    hedge: Option<Box<Runner<'call>>>,
+struct Course<'call, 'options> {
+    /// Its own attempt is the one that has just been admitted, or has just ended.
+    call: &'call mut Call<'options>,
+    first: Option<Runner<'options>>,
+    hedge: Option<Box<Runner<'options>>>,
+    /// The attempt that goes with the held result.
+    held: Option<Box<Runner<'options>>>,
+    due: Option<Which>,
     delay: Option<Duration>,
     hedge_due: Option<Moment>,
-    /// One timer serves the delay and both timeouts.
-    alarm: Option<(Moment, Timer)>,
-    /// Set from the start of the hedge until its outcome is published.
+    alarm: Option<Timer>,
+    /// Set from when the hedge is due until its outcome is published.
     hedge_number: Option<u32>,
     hedge_goes_first: bool,
-    /// The latest to end, and how long it ran.
-    ended: Which,
+    /// The latest to be admitted or to end, and how long it ran.
+    current: Which,
     took: Duration,
-    /// The first attempt's retryable failure, whether chaos touched it, and how long it ran.
-    held: Option<(Judged, bool, Duration)>,
     hedges_hint: Option<Duration>,
 }
 
-struct Runner<'call> {
-    attempt: RunningAttempt<'call>,
-    started: Moment,
-    cutoff: Option<Moment>,
+struct Runner<'options> {
+    running: Running<[Guarded<'options>; 1]>,
     injected: bool,
+    took: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,249 +103,274 @@ enum Which {
 }
 
 /// What becomes of the result that has just been judged.
-pub enum Settled {
-    Stands(Judged),
-    /// It is the first attempt's, and stands unless the hedge succeeds.
+enum Settled {
+    Stands,
     Held,
     Dropped,
-    HeldOneStands(Judged),
+    HeldOneStands,
 }
 
-type Ended<'call, R> = (Result<R, TimedOut>, RunningAttempt<'call>);
-
-impl<'call, F: Future> Race<'call, F> {
-    pub fn new(hedger: &'call Hedger, first: RunningAttempt<'call>, notes: Option<&'call AttemptNotes>) -> Self {
-        let (first, delay) = (Runner::new(first), hedger.delay());
+impl<'call, 'options, F: Future, E, Held> Race<'call, 'options, F, E, Held> {
+    /// For an attempt that [`Call::ready`] has admitted.
+    pub fn new(call: &'call mut Call<'options>) -> Self {
+        let guarded = &call.running.guarded[0];
+        let delay = guarded.options.hedger.as_ref().and_then(|hedger| hedger.delay());
         let course = Course {
-            hedger,
-            notes,
-            delay,
-            hedge_due: delay.map(|delay| first.started.plus(delay)),
-            first: Some(first),
+            hedge_due: guarded.started.zip(delay).map(|(started, delay)| started.plus(delay)),
+            call,
+            first: None,
             hedge: None,
+            held: None,
+            due: Some(Which::First),
+            delay,
             alarm: None,
             hedge_number: None,
             hedge_goes_first: false,
-            ended: Which::First,
+            current: Which::First,
             took: Duration::ZERO,
-            held: None,
             hedges_hint: None,
         };
-        Self { first_body: None, hedge_body: None, course }
+        Self { first_body: None, hedge_body: None, held: None, course }
     }
 
-    pub fn needs_body(&self) -> bool {
-        let Self { first_body, hedge_body, course } = self;
-        course.first.is_some() && first_body.is_none() || course.hedge.is_some() && hedge_body.is_none()
+    /// Gives the call if an attempt is due and may start, which has to follow at once.
+    pub fn admit(self: Pin<&mut Self>, is_shut_down: impl FnOnce() -> bool) -> Option<&mut Call<'options>> {
+        let course = self.project().course;
+        course.current = course.due.take()?;
+        (course.current == Which::First || course.admit_hedge(is_shut_down())).then_some(course.call)
     }
 
-    pub fn start(self: Pin<&mut Self>, call: &mut Call, body: F) {
-        let (mut this, injected) = (self.project(), call.state.flags().injected);
-        if let Some(hedge) = this.course.hedge.as_mut() {
-            (hedge.injected, *this.hedge_body) = (injected, Some(Box::pin(body)));
-        } else if let Some(first) = this.course.first.as_mut() {
-            first.injected = injected;
+    /// Takes the body of the attempt that was admitted.
+    pub fn start(self: Pin<&mut Self>, body: F) {
+        let mut this = self.project();
+        let runner = this.course.take_from_call();
+        if this.course.current == Which::First {
+            this.course.first = Some(runner);
             this.first_body.set(Some(body));
+        } else {
+            this.course.hedge = Some(Box::new(runner));
+            *this.hedge_body = Some(Box::pin(Some(body)));
         }
     }
 
-    pub fn admit_hedge(self: Pin<&mut Self>, call: &mut Call, is_shut_down: bool) {
-        self.project().course.admit_hedge(&mut call.state, is_shut_down);
+    /// Gives the result of the next attempt to end, or `None` when the hedge is due.
+    pub fn next(mut self: Pin<&mut Self>) -> impl Future<Output = Option<Result<F::Output, Interruption>>> {
+        poll_fn(move |cx| {
+            self.as_mut().project().course.call.state.is_suspended = false;
+            let polled = self.as_mut().poll_next(cx);
+            self.as_mut().project().course.call.state.is_suspended = polled.is_pending();
+            polled
+        })
     }
 
-    /// Gives `None` when the hedge is due.
-    pub fn next<'a>(self: Pin<&'a mut Self>, call: &'a mut Call) -> Next<'a, 'call, F> {
-        Next { race: self, state: &mut call.state }
+    #[doc(hidden)]
+    pub fn timed_out(&self) -> Option<crate::error::TimedOut> {
+        self.course.call.timed_out()
     }
 
-    pub fn settle(
-        self: Pin<&mut Self>,
-        call: &mut Call,
-        attempt: &mut RunningAttempt<'_>,
-        (judged, error): (Judged, Option<Report<'_>>),
-    ) -> Settled {
-        self.project().course.settle(&mut call.state, attempt, judged, error)
-    }
-
-    fn poll_next(
-        self: Pin<&mut Self>,
-        state: &mut State,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Ended<'call, F::Output>>> {
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<F::Output, Interruption>>> {
         let mut this = self.project();
-        loop {
-            // In turn, since the one that goes first can use up tokio's cooperative budget.
-            this.course.hedge_goes_first = this.course.hedge.is_some() && !this.course.hedge_goes_first;
-            let order =
-                if this.course.hedge_goes_first { [Which::Hedge, Which::First] } else { [Which::First, Which::Hedge] };
-            for (which, other) in [(order[0], order[1]), (order[1], order[0])] {
-                let (runner, body) = match which {
-                    Which::First => (this.course.first.as_mut(), this.first_body.as_mut().as_pin_mut()),
-                    Which::Hedge => (this.course.hedge.as_deref_mut(), this.hedge_body.as_mut().map(Pin::as_mut)),
-                };
-                let Some(runner) = runner else { continue };
-                let (result, is_committing) = (runner.poll(body, cx), runner.attempt.is_committing());
-                let mut drop_body = |which| match which {
+        let course = this.course;
+        // In turn, since the one that goes first can use up tokio's cooperative budget.
+        course.hedge_goes_first = course.hedge.is_some() && !course.hedge_goes_first;
+        let (one, other) =
+            if course.hedge_goes_first { (Which::Hedge, Which::First) } else { (Which::First, Which::Hedge) };
+        for (which, rival) in [(one, other), (other, one)] {
+            let (runner, body) = match which {
+                Which::First => (course.first.as_mut(), Some(this.first_body.as_mut())),
+                Which::Hedge => (course.hedge.as_deref_mut(), this.hedge_body.as_mut().map(Pin::as_mut)),
+            };
+            let Some((runner, body)) = runner.zip(body) else { continue };
+            runner.running.guarded[0].next_poll = course.hedge_due;
+            let running: &mut AnyRunning<'_> = &mut runner.running;
+            let polled = running.poll(body, cx);
+            // An attempt that commits has to be the only one.
+            if running.is_committing() {
+                course.drop_runner(rival, &mut || match rival {
                     Which::First => this.first_body.set(None),
                     Which::Hedge => *this.hedge_body = None,
-                };
-                if is_committing {
-                    drop_body(other);
-                    this.course.drop_loser(other);
-                }
-                if let Poll::Ready(result) = result {
-                    return Poll::Ready(this.course.end(which, state, || drop_body(which), result));
-                }
+                });
+                course.held = None;
             }
-            match std::task::ready!(this.course.poll_alarm(cx)) {
-                Due::Hedge => return Poll::Ready(None),
-                Due::Cutoff => {}
+            if let Poll::Ready(result) = polled {
+                course.end(which);
+                return Poll::Ready(Some(result));
             }
         }
+        course.poll_delay(cx).map(|()| None)
+    }
+
+    fn settle_holding<R: Outcome<Error = E>>(
+        self: Pin<&mut Self>,
+        result: R,
+        judgement: Judgement<E>,
+        hold: fn(R) -> Option<Held>,
+        restore: fn(Held) -> R,
+    ) -> Option<(R, Judgement<E>)> {
+        let this = self.project();
+        let (result, judgement) = match this.course.settle(judgement.finding, judgement.report(&result)) {
+            Settled::Stands => (result, judgement),
+            Settled::Held => {
+                *this.held = hold(result).map(|held| (held, judgement));
+                return None;
+            }
+            Settled::Dropped => return None,
+            Settled::HeldOneStands => this.held.take().map_or((result, judgement), |(held, its)| (restore(held), its)),
+        };
+        Some((result, judgement.filtered(|filter| filter.with_other_hint(this.course.hedges_hint))))
     }
 }
 
-enum Due {
-    Hedge,
-    Cutoff,
+impl<F: Future, E> Race<'_, '_, F, E> {
+    /// Takes the result of the attempt that has just ended. Gives the one that stands, for [`Call::settle`], once that
+    /// is known.
+    // Only an error is held, so that the value need not be `Send`.
+    pub fn settle<R: Outcome<Error = E>>(
+        self: Pin<&mut Self>,
+        result: R,
+        judgement: Judgement<E>,
+    ) -> Option<(R, Judgement<E>)> {
+        self.settle_holding(result, judgement, |result| result.take_error().err(), R::from_error)
+    }
 }
 
-impl<'call> Runner<'call> {
-    fn new(mut attempt: RunningAttempt<'call>) -> Self {
-        let (started, cutoff) = attempt.start_timing();
-        Self { attempt, started, cutoff, injected: false }
+impl<F: Future, R: Outcome> Race<'_, '_, F, R::Error, R> {
+    /// For a function that may reject a value.
+    #[doc(hidden)]
+    pub fn settle_value(
+        self: Pin<&mut Self>,
+        result: R,
+        judgement: Judgement<R::Error>,
+    ) -> Option<(R, Judgement<R::Error>)> {
+        self.settle_holding(result, judgement, Some, |held| held)
+    }
+}
+
+impl<'options> Course<'_, 'options> {
+    fn take_from_call(&mut self) -> Runner<'options> {
+        let vacant = Running::new([Guarded::new(self.call.running.guarded[0].options)]);
+        let running = std::mem::replace(&mut self.call.running, vacant);
+        Runner { running, injected: self.call.state.injected, took: self.took }
     }
 
-    fn poll<F: Future>(
-        &mut self,
-        body: Option<Pin<&mut F>>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Result<F::Output, TimedOut>> {
-        if let Some(timed_out) = self.attempt.timed_out() {
-            return Poll::Ready(Err(timed_out));
+    fn give_to_call(&mut self, runner: Runner<'options>) {
+        self.call.running = runner.running;
+        self.call.state.injected = runner.injected;
+        self.took = runner.took;
+    }
+
+    fn take(&mut self, which: Which, is_sample: bool) -> Option<Runner<'options>> {
+        let mut runner =
+            if which == Which::First { self.first.take() } else { self.hedge.take().map(|runner| *runner) }?;
+        let Guarded { options, started, .. } = runner.running.guarded[0];
+        if let Some((hedger, started)) = options.hedger.as_ref().zip(started).filter(|_| is_sample) {
+            runner.took = clock::now().since(started);
+            hedger.add_sample(runner.took);
         }
-        self.attempt.framed(|| body.map_or(Poll::Pending, |body| body.poll(cx))).map(Ok)
-    }
-}
-
-impl<'call> Course<'call> {
-    fn take(&mut self, which: Which) -> Option<Runner<'call>> {
-        let runner = if which == Which::First { self.first.take() } else { self.hedge.take().map(|runner| *runner) }?;
-        self.took = clock::now().since(runner.started);
-        self.hedger.add_sample(self.took);
         Some(runner)
     }
 
-    /// An attempt that commits has to be the only one.
-    fn drop_loser(&mut self, which: Which) {
-        self.take(which);
-        self.held = None;
-    }
-
-    fn end<R>(
-        &mut self,
-        which: Which,
-        state: &mut State,
-        drop_body: impl FnOnce(),
-        result: Result<R, TimedOut>,
-    ) -> Option<Ended<'call, R>> {
-        let Runner { mut attempt, injected, .. } = self.take(which)?;
-        attempt.drop_in_frame(drop_body);
-        (self.ended, self.hedge_due, state.flags().injected) = (which, None, injected);
-        Some((result, attempt))
-    }
-
-    fn poll_alarm(&mut self, cx: &mut Context<'_>) -> Poll<Due> {
-        let cutoff = sooner(self.first.as_ref().and_then(|r| r.cutoff), self.hedge.as_ref().and_then(|r| r.cutoff));
-        let Some(due) = sooner(cutoff, self.hedge_due) else { return Poll::Pending };
-        // The clock is asked first: an attempt that never lets its task rest would starve the timer.
-        let now = clock::now();
-        if now < due {
-            self.alarm.take_if(|(set_for, _)| *set_for != due);
-            let (_, timer) = self.alarm.get_or_insert_with(|| (due, timer::alarm(due.since(now))));
-            std::task::ready!(timer.as_mut().poll(cx));
+    /// The body is dropped while its permits are still held.
+    fn drop_runner(&mut self, which: Which, drop_body: &mut dyn FnMut()) {
+        // Without a hedge, an attempt that is still running was cancelled, at a time that says nothing.
+        let is_sample = which == Which::Hedge || self.hedge.is_some() || self.current == Which::Hedge;
+        if let Some(mut runner) = self.take(which, is_sample) {
+            let running: &mut AnyRunning<'_> = &mut runner.running;
+            running.drop_body(drop_body);
         }
+    }
+
+    fn end(&mut self, which: Which) {
+        if let Some(runner) = self.take(which, true) {
+            self.give_to_call(runner);
+        }
+        self.current = which;
+        self.hedge_due = None;
         self.alarm = None;
-        let mut runners = self.first.iter_mut().chain(self.hedge.as_deref_mut());
-        let Some(runner) = runners.find(|runner| runner.cutoff == Some(due)) else { return Poll::Ready(Due::Hedge) };
-        runner.attempt.cut_off(due.since(runner.started));
-        Poll::Ready(Due::Cutoff)
     }
 
-    fn admit_hedge(&mut self, state: &mut State, is_shut_down: bool) {
-        let Some(Runner { attempt: first, .. }) = &self.first else { return };
-        let is_committing = first.is_committing() || self.notes.is_some_and(AttemptNotes::is_committing);
-        (self.hedge_due, self.hedge_number) = (None, Some(state.retry_info().attempt.saturating_add(1)));
-        state.flags().was_last = self.notes.is_some_and(AttemptNotes::is_last);
-        match self.hedger.admit(state, first.options, is_committing, is_shut_down) {
-            Ok(attempt) => self.hedge = Some(Box::new(Runner::new(attempt))),
-            Err(reason) => self.publish(HedgeOutcome::Skipped, Some(reason)),
+    fn poll_delay(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let Some(due) = self.hedge_due else { return Poll::Pending };
+        // The clock is asked first: an attempt that never lets its task rest would starve the timer.
+        let time_left = due.since(clock::now());
+        if !time_left.is_zero() {
+            ready!(self.alarm.get_or_insert_with(|| timer::alarm(time_left)).as_mut().poll(cx));
         }
+        self.hedge_due = None;
+        self.alarm = None;
+        self.due = Some(Which::Hedge);
+        Poll::Ready(())
     }
 
-    fn settle(
-        &mut self,
-        state: &mut State,
-        attempt: &mut RunningAttempt<'_>,
-        judged: Judged,
-        error: Option<Report<'_>>,
-    ) -> Settled {
+    fn admit_hedge(&mut self, is_shut_down: bool) -> bool {
+        let Some(first) = &self.first else { return false };
+        self.hedge_number = Some(self.call.state.attempts().saturating_add(1));
+        match self.call.state.admit_hedge(&first.running, is_shut_down) {
+            Ok(running) => self.give_to_call(Runner { running, injected: false, took: Duration::ZERO }),
+            Err(reason) => {
+                self.current = Which::First;
+                self.publish(HedgeOutcome::Skipped, Some(reason));
+            }
+        }
+        self.hedge_number.is_some()
+    }
+
+    fn settle(&mut self, finding: Finding, error: Option<Report<'_>>) -> Settled {
+        let is_success = matches!(finding, Finding::Success);
         let is_alone = self.first.is_none() && self.hedge.is_none() && self.held.is_none();
-        if judged.is_accepted() || is_alone || state.flags().was_committing {
-            if self.ended == Which::Hedge && judged.is_accepted() {
+        if is_success || is_alone || self.call.notes().is_committing() {
+            if self.current == Which::Hedge && is_success {
                 self.publish(HedgeOutcome::Won, None);
             }
-            state.note_attempt_took(self.took);
-            return Settled::Stands(self.with_hedges_hint(judged));
+            return self.stand(Settled::Stands);
         }
-        match (self.ended, judged.teach(self.hedger.site, attempt, error)) {
-            (Which::First, None) => Settled::Stands(judged),
-            (Which::First, Some(_)) => {
-                self.held = Some((judged, state.flags().injected, self.took));
-                Settled::Held
-            }
-            (Which::Hedge, hint) => {
-                self.hedges_hint = hint.flatten();
-                let Some((first, injected, took)) = self.held.take() else { return Settled::Dropped };
-                state.flags().injected = injected;
-                state.note_attempt_took(took);
-                Settled::HeldOneStands(self.with_hedges_hint(first))
-            }
+        let verdict = self.teach(finding, error);
+        let runner = match self.current {
+            Which::First if !verdict.retries() => return Settled::Stands,
+            _ => self.take_from_call(),
+        };
+        if self.current == Which::First {
+            self.held = Some(Box::new(runner));
+            return Settled::Held;
         }
+        self.hedges_hint = verdict.hint();
+        let Some(held) = self.held.take() else { return Settled::Dropped };
+        self.give_to_call(*held);
+        self.stand(Settled::HeldOneStands)
     }
 
-    fn with_hedges_hint(&self, judged: Judged) -> Judged {
-        judged.filter().map_or(judged, |filter| Judged::Failed(filter.with_other_hint(self.hedges_hint)))
+    /// Tells the guards at once, since the other attempt may go on.
+    fn teach(&mut self, finding: Finding, error: Option<Report<'_>>) -> Verdict {
+        let running: &mut AnyRunning<'_> = &mut self.call.running;
+        let (verdict, lesson) = match finding {
+            Finding::Failed(filter) => {
+                let evidence = Evidence::new(filter, error.as_ref(), running.is_cut_off());
+                (evidence.verdict, evidence.lesson(running, &self.call.state.policy(running.options())))
+            }
+            _ => (Verdict::Retry, Lesson::SUCCESS),
+        };
+        self.call.running.guarded[0].end(lesson);
+        verdict
+    }
+
+    /// `reset_after` goes by the attempt whose result stands, which may not have run for the whole of its round.
+    fn stand(&mut self, settled: Settled) -> Settled {
+        if self.call.state.has_history() && self.delay.is_some() {
+            self.call.state.history(1).attempt_start = Some(clock::now().minus(self.took));
+        }
+        settled
     }
 
     fn publish(&mut self, outcome: HedgeOutcome, reason: Option<&'static str>) {
         if let Some(attempt) = self.hedge_number.take() {
-            publish::hedge(&self.hedger.site.function, outcome, reason, attempt, self.delay.unwrap_or_default());
+            let function = &self.call.state.site.function;
+            News::Hedge { function, outcome, reason, attempt, delay: self.delay.unwrap_or_default() }.publish();
         }
     }
 }
 
-impl Drop for Course<'_> {
-    fn drop(&mut self) {
-        // Without a hedge, an attempt that is still running was cancelled, at a time that says nothing.
-        if self.hedge.is_some() || self.ended == Which::Hedge {
-            self.take(Which::First);
-            self.take(Which::Hedge);
-        }
-        self.publish(HedgeOutcome::Lost, None);
-    }
-}
-
-pub struct Next<'a, 'call, F> {
-    race: Pin<&'a mut Race<'call, F>>,
-    state: &'a mut State,
-}
-
-impl<'call, F: Future> Future for Next<'_, 'call, F> {
-    type Output = Option<Ended<'call, F::Output>>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { race, state } = &mut *self;
-        state.track_suspension(|state| race.as_mut().poll_next(state, cx))
+impl<F, E, Held> fmt::Debug for Race<'_, '_, F, E, Held> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Race").field("call", &self.course.call).finish_non_exhaustive()
     }
 }

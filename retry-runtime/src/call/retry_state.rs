@@ -1,13 +1,15 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use super::Rules;
-use super::judge::Setback;
+use super::Options;
+use super::guarded::Guarded;
+use super::judgement::Finding;
+use super::run::Running;
+use super::site::Site;
 use super::state::State;
-use super::{Call, Options, RunningAttempt, Site};
-use crate::classify::filter::UNFILTERED;
-use crate::classify::report::{Report, Text};
-use crate::engine::{Policy, Verdict};
+use crate::error::filter::UNFILTERED;
+use crate::error::report::{Report, Text};
+use crate::policy::{Policy, Verdict};
 
 /// The count and the backoff of a call, for event loops, streams and counts that layers share. It never sleeps.
 ///
@@ -22,9 +24,8 @@ use crate::engine::{Policy, Verdict};
 /// assert_eq!(waits, [Some(100), Some(200), None]);
 /// ```
 pub struct RetryState {
-    site: &'static Site,
     options: Options,
-    call: Call,
+    state: State,
     attempts: u32,
 }
 
@@ -37,10 +38,9 @@ impl RetryState {
     /// ```
     #[must_use]
     pub fn new(name: &'static str, policy: Policy) -> Self {
-        static SITE: Site = Site::new("", None);
         let mut options = Options::new();
         options.policy(policy);
-        Self { site: SITE.named(name), options, call: Call::new(), attempts: 0 }
+        Self { options, state: State::new(Site::of_name(name)), attempts: 0 }
     }
 
     /// Takes a failed attempt, with a [`Verdict`] or a `bool` for whether it is worth a retry. It gives the time to wait
@@ -54,24 +54,26 @@ impl RetryState {
     /// ```
     #[must_use = "the wait is for the caller to keep"]
     pub fn failed<E: Display + ?Sized>(&mut self, error: &E, verdict: impl Into<Verdict>) -> Option<Duration> {
-        let (state, verdict): (_, Verdict) = (&mut *self.call.state, verdict.into());
-        if state.is_idle() {
-            self.options.start_clocks(self.site);
+        if !self.state.is_open() {
+            self.state = State::new(self.state.site);
+            self.options.start(self.state.site);
         }
-        self.attempts = state.retry_info().attempt;
+        self.attempts = self.state.attempts();
         let report = Report {
             chain: None,
             is_head_of_chain: false,
             text: Text::Display(&error),
             type_name: std::any::type_name::<E>(),
         };
-        let (mut attempt, mut filter) = (RunningAttempt::new(&self.options), UNFILTERED.when(&(), |()| verdict));
-        state.failed(self.site, Some(&mut attempt), Setback::Error(&report), filter.parts()).ok()?;
+        let finding = Finding::Failed(UNFILTERED.when(&(), |()| verdict.into()));
+        let mut running = Running::new([Guarded::new(&self.options)]);
+        self.state.failed(&mut running, finding, Some(report), None).continue_value()?;
+        let wait = self.state.retry_info().wait;
+        self.state.leave_wait_to_caller();
+        self.state.begin_attempt();
         // Until the next report, a drop cancels the call.
-        state.flags().is_suspended = true;
-        let State::Retrying(_, retries) = state else { return None };
-        retries.finish_wait();
-        Some(retries.wait)
+        self.state.is_suspended = true;
+        Some(wait)
     }
 
     /// Ends this call. The next failure starts a new one.
@@ -84,8 +86,10 @@ impl RetryState {
     /// assert_eq!(state.failed("lost", true), first_wait);
     /// ```
     pub fn succeeded(&mut self) {
-        self.call.begin(self.site);
-        self.call.succeeded_plainly();
+        if !self.state.is_open() {
+            self.state = State::new(self.state.site);
+        }
+        self.state.succeeded(&Running::new([]));
         self.attempts = 0;
     }
 
@@ -105,7 +109,7 @@ impl RetryState {
 
 impl fmt::Debug for RetryState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.site.function.name();
+        let name = self.state.site.function.name();
         f.debug_struct("RetryState").field("name", &name).field("attempts", &self.attempts).finish_non_exhaustive()
     }
 }

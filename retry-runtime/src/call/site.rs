@@ -1,15 +1,15 @@
 //! What is constant about one annotated function. It lives in `static`s.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
-use crate::engine::Policy;
-use crate::events::sinks::{Function, Name};
-use crate::guards::hedging::Hedging;
-use crate::platform;
-use crate::platform::sync::lock;
-use crate::registry::Registry;
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use crate::guard::hedging::Hedging;
+use crate::observe::{Function, Name};
+use crate::policy::Policy;
+use crate::sync::ByName;
+use crate::time;
 
 /// The compiler checks every field of every function's site, so what most can do without is left out or boxed.
 pub struct Site {
@@ -23,8 +23,7 @@ pub struct Site {
 
 #[derive(Default)]
 struct Found {
-    /// What [`Site::named`] gave first, which spares a constant name the lock.
-    first_named: OnceLock<&'static Site>,
+    by_name: ByName<&'static Site>,
     hedging: OnceLock<Arc<Hedging>>,
 }
 
@@ -78,34 +77,37 @@ impl Site {
         self
     }
 
+    pub const fn function(&self) -> &Function {
+        &self.function
+    }
+
+    /// For a call that no macro wrote.
+    pub(super) fn of_name(name: &'static str) -> &'static Self {
+        static SITE: Site = Site::new("", None);
+        SITE.named(name)
+    }
+
     /// This site under a name that is only known at run time. Each is made once, and lasts as its name does.
-    #[inline]
     pub fn named(&'static self, name: &'static str) -> &'static Self {
-        let first = self.found().first_named.get_or_init(|| self.look_up(name));
-        if first.function.name() == name { first } else { self.look_up(name) }
+        self.found().by_name.get_or_create(name, || {
+            let mut function = Function::new(Name::Given(name));
+            function.is_logged = self.function.is_logged;
+            function.has_fallback = self.function.has_fallback;
+            #[cfg(feature = "catalog")]
+            crate::settings::catalog::note_computed(crate::settings::catalog::Kind::Function, name);
+            Box::leak(Box::new(Self { function, found: OnceLock::new(), ..*self }))
+        })
     }
 
     pub(super) fn hedging(&'static self) -> Cow<'static, Arc<Hedging>> {
-        let create = || Arc::new(Hedging::new());
-        let look_up = || Registry::with(|registry| registry.hedging.get_or_create(self.function.name(), create));
-        if platform::in_sandbox() {
-            Cow::Owned(look_up())
-        } else {
-            Cow::Borrowed(self.found().hedging.get_or_init(look_up))
-        }
+        kept_outside_sandbox(&self.found().hedging, || Hedging::named(self.function.name()))
     }
+}
 
-    fn look_up(&'static self, name: &'static str) -> &'static Self {
-        static SITES: LazyLock<Mutex<HashMap<(usize, &str), &Site>>> = LazyLock::new(Mutex::default);
-        lock(&SITES).entry((std::ptr::from_ref(self).addr(), name)).or_insert_with(|| {
-            let mut site = Self { function: Function::new(Name::Given(name)), found: OnceLock::new(), ..*self };
-            (site.function.is_logged, site.function.has_fallback) =
-                (self.function.is_logged, self.function.has_fallback);
-            #[cfg(feature = "catalog")]
-            crate::registry::seen::note(crate::registry::seen::Kind::Function, name);
-            Box::leak(Box::new(site))
-        })
-    }
+/// A sandbox's handle is never kept, as the next call may be in another sandbox.
+#[inline(always)]
+fn kept_outside_sandbox<T: Clone>(kept: &'static OnceLock<T>, look_up: impl FnOnce() -> T) -> Cow<'static, T> {
+    if time::in_sandbox() { Cow::Owned(look_up()) } else { Cow::Borrowed(kept.get_or_init(look_up)) }
 }
 
 /// A guard that a function names with a literal, and the process's handle once a call has looked it up.
@@ -121,39 +123,7 @@ impl<Guard: Clone> NamedGuard<Guard> {
     }
 
     #[inline(always)]
-    pub(super) fn if_looked_up(&'static self) -> Option<&'static Guard> {
-        self.handle.get()
-    }
-
-    /// A sandbox's handle is never kept, as the next call may be in another sandbox.
-    #[inline(always)]
     pub fn get(&'static self) -> Cow<'static, Guard> {
-        if platform::in_sandbox() {
-            return Cow::Owned((self.look_up)(self.name));
-        }
-        Cow::Borrowed(self.handle.get_or_init(|| (self.look_up)(self.name)))
-    }
-}
-
-/// A guard that a function names with an expression. The first name is kept, since it is mostly a constant.
-pub struct FirstNamed<Guard>(OnceLock<(&'static str, Guard)>);
-
-impl<Guard: Clone + 'static> FirstNamed<Guard> {
-    #[expect(clippy::new_without_default)]
-    pub const fn new() -> Self {
-        Self(OnceLock::new())
-    }
-
-    #[inline]
-    pub(crate) fn get(&'static self, name: &'static str, look_up: fn(&str) -> Guard) -> Cow<'static, Guard> {
-        let look_up = |name| {
-            #[cfg(feature = "catalog")]
-            crate::registry::seen::note(crate::registry::seen::Kind::of::<Guard>(), name);
-            look_up(name)
-        };
-        let first = (!platform::in_sandbox()).then(|| self.0.get_or_init(|| (name, look_up(name))));
-        first
-            .filter(|(first, _)| *first == name)
-            .map_or_else(|| Cow::Owned(look_up(name)), |(_, guard)| Cow::Borrowed(guard))
+        kept_outside_sandbox(&self.handle, || (self.look_up)(self.name))
     }
 }

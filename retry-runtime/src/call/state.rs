@@ -1,217 +1,199 @@
-//! What a call remembers, for sync and async alike.
-//!
-//! A call only leaves `Idle` when an attempt fails or something is watching. This is not generic, so a program holds
-//! one copy of it.
+//! What a call remembers from one attempt to the next. It is not generic, so a program holds one copy of this code.
 
 use std::cell::OnceCell;
-use std::task::Poll;
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
-use super::{Options, RetryInfo, Site};
-use crate::classify::Failure;
-use crate::engine::Reason;
-use crate::engine::policy::Schedule;
-use crate::events::guards::WatchedBreaker;
-use crate::events::publish::{self, Ending, Subject};
-use crate::platform::clock::{self, Moment};
-use crate::platform::timer::Timer;
+use super::retry_info::RetryInfo;
+use super::run::AnyRunning;
+use super::site::Site;
+use super::wait::Pause;
+use super::{Options, Refusal};
+use crate::context;
+use crate::error::Failure;
+use crate::observe::guards::WatchedBreaker;
+use crate::observe::{self, Ending, News, Subject};
+use crate::policy::{Policy, Reason, Schedule};
+use crate::settings::override_table;
+use crate::time::clock::{self, Moment};
 
-/// It is part of every future, so all that a first attempt can do without is boxed. Each variant has the flags, which
-/// then share a word with the tag, and are set without a test.
-pub(super) enum State {
-    /// Nothing has failed and nothing is watching; or the call has ended.
-    Idle(Flags),
-    FirstAttempt(Flags, Start),
-    Retrying(Flags, Box<Retries>),
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Flags {
-    /// Whether chaos touched the latest attempt.
-    pub(super) injected: bool,
-    pub(super) was_committing: bool,
-    pub(super) was_last: bool,
+/// It is part of every future, so all that a first attempt can do without is boxed.
+pub(super) struct State {
+    pub(super) site: &'static Site,
+    phase: Phase,
+    /// Dropped by hand, or its destructor would be part of every annotated function.
+    history: ManuallyDrop<Option<Box<History>>>,
     /// Whether the future is between polls. If it is dropped then, no panic is its own.
     pub(super) is_suspended: bool,
+    /// Whether chaos touched the latest attempt.
+    pub(super) injected: bool,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Start {
-    site: &'static Site,
-    /// The start of the call or, if nothing was watching then, its first failure.
-    pub(super) time: Moment,
+enum Phase {
+    /// Nothing has failed, and nothing is watching.
+    Quiet,
+    /// Since its start or, if nothing was watching then, its first setback.
+    Open(Moment),
+    Over(Reason),
 }
 
-pub(super) struct Retries {
-    start: Start,
-    /// The attempt that is running, the one that a backoff follows, or the one that waits for a guard.
-    pub(super) attempt: u32,
-    /// Of that attempt, unless it is the first and nothing delayed it.
+/// What there is to remember once a call has had to wait, or has hedged.
+#[derive(Default)]
+pub(super) struct History {
+    /// Those that have started.
+    pub(super) attempts: u32,
+    /// Of the latest, unless it is the first and nothing delayed it.
     pub(super) attempt_start: Option<Moment>,
     pub(super) max_attempts: Option<u32>,
     pub(super) schedule: Option<Schedule>,
     pub(super) hedges: u32,
-    pub(super) wait: Duration,
-    pub(super) wait_ends: Moment,
-    pub(super) is_wait_due: bool,
-    pub(super) is_wait_for_guard: bool,
-    pub(super) has_deadline: bool,
-    /// What the function's own `sleep` has yet to be asked for, once it has begun.
-    pub(super) rest_of_own_wait: Option<Duration>,
     pub(super) waited: Duration,
-    /// With whether it is for the rest of the wait.
-    pub(super) timer: Option<(Timer, bool)>,
+    pub(super) pause: Option<Pause>,
+    /// The end of the latest wait. A blocking one does not move a paused tokio clock, and still uses up the deadline.
+    pub(super) reached: Option<Moment>,
+    /// What the call ends with, if it ends before its next attempt.
+    pub(super) refusal: Option<Refusal>,
+    pub(super) is_shut_down: bool,
 }
 
 impl State {
-    #[inline(always)]
-    pub(super) fn idle() -> Self {
-        Self::Idle(Flags { injected: false, was_committing: false, was_last: false, is_suspended: false })
-    }
-
-    #[inline(always)]
-    pub(super) fn is_idle(&self) -> bool {
-        matches!(self, Self::Idle(_))
-    }
-
-    #[inline(always)]
-    pub(super) fn flags(&mut self) -> &mut Flags {
-        let (Self::Idle(flags) | Self::FirstAttempt(flags, _) | Self::Retrying(flags, _)) = self;
-        flags
+    #[inline]
+    pub(super) fn new(site: &'static Site) -> Self {
+        Self { site, phase: Phase::Quiet, history: ManuallyDrop::new(None), is_suspended: false, injected: false }
     }
 
     #[inline]
-    pub(super) fn track_suspension<T>(&mut self, poll: impl FnOnce(&mut Self) -> Poll<T>) -> Poll<T> {
-        self.flags().is_suspended = false;
-        let polled = poll(self);
-        if polled.is_pending() {
-            self.flags().is_suspended = true;
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self.phase, Phase::Open(_))
+    }
+
+    #[inline]
+    pub(super) fn reason(&self) -> Option<Reason> {
+        if let Phase::Over(reason) = self.phase { Some(reason) } else { None }
+    }
+
+    #[cold]
+    pub(super) fn open_if_watched(&mut self) {
+        if observe::is_watched() {
+            self.open();
         }
-        polled
     }
 
-    /// Leaves `Idle`, if it has not yet.
-    pub(super) fn start(&mut self, site: &'static Site) -> Start {
-        self.started().unwrap_or_else(|| {
-            count_call(1);
-            let start = Start { site, time: clock::now() };
-            *self = Self::FirstAttempt(*self.flags(), start);
-            start
-        })
-    }
-
-    fn started(&self) -> Option<Start> {
-        if let Self::FirstAttempt(_, start) = self { Some(*start) } else { Some(self.retries()?.start) }
+    /// Gives the call's time, as [`Phase::Open`] has it.
+    pub(super) fn open(&mut self) -> Moment {
+        if let Phase::Open(since) = self.phase {
+            return since;
+        }
+        count_call(1);
+        let since = clock::now();
+        self.phase = Phase::Open(since);
+        since
     }
 
     #[inline]
-    pub(super) fn retries(&self) -> Option<&Retries> {
-        if let Self::Retrying(_, retries) = self { Some(retries) } else { None }
+    pub(super) fn has_history(&self) -> bool {
+        self.history.is_some()
     }
 
     #[inline]
+    pub(super) fn past(&self) -> Option<&History> {
+        self.history.as_deref()
+    }
+
+    /// `attempts` have started, if there is no history yet.
+    pub(super) fn history(&mut self, attempts: u32) -> &mut History {
+        self.open();
+        self.history.get_or_insert_with(|| Box::new(History { attempts, ..History::default() }))
+    }
+
+    /// Only while admission is being asked for.
+    #[inline]
+    pub(super) fn is_before_first_attempt(&self) -> bool {
+        self.past().is_none_or(|history| history.attempts == 0)
+    }
+
+    /// Only once an attempt has been admitted.
+    #[inline]
+    pub(super) fn attempts(&self) -> u32 {
+        self.past().map_or(1, |history| history.attempts)
+    }
+
     pub(super) fn retry_info(&self) -> RetryInfo {
-        self.retries().map_or(RetryInfo::FIRST, |retries| RetryInfo {
-            attempt: retries.attempt,
-            max_attempts: retries.max_attempts,
-            wait: retries.wait,
+        self.past().map_or(RetryInfo::FIRST, |history| RetryInfo {
+            attempt: history.attempts,
+            max_attempts: history.max_attempts,
+            wait: history.pause.as_ref().map_or(Duration::ZERO, |pause| pause.length),
         })
     }
 
-    /// For `reset_after`, where the attempt whose result stands did not run for the whole of its round.
-    pub(super) fn note_attempt_took(&mut self, took: Duration) {
-        if let Self::Retrying(_, retries) = self {
-            retries.attempt_start = Some(clock::now().minus(took));
-        }
+    pub(super) fn now(&self) -> Moment {
+        clock::now().max(self.past().and_then(|history| history.reached).unwrap_or(Moment::LONG_AGO))
     }
 
-    /// Of the policy's `max`.
-    pub(super) fn retries_used(&self) -> u32 {
-        let waits = |retries: &Retries| retries.schedule.as_ref().map_or(0, |schedule| schedule.retries);
-        self.retries().map_or(0, |retries| waits(retries).saturating_add(retries.hedges))
+    /// With the override that is in force now.
+    pub(super) fn policy(&self, options: Option<&Options>) -> Policy {
+        let written = options.and_then(|options| options.policy).unwrap_or(*self.site.policy());
+        override_table::policy_of(&self.site.function, written)
     }
 
-    /// Leaves `FirstAttempt` too, if it has not yet.
-    pub(super) fn update_retries(&mut self, start: Start, change: impl FnOnce(&mut Retries)) {
-        let flags = *self.flags();
-        let mut retries = match std::mem::replace(self, Self::idle()) {
-            Self::Retrying(_, retries) => retries,
-            _ => Box::new(Retries {
-                start,
-                attempt: 1,
-                attempt_start: None,
-                max_attempts: None,
-                schedule: None,
-                hedges: 0,
-                wait: Duration::ZERO,
-                wait_ends: start.time,
-                is_wait_due: false,
-                is_wait_for_guard: false,
-                has_deadline: false,
-                rest_of_own_wait: None,
-                waited: Duration::ZERO,
-                timer: None,
-            }),
-        };
-        change(&mut retries);
-        *self = Self::Retrying(flags, retries);
-    }
-
-    /// A blocking wait does not move a paused tokio clock, but it must still use up the deadline.
-    pub(super) fn now(&self, start: Start) -> Moment {
-        clock::now().max(self.retries().map_or(start.time, |retries| retries.wait_ends))
-    }
-
-    /// Ends the call on no error.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn end(&mut self, reason: Reason, options: Option<&Options>) {
-        if let Some(start) = self.started() {
-            let subject = self.subject(start.site, options);
-            self.publish_end(reason, start, &subject, self.retry_info().max_attempts);
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub(super) fn abandon(&mut self) {
-        let reason = if self.flags().is_suspended { Reason::Cancelled } else { Reason::Panicked };
-        self.end(reason, None);
-    }
-
-    pub(super) fn subject<'a>(&mut self, site: &'static Site, options: Option<&'a Options>) -> Subject<'a> {
-        let breaker = options.and_then(|options| options.breaker.as_ref()).map(|b| b as &dyn WatchedBreaker);
-        let limiter = options.and_then(|options| options.limiter.as_ref()).map(|limiter| &**limiter.name());
+    pub(super) fn subject<'a>(&self, options: Option<&'a Options>) -> Subject<'a> {
+        let breaker = options.and_then(|options| options.breaker.as_ref());
         Subject {
-            function: &site.function,
-            breaker,
-            limiter,
+            function: &self.site.function,
+            breaker: breaker.map(|breaker| breaker as &dyn WatchedBreaker),
+            limiter: options.and_then(|options| options.limiter.as_ref()).map(|limiter| &**limiter.name()),
             error: None,
             failure: Failure::default(),
             text: OnceCell::new(),
-            injected: self.flags().injected,
+            injected: self.injected,
         }
     }
 
-    pub(super) fn publish_end(
-        &mut self,
-        reason: Reason,
-        start: Start,
-        subject: &Subject<'_>,
-        max_attempts: Option<u32>,
-    ) {
-        let is_before_attempt = match self.retries() {
-            _ if matches!(reason, Reason::Rejected | Reason::Limited) => true,
-            Some(retries) => retries.is_wait_for_guard,
-            None => reason == Reason::Shutdown,
-        };
-        let attempts = self.retry_info().attempt - u32::from(is_before_attempt);
-        let was_retried = self.retries().is_some_and(|retries| retries.schedule.is_some());
-        let waited = self.retries().map_or(Duration::ZERO, |retries| retries.waited);
-        publish::end(subject, &Ending { reason, attempts, max_attempts, was_retried, since: start.time, waited });
+    #[cold]
+    pub(super) fn succeeded(&mut self, running: &AnyRunning<'_>) {
+        self.end(Reason::Success, &self.subject(running.options()), self.attempts(), self.retry_info().max_attempts);
+    }
+
+    /// The one way in which an open call ends.
+    pub(super) fn end(&mut self, reason: Reason, subject: &Subject<'_>, attempts: u32, max_attempts: Option<u32>) {
+        let since = self.open();
+        let was_retried = self.past().is_some_and(|history| history.schedule.is_some());
+        let waited = self.past().map_or(Duration::ZERO, |history| history.waited);
+        News::End(subject, Ending { reason, attempts, max_attempts, was_retried, since, waited }).publish();
         count_call(-1);
         // Only now, so that if the error's `Display` panics, the call still ends: as `Panicked`.
-        *self = Self::idle();
+        self.phase = Phase::Over(reason);
+    }
+
+    /// Ends it without a result of its own, and tells the attempt around it.
+    pub(super) fn end_refused(&mut self, reason: Reason, options: Option<&Options>, was_by_guard: bool) {
+        self.injected &= !was_by_guard;
+        let attempts = self.past().map_or(0, |history| history.attempts);
+        self.end(reason, &self.subject(options), attempts, self.retry_info().max_attempts);
+        context::tell(|heard| {
+            heard.gave_up = true;
+            heard.were_refused |= was_by_guard;
+        });
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn close(&mut self) {
+        if self.is_open() {
+            let reason = if self.is_suspended { Reason::Cancelled } else { Reason::Panicked };
+            self.end(reason, &self.subject(None), self.attempts(), self.retry_info().max_attempts);
+        }
+        *self.history = None;
+    }
+}
+
+impl Drop for State {
+    #[inline]
+    fn drop(&mut self) {
+        if !matches!(self.phase, Phase::Quiet) {
+            self.close();
+        }
     }
 }
 
@@ -219,5 +201,7 @@ impl State {
 #[cfg_attr(not(feature = "testing"), expect(unused_variables))]
 fn count_call(change: isize) {
     #[cfg(feature = "testing")]
-    crate::platform::sandbox::current().inspect(|sandbox| sandbox.clock.count_call(change));
+    if let Some(sandbox) = crate::time::sandbox::current() {
+        sandbox.clock.count_call(change);
+    }
 }

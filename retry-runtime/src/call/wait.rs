@@ -1,145 +1,254 @@
-//! The wait between two attempts, blocking or async, and how `shutdown` cuts it short.
+//! The one wait of a call, for its backoff, a breaker or a limiter's queue. It goes in legs, each with one timer.
 
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::fmt;
+use std::future::Pending;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use super::state::{Retries, State};
-use super::{Call, Options, Site};
-use crate::engine::{Limits, Reason};
-use crate::platform::clock::{self, Moment};
-use crate::platform::nesting::{self, InnerCalls};
-use crate::platform::signal::{self, Signal};
-use crate::platform::timer;
+use super::Refusal;
+use super::run::AnyRunning;
+use super::state::State;
+use crate::guard::limiter::Wait as Until;
+use crate::policy::Limits;
+use crate::time::clock::{self, Moment};
+use crate::time::signal::{NoSignal, Signal};
+use crate::time::timer::{self, Blocker, Timer};
 
-impl Call {
-    #[cold]
-    pub fn wait_blocking(&mut self) {
-        if let State::Retrying(_, retries) = &mut *self.state {
-            timer::block(retries.rest_of_wait());
-            retries.finish_wait();
+/// A wait that is under way.
+pub(super) struct Pause {
+    purpose: Purpose,
+    pub(super) length: Duration,
+    ends: Moment,
+    has_deadline: bool,
+    /// The end of the latest leg that was waited out.
+    reached: Moment,
+    timer: Option<(Leg, Timer)>,
+    /// The one that the function's own `sleep` is timing.
+    own_leg: Option<Leg>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Backoff,
+    Breaker,
+    Queue,
+}
+
+#[derive(Clone, Copy)]
+struct Leg {
+    until: Until,
+    /// `Duration::MAX` if only a waker can end it.
+    length: Duration,
+}
+
+impl Pause {
+    pub(super) fn new(purpose: Purpose, now: Moment, length: Duration, limits: &Limits) -> Self {
+        let has_deadline = limits.time_left != Duration::MAX;
+        Self {
+            purpose,
+            length,
+            ends: now.plus(length),
+            has_deadline,
+            reached: Moment::LONG_AGO,
+            timer: None,
+            own_leg: None,
         }
     }
 
-    #[inline(always)]
-    pub fn wait(&mut self) -> Wait<'_> {
-        Wait(&mut self.state)
+    pub(super) fn in_queue() -> Self {
+        Self::new(Purpose::Queue, Moment::LONG_AGO, Duration::ZERO, &Limits::default())
     }
 
-    /// This and the next two say whether the signal was set, which has ended the call.
-    #[cold]
-    pub fn wait_blocking_unless(&mut self, options: Option<&Options>, signal: impl Signal) -> bool {
-        let State::Retrying(_, retries) = &mut *self.state else { return false };
-        let is_set = signal::block_unless(retries.rest_of_wait(), signal);
-        if is_set {
-            self.state.shut_down(options)
-        } else {
-            retries.finish_wait()
+    /// Time spent in `on_retry` and in listeners comes off the wait, which keeps its end inside the deadline.
+    fn rest(&self, now: Moment) -> Until {
+        Until {
+            now: now.max(self.reached).max(self.ends.minus(self.length)),
+            until: Some(self.ends),
+            is_for_time: true,
         }
-        is_set
     }
 
-    #[inline]
-    pub fn wait_unless<'a, S: Signal>(&'a mut self, options: Option<&'a Options>, signal: S) -> WaitUnless<'a, S> {
-        WaitUnless { signal, options, state: &mut self.state }
-    }
-
-    #[inline]
-    pub fn starts_after(&mut self, site: &'static Site, options: Option<&Options>, signal: impl Signal) -> bool {
-        let is_set = signal::is_set_now(signal);
-        if is_set {
-            self.state.start(site);
-            self.state.shut_down(options);
+    fn poll_timer(&mut self, leg: Leg, cx: &mut Context<'_>) -> Poll<Leg> {
+        let is_same = |set: &Until| set.until == leg.until.until && set.is_for_time == leg.until.is_for_time;
+        self.timer.take_if(|(set, _)| !is_same(&set.until));
+        if leg.length == Duration::MAX {
+            return Poll::Pending;
         }
-        is_set
+        let start = if leg.until.is_for_time { timer::sleep } else { timer::patience };
+        let (set, timer) = self.timer.get_or_insert_with(|| (leg, start(leg.length)));
+        ready!(timer.as_mut().poll(cx));
+        let set = *set;
+        self.timer = None;
+        Poll::Ready(set)
     }
 }
 
-pub struct Wait<'a>(&'a mut State);
-
-impl Future for Wait<'_> {
-    type Output = ();
-
-    #[cold]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.0.track_suspension(|state| state.poll_wait(cx, Duration::MAX).map(drop))
-    }
-}
-
-pin_project_lite::pin_project! {
-    pub struct WaitUnless<'a, S> {
-        #[pin]
-        signal: S,
-        options: Option<&'a Options>,
-        state: &'a mut State,
-    }
-}
-
-impl<S: Signal> Future for WaitUnless<'_, S> {
-    type Output = bool;
-
-    #[cold]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<bool> {
-        let mut this = self.project();
-        this.state.track_suspension(|state| {
-            while !this.signal.as_mut().is_set(cx) {
-                if ready!(state.poll_wait(cx, S::INTERVAL)) {
-                    return Poll::Ready(false);
-                }
-            }
-            state.shut_down(*this.options);
-            Poll::Ready(true)
-        })
+impl Leg {
+    /// A flag wakes nobody, so it has to be read at an `interval`.
+    fn new(until: Until, interval: Duration) -> Self {
+        Self { until, length: until.until.map_or(Duration::MAX, |end| end.since(until.now)).min(interval) }
     }
 }
 
 impl State {
-    /// Waits for `interval` at most, and says whether the wait is over.
-    pub(super) fn poll_wait(&mut self, cx: &mut Context<'_>, interval: Duration) -> Poll<bool> {
-        let Self::Retrying(_, retries) = self else { return Poll::Ready(true) };
-        let started = retries.timer.take().unwrap_or_else(|| {
-            let rest = retries.rest_of_wait();
-            (timer::sleep(rest.min(interval)), rest <= interval)
-        });
-        let (timer, is_last) = retries.timer.insert(started);
-        ready!(timer.as_mut().poll(cx));
-        let is_over = *is_last;
-        retries.timer = None;
-        if is_over {
-            retries.finish_wait();
+    fn pause(&mut self) -> Option<&mut Pause> {
+        self.history(0).pause.as_mut()
+    }
+
+    /// `None` once the wait is over.
+    fn rest_of_wait(&mut self, running: &mut AnyRunning<'_>, is_shut_down: bool, waker: &Waker) -> Option<Until> {
+        let history = self.history(0);
+        history.is_shut_down |= is_shut_down;
+        let pause = history.pause.as_mut()?;
+        if pause.purpose != Purpose::Queue {
+            return (!is_shut_down).then(|| pause.rest(clock::now()));
         }
-        Poll::Ready(is_over)
+        let permit = running.guarded.first_mut()?.limiter_permit.as_mut()?;
+        match if is_shut_down { Err(permit.interruption()) } else { permit.poll(waker, pause.reached) } {
+            Ok(Some(until)) => return Some(until),
+            Ok(None) => {}
+            Err(exceeded) => history.refusal = Some(Refusal::Limited(exceeded)),
+        }
+        history.pause = None;
+        None
     }
 
-    #[cold]
-    pub(super) fn poll_wait_if_due(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let is_due = self.retries().is_some_and(|retries| retries.is_wait_due);
-        if is_due { self.poll_wait(cx, Duration::MAX).map(drop) } else { Poll::Ready(()) }
+    fn end_leg(&mut self, leg: Leg) {
+        let history = self.history(0);
+        let Some(pause) = &mut history.pause else { return };
+        pause.reached = leg.until.now.plus(leg.length);
+        if pause.purpose != Purpose::Queue && pause.reached >= pause.ends {
+            if pause.purpose == Purpose::Backoff {
+                history.waited = history.waited.saturating_add(pause.length);
+            }
+            history.reached = Some(pause.ends);
+            history.pause = None;
+        }
     }
 
-    #[cold]
-    pub(super) fn shut_down(&mut self, options: Option<&Options>) {
-        self.end(Reason::Shutdown, options);
-        nesting::tell_enclosing(InnerCalls { gave_up: true, ..InnerCalls::default() });
+    pub(super) fn leave_wait_to_caller(&mut self) {
+        if let Some(rest) = self.pause().map(|pause| pause.rest(Moment::LONG_AGO)) {
+            self.end_leg(Leg::new(rest, Duration::MAX));
+        }
+    }
+
+    /// `None` if the wait is not for the function's own `sleep`: in a queue, and in a sandbox.
+    fn own_leg(&mut self, interval: Duration) -> Option<Leg> {
+        let pause = self.pause().filter(|pause| pause.purpose != Purpose::Queue && !timer::is_skipped())?;
+        // The user's timer may not move our clock, so that is only asked for a deadline, and only once.
+        let asks_clock = pause.has_deadline && pause.reached == Moment::LONG_AGO;
+        Some(Leg::new(pause.rest(if asks_clock { clock::now() } else { Moment::LONG_AGO }), interval))
+    }
+
+    fn block(&mut self, running: &mut AnyRunning<'_>, interval: Duration, is_set: &mut dyn FnMut(&Waker) -> bool) {
+        let blocker = Arc::new(Blocker::default());
+        let waker = Waker::from(blocker.clone());
+        while let Some(until) = self.rest_of_wait(running, is_set(&waker), &waker) {
+            let is_skipped = until.is_for_time && timer::is_skipped();
+            let leg = Leg::new(until, if is_skipped { Duration::MAX } else { interval });
+            if if until.is_for_time { blocker.sleep(leg.length) } else { blocker.patience(leg.length) } {
+                self.end_leg(leg);
+            }
+        }
+    }
+
+    fn poll_wait(
+        &mut self,
+        running: &mut AnyRunning<'_>,
+        interval: Duration,
+        is_set: &mut dyn FnMut(&mut Context<'_>) -> bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<()> {
+        while let Some(until) = self.rest_of_wait(running, is_set(cx), cx.waker()) {
+            let Some(pause) = self.pause() else { break };
+            let leg = ready!(pause.poll_timer(Leg::new(until, interval), cx));
+            self.end_leg(leg);
+        }
+        Poll::Ready(())
     }
 }
 
-impl Retries {
-    pub(super) fn set_wait(&mut self, now: Moment, wait: Duration, limits: &Limits) {
-        (self.wait, self.wait_ends, self.is_wait_due) = (wait, now.plus(wait), true);
-        (self.has_deadline, self.rest_of_own_wait) = (limits.time_left != Duration::MAX, None);
+pin_project_lite::pin_project! {
+    /// The future of [`Call::wait`](super::Call::wait).
+    #[must_use = "await this, or call `block`"]
+    pub struct Wait<'call, 'options, S = NoSignal, F = Pending<()>> {
+        state: &'call mut State,
+        running: &'call mut AnyRunning<'options>,
+        #[pin]
+        signal: S,
+        #[pin]
+        own_sleep: Option<F>,
+    }
+}
+
+impl<'call, 'options> Wait<'call, 'options> {
+    #[inline]
+    pub(super) fn new(state: &'call mut State, running: &'call mut AnyRunning<'options>) -> Self {
+        Self { state, running, signal: NoSignal, own_sleep: None }
     }
 
-    /// Time spent in `on_retry` and in listeners comes off the wait, which keeps its end inside the deadline.
-    pub(super) fn rest_of_wait(&self) -> Duration {
-        self.wait_ends.since(clock::now()).min(self.wait)
+    #[doc(hidden)]
+    pub fn unless<S: Signal>(self, signal: S) -> Wait<'call, 'options, S> {
+        Wait { state: self.state, running: self.running, signal, own_sleep: None }
     }
 
-    pub(super) fn finish_wait(&mut self) {
-        (self.attempt_start, self.is_wait_due) = (Some(clock::now().max(self.wait_ends)), false);
-        if !std::mem::take(&mut self.is_wait_for_guard) {
-            self.attempt = self.attempt.saturating_add(1);
-            self.waited = self.waited.saturating_add(self.wait);
+    #[doc(hidden)]
+    #[cold]
+    pub fn block_by(self, sleep: impl FnOnce(Duration)) {
+        let Some(leg) = self.state.own_leg(Duration::MAX) else { return self.block() };
+        sleep(leg.length);
+        self.state.end_leg(leg);
+    }
+}
+
+impl<'call, 'options, S: Signal> Wait<'call, 'options, S> {
+    /// Waits on this thread.
+    #[cold]
+    #[inline(never)]
+    pub fn block(self) {
+        let mut signal = pin!(self.signal);
+        self.state
+            .block(self.running, S::INTERVAL, &mut |waker| signal.as_mut().is_set(&mut Context::from_waker(waker)));
+    }
+
+    /// Only one leg, after which the call is not yet ready.
+    #[doc(hidden)]
+    pub fn by<F: IntoFuture>(self, sleep: impl FnOnce(Duration) -> F) -> Wait<'call, 'options, S, F::IntoFuture> {
+        let leg = self.state.own_leg(S::INTERVAL);
+        if let Some(pause) = self.state.pause() {
+            pause.own_leg = leg;
         }
+        let own_sleep = leg.map(|leg| sleep(leg.length).into_future());
+        Wait { state: self.state, running: self.running, signal: self.signal, own_sleep }
+    }
+}
+
+impl<S: Signal, F: Future> Future for Wait<'_, '_, S, F> {
+    type Output = ();
+
+    #[cold]
+    #[inline(never)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let mut this = self.project();
+        this.state.is_suspended = false;
+        let polled = match this.own_sleep.as_pin_mut() {
+            None => this.state.poll_wait(this.running, S::INTERVAL, &mut |cx| this.signal.as_mut().is_set(cx), cx),
+            Some(_) if this.signal.is_set(cx) => this.state.poll_wait(this.running, S::INTERVAL, &mut |_| true, cx),
+            Some(sleep) => sleep.poll(cx).map(|_| {
+                if let Some(leg) = this.state.pause().and_then(|pause| pause.own_leg.take()) {
+                    this.state.end_leg(leg);
+                }
+            }),
+        };
+        this.state.is_suspended = polled.is_pending();
+        polled
+    }
+}
+
+impl<S, F> fmt::Debug for Wait<'_, '_, S, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Wait").finish_non_exhaustive()
     }
 }

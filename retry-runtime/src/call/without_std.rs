@@ -1,14 +1,16 @@
-//! A call with no clock, timer or allocator. Generated code is the same as with `std`, so these have the same methods.
+//! A call with no clock, timer or allocator. The macros write the same loop as with `std`, so these have the same methods.
 
-use core::marker::PhantomData;
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+
+use core::ops::ControlFlow;
 use core::time::Duration;
 
-use super::{Parts, RetryInfo, Rules};
-use crate::classify::Failure;
-use crate::classify::filter::UNFILTERED;
-use crate::classify::report::Reporter;
-use crate::engine::policy::Schedule;
-use crate::engine::{Limits, Policy, Reason, decide};
+use super::Judgement;
+use super::judgement::Finding;
+use super::outcome::Outcome;
+use super::retry_info::RetryInfo;
+use crate::error::Failure;
+use crate::policy::{Limits, OwnBackoff, Policy, Reason, Schedule, Verdict, decide};
 
 pub struct Site {
     policy: Option<Policy>,
@@ -36,6 +38,7 @@ impl Site {
 #[derive(Default)]
 pub struct Options {
     policy: Option<Policy>,
+    seed: u64,
 }
 
 impl Options {
@@ -47,103 +50,116 @@ impl Options {
         self.policy = Some(policy);
     }
 
-    pub fn start_clocks(&mut self, _: &Site) {}
+    pub fn seed(&mut self, seed: u64) {
+        self.seed = seed;
+    }
 }
 
-pub struct RunningAttempt<'call>(&'call Options);
-
-impl<'call> RunningAttempt<'call> {
-    pub fn new(options: &'call Options) -> Self {
-        Self(options)
-    }
-
-    pub fn framed<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        work()
-    }
-
-    pub fn framed_async<F: Future>(&mut self, body: F) -> F {
-        body
-    }
+pub enum Ready {
+    Go,
+    Wait,
 }
 
 pub struct Call {
+    policy: Policy,
+    clamps_long_hint: Option<bool>,
+    seed: u64,
     schedule: Option<Schedule>,
     info: RetryInfo,
     /// All that is known of time, so a policy's deadline bounds this.
     waited: Duration,
-    /// A future is not `UnwindSafe` with `std`, so nobody may come to rely on that here.
-    auto_traits: PhantomData<&'static (dyn Send + Sync)>,
+    is_wait_due: bool,
+    reason: Option<Reason>,
 }
 
+pub struct Wait(Duration);
+
 impl Call {
-    #[expect(clippy::new_without_default)]
-    pub fn new() -> Self {
-        Self { schedule: None, info: RetryInfo::FIRST, waited: Duration::ZERO, auto_traits: PhantomData }
+    pub fn plain(site: &Site) -> Self {
+        Self::with(site, &mut Options::new())
     }
 
-    pub fn begin(&mut self, _: &Site) {}
-
-    pub fn run<F: Future>(&mut self, attempt: F) -> F {
-        attempt
+    pub fn with(site: &Site, options: &mut Options) -> Self {
+        Self {
+            policy: options.policy.or(site.policy).unwrap_or_default(),
+            clamps_long_hint: site.clamps_long_hint,
+            seed: options.seed,
+            schedule: None,
+            info: RetryInfo::FIRST,
+            waited: Duration::ZERO,
+            is_wait_due: false,
+            reason: None,
+        }
     }
 
-    pub fn succeeded(&mut self, _: &mut RunningAttempt<'_>) {}
+    pub fn ready(&mut self) -> Ready {
+        if self.is_wait_due { Ready::Wait } else { Ready::Go }
+    }
 
-    pub fn succeeded_plainly(&mut self) {}
+    pub fn wait(&mut self) -> Wait {
+        self.is_wait_due = false;
+        self.info.attempt = self.info.attempt.saturating_add(1);
+        self.waited = self.waited.saturating_add(self.info.wait);
+        Wait(self.info.wait)
+    }
 
-    pub fn failed<E>(
+    pub async fn run<F: Future>(&mut self, body: F) -> Result<F::Output, Reason> {
+        Ok(body.await)
+    }
+
+    pub fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Reason> {
+        Ok(body())
+    }
+
+    pub fn settle<R: Outcome>(&mut self, _: &R, judgement: Judgement<R::Error>) -> ControlFlow<()> {
+        self.settle_by(judgement.finding, None)
+    }
+
+    pub fn settle_with_backoff<R: Outcome>(
         &mut self,
-        site: &Site,
-        attempt: Option<&mut RunningAttempt<'_>>,
-        _: Reporter<'_, E>,
-        mut rules: impl Rules,
-    ) -> Option<bool> {
-        self.set_wait(site, attempt, rules.parts()).err().map(Reason::is_giving_up)
+        _: &R,
+        judgement: Judgement<R::Error>,
+        mut backoff: impl FnMut(u32) -> Duration,
+    ) -> ControlFlow<()> {
+        self.settle_by(judgement.finding, Some(&mut backoff))
     }
 
-    pub fn failed_plainly<E>(&mut self, site: &'static Site, error: Reporter<'_, E>) -> Option<bool> {
-        self.failed(site, None, error, UNFILTERED)
-    }
-
-    pub fn unsatisfied(
-        &mut self,
-        site: &Site,
-        attempt: Option<&mut RunningAttempt<'_>>,
-        mut rules: impl Rules,
-    ) -> bool {
-        self.set_wait(site, attempt, rules.parts()).is_err()
+    fn settle_by(&mut self, finding: Finding, own_backoff: OwnBackoff<'_>) -> ControlFlow<()> {
+        let verdict = match finding {
+            Finding::Success => return ControlFlow::Break(()),
+            Finding::NotYet => Verdict::Retry,
+            Finding::Failed(filter) => filter.verdict(&Failure::default()),
+        };
+        let time_left = self.policy.time_limit().map_or(Duration::MAX, |limit| limit.saturating_sub(self.waited));
+        let limits = Limits { time_left, clamps_long_hint: self.clamps_long_hint, ..Limits::default() };
+        match decide(&mut self.schedule, &self.policy, verdict, limits, own_backoff, || self.seed) {
+            Ok(wait) => {
+                self.info = RetryInfo { max_attempts: self.policy.max_attempts(), wait, ..self.info };
+                self.is_wait_due = true;
+                ControlFlow::Continue(())
+            }
+            Err(reason) => {
+                self.reason = Some(reason);
+                ControlFlow::Break(())
+            }
+        }
     }
 
     pub fn info(&self) -> RetryInfo {
         self.info
     }
 
-    pub fn wait_blocking_by(&mut self, sleep: impl FnOnce(Duration)) {
-        sleep(self.take_wait());
+    pub fn gave_up(&self) -> bool {
+        self.reason.is_some_and(Reason::is_giving_up)
+    }
+}
+
+impl Wait {
+    pub fn block_by(self, sleep: impl FnOnce(Duration)) {
+        sleep(self.0);
     }
 
-    pub fn wait_by<F: IntoFuture>(&mut self, sleep: impl FnOnce(Duration) -> F) -> F::IntoFuture {
-        sleep(self.take_wait()).into_future()
-    }
-
-    fn set_wait(
-        &mut self,
-        site: &Site,
-        attempt: Option<&mut RunningAttempt<'_>>,
-        parts: Parts<'_>,
-    ) -> Result<(), Reason> {
-        let policy = attempt.and_then(|attempt| attempt.0.policy).or(site.policy).unwrap_or_default();
-        let time_left = policy.time_limit().map_or(Duration::MAX, |limit| limit.saturating_sub(self.waited));
-        let limits = Limits { time_left, clamps_long_hint: site.clamps_long_hint, ..Limits::default() };
-        let (verdict, seed) = (parts.filter.verdict(&Failure::default()), || parts.seed.unwrap_or_default());
-        self.info.wait = decide(&mut self.schedule, &policy, verdict, limits, parts.own_backoff, seed)?;
-        self.info.max_attempts = policy.max_attempts();
-        Ok(())
-    }
-
-    fn take_wait(&mut self) -> Duration {
-        (self.info.attempt, self.waited) =
-            (self.info.attempt.saturating_add(1), self.waited.saturating_add(self.info.wait));
-        self.info.wait
+    pub fn by<F: IntoFuture>(self, sleep: impl FnOnce(Duration) -> F) -> F::IntoFuture {
+        sleep(self.0).into_future()
     }
 }

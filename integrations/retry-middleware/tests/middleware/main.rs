@@ -1,8 +1,8 @@
 //! The layer and the middleware, through their public API.
 
 mod clients;
+mod outside_a_sandbox;
 mod repeated_writes;
 mod server;
 mod sockets;
 mod tower_services;
-mod unwatched;

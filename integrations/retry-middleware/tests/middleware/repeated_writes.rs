@@ -58,10 +58,23 @@ async fn a_conditional_write_is_only_repeated_after_a_refusal() {
 }
 
 #[tokio::test]
+async fn a_refusal_from_behind_a_redirect_is_none_of_the_write() {
+    let put = Ask { method: Method::PUT, header: Some(("if-match", "\"1\"")), ..Ask::default() };
+    for client in clients::all().filter(|client| client.is_reqwest) {
+        let _sandbox = Sandbox::enter();
+        let server = Server::start(&[With(303, "location", "/receipt"), Status(503), Status(412)]).await;
+        let answer = client.send(layer(), &server.url, &put).await;
+        assert_eq!((answer.unwrap().0, server.seen().len()), (503, 2));
+    }
+}
+
+#[tokio::test]
 async fn a_refusal_that_may_echo_an_earlier_try_is_an_error_and_any_other_is_the_answer() {
     check(layer(), delete(), &[HangUp, Status(404)], None, &[1]).await;
     check(layer(), delete(), &[Status(502), Status(410)], None, &[1]).await;
     check(layer(), Ask { method: Method::PUT, ..post() }, &[HangUp, Status(409)], None, &[1]).await;
+    check(layer(), keyed(), &[HangUp, Status(503)], None, &[1, 2]).await;
+    check(layer(), delete(), &[HangUp, Status(401)], None, &[1]).await;
     check(layer(), delete(), &[Status(503), Status(404)], Some(404), &[1]).await;
     check(layer(), delete(), &[HangUp, Status(403)], Some(403), &[1]).await;
     check(layer(), Ask { method: Method::OPTIONS, ..post() }, &[HangUp, Status(404)], Some(404), &[1]).await;

@@ -58,7 +58,7 @@ async fn when_replaces_the_rules_for_statuses() {
         _ => Verdict::Stop,
     });
     let put = Ask { method: Method::PUT, ..Ask::default() };
-    check(layer.clone(), put.clone(), &[Status(409), With(202, "retry-after", "5"), Status(503)], Some(503), &[1, 5])
+    check(layer.clone(), put.clone(), &[Status(409), With(202, "retry-after", "5"), Status(500)], Some(500), &[1, 5])
         .await;
     check(layer, put, &[HangUp, Status(202)], Some(202), &[1, 2]).await;
 }

@@ -1,0 +1,215 @@
+//! The permits and the time of one attempt, in a call that has options. This is the only place where the guards meet.
+
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use super::attempt::Attempt;
+use super::lesson::Lesson;
+use super::options::Nested;
+use super::site::Site;
+use super::{Options, Refusal};
+use crate::context::{self, Telling};
+use crate::error::{CircuitOpen, TimedOut};
+use crate::guard::breaker::Permit;
+use crate::guard::budget::Account;
+use crate::guard::limiter::{self, Bounds};
+use crate::observe::guards::{BreakerState, WatchedBreaker};
+use crate::policy::Reason;
+use crate::settings::override_table;
+use crate::time::clock::{self, Deadline, Moment, sooner};
+use crate::time::timer::{self, Timer};
+
+/// It only borrows from its call, so two can run at once. Dropping it abandons its permits.
+pub(super) struct Guarded<'options> {
+    pub(super) options: &'options Options,
+    breaker_permit: Permit<'options>,
+    pub(super) limiter_permit: Option<limiter::Permit<'options>>,
+    /// Only known if something depends on it.
+    pub(super) started: Option<Moment>,
+    /// The function's, or an override's.
+    timeout: Option<Duration>,
+    alarm: Option<Timer>,
+    /// Another timer has it polled then, so a later timeout needs none yet.
+    pub(super) next_poll: Option<Moment>,
+    pub(super) timed_out: Option<TimedOut>,
+    pub(super) has_begun_commit: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Turn {
+    First,
+    Retry,
+    /// It neither probes nor waits, and pays its budget here.
+    Hedge,
+}
+
+pub(super) enum Obstacle {
+    Refused(Refusal),
+    /// A hedge is skipped for this reason. Any other attempt is in the limiter's queue.
+    NotFree(Reason),
+}
+
+impl<'options> Guarded<'options> {
+    #[inline]
+    pub(super) fn new(options: &'options Options) -> Self {
+        Self {
+            options,
+            breaker_permit: Permit::default(),
+            limiter_permit: None,
+            started: None,
+            timeout: None,
+            alarm: None,
+            next_poll: None,
+            timed_out: None,
+            has_begun_commit: false,
+        }
+    }
+
+    /// The one admission. It is asked again after the queue, so what the breaker refuses holds no permit and pays no rate.
+    #[inline(always)]
+    pub(super) fn admit(&mut self, site: &'static Site, turn: Turn) -> Result<(), Obstacle> {
+        let Options { breaker, budget, limiter, timeout, hedger, .. } = self.options;
+        if timeout.is_some() {
+            self.timeout = override_table::timeout_of(&site.function).or(*timeout);
+        }
+        if let Some(breaker) = breaker {
+            if turn == Turn::Hedge && breaker.state() != BreakerState::Closed {
+                return Err(Obstacle::NotFree(Reason::BreakerOpen));
+            }
+            if let Err(open) = breaker.admit(&mut self.breaker_permit) {
+                return Err(self.turn_back(Obstacle::Refused(Refusal::Open(open))));
+            }
+        }
+        if let Some(limiter) = limiter.as_ref().filter(|_| self.limiter_permit.is_none()) {
+            self.ask_limiter(limiter, site, turn)?;
+        }
+        match (budget, turn) {
+            (Some(budget), Turn::First) => budget.deposit(),
+            (Some(budget), Turn::Hedge) if !budget.withdraw() => {
+                return Err(self.turn_back(Obstacle::NotFree(Reason::Budget)));
+            }
+            _ => {}
+        }
+        let has_permit = breaker.is_some() || limiter.is_some();
+        if timeout.is_some() || hedger.is_some() || has_permit && self.deadline().is_some() {
+            self.started = Some(clock::now());
+        }
+        Ok(())
+    }
+
+    fn ask_limiter(
+        &mut self,
+        limiter: &'options limiter::KeyedLimiter,
+        site: &Site,
+        turn: Turn,
+    ) -> Result<(), Obstacle> {
+        let function = std::ptr::from_ref(site).addr();
+        let bounds = Bounds { deadline: self.deadline(), timeout: self.timeout, function };
+        let permit = self.limiter_permit.insert(limiter.permit(bounds));
+        let is_free =
+            if turn == Turn::Hedge { Ok(permit.ask_if_free()) } else { permit.ask().map(|()| !permit.is_waiting()) };
+        let obstacle = match is_free {
+            Ok(true) => return Ok(()),
+            Ok(false) => Obstacle::NotFree(Reason::Limited),
+            Err(exceeded) => Obstacle::Refused(Refusal::Limited(exceeded)),
+        };
+        self.breaker_permit = Permit::default();
+        Err(obstacle)
+    }
+
+    #[cold]
+    fn turn_back(&mut self, obstacle: Obstacle) -> Obstacle {
+        self.end(Lesson::UNUSED);
+        self.limiter_permit = None;
+        obstacle
+    }
+
+    /// Its own call's, or that of one around it.
+    #[inline]
+    pub(super) fn deadline(&self) -> Option<Deadline> {
+        sooner(self.options.deadline, context::deadline())
+    }
+
+    #[inline]
+    pub(super) fn attempt(&self, number: u32) -> Attempt<'options> {
+        Attempt { number, deadline: self.deadline().map(|deadline| deadline.end), notes: &self.options.notes }
+    }
+
+    /// Most attempts through a breaker have nothing to tell the calls inside.
+    #[inline]
+    pub(super) fn has_to_tell(&self) -> bool {
+        self.options.has_to_tell || self.breaker_permit.is_probe()
+    }
+
+    pub(super) fn tell(&mut self) -> Tells<'_> {
+        let mut told = context::told();
+        told.deadline = sooner(told.deadline, self.options.deadline);
+        told.runs_once |= self.options.nested == Some(Nested::Outer);
+        told.is_committing |= self.has_begun_commit;
+        if let Some(permit) = &self.limiter_permit {
+            told.lend(permit.lent());
+        }
+        if let Some(probing) = self.breaker_permit.probing() {
+            told.add_probe(probing);
+        }
+        Tells { telling: Telling::new(told), has_begun_commit: &mut self.has_begun_commit }
+    }
+
+    pub(super) fn poll_timeout(&mut self, cx: &mut Context<'_>) -> Poll<TimedOut> {
+        let Some((started, timeout)) = self.started.zip(self.timeout) else { return Poll::Pending };
+        let own = started.plus(timeout);
+        let cutoff = self.deadline().map_or(own, |deadline| deadline.end.min(own));
+        // The clock is asked first: an attempt that never lets its task rest would starve the timer.
+        let time_left = cutoff.since(clock::now());
+        if !time_left.is_zero() {
+            if self.next_poll.is_some_and(|next_poll| next_poll < cutoff) {
+                return Poll::Pending;
+            }
+            ready!(self.alarm.get_or_insert_with(|| timer::alarm(time_left)).as_mut().poll(cx));
+        }
+        self.alarm = None;
+        Poll::Ready(*self.timed_out.insert(TimedOut { after: cutoff.since(started) }))
+    }
+
+    #[inline(always)]
+    pub(super) fn end(&mut self, lesson: Lesson) {
+        // The breaker first, so that the waiter who gets the permit finds it open.
+        self.breaker_permit.end(lesson.breaker);
+        if let Some(permit) = &mut self.limiter_permit {
+            permit.end(lesson.limiter, lesson.pause);
+        }
+    }
+
+    pub(super) fn has_crowded_out(&self, refusal: &CircuitOpen) -> bool {
+        self.breaker_permit.has_crowded_out(refusal)
+    }
+
+    /// Whether a deadline passed before it had run a tenth of what an attempt may normally take. That covers our
+    /// `timeout`, that of a call inside, and a socket's that was set from `time_left`.
+    pub(super) fn had_too_little_time(&self) -> bool {
+        self.started.zip(self.deadline()).is_some_and(|(started, deadline)| {
+            let now = clock::now();
+            let normal = deadline.length().min(self.timeout.unwrap_or(Duration::MAX));
+            now >= deadline.end && now.since(started) < normal / 10
+        })
+    }
+
+    /// Asked last, so that only a retry that happens is paid for.
+    pub(super) fn pay_for_retry(&self) -> bool {
+        self.options.budget.as_ref().is_none_or(Account::withdraw)
+    }
+}
+
+/// Keeps a `committing()` for the attempt's next poll.
+pub(super) struct Tells<'a> {
+    telling: Telling,
+    has_begun_commit: &'a mut bool,
+}
+
+impl Drop for Tells<'_> {
+    fn drop(&mut self) {
+        if self.telling.has_begun_commit() && !std::mem::replace(self.has_begun_commit, true) {
+            context::tell(|heard| heard.have_begun_commit = true);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! What a failed attempt tells each guard. The guide's page on breakers has this as a table.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use super::run::AnyRunning;
+use crate::error::chain::{Link, downcast, links};
+use crate::error::filter::Filter;
+use crate::error::report::Report;
+use crate::error::{Cause, Failure, Strain};
+use crate::guard::Outcome;
+use crate::guard::limiter::Feedback;
+use crate::policy::{Policy, Verdict};
+
+/// An attempt's error, with all that has been made of it.
+pub(super) struct Evidence<'a> {
+    pub(super) verdict: Verdict,
+    pub(super) failure: Failure,
+    pub(super) is_conflict: bool,
+    /// By our `timeout`, or by any other.
+    pub(super) is_timeout: bool,
+    was_called_overload: bool,
+    chain: Option<Link<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Lesson {
+    pub(super) breaker: Outcome,
+    pub(super) limiter: Feedback,
+    pub(super) pause: Option<Duration>,
+    pub(super) costs_budget: bool,
+}
+
+impl Lesson {
+    pub(super) const SUCCESS: Self = Self::new(Outcome::Answered, Feedback::Succeeded);
+    pub(super) const UNUSED: Self = Self::new(Outcome::Abandoned, Feedback::Unused);
+
+    const fn new(breaker: Outcome, limiter: Feedback) -> Self {
+        Self { breaker, limiter, pause: None, costs_budget: true }
+    }
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn new(filter: Filter, error: Option<&Report<'a>>, is_cut_off: bool) -> Self {
+        let chain = error.and_then(|error| error.chain);
+        let failure = filter.failure.unwrap_or_else(|| Failure::of_chain(chain));
+        // On Unix, a socket's read timeout is a `WouldBlock`.
+        let would_block = |error: &io::Error| error.kind() == ErrorKind::WouldBlock;
+        Self {
+            verdict: filter.verdict(&failure),
+            is_conflict: (filter.was_called_conflict || failure.is_conflict()) && !is_cut_off,
+            is_timeout: is_cut_off
+                || failure.cause == Some(Cause::Timeout)
+                || failure.strain == Some(Strain::Slow)
+                || links(chain).filter_map(downcast).any(would_block),
+            was_called_overload: filter.was_called_overload,
+            failure,
+            chain,
+        }
+    }
+
+    /// The first row that matches applies.
+    pub(super) fn lesson(&self, running: &AnyRunning<'_>, policy: &Policy) -> Lesson {
+        let Some(attempt) = running.guarded.first() else { return Lesson::UNUSED };
+        let Self { verdict, failure, is_conflict, is_timeout, .. } = *self;
+        let (is_cut_off, has_limiter) = (running.is_cut_off(), attempt.options.limiter.is_some());
+        // `open_error` may have left no trace of a refusal in the chain.
+        let is_refusal =
+            failure.cause.map_or(running.has_heard(|heard| heard.were_refused), |cause| cause == Cause::Refusal);
+        let is_from_service = is_conflict || failure.cause == Some(Cause::Connection) || failure.status.is_some();
+        let is_paced = failure.may_be_rate_limit || has_limiter && failure.hint.is_none();
+        let is_overload = self.was_called_overload || failure.strain.is_some() || verdict.hint().is_some();
+        let lesson = Lesson::new;
+        let lesson = match verdict {
+            _ if is_refusal && links(self.chain).filter_map(downcast).any(|open| attempt.has_crowded_out(open)) => {
+                lesson(Outcome::Crowded, Feedback::Nothing)
+            }
+            _ if (is_cut_off || !is_from_service) && attempt.had_too_little_time() => {
+                lesson(Outcome::Abandoned, if is_timeout { Feedback::CutShort } else { Feedback::Nothing })
+            }
+            // Our `timeout` found it waiting for a limiter, and not for the service.
+            _ if is_cut_off && running.has_heard(|heard| heard.were_queued && !heard.were_running) => {
+                lesson(Outcome::Abandoned, Feedback::Nothing)
+            }
+            _ if is_cut_off => lesson(Outcome::Failed, Feedback::TimedOut),
+            Verdict::Stop if is_refusal => lesson(Outcome::Abandoned, Feedback::Nothing),
+            Verdict::Stop if is_timeout => lesson(Outcome::Answered, Feedback::TimedOut),
+            Verdict::Stop => lesson(Outcome::Answered, Feedback::RoomToSpare),
+            Verdict::RetryAfter(_) if is_paced && has_limiter => {
+                Lesson { costs_budget: false, ..lesson(Outcome::Abandoned, Feedback::Paced) }
+            }
+            Verdict::RetryAfter(_) if is_paced => lesson(Outcome::Paced, Feedback::Paced),
+            _ if is_conflict => lesson(Outcome::Answered, Feedback::Overloaded),
+            _ if is_timeout => lesson(Outcome::Failed, Feedback::TimedOut),
+            _ if is_overload => lesson(Outcome::Failed, Feedback::Overloaded),
+            _ => lesson(Outcome::Failed, Feedback::RoomToSpare),
+        };
+        let pause = verdict
+            .hint()
+            .filter(|_| matches!(lesson.limiter, Feedback::Overloaded | Feedback::Paced | Feedback::TimedOut));
+        let pause = pause.map(|hint| hint.min(policy.longest_hint()));
+        Lesson { pause, costs_budget: lesson.costs_budget && !is_conflict, ..lesson }
+    }
+}

@@ -1,0 +1,215 @@
+//! The steps of a call. They are inlined into every function, so each keeps all but a first-try success in a cold call.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use super::attempt::{Attempt, Notes};
+use super::guarded::{Guarded, Turn};
+use super::judgement::Finding;
+use super::lesson::{Evidence, Lesson};
+use super::outcome::Outcome;
+use super::retry_info::RetryInfo;
+use super::run::Running;
+use super::site::Site;
+use super::state::State;
+use super::{Interruption, Judgement, Options, Ready, Run, Wait};
+use crate::error::TimedOut;
+use crate::policy::OwnBackoff;
+use crate::time::signal::{Signal, is_set_now};
+use crate::watched;
+
+/// One call, with its count and its waits. The [module](super) shows the loop that drives it.
+///
+/// `GUARDED` is 0 only in a function that has no [`Options`], whose future then needs no room for permits.
+pub struct Call<'options, const GUARDED: usize = 1> {
+    // First, so that a call which is dropped gives its permits back before anyone hears of its end.
+    pub(super) running: Running<[Guarded<'options>; GUARDED]>,
+    pub(super) state: State,
+}
+
+impl Call<'static, 0> {
+    #[doc(hidden)]
+    #[inline]
+    pub fn plain(site: &'static Site) -> Self {
+        Self { running: Running::new([]), state: State::new(site) }
+    }
+}
+
+impl<'options> Call<'options> {
+    /// Starts a call, and its deadline. The name is that in logs, metrics, overrides and chaos.
+    pub fn named(name: &'static str, options: &'options mut Options) -> Self {
+        options.may_commit();
+        Self::with(Site::of_name(name), options)
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn with(site: &'static Site, options: &'options mut Options) -> Self {
+        options.start(site);
+        Self { running: Running::new([Guarded::new(options)]), state: State::new(site) }
+    }
+
+    /// The attempt that [`ready`](Self::ready) has admitted, for its body.
+    #[inline]
+    pub fn attempt(&self) -> Attempt<'options> {
+        self.running.guarded[0].attempt(self.state.attempts())
+    }
+
+    #[doc(hidden)]
+    pub fn timed_out(&self) -> Option<TimedOut> {
+        self.running.guarded[0].timed_out
+    }
+
+    #[doc(hidden)]
+    pub fn notes(&self) -> &'options Notes {
+        &self.running.guarded[0].options.notes
+    }
+
+    /// Keeps even the first attempt from starting.
+    #[doc(hidden)]
+    pub fn shut_down_if(&mut self, signal: impl Signal) {
+        if is_set_now(signal) {
+            self.state.history(0).is_shut_down = true;
+        }
+    }
+
+    /// Whether the attempt failed before any commit, so that `restore` acts.
+    #[doc(hidden)]
+    pub fn needs_undoing<R: Outcome>(&self, result: &R, judgement: Judgement<R::Error>) -> bool {
+        let is_conflict = |filter| Evidence::new(filter, judgement.report(result).as_ref(), false).is_conflict;
+        match judgement.finding {
+            Finding::Success => false,
+            Finding::Failed(filter) if is_conflict(filter) => true,
+            _ => !self.notes().is_committing(),
+        }
+    }
+}
+
+impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
+    /// Asks whether an attempt may start. Ask before each one, and again after each wait.
+    #[inline(always)]
+    pub fn ready(&mut self) -> Ready {
+        let Self { running, state } = self;
+        if watched::by_any() {
+            state.open_if_watched();
+        }
+        if state.has_history() {
+            if let Some(not_yet) = state.go_on(running) {
+                return not_yet;
+            }
+        }
+        if let Some(guarded) = running.guarded.first_mut() {
+            let turn = if state.is_before_first_attempt() { Turn::First } else { Turn::Retry };
+            if let Err(obstacle) = guarded.admit(state.site, turn) {
+                return state.meet(obstacle, running);
+            }
+        }
+        if state.has_history() {
+            state.begin_attempt();
+        }
+        Ready::Go
+    }
+
+    /// The wait that [`ready`](Self::ready) has asked for. Await it, or [`block`](Wait::block).
+    #[inline]
+    pub fn wait(&mut self) -> Wait<'_, 'options> {
+        Wait::new(&mut self.state, &mut self.running)
+    }
+
+    /// Lets [chaos](crate::guide::testing#chaos) strike the admitted attempt, with the kinds of error that the caller can
+    /// take from an [`Interruption`]. Without the feature `chaos` it does nothing.
+    #[cfg_attr(not(feature = "chaos"), expect(unused_variables))]
+    #[inline]
+    pub fn allow_faults(&mut self, takes_io: bool, takes_http: bool) {
+        #[cfg(feature = "chaos")]
+        if crate::chaos::injections::any_active() {
+            let running: &mut Running<[_]> = &mut self.running;
+            self.state.injected = running.draw_faults(self.state.site, takes_io, takes_http);
+        }
+    }
+
+    /// Runs the admitted attempt.
+    #[inline(always)]
+    pub fn run<F: Future>(&mut self, body: F) -> Run<'_, 'options, F> {
+        Run::new(body, &mut self.running, &mut self.state.is_suspended)
+    }
+
+    /// Runs the admitted attempt on this thread. No timeout can cut it off.
+    ///
+    /// # Errors
+    ///
+    /// Chaos has taken its place.
+    #[inline(always)]
+    pub fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
+        let running: &mut Running<[_]> = &mut self.running;
+        running.run_blocking(body)
+    }
+
+    /// Takes the attempt's result, a `Result` or an `Option`. `Break` ends the call with it.
+    #[inline(always)]
+    pub fn settle<R: Outcome>(&mut self, result: &R, judgement: Judgement<R::Error>) -> ControlFlow<()> {
+        self.settle_by(result, judgement, None)
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn settle_with_backoff<R: Outcome>(
+        &mut self,
+        result: &R,
+        judgement: Judgement<R::Error>,
+        mut backoff: impl FnMut(u32) -> Duration,
+    ) -> ControlFlow<()> {
+        self.settle_by(result, judgement, Some(&mut backoff))
+    }
+
+    #[inline(always)]
+    fn settle_by<R: Outcome>(
+        &mut self,
+        result: &R,
+        judgement: Judgement<R::Error>,
+        own_backoff: OwnBackoff<'_>,
+    ) -> ControlFlow<()> {
+        let Self { running, state } = self;
+        if !matches!(judgement.finding, Finding::Success) {
+            return cold(move || state.failed(running, judgement.finding, judgement.report(result), own_backoff));
+        }
+        if let Some(guarded) = running.guarded.first_mut() {
+            guarded.end(Lesson::SUCCESS);
+            guarded.options.notes.take_committing();
+        }
+        if state.is_open() {
+            state.succeeded(running);
+        }
+        ControlFlow::Break(())
+    }
+
+    #[doc(hidden)]
+    pub fn info(&self) -> RetryInfo {
+        self.state.retry_info()
+    }
+
+    /// Whether `fallback` is due.
+    #[doc(hidden)]
+    #[inline]
+    pub fn gave_up(&self) -> bool {
+        self.state.reason().is_some_and(|reason| reason.is_giving_up())
+    }
+
+    #[doc(hidden)]
+    pub fn was_shut_down(&self) -> bool {
+        self.state.reason() == Some(crate::policy::Reason::Shutdown)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn cold<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+impl<const GUARDED: usize> fmt::Debug for Call<'_, GUARDED> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").field("name", &self.state.site.function.name()).finish_non_exhaustive()
+    }
+}

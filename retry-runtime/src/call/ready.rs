@@ -1,0 +1,123 @@
+//! What can stand between a call and its next attempt.
+
+use std::error::Error;
+use std::time::Duration;
+
+use super::guarded::Obstacle;
+use super::run::AnyRunning;
+use super::state::State;
+use super::wait::{Pause, Purpose};
+use crate::error::{CircuitOpen, LimitExceeded};
+use crate::policy::Reason;
+use crate::time::entropy;
+
+/// A probe in flight, or whoever forced a breaker open, may close it long before its `retry_in`.
+const LOOK_AT_BREAKER_EVERY: Duration = Duration::from_secs(1);
+
+/// The answer of [`Call::ready`](super::Call::ready).
+#[derive(Debug)]
+#[must_use]
+pub enum Ready {
+    /// An attempt has its permits; run it now.
+    Go,
+    /// [`Wait`](super::Call::wait), and ask again.
+    Wait,
+    /// The call has ended.
+    Refused(Refusal),
+}
+
+/// Why a call ended before its next attempt.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The breaker refused it.
+    Open(CircuitOpen),
+    /// The limiter refused it.
+    Limited(LimitExceeded),
+    /// The signal of the option `shutdown` was set.
+    ShutDown,
+}
+
+impl Refusal {
+    /// The guard's own error.
+    #[must_use]
+    pub fn into_error(self) -> Box<dyn Error + Send + Sync> {
+        match self {
+            Self::Open(open) => open.into(),
+            Self::Limited(exceeded) => exceeded.into(),
+            Self::ShutDown => "the program is shutting down".into(),
+        }
+    }
+}
+
+impl State {
+    /// Takes up a call that has waited. `None` leaves it to the guards.
+    #[cold]
+    pub(super) fn go_on(&mut self, running: &mut AnyRunning<'_>) -> Option<Ready> {
+        let history = self.history(0);
+        if !history.is_shut_down && history.pause.is_some() {
+            return Some(Ready::Wait);
+        }
+        match history.refusal.take() {
+            refusal if history.is_shut_down => Some(self.refuse(refusal.unwrap_or(Refusal::ShutDown), running)),
+            Some(refusal @ Refusal::Limited(_)) => Some(self.refuse(refusal, running)),
+            _ => None,
+        }
+    }
+
+    #[cold]
+    pub(super) fn begin_attempt(&mut self) {
+        self.injected = false;
+        let now = self.now();
+        let history = self.history(0);
+        history.attempts = history.attempts.saturating_add(1);
+        history.attempt_start = Some(now);
+    }
+
+    #[cold]
+    pub(super) fn meet(&mut self, obstacle: Obstacle, running: &mut AnyRunning<'_>) -> Ready {
+        let pause = match &obstacle {
+            Obstacle::Refused(Refusal::Open(open)) => self.pause_for_breaker(open, running),
+            _ => None,
+        };
+        let (pause, refusal) = match (obstacle, pause) {
+            (Obstacle::Refused(refusal), None) => return self.refuse(refusal, running),
+            (Obstacle::Refused(refusal), pause) => (pause, Some(refusal)),
+            (Obstacle::NotFree(_), _) => (Some(Pause::in_queue()), None),
+        };
+        self.injected = false;
+        let history = self.history(0);
+        history.pause = pause;
+        history.refusal = refusal;
+        Ready::Wait
+    }
+
+    /// A call that runs for ever waits for the breaker, if it has the time.
+    fn pause_for_breaker(&self, open: &CircuitOpen, running: &AnyRunning<'_>) -> Option<Pause> {
+        let policy = Some(self.policy(running.options())).filter(|policy| policy.is_forever())?;
+        let now = self.now();
+        let limits = self.limits(running, now);
+        let mut wait = open.retry_in().min(LOOK_AT_BREAKER_EVERY);
+        // With an open breaker, nothing can come of waiting for less than its cooldown.
+        let shortest = if limits.breaker_is_open { open.retry_in() } else { wait };
+        if limits.is_nested || shortest > limits.time_left {
+            return None;
+        }
+        if policy.has_jitter() && !limits.breaker_is_open {
+            wait = wait.mul_f64((entropy::seed() % 1_000 + 1) as f64 / 1_000.0);
+        }
+        Some(Pause::new(Purpose::Breaker, now, wait, &limits))
+    }
+
+    fn refuse(&mut self, refusal: Refusal, running: &mut AnyRunning<'_>) -> Ready {
+        let reason = match refusal {
+            _ if self.past().is_some_and(|history| history.is_shut_down) => Reason::Shutdown,
+            Refusal::Open(_) => Reason::Rejected,
+            Refusal::Limited(_) => Reason::Limited,
+            Refusal::ShutDown => Reason::Shutdown,
+        };
+        running.clear();
+        self.end_refused(reason, running.options(), !matches!(refusal, Refusal::ShutDown));
+        Ready::Refused(refusal)
+    }
+}

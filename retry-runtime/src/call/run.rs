@@ -1,0 +1,222 @@
+//! One attempt as it runs: its context, its timeout, and chaos.
+
+use std::error::Error;
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use super::Options;
+use super::guarded::Guarded;
+use crate::context::{self, Heard, Listener};
+use crate::error::{InjectedFault, TimedOut};
+#[cfg(feature = "chaos")]
+use crate::time::timer::{self, Blocker, Timer};
+
+/// What took the place of an attempt's own result. Make the function's error of it, and settle that.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Interruption {
+    /// The timeout cut it off.
+    TimedOut(TimedOut),
+    /// Chaos struck, and its body did not run.
+    Injected(InjectedFault),
+}
+
+impl Interruption {
+    /// The [`TimedOut`], or the error that was injected.
+    #[must_use]
+    pub fn into_error(self) -> Box<dyn Error + Send + Sync> {
+        match self {
+            Self::TimedOut(timed_out) => timed_out.into(),
+            Self::Injected(InjectedFault::Io(error)) => error.into(),
+            Self::Injected(InjectedFault::Http(error)) => error.into(),
+        }
+    }
+}
+
+/// An attempt, from its admission until it is settled. `guarded` holds one [`Guarded`] if the call has options.
+pub(super) struct Running<G: ?Sized> {
+    record: Option<Box<Record>>,
+    pub(super) guarded: G,
+}
+
+pub(super) type AnyRunning<'options> = Running<[Guarded<'options>]>;
+
+/// What has happened to an attempt, if anything has.
+#[derive(Default)]
+struct Record {
+    heard: Heard,
+    #[cfg(feature = "chaos")]
+    latency: std::time::Duration,
+    #[cfg(feature = "chaos")]
+    timer: Option<Timer>,
+    #[cfg(feature = "chaos")]
+    fault: Option<InjectedFault>,
+}
+
+impl<G> Running<G> {
+    #[inline]
+    pub(super) fn new(guarded: G) -> Self {
+        Self { record: None, guarded }
+    }
+}
+
+impl<'options> AnyRunning<'options> {
+    pub(super) fn options(&self) -> Option<&'options Options> {
+        self.guarded.first().map(|guarded| guarded.options)
+    }
+
+    pub(super) fn is_cut_off(&self) -> bool {
+        self.guarded.iter().any(|guarded| guarded.timed_out.is_some())
+    }
+
+    /// Whether it, or a call inside it, has called `committing`.
+    pub(super) fn is_committing(&self) -> bool {
+        self.guarded.iter().any(|guarded| guarded.has_begun_commit) || self.has_heard(|heard| heard.have_begun_commit)
+    }
+
+    pub(super) fn has_heard(&self, news: impl FnOnce(&Heard) -> bool) -> bool {
+        self.record.as_ref().is_some_and(|record| news(&record.heard))
+    }
+
+    /// Gives up its permits, and makes room for the next attempt.
+    pub(super) fn clear(&mut self) {
+        self.record = None;
+        self.guarded.iter_mut().for_each(|guarded| *guarded = Guarded::new(guarded.options));
+    }
+
+    /// Runs the attempt, or one poll of it, in its context.
+    #[inline(always)]
+    fn within<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        let _telling = self.guarded.first_mut().filter(|guarded| guarded.has_to_tell()).map(Guarded::tell);
+        let _listening = Listening { around: Listener::begin(), record: &mut self.record };
+        work()
+    }
+
+    #[inline(always)]
+    pub(super) fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
+        #[cfg(feature = "chaos")]
+        if let Some(record) = &mut self.record {
+            Blocker::default().sleep(record.latency);
+            record.fault.take().map_or(Ok(()), |fault| Err(Interruption::Injected(fault)))?;
+        }
+        Ok(self.within(body))
+    }
+
+    #[inline(always)]
+    pub(super) fn poll<F: Future>(
+        &mut self,
+        mut body: Pin<&mut Option<F>>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<F::Output, Interruption>> {
+        if let (Poll::Ready(()), Some(body)) = (self.poll_faults(cx)?, body.as_mut().as_pin_mut()) {
+            if let Poll::Ready(result) = self.within(|| body.poll(cx)) {
+                return Poll::Ready(Ok(result));
+            }
+        }
+        let timed_out = ready!(self.guarded.first_mut().map_or(Poll::Pending, |guarded| guarded.poll_timeout(cx)));
+        self.drop_body(&mut || body.set(None));
+        Poll::Ready(Err(Interruption::TimedOut(timed_out)))
+    }
+
+    /// In its context, where a call inside can say that it was dropped in the middle of a commit, or in a queue.
+    #[cold]
+    pub(super) fn drop_body(&mut self, drop_body: &mut dyn FnMut()) {
+        self.within(drop_body);
+    }
+
+    /// Says whether any strikes.
+    #[cfg(feature = "chaos")]
+    pub(super) fn draw_faults(&mut self, site: &'static super::site::Site, takes_io: bool, takes_http: bool) -> bool {
+        let drawn = crate::chaos::injections::draw(site.function.name(), takes_io, takes_http);
+        let Some((latency, fault)) = drawn else { return false };
+        let record = self.record.get_or_insert_default();
+        record.latency = latency;
+        record.fault = fault;
+        true
+    }
+
+    #[cfg_attr(not(feature = "chaos"), expect(unused_variables))]
+    #[inline]
+    fn poll_faults(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Interruption>> {
+        #[cfg(feature = "chaos")]
+        if let Some(record) = &mut self.record {
+            if !record.latency.is_zero() {
+                ready!(record.timer.get_or_insert_with(|| timer::sleep(record.latency)).as_mut().poll(cx));
+                record.latency = std::time::Duration::ZERO;
+            }
+            record.fault.take().map_or(Ok(()), |fault| Err(Interruption::Injected(fault)))?;
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+/// A guard, so that a panic leaves no listener behind, and loses no news.
+struct Listening<'a> {
+    around: Listener,
+    record: &'a mut Option<Box<Record>>,
+}
+
+impl Drop for Listening<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(news) = self.around.resume() {
+            keep_and_pass_on(self.record, news);
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn keep_and_pass_on(record: &mut Option<Box<Record>>, news: Box<context::Informed>) {
+    record.get_or_insert_default().heard.add(&news.heard);
+    context::tell(|heard| heard.add(&news.heard));
+}
+
+pin_project_lite::pin_project! {
+    /// The future of [`Call::run`](super::Call::run).
+    #[must_use = "futures do nothing unless they are awaited"]
+    pub struct Run<'call, 'options, F> {
+        #[pin]
+        body: Option<F>,
+        running: &'call mut AnyRunning<'options>,
+        is_suspended: &'call mut bool,
+    }
+
+    impl<F> PinnedDrop for Run<'_, '_, F> {
+        fn drop(this: Pin<&mut Self>) {
+            let mut this = this.project();
+            if **this.is_suspended {
+                this.running.drop_body(&mut || this.body.set(None));
+            }
+        }
+    }
+}
+
+impl<'call, 'options, F> Run<'call, 'options, F> {
+    #[inline(always)]
+    pub(super) fn new(body: F, running: &'call mut AnyRunning<'options>, is_suspended: &'call mut bool) -> Self {
+        Self { body: Some(body), running, is_suspended }
+    }
+}
+
+impl<F: Future> Future for Run<'_, '_, F> {
+    type Output = Result<F::Output, Interruption>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        **this.is_suspended = false;
+        let polled = this.running.poll(this.body, cx);
+        if polled.is_pending() {
+            **this.is_suspended = true;
+        }
+        polled
+    }
+}
+
+impl<F> fmt::Debug for Run<'_, '_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,44 @@
+//! What an attempt tells the calls inside it, and hears from them.
+//!
+//! It is on the thread only while the attempt runs or is being polled. So it follows the attempt from thread to thread,
+//! and no sibling sees it.
+
+mod heard;
+mod told;
+pub(crate) mod watcher;
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+
+pub(crate) use heard::{Heard, Informed, Listener, tell};
+pub(crate) use told::{Gate, Lent, Probing, Telling, Told, deadline, lent, note_committing, told};
+
+struct Context {
+    told: RefCell<Told>,
+    listener: Cell<Listener>,
+    /// A bit for each [`watcher::Watcher`] that the thread is inside.
+    watchers: Cell<u8>,
+}
+
+thread_local! {
+    /// It is empty between attempts. Without a destructor, it also serves a thread that is dropping its locals.
+    static CONTEXT: ManuallyDrop<Context> = const {
+        ManuallyDrop::new(Context {
+            told: RefCell::new(Told::NOTHING),
+            listener: Cell::new(Listener::Nobody),
+            watchers: Cell::new(0),
+        })
+    };
+}
+
+// A `block_on` inside an attempt polls other tasks beneath it; their ids tell them apart.
+#[cfg(feature = "tokio")]
+type TaskId = Option<tokio::task::Id>;
+#[cfg(feature = "tokio")]
+use tokio::task::try_id as task_id;
+#[cfg(not(feature = "tokio"))]
+type TaskId = Option<()>;
+#[cfg(not(feature = "tokio"))]
+fn task_id() -> TaskId {
+    None
+}

@@ -1,0 +1,136 @@
+//! What goes down, from an attempt to the calls inside it.
+
+use std::sync::Arc;
+
+use super::{CONTEXT, TaskId, task_id};
+use crate::time::clock::Deadline;
+
+/// All that the attempts around a call have to tell it.
+#[derive(Clone)]
+pub(crate) struct Told {
+    /// `None` outside any attempt.
+    task: Option<TaskId>,
+    pub(crate) deadline: Option<Deadline>,
+    pub(crate) runs_once: bool,
+    pub(crate) is_committing: bool,
+    /// The innermost. It is apart from the others, so that only nested attempts allocate.
+    permit: Option<Lent>,
+    lists: Option<Arc<Lists>>,
+}
+
+#[derive(Clone, Default)]
+struct Lists {
+    outer_permits: Vec<Lent>,
+    probes: Vec<Probing>,
+}
+
+/// A limiter's address, and the hash of a key.
+pub(crate) type Gate = (usize, Option<u64>);
+
+/// A limiter's permit, which the calls inside its attempt may borrow.
+#[derive(Clone, Copy)]
+pub(crate) struct Lent {
+    pub(crate) gate: Gate,
+    pub(crate) permit: u64,
+    pub(crate) age: u64,
+}
+
+/// Names the half-open circuit that an attempt probes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Probing {
+    pub(crate) breaker: usize,
+    pub(crate) generation: u64,
+}
+
+impl Told {
+    pub(super) const NOTHING: Self =
+        Self { task: None, deadline: None, runs_once: false, is_committing: false, permit: None, lists: None };
+
+    /// For code that is no part of the attempt, but keeps it from ending. It would wait for the permits in vain.
+    pub(super) fn only_permits(&self) -> Self {
+        let lists = self.lists.as_ref().map(|lists| lists.outer_permits.clone());
+        let lists = lists.map(|outer_permits| Arc::new(Lists { outer_permits, ..Lists::default() }));
+        Self { permit: self.permit, lists, ..Self::NOTHING }
+    }
+
+    fn lists(&mut self) -> &mut Lists {
+        Arc::make_mut(self.lists.get_or_insert_default())
+    }
+
+    pub(crate) fn lend(&mut self, permit: Lent) {
+        if let Some(outer) = self.permit.replace(permit) {
+            self.lists().outer_permits.push(outer);
+        }
+    }
+
+    pub(crate) fn add_probe(&mut self, probing: Probing) {
+        self.lists().probes.push(probing);
+    }
+
+    pub(crate) fn is_inside(&self, probing: Probing) -> bool {
+        self.lists.as_ref().is_some_and(|lists| lists.probes.contains(&probing))
+    }
+
+    #[inline]
+    fn is_for_this_task(&self) -> bool {
+        self.task.is_some_and(|task| task == task_id())
+    }
+}
+
+#[inline]
+pub(crate) fn told() -> Told {
+    CONTEXT.with(|context| {
+        let told = context.told.borrow();
+        if told.is_for_this_task() { told.clone() } else { told.only_permits() }
+    })
+}
+
+/// The same as that of [`told`], without a copy of the rest.
+#[inline]
+pub(crate) fn deadline() -> Option<Deadline> {
+    CONTEXT.with(|context| {
+        let told = context.told.borrow();
+        told.deadline.filter(|_| told.is_for_this_task())
+    })
+}
+
+/// The innermost permit of this gate that the thread holds.
+#[inline]
+pub(crate) fn lent(gate: Gate) -> Option<Lent> {
+    CONTEXT.with(|context| {
+        let told = context.told.borrow();
+        let outer = told.lists.iter().flat_map(|lists| lists.outer_permits.iter().rev());
+        told.permit.iter().chain(outer).find(|lent| lent.gate == gate).copied()
+    })
+}
+
+/// Holds until the innermost [`Telling`] ends.
+pub(crate) fn note_committing() {
+    CONTEXT.with(|context| {
+        let mut told = context.told.borrow_mut();
+        told.is_committing |= told.is_for_this_task();
+    });
+}
+
+/// While it lives, the calls on this thread are told something else.
+pub(crate) struct Telling(Told);
+
+impl Telling {
+    #[inline]
+    pub(crate) fn new(told: Told) -> Self {
+        Self(CONTEXT.with(|context| context.told.replace(Told { task: Some(task_id()), ..told })))
+    }
+
+    /// Whether [`note_committing`] has been called since it began.
+    #[inline]
+    pub(crate) fn has_begun_commit(&self) -> bool {
+        CONTEXT.with(|context| context.told.borrow().is_committing) && !self.0.is_committing
+    }
+}
+
+impl Drop for Telling {
+    #[inline]
+    fn drop(&mut self) {
+        CONTEXT.with(|context| std::mem::swap(&mut *context.told.borrow_mut(), &mut self.0));
+    }
+}

@@ -1,0 +1,63 @@
+use super::reading::{Reading, ended_early, is};
+use crate::error::chain::{Link, links};
+use crate::error::http::HttpError;
+use crate::error::text::text_of;
+use crate::error::{Cause, Failure};
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_reqwest {
+    (error = $error:expr) => {{
+        let (error, status) = ($error, $error.status().map(|status| status.as_u16()));
+        $crate::__reading::reqwest(error, status, error.is_timeout(), error.is_connect())
+    }};
+    ($($driver:tt)*) => {{
+        $crate::__needs_hyper!("reqwest");
+        use $crate::__reading;
+        use $($driver)* as __driver;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            let error = __reading::downcast::<__driver::Error>(link)?;
+            $crate::__read_reqwest!(error = error)
+        }
+        read as __reading::Reader
+    }};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_reqwest_middleware {
+    ($($driver:tt)*) => {{
+        $crate::__needs_hyper!("reqwest_middleware");
+        use $crate::__reading;
+        use $($driver)* as __driver;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            // Both variants are transparent.
+            match __reading::downcast(link) {
+                Some(__driver::Error::Reqwest(error)) => __reading::beneath(error, read),
+                Some(__driver::Error::Middleware(error)) => __reading::beneath(error.as_ref(), read),
+                None => {
+                    let error = __reading::field_of(__driver::Error::Reqwest, link)?;
+                    $crate::__read_reqwest!(error = error)
+                }
+            }
+        }
+        read as __reading::Reader
+    }};
+}
+
+/// By their text: `is_dns` is missing from most versions, and the rest are private. A request is "canceled" when it waited
+/// for an HTTP/2 connection that another request failed to make.
+const FAILED_CONNECTS: &[&str] =
+    &["dns error", "request was canceled", "tunnel error: unexpected end of file", "unexpected eof while tunneling"];
+
+pub fn reqwest(error: Link<'_>, status: Option<u16>, is_timeout: bool, is_connect: bool) -> Reading {
+    let has_failed = |link: Link<'_>| FAILED_CONNECTS.iter().any(|text| text_of(link).starts_with(text));
+    match status {
+        // `error_for_status` keeps the status, though not the hint.
+        Some(status) => Some(Failure::http(&HttpError::new(status))),
+        None if is_timeout => is(Cause::Timeout),
+        // `is_connect` is also true of a bad certificate, and `is_decode` of both a truncated body and bad JSON.
+        None => (ended_early(error) || (is_connect && links(Some(error)).any(has_failed)))
+            .then_some(Cause::Connection.into()),
+    }
+}

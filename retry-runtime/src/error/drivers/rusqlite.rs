@@ -1,0 +1,26 @@
+use super::reading::Reading;
+use crate::error::{Code, Failure, codes};
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_rusqlite {
+    ($($driver:tt)*) => {{
+        use $crate::__reading;
+        use $($driver)* as __driver;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            // The inner error is all that shows through an `#[error(transparent)]`.
+            let failure = match __reading::downcast(link) {
+                Some(__driver::Error::SqliteFailure(failure, _)) => failure,
+                _ => __reading::downcast::<__driver::ffi::Error>(link)?,
+            };
+            __reading::sqlite(failure.extended_code)
+        }
+        read as __reading::Reader
+    }};
+}
+
+/// The code is a `NonZero` from rusqlite 0.44 on.
+pub fn sqlite(code: impl Into<i32>) -> Reading {
+    let code = code.into();
+    Some(Failure::from(codes::of_sqlite(code)).with_code(Some(Code::Sqlite(code))))
+}

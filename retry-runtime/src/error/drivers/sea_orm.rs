@@ -1,0 +1,52 @@
+//! sea-orm keeps its drivers' errors out of the chain, in variants that only exist under its features.
+
+use super::reading::{Reading, sqlite};
+use crate::error::chain::Link;
+use crate::error::text::text_of;
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_sea_orm {
+    ($($driver:tt)*) => {{
+        use $crate::__reading;
+        use $($driver)* as __driver;
+        fn read_sqlx() -> __reading::Reader {
+            #[allow(unused_imports)]
+            use __reading::absent::SqlxError;
+            {
+                #[allow(unused_imports)]
+                use __driver::error::*;
+                $crate::__read_sqlx!(error = SqlxError)
+            }
+        }
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            use __driver::{ConnAcquireErr, DbErr, TransactionError};
+            if let Some(TransactionError::Connection(error) | TransactionError::Transaction(error)) =
+                __reading::downcast::<TransactionError<DbErr>>(link)
+            {
+                return __reading::beneath(error, read);
+            }
+            if let Some(ConnAcquireErr::Timeout) = __reading::downcast(link) {
+                return __reading::is(__reading::Cause::Timeout);
+            }
+            #[allow(unused_imports)]
+            use __reading::absent::variants::*;
+            {
+                #[allow(unused_imports)]
+                use __driver::RuntimeErr::*;
+                if let Some(SqlxError(error)) = __reading::owner_of(SqlxError, link) {
+                    return __reading::beneath(error, read_sqlx());
+                }
+                let Some(Rusqlite(error)) = __reading::owner_of(Rusqlite, link) else { return None };
+                __reading::sea_orm_sqlite(error)
+            }
+        }
+        read as __reading::Reader
+    }};
+}
+
+/// sea-orm does not export rusqlite's inner error, which prints as `Error code 5: …`.
+pub fn sea_orm_sqlite(error: Link<'_>) -> Reading {
+    let text = text_of(error.source()?);
+    sqlite(text.strip_prefix("Error code ")?.split_once(':')?.0.parse::<i32>().ok()?)
+}

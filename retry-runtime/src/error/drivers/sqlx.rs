@@ -1,0 +1,74 @@
+use std::io::{self, ErrorKind};
+
+use super::reading::{Reading, ended_early, is, postgres_server, sqlite};
+use crate::error::chain::Link;
+use crate::error::text::text_of;
+use crate::error::{Cause, codes};
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __read_sqlx {
+    (error = $error:ty) => {{
+        use $crate::__reading;
+        fn read(link: __reading::Link<'_>) -> __reading::Reading {
+            type __Error = $error;
+            // The inner error is all that shows through an `#[error(transparent)]`.
+            let error = match __reading::downcast(link) {
+                Some(__Error::Database(error)) => error,
+                Some(__Error::PoolTimedOut) => return __reading::is(__reading::Cause::Timeout),
+                Some(__Error::Io(error)) => return __reading::sqlx_io(error),
+                Some(__Error::Protocol(text)) => return __reading::sqlx_protocol(text),
+                _ => __reading::field_of(__Error::Database, link)?,
+            };
+            __reading::sqlx_database(error, &error.code().unwrap_or_default(), error.message())
+        }
+        read as __reading::Reader
+    }};
+    ($($driver:tt)*) => {{
+        use $($driver)* as __driver;
+        $crate::__read_sqlx!(error = __driver::error::Error)
+    }};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __convert_to_sqlx {
+    ($class:ident, $($driver:tt)*) => {
+        impl $crate::private::Converts<$($driver)*::error::Error> for $class {
+            fn convert(cause: ::std::io::Error) -> $($driver)*::error::Error {
+                $($driver)*::error::Error::Io(cause)
+            }
+        }
+    };
+}
+
+/// Tells the databases apart by the shape of their codes, so that none of sqlx's drivers has to be built.
+pub fn sqlx_database(error: Link<'_>, code: &str, message: &str) -> Reading {
+    if let Some(number) = mysql_number(&text_of(error), code, message) {
+        Some(codes::read_mysql(number))
+    } else if code.len() == 5 {
+        postgres_server(
+            code,
+            text_of(format_args!("{error:?}")).starts_with("PgDatabaseError { severity: Fatal"),
+            message,
+        )
+    } else {
+        code.parse::<i32>().map_or(is(Cause::Permanent), sqlite)
+    }
+}
+
+/// MySQL's errors print as `1205 (HY000): message`, or as `1040: message` before the handshake.
+fn mysql_number(text: &str, sqlstate: &str, message: &str) -> Option<u16> {
+    let prefix = text.strip_suffix(message)?.strip_suffix(": ")?;
+    prefix.strip_suffix(&format!(" ({sqlstate})")).unwrap_or(prefix).parse().ok()
+}
+
+/// A stopped server has no Unix socket.
+pub fn sqlx_io(error: &io::Error) -> Reading {
+    (error.kind() == ErrorKind::NotFound || ended_early(error)).then_some(Cause::Connection.into())
+}
+
+/// sqlx reads a hang-up at the very start of a PostgreSQL connection as a zero byte.
+pub fn sqlx_protocol(text: &str) -> Reading {
+    text.starts_with("unexpected response from SSLRequest: 0x00").then_some(Cause::Connection.into())
+}

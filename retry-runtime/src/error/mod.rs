@@ -1,0 +1,33 @@
+//! What an error means. Each is read once, into a [`Failure`].
+
+#![cfg_attr(not(feature = "std"), allow(dead_code, unreachable_pub, reason = "only `std` has errors to recognize"))]
+
+pub(crate) mod chain;
+#[cfg(feature = "std")]
+mod class_macro;
+#[cfg(feature = "std")]
+pub(crate) mod drivers;
+mod failure;
+pub(crate) mod filter;
+pub(crate) mod report;
+mod source;
+
+pub use failure::{Cause, Failure};
+pub use source::ErrorSource;
+
+with_std! {
+    pub(crate) mod class;
+    pub mod codes;
+    pub mod http;
+    mod own;
+    mod io;
+    pub mod on;
+    mod read;
+    pub(crate) mod text;
+
+    pub use class::ErrorClass;
+    pub(crate) use failure::{Code, Strain};
+    pub(crate) use own::LimitCause;
+    pub use own::{CircuitOpen, InjectedFault, LimitExceeded, TimedOut};
+    pub use read::Reader;
+}

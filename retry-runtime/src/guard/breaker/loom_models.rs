@@ -1,0 +1,147 @@
+//! Every interleaving of a few threads through the real permit, state and circuit.
+
+use std::time::Duration;
+
+use loom::thread::{JoinHandle, spawn};
+
+use super::*;
+use crate::error::CircuitOpen;
+use crate::guard::Outcome::{self, Answered, Failed, Paced};
+
+const COOLDOWN: Duration = Duration::from_secs(3600);
+
+/// Leaked, so that its permits can move to other threads.
+fn breaker(failures: u32) -> &'static KeyedBreaker<'static> {
+    let breaker = Breaker::new("model", BreakerConfig::new().failures(failures).cooldown(COOLDOWN));
+    Box::leak(Box::new(KeyedBreaker::new(Cow::Owned(breaker), None)))
+}
+
+fn admit(breaker: &'static KeyedBreaker<'static>) -> Result<Permit<'static>, CircuitOpen> {
+    let mut permit = Permit::default();
+    breaker.admit(&mut permit).map(|()| permit)
+}
+
+fn spawn_end(mut permit: Permit<'static>, outcome: Outcome) -> JoinHandle<()> {
+    spawn(move || permit.end(outcome))
+}
+
+/// Opened long before the clock's origin, so that its cooldown is over.
+fn cooled_down() -> &'static KeyedBreaker<'static> {
+    let breaker = breaker(1);
+    let permit = admit(breaker).unwrap();
+    breaker.breaker.update(|state, _| state.record(None, &permit, Failed, Moment::LONG_AGO));
+    breaker
+}
+
+#[test]
+fn one_of_three_racers_gets_the_probe_slot() {
+    loom::model(|| {
+        let breaker = cooled_down();
+        let results = [(); 3].map(|()| spawn(move || admit(breaker))).map(|racer| racer.join().unwrap());
+        assert_eq!(results.iter().filter(|result| result.is_ok()).count(), 1);
+    });
+}
+
+#[test]
+fn racing_failures_open_it_once() {
+    loom::model(|| {
+        let breaker = breaker(2);
+        let racers = [(); 3].map(|()| admit(breaker).unwrap()).map(|permit| spawn_end(permit, Failed));
+        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        assert_eq!((breaker.state(), breaker.stats().openings), (BreakerState::Open, 1));
+    });
+}
+
+#[test]
+fn a_racing_success_never_closes_it() {
+    loom::model(|| {
+        let breaker = breaker(1);
+        let mut failing = admit(breaker).unwrap();
+        let racer = spawn(move || admit(breaker).map(|mut permit| permit.end(Answered)));
+        failing.end(Failed);
+        let _ = racer.join().unwrap();
+        assert!(admit(breaker).is_err());
+    });
+}
+
+#[test]
+fn a_dropped_probe_frees_its_slot() {
+    loom::model(|| {
+        let breaker = cooled_down();
+        let probe = admit(breaker).unwrap();
+        let racers = [spawn(move || drop(probe)), spawn(move || drop(admit(breaker)))];
+        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        assert!(admit(breaker).is_ok());
+    });
+}
+
+#[test]
+fn a_good_probe_never_undoes_force_open() {
+    loom::model(|| {
+        let breaker = cooled_down();
+        let racer = spawn_end(admit(breaker).unwrap(), Answered);
+        breaker.breaker.force_open();
+        racer.join().unwrap();
+        assert!(admit(breaker).is_err());
+    });
+}
+
+fn default_breaker(outcomes: &[Outcome]) -> &'static KeyedBreaker<'static> {
+    let breaker = breaker(1);
+    breaker.breaker.configure(BreakerConfig::new().cooldown(COOLDOWN));
+    outcomes.iter().for_each(|outcome| admit(breaker).unwrap().end(*outcome));
+    breaker
+}
+
+#[test]
+fn a_racing_refusal_for_rate_neither_lengthens_nor_ends_a_run() {
+    loom::model(|| {
+        let breaker = default_breaker(&[Failed; 3]);
+        let racers = [Failed, Paced].map(|outcome| spawn_end(admit(breaker).unwrap(), outcome));
+        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        admit(breaker).unwrap().end(Failed);
+        assert_eq!(breaker.state(), BreakerState::Open);
+    });
+}
+
+#[test]
+fn successes_that_race_without_the_lock_all_count_towards_the_end_of_a_flaky_spell() {
+    loom::model(|| {
+        let breaker = default_breaker(&[Failed, Answered, Failed, Answered]);
+        breaker.breaker.update(|state, _| state.add_successes(flakiness::LONG_HEALTH - 2));
+        let racers = [(); 2].map(|()| spawn_end(admit(breaker).unwrap(), Answered));
+        breaker.breaker.update(|_, _| ());
+        racers.into_iter().for_each(|racer| racer.join().unwrap());
+        (0..5).for_each(|_| admit(breaker).unwrap().end(Failed));
+        assert_eq!(breaker.state(), BreakerState::Open);
+    });
+}
+
+#[test]
+fn a_racing_failure_never_undoes_force_closed() {
+    loom::model(|| {
+        let breaker = breaker(1);
+        let racer = spawn(move || admit(breaker).map(|mut permit| permit.end(Failed)));
+        breaker.breaker.force_closed();
+        let _ = racer.join().unwrap();
+        assert!(admit(breaker).is_ok());
+    });
+}
+
+#[test]
+fn a_call_inside_a_probe_is_admitted_while_a_racer_is_not() {
+    use crate::time::nesting::{Frame, Kept, Scope};
+    loom::model(|| {
+        let (breaker, mut kept) = (cooled_down(), Kept::default());
+        let mut probe = admit(breaker).unwrap();
+        // loom's threads share one real thread's locals, so the racer is told that it is outside.
+        let racer =
+            spawn(|| breaker.breaker.update(|state, now| state.admit(None, &mut Permit::default(), |_| false, now)));
+        let scope = Scope::enter(Frame::default(), probe.probing(), &mut kept);
+        admit(breaker).unwrap().end(Failed);
+        drop(scope);
+        assert!(racer.join().unwrap().is_err());
+        probe.end(Answered);
+        assert_eq!(breaker.state(), BreakerState::Closed);
+    });
+}

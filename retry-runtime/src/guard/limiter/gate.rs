@@ -1,0 +1,319 @@
+//! The limit, the pace and the queue of one key.
+//!
+//! Whoever changes a gate also hands out what that has freed, so a newcomer never finds a permit that a waiter could use.
+//! A gate has no timer of its own: when only time holds the queue, its first and its last waiter set theirs. Two, since
+//! the owner of one may have stopped polling it.
+
+use std::collections::HashMap;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::adaptive::{Adaptive, Stamp};
+use super::latency::Latencies;
+use super::pace::Pace;
+use super::queue::{Place, Queue, Request, Waiter};
+use super::{Bounds, Feedback, LimiterConfig};
+use crate::error::LimitCause;
+use crate::time::clock::{Moment, sooner};
+
+pub(super) struct Context<'a> {
+    pub(super) config: &'a LimiterConfig,
+    pub(super) now: Moment,
+    pub(super) wakers: &'a mut Wakers,
+}
+
+/// A waker is someone else's code, so it is neither woken nor dropped until the lock is released.
+#[derive(Default)]
+pub(super) struct Wakers {
+    pub(super) to_wake: Vec<Waker>,
+    to_drop: Option<Waker>,
+}
+
+pub(super) struct Gate {
+    pub(super) in_flight: usize,
+    pub(super) adaptive: Adaptive,
+    pub(super) pace: Pace,
+    pub(super) queue: Queue,
+    latencies: Latencies,
+    /// Those that have left the queue and not yet been polled, by their permit.
+    decided: HashMap<u64, Decision>,
+}
+
+enum Decision {
+    Granted(Request, Grant),
+    Refused(Refusal),
+}
+
+#[derive(Clone, Copy)]
+struct Grant {
+    /// The permit that this one is borrowed from.
+    source: Option<u64>,
+    /// The time for which the rates have charged it.
+    turn: Moment,
+}
+
+/// With the time until it could have started, if that is known.
+pub(super) type Refusal = (LimitCause, Option<Duration>);
+
+#[derive(Clone, Copy)]
+pub(super) enum Answer {
+    Start(Started),
+    Wait(Wait),
+    Refused(Refusal),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Started {
+    pub(super) time: Moment,
+    source: Option<u64>,
+    stamp: Stamp,
+}
+
+/// When a waiter has to ask again, unless it is woken before.
+#[derive(Clone, Copy)]
+pub(crate) struct Wait {
+    pub(crate) now: Moment,
+    pub(crate) until: Option<Moment>,
+    /// It waits for a rate or a pause, and not for an attempt to end.
+    pub(crate) is_for_time: bool,
+}
+
+impl Gate {
+    pub(super) fn new(config: &LimiterConfig) -> Self {
+        Self {
+            in_flight: 0,
+            adaptive: Adaptive::new(config.range()),
+            pace: Pace::new(),
+            queue: Queue::default(),
+            latencies: Latencies::new(),
+            decided: HashMap::new(),
+        }
+    }
+
+    pub(super) fn is_in_use(&self) -> bool {
+        self.in_flight > 0 || !self.queue.is_empty() || !self.decided.is_empty()
+    }
+
+    fn free_permits(&self) -> usize {
+        self.adaptive.limit().saturating_sub(self.in_flight)
+    }
+
+    pub(super) fn start_now(&mut self, request: &Request, cx: &mut Context<'_>) -> Option<Started> {
+        self.hand_out(cx);
+        let has_permit = self.free_permits() > 0 || self.willing_lender(request).is_some();
+        (has_permit && self.pace.opens_at(cx.config) <= cx.now).then(|| {
+            let grant = self.grant(request, cx);
+            self.start(request.cost, grant, cx)
+        })
+    }
+
+    /// For one that cannot start now. `Err` refuses it.
+    pub(super) fn join(&mut self, request: Request, cx: &mut Context<'_>) -> Result<(), Refusal> {
+        // Those ahead of a retry are not counted.
+        let is_last = self.queue.last() < Some(request.place);
+        let (ahead, their_cost) = if is_last { (self.queue.len(), self.queue.cost) } else { (0, 0) };
+        let soonest = self.pace.opens_after(ahead, their_cost, cx.config);
+        if self.gives_up(&request, cx).is_some_and(|time| is_hopeless(time, soonest, cx)) {
+            return Err(too_late(&request, soonest, cx));
+        }
+        if self.queue.len() >= cx.config.max_queue {
+            return Err((LimitCause::FullQueue, time_until(soonest, cx)));
+        }
+        self.enqueue(request, cx);
+        Ok(())
+    }
+
+    fn enqueue(&mut self, request: Request, cx: &Context<'_>) {
+        self.queue.insert(Waiter { request, gives_up: self.gives_up(&request, cx), waker: None, alarm: None });
+    }
+
+    /// Takes `waker` if the answer is to wait. `lender` is the permit around the waiter now.
+    pub(super) fn poll(
+        &mut self,
+        place: Place,
+        lender: Option<u64>,
+        waker: &mut Option<Waker>,
+        cx: &mut Context<'_>,
+    ) -> Answer {
+        cx.wakers.to_drop = self.queue.get_mut(place).and_then(|waiter| waiter.waker.take());
+        self.hand_out(cx);
+        while let Some(decision) = self.take_decision(place) {
+            let (request, grant) = match decision {
+                Decision::Refused(refusal) => return Answer::Refused(refusal),
+                Decision::Granted(request, grant) => (request, grant),
+            };
+            if self.has_time(&request, cx) && self.pace.still_allows(grant.turn, cx.config, cx.now) {
+                return Answer::Start(self.start(request.cost, grant, cx));
+            }
+            // Things have changed while it was waking up, so it is judged anew, at its old place.
+            self.enqueue(Request { lender, ..request }, cx);
+            self.take_back_unused(place.permit, grant.source, cx);
+        }
+        let opening = self.timekeepers(cx).filter(|(_, keepers)| keepers.contains(&place)).map(|(time, _)| time);
+        let Some(waiter) = self.queue.get_mut(place) else { return Answer::Refused((LimitCause::FullQueue, None)) };
+        let until = sooner(opening, waiter.gives_up);
+        (waiter.waker, waiter.alarm) = (waker.take(), until);
+        opening.inspect(|opening| self.pace.wait_until(*opening));
+        Answer::Wait(Wait { now: cx.now, until, is_for_time: opening.is_some() })
+    }
+
+    /// For a waiter that was dropped or shut down. A permit that it was just granted passes on.
+    pub(super) fn leave(&mut self, place: Place, cx: &mut Context<'_>) {
+        cx.wakers.to_drop = self.queue.remove(place).and_then(|waiter| waiter.waker);
+        match self.take_decision(place) {
+            Some(Decision::Granted(_, grant)) => self.take_back_unused(place.permit, grant.source, cx),
+            _ => self.hand_out(cx),
+        }
+    }
+
+    pub(super) fn end(
+        &mut self,
+        permit: u64,
+        started: Started,
+        feedback: Feedback,
+        bounds: &Bounds,
+        cx: &mut Context<'_>,
+    ) {
+        let took = cx.now.since(started.time);
+        match feedback {
+            Feedback::Unused => return self.take_back_unused(permit, started.source, cx),
+            Feedback::Succeeded => self.latencies.add(bounds, took, cx.now),
+            // Without these, a service that has slowed down would never be seen to: all would be admitted too late.
+            Feedback::TimedOut | Feedback::CutShort => self.latencies.add(bounds, took * 2, cx.now),
+            _ => {}
+        }
+        self.adaptive.record(started.stamp, feedback, took, bounds.timeout);
+        self.take_back(permit, started.source, cx);
+    }
+
+    pub(super) fn configure(&mut self, old: &LimiterConfig, cx: &mut Context<'_>) {
+        self.adaptive.configure(cx.config.range());
+        self.pace.configure(old, cx.config, cx.now);
+        if old.queue_timeout != cx.config.queue_timeout {
+            for place in self.queue.places() {
+                let Some(mut waiter) = self.queue.remove(place) else { continue };
+                waiter.gives_up = self.gives_up(&waiter.request, cx);
+                cx.wakers.to_wake.extend(waiter.waker.take());
+                self.queue.insert(waiter);
+            }
+        }
+        self.hand_out(cx);
+    }
+
+    /// Grants what can start, refuses what cannot in time, and sees to it that someone will ask again.
+    #[inline]
+    pub(super) fn hand_out(&mut self, cx: &mut Context<'_>) {
+        if !self.queue.is_empty() || self.pace.unspread_pause.is_some() {
+            self.hand_out_to_waiters(cx);
+        }
+    }
+
+    #[inline(never)]
+    fn hand_out_to_waiters(&mut self, cx: &mut Context<'_>) {
+        self.pace.spread(self.queue.len(), self.free_permits(), cx.config, cx.now);
+        while let Some(place) = self.next_with_permit().filter(|_| self.pace.opens_at(cx.config) <= cx.now) {
+            self.decide(place, cx, |gate, request, cx| match gate.has_time(&request, cx) {
+                true => Decision::Granted(request, gate.grant(&request, cx)),
+                false => Decision::Refused((LimitCause::Deadline, None)),
+            });
+        }
+        let soonest = self.pace.opens_at(cx.config);
+        while let Some((_, place)) = self.queue.least_patient().filter(|(time, _)| is_hopeless(*time, soonest, cx)) {
+            self.decide(place, cx, |_, request, cx| Decision::Refused(too_late(&request, soonest, cx)));
+        }
+        let Some((opening, keepers)) = self.timekeepers(cx) else { return };
+        self.pace.wait_until(opening);
+        for place in keepers {
+            let late = self.queue.get_mut(place).filter(|keeper| keeper.alarm.is_none_or(|alarm| alarm > opening));
+            cx.wakers.to_wake.extend(late.and_then(|keeper| keeper.waker.take()));
+        }
+    }
+
+    fn decide(
+        &mut self,
+        place: Place,
+        cx: &mut Context<'_>,
+        decide: impl FnOnce(&mut Self, Request, &Context<'_>) -> Decision,
+    ) {
+        let Some(Waiter { request, waker, .. }) = self.queue.remove(place) else { return };
+        let decision = decide(self, request, cx);
+        self.decided.insert(place.permit, decision);
+        cx.wakers.to_wake.extend(waker);
+    }
+
+    fn take_decision(&mut self, place: Place) -> Option<Decision> {
+        let decision = self.decided.remove(&place.permit)?;
+        // A whole queue may have been refused at once.
+        if self.decided.is_empty() && self.decided.capacity() > 8 {
+            self.decided = HashMap::new();
+        }
+        Some(decision)
+    }
+
+    pub(super) fn next_with_permit(&self) -> Option<Place> {
+        self.queue.next(self.free_permits() > 0)
+    }
+
+    /// If only time holds the queue: until when, and who sets a timer for that.
+    fn timekeepers(&self, cx: &Context<'_>) -> Option<(Moment, [Place; 2])> {
+        let keepers = [self.next_with_permit()?, self.queue.last()?];
+        Some((self.pace.opens_at(cx.config), keepers))
+    }
+
+    fn willing_lender(&self, request: &Request) -> Option<u64> {
+        request.lender.filter(|lender| self.queue.can_lend(*lender))
+    }
+
+    fn grant(&mut self, request: &Request, cx: &Context<'_>) -> Grant {
+        let source = self.willing_lender(request);
+        match source {
+            Some(lender) => self.queue.lend(lender),
+            None => self.in_flight += 1,
+        }
+        Grant { source, turn: self.pace.charge(request.place.permit, request.cost, cx.config, cx.now) }
+    }
+
+    fn start(&mut self, cost: u64, Grant { source, turn }: Grant, cx: &Context<'_>) -> Started {
+        self.pace.start(turn, cost, cx.config, cx.now);
+        Started { time: cx.now, source, stamp: self.adaptive.start(self.in_flight) }
+    }
+
+    fn take_back_unused(&mut self, permit: u64, source: Option<u64>, cx: &mut Context<'_>) {
+        self.pace.refund(permit);
+        self.take_back(permit, source, cx);
+    }
+
+    fn take_back(&mut self, permit: u64, source: Option<u64>, cx: &mut Context<'_>) {
+        self.in_flight -= usize::from(self.queue.give_back(permit, source));
+        self.hand_out(cx);
+    }
+
+    /// The last moment at which an attempt could be expected to finish before its deadline.
+    fn last_start(&self, Request { bounds, .. }: &Request, cx: &Context<'_>) -> Option<Moment> {
+        bounds.deadline.map(|deadline| deadline.end.minus(self.latencies.needed(bounds, deadline.length(), cx.now)))
+    }
+
+    fn has_time(&self, request: &Request, cx: &Context<'_>) -> bool {
+        self.last_start(request, cx).is_none_or(|last| cx.now < last)
+    }
+
+    fn gives_up(&self, request: &Request, cx: &Context<'_>) -> Option<Moment> {
+        let by_queue_timeout = cx.config.queue_timeout.map(|longest| request.since.plus(longest));
+        sooner(by_queue_timeout, self.last_start(request, cx))
+    }
+}
+
+fn is_hopeless(gives_up: Moment, soonest_start: Moment, cx: &Context<'_>) -> bool {
+    gives_up <= cx.now || gives_up < soonest_start
+}
+
+fn too_late(request: &Request, soonest_start: Moment, cx: &Context<'_>) -> Refusal {
+    let has_run_out = |longest| is_hopeless(request.since.plus(longest), soonest_start, cx);
+    let cause =
+        if cx.config.queue_timeout.is_some_and(has_run_out) { LimitCause::QueueTimeout } else { LimitCause::Deadline };
+    (cause, time_until(soonest_start, cx))
+}
+
+fn time_until(soonest_start: Moment, cx: &Context<'_>) -> Option<Duration> {
+    (soonest_start > cx.now).then(|| soonest_start.since(cx.now))
+}

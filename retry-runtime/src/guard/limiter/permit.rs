@@ -1,0 +1,196 @@
+//! The one way in for an attempt, and the one way out.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::gate::{Answer, Context, Gate, Refusal, Started, Wait};
+use super::queue::{Place, Request};
+use super::{Feedback, Limiter};
+use crate::context::{self, Lent, watcher};
+use crate::error::{LimitCause, LimitExceeded};
+use crate::guard::Key;
+use crate::time::clock::{Deadline, Moment};
+
+/// A limiter as one call meets it.
+pub(crate) struct KeyedLimiter {
+    limiter: Cow<'static, Limiter>,
+    pub(crate) key: Option<Key>,
+    pub(crate) cost: u64,
+    /// The call's place in the queue, from its first attempt on; 0 before.
+    age: AtomicU64,
+    pub(crate) is_logged: bool,
+}
+
+/// The time that an attempt has, and the address that stands for its function.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Bounds {
+    pub(crate) deadline: Option<Deadline>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) function: usize,
+}
+
+/// A place in the queue, and then the right to run one attempt. Dropping it gives up either.
+pub(crate) struct Permit<'a> {
+    issuer: &'a KeyedLimiter,
+    number: u64,
+    bounds: Bounds,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Waiting { since: Moment },
+    Running(Started),
+    Ended,
+}
+
+impl KeyedLimiter {
+    #[inline]
+    pub(crate) fn new(limiter: Cow<'static, Limiter>) -> Self {
+        Self { limiter, key: None, cost: 1, age: AtomicU64::new(0), is_logged: true }
+    }
+
+    pub(crate) fn name(&self) -> &Arc<str> {
+        &self.limiter.0.name
+    }
+
+    /// A permit that has yet to [`ask`](Permit::ask). It is filled in where it stays, which is cheaper than moving one.
+    #[inline]
+    pub(crate) fn permit(&self, bounds: Bounds) -> Permit<'_> {
+        Permit { issuer: self, number: 0, bounds, stage: Stage::Ended }
+    }
+
+    fn refusal(&self, (cause, retry_in): Refusal) -> LimitExceeded {
+        LimitExceeded::new(self.name().clone(), cause, retry_in)
+    }
+
+    fn place(&self, permit: u64) -> Place {
+        Place { age: self.age.load(Relaxed), permit }
+    }
+
+    fn gate(&self) -> context::Gate {
+        (Arc::as_ptr(&self.limiter.0).addr(), self.key.map(Key::hash_value))
+    }
+}
+
+impl Permit<'_> {
+    /// After `Ok` it can be used, unless it [`is_waiting`](Self::is_waiting).
+    #[inline]
+    pub(crate) fn ask(&mut self) -> Result<(), LimitExceeded> {
+        let join = |gate: &mut Gate, request, cx: &mut Context<'_>| {
+            // The call that it watches may hold the permit that it would wait for.
+            if watcher::is_inside_any() && gate.adaptive.limit() != usize::MAX {
+                return Err((LimitCause::Watching, None));
+            }
+            gate.join(request, cx).map(|()| true)
+        };
+        self.ask_and_else(join).map_err(|refusal| self.issuer.refusal(refusal))
+    }
+
+    /// Says whether it can be used now. It neither waits nor counts as refused.
+    pub(crate) fn ask_if_free(&mut self) -> bool {
+        self.ask_and_else(|_, _, _| Ok(false)).is_ok() && matches!(self.stage, Stage::Running(_))
+    }
+
+    /// `join` says whether it has put the request in the queue.
+    #[inline]
+    fn ask_and_else(
+        &mut self,
+        join: impl FnOnce(&mut Gate, Request, &mut Context<'_>) -> Result<bool, Refusal>,
+    ) -> Result<(), Refusal> {
+        let (issuer, around) = (self.issuer, context::lent(self.issuer.gate()));
+        issuer.limiter.update(issuer.is_logged, Moment::LONG_AGO, |state, effects| {
+            state.permits += 1;
+            self.number = state.permits;
+            if issuer.age.load(Relaxed) == 0 {
+                issuer.age.store(around.map_or(self.number, |held| held.age), Relaxed);
+            }
+            let deadline = self.bounds.deadline.map(|deadline| deadline.later_by(state.lead));
+            let request = Request {
+                place: issuer.place(self.number),
+                cost: issuer.cost,
+                lender: around.map(|held| held.permit),
+                since: state.now,
+                bounds: Bounds { deadline, ..self.bounds },
+            };
+            state.gate(issuer.key, &mut effects.wakers, |gate, cx| {
+                if let Some(started) = gate.start_now(&request, cx) {
+                    (self.stage, effects.waited) = (Stage::Running(started), Some(Duration::ZERO));
+                } else if join(gate, request, cx).inspect_err(|_| effects.refused = true)? {
+                    self.stage = Stage::Waiting { since: cx.now };
+                }
+                Ok(())
+            })
+        })
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        matches!(self.stage, Stage::Waiting { .. })
+    }
+
+    /// `Ok(None)` once the attempt may start. `reached` is the end of the last [`Wait`] that was waited out.
+    pub(crate) fn poll(&mut self, waker: &Waker, reached: Moment) -> Result<Option<Wait>, LimitExceeded> {
+        let (Stage::Waiting { since }, issuer) = (self.stage, self.issuer) else { return Ok(None) };
+        let (place, mut waker) = (issuer.place(self.number), Some(waker.clone()));
+        let lender = context::lent(issuer.gate()).map(|held| held.permit);
+        let answer = issuer.limiter.update(issuer.is_logged, reached, |state, effects| {
+            let answer =
+                state.gate(issuer.key, &mut effects.wakers, |gate, cx| gate.poll(place, lender, &mut waker, cx));
+            match answer {
+                Answer::Start(started) => {
+                    let waited = started.time.since(since);
+                    state.totals.waited = state.totals.waited.saturating_add(waited);
+                    (self.stage, effects.waited) = (Stage::Running(started), Some(waited));
+                }
+                Answer::Refused(_) => (self.stage, effects.refused) = (Stage::Ended, true),
+                Answer::Wait(_) => {}
+            }
+            answer
+        });
+        match answer {
+            Answer::Start(_) => Ok(None),
+            Answer::Wait(wait) => Ok(Some(wait)),
+            Answer::Refused(refusal) => Err(issuer.refusal(refusal)),
+        }
+    }
+
+    /// What a waiter returns that is told to shut down.
+    pub(crate) fn interruption(&self) -> LimitExceeded {
+        self.issuer.refusal((LimitCause::Shutdown, None))
+    }
+
+    /// What the calls inside its attempt may borrow.
+    pub(crate) fn lent(&self) -> Lent {
+        Lent { gate: self.issuer.gate(), permit: self.number, age: self.issuer.age.load(Relaxed) }
+    }
+
+    /// The pause begins before the permit passes on, so that no waiter slips through.
+    pub(crate) fn end(&mut self, feedback: Feedback, pause: Option<Duration>) {
+        let (issuer, stage) = (self.issuer, std::mem::replace(&mut self.stage, Stage::Ended));
+        if matches!(stage, Stage::Ended) {
+            return;
+        }
+        issuer.limiter.update(issuer.is_logged, Moment::LONG_AGO, |state, effects| {
+            state.gate(issuer.key, &mut effects.wakers, |gate, cx| match stage {
+                Stage::Running(started) => {
+                    effects.pause = pause.filter(|pause| gate.pace.pause(*pause, cx.now));
+                    gate.end(self.number, started, feedback, &self.bounds, cx);
+                }
+                _ => gate.leave(issuer.place(self.number), cx),
+            });
+        });
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        if !matches!(self.stage, Stage::Ended) {
+            context::tell(|heard| if self.is_waiting() { heard.were_queued = true } else { heard.were_running = true });
+            self.end(Feedback::Nothing, None);
+        }
+    }
+}

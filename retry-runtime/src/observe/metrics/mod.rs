@@ -1,0 +1,105 @@
+//! Turns news into metrics.
+
+mod guards;
+
+use std::sync::Arc;
+
+use ::metrics::{SharedString, Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+
+pub(crate) use guards::record_breaker;
+
+use crate::context::watcher::Watcher;
+use crate::error::text::{escaped, is_control};
+use crate::observe::{ErrorInfo, Event, News, Reason};
+
+const CALLS: &str = "retry_calls_total";
+const ATTEMPTS: &str = "retry_attempts_total";
+const RETRIES: &str = "retry_retries_total";
+const CALL_DURATION: &str = "retry_call_duration_seconds";
+const WAIT_DURATION: &str = "retry_wait_duration_seconds";
+const FAILURES: &str = "retry_consecutive_failures";
+const BREAKER_TRANSITIONS: &str = "retry_breaker_transitions_total";
+const BUDGET_REQUESTS: &str = "retry_budget_requests_total";
+const HEDGES: &str = "retry_hedges_total";
+const LIMITER_PAUSES: &str = "retry_limiter_pauses_total";
+
+pub(crate) fn describe() {
+    describe_counter!(CALLS, "Calls that ended");
+    describe_counter!(ATTEMPTS, "Attempts made by the calls that ended");
+    describe_counter!(RETRIES, "Retries that were scheduled");
+    describe_histogram!(CALL_DURATION, Unit::Seconds, "Duration of calls that made an attempt, waits included");
+    describe_histogram!(WAIT_DURATION, Unit::Seconds, "Waits between attempts");
+    describe_gauge!(FAILURES, "Failed and refused attempts since the service last answered");
+    describe_counter!(BREAKER_TRANSITIONS, "Changes of the breaker or its keys, by the new state");
+    describe_counter!(BUDGET_REQUESTS, "Retries that the budget granted or refused");
+    describe_counter!(HEDGES, "Hedges that were due, by what came of them");
+    describe_counter!(LIMITER_PAUSES, "Pauses of the limiter or its keys");
+    guards::describe();
+}
+
+pub(super) fn record(news: &News<'_>, event: Option<&Event>) {
+    if let Some(event) = event {
+        Watcher::Recorder.run(|| count(event));
+    }
+    match *news {
+        News::Retry { subject, .. } | News::End(subject, _) => subject.breaker.into_iter().for_each(record_breaker),
+        News::Breaker { breaker, .. } => record_breaker(breaker),
+        News::BreakerDropped { name, id, is_named } => guards::forget_breaker(name, id, is_named),
+        News::Queue(limiter, ref news) => guards::record_limiter(limiter, news),
+        _ => {}
+    }
+}
+
+fn count(event: &Event) {
+    let error_type = |error: &Option<ErrorInfo>| error.as_ref().map_or("none", |error| error.type_name);
+    match *event {
+        Event::Retry { name, wait, ref error, .. } => {
+            counter!(RETRIES, "function" => label(name), "error_type" => error_type(error)).increment(1);
+            histogram!(WAIT_DURATION, "function" => label(name)).record(wait);
+            note_streak(name, error.is_some());
+        }
+        Event::End { name, reason, attempts, elapsed, ref error, .. } => {
+            let outcome = if reason == Reason::Success { "success" } else { "failure" };
+            let retried = if attempts > 1 { "true" } else { "false" };
+            let labels = [("function", name), ("outcome", outcome), ("retried", retried)]
+                .map(|(key, value)| (key, label(value)));
+            let details = [("reason", reason.as_str()), ("error_type", error_type(error))]
+                .map(|(key, value)| (key, label(value)));
+            counter!(CALLS, &[&labels[..], &details[..]].concat()).increment(1);
+            counter!(ATTEMPTS, "function" => label(name)).increment(attempts.into());
+            if attempts > 0 {
+                histogram!(CALL_DURATION, &labels).record(elapsed);
+            }
+            match reason {
+                Reason::Cancelled | Reason::Panicked | Reason::Shutdown | Reason::Limited => {}
+                Reason::Permanent => note_streak(name, false),
+                _ => note_streak(name, error.is_some() || reason == Reason::Rejected),
+            }
+        }
+        Event::Hedge { name, outcome, .. } => {
+            counter!(HEDGES, "function" => label(name), "outcome" => outcome.as_str()).increment(1);
+        }
+        Event::Breaker { ref name, to, .. } => {
+            counter!(BREAKER_TRANSITIONS, "breaker" => shared_label(name), "state" => to.as_str()).increment(1);
+        }
+        Event::Budget { ref name, granted } => {
+            let outcome = if granted { "granted" } else { "refused" };
+            counter!(BUDGET_REQUESTS, "budget" => shared_label(name), "outcome" => outcome).increment(1);
+        }
+        Event::Limiter { ref name, .. } => counter!(LIMITER_PAUSES, "limiter" => shared_label(name)).increment(1),
+    }
+}
+
+fn note_streak(function: &'static str, failed: bool) {
+    let streak = gauge!(FAILURES, "function" => label(function));
+    if failed { streak.increment(1) } else { streak.set(0) }
+}
+
+/// Not every exporter escapes a line break.
+fn label(name: &'static str) -> SharedString {
+    escaped(name).into()
+}
+
+fn shared_label(name: &Arc<str>) -> SharedString {
+    if name.contains(is_control) { escaped(name).into_owned().into() } else { name.clone().into() }
+}

@@ -1,0 +1,74 @@
+use core::time::Duration;
+
+use super::Schedule;
+use super::{Policy, Reason, Verdict};
+
+/// What bounds a retry, apart from the policy.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Limits {
+    pub(crate) time_left: Duration,
+    /// The attempt may have committed.
+    pub(crate) is_in_doubt: bool,
+    pub(crate) was_last: bool,
+    /// Retrying is another layer's job.
+    pub(crate) is_nested: bool,
+    pub(crate) breaker_is_open: bool,
+    /// A limiter spreads the calls that come back after a hint, and one that came late would lose its turn.
+    pub(crate) is_paced: bool,
+    /// The option `long_hint`, if it is written.
+    pub(crate) clamps_long_hint: Option<bool>,
+    /// How long the attempt ran, unless it ended in a timeout.
+    pub(crate) ran_for: Option<Duration>,
+    /// They count towards `max`, but lengthen no wait.
+    pub(crate) hedges: u32,
+}
+
+impl Limits {
+    /// What rules out another attempt, however soon it came. A hedge asks this too.
+    pub(crate) fn reason_to_stop(&self, policy: &Policy, schedule: Option<&Schedule>) -> Result<(), Reason> {
+        let used = schedule.map_or(0, |schedule| schedule.retries).saturating_add(self.hedges);
+        stop_if(self.is_in_doubt, Reason::InDoubt)?;
+        stop_if(self.was_last || used >= policy.max && !policy.is_forever(), Reason::Exhausted)?;
+        stop_if(self.is_nested, Reason::Nested)?;
+        stop_if(self.breaker_is_open && !policy.is_forever(), Reason::BreakerOpen)
+    }
+}
+
+fn stop_if(condition: bool, reason: Reason) -> Result<(), Reason> {
+    if condition { Err(reason) } else { Ok(()) }
+}
+
+/// The function's own waits, by the number of the retry.
+pub(crate) type OwnBackoff<'a> = Option<&'a mut dyn FnMut(u32) -> Duration>;
+
+/// The wait before the next attempt, or the first reason for there to be none.
+///
+/// `schedule` is all that a call remembers. It starts as `None`, and `seed` is only asked for once a wait is drawn.
+pub(crate) fn decide(
+    schedule: &mut Option<Schedule>,
+    policy: &Policy,
+    verdict: Verdict,
+    limits: Limits,
+    own_backoff: OwnBackoff<'_>,
+    seed: impl FnOnce() -> u64,
+) -> Result<Duration, Reason> {
+    let (is_forever, longest_hint) = (policy.is_forever(), policy.longest_hint());
+    let hint = verdict
+        .hint()
+        .map(|hint| if limits.clamps_long_hint.unwrap_or(is_forever) { hint.min(longest_hint) } else { hint });
+    if policy.starts_over_after(limits.ran_for) {
+        schedule.iter_mut().for_each(Schedule::start_over);
+    }
+
+    stop_if(!verdict.retries(), Reason::Permanent)?;
+    limits.reason_to_stop(policy, schedule.as_ref())?;
+    stop_if(hint > Some(longest_hint), Reason::HintTooLong)?;
+
+    let schedule = schedule.get_or_insert_with(|| Schedule::new(seed()));
+    let own_wait = own_backoff.and_then(|backoff| schedule.own_wait(policy, backoff));
+    let shortest = schedule.next(&policy.for_next_wait(own_wait)).max(hint.unwrap_or_default());
+    stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;
+
+    let (room, hint) = (limits.time_left - shortest, hint.filter(|_| !limits.is_paced));
+    Ok(shortest + hint.map_or(Duration::ZERO, |hint| schedule.hint_jitter(policy, hint, shortest, room)))
+}

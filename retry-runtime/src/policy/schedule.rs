@@ -1,0 +1,101 @@
+//! All of the wait arithmetic, in nanoseconds.
+
+use core::time::Duration;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::{Backoff, Jitter, MILLION, Policy, nanos};
+
+/// What one call remembers between waits. The policy comes with each question, as an override may change it mid-call.
+#[derive(Clone, Debug)]
+pub(crate) struct Schedule {
+    pub(crate) retries: u32,
+    previous: u64,
+    own_wait: Option<Duration>,
+    random: Xoshiro256PlusPlus,
+}
+
+impl Schedule {
+    pub(crate) fn new(seed: u64) -> Self {
+        Self { retries: 0, previous: 0, own_wait: None, random: Xoshiro256PlusPlus::seed_from_u64(seed) }
+    }
+
+    pub(crate) fn start_over(&mut self) {
+        (self.retries, self.previous) = (0, 0);
+    }
+
+    /// An override may allow more retries than the closure was written for. Its last wait then repeats.
+    pub(crate) fn own_wait(&mut self, policy: &Policy, backoff: &mut dyn FnMut(u32) -> Duration) -> Option<Duration> {
+        if self.retries < policy.own_waits {
+            self.own_wait = Some(backoff(self.retries));
+        }
+        self.own_wait.filter(|_| policy.own_waits > 0)
+    }
+
+    pub(crate) fn next(&mut self, policy: &Policy) -> Duration {
+        let cap = policy.cap_nanos();
+        let plain = grown(policy, self.retries).min(cap);
+        let (low, high) = match policy.jitter.unwrap_or_default() {
+            Jitter::None => (plain, plain),
+            Jitter::Full => (0, plain),
+            Jitter::Equal => (plain.div_ceil(2), plain),
+            Jitter::Decorrelated => (policy.base, 3 * self.previous.max(policy.base)),
+            Jitter::Spread(below, above) => spread(plain, below, above, cap),
+        };
+        self.retries = self.retries.saturating_add(1);
+        self.previous = self.random.random_range(low..=high.max(low)).min(cap);
+        Duration::from_nanos(self.previous)
+    }
+
+    /// What to add to `wait` so that callers that got the same hint still come back apart: up to a tenth of the hint.
+    /// `max_hint` may narrow that to a hundredth, and `room` to nothing.
+    pub(crate) fn hint_jitter(&mut self, policy: &Policy, hint: Duration, wait: Duration, room: Duration) -> Duration {
+        if !policy.has_jitter() {
+            return Duration::ZERO;
+        }
+        let most = nanos(policy.longest_hint().saturating_sub(wait).max(hint / 100).min(room));
+        // A draw that is too long wraps around, since cutting it off would pile the callers up on the limit.
+        Duration::from_nanos(self.random.random_range(0..=nanos(hint) / 10) % (most + 1))
+    }
+}
+
+/// The wait before retry `n`, counted from 0, without cap or jitter.
+fn grown(policy: &Policy, n: u32) -> u64 {
+    let whole_factor = policy.factor as u64;
+    let multiple = match policy.backoff {
+        Backoff::Constant => 1,
+        Backoff::Linear => u64::from(n) + 1,
+        Backoff::Fibonacci => fibonacci(n),
+        Backoff::Exponential if whole_factor as f64 == policy.factor => whole_factor.saturating_pow(n),
+        // The cast saturates, and turns the NaN of 0 × ∞ into 0.
+        Backoff::Exponential => return (policy.base as f64 * power(policy.factor, n) + 0.5) as u64,
+    };
+    policy.base.saturating_mul(multiple)
+}
+
+fn fibonacci(n: u32) -> u64 {
+    // It has saturated by the 100th term.
+    (0..n.min(100)).fold((1_u64, 1_u64), |(this, next), _| (next, this.saturating_add(next))).0
+}
+
+/// `core` has no `powi`.
+fn power(mut square: f64, mut exponent: u32) -> f64 {
+    let mut product = 1.0;
+    while exponent > 0 {
+        if exponent % 2 == 1 {
+            product *= square;
+        }
+        square *= square;
+        exponent /= 2;
+    }
+    product
+}
+
+fn spread(plain: u64, below: u32, above: u32, cap: u64) -> (u64, u64) {
+    let scale = |value: u64, by: u64, over: u64| (u128::from(value) * u128::from(by) / u128::from(over)) as u64;
+    let low = plain - scale(plain, below.into(), MILLION.into());
+    let high = plain + scale(plain, above.into(), MILLION.into());
+    // Cutting the range off at the cap would pile the callers up on it.
+    if high > cap { (scale(low, cap, high), cap) } else { (low, high) }
+}

@@ -1,0 +1,48 @@
+//! Calls the user's closures. Passing through these signatures is what spares them type annotations.
+
+use crate::call::Judgement;
+use crate::call::retry_info::RetryInfo;
+use crate::policy::Verdict;
+
+#[inline(always)]
+pub fn run<R>(attempt: impl FnOnce() -> R) -> R {
+    attempt()
+}
+
+/// Stands in code that never runs, to give an expression its type.
+pub fn never<R>() -> R {
+    unreachable!("generated code only mentions this where it cannot get")
+}
+
+#[inline(always)]
+pub fn until<T, E>(value: &T, is_wanted: impl FnOnce(&T) -> bool) -> Judgement<E> {
+    if is_wanted(value) { Judgement::SUCCESS } else { Judgement::NOT_YET }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`retry_ok` must give a `bool` or a `Verdict`, not `{Self}`",
+    label = "expected `bool` or `Verdict`"
+)]
+pub trait AnswerForValue: Into<Verdict> {}
+
+#[diagnostic::do_not_recommend]
+impl AnswerForValue for bool {}
+#[diagnostic::do_not_recommend]
+impl AnswerForValue for Verdict {}
+
+/// `None` if the value is accepted.
+#[inline(always)]
+pub fn retry_ok<'a, T, E, A: AnswerForValue>(value: &'a T, judge: impl FnOnce(&'a T) -> A) -> Option<Judgement<E>> {
+    let verdict: Verdict = judge(value).into();
+    verdict.retries().then(|| Judgement::failure(None).when(verdict))
+}
+
+#[inline]
+pub fn on_retry<'a, E>(error: &'a E, info: &RetryInfo, hook: impl FnOnce(&'a E, &RetryInfo)) {
+    hook(error, info);
+}
+
+#[inline]
+pub fn fallback<R, E>(error: E, fallback: impl FnOnce(E) -> R) -> R {
+    fallback(error)
+}

@@ -1,0 +1,102 @@
+//! The rungs of `matching` that need `std`: classes, io kinds and our timeout.
+
+use std::io;
+
+use super::chain_ladder::{Opaque, Reaches};
+use super::ladder::{Rung1, Rung2, Rung3, Rung5, Rung8};
+use super::matching::{Cut, Name, Trial, found};
+use crate::call::outcome::NoValue;
+use crate::error::TimedOut;
+use crate::error::chain::{Link, downcast};
+use crate::error::filter::Match;
+use crate::error::on::TimeoutError;
+use crate::error::{ErrorClass, class};
+
+type NoChain = (Opaque, Opaque);
+
+impl Cut for Option<TimedOut> {
+    fn link(&self) -> Option<Link<'_>> {
+        self.as_ref().map(|timed_out| timed_out as Link<'_>)
+    }
+}
+
+#[cfg(feature = "reqwest")]
+fn check_version(error_type: &'static str, error: Link<'_>) {
+    use crate::observe::{News, Warning};
+    static WARNED: std::sync::OnceLock<()> = std::sync::OnceLock::new();
+    if crate::error::drivers::is_of_another_version(error_type, error) && WARNED.set(()).is_ok() {
+        News::Warning(Warning::VersionMismatch { error_type }).publish();
+    }
+}
+
+// A class.
+impl<E, Reach: Reaches<E>, Life, C: Cut, T: ErrorClass, Test> Rung8<Trial<'_, E, Reach, Life, C, Name, T, Test>> {
+    pub fn verdict(&self) -> Match {
+        #[cfg(feature = "reqwest")]
+        if let Some(head) = Reach::links(self.error).next().filter(|_| !T::__NAMES_DRIVERS) {
+            check_version(std::any::type_name::<E>(), head);
+        }
+        class::test::<T, _>(|| Reach::links(self.error), self.cut.link())
+    }
+}
+
+// An io kind.
+impl<E, Reach: Reaches<E>, Life, C: Cut, Kind, Test: Fn(&io::ErrorKind) -> bool>
+    Rung5<Trial<'_, E, Reach, Life, C, Kind, io::ErrorKind, Test>>
+{
+    pub fn verdict(&self) -> Match {
+        self.any_link(|link| downcast::<io::Error>(link).is_some_and(|error| (self.test)(&error.kind())))
+    }
+}
+
+// With no chain to look at, a class can still judge a timeout.
+impl<E, Life, Test> Rung3<Trial<'_, E, NoChain, Life, Option<TimedOut>, Name, TimeoutError, Test>> {
+    pub fn verdict(&self) -> Match {
+        found(self.cut.is_some())
+    }
+}
+
+impl<E, Life, Kind, Test> Rung3<Trial<'_, E, NoChain, Life, Option<TimedOut>, Kind, TimedOut, Test>> {
+    pub fn verdict(&self) -> Match {
+        found(self.cut.is_some())
+    }
+}
+
+impl<Life, T: ErrorClass, Test> Rung2<Trial<'_, NoValue, NoChain, Life, Option<TimedOut>, Name, T, Test>> {
+    pub fn verdict(&self) -> Match {
+        Match { verdict: self.cut.link().and_then(T::classify), ..Match::default() }
+    }
+}
+
+impl<E, Life, T: ErrorClass, Test> Rung1<Trial<'_, E, NoChain, Life, Option<TimedOut>, Name, T, Test>> {
+    #[deprecated = "the function's error has no source chain, so this class only sees `timeout`; implement \
+                    `retry_runtime::ErrorSource` for the error, or write `TimeoutError` here"]
+    pub fn verdict(&self) -> Match {
+        Match { verdict: self.cut.link().and_then(T::classify), ..Match::default() }
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the function's error, `{Self}`, has no source chain for a class to read",
+    label = "this would never match",
+    note = "say which error it holds:
+
+impl retry_runtime::ErrorSource for {Self} {{
+    fn error_source(&self) -> Option<&(dyn std::error::Error + 'static)> {{
+        Some(self.0.as_ref()) // or `Some(&self.0)`, or a `match` on its variants
+    }}
+}}
+",
+    note = "or name its variants, or use `when = |error| …`"
+)]
+pub trait HasChain {}
+
+impl<E, Life, T: ErrorClass, Test> Rung1<Trial<'_, E, NoChain, Life, (), Name, T, Test>> {
+    /// Nothing implements the bound: it is here for its message.
+    pub fn verdict(&self) -> Match
+    where
+        E: HasChain,
+    {
+        found(false)
+    }
+}

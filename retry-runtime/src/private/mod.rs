@@ -1,0 +1,52 @@
+//! What generated code uses, and only that can: most of it needs the user's types. It is not part of the API.
+//!
+//! The ladders are the same with and without `std`, which only adds rungs, so switching it on breaks no build.
+
+#![allow(missing_docs, missing_debug_implementations)]
+
+mod chain_ladder;
+mod closure;
+mod hooks;
+mod ladder;
+mod matching;
+mod report_ladder;
+mod results;
+mod used_up;
+mod values;
+
+pub use core::option::Option::{None, Some};
+pub use core::result::Result::{Err, Ok};
+
+pub use chain_ladder::{hidden, hidden_borrowing, shown, shown_borrowing};
+pub use closure::{error_of_closure, result_of_closure};
+pub use hooks::{fallback, never, on_retry, retry_ok, run, until};
+pub use matching::{MayBorrow, Owned, name, pattern};
+pub use report_ladder::{see, see_borrowing, see_static};
+pub use results::{fail_with, fallback_due, from_error, last_error, shutdown_error, split};
+pub use used_up::probe;
+pub use values::{Moved, copy, copy_mut, cost, count, factor, policy};
+
+#[cfg(not(feature = "std"))]
+pub use crate::call::without_std::Site;
+pub use crate::error::filter::UNFILTERED;
+#[cfg(feature = "catalog")]
+pub use crate::settings::catalog::linked as catalog;
+
+with_std! {
+    mod choices;
+    mod class;
+    mod conversions;
+    mod faults;
+    mod matching_classes;
+    mod restore;
+
+    pub use choices::{FutureSignal, Shutdown, is_set_now, offer, with_deadline};
+    pub use class::{AnyError, judge, read_with};
+    pub use conversions::{Converts, from_breaker, from_limiter, from_timeout};
+    pub use faults::Faults;
+    pub use restore::{Loan, at_once, handles};
+    pub use retry_macros::error_class;
+
+    pub use crate::call::options::Nested;
+    pub use crate::call::site::{NamedGuard, Site};
+}

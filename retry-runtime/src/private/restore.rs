@@ -1,0 +1,286 @@
+//! The option `restore`: notes how a call found a reader or a collection, and puts it back so.
+
+use std::future::poll_fn;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+
+use super::used_up::{Collection, Probe, steps};
+use crate::call::attempt::Notes;
+
+/// Method lookup tries `&` before `&mut`, so a `File` need not be `mut` to be put back.
+pub mod handles {
+    use std::io::Seek;
+    use std::sync::Arc;
+
+    pub trait SharedHandle {
+        type Target;
+
+        fn __handle(&self) -> &Self::Target;
+    }
+
+    impl<T> SharedHandle for T
+    where
+        for<'a> &'a T: Seek,
+    {
+        type Target = T;
+
+        fn __handle(&self) -> &T {
+            self
+        }
+    }
+
+    pub trait CountedHandle {
+        type Target;
+
+        fn __handle(&self) -> &Self::Target;
+    }
+
+    impl<T> CountedHandle for Arc<T> {
+        type Target = T;
+
+        fn __handle(&self) -> &T {
+            self
+        }
+    }
+
+    pub trait ExclusiveHandle {
+        fn __handle(&mut self) -> &mut Self {
+            self
+        }
+
+        fn __exclusive(&mut self) -> &mut Self {
+            self
+        }
+    }
+
+    impl<T: ?Sized> ExclusiveHandle for T {}
+}
+
+pub struct Restored<T: ?Sized>(PhantomData<fn(&T)>);
+steps!(Restored Slice Seeks SeeksInTokio SeeksInFutures Stuck);
+
+impl<T> Probe<T> {
+    pub fn restored(&self) -> Restored<T> {
+        Restored(PhantomData)
+    }
+}
+
+impl<C: Collection + Clone> Restored<&mut C> {
+    pub fn snapshot(&self) -> Copied<C> {
+        Copied(None)
+    }
+}
+
+impl<'a> Slice<&mut &'a [u8]> {
+    pub fn snapshot(&self) -> Copied<&'a [u8]> {
+        Copied(None)
+    }
+}
+
+impl<R: Read + Seek> Seeks<R> {
+    pub fn snapshot(&self) -> Position<Blocking> {
+        Position { start: None, length: None, kind: PhantomData }
+    }
+}
+
+#[cfg(feature = "tokio")]
+impl<R: tokio::io::AsyncRead + tokio::io::AsyncSeek + Unpin> SeeksInTokio<R> {
+    pub fn snapshot(&self) -> Position<Tokio> {
+        Position { start: None, length: None, kind: PhantomData }
+    }
+}
+
+impl<R: futures_io::AsyncRead + futures_io::AsyncSeek + Unpin> SeeksInFutures<R> {
+    pub fn snapshot(&self) -> Position<Futures> {
+        Position { start: None, length: None, kind: PhantomData }
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`restore` cannot put `{Self}` back",
+    label = "this is neither a reader that can seek nor a collection that can be cloned",
+    note = "for a reader, add the bound `Seek` (or `AsyncSeek + Unpin`), or read it into a `Vec` before the call",
+    note = "for a writer, create it in the body; or write `keep(…)` if the body goes on from where it stopped"
+)]
+pub trait Restorable {}
+
+impl<T> Stuck<T> {
+    /// Nothing implements the bound: it is here for its message.
+    pub fn snapshot(&self) -> Position<Never>
+    where
+        T: Restorable,
+    {
+        super::never()
+    }
+}
+
+pub struct Copied<C>(Option<C>);
+
+impl<C: Clone> Copied<C> {
+    pub async fn save(&mut self, collection: &mut C) {
+        self.0 = Some(collection.clone());
+    }
+
+    pub async fn put_back(&mut self, collection: &mut C) -> bool {
+        self.0.as_ref().map(|saved| collection.clone_from(saved)).is_some()
+    }
+}
+
+pub struct Position<Kind> {
+    /// `None` if the reader could not tell, as a pipe cannot.
+    start: Option<u64>,
+    length: Option<u64>,
+    kind: PhantomData<Kind>,
+}
+
+impl<Kind> Position<Kind> {
+    pub async fn save<R>(&mut self, mut reader: R)
+    where
+        Kind: Seeker<R>,
+    {
+        let Ok(start) = seek::<Kind, R>(&mut reader, SeekFrom::Current(0)).await else { return };
+        // Only a reader that has shown that it can come back is sent to its end.
+        if seek::<Kind, R>(&mut reader, SeekFrom::Start(start)).await.is_ok() {
+            self.length = seek::<Kind, R>(&mut reader, SeekFrom::End(0)).await.ok();
+            self.start = seek::<Kind, R>(&mut reader, SeekFrom::Start(start)).await.ok();
+        }
+    }
+
+    pub async fn put_back<R>(&mut self, mut reader: R) -> bool
+    where
+        Kind: Seeker<R>,
+    {
+        let Some(start) = self.start else { return false };
+        let length = seek::<Kind, R>(&mut reader, SeekFrom::End(0)).await.ok();
+        // If it has grown, the attempt may have written to it, and going back would have the next write overwrite that.
+        length == self.length && seek::<Kind, R>(&mut reader, SeekFrom::Start(start)).await.is_ok()
+    }
+}
+
+async fn seek<Kind: Seeker<R>, R>(reader: &mut R, to: SeekFrom) -> io::Result<u64> {
+    let mut has_begun = false;
+    poll_fn(|cx| Kind::poll_seek(reader, to, &mut has_begun, cx)).await
+}
+
+/// One family of io traits.
+pub trait Seeker<R> {
+    fn poll_seek(reader: &mut R, to: SeekFrom, has_begun: &mut bool, cx: &mut Context<'_>) -> Poll<io::Result<u64>>;
+}
+
+pub struct Blocking;
+
+impl<R: Seek> Seeker<R> for Blocking {
+    fn poll_seek(reader: &mut R, to: SeekFrom, _: &mut bool, _: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        Poll::Ready(reader.seek(to))
+    }
+}
+
+#[cfg(feature = "tokio")]
+pub struct Tokio;
+
+#[cfg(feature = "tokio")]
+impl<R: tokio::io::AsyncSeek + Unpin> Seeker<R> for Tokio {
+    fn poll_seek(reader: &mut R, to: SeekFrom, has_begun: &mut bool, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        if !*has_begun {
+            // An attempt that was cut off may have left a read under way.
+            std::task::ready!(Pin::new(&mut *reader).poll_complete(cx))?;
+            Pin::new(&mut *reader).start_seek(to)?;
+            *has_begun = true;
+        }
+        Pin::new(reader).poll_complete(cx)
+    }
+}
+
+pub struct Futures;
+
+impl<R: futures_io::AsyncSeek + Unpin> Seeker<R> for Futures {
+    fn poll_seek(reader: &mut R, to: SeekFrom, _: &mut bool, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        Pin::new(reader).poll_seek(cx, to)
+    }
+}
+
+/// Keeps the error of [`Restorable`] the only one.
+pub enum Never {}
+
+impl<R> Seeker<R> for Never {
+    fn poll_seek(_: &mut R, _: SeekFrom, _: &mut bool, _: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        super::never()
+    }
+}
+
+/// Finishes a step of `restore` in a sync function. One that would wait has failed.
+pub fn at_once<F: Future<Output: Default>>(step: F) -> F::Output {
+    match pin!(step).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(output) => output,
+        Poll::Pending => F::Output::default(),
+    }
+}
+
+/// What a snapshot can do for a call that is dropped in the middle of an attempt.
+pub trait Undo<T: ?Sized> {
+    fn undo(&mut self, _: &mut T) {}
+}
+
+impl<Kind, T: ?Sized> Undo<T> for Position<Kind> {}
+
+impl<C> Undo<C> for Copied<C> {
+    fn undo(&mut self, collection: &mut C) {
+        if let Some(saved) = self.0.take() {
+            *collection = saved;
+        }
+    }
+}
+
+/// A value that outlives the call, with its snapshot.
+pub struct Loan<'a, T: ?Sized, S: Undo<T>> {
+    value: &'a mut T,
+    snapshot: Unsettled<S>,
+    notes: &'a Notes,
+}
+
+pub struct Unsettled<S> {
+    snapshot: S,
+    is_attempt_running: bool,
+}
+
+impl<'a, T: ?Sized, S: Undo<T>> Loan<'a, T, S> {
+    pub fn new(snapshot: S, value: &'a mut T, notes: &'a Notes) -> Self {
+        Self { value, snapshot: Unsettled { snapshot, is_attempt_running: false }, notes }
+    }
+
+    pub fn lend(&mut self) -> (&mut T, &mut Unsettled<S>) {
+        self.snapshot.is_attempt_running = true;
+        (self.value, &mut self.snapshot)
+    }
+}
+
+impl<T: ?Sized, S: Undo<T>> Drop for Loan<'_, T, S> {
+    fn drop(&mut self) {
+        if self.snapshot.is_attempt_running && !self.notes.is_committing() {
+            self.snapshot.undo(self.value);
+        }
+    }
+}
+
+impl<S> Unsettled<S> {
+    pub fn settle(&mut self) {
+        self.is_attempt_running = false;
+    }
+}
+
+impl<S> Deref for Unsettled<S> {
+    type Target = S;
+
+    fn deref(&self) -> &S {
+        &self.snapshot
+    }
+}
+
+impl<S> std::ops::DerefMut for Unsettled<S> {
+    fn deref_mut(&mut self) -> &mut S {
+        &mut self.snapshot
+    }
+}

@@ -1,0 +1,82 @@
+//! What the option `shutdown` waits for: a future, or a flag.
+
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+/// Half of the 50 ms that is promised, since timers run late.
+const FLAG_INTERVAL: Duration = Duration::from_millis(25);
+
+pub trait Signal {
+    /// How often it has to be asked, if it wakes nobody.
+    const INTERVAL: Duration = Duration::MAX;
+
+    fn is_set(self: Pin<&mut Self>, cx: &mut Context<'_>) -> bool;
+}
+
+pin_project_lite::pin_project! {
+    pub struct WhenReady<F> {
+        #[pin]
+        pub(crate) future: F,
+    }
+}
+
+impl<F: Future> Signal for WhenReady<F> {
+    fn is_set(self: Pin<&mut Self>, cx: &mut Context<'_>) -> bool {
+        let mut future = self.project().future;
+        let polled = poll_fn(|cx| future.as_mut().poll(cx));
+        // A blocking call inside a task never refills tokio's cooperative budget, and would then miss the signal.
+        #[cfg(feature = "tokio")]
+        let polled = tokio::task::unconstrained(polled);
+        pin!(polled).poll(cx).is_ready()
+    }
+}
+
+pub trait Flag {
+    fn read(&self) -> bool;
+}
+
+impl Flag for AtomicBool {
+    fn read(&self) -> bool {
+        self.load(Ordering::Acquire)
+    }
+}
+
+macro_rules! flags_behind {
+    ($($pointer:ty),*) => {$(
+        impl<F: Flag> Flag for $pointer {
+            fn read(&self) -> bool {
+                F::read(self)
+            }
+        }
+    )*};
+}
+flags_behind!(&F, Arc<F>, LazyLock<F>);
+
+pub struct WhenTrue<F>(pub(crate) F);
+
+impl<F: Flag> Signal for WhenTrue<F> {
+    const INTERVAL: Duration = FLAG_INTERVAL;
+
+    fn is_set(self: Pin<&mut Self>, _: &mut Context<'_>) -> bool {
+        self.0.read()
+    }
+}
+
+/// For a function without the option.
+pub struct NoSignal;
+
+impl Signal for NoSignal {
+    fn is_set(self: Pin<&mut Self>, _: &mut Context<'_>) -> bool {
+        false
+    }
+}
+
+pub fn is_set_now(signal: impl Signal) -> bool {
+    pin!(signal).is_set(&mut Context::from_waker(Waker::noop()))
+}
