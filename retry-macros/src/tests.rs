@@ -14,9 +14,8 @@ fn expand(options: &str, item: &str, build: Build) -> TokenStream {
 fn the_architecture_page_shows_the_real_expansion() {
     let item = "async fn load(path: &str) -> std::io::Result<Vec<u8>> { std::fs::read(path) }";
     let expansion = prettyplease::unparse(&syn::parse2(expand("max = 5", item, Build::Std)).unwrap());
-    let expansion =
-        expansion.replace("::retry_runtime::__private::", "rt::").replace("rt::catalog!(__RETRY_SITE);", "");
-    let squeeze = |text: &str| text.split_whitespace().collect::<String>().replace(',', "");
+    let expansion = expansion.replace("::retry_runtime::", "rt::").replace("rt::__catalog!(__RETRY_SITE);", "");
+    let squeeze = |text: &str| text.split_whitespace().collect::<String>().replace([',', '{', '}'], "");
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/architecture.md")).unwrap();
     assert!(squeeze(&page).contains(&squeeze(&expansion)), "the page should show:\n{expansion}");
 }

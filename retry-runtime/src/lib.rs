@@ -84,6 +84,7 @@ mod settings;
 pub mod chaos;
 
 #[cfg(feature = "macros")]
+#[cfg_attr(not(feature = "std"), doc(hidden))]
 pub mod call;
 
 #[cfg(feature = "macros")]

@@ -256,3 +256,19 @@ async fn a_probe_is_not_closed_by_a_refusal_that_open_error_has_disguised() {
     sandbox.advance(secs(30));
     assert_eq!((outer().await, Breaker::named("api").state()), (Err("unavailable"), HalfOpen));
 }
+
+#[both]
+async fn a_refusal_inside_tells_nothing_even_if_its_error_hides_it() {
+    #[retry(breaker = "inner", open_error = |_| "unavailable")]
+    async fn inner() -> Result<(), &'static str> {
+        Ok(())
+    }
+    #[retry(breaker = "outer", when = |error| *error == "down", open_error = |_| "open", max = 0)]
+    async fn outer(is_down: bool) -> Result<(), &'static str> {
+        if is_down { Err("down") } else { inner().await }
+    }
+    let _sandbox = Sandbox::enter();
+    Breaker::named("inner").force_open();
+    assert!(outer(true).await.is_err() && outer(false).await.is_err());
+    assert_eq!(retry_runtime::stats::snapshot().breakers[1].failures_in_a_row, 1);
+}

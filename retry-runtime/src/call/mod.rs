@@ -40,6 +40,8 @@
 //!
 //! A call that is dropped ends as `cancelled`, and gives its permits back. For hedging, run the attempts in a [`Race`].
 
+#![cfg_attr(not(feature = "std"), allow(dead_code, reason = "only `std` has a log to report to"))]
+
 pub(crate) mod judgement;
 pub(crate) mod outcome;
 pub(crate) mod retry_info;
@@ -71,6 +73,6 @@ with_std! {
     pub use protocol::Call;
     pub use race::Race;
     pub use ready::{Ready, Refusal};
-    pub use run::{Interruption, Run};
+    pub use run::Interruption;
     pub use wait::Wait;
 }

@@ -10,10 +10,10 @@ use super::judgement::Finding;
 use super::lesson::{Evidence, Lesson};
 use super::outcome::Outcome;
 use super::retry_info::RetryInfo;
-use super::run::Running;
+use super::run::{Run, Running};
 use super::site::Site;
 use super::state::State;
-use super::{Interruption, Judgement, Options, Ready, Run, Wait};
+use super::{Interruption, Judgement, Options, Ready, Wait};
 use crate::error::TimedOut;
 use crate::policy::OwnBackoff;
 use crate::time::signal::{Signal, is_set_now};
@@ -131,8 +131,8 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
 
     /// Runs the admitted attempt.
     #[inline(always)]
-    pub fn run<F: Future>(&mut self, body: F) -> Run<'_, 'options, F> {
-        Run::new(body, &mut self.running, &mut self.state.is_suspended)
+    pub fn run<F: Future>(&mut self, body: F) -> impl Future<Output = Result<F::Output, Interruption>> {
+        Run { body: Some(body), call: self }
     }
 
     /// Runs the admitted attempt on this thread. No timeout can cut it off.

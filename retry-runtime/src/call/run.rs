@@ -1,13 +1,13 @@
 //! One attempt as it runs: its context, its timeout, and chaos.
 
 use std::error::Error;
-use std::fmt;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::Options;
-use super::guarded::Guarded;
-use crate::context::{self, Heard, Listener};
+use super::guarded::{Guarded, Tells};
+use super::{Call, Options};
+use crate::context::{self, Heard};
 use crate::error::{InjectedFault, TimedOut};
 #[cfg(feature = "chaos")]
 use crate::time::timer::{self, Blocker, Timer};
@@ -88,8 +88,10 @@ impl<'options> AnyRunning<'options> {
     /// Runs the attempt, or one poll of it, in its context.
     #[inline(always)]
     fn within<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let _telling = self.guarded.first_mut().filter(|guarded| guarded.has_to_tell()).map(Guarded::tell);
-        let _listening = Listening { around: Listener::begin(), record: &mut self.record };
+        let telling = self.guarded.first_mut().filter(|guarded| guarded.has_to_tell()).map(Guarded::tell);
+        let _telling = IfTelling(ManuallyDrop::new(telling));
+        context::listen();
+        let _listening = Listening(&mut self.record);
         work()
     }
 
@@ -115,7 +117,7 @@ impl<'options> AnyRunning<'options> {
             }
         }
         let timed_out = ready!(self.guarded.first_mut().map_or(Poll::Pending, |guarded| guarded.poll_timeout(cx)));
-        self.drop_body(&mut || body.set(None));
+        self.drop_body(&mut move || body.set(None));
         Poll::Ready(Err(Interruption::TimedOut(timed_out)))
     }
 
@@ -151,72 +153,88 @@ impl<'options> AnyRunning<'options> {
     }
 }
 
-/// A guard, so that a panic leaves no listener behind, and loses no news.
-struct Listening<'a> {
-    around: Listener,
-    record: &'a mut Option<Box<Record>>,
-}
+/// A guard, so that a panic loses no news.
+struct Listening<'a>(&'a mut Option<Box<Record>>);
 
 impl Drop for Listening<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(news) = self.around.resume() {
-            keep_and_pass_on(self.record, news);
+        if context::stop_listening() {
+            keep_and_pass_on(self.0);
+        }
+    }
+}
+
+/// The optimizer would call the destructor of a plain `Option` even for `None`.
+struct IfTelling<'a>(ManuallyDrop<Option<Tells<'a>>>);
+
+impl Drop for IfTelling<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.0.is_some() {
+            *self.0 = None;
         }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn keep_and_pass_on(record: &mut Option<Box<Record>>, news: Box<context::Informed>) {
-    record.get_or_insert_default().heard.add(&news.heard);
-    context::tell(|heard| heard.add(&news.heard));
+fn keep_and_pass_on(record: &mut Option<Box<Record>>) {
+    let news = context::collect();
+    record.get_or_insert_default().heard.add(&news);
+    context::tell(|heard| heard.add(&news));
 }
 
-pin_project_lite::pin_project! {
-    /// The future of [`Call::run`](super::Call::run).
-    #[must_use = "futures do nothing unless they are awaited"]
-    pub struct Run<'call, 'options, F> {
-        #[pin]
-        body: Option<F>,
-        running: &'call mut AnyRunning<'options>,
-        is_suspended: &'call mut bool,
-    }
-
-    impl<F> PinnedDrop for Run<'_, '_, F> {
-        fn drop(this: Pin<&mut Self>) {
-            let mut this = this.project();
-            if **this.is_suspended {
-                this.running.drop_body(&mut || this.body.set(None));
-            }
-        }
-    }
+/// A [`Call`], whose const parameter `pin_project!` cannot take.
+pub(super) trait Runs {
+    fn poll_body<F: Future>(&mut self, body: Pin<&mut Option<F>>, cx: &mut Context<'_>) -> Poll<Ran<F>>;
+    fn cancel_body<F>(&mut self, body: Pin<&mut Option<F>>);
 }
 
-impl<'call, 'options, F> Run<'call, 'options, F> {
+type Ran<F> = Result<<F as Future>::Output, Interruption>;
+
+impl<const GUARDED: usize> Runs for Call<'_, GUARDED> {
     #[inline(always)]
-    pub(super) fn new(body: F, running: &'call mut AnyRunning<'options>, is_suspended: &'call mut bool) -> Self {
-        Self { body: Some(body), running, is_suspended }
-    }
-}
-
-impl<F: Future> Future for Run<'_, '_, F> {
-    type Output = Result<F::Output, Interruption>;
-
-    #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        **this.is_suspended = false;
-        let polled = this.running.poll(this.body, cx);
+    fn poll_body<F: Future>(&mut self, body: Pin<&mut Option<F>>, cx: &mut Context<'_>) -> Poll<Ran<F>> {
+        self.state.is_suspended = false;
+        let running: &mut AnyRunning<'_> = &mut self.running;
+        let polled = running.poll(body, cx);
         if polled.is_pending() {
-            **this.is_suspended = true;
+            self.state.is_suspended = true;
         }
         polled
     }
+
+    #[inline(always)]
+    fn cancel_body<F>(&mut self, body: Pin<&mut Option<F>>) {
+        if self.state.is_suspended {
+            let (running, mut body): (&mut AnyRunning<'_>, _) = (&mut self.running, body);
+            running.drop_body(&mut move || body.set(None));
+        }
+    }
 }
 
-impl<F> fmt::Debug for Run<'_, '_, F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Run").finish_non_exhaustive()
+pin_project_lite::pin_project! {
+    pub(super) struct Run<'call, C: Runs, F> {
+        #[pin]
+        pub(super) body: Option<F>,
+        pub(super) call: &'call mut C,
+    }
+
+    impl<C: Runs, F> PinnedDrop for Run<'_, C, F> {
+        fn drop(this: Pin<&mut Self>) {
+            let this = this.project();
+            this.call.cancel_body(this.body);
+        }
+    }
+}
+
+impl<C: Runs, F: Future> Future for Run<'_, C, F> {
+    type Output = Ran<F>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Ran<F>> {
+        let this = self.project();
+        this.call.poll_body(this.body, cx)
     }
 }

@@ -1,5 +1,7 @@
 //! What goes up, from a call to the attempts around it.
 
+use std::cell::{Cell, RefCell};
+
 use super::{CONTEXT, TaskId, task_id};
 
 /// What the calls inside an attempt have told it.
@@ -27,52 +29,81 @@ impl Heard {
     }
 }
 
-/// The innermost attempt that is running on this thread. Every attempt takes this place, so it is two words.
-#[derive(Default)]
-pub(crate) enum Listener {
-    #[default]
-    Nobody,
-    Attempt(TaskId),
-    Informed(Box<Informed>),
+/// The news that is on its way up. An attempt only counts itself in and out, and collects any when it leaves.
+pub(super) struct Inbox {
+    /// How many attempts this thread is inside.
+    depth: Cell<u32>,
+    /// That of the last letter, or 0.
+    deepest_letter: Cell<u32>,
+    letters: RefCell<Vec<Letter>>,
 }
 
-pub(crate) struct Informed {
+/// A depth has at most two: one from outside any task, and one from tasks.
+struct Letter {
+    depth: u32,
     task: TaskId,
-    pub(crate) heard: Heard,
+    /// Other tasks have added to it. They cannot be told apart any more, which can only stop a retry.
+    is_mixed: bool,
+    heard: Heard,
 }
 
-impl Listener {
-    /// Makes an attempt the listener, and gives the one around it.
-    #[inline]
-    pub(crate) fn begin() -> Self {
-        Self::Attempt(task_id()).install()
+impl Inbox {
+    pub(super) const fn new() -> Self {
+        Self { depth: Cell::new(0), deepest_letter: Cell::new(0), letters: RefCell::new(Vec::new()) }
     }
+}
 
-    /// Takes its place again, and gives what the one that it replaces has heard.
-    #[inline]
-    pub(crate) fn resume(&mut self) -> Option<Box<Informed>> {
-        if let Self::Informed(informed) = std::mem::take(self).install() { Some(informed) } else { None }
-    }
+/// Makes the caller the innermost attempt, until it calls [`stop_listening`].
+#[inline(always)]
+pub(crate) fn listen() {
+    CONTEXT.with(|context| context.inbox.depth.set(context.inbox.depth.get().wrapping_add(1)));
+}
 
-    /// Gives the listener that it replaces.
-    #[inline]
-    pub(super) fn install(self) -> Self {
-        CONTEXT.with(|context| context.listener.replace(self))
-    }
+/// Says whether there is news, which the caller then has to [`collect`].
+#[inline(always)]
+#[must_use]
+pub(crate) fn stop_listening() -> bool {
+    CONTEXT.with(|context| {
+        let depth = context.inbox.depth.get().wrapping_sub(1);
+        context.inbox.depth.set(depth);
+        context.inbox.deepest_letter.get() > depth
+    })
+}
+
+pub(crate) fn collect() -> Heard {
+    let (task, mut heard) = (task_id(), Heard::default());
+    CONTEXT.with(|context| {
+        let Inbox { depth, deepest_letter, letters } = &context.inbox;
+        // Taken, so that a thread which ends leaves no allocation behind.
+        let mut all = letters.take();
+        for letter in all.drain(all.partition_point(|letter| letter.depth <= depth.get())..) {
+            if letter.task == task || letter.is_mixed && task.is_some() {
+                heard.add(&letter.heard);
+            }
+        }
+        deepest_letter.set(all.last().map_or(0, |letter| letter.depth));
+        if !all.is_empty() {
+            letters.replace(all);
+        }
+    });
+    heard
 }
 
 /// Tells the innermost attempt, if there is one, which passes it on to those around it.
 pub(crate) fn tell(news: impl FnOnce(&mut Heard)) {
-    let task = task_id();
-    let mut listener = match Listener::Nobody.install() {
-        Listener::Attempt(own) if own == task => {
-            Listener::Informed(Box::new(Informed { task, heard: Heard::default() }))
+    CONTEXT.with(|context| {
+        let (depth, task) = (context.inbox.depth.get(), task_id());
+        if depth == 0 {
+            return;
         }
-        other => other,
-    };
-    match &mut listener {
-        Listener::Informed(informed) if informed.task == task => news(&mut informed.heard),
-        _ => {}
-    }
-    listener.install();
+        let mut letters = context.inbox.letters.borrow_mut();
+        let is_ours = |letter: &Letter| letter.depth == depth && letter.task.is_some() == task.is_some();
+        let at = letters.iter().rposition(is_ours).unwrap_or_else(|| {
+            letters.push(Letter { depth, task, is_mixed: false, heard: Heard::default() });
+            letters.len() - 1
+        });
+        letters[at].is_mixed |= letters[at].task != task;
+        news(&mut letters[at].heard);
+        context.inbox.deepest_letter.set(depth);
+    });
 }

@@ -10,12 +10,13 @@ pub(crate) mod watcher;
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 
-pub(crate) use heard::{Heard, Informed, Listener, tell};
+use heard::Inbox;
+pub(crate) use heard::{Heard, collect, listen, stop_listening, tell};
 pub(crate) use told::{Gate, Lent, Probing, Telling, Told, deadline, lent, note_committing, told};
 
 struct Context {
     told: RefCell<Told>,
-    listener: Cell<Listener>,
+    inbox: Inbox,
     /// A bit for each [`watcher::Watcher`] that the thread is inside.
     watchers: Cell<u8>,
 }
@@ -25,7 +26,7 @@ thread_local! {
     static CONTEXT: ManuallyDrop<Context> = const {
         ManuallyDrop::new(Context {
             told: RefCell::new(Told::NOTHING),
-            listener: Cell::new(Listener::Nobody),
+            inbox: Inbox::new(),
             watchers: Cell::new(0),
         })
     };

@@ -1,6 +1,6 @@
 //! Runs other people's code that watches a call, and that may itself call a `#[retry]` function.
 
-use super::{CONTEXT, Listener, Telling, told};
+use super::{CONTEXT, Telling, collect, listen, stop_listening, told};
 
 /// Each is skipped while the thread is already inside it, so whatever calls what, watching comes to an end.
 #[derive(Clone, Copy)]
@@ -21,7 +21,8 @@ impl Watcher {
             return None;
         }
         CONTEXT.with(|context| context.watchers.set(watchers | 1 << self as u8));
-        let _restore = Restore { watchers, listener: Listener::Nobody.install() };
+        listen();
+        let _restore = Restore { watchers };
         let _telling = Telling::new(told().only_permits());
         Some(watch())
     }
@@ -45,12 +46,13 @@ pub(crate) fn is_inside_any() -> bool {
 
 struct Restore {
     watchers: u8,
-    listener: Listener,
 }
 
 impl Drop for Restore {
     fn drop(&mut self) {
         CONTEXT.with(|context| context.watchers.set(self.watchers));
-        self.listener.resume();
+        if stop_listening() {
+            collect();
+        }
     }
 }

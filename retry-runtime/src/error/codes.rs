@@ -1,4 +1,4 @@
-//! Which status codes are transient, for drivers that the features do not cover.
+//! Which status codes are transient, for drivers that `error_class!` does not cover.
 //!
 //! ```
 //! use retry_runtime::{codes, retry};
