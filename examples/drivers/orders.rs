@@ -1,4 +1,4 @@
-//! Orders that are charged at most once, through contention, a restart of the server, and connections that are cut.
+//! Orders that are charged exactly once, under three retrying layers, through contention, a restart of the server, and connections that are cut.
 //!
 //! It needs PostgreSQL's programs installed, and starts a server of its own.
 
@@ -13,8 +13,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use deadpool_postgres::{Manager, Pool, PoolError};
 use postgres_server::Server;
-use retry_runtime::events::Reason;
-use retry_runtime::{Breaker, BreakerConfig, CircuitOpen, ErrorSource, error_class, retry, stats};
+use retry_runtime::{Breaker, BreakerConfig, CircuitOpen, ErrorSource, error_class, retry};
 use tokio::task::JoinSet;
 use tokio_postgres::{IsolationLevel, NoTls};
 
@@ -45,7 +44,27 @@ impl ErrorSource for Error {
 
 error_class!(Retryable, drivers(deadpool_postgres));
 
-/// No fallback runs for a commit in doubt, so `NotPlaced` is certain.
+/// The handler. Its retries never charge again, not even when only the receipt fails.
+#[retry(base = "50ms", on = Retryable)]
+async fn checkout(pool: &Pool, order: i32) -> Result<Charged, Error> {
+    let charged = place(pool, order).await?;
+    is_charged(pool, order).await?;
+    Ok(charged)
+}
+
+/// The service.
+#[retry(
+    on = Retryable,
+    on_doubt = async |error| match is_charged(pool, order).await? {
+        true => Ok(Charged::AsFoundLater),
+        false => Err(Error::NotPlaced(Box::new(error))),
+    }
+)]
+async fn place(pool: &Pool, order: i32) -> Result<Charged, Error> {
+    charge(pool, order).await.map(|()| Charged::AsConfirmed)
+}
+
+/// The repository. No fallback runs for a commit in doubt, so `NotPlaced` is certain.
 #[retry(
     max = 50,
     base = "5ms",
@@ -53,44 +72,56 @@ error_class!(Retryable, drivers(deadpool_postgres));
     on = Retryable,
     breaker = "db",
     budget = "db",
-    nested = "outer",
     attempt = attempt,
     fallback = |error| Err(Error::NotPlaced(Box::new(error)))
 )]
-async fn place(pool: &Pool, order: i32) -> Result<(), Error> {
+async fn charge(pool: &Pool, order: i32) -> Result<(), Error> {
     let mut db = pool.get().await?;
     let transaction = db.build_transaction().isolation_level(IsolationLevel::Serializable).start().await?;
     let sold: i32 = transaction.query_one("SELECT sold FROM stock", &[]).await?.get(0);
     transaction.execute("UPDATE stock SET sold = $1", &[&(sold + 1)]).await?;
-    // Nothing but `committing` keeps this row from being written twice.
+    // No unique index keeps this row from being written twice.
     transaction.execute("INSERT INTO charges VALUES ($1)", &[&order]).await?;
     attempt.committing();
     Ok(transaction.commit().await?)
 }
 
-#[derive(Debug, Default)]
-pub struct Report {
-    pub confirmed: Vec<i32>,
-    pub in_doubt: Vec<i32>,
-    /// How often an order was certainly not placed, and so went back in the queue.
-    pub requeued: u32,
-    /// An order is here once for each time that it was charged.
-    pub charged: Vec<i32>,
+#[retry(max = "forever", base = "5ms", cap = "100ms", deadline = "1m", on = Retryable)]
+async fn is_charged(pool: &Pool, order: i32) -> Result<bool, Error> {
+    let db = pool.get().await?;
+    // A commit that is still on its way holds this row, so the answer waits for it.
+    db.execute("SELECT FROM stock FOR SHARE", &[]).await?;
+    Ok(db.query_opt("SELECT FROM charges WHERE order_id = $1", &[&order]).await?.is_some())
 }
 
-async fn work(pool: Pool, orders: impl Iterator<Item = i32>) -> Report {
+enum Charged {
+    AsConfirmed,
+    AsFoundLater,
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    pub confirmed: u32,
+    /// In doubt, and then found to be charged.
+    pub found: u32,
+    /// How often an order was certainly not placed, and so went back in the queue.
+    pub requeued: u32,
+}
+
+async fn work(pool: Pool, orders: impl Iterator<Item = i32>) -> Result<Report, Error> {
     let mut report = Report::default();
     for order in orders {
         loop {
-            match place(&pool, order).await {
-                Ok(()) => break report.confirmed.push(order),
+            match checkout(&pool, order).await {
+                Ok(Charged::AsConfirmed) => break report.confirmed += 1,
+                Ok(Charged::AsFoundLater) => break report.found += 1,
                 Err(Error::NotPlaced(_)) => report.requeued += 1,
-                Err(_) => break report.in_doubt.push(order),
+                Err(unsettled) => return Err(unsettled),
             }
             tokio::time::sleep(COOLDOWN).await;
         }
     }
-    report
+    Ok(report)
 }
 
 fn pool(port: u16) -> anyhow::Result<Pool> {
@@ -102,10 +133,6 @@ async fn select(server: &Server, query: &str) -> anyhow::Result<Vec<i32>> {
     Ok(pool(server.port)?.get().await?.query(query, &[]).await?.iter().map(|row| row.get(0)).collect())
 }
 
-fn calls_in_doubt() -> u64 {
-    stats::snapshot().functions.iter().filter_map(|function| function.failures.get(&Reason::InDoubt)).sum()
-}
-
 /// Places the orders through `port`, while `meanwhile` runs, and checks them against the database.
 async fn run(
     server: &Server,
@@ -115,21 +142,20 @@ async fn run(
     const TABLES: &str = "DROP TABLE IF EXISTS stock, charges; CREATE TABLE charges (order_id int);
                           CREATE TABLE stock AS SELECT 0 AS sold";
     pool(server.port)?.get().await?.batch_execute(TABLES).await?;
-    let (pool, doubts_before) = (pool(port)?, calls_in_doubt());
+    let pool = pool(port)?;
     let share = |worker| (0..ORDERS).skip(worker).step_by(WORKERS);
     let workers: JoinSet<_> = (0..WORKERS).map(|worker| work(pool.clone(), share(worker))).collect();
     meanwhile.await?;
 
     let mut report = Report::default();
     for part in workers.join_all().await {
-        report.confirmed.extend(part.confirmed);
-        report.in_doubt.extend(part.in_doubt);
+        let part = part?;
+        report.confirmed += part.confirmed;
+        report.found += part.found;
         report.requeued += part.requeued;
     }
-    report.charged = select(server, "SELECT order_id FROM charges ORDER BY 1").await?;
-    ensure!(report.charged.windows(2).all(|pair| pair[0] != pair[1]), "an order was charged twice");
-    ensure!(report.confirmed.iter().all(|order| report.charged.contains(order)), "a confirmed order was not charged");
-    ensure!(calls_in_doubt() - doubts_before == report.in_doubt.len() as u64, "an order failed for another reason");
+    let charged = select(server, "SELECT order_id FROM charges ORDER BY 1").await?;
+    ensure!(charged.into_iter().eq(0..ORDERS), "an order was charged twice, or not at all");
     Ok(report)
 }
 
@@ -141,7 +167,6 @@ async fn restart_on_the_way(server: &Arc<Server>) -> anyhow::Result<()> {
 
 /// With contention alone, with a restart, and with cut connections.
 pub async fn three_days() -> anyhow::Result<[Report; 3]> {
-    stats::enable();
     Breaker::named("db").configure(BreakerConfig::new().cooldown(COOLDOWN));
     let server = Arc::new(Server::start()?);
     Ok([
@@ -153,11 +178,11 @@ pub async fn three_days() -> anyhow::Result<[Report; 3]> {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> anyhow::Result<()> {
-    println!("{ORDERS} orders on one row  confirmed  in doubt  charged  requeued");
+    println!("{ORDERS} orders on one row  confirmed  found by on_doubt  requeued");
     for (day, report) in ["contention", "a restart", "cut connections"].into_iter().zip(three_days().await?) {
-        let Report { confirmed, in_doubt, charged, requeued } = report;
-        println!("{day:<21}  {:>9}  {:>8}  {:>7}  {requeued:>8}", confirmed.len(), in_doubt.len(), charged.len());
+        let Report { confirmed, found, requeued } = report;
+        println!("{day:<21}  {confirmed:>9}  {found:>17}  {requeued:>8}");
     }
-    println!("No order was charged twice, and each that was confirmed was charged.");
+    println!("Each order was charged exactly once.");
     Ok(())
 }

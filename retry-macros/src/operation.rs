@@ -4,7 +4,7 @@ use proc_macro2::{Group, Ident, TokenStream};
 use quote::quote;
 use syn::{Token, Type};
 
-use crate::tokens::mentions;
+use crate::tokens::{anywhere, is_punct, is_word, mentions};
 
 pub(crate) struct Operation {
     /// The block that makes one attempt.
@@ -68,6 +68,14 @@ pub(crate) enum Passing {
 impl Operation {
     pub(crate) fn bindings_of(&self, name: &Ident) -> impl Iterator<Item = &Binding> + Clone {
         self.bindings.iter().filter(move |binding| binding.name == *name)
+    }
+
+    /// Whether the body has a call of a method with this name.
+    pub(crate) fn calls(&self, method: &str) -> bool {
+        anywhere(
+            self.body.stream(),
+            &|rest| matches!(rest, [dot, name, ..] if is_punct(dot, '.') && is_word(name, method)),
+        )
     }
 
     pub(crate) fn uses(&self, binding: &Binding) -> bool {

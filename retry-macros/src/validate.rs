@@ -1,7 +1,7 @@
 //! Refuses options that contradict each other or the operation. After this, expansion cannot fail.
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use syn::{Error, Expr, Result};
+use syn::{Error, Expr, Lit, Result};
 
 use crate::Build;
 use crate::operation::{Binding, Operation};
@@ -86,6 +86,17 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
     for Spec { key, requires, .. } in options.specs() {
         requires.map_or(Ok(()), |(other, fix)| refuse_key(options, key, !options.has(other), fix))?;
     }
+    let progresses = "`progressed()` says that a retry goes on from there, and `restore` would take it back to the start; \
+                      write `keep(…)` in its place";
+    refuse_key(options, "restore", options.attempt.is_some() && operation.calls("progressed"), progresses)?;
+    let is_idempotent =
+        matches!(&options.idempotent, Some(Expr::Lit(it)) if matches!(&it.lit, Lit::Bool(it) if it.value));
+    refuse_key(
+        options,
+        "on_doubt",
+        is_idempotent,
+        "with `idempotent = true`, no call is ever in doubt; remove one of the two",
+    )?;
     let holds_values = options.has("until") || options.has("retry_ok");
     let fix = "a wait after a rejected value has no error to return; add `shutdown_error = || …`";
     let fix = &format!(
@@ -175,7 +186,7 @@ fn closures(options: &Options, operation: &Operation) -> Result<()> {
             (None, Expr::Async(block)) => &block.async_token,
             _ => continue,
         };
-        if !["fallback", "sleep"].contains(key) {
+        if !["fallback", "on_doubt", "sleep"].contains(key) {
             let fix =
                 format!("`{key}` cannot be async; await in the body instead, where `attempt.number()` tells a retry");
             return Err(Error::new(keyword.span, fix));

@@ -30,12 +30,13 @@ macro_rules! links {
             "breakers-and-budgets" => "crate::guide::breakers_and_budgets", "keys", "what-an-attempt-tells-the-guards";
             "databases-and-files" => "crate::guide::databases_and_files", "committing-at-most-once", "files";
             "errors" => "crate::guide::errors", "driver-versions", "drivers", "what-is-transient";
+            "layers" => "crate::guide::layers", "definite-refusals", "effects", "tasks-and-threads";
             "library-authors" => "crate::guide::library_authors", "a-guard-of-your-own-or-a-shared-name";
             "limiters" => "crate::guide::limiters", "configuration";
             "options" => "crate::guide::options", "running-for-ever", "when-a-call-ends";
             "platforms" => "crate::guide::platforms";
             "recipes" => "crate::guide::recipes", "idempotency-keys", "your-own-class";
-            "retry" => "macro@crate::retry", "arguments", "hints", "names-and-logs", "nested-retries",
+            "retry" => "macro@crate::retry", "arguments", "hints", "names-and-logs",
                 "retrying-values", "what-is-retried";
             "retrying" => "macro@crate::retrying";
             "settings" => "crate::guide::settings", "files", "forcing-a-breaker", "names-that-match-nothing",
@@ -71,6 +72,7 @@ pages! {
     databases_and_files = "databases-and-files.md",
     errors = "errors.md",
     hedging = "hedging.md",
+    layers = "layers.md",
     library_authors = "library-authors.md",
     limiters = "limiters.md",
     moving_over = "moving-over.md",

@@ -111,6 +111,7 @@ pub use settings::Settings;
 #[cfg(feature = "std")]
 pub use {
     call::{attempt::Attempt, retry_state::RetryState},
+    context::RetryContext,
     error::{CircuitOpen, ErrorClass, ErrorSource, InjectedFault, LimitExceeded, TimedOut, codes, http, on},
     guard::breaker::{Breaker, BreakerConfig},
     guard::budget::{Budget, BudgetConfig},

@@ -12,7 +12,5 @@ mod with_postgres;
 mod with_redis;
 mod with_rusqlite;
 mod with_sea_orm;
-#[cfg(not(feature = "older"))]
-mod with_sea_orm_sync;
 mod with_sqlx;
 mod with_tower;

@@ -28,15 +28,17 @@ fn run(script: &[Fails], attempt: retry_runtime::Attempt<'_>) -> io::Result<&'st
 
 #[also_as_block]
 #[both]
-async fn after_it_only_a_conflict_is_retried_and_no_fallback_runs() {
+async fn after_it_only_a_conflict_or_a_refusal_is_retried_and_no_fallback_runs() {
     #[retry(max = 2, on = Transient, attempt = attempt, fallback = |_| Ok("fallback"))]
     async fn pay(script: &[Fails]) -> io::Result<&'static str> {
         run(script, attempt)
     }
-    let cases: [(&[Fails], _, Reason, usize); 7] = [
+    let cases: [(&[Fails], _, Reason, usize); 9] = [
         (&[], Ok("paid"), Success, 0),
         (&[AtCommit(ConnectionReset)], Err(ConnectionReset), InDoubt, 0),
-        (&[AtCommit(AlreadyExists)], Err(AlreadyExists), Permanent, 0),
+        (&[AtCommit(AlreadyExists)], Err(AlreadyExists), InDoubt, 0),
+        (&[Before(AlreadyExists)], Err(AlreadyExists), Permanent, 0),
+        (&[AtCommit(ErrorKind::ConnectionRefused)], Ok("paid"), Success, 1),
         (&[AtCommit(Deadlock), Before(ConnectionReset)], Ok("paid"), Success, 2),
         (&[AtCommit(Deadlock); 3], Ok("fallback"), Exhausted, 2),
         (&[Before(ConnectionReset); 3], Ok("fallback"), Exhausted, 2),
@@ -113,7 +115,7 @@ async fn a_timeout_is_in_doubt_only_after_it() {
 
 #[also_as_block]
 #[both]
-async fn an_enclosing_call_stops_too_if_it_has_nested() {
+async fn an_enclosing_call_stops_too() {
     #[retry(max = 0, attempt = attempt, on = Transient)]
     async fn pay(step: Fails) -> io::Result<&'static str> {
         run(&[step], attempt)
@@ -142,7 +144,7 @@ async fn an_enclosing_call_stops_too_if_it_has_nested() {
     assert_eq!(ends!(pay(LOST), nested = "inner", fallback = |_| Ok("fallback")), (InDoubt, 0));
     assert_eq!(ends!(between(LOST), nested = "outer"), (InDoubt, 0));
     assert_eq!(ends!(pay_with_narrow_filter(LOST), nested = "outer"), (InDoubt, 0));
-    assert_eq!(ends!(pay(LOST), deadline = "1h"), (Exhausted, 1));
+    assert_eq!(ends!(pay(LOST),), (InDoubt, 0));
     assert_eq!(ends!(pay(AtCommit(Deadlock)), nested = "outer"), (Exhausted, 1));
     assert_eq!(ends!(pay(AtCommit(Deadlock)), nested = "inner"), (Nested, 0));
     assert_eq!(ends!(pay(Before(ConnectionReset)), nested = "outer"), (Exhausted, 1));
@@ -166,8 +168,7 @@ async fn so_does_one_that_cuts_a_commit_off() {
     async fn by_tokios(reaches_commit: bool) -> io::Result<()> {
         tokio::time::timeout(secs(1), pay(reaches_commit)).await?
     }
-    for (reaches_commit, expected) in [(true, vec![Cancelled, InDoubt]), (false, vec![Cancelled, Cancelled, Exhausted])]
-    {
+    for (reaches_commit, expected) in [(true, vec![InDoubt, InDoubt]), (false, vec![Cancelled, Cancelled, Exhausted])] {
         let sandbox = Sandbox::with_executor_clock();
         assert!(by_our_timeout(reaches_commit).await.is_err() && by_tokios(reaches_commit).await.is_err());
         assert_eq!(reasons(&sandbox), expected.repeat(2));
@@ -179,7 +180,7 @@ async fn so_does_one_that_cuts_a_commit_off() {
 async fn a_helper_that_is_called_after_it_does_not_repeat_the_write_either() {
     #[retry(fallback = |_| Ok(0))]
     async fn helper(service: &Flaky) -> io::Result<u32> {
-        service.call()
+        service.call().or(Err(ConnectionReset.into()))
     }
     #[retry(attempt = attempt)]
     async fn pay(reads: &Flaky, writes: &Flaky) -> io::Result<u32> {
@@ -199,7 +200,7 @@ async fn the_mark_lasts_across_awaits_and_no_sibling_sees_it() {
     #[retry]
     async fn helper(service: &Flaky) -> io::Result<u32> {
         tokio::task::yield_now().await;
-        service.call()
+        service.call().or(Err(ConnectionReset.into()))
     }
     #[retry(attempt = attempt)]
     async fn pay(service: &Flaky) -> io::Result<u32> {

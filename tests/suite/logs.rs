@@ -168,7 +168,15 @@ fn a_commit_in_doubt_is_a_warning() {
     let line = json!({
         "level": "WARN", "event": "gave_up", "name": "pay", "attempt": 1, "max_attempts": 4, "reason": "in_doubt", "error": "lost"
     });
-    assert_eq!(log.take(), [line]);
+    let mut logged = log.take();
+    let advice = logged[0].as_object_mut().unwrap().remove("advice").unwrap().to_string();
+    assert!(advice.contains("`on_doubt`") && advice.contains("`idempotent = true`"));
+    assert_eq!(logged, [line]);
+
+    retrying!(|| retrying!(|attempt| Some(attempt.committing())).and(None::<()>));
+    let logged = log.take().remove(0);
+    assert_eq!((&logged["level"], &logged["reason"]), (&json!("WARN"), &json!("committed")));
+    assert!(logged["advice"].to_string().contains("progressed()"));
 }
 
 #[alone]

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 #[also_as_block]
 #[both]
-async fn three_layers_make_64_attempts_by_default_and_4_with_either_setting() {
+async fn three_layers_make_10_attempts_by_default_and_4_with_either_setting() {
     macro_rules! runs {
         ([$($top:tt)*], [$($middle:tt)*]) => {{
             #[retry(max = 3)]
@@ -32,12 +32,12 @@ async fn three_layers_make_64_attempts_by_default_and_4_with_either_setting() {
         }};
     }
     let _sandbox = Sandbox::enter();
-    assert_eq!(runs!([], []), 64);
+    assert_eq!(runs!([], []), 10);
     assert_eq!(runs!([nested = "outer"], [nested = "outer"]), 4);
     assert_eq!(runs!([nested = "inner"], [nested = "inner"]), 4);
     assert_eq!(runs!([nested = "outer"], [deadline = "1h"]), 4);
     assert_eq!(runs!([nested = "inner"], [nested = "outer"]), 4);
-    assert_eq!(runs!([nested = "inner"], []), 16);
+    assert_eq!(runs!([nested = "inner"], []), 7);
 }
 
 #[also_as_block]

@@ -46,6 +46,7 @@ pub(crate) struct Rules {
 impl Rules {
     pub(crate) fn options(&self, kind: Kind, host: impl FnOnce() -> String) -> Options {
         let mut options = Options::new();
+        options.function_of(self);
         options.policy(self.policy);
         options.timeout(self.timeout);
         options.hedge(self.hedge.filter(|_| kind.repeats == Repeats::Always));

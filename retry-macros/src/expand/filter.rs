@@ -11,10 +11,14 @@ use crate::tokens::ends;
 
 impl Expansion<'_> {
     /// `on = A | B, when = f` becomes `.with(UNFILTERED.on(&[TEST_A, TEST_B]).when(__error, f))`.
-    pub(super) fn filter(&self) -> Option<TokenStream> {
+    pub(super) fn filter(&self, call: &TokenStream) -> Option<TokenStream> {
         let Self { private, options, .. } = self;
         let mut filter = TokenStream::new();
-        for (method, alternatives) in [(code!(on), &options.on), (code!(except), &options.except)] {
+        let silenced = options.silences().then(|| code!(.also(#call.silenced(__error, __unfiltered))));
+        for (before, method, alternatives) in
+            [(None, code!(on), &options.on), (silenced, code!(except), &options.except)]
+        {
+            filter.extend(before);
             if !alternatives.is_empty() {
                 let cut = if options.timeout.is_some() { code!(__timed_out) } else { code!(()) };
                 let error = self.operation.output.error;

@@ -13,7 +13,7 @@ impl Expansion<'_> {
         let take_attempt = options.attempt.as_ref().map(|name| code!(let #name = { __attempt }.0;));
         let ((copy, take_copies), (faults, allow_faults)) = (self.copies(), self.faults());
         let body = self.future(&code!(#take_attempt #take_copies));
-        let (result, judge) = (self.result_of(&code!(__ran)), self.judge(&code!(__race)));
+        let (result, judge) = (self.result_of(&code!(__ran)), self.judge(&code!(__race.call())));
         let settle = if options.has("until") || options.has("retry_ok") { code!(settle_value) } else { code!(settle) };
         code! {
             let (__result, __judgement) = {

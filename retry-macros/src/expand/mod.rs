@@ -92,13 +92,26 @@ impl<'a> Expansion<'a> {
         let run = if self.options.has("hedge") { self.race() } else { self.run() };
         let attempts = code!(loop { #loans #ready #run #checks #put_back #settle });
         let attempts = if snapshots.is_empty() { attempts } else { code!({ #snapshots #attempts }) };
-        let attempts = self.with_fallback(attempts);
+        let attempts = self.recover("fallback", attempts, &code!(gave_up), |value| value);
+        let attempts = self.recover(
+            "on_doubt",
+            attempts,
+            &code!(is_in_doubt),
+            |value| code!(let __found = #value; __call.resolved(__found)),
+        );
         code!(#site #owned #start #for_shutdown #attempts)
     }
 
-    fn with_fallback(&self, attempts: TokenStream) -> TokenStream {
+    /// Hands the call's error to the hook of this key, if the call says that it `is_due`.
+    fn recover(
+        &self,
+        key: &str,
+        attempts: TokenStream,
+        is_due: &TokenStream,
+        then: fn(TokenStream) -> TokenStream,
+    ) -> TokenStream {
         let Self { private, output, .. } = self;
-        let Some(fallback) = self.options.hook("fallback") else { return attempts };
+        let Some(fallback) = self.options.hook(key) else { return attempts };
         let value = match fallback {
             // Written out as a block, since a future from an async closure is hard to prove `Send`.
             Expr::Closure(closure) if closure.asyncness.is_some() || matches!(*closure.body, Expr::Async(_)) => {
@@ -114,9 +127,10 @@ impl<'a> Expansion<'a> {
                 code!(#private::fallback::<#output, _>(__error, #fallback))
             }
         };
-        code!('__fallback: {
-            let __error = match #private::fallback_due::<#output>(#attempts, __call.gave_up()) {
-                #private::Ok(__result) => break '__fallback __result,
+        let (label, value) = (syn::Lifetime::new(&format!("'__{key}"), Span::mixed_site()), then(value));
+        code!(#label: {
+            let __error = match #private::fallback_due::<#output>(#attempts, __call.#is_due()) {
+                #private::Ok(__result) => break #label __result,
                 #private::Err(__error) => __error,
             };
             #value

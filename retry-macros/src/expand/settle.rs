@@ -8,7 +8,7 @@ use crate::operation::ErrorType;
 use crate::tokens::ends;
 
 impl Expansion<'_> {
-    /// Binds `__judgement`. `call` is what knows whether the attempt timed out.
+    /// Binds `__judgement`. `call` gives the runtime's `Call`.
     pub(super) fn judge(&self, call: &TokenStream) -> TokenStream {
         let Self { runtime, private, options, .. } = self;
         let mut of_value = match options.hook("until").map(|until| self.hook(until, 1)) {
@@ -28,11 +28,16 @@ impl Expansion<'_> {
         };
         let hidden = filter::hidden(private, self.operation.output.error);
         let timed_out = options.timeout.as_ref().map(|_| code!(let __timed_out = #call.timed_out();));
-        let (split, known, filter) = (self.split(), self.known_error(), self.filter());
+        let (split, known, filter) = (self.split(), self.known_error(), self.filter(call));
+        let unfiltered = code!(#private::#see(__error).report(#hidden));
+        let judged = match filter {
+            Some(filter) => code!(let __unfiltered = #unfiltered; __unfiltered #filter),
+            None => unfiltered,
+        };
         code! {
             let __judgement = match #split {
                 #private::Ok(__value) => #of_value,
-                #private::Err(__error) => { #known #timed_out #private::#see(__error).report(#hidden) #filter }
+                #private::Err(__error) => { #known #timed_out #judged }
             };
         }
     }

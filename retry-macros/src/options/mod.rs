@@ -44,6 +44,7 @@ pub(crate) struct Options {
     pub(crate) warn_after: Option<Value<u32>>,
     pub(crate) seed: Option<Expr>,
     pub(crate) is_quiet: bool,
+    pub(crate) idempotent: Option<Expr>,
     pub(crate) runtime: Option<Path>,
 }
 
@@ -124,6 +125,11 @@ impl Options {
         self.specs().any(|spec| spec.is_carried)
             || !self.computed.is_empty()
             || matches!(self.warn_after, Some(Value::Computed(_)))
+    }
+
+    /// Whether the calls inside run once, and leave their retries to this one.
+    pub(crate) fn silences(&self) -> bool {
+        matches!(self.nested, Some(Nested::Outer))
     }
 
     /// The key, the type and the name of each guard that is named with a literal.

@@ -116,6 +116,7 @@ impl Options {
             (_, "warn_after", None) => self.warn_after = Some(Value::Computed(expr)),
             (_, "log", Some(Literal::Bool(is_logged))) => self.is_quiet = !is_logged,
             (_, "seed", None | Some(Literal::Number { .. })) => self.seed = Some(expr),
+            (_, "idempotent", None | Some(Literal::Bool(_))) => self.idempotent = Some(expr),
             (_, "key", _) => self.key = Some(expr),
             (_, "limiter_key", _) => self.limiter_key = Some(expr),
             (_, "cost", Some(literal)) => {

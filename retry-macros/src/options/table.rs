@@ -72,6 +72,8 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .requires("timeout", "`timeout_error` needs a timeout; add `timeout = \"2s\"`"),
     hook("chaos_error", "chaos_error = |fault| DbError::Unavailable", "|fault|"),
     hook("fallback", "fallback = |error| Ok(Vec::new())", "|error|"),
+    hook("on_doubt", "on_doubt = |error| look_up(order)", "|error|").carried(),
+    option("idempotent", "idempotent = true", Kind::Special).carried(),
     hook("on_retry", "on_retry = |error, info| eprintln!(\"{error}\")", "|error, info|"),
     option("attempt", "attempt = attempt", Kind::Special).carried(),
     option("clone", "clone(request)", Kind::Special),

@@ -1,13 +1,10 @@
 //! What user code can learn about the call that it runs in.
 
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::fmt;
 use std::time::Duration;
 
-use crate::context;
-use crate::time::clock::{self, Moment};
-use crate::time::entropy;
+use super::notes::Notes;
+use crate::time::clock::{self, Moment, sooner};
 
 /// The running attempt, as bound by `attempt = name`.
 ///
@@ -25,50 +22,13 @@ use crate::time::entropy;
 ///
 /// assert_eq!(read(), Some("standby"));
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Attempt<'call> {
-    pub(crate) number: u32,
-    pub(crate) deadline: Option<Moment>,
-    pub(crate) notes: &'call Notes,
-}
-
-/// What the bodies of one call write through their [`Attempt`].
-#[derive(Debug, Default)]
-pub struct Notes {
-    key: OnceLock<String>,
-    is_committing: AtomicBool,
-    is_last: AtomicBool,
-}
-
-impl Notes {
-    /// For when an attempt has ended.
-    #[inline]
-    pub(super) fn take_committing(&self) -> bool {
-        self.is_committing.load(Relaxed) && self.is_committing.swap(false, Relaxed)
-    }
-
-    #[inline]
-    pub(super) fn is_last(&self) -> bool {
-        self.is_last.load(Relaxed)
-    }
-
-    #[doc(hidden)]
-    pub fn make_last(&self) {
-        self.is_last.store(true, Relaxed);
-    }
-
-    pub(crate) fn is_committing(&self) -> bool {
-        self.is_committing.load(Relaxed)
-    }
-}
-
-impl Drop for Notes {
-    #[inline]
-    fn drop(&mut self) {
-        if *self.is_committing.get_mut() {
-            context::tell(|heard| heard.are_in_doubt = true);
-        }
-    }
+    pub(super) number: u32,
+    pub(super) deadline: Option<Moment>,
+    /// Its start, and its `timeout`.
+    pub(super) timeout: Option<(Moment, Duration)>,
+    pub(super) notes: &'call Notes,
 }
 
 impl<'call> Attempt<'call> {
@@ -87,7 +47,7 @@ impl<'call> Attempt<'call> {
         self.number
     }
 
-    /// The time until the deadline of this call or of one around it, if there is any.
+    /// The time until its `timeout`, or the deadline of this call or of one around it, if there is any.
     ///
     /// ```
     /// #[retry_runtime::retry(deadline = "5s", attempt = this)]
@@ -99,10 +59,14 @@ impl<'call> Attempt<'call> {
     /// ```
     #[must_use]
     pub fn time_left(&self) -> Option<Duration> {
-        self.deadline.map(|deadline| deadline.since(clock::now()))
+        let cutoff =
+            self.timeout.map(|(started, timeout)| self.notes.effects().progress.unwrap_or(started).plus(timeout));
+        sooner(self.deadline, cutoff).map(|end| end.since(clock::now()))
     }
 
     /// A random UUID, made on first use and the same for every attempt of this call.
+    ///
+    /// Another call would draw another key. So once this one may have taken effect, no `#[retry]` function around it retries.
     ///
     /// ```
     /// #[retry_runtime::retry(max = 1, base = "1ms", attempt = this, keep(sent))]
@@ -117,18 +81,16 @@ impl<'call> Attempt<'call> {
     /// ```
     #[must_use]
     pub fn idempotency_key(&self) -> &'call str {
-        self.notes.key.get_or_init(random_uuid)
+        self.notes.key()
     }
 
     /// Says that what follows may take effect even if it fails. Call it just before `COMMIT`, and make that the
     /// attempt's last step.
     ///
-    /// Until this attempt ends, only a [conflict](crate::on::ConflictError) is retried. Any other retryable failure, a
-    /// `timeout` included, ends the call with that error and the reason `in_doubt`, and no `fallback` runs. So the
-    /// transaction commits at most once.
-    ///
-    /// The same holds for the `#[retry]` functions that it then calls. One that calls this function would retry, and so
-    /// commit again, unless it has `nested`.
+    /// From then on, only a [conflict](crate::on::ConflictError) or a [definite refusal](crate::guide::layers#definite-refusals)
+    /// is retried. Any other failure, a `timeout` included, ends the call with that error and the reason `in_doubt`, and no
+    /// `fallback` runs. The same holds for the `#[retry]` functions that it then calls, and none that calls this one repeats
+    /// the commit. So the transaction commits at most once.
     ///
     /// ```
     /// use std::io::{self, ErrorKind};
@@ -143,8 +105,28 @@ impl<'call> Attempt<'call> {
     /// assert_eq!(error.kind(), ErrorKind::ConnectionReset);
     /// ```
     pub fn committing(&self) {
-        self.notes.is_committing.store(true, Relaxed);
-        context::note_committing();
+        self.notes.committing();
+    }
+
+    /// Says that the work so far is recorded, and that a retry will not repeat it.
+    ///
+    /// The commits so far no longer keep this call from retrying, though they still do the calls around it. The count
+    /// towards `max` and the waits start over, and `timeout` counts from now. If the attempt then fails, a breaker counts an
+    /// answer, and the retry costs no budget.
+    ///
+    /// ```
+    /// #[retry_runtime::retry(max = 1, base = "1ms", attempt = attempt, keep(done))]
+    /// fn import(done: &mut u32) -> Result<u32, &'static str> {
+    ///     attempt.committing();
+    ///     *done += 1;
+    ///     attempt.progressed();
+    ///     if *done < 5 { Err("connection lost") } else { Ok(*done) }
+    /// }
+    ///
+    /// assert_eq!(import(&mut 0), Ok(5));
+    /// ```
+    pub fn progressed(&self) {
+        self.notes.progressed();
     }
 
     /// Says that no attempt can follow this one, as when it uses up a stream. If it fails, the guards count that as
@@ -167,10 +149,8 @@ impl<'call> Attempt<'call> {
     }
 }
 
-/// Version 4, variant 1.
-fn random_uuid() -> String {
-    let high = (entropy::unique() & !0xf000) | 0x4000;
-    let low = (entropy::unique() >> 2) | (1 << 63);
-    let hex = format!("{high:016x}{low:016x}");
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+impl fmt::Debug for Attempt<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Attempt").field("number", &self.number).finish_non_exhaustive()
+    }
 }

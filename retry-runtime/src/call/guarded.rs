@@ -8,7 +8,7 @@ use super::lesson::Lesson;
 use super::options::Nested;
 use super::site::Site;
 use super::{Options, Refusal};
-use crate::context::{self, Telling};
+use crate::context::{self, Told};
 use crate::error::{CircuitOpen, TimedOut};
 use crate::guard::breaker::Permit;
 use crate::guard::budget::Account;
@@ -28,11 +28,11 @@ pub(super) struct Guarded<'options> {
     pub(super) started: Option<Moment>,
     /// The function's, or an override's.
     timeout: Option<Duration>,
-    alarm: Option<Timer>,
+    /// With the time that it is set for.
+    alarm: Option<(Moment, Timer)>,
     /// Another timer has it polled then, so a later timeout needs none yet.
     pub(super) next_poll: Option<Moment>,
     pub(super) timed_out: Option<TimedOut>,
-    pub(super) has_begun_commit: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +61,6 @@ impl<'options> Guarded<'options> {
             alarm: None,
             next_poll: None,
             timed_out: None,
-            has_begun_commit: false,
         }
     }
 
@@ -132,7 +131,8 @@ impl<'options> Guarded<'options> {
 
     #[inline]
     pub(super) fn attempt(&self, number: u32) -> Attempt<'options> {
-        Attempt { number, deadline: self.deadline().map(|deadline| deadline.end), notes: &self.options.notes }
+        let deadline = self.deadline().map(|deadline| deadline.end);
+        Attempt { number, deadline, timeout: self.started.zip(self.timeout), notes: &self.options.notes }
     }
 
     /// Most attempts through a breaker have nothing to tell the calls inside.
@@ -141,22 +141,25 @@ impl<'options> Guarded<'options> {
         self.options.has_to_tell || self.breaker_permit.is_probe()
     }
 
-    pub(super) fn tell(&mut self) -> Tells<'_> {
-        let mut told = context::told();
+    pub(super) fn add_to(&self, told: &mut Told) {
+        let notes = &self.options.notes;
+        let effects = notes.effects();
+        told.owner = notes.address();
         told.deadline = sooner(told.deadline, self.options.deadline);
         told.runs_once |= self.options.nested == Some(Nested::Outer);
-        told.is_committing |= self.has_begun_commit;
+        told.is_committing = (told.is_committing || effects.is_committing) && !notes.is_idempotent;
+        told.is_held &= effects.progress.is_none();
         if let Some(permit) = &self.limiter_permit {
             told.lend(permit.lent());
         }
         if let Some(probing) = self.breaker_permit.probing() {
             told.add_probe(probing);
         }
-        Tells { telling: Telling::new(told), has_begun_commit: &mut self.has_begun_commit }
     }
 
     pub(super) fn poll_timeout(&mut self, cx: &mut Context<'_>) -> Poll<TimedOut> {
         let Some((started, timeout)) = self.started.zip(self.timeout) else { return Poll::Pending };
+        let started = self.options.notes.effects().progress.unwrap_or(started);
         let own = started.plus(timeout);
         let cutoff = self.deadline().map_or(own, |deadline| deadline.end.min(own));
         // The clock is asked first: an attempt that never lets its task rest would starve the timer.
@@ -165,10 +168,22 @@ impl<'options> Guarded<'options> {
             if self.next_poll.is_some_and(|next_poll| next_poll < cutoff) {
                 return Poll::Pending;
             }
-            ready!(self.alarm.get_or_insert_with(|| timer::alarm(time_left)).as_mut().poll(cx));
+            ready!(self.poll_alarm(cutoff, cx));
         }
         self.alarm = None;
         Poll::Ready(*self.timed_out.insert(TimedOut { after: cutoff.since(started) }))
+    }
+
+    /// Progress moves the cutoff on, often with every item. The alarm only follows once it has gone off.
+    fn poll_alarm(&mut self, cutoff: Moment, cx: &mut Context<'_>) -> Poll<()> {
+        loop {
+            let (set_for, alarm) = self.alarm.get_or_insert_with(|| (cutoff, timer::alarm(cutoff.since(clock::now()))));
+            ready!(alarm.as_mut().poll(cx));
+            if *set_for >= cutoff {
+                return Poll::Ready(());
+            }
+            self.alarm = None;
+        }
     }
 
     #[inline(always)]
@@ -197,19 +212,5 @@ impl<'options> Guarded<'options> {
     /// Asked last, so that only a retry that happens is paid for.
     pub(super) fn pay_for_retry(&self) -> bool {
         self.options.budget.as_ref().is_none_or(Account::withdraw)
-    }
-}
-
-/// Keeps a `committing()` for the attempt's next poll.
-pub(super) struct Tells<'a> {
-    telling: Telling,
-    has_begun_commit: &'a mut bool,
-}
-
-impl Drop for Tells<'_> {
-    fn drop(&mut self) {
-        if self.telling.has_begun_commit() && !std::mem::replace(self.has_begun_commit, true) {
-            context::tell(|heard| heard.have_begun_commit = true);
-        }
     }
 }

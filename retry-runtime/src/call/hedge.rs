@@ -4,11 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Refusal;
 use super::guarded::{Guarded, Obstacle, Turn};
 use super::run::{AnyRunning, Running};
+use super::settle::Exempt;
 use super::site::Site;
 use super::state::State;
-use crate::context;
+use crate::context::{self, Holds};
 use crate::guard::hedging::Hedging;
 use crate::policy::Reason;
 
@@ -61,9 +63,11 @@ impl State {
         let options = first.options().ok_or("cap")?;
         let cap = options.hedger.as_ref().and_then(|hedger| hedger.shared.as_ref()).ok_or("cap")?;
         let policy = self.policy(Some(options));
-        let mut limits = self.limits(first, self.now());
+        let mut limits = self.limits(first, &first.heard(), Exempt::No, self.now());
         limits.was_last |= policy.is_slowed;
-        skip_if(first.is_committing() || options.notes.is_committing() || context::told().is_committing, "committing")?;
+        let effects = options.notes.effects();
+        let is_in_commit = effects.is_committing || context::told().is_committing && !options.notes.is_idempotent;
+        skip_if(is_in_commit || effects.progress.is_some() || first.has_inner_marks(), "committing")?;
         skip_if(is_shut_down, Reason::Shutdown.as_str())?;
         let schedule = self.past().and_then(|history| history.schedule.as_ref());
         limits.reason_to_stop(&policy, schedule).map_err(Reason::as_str)?;
@@ -73,12 +77,21 @@ impl State {
         let mut guarded = Guarded::new(options);
         if let Err(obstacle) = guarded.admit(self.site, Turn::Hedge) {
             cap.earn(1.0);
-            return Err(if let Obstacle::NotFree(reason) = obstacle { reason } else { Reason::BreakerOpen }.as_str());
+            let reason = match obstacle {
+                Obstacle::NotFree(reason) => reason,
+                Obstacle::Refused(Refusal::Open(_)) => Reason::BreakerOpen,
+                Obstacle::Refused(refusal) => refusal.reason(),
+            };
+            return Err(reason.as_str());
         }
         let history = self.history(1);
         history.attempts = history.attempts.saturating_add(1);
         history.hedges = history.hedges.saturating_add(1);
         history.max_attempts = policy.max_attempts();
-        Ok(Running::new([guarded]))
+        options.notes.note_unclear();
+        // The calls inside the first attempt are making their retries, and these would double them.
+        let mut hedge = Running::new([guarded]);
+        AnyRunning::add_holds(&mut hedge, Arc::new(Holds::for_all()));
+        Ok(hedge)
     }
 }

@@ -61,7 +61,11 @@ impl<E> Judgement<E> {
     where
         E: 'a,
     {
-        self.read.zip(result.split().err()).map(|(read, error)| read(error))
+        self.report_of(result.split().err()?)
+    }
+
+    pub(super) fn report_of(self, error: &E) -> Option<Report<'_>> {
+        self.read.map(|read| read(error))
     }
 }
 

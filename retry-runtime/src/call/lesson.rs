@@ -17,6 +17,8 @@ pub(super) struct Evidence<'a> {
     pub(super) verdict: Verdict,
     pub(super) failure: Failure,
     pub(super) is_conflict: bool,
+    /// A conflict or a definite refusal: nothing took effect.
+    pub(super) left_no_trace: bool,
     /// By our `timeout`, or by any other.
     pub(super) is_timeout: bool,
     was_called_overload: bool,
@@ -46,9 +48,11 @@ impl<'a> Evidence<'a> {
         let failure = filter.failure.unwrap_or_else(|| Failure::of_chain(chain));
         // On Unix, a socket's read timeout is a `WouldBlock`.
         let would_block = |error: &io::Error| error.kind() == ErrorKind::WouldBlock;
+        let is_conflict = (filter.was_called_conflict || failure.is_conflict()) && !is_cut_off;
         Self {
             verdict: filter.verdict(&failure),
-            is_conflict: (filter.was_called_conflict || failure.is_conflict()) && !is_cut_off,
+            is_conflict,
+            left_no_trace: is_conflict || failure.is_definite_refusal && !is_cut_off,
             is_timeout: is_cut_off
                 || failure.cause == Some(Cause::Timeout)
                 || failure.strain == Some(Strain::Slow)
@@ -99,6 +103,10 @@ impl<'a> Evidence<'a> {
             .hint()
             .filter(|_| matches!(lesson.limiter, Feedback::Overloaded | Feedback::Paced | Feedback::TimedOut));
         let pause = pause.map(|hint| hint.min(policy.longest_hint()));
-        Lesson { pause, costs_budget: lesson.costs_budget && !is_conflict, ..lesson }
+        let lesson = Lesson { pause, costs_budget: lesson.costs_budget && !is_conflict, ..lesson };
+        match attempt.options.notes.effects().progress {
+            Some(_) => Lesson { breaker: Outcome::Answered, costs_budget: false, ..lesson },
+            None => lesson,
+        }
     }
 }

@@ -39,6 +39,7 @@
 //! ```
 //!
 //! A call that is dropped ends as `cancelled`, and gives its permits back. For hedging, run the attempts in a [`Race`].
+//! A step that is out of order panics in a debug build.
 
 #![cfg_attr(not(feature = "std"), allow(dead_code, reason = "only `std` has a log to report to"))]
 
@@ -58,6 +59,7 @@ with_std! {
     mod guarded;
     pub(crate) mod hedge;
     mod lesson;
+    pub(crate) mod notes;
     pub(crate) mod options;
     mod protocol;
     mod race;
@@ -65,6 +67,7 @@ with_std! {
     pub(crate) mod retry_state;
     mod run;
     mod settle;
+    mod silenced;
     pub(crate) mod site;
     mod state;
     mod wait;

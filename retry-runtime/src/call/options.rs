@@ -3,9 +3,10 @@ use std::fmt;
 use std::hash::Hash;
 use std::time::Duration;
 
-use super::attempt::Notes;
 use super::hedge::{HedgeAfter, Hedger};
+use super::notes::Notes;
 use super::site::Site;
+use crate::context::FunctionId;
 use crate::guard::Key;
 use crate::guard::breaker::{Breaker, KeyedBreaker};
 use crate::guard::budget::{Account, Budget};
@@ -40,6 +41,8 @@ pub struct Options {
     pub(super) started: Option<Moment>,
     /// Whether its attempts have something to tell the calls inside.
     pub(super) has_to_tell: bool,
+    pub(super) has_shutdown: bool,
+    pub(super) function: Option<FunctionId>,
     key: Option<Key>,
     limiter_key: Option<Key>,
     cost: Option<u64>,
@@ -83,9 +86,9 @@ impl Options {
         budget: Option<&'static str>,
         limiter: Option<&'static str>,
     ) {
-        self.breaker = breaker.map(|name| KeyedBreaker::new(Breaker::by_computed_name(name), None));
-        self.budget = budget.map(|name| Account::new(Budget::by_computed_name(name)));
-        self.limiter = limiter.map(|name| KeyedLimiter::new(Limiter::by_computed_name(name)));
+        breaker.into_iter().for_each(|name| self.breaker(Breaker::by_computed_name(name)));
+        budget.into_iter().for_each(|name| self.budget(Budget::by_computed_name(name)));
+        limiter.into_iter().for_each(|name| self.limiter(Limiter::by_computed_name(name)));
     }
 
     /// A circuit breaker. A borrowed one spares the call a write to its count of references.
@@ -122,6 +125,25 @@ impl Options {
     #[inline]
     pub fn cost(&mut self, cost: u64) {
         self.cost = Some(cost);
+    }
+
+    /// Whether the whole call is safe to repeat, whatever commits in it.
+    #[inline]
+    pub fn idempotent(&mut self, is_idempotent: bool) {
+        self.notes.is_idempotent = is_idempotent;
+        self.has_to_tell = true;
+    }
+
+    /// Makes the calls that give the same `owner`, by its address, count as one function [in layers](crate::guide::layers).
+    /// By default, those with the same name do.
+    pub fn function_of<T: ?Sized>(&mut self, owner: &T) {
+        self.function = Some(FunctionId::of(owner));
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn with_shutdown(&mut self) {
+        self.has_shutdown = true;
     }
 
     #[doc(hidden)]

@@ -4,18 +4,22 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use super::attempt::{Attempt, Notes};
+use super::attempt::Attempt;
 use super::guarded::{Guarded, Turn};
 use super::judgement::Finding;
 use super::lesson::{Evidence, Lesson};
+use super::notes::Notes;
 use super::outcome::Outcome;
 use super::retry_info::RetryInfo;
 use super::run::{Run, Running};
+use super::silenced;
 use super::site::Site;
-use super::state::State;
+use super::state::{State, Step};
 use super::{Interruption, Judgement, Options, Ready, Wait};
+use crate::context;
 use crate::error::TimedOut;
-use crate::policy::OwnBackoff;
+use crate::error::filter::Match;
+use crate::policy::{OwnBackoff, Reason};
 use crate::time::signal::{Signal, is_set_now};
 use crate::watched;
 
@@ -38,8 +42,11 @@ impl Call<'static, 0> {
 
 impl<'options> Call<'options> {
     /// Starts a call, and its deadline. The name is that in logs, metrics, overrides and chaos.
+    ///
+    /// The options can serve one call after another. Each has its own idempotency key.
     pub fn named(name: &'static str, options: &'options mut Options) -> Self {
         options.may_commit();
+        options.notes.start_anew();
         Self::with(Site::of_name(name), options)
     }
 
@@ -77,12 +84,38 @@ impl<'options> Call<'options> {
     /// Whether the attempt failed before any commit, so that `restore` acts.
     #[doc(hidden)]
     pub fn needs_undoing<R: Outcome>(&self, result: &R, judgement: Judgement<R::Error>) -> bool {
-        let is_conflict = |filter| Evidence::new(filter, judgement.report(result).as_ref(), false).is_conflict;
-        match judgement.finding {
-            Finding::Success => false,
-            Finding::Failed(filter) if is_conflict(filter) => true,
-            _ => !self.notes().is_committing(),
+        let running: &Running<[_]> = &self.running;
+        let left_no_trace = match judgement.finding {
+            Finding::Success => return false,
+            Finding::NotYet => false,
+            Finding::Failed(filter) => {
+                Evidence::new(filter, judgement.report(result).as_ref(), running.is_cut_off()).left_no_trace
+            }
+        };
+        let effects = self.notes().effects();
+        let has_committed = effects.marks.latest_commit > effects.cleared || running.has_inner_marks();
+        !has_committed && (left_no_trace || !effects.is_committing)
+    }
+
+    /// What a call inside would have made of this error, had this one not silenced it.
+    #[doc(hidden)]
+    pub fn silenced<E>(&self, error: &E, judgement: Judgement<E>) -> Match {
+        judgement.report_of(error).and_then(|error| silenced::find(&self.running, &error)).unwrap_or_default()
+    }
+
+    /// Whether `on_doubt` is due.
+    #[doc(hidden)]
+    pub fn is_in_doubt(&self) -> bool {
+        self.state.reason() == Some(Reason::InDoubt)
+    }
+
+    /// Takes what `on_doubt` gave.
+    #[doc(hidden)]
+    pub fn resolved<R: Outcome>(&self, result: R) -> R {
+        if result.split().is_ok() {
+            self.notes().resolve_doubts();
         }
+        result
     }
 }
 
@@ -91,6 +124,7 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
     #[inline(always)]
     pub fn ready(&mut self) -> Ready {
         let Self { running, state } = self;
+        state.step(Step::Ready, Step::Ready);
         if watched::by_any() {
             state.open_if_watched();
         }
@@ -105,9 +139,10 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
                 return state.meet(obstacle, running);
             }
         }
-        if state.has_history() {
-            state.begin_attempt();
+        if state.has_history() || context::may_be_held() {
+            state.begin_attempt(running);
         }
+        state.step(Step::Ready, Step::Run);
         Ready::Go
     }
 
@@ -132,6 +167,7 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
     /// Runs the admitted attempt.
     #[inline(always)]
     pub fn run<F: Future>(&mut self, body: F) -> impl Future<Output = Result<F::Output, Interruption>> {
+        self.state.step(Step::Run, Step::Run);
         Run { body: Some(body), call: self }
     }
 
@@ -142,6 +178,7 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
     /// Chaos has taken its place.
     #[inline(always)]
     pub fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
+        self.state.step(Step::Run, Step::Run);
         let running: &mut Running<[_]> = &mut self.running;
         running.run_blocking(body)
     }
@@ -171,12 +208,19 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
         own_backoff: OwnBackoff<'_>,
     ) -> ControlFlow<()> {
         let Self { running, state } = self;
+        state.step(Step::Run, Step::Nothing);
         if !matches!(judgement.finding, Finding::Success) {
-            return cold(move || state.failed(running, judgement.finding, judgement.report(result), own_backoff));
+            return cold(move || {
+                state.failed(running, judgement.finding, judgement.report(result), own_backoff)?;
+                state.step(Step::Nothing, Step::Ready);
+                ControlFlow::Continue(())
+            });
         }
         if let Some(guarded) = running.guarded.first_mut() {
             guarded.end(Lesson::SUCCESS);
-            guarded.options.notes.take_committing();
+            if guarded.options.notes.has_effects() {
+                guarded.options.notes.succeeded();
+            }
         }
         if state.is_open() {
             state.succeeded(running);
@@ -198,7 +242,16 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
 
     #[doc(hidden)]
     pub fn was_shut_down(&self) -> bool {
-        self.state.reason() == Some(crate::policy::Reason::Shutdown)
+        self.state.reason() == Some(Reason::Shutdown)
+    }
+}
+
+impl<const GUARDED: usize> Drop for Call<'_, GUARDED> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.running.guarded.first().is_some_and(|guarded| guarded.options.notes.has_effects()) {
+            self.state.end_effects(&mut self.running);
+        }
     }
 }
 

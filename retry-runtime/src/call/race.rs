@@ -164,8 +164,8 @@ impl<'call, 'options, F: Future, E, Held> Race<'call, 'options, F, E, Held> {
     }
 
     #[doc(hidden)]
-    pub fn timed_out(&self) -> Option<crate::error::TimedOut> {
-        self.course.call.timed_out()
+    pub fn call(&self) -> &Call<'options> {
+        self.course.call
     }
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<F::Output, Interruption>>> {
@@ -183,9 +183,11 @@ impl<'call, 'options, F: Future, E, Held> Race<'call, 'options, F, E, Held> {
             let Some((runner, body)) = runner.zip(body) else { continue };
             runner.running.guarded[0].next_poll = course.hedge_due;
             let running: &mut AnyRunning<'_> = &mut runner.running;
+            let notes = course.call.notes();
+            let step_before = notes.effects().latest_step;
             let polled = running.poll(body, cx);
-            // An attempt that commits has to be the only one.
-            if running.is_committing() {
+            // An attempt that has an effect has to be the only one.
+            if notes.effects().latest_step != step_before || running.has_inner_marks() {
                 course.drop_runner(rival, &mut || match rival {
                     Which::First => this.first_body.set(None),
                     Which::Hedge => *this.hedge_body = None,
@@ -318,7 +320,7 @@ impl<'options> Course<'_, 'options> {
     fn settle(&mut self, finding: Finding, error: Option<Report<'_>>) -> Settled {
         let is_success = matches!(finding, Finding::Success);
         let is_alone = self.first.is_none() && self.hedge.is_none() && self.held.is_none();
-        if is_success || is_alone || self.call.notes().is_committing() {
+        if is_success || is_alone {
             if self.current == Which::Hedge && is_success {
                 self.publish(HedgeOutcome::Won, None);
             }

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use super::guarded::Obstacle;
 use super::run::AnyRunning;
+use super::settle::Exempt;
 use super::state::State;
 use super::wait::{Pause, Purpose};
+use crate::context::{self, Heard};
 use crate::error::{CircuitOpen, LimitExceeded};
 use crate::policy::Reason;
 use crate::time::entropy;
@@ -39,6 +41,14 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    pub(super) fn reason(&self) -> Reason {
+        match self {
+            Self::Open(_) => Reason::Rejected,
+            Self::Limited(_) => Reason::Limited,
+            Self::ShutDown => Reason::Shutdown,
+        }
+    }
+
     /// The guard's own error.
     #[must_use]
     pub fn into_error(self) -> Box<dyn Error + Send + Sync> {
@@ -66,12 +76,20 @@ impl State {
     }
 
     #[cold]
-    pub(super) fn begin_attempt(&mut self) {
+    pub(super) fn begin_attempt(&mut self, running: &mut AnyRunning<'_>) {
         self.injected = false;
-        let now = self.now();
-        let history = self.history(0);
-        history.attempts = history.attempts.saturating_add(1);
-        history.attempt_start = Some(now);
+        if context::may_be_held() && context::told().holds(self.function(running.options())) {
+            // Open, so that its success is heard of, and releases it.
+            self.open();
+            running.set_held();
+        }
+        if self.has_history() {
+            let now = self.now();
+            let history = self.history(0);
+            history.attempts = history.attempts.saturating_add(1);
+            history.attempt_start = Some(now);
+            history.holds.iter().for_each(|holds| running.add_holds(holds.clone()));
+        }
     }
 
     #[cold]
@@ -96,7 +114,7 @@ impl State {
     fn pause_for_breaker(&self, open: &CircuitOpen, running: &AnyRunning<'_>) -> Option<Pause> {
         let policy = Some(self.policy(running.options())).filter(|policy| policy.is_forever())?;
         let now = self.now();
-        let limits = self.limits(running, now);
+        let limits = self.limits(running, &Heard::default(), Exempt::No, now);
         let mut wait = open.retry_in().min(LOOK_AT_BREAKER_EVERY);
         // With an open breaker, nothing can come of waiting for less than its cooldown.
         let shortest = if limits.breaker_is_open { open.retry_in() } else { wait };
@@ -110,12 +128,8 @@ impl State {
     }
 
     fn refuse(&mut self, refusal: Refusal, running: &mut AnyRunning<'_>) -> Ready {
-        let reason = match refusal {
-            _ if self.past().is_some_and(|history| history.is_shut_down) => Reason::Shutdown,
-            Refusal::Open(_) => Reason::Rejected,
-            Refusal::Limited(_) => Reason::Limited,
-            Refusal::ShutDown => Reason::Shutdown,
-        };
+        let is_shut_down = self.past().is_some_and(|history| history.is_shut_down);
+        let reason = if is_shut_down { Reason::Shutdown } else { refusal.reason() };
         running.clear();
         self.end_refused(reason, running.options(), !matches!(refusal, Refusal::ShutDown));
         Ready::Refused(refusal)

@@ -70,7 +70,7 @@ impl RetryState {
         self.state.failed(&mut running, finding, Some(report), None).continue_value()?;
         let wait = self.state.retry_info().wait;
         self.state.leave_wait_to_caller();
-        self.state.begin_attempt();
+        self.state.begin_attempt(&mut running);
         // Until the next report, a drop cancels the call.
         self.state.is_suspended = true;
         Some(wait)

@@ -3,11 +3,13 @@
 use std::error::Error;
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use super::guarded::{Guarded, Tells};
+use super::guarded::Guarded;
+use super::notes::Notes;
 use super::{Call, Options};
-use crate::context::{self, Heard};
+use crate::context::{self, Heard, Holds, Telling};
 use crate::error::{InjectedFault, TimedOut};
 #[cfg(feature = "chaos")]
 use crate::time::timer::{self, Blocker, Timer};
@@ -46,6 +48,9 @@ pub(super) type AnyRunning<'options> = Running<[Guarded<'options>]>;
 #[derive(Default)]
 struct Record {
     heard: Heard,
+    /// Whether its own call is held, and so all the calls inside.
+    is_held: bool,
+    holds: Vec<Arc<Holds>>,
     #[cfg(feature = "chaos")]
     latency: std::time::Duration,
     #[cfg(feature = "chaos")]
@@ -70,13 +75,40 @@ impl<'options> AnyRunning<'options> {
         self.guarded.iter().any(|guarded| guarded.timed_out.is_some())
     }
 
-    /// Whether it, or a call inside it, has called `committing`.
-    pub(super) fn is_committing(&self) -> bool {
-        self.guarded.iter().any(|guarded| guarded.has_begun_commit) || self.has_heard(|heard| heard.have_begun_commit)
+    pub(super) fn notes(&self) -> Option<&'options Notes> {
+        self.options().map(|options| &options.notes)
+    }
+
+    /// Whether a call inside it may have had an effect.
+    pub(super) fn has_inner_marks(&self) -> bool {
+        self.has_heard(Heard::has_marks)
     }
 
     pub(super) fn has_heard(&self, news: impl FnOnce(&Heard) -> bool) -> bool {
         self.record.as_ref().is_some_and(|record| news(&record.heard))
+    }
+
+    /// With what its tasks and threads have sent.
+    pub(super) fn heard(&self) -> Heard {
+        self.record.as_ref().map(|record| record.heard.gathered()).unwrap_or_default()
+    }
+
+    pub(super) fn set_held(&mut self) {
+        self.record.get_or_insert_default().is_held = true;
+    }
+
+    pub(super) fn add_holds(&mut self, holds: Arc<Holds>) {
+        self.record.get_or_insert_default().holds.push(holds);
+    }
+
+    fn tell(&self) -> Tells<'options> {
+        let mut told = context::told();
+        if let Some(record) = &self.record {
+            told.is_held |= record.is_held;
+            record.holds.iter().for_each(|holds| told.add_holds(holds.clone()));
+        }
+        self.guarded.iter().for_each(|guarded| guarded.add_to(&mut told));
+        Tells { _telling: Telling::new(told), notes: self.notes() }
     }
 
     /// Gives up its permits, and makes room for the next attempt.
@@ -88,11 +120,25 @@ impl<'options> AnyRunning<'options> {
     /// Runs the attempt, or one poll of it, in its context.
     #[inline(always)]
     fn within<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let telling = self.guarded.first_mut().filter(|guarded| guarded.has_to_tell()).map(Guarded::tell);
-        let _telling = IfTelling(ManuallyDrop::new(telling));
+        let has_to_tell = self.record.is_some() || self.guarded.first().is_some_and(Guarded::has_to_tell);
+        let _telling = IfTelling(ManuallyDrop::new(has_to_tell.then(|| self.tell())));
         context::listen();
-        let _listening = Listening(&mut self.record);
+        let _listening = Listening(self);
         work()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn keep_and_pass_on(&mut self) {
+        let news = context::collect();
+        let news = if self.notes().is_some_and(|notes| notes.is_idempotent) { news.without_marks() } else { news };
+        let heard = &mut self.record.get_or_insert_default().heard;
+        heard.add(&news);
+        let has_marks = heard.marks.is_any();
+        if let Some(notes) = self.notes() {
+            notes.note_inner_marks(has_marks);
+        }
+        context::tell(|heard| heard.add(&news));
     }
 
     #[inline(always)]
@@ -154,13 +200,27 @@ impl<'options> AnyRunning<'options> {
 }
 
 /// A guard, so that a panic loses no news.
-struct Listening<'a>(&'a mut Option<Box<Record>>);
+struct Listening<'a, 'options>(&'a mut AnyRunning<'options>);
 
-impl Drop for Listening<'_> {
+impl Drop for Listening<'_, '_> {
     #[inline(always)]
     fn drop(&mut self) {
         if context::stop_listening() {
-            keep_and_pass_on(self.0);
+            self.0.keep_and_pass_on();
+        }
+    }
+}
+
+/// When it ends, the attempt around hears what this one has begun.
+struct Tells<'a> {
+    _telling: Telling,
+    notes: Option<&'a Notes>,
+}
+
+impl Drop for Tells<'_> {
+    fn drop(&mut self) {
+        if let Some(notes) = self.notes.filter(|notes| notes.has_effects()) {
+            notes.report();
         }
     }
 }
@@ -175,14 +235,6 @@ impl Drop for IfTelling<'_> {
             *self.0 = None;
         }
     }
-}
-
-#[cold]
-#[inline(never)]
-fn keep_and_pass_on(record: &mut Option<Box<Record>>) {
-    let news = context::collect();
-    record.get_or_insert_default().heard.add(&news);
-    context::tell(|heard| heard.add(&news));
 }
 
 /// A [`Call`], whose const parameter `pin_project!` cannot take.

@@ -3,23 +3,34 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use super::attempt::Notes;
 use super::judgement::Finding;
 use super::lesson::{Evidence, Lesson};
+use super::notes::{Effects, Notes};
 use super::options::Nested;
 use super::run::AnyRunning;
+use super::silenced;
 use super::state::State;
 use super::wait::{Pause, Purpose};
-use crate::context;
+use crate::context::{self, Heard, Marks};
 use crate::error::filter::UNFILTERED;
 use crate::error::report::Report;
 use crate::observe::guards::{BreakerState, WatchedBreaker};
 use crate::observe::{News, Subject};
-use crate::policy::{Limits, OwnBackoff, Reason, decide};
+use crate::policy::{Limits, OwnBackoff, Policy, Reason, decide};
 use crate::time::clock::{Moment, sooner};
 use crate::time::entropy;
 
 const WARN_AFTER_IF_FOREVER: u32 = 10;
+
+/// What being held, or told to run once, does not cut short.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Exempt {
+    No,
+    /// A conflict, or progress. Under `nested = "outer"`, it is the whole transaction that has to run again.
+    FromHold,
+    /// A poll.
+    FromAll,
+}
 
 impl State {
     pub(super) fn failed(
@@ -38,18 +49,24 @@ impl State {
         let lesson = if is_answer { Lesson::SUCCESS } else { evidence.lesson(running, &policy) };
         running.guarded.iter_mut().for_each(|guarded| guarded.end(lesson));
 
-        let was_committing = options.is_some_and(|options| options.notes.take_committing());
-        let is_in_doubt = (was_committing || context::told().is_committing) && !evidence.is_conflict;
-        if is_in_doubt {
-            // Even if this call finds the error permanent, the one around it might not.
-            context::tell(|heard| heard.are_in_doubt = true);
+        let heard = running.heard();
+        let own = running.notes().map(|notes| notes.failed(evidence.left_no_trace)).unwrap_or_default();
+        let has_progressed = own.progress.is_some();
+        if has_progressed {
+            context::told().release(self.function(options));
         }
+        let exempt = match () {
+            () if is_answer => Exempt::FromAll,
+            () if has_progressed || evidence.is_conflict => Exempt::FromHold,
+            () => Exempt::No,
+        };
         let now = self.now();
-        let mut limits = self.limits(running, now);
-        limits.is_in_doubt |= is_in_doubt;
+        let mut limits = self.limits(running, &heard, exempt, now);
+        limits.effect = effect(running, &heard, &own, &policy, evidence.left_no_trace);
         let started = self.past().and_then(|history| history.attempt_start).or(options.and_then(|o| o.started));
-        limits.ran_for = started.filter(|_| !is_answer && !evidence.is_timeout).map(|started| now.since(started));
-        if policy.starts_over_after(limits.ran_for) {
+        let ran_for = started.filter(|_| !is_answer && !evidence.is_timeout).map(|started| now.since(started));
+        limits.starts_over = has_progressed || policy.starts_over_after(ran_for);
+        if limits.starts_over {
             limits.hedges = 0;
         }
 
@@ -69,17 +86,25 @@ impl State {
 
         let subject = Subject { error: error.as_ref(), failure: evidence.failure, ..self.subject(options) };
         let (attempt, max_attempts) = (self.attempts(), policy.max_attempts());
+        let function = self.function(options);
         let wait = match decision {
             Ok(wait) => wait,
             Err(reason) => {
                 self.end(reason, &subject, attempt, max_attempts);
                 if reason.is_giving_up() && !is_answer {
-                    context::tell(|heard| heard.gave_up = true);
+                    context::tell(|heard| heard.note_gave_up(function));
+                }
+                if reason == Reason::Nested && context::told().runs_once {
+                    silenced::tell(&subject, &evidence);
                 }
                 return ControlFlow::Break(());
             }
         };
         let history = self.history(1);
+        history.function = Some(function).filter(|_| !is_answer);
+        for failing in heard.failing() {
+            history.holds.get_or_insert_default().set(*failing, true);
+        }
         history.schedule = schedule;
         history.hedges = limits.hedges;
         history.max_attempts = max_attempts;
@@ -92,22 +117,62 @@ impl State {
     }
 
     /// What this attempt, its guards and the calls around it have to say against another.
-    pub(super) fn limits(&self, running: &AnyRunning<'_>, now: Moment) -> Limits {
+    pub(super) fn limits(&self, running: &AnyRunning<'_>, heard: &Heard, exempt: Exempt, now: Moment) -> Limits {
         let told = context::told();
         let options = running.options();
-        let nested = options.and_then(|options| options.nested);
+        let function = self.function(options);
+        let has_key = running.notes().is_some_and(Notes::has_key);
+        let is_left_to_outer = !has_key && (told.runs_once || exempt == Exempt::No && told.holds(function));
+        let is_left_to_inner = match options.and_then(|options| options.nested) {
+            Some(Nested::Inner) => !heard.gave_up().is_empty(),
+            _ => heard.gave_up().contains(&function),
+        };
         let deadline = sooner(told.deadline, options.and_then(|options| options.deadline));
         let breaker = options.and_then(|options| options.breaker.as_ref());
         Limits {
             time_left: deadline.map_or(Duration::MAX, |deadline| deadline.end.since(now)),
-            is_in_doubt: nested.is_some() && running.has_heard(|heard| heard.are_in_doubt),
-            was_last: options.map(|options| &options.notes).is_some_and(Notes::is_last),
-            is_nested: told.runs_once || nested == Some(Nested::Inner) && running.has_heard(|heard| heard.gave_up),
+            effect: None,
+            was_last: running.notes().is_some_and(Notes::is_last),
+            is_nested: exempt != Exempt::FromAll && (is_left_to_outer || is_left_to_inner),
             breaker_is_open: breaker.is_some_and(|breaker| breaker.state() == BreakerState::Open),
             is_paced: options.is_some_and(|options| options.limiter.is_some()),
             clamps_long_hint: self.site.clamps_long_hint,
-            ran_for: None,
+            starts_over: false,
             hedges: self.past().map_or(0, |history| history.hedges),
         }
     }
+}
+
+/// Why a retry could repeat an effect, if it could.
+fn effect(
+    running: &AnyRunning<'_>,
+    heard: &Heard,
+    own: &Effects,
+    policy: &Policy,
+    left_no_trace: bool,
+) -> Option<Reason> {
+    if running.notes().is_some_and(|notes| notes.is_idempotent) {
+        return None;
+    }
+    let mut marks = Marks::default();
+    // This call was then a part of its caller's commit.
+    if context::told().is_committing && !left_no_trace {
+        marks.add_doubt();
+        context::tell(|heard| heard.marks.add(marks));
+    }
+    marks.add(heard.marks);
+    marks.add(own.marks);
+    let has_shutdown = running.options().is_some_and(|options| options.has_shutdown);
+    // Its attempts do new work, so only the latest commit could be repeated.
+    let is_long_lived = policy.healthy_spell().is_some() || policy.is_forever() && has_shutdown;
+    let is_doubt_since = |since| marks.doubts > 0 && marks.latest_doubt > since;
+    let is_in_doubt = match is_long_lived {
+        true => is_doubt_since(own.cleared.max(marks.latest_commit)),
+        false => is_doubt_since(own.cleared) || marks.running > 0,
+    };
+    if is_in_doubt {
+        running.notes().into_iter().for_each(|notes| notes.note_doubts(marks.doubts));
+        return Some(Reason::InDoubt);
+    }
+    (!is_long_lived && marks.latest_commit > own.cleared).then_some(Reason::Committed)
 }

@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
+use crate::context::FunctionId;
 use crate::guard::hedging::Hedging;
 use crate::observe::{Function, Name};
 use crate::policy::Policy;
@@ -18,6 +19,8 @@ pub struct Site {
     policy: Option<Policy>,
     pub(super) clamps_long_hint: Option<bool>,
     pub(super) warn_after: Option<u32>,
+    /// The function that it is, if it is only one name of that.
+    origin: Option<FunctionId>,
     found: OnceLock<Box<Found>>,
 }
 
@@ -43,6 +46,7 @@ impl Site {
             policy,
             clamps_long_hint: None,
             warn_after: None,
+            origin: None,
             found: const { OnceLock::new() },
         }
     }
@@ -84,18 +88,26 @@ impl Site {
     /// For a call that no macro wrote.
     pub(super) fn of_name(name: &'static str) -> &'static Self {
         static SITE: Site = Site::new("", None);
-        SITE.named(name)
+        SITE.under(name, None)
+    }
+
+    pub(super) fn id(&self) -> FunctionId {
+        self.origin.unwrap_or(FunctionId::of(self))
     }
 
     /// This site under a name that is only known at run time. Each is made once, and lasts as its name does.
     pub fn named(&'static self, name: &'static str) -> &'static Self {
+        self.under(name, Some(self.id()))
+    }
+
+    fn under(&'static self, name: &'static str, origin: Option<FunctionId>) -> &'static Self {
         self.found().by_name.get_or_create(name, || {
             let mut function = Function::new(Name::Given(name));
             function.is_logged = self.function.is_logged;
             function.has_fallback = self.function.has_fallback;
             #[cfg(feature = "catalog")]
             crate::settings::catalog::note_computed(crate::settings::catalog::Kind::Function, name);
-            Box::leak(Box::new(Self { function, found: OnceLock::new(), ..*self }))
+            Box::leak(Box::new(Self { function, origin, found: OnceLock::new(), ..*self }))
         })
     }
 

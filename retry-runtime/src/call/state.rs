@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::retry_info::RetryInfo;
@@ -9,7 +10,7 @@ use super::run::AnyRunning;
 use super::site::Site;
 use super::wait::Pause;
 use super::{Options, Refusal};
-use crate::context;
+use crate::context::{self, FunctionId, Holds};
 use crate::error::Failure;
 use crate::observe::guards::WatchedBreaker;
 use crate::observe::{self, Ending, News, Subject};
@@ -27,6 +28,17 @@ pub(super) struct State {
     pub(super) is_suspended: bool,
     /// Whether chaos touched the latest attempt.
     pub(super) injected: bool,
+    /// Only kept in a debug build.
+    due: Step,
+}
+
+/// What a call's driver has to do next.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Step {
+    Ready,
+    /// And then settle.
+    Run,
+    Nothing,
 }
 
 #[derive(Clone, Copy)]
@@ -55,12 +67,33 @@ pub(super) struct History {
     /// What the call ends with, if it ends before its next attempt.
     pub(super) refusal: Option<Refusal>,
     pub(super) is_shut_down: bool,
+    /// The functions that were failing inside its attempts.
+    pub(super) holds: Option<Arc<Holds>>,
+    /// Known once it has retried, for when it is dropped.
+    pub(super) function: Option<FunctionId>,
 }
 
 impl State {
     #[inline]
     pub(super) fn new(site: &'static Site) -> Self {
-        Self { site, phase: Phase::Quiet, history: ManuallyDrop::new(None), is_suspended: false, injected: false }
+        Self {
+            site,
+            phase: Phase::Quiet,
+            history: ManuallyDrop::new(None),
+            is_suspended: false,
+            injected: false,
+            due: Step::Ready,
+        }
+    }
+
+    /// Catches a loop written by hand that skips a step, whose attempts would then pass no guard.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn step(&mut self, taken: Step, next: Step) {
+        if cfg!(debug_assertions) {
+            let due = std::mem::replace(&mut self.due, next);
+            assert!(due == taken, "the steps of a `Call` are out of order: `{due:?}` is due; see the module `call`");
+        }
     }
 
     #[inline]
@@ -131,6 +164,10 @@ impl State {
         clock::now().max(self.past().and_then(|history| history.reached).unwrap_or(Moment::LONG_AGO))
     }
 
+    pub(super) fn function(&self, options: Option<&Options>) -> FunctionId {
+        options.and_then(|options| options.function).unwrap_or(self.site.id())
+    }
+
     /// With the override that is in force now.
     pub(super) fn policy(&self, options: Option<&Options>) -> Policy {
         let written = options.and_then(|options| options.policy).unwrap_or(*self.site.policy());
@@ -152,6 +189,9 @@ impl State {
 
     #[cold]
     pub(super) fn succeeded(&mut self, running: &AnyRunning<'_>) {
+        if context::may_be_held() {
+            context::told().release(self.function(running.options()));
+        }
         self.end(Reason::Success, &self.subject(running.options()), self.attempts(), self.retry_info().max_attempts);
     }
 
@@ -168,13 +208,31 @@ impl State {
 
     /// Ends it without a result of its own, and tells the attempt around it.
     pub(super) fn end_refused(&mut self, reason: Reason, options: Option<&Options>, was_by_guard: bool) {
+        self.step(Step::Ready, Step::Nothing);
         self.injected &= !was_by_guard;
         let attempts = self.past().map_or(0, |history| history.attempts);
         self.end(reason, &self.subject(options), attempts, self.retry_info().max_attempts);
         context::tell(|heard| {
-            heard.gave_up = true;
+            heard.note_gave_up(self.function(options));
             heard.were_refused |= was_by_guard;
         });
+    }
+
+    /// For a call with a commit or a key, as it is dropped.
+    #[cold]
+    pub(super) fn end_effects(&mut self, running: &mut AnyRunning<'_>) {
+        let Some(notes) = running.notes() else { return };
+        let was_dropped = self.reason().is_none();
+        if was_dropped && self.is_suspended && notes.effects().is_committing {
+            running.clear();
+            self.end(
+                Reason::InDoubt,
+                &self.subject(running.options()),
+                self.attempts(),
+                self.retry_info().max_attempts,
+            );
+        }
+        notes.end(was_dropped);
     }
 
     #[cold]
@@ -183,6 +241,9 @@ impl State {
         if self.is_open() {
             let reason = if self.is_suspended { Reason::Cancelled } else { Reason::Panicked };
             self.end(reason, &self.subject(None), self.attempts(), self.retry_info().max_attempts);
+            if let Some(function) = self.past().and_then(|history| history.function) {
+                context::tell(|heard| heard.note_failing(function));
+            }
         }
         *self.history = None;
     }

@@ -1,109 +1,189 @@
-//! What goes up, from a call to the attempts around it.
+//! What an attempt hears from the calls inside it.
 
-use std::cell::{Cell, RefCell};
+use std::any::Any;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, Weak};
 
-use super::{CONTEXT, TaskId, task_id};
+use super::FunctionId;
+use crate::sync::lock;
 
-/// What the calls inside an attempt have told it.
+/// Only the latest few can be the error that the attempt then returns.
+const SILENCED_KEPT: usize = 8;
+
 #[derive(Clone, Default)]
 pub(crate) struct Heard {
-    pub(crate) gave_up: bool,
+    pub(crate) marks: Marks,
+    /// The functions that gave up, each once.
+    gave_up: Vec<FunctionId>,
+    /// Those, and the ones that were dropped between their retries.
+    failing: Vec<FunctionId>,
+    /// What calls would have retried, had they not been told to run once. Only `call` knows their type.
+    silenced: Vec<Arc<dyn Any + Send + Sync>>,
+    mailboxes: Vec<Mailbox>,
     pub(crate) were_refused: bool,
-    /// One ended, or was dropped, in the middle of a commit.
-    pub(crate) are_in_doubt: bool,
-    pub(crate) have_begun_commit: bool,
     /// One was dropped in a limiter's queue.
     pub(crate) were_queued: bool,
     /// One was dropped with a limiter's permit.
     pub(crate) were_running: bool,
 }
 
+/// What may have taken effect. The counts are changes, so that they add up in any order.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Marks {
+    /// Commits, keyed calls and tasks that have begun and not ended.
+    pub(crate) running: i64,
+    pub(crate) doubts: i64,
+    pub(crate) latest_doubt: Stamp,
+    pub(crate) latest_commit: Stamp,
+}
+
+/// Orders commits, doubts and progress, on whichever thread. The default is before them all.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Stamp(u64);
+
+/// Where the tasks and threads that carry an attempt's context leave their news.
+#[derive(Clone)]
+struct Mailbox {
+    heard: Arc<Mutex<Heard>>,
+    carrier: Weak<Carrier>,
+}
+
+/// A mailbox as its senders hold it. While one does, more may come.
+pub(crate) struct Carrier(Arc<Mutex<Heard>>);
+
+impl Stamp {
+    pub(crate) fn now() -> Self {
+        static LATEST: AtomicU64 = AtomicU64::new(0);
+        Self(LATEST.fetch_add(1, Relaxed) + 1)
+    }
+}
+
+impl Marks {
+    pub(crate) fn add(&mut self, more: Self) {
+        self.running += more.running;
+        self.doubts += more.doubts;
+        self.latest_doubt = self.latest_doubt.max(more.latest_doubt);
+        self.latest_commit = self.latest_commit.max(more.latest_commit);
+    }
+
+    pub(crate) fn add_doubt(&mut self) {
+        self.doubts += 1;
+        self.latest_doubt = Stamp::now();
+    }
+
+    pub(crate) fn is_any(&self) -> bool {
+        self.running > 0 || self.doubts > 0 || self.latest_commit > Stamp::default()
+    }
+}
+
+impl Carrier {
+    pub(crate) fn post(&self, news: &Heard) {
+        lock(&self.0).add(news);
+    }
+}
+
 impl Heard {
     pub(crate) fn add(&mut self, more: &Self) {
-        self.gave_up |= more.gave_up;
+        self.add_all_but_mailboxes(more);
+        more.mailboxes.iter().for_each(|mailbox| self.add_mailbox(mailbox.clone()));
+    }
+
+    fn add_all_but_mailboxes(&mut self, more: &Self) {
+        self.marks.add(more.marks);
+        more.gave_up.iter().for_each(|function| self.note_gave_up(*function));
+        more.failing.iter().for_each(|function| self.note_failing(*function));
+        more.silenced.iter().for_each(|silenced| self.note_silenced(silenced.clone()));
         self.were_refused |= more.were_refused;
-        self.are_in_doubt |= more.are_in_doubt;
-        self.have_begun_commit |= more.have_begun_commit;
         self.were_queued |= more.were_queued;
         self.were_running |= more.were_running;
     }
-}
 
-/// The news that is on its way up. An attempt only counts itself in and out, and collects any when it leaves.
-pub(super) struct Inbox {
-    /// How many attempts this thread is inside.
-    depth: Cell<u32>,
-    /// That of the last letter, or 0.
-    deepest_letter: Cell<u32>,
-    letters: RefCell<Vec<Letter>>,
-}
+    pub(crate) fn note_gave_up(&mut self, function: FunctionId) {
+        if !self.gave_up.contains(&function) {
+            self.gave_up.push(function);
+        }
+        self.note_failing(function);
+    }
 
-/// A depth has at most two: one from outside any task, and one from tasks.
-struct Letter {
-    depth: u32,
-    task: TaskId,
-    /// Other tasks have added to it. They cannot be told apart any more, which can only stop a retry.
-    is_mixed: bool,
-    heard: Heard,
-}
+    pub(crate) fn note_failing(&mut self, function: FunctionId) {
+        if !self.failing.contains(&function) {
+            self.failing.push(function);
+        }
+    }
 
-impl Inbox {
-    pub(super) const fn new() -> Self {
-        Self { depth: Cell::new(0), deepest_letter: Cell::new(0), letters: RefCell::new(Vec::new()) }
+    pub(crate) fn note_silenced(&mut self, silenced: Arc<dyn Any + Send + Sync>) {
+        if self.silenced.len() == SILENCED_KEPT {
+            self.silenced.remove(0);
+        }
+        self.silenced.push(silenced);
+    }
+
+    pub(crate) fn gave_up(&self) -> &[FunctionId] {
+        &self.gave_up
+    }
+
+    pub(crate) fn failing(&self) -> &[FunctionId] {
+        &self.failing
+    }
+
+    /// The latest first.
+    pub(crate) fn silenced<T: 'static>(&self) -> impl Iterator<Item = &T> {
+        self.silenced.iter().rev().filter_map(|silenced| silenced.downcast_ref())
+    }
+
+    pub(crate) fn open_mailbox(&mut self) -> Arc<Carrier> {
+        let carrier = Arc::new(Carrier(Arc::default()));
+        self.add_mailbox(Mailbox { heard: carrier.0.clone(), carrier: Arc::downgrade(&carrier) });
+        carrier
+    }
+
+    /// Those that are finished make room first, so that a long attempt holds only as many as are in use.
+    fn add_mailbox(&mut self, mailbox: Mailbox) {
+        if self.mailboxes.len() == self.mailboxes.capacity() {
+            self.mailboxes = self.empty_mailboxes(Mailbox::is_finished);
+            self.mailboxes.reserve(self.mailboxes.len());
+        }
+        self.mailboxes.push(mailbox);
+    }
+
+    /// Takes in the news of those that `is_due`, and gives the rest.
+    fn empty_mailboxes(&mut self, mut is_due: impl FnMut(&Mailbox) -> bool) -> Vec<Mailbox> {
+        let mut rest = Vec::new();
+        while let Some(mailbox) = self.mailboxes.pop() {
+            if is_due(&mailbox) {
+                let inside = lock(&mailbox.heard);
+                self.add_all_but_mailboxes(&inside);
+                self.mailboxes.extend_from_slice(&inside.mailboxes);
+            } else {
+                rest.push(mailbox);
+            }
+        }
+        rest
+    }
+
+    /// With all that its tasks and threads have sent so far. One that is unfinished counts as running.
+    pub(crate) fn gathered(&self) -> Self {
+        let (mut all, mut unfinished) = (self.clone(), 0);
+        all.empty_mailboxes(|mailbox| {
+            unfinished += i64::from(!mailbox.is_finished());
+            true
+        });
+        all.marks.running += unfinished;
+        all
+    }
+
+    pub(crate) fn has_marks(&self) -> bool {
+        self.marks.is_any() || !self.mailboxes.is_empty() && self.gathered().marks.is_any()
+    }
+
+    pub(crate) fn without_marks(self) -> Self {
+        Self { marks: Marks::default(), mailboxes: Vec::new(), ..self }
     }
 }
 
-/// Makes the caller the innermost attempt, until it calls [`stop_listening`].
-#[inline(always)]
-pub(crate) fn listen() {
-    CONTEXT.with(|context| context.inbox.depth.set(context.inbox.depth.get().wrapping_add(1)));
-}
-
-/// Says whether there is news, which the caller then has to [`collect`].
-#[inline(always)]
-#[must_use]
-pub(crate) fn stop_listening() -> bool {
-    CONTEXT.with(|context| {
-        let depth = context.inbox.depth.get().wrapping_sub(1);
-        context.inbox.depth.set(depth);
-        context.inbox.deepest_letter.get() > depth
-    })
-}
-
-pub(crate) fn collect() -> Heard {
-    let (task, mut heard) = (task_id(), Heard::default());
-    CONTEXT.with(|context| {
-        let Inbox { depth, deepest_letter, letters } = &context.inbox;
-        // Taken, so that a thread which ends leaves no allocation behind.
-        let mut all = letters.take();
-        for letter in all.drain(all.partition_point(|letter| letter.depth <= depth.get())..) {
-            if letter.task == task || letter.is_mixed && task.is_some() {
-                heard.add(&letter.heard);
-            }
-        }
-        deepest_letter.set(all.last().map_or(0, |letter| letter.depth));
-        if !all.is_empty() {
-            letters.replace(all);
-        }
-    });
-    heard
-}
-
-/// Tells the innermost attempt, if there is one, which passes it on to those around it.
-pub(crate) fn tell(news: impl FnOnce(&mut Heard)) {
-    CONTEXT.with(|context| {
-        let (depth, task) = (context.inbox.depth.get(), task_id());
-        if depth == 0 {
-            return;
-        }
-        let mut letters = context.inbox.letters.borrow_mut();
-        let is_ours = |letter: &Letter| letter.depth == depth && letter.task.is_some() == task.is_some();
-        let at = letters.iter().rposition(is_ours).unwrap_or_else(|| {
-            letters.push(Letter { depth, task, is_mixed: false, heard: Heard::default() });
-            letters.len() - 1
-        });
-        letters[at].is_mixed |= letters[at].task != task;
-        news(&mut letters[at].heard);
-        context.inbox.deepest_letter.set(depth);
-    });
+impl Mailbox {
+    fn is_finished(&self) -> bool {
+        self.carrier.strong_count() == 0
+    }
 }

@@ -4,18 +4,26 @@
 //! and no sibling sees it.
 
 mod heard;
+mod holds;
+mod inbox;
+mod retry_context;
 mod told;
 pub(crate) mod watcher;
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 
-use heard::Inbox;
-pub(crate) use heard::{Heard, collect, listen, stop_listening, tell};
-pub(crate) use told::{Gate, Lent, Probing, Telling, Told, deadline, lent, note_committing, told};
+pub(crate) use heard::{Heard, Marks, Stamp};
+pub(crate) use holds::{FunctionId, Holds};
+use inbox::Inbox;
+pub(crate) use inbox::{collect, listen, stop_listening, tell};
+pub use retry_context::RetryContext;
+pub(crate) use told::{Gate, Lent, Probing, Telling, Told, amend, deadline, lent, may_be_held, told};
 
 struct Context {
     told: RefCell<Told>,
+    /// Whether `told` has any holds. Every call asks, so it is apart.
+    has_holds: Cell<bool>,
     inbox: Inbox,
     /// A bit for each [`watcher::Watcher`] that the thread is inside.
     watchers: Cell<u8>,
@@ -26,6 +34,7 @@ thread_local! {
     static CONTEXT: ManuallyDrop<Context> = const {
         ManuallyDrop::new(Context {
             told: RefCell::new(Told::NOTHING),
+            has_holds: Cell::new(false),
             inbox: Inbox::new(),
             watchers: Cell::new(0),
         })

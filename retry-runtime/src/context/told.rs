@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CONTEXT, TaskId, task_id};
+use super::{CONTEXT, FunctionId, Holds, TaskId, task_id};
 use crate::time::clock::Deadline;
 
 /// All that the attempts around a call have to tell it.
@@ -13,6 +13,10 @@ pub(crate) struct Told {
     pub(crate) deadline: Option<Deadline>,
     pub(crate) runs_once: bool,
     pub(crate) is_committing: bool,
+    /// The call is inside one that is held.
+    pub(crate) is_held: bool,
+    /// The address of the notes of the innermost call that has any.
+    pub(crate) owner: usize,
     /// The innermost. It is apart from the others, so that only nested attempts allocate.
     permit: Option<Lent>,
     lists: Option<Arc<Lists>>,
@@ -22,6 +26,7 @@ pub(crate) struct Told {
 struct Lists {
     outer_permits: Vec<Lent>,
     probes: Vec<Probing>,
+    holds: Vec<Arc<Holds>>,
 }
 
 /// A limiter's address, and the hash of a key.
@@ -43,14 +48,32 @@ pub(crate) struct Probing {
 }
 
 impl Told {
-    pub(super) const NOTHING: Self =
-        Self { task: None, deadline: None, runs_once: false, is_committing: false, permit: None, lists: None };
+    pub(super) const NOTHING: Self = Self {
+        task: None,
+        deadline: None,
+        runs_once: false,
+        is_committing: false,
+        is_held: false,
+        owner: 0,
+        permit: None,
+        lists: None,
+    };
 
     /// For code that is no part of the attempt, but keeps it from ending. It would wait for the permits in vain.
     pub(super) fn only_permits(&self) -> Self {
         let lists = self.lists.as_ref().map(|lists| lists.outer_permits.clone());
         let lists = lists.map(|outer_permits| Arc::new(Lists { outer_permits, ..Lists::default() }));
         Self { permit: self.permit, lists, ..Self::NOTHING }
+    }
+
+    /// Takes the permits of `here` in place of its own, since a permit never leaves its thread.
+    pub(super) fn with_permits_of(mut self, here: &Self) -> Self {
+        self.permit = here.permit;
+        if self.lists.is_some() || here.lists.is_some() {
+            self.lists().outer_permits =
+                here.lists.as_ref().map(|lists| lists.outer_permits.clone()).unwrap_or_default();
+        }
+        self
     }
 
     fn lists(&mut self) -> &mut Lists {
@@ -65,6 +88,22 @@ impl Told {
 
     pub(crate) fn add_probe(&mut self, probing: Probing) {
         self.lists().probes.push(probing);
+    }
+
+    pub(crate) fn add_holds(&mut self, holds: Arc<Holds>) {
+        self.lists().holds.push(holds);
+    }
+
+    fn all_holds(&self) -> impl Iterator<Item = &Arc<Holds>> {
+        self.lists.iter().flat_map(|lists| &lists.holds)
+    }
+
+    pub(crate) fn holds(&self, function: FunctionId) -> bool {
+        self.is_held || self.all_holds().any(|holds| holds.has(function))
+    }
+
+    pub(crate) fn release(&self, function: FunctionId) {
+        self.all_holds().for_each(|holds| holds.set(function, false));
     }
 
     pub(crate) fn is_inside(&self, probing: Probing) -> bool {
@@ -104,11 +143,18 @@ pub(crate) fn lent(gate: Gate) -> Option<Lent> {
     })
 }
 
-/// Holds until the innermost [`Telling`] ends.
-pub(crate) fn note_committing() {
+#[inline]
+pub(crate) fn may_be_held() -> bool {
+    CONTEXT.with(|context| context.has_holds.get())
+}
+
+/// The change lasts until the innermost [`Telling`] ends.
+pub(crate) fn amend(change: impl FnOnce(&mut Told)) {
     CONTEXT.with(|context| {
         let mut told = context.told.borrow_mut();
-        told.is_committing |= told.is_for_this_task();
+        if told.is_for_this_task() {
+            change(&mut told);
+        }
     });
 }
 
@@ -118,19 +164,23 @@ pub(crate) struct Telling(Told);
 impl Telling {
     #[inline]
     pub(crate) fn new(told: Told) -> Self {
-        Self(CONTEXT.with(|context| context.told.replace(Told { task: Some(task_id()), ..told })))
+        let mut telling = Self(Told { task: Some(task_id()), ..told });
+        telling.swap();
+        telling
     }
 
-    /// Whether [`note_committing`] has been called since it began.
     #[inline]
-    pub(crate) fn has_begun_commit(&self) -> bool {
-        CONTEXT.with(|context| context.told.borrow().is_committing) && !self.0.is_committing
+    fn swap(&mut self) {
+        CONTEXT.with(|context| {
+            context.has_holds.set(self.0.lists.as_ref().is_some_and(|lists| !lists.holds.is_empty()));
+            std::mem::swap(&mut *context.told.borrow_mut(), &mut self.0);
+        });
     }
 }
 
 impl Drop for Telling {
     #[inline]
     fn drop(&mut self) {
-        CONTEXT.with(|context| std::mem::swap(&mut *context.told.borrow_mut(), &mut self.0));
+        self.swap();
     }
 }

@@ -46,7 +46,14 @@ pub(super) fn read_sqlstate(sqlstate: &str, message: &str) -> Failure {
         "57014" => Failure::strained_if(Cause::Permanent, message.contains("statement timeout"), Strain::Slow),
         _ => Failure::strained_if(of_sqlstate(sqlstate), sqlstate == "53300", Strain::Full),
     };
-    failure.with_code(Code::of_sqlstate(sqlstate))
+    failure.with_code(Code::of_sqlstate(sqlstate)).refused_if(is_refusal(sqlstate))
+}
+
+/// Bad data, a constraint, the transaction's state, syntax or access; or a session that never began.
+pub(super) fn is_refusal(sqlstate: &str) -> bool {
+    ["22", "23", "25", "42", "28", "3D000", "08001", "08004", "53300", "57P03"]
+        .iter()
+        .any(|start| sqlstate.starts_with(start))
 }
 
 fn of_sqlstate(sqlstate: &str) -> Cause {
@@ -96,14 +103,16 @@ pub fn is_transient_mysql(number: u16) -> bool {
     of_mysql(number) != Cause::Permanent
 }
 
-pub(super) fn read_mysql(number: u16) -> Failure {
+pub(super) fn read_mysql(number: u16, sqlstate: &str) -> Failure {
     let failure = match number {
         // MariaDB's and MySQL's limit on a statement's time.
         1969 | 3024 => Failure::strained_if(Cause::Permanent, true, Strain::Slow),
         // Too many connections, in all or for one user.
         _ => Failure::strained_if(of_mysql(number), matches!(number, 1040 | 1203 | 1226), Strain::Full),
     };
-    failure.with_code(Some(Code::MySql(number)))
+    // These have no SQLSTATE of their own: a session that never began, a read-only server, and a check that failed.
+    let is_refusal = is_refusal(sqlstate) || matches!(number, 1040 | 2002 | 2003 | 1290 | 1836 | 1364 | 1366 | 3819);
+    failure.with_code(Some(Code::MySql(number))).refused_if(is_refusal)
 }
 
 fn of_mysql(number: u16) -> Cause {

@@ -15,6 +15,8 @@ pub struct Failure {
     pub(crate) hint: Option<Duration>,
     /// Whether the server's answer is one by which servers refuse a caller that is too fast.
     pub(crate) may_be_rate_limit: bool,
+    /// Whether it is certain that nothing took effect, other than by a conflict.
+    pub(crate) is_definite_refusal: bool,
     pub(crate) strain: Option<Strain>,
     pub(crate) code: Option<Code>,
 }
@@ -61,7 +63,7 @@ pub(crate) enum Strain {
 
 impl From<Cause> for Failure {
     fn from(cause: Cause) -> Self {
-        Self { cause: Some(cause), ..Self::default() }
+        Self { cause: Some(cause), is_definite_refusal: cause == Cause::Refusal, ..Self::default() }
     }
 }
 
@@ -72,6 +74,10 @@ impl Failure {
 
     pub(super) fn with_code(self, code: Option<Code>) -> Self {
         Self { code, ..self }
+    }
+
+    pub(super) fn refused_if(self, is_definite_refusal: bool) -> Self {
+        Self { is_definite_refusal, ..self }
     }
 
     pub(crate) fn is_conflict(&self) -> bool {

@@ -52,6 +52,14 @@ impl Filter {
         Self { verdict, was_called_conflict, was_called_overload, ..self.with_failure(alternatives) }
     }
 
+    /// Adds what a call inside would have retried, had it not been silenced.
+    pub fn also(self, silenced: Match) -> Self {
+        let Some(theirs) = silenced.verdict else { return self };
+        let own = self.verdict.filter(|own| own.retries()).unwrap_or(Verdict::Retry);
+        let was_called_conflict = self.was_called_conflict || theirs == Verdict::Conflict;
+        Self { verdict: Some(both(own, theirs)), was_called_conflict, ..self.with_failure(&[silenced]) }
+    }
+
     pub fn except(self, alternatives: &[Match]) -> Self {
         let verdict = rules_out(alternatives, self.failure).then_some(Verdict::Stop).or(self.verdict);
         Self { verdict, ..self.with_failure(alternatives) }

@@ -40,9 +40,9 @@ fn cause_of_code(code: i32) -> Option<Cause> {
     }
 }
 
+const FAILED_LOOK_UP: &str = "failed to lookup address information";
 /// Only the text tells these: on Unix, a failed look-up; and from rustls, a peer that hung up.
-const LOST_CONNECTIONS: &[&str] =
-    &["failed to lookup address information", "tls handshake eof", "peer closed connection without sending TLS"];
+const LOST_CONNECTIONS: &[&str] = &[FAILED_LOOK_UP, "tls handshake eof", "peer closed connection without sending TLS"];
 
 pub(super) fn cause(link: Link<'_>) -> Option<Cause> {
     if is_timer(link) {
@@ -72,6 +72,14 @@ pub(super) fn cause(link: Link<'_>) -> Option<Cause> {
             None => cause_in_text(&text_of(error), Some(error.kind())),
         },
     }
+}
+
+pub(super) fn was_never_connected(link: Link<'_>) -> bool {
+    downcast::<io::Error>(link).is_some_and(|error| match error.kind() {
+        ErrorKind::ConnectionRefused | ErrorKind::AddrNotAvailable => true,
+        _ if cfg!(windows) => matches!(error.raw_os_error(), Some(11001 | 11002 | 11004)),
+        _ => error.raw_os_error().is_none() && text_of(error).starts_with(FAILED_LOOK_UP),
+    })
 }
 
 /// Wrappers that add a path, as fs-err and tempfile do, keep the `kind` but leave the code only in the text.

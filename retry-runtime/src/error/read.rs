@@ -17,6 +17,7 @@ impl Failure {
             server_allows_retry: Some(is_transient),
             hint,
             may_be_rate_limit: matches!(status, 403 | 413 | 429),
+            is_definite_refusal: matches!(status, 400..=407 | 410..=499),
             strain: matches!(status, 429 | 503 | 529).then_some(Strain::Full),
             cause: Some(if is_transient { Cause::Transient } else { Cause::Permanent }),
         }
@@ -26,7 +27,8 @@ impl Failure {
         let http = || downcast::<HttpError>(link).map(Self::http);
         let is_refusal = || downcast::<CircuitOpen>(link).is_some() || downcast::<LimitExceeded>(link).is_some();
         let refusal = || is_refusal().then_some(Cause::Refusal);
-        io::cause(link).or_else(refusal).map(Self::from).or_else(http).or_else(|| drivers::read(link))
+        let of_io = || io::cause(link).map(|cause| Self::from(cause).refused_if(io::was_never_connected(link)));
+        of_io().or_else(|| refusal().map(Self::from)).or_else(http).or_else(|| drivers::read(link))
     }
 
     pub(crate) fn of_chain(head: Option<Link<'_>>) -> Self {
@@ -35,11 +37,20 @@ impl Failure {
 
     /// The outermost cause, with the outermost answer from a server.
     pub(crate) fn of_links<'a>(links: impl Iterator<Item = Link<'a>>, read: Reader) -> Self {
-        let (mut cause, mut strain, mut code) = (None, None, None);
-        let mut known = links
-            .filter_map(read)
-            .inspect(|link| (cause, strain, code) = (cause.or(link.cause), strain.or(link.strain), code.or(link.code)));
-        let answer = known.find(|link| link.server_allows_retry.is_some()).unwrap_or_default();
-        Self { cause, strain, code, ..answer }
+        let mut all = Self::default();
+        for link in links.filter_map(read) {
+            let rest = if link.server_allows_retry.is_some() { link } else { Self::default() };
+            all = Self {
+                cause: all.cause.or(link.cause),
+                strain: all.strain.or(link.strain),
+                code: all.code.or(link.code),
+                is_definite_refusal: all.is_definite_refusal || link.is_definite_refusal,
+                ..rest
+            };
+            if all.server_allows_retry.is_some() {
+                break;
+            }
+        }
+        all
     }
 }

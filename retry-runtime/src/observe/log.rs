@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use tracing::Level;
 
-use super::news::shortened;
-use super::{Ending, News, Reason, Subject, Warning, cause};
+use super::{Ending, News, Reason, Subject, Warning, cause, shortened};
 use crate::context::watcher::Watcher;
 use crate::error::chain::{Link, MOST_LINKS};
 
@@ -35,10 +34,25 @@ macro_rules! call_line {
             error = $subject.error_text(),
             cause = $subject.error.and_then(|error| cause::describe(&$subject.failure, error.chain)),
             fallback = $reason.filter(|reason| falls_back($subject, *reason)).map(|_| true),
+            advice = $reason.and_then(advice),
             injected = $subject.injected.then_some(true),
             $message
         )
     };
+}
+
+fn advice(reason: Reason) -> Option<&'static str> {
+    match reason {
+        Reason::InDoubt => Some(
+            "a retry could repeat an effect; find out what happened in `on_doubt`, or write `idempotent = true` if the \
+             whole function is safe to repeat",
+        ),
+        Reason::Committed => Some(
+            "a retry would repeat an effect; call `attempt.progressed()` once a retry would skip that work, or write \
+             `idempotent = true` if the whole function is safe to repeat",
+        ),
+        _ => None,
+    }
 }
 
 fn falls_back(subject: &Subject<'_>, reason: Reason) -> bool {

@@ -25,7 +25,7 @@ mod urls;
 
 pub(crate) use events::{ErrorInfo, Event, HedgeOutcome, Reason};
 pub(crate) use function::{Function, Name};
-pub(crate) use news::{Ending, News, Subject, Warning};
+pub(crate) use news::{Ending, News, Subject, Warning, shortened};
 
 use crate::time;
 use crate::watched::Watching;

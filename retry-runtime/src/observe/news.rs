@@ -127,13 +127,13 @@ impl Subject<'_> {
     }
 
     /// Written once, however many ask.
-    pub(super) fn error_text(&self) -> Option<&str> {
+    pub(crate) fn error_text(&self) -> Option<&str> {
         let error = self.error?;
         Some(self.text.get_or_init(|| shortened(error)))
     }
 }
 
-pub(super) fn shortened(error: impl Display) -> String {
+pub(crate) fn shortened(error: impl Display) -> String {
     let text = urls::without_secrets(&text_of(error));
     if text.len() > LONGEST_TEXT { format!("{}…", first_bytes(&text, LONGEST_TEXT)) } else { text }
 }

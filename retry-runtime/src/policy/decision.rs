@@ -7,8 +7,8 @@ use super::{Policy, Reason, Verdict};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Limits {
     pub(crate) time_left: Duration,
-    /// The attempt may have committed.
-    pub(crate) is_in_doubt: bool,
+    /// `InDoubt` or `Committed`, if a retry could repeat an effect.
+    pub(crate) effect: Option<Reason>,
     pub(crate) was_last: bool,
     /// Retrying is another layer's job.
     pub(crate) is_nested: bool,
@@ -17,8 +17,8 @@ pub(crate) struct Limits {
     pub(crate) is_paced: bool,
     /// The option `long_hint`, if it is written.
     pub(crate) clamps_long_hint: Option<bool>,
-    /// How long the attempt ran, unless it ended in a timeout.
-    pub(crate) ran_for: Option<Duration>,
+    /// The attempt progressed, or ran for `reset_after`.
+    pub(crate) starts_over: bool,
     /// They count towards `max`, but lengthen no wait.
     pub(crate) hedges: u32,
 }
@@ -27,7 +27,6 @@ impl Limits {
     /// What rules out another attempt, however soon it came. A hedge asks this too.
     pub(crate) fn reason_to_stop(&self, policy: &Policy, schedule: Option<&Schedule>) -> Result<(), Reason> {
         let used = schedule.map_or(0, |schedule| schedule.retries).saturating_add(self.hedges);
-        stop_if(self.is_in_doubt, Reason::InDoubt)?;
         stop_if(self.was_last || used >= policy.max && !policy.is_forever(), Reason::Exhausted)?;
         stop_if(self.is_nested, Reason::Nested)?;
         stop_if(self.breaker_is_open && !policy.is_forever(), Reason::BreakerOpen)
@@ -56,10 +55,11 @@ pub(crate) fn decide(
     let hint = verdict
         .hint()
         .map(|hint| if limits.clamps_long_hint.unwrap_or(is_forever) { hint.min(longest_hint) } else { hint });
-    if policy.starts_over_after(limits.ran_for) {
+    if limits.starts_over {
         schedule.iter_mut().for_each(Schedule::start_over);
     }
 
+    limits.effect.map_or(Ok(()), Err)?;
     stop_if(!verdict.retries(), Reason::Permanent)?;
     limits.reason_to_stop(policy, schedule.as_ref())?;
     stop_if(hint > Some(longest_hint), Reason::HintTooLong)?;

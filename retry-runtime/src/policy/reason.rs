@@ -48,12 +48,14 @@ reasons! {
     Cancelled = "cancelled",
     /// The body or a hook panicked.
     Panicked = "panicked",
-    /// The attempt failed after `committing`, so it may have taken effect.
+    /// Something in the attempt may have taken effect, such as a commit whose reply was lost.
     InDoubt = "in_doubt",
     /// The signal of the option `shutdown` was set.
     Shutdown = "shutdown",
     /// The limiter refused an attempt.
     Limited = "limited",
+    /// The attempt failed after something in it had taken effect, which a retry would repeat.
+    Committed = "committed",
 }
 
 impl fmt::Display for Reason {
@@ -67,7 +69,13 @@ impl Reason {
     pub(crate) fn is_giving_up(self) -> bool {
         !matches!(
             self,
-            Self::Success | Self::Permanent | Self::InDoubt | Self::Shutdown | Self::Cancelled | Self::Panicked
+            Self::Success
+                | Self::Permanent
+                | Self::InDoubt
+                | Self::Committed
+                | Self::Shutdown
+                | Self::Cancelled
+                | Self::Panicked
         )
     }
 }

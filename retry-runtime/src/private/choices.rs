@@ -145,8 +145,14 @@ pub fn with_deadline(policy: Policy, deadline: Option<Duration>) -> Policy {
 pub struct Shutdown<T>(pub T);
 
 impl<F: Flag> Shutdown<F> {
-    pub fn signal(self) -> WhenTrue<F> {
+    pub fn kind(self) -> WhenTrue<F> {
         WhenTrue(self.0)
+    }
+}
+
+impl<F> WhenTrue<F> {
+    pub fn signal(self) -> Self {
+        self
     }
 }
 
@@ -170,14 +176,17 @@ impl<F: IntoFuture> Awaitable for F {
     }
 }
 
-pub trait FutureSignal<T>: Sized {
-    fn signal(self) -> impl Signal
-    where
-        T: Awaitable;
+pub trait FutureSignal: Sized {
+    fn kind(self) -> Self {
+        self
+    }
 }
 
-impl<T> FutureSignal<T> for Shutdown<T> {
-    fn signal(self) -> impl Signal
+impl<T> FutureSignal for Shutdown<T> {}
+
+impl<T> Shutdown<T> {
+    /// It is a step of its own, so that a value of neither kind gives one error.
+    pub fn signal(self) -> impl Signal
     where
         T: Awaitable,
     {

@@ -8,7 +8,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 use super::used_up::{Collection, Probe, steps};
-use crate::call::attempt::Notes;
+use crate::call::notes::Notes;
 
 /// Method lookup tries `&` before `&mut`, so a `File` need not be `mut` to be put back.
 pub mod handles {
@@ -259,7 +259,7 @@ impl<'a, T: ?Sized, S: Undo<T>> Loan<'a, T, S> {
 
 impl<T: ?Sized, S: Undo<T>> Drop for Loan<'_, T, S> {
     fn drop(&mut self) {
-        if self.snapshot.is_attempt_running && !self.notes.is_committing() {
+        if self.snapshot.is_attempt_running && !self.notes.may_have_committed() {
             self.snapshot.undo(self.value);
         }
     }

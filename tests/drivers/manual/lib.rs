@@ -16,6 +16,8 @@ mod databases_and_files {}
 mod errors {}
 #[doc = include_str!("../../../retry-runtime/docs/hedging.md")]
 mod hedging {}
+#[doc = include_str!("../../../retry-runtime/docs/layers.md")]
+mod layers {}
 #[doc = include_str!("../../../retry-runtime/docs/library-authors.md")]
 mod library_authors {}
 #[doc = include_str!("../../../retry-runtime/docs/limiters.md")]

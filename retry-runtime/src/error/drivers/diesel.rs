@@ -28,6 +28,13 @@ macro_rules! __read_diesel {
                 Error::DatabaseError(DatabaseErrorKind::ClosedConnection, _) => {
                     __reading::is(__reading::Cause::Connection)
                 }
+                Error::DatabaseError(
+                    DatabaseErrorKind::UniqueViolation
+                    | DatabaseErrorKind::ForeignKeyViolation
+                    | DatabaseErrorKind::NotNullViolation
+                    | DatabaseErrorKind::CheckViolation,
+                    _,
+                ) => __reading::is_refused(__reading::Cause::Permanent),
                 Error::DatabaseError(_, details) => __reading::diesel_query((**details).sqlstate(), details.message()),
                 Error::RollbackErrorOnCommit { commit_error, .. } => read(&**commit_error),
                 _ => None,
@@ -105,9 +112,12 @@ pub fn diesel_query(sqlstate: Option<impl ToString>, message: &str) -> Reading {
 pub fn diesel_connection(text: &str) -> Reading {
     let passes = FAILED_CONNECTS.iter().any(|part| text.contains(part)) && !text.contains("Permission denied");
     let is_full = FULL_SERVERS.iter().any(|part| text.contains(part));
-    Some(Failure::strained_if(
-        if passes || is_full { Cause::Connection } else { Cause::Permanent },
-        is_full,
-        Strain::Full,
-    ))
+    Some(
+        Failure::strained_if(
+            if passes || is_full { Cause::Connection } else { Cause::Permanent },
+            is_full,
+            Strain::Full,
+        )
+        .refused_if(true),
+    )
 }

@@ -12,7 +12,7 @@ macro_rules! __read_deadpool_postgres {
         }
         fn read(link: __reading::Link<'_>) -> __reading::Reading {
             match __reading::downcast(link) {
-                Some(__driver::PoolError::Timeout(_)) => __reading::is(__reading::Cause::Timeout),
+                Some(__driver::PoolError::Timeout(_)) => __reading::pool_timeout(),
                 _ => read_postgres()(link),
             }
         }
@@ -33,7 +33,7 @@ macro_rules! __read_r2d2 {
                 // diesel's re-export has an `Error` of its own, and r2d2's under this name.
                 #[allow(unused_imports)]
                 use __driver::*;
-                __reading::downcast::<PoolError>(link).and(__reading::is(__reading::Cause::Timeout))
+                __reading::downcast::<PoolError>(link).and(__reading::pool_timeout())
             }
         }
         read as __reading::Reader

@@ -23,6 +23,15 @@ pub fn is(cause: Cause) -> Reading {
     Some(cause.into())
 }
 
+pub fn is_refused(cause: Cause) -> Reading {
+    Some(Failure::from(cause).refused_if(true))
+}
+
+/// No connection was handed out, so nothing was sent.
+pub fn pool_timeout() -> Reading {
+    is_refused(Cause::Timeout)
+}
+
 /// The service is full.
 pub fn is_full() -> Reading {
     Some(Failure::strained_if(Cause::Transient, true, crate::error::Strain::Full))

@@ -27,7 +27,7 @@ macro_rules! __read_sea_orm {
                 return __reading::beneath(error, read);
             }
             if let Some(ConnAcquireErr::Timeout) = __reading::downcast(link) {
-                return __reading::is(__reading::Cause::Timeout);
+                return __reading::pool_timeout();
             }
             #[allow(unused_imports)]
             use __reading::absent::variants::*;

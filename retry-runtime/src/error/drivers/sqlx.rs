@@ -15,7 +15,7 @@ macro_rules! __read_sqlx {
             // The inner error is all that shows through an `#[error(transparent)]`.
             let error = match __reading::downcast(link) {
                 Some(__Error::Database(error)) => error,
-                Some(__Error::PoolTimedOut) => return __reading::is(__reading::Cause::Timeout),
+                Some(__Error::PoolTimedOut) => return __reading::pool_timeout(),
                 Some(__Error::Io(error)) => return __reading::sqlx_io(error),
                 Some(__Error::Protocol(text)) => return __reading::sqlx_protocol(text),
                 _ => __reading::field_of(__Error::Database, link)?,
@@ -45,7 +45,7 @@ macro_rules! __convert_to_sqlx {
 /// Tells the databases apart by the shape of their codes, so that none of sqlx's drivers has to be built.
 pub fn sqlx_database(error: Link<'_>, code: &str, message: &str) -> Reading {
     if let Some(number) = mysql_number(&text_of(error), code, message) {
-        Some(codes::read_mysql(number))
+        Some(codes::read_mysql(number, code))
     } else if code.len() == 5 {
         postgres_server(
             code,

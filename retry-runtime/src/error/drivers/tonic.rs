@@ -88,11 +88,23 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
         INTERNAL => is_proxys_page(message, &["429", "503"]).then_some(Strain::Full),
         _ => None,
     };
+    // The twins of HTTP's 4xx. A message that is too large may also be the reply.
+    let is_definite_refusal =
+        matches!(code, 3 | 5 | 6 | 7 | 9 | 12 | 16) || code == RESOURCE_EXHAUSTED && pushback.is_some();
     let (may_be_rate_limit, code) = (
         code == RESOURCE_EXHAUSTED,
         cause.filter(|cause| !matches!(cause, Cause::Connection | Cause::Timeout)).map(|_| Code::Grpc(code)),
     );
-    Some(Failure { cause, status: None, server_allows_retry, hint, strain, code, may_be_rate_limit })
+    Some(Failure {
+        cause,
+        status: None,
+        server_allows_retry,
+        hint,
+        strain,
+        code,
+        may_be_rate_limit,
+        is_definite_refusal,
+    })
 }
 
 /// With no body, tonic calls these statuses `UNAVAILABLE`. With one, it fails to decode that first.

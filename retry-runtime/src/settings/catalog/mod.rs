@@ -21,8 +21,11 @@ pub enum Kind {
 
 type Names = BTreeSet<(Kind, &'static str)>;
 
+/// In the order of [`Kind`].
+const KINDS: &[&str] = &["function", "breaker", "budget", "limiter"];
+
 /// By kind, the names that calls have computed, which the linker cannot know.
-static COMPUTED: [ByName<(Kind, &str)>; 4] = [const { ByName::new() }; 4];
+static COMPUTED: [ByName<(Kind, &str)>; KINDS.len()] = [const { ByName::new() }; KINDS.len()];
 
 pub(crate) fn note_computed(kind: Kind, name: &'static str) {
     COMPUTED[kind as usize].get_or_create(name, || (kind, name));
@@ -56,7 +59,7 @@ impl Catalog {
 
     #[cfg(feature = "serde")]
     pub(crate) fn check_guard(&self, kind: Kind, name: &str) -> Option<SettingsError> {
-        let (names, what) = (self.names(kind)?, ["function", "breaker", "budget", "limiter"][kind as usize]);
+        let (names, what) = (self.names(kind)?, KINDS[kind as usize]);
         names.clone().all(|known| known != name).then(|| unmatched(name, what, names))
     }
 }

@@ -1,5 +1,8 @@
 //! `error_class!` with a sea-orm that has no trace of sqlx.
 
+#[path = "../judge.rs"]
+mod judge;
+
 use sea_orm_sync::{ConnectionTrait, Database, DbErr};
 
 use crate::judge::assert_is;

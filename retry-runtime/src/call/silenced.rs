@@ -1,0 +1,35 @@
+//! Hands the judgement of a call that was told to run once to the call that retries in its place.
+
+use std::sync::Arc;
+
+use super::lesson::Evidence;
+use super::run::AnyRunning;
+use crate::context;
+use crate::error::chain::links;
+use crate::error::filter::Match;
+use crate::error::report::Report;
+use crate::observe::{Subject, shortened};
+use crate::policy::Verdict;
+
+/// The error is known again by its text. So an unrelated error of the outer call does not get its retry.
+struct Silenced {
+    text: String,
+    judged: Match,
+}
+
+pub(super) fn tell(subject: &Subject<'_>, evidence: &Evidence<'_>) {
+    let Some(text) = subject.error_text().filter(|text| !text.is_empty()) else { return };
+    let is_plain_conflict = evidence.is_conflict && evidence.verdict.hint().is_none();
+    let verdict = if is_plain_conflict { Verdict::Conflict } else { evidence.verdict };
+    let judged = Match { verdict: Some(verdict), failure: Some(evidence.failure), cause: None };
+    let silenced = Arc::new(Silenced { text: text.to_owned(), judged });
+    context::tell(|heard| heard.note_silenced(silenced));
+}
+
+pub(super) fn find(running: &AnyRunning<'_>, error: &Report<'_>) -> Option<Match> {
+    let heard = running.heard();
+    heard.silenced::<Silenced>().next()?;
+    let texts = Vec::from_iter([shortened(error)].into_iter().chain(links(error.chain).map(shortened)));
+    let found = heard.silenced().find(|silenced: &&Silenced| texts.iter().any(|text| text.contains(&silenced.text)));
+    found.map(|silenced| silenced.judged)
+}

@@ -1,0 +1,150 @@
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use super::heard::Carrier;
+use super::{Telling, Told, collect, listen, stop_listening, tell, told};
+use crate::policy::LONGEST;
+use crate::time::clock::{self, Deadline, sooner};
+
+/// Carries an attempt's context into a task or a thread.
+///
+/// The calls there are then [inside the attempt](crate::guide::layers): its deadline and its `nested` reach them, and it
+/// hears of their commits. It is not retried while a task or a thread still has its context. No permit goes along.
+///
+/// ```
+/// use retry_runtime::{RetryContext, retry};
+///
+/// #[retry]
+/// async fn reserve(order: u32) -> std::io::Result<u32> {
+///     Ok(order)
+/// }
+///
+/// #[retry(deadline = "10s")]
+/// async fn checkout(order: u32) -> std::io::Result<u32> {
+///     tokio::spawn(RetryContext::current().scope(reserve(order))).await?
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// assert_eq!(checkout(7).await.unwrap(), 7);
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct RetryContext {
+    told: Told,
+    /// `None` if no attempt is listening.
+    carrier: Option<Arc<Carrier>>,
+}
+
+impl RetryContext {
+    /// That of the attempt which this code runs in. Outside any, it is the same as [`detached`](Self::detached).
+    pub fn current() -> Self {
+        let mut carrier = None;
+        tell(|heard| carrier = Some(heard.open_mailbox()));
+        Self { told: told().with_permits_of(&Told::NOTHING), carrier }
+    }
+
+    /// One that inherits nothing and reports to nobody: for work that is no part of the attempt, and for the jobs of a
+    /// pool such as rayon's, whose threads may run them in the middle of another attempt.
+    ///
+    /// ```
+    /// # use retry_runtime::{RetryContext, retrying};
+    /// let inherited = retrying!(deadline = "1s", || Some(RetryContext::detached().run(RetryContext::current)));
+    /// assert_eq!(inherited.unwrap().time_left(), None);
+    /// ```
+    pub fn detached() -> Self {
+        Self { told: Told::NOTHING, carrier: None }
+    }
+
+    /// The same, with a deadline this long from now, unless it has an earlier one.
+    ///
+    /// ```
+    /// # use {retry_runtime::RetryContext, std::time::Duration};
+    /// let request = RetryContext::current().with_deadline(Duration::from_secs(5));
+    /// assert!(request.time_left().unwrap() <= Duration::from_secs(5));
+    /// ```
+    pub fn with_deadline(&self, limit: Duration) -> Self {
+        let mut context = self.clone();
+        context.told.deadline = sooner(self.told.deadline, Some(Deadline::after(limit.min(LONGEST))));
+        context
+    }
+
+    /// The time until its deadline, if it has one.
+    #[must_use]
+    pub fn time_left(&self) -> Option<Duration> {
+        self.told.deadline.map(|deadline| deadline.end.since(clock::now()))
+    }
+
+    /// Runs `work` in this context, in place of the thread's own.
+    ///
+    /// ```
+    /// # use retry_runtime::{RetryContext, retrying};
+    /// let has_deadline = retrying!(deadline = "5s", || {
+    ///     let context = RetryContext::current();
+    ///     std::thread::spawn(move || context.run(|| RetryContext::current().time_left())).join().ok()
+    /// });
+    /// assert!(has_deadline.unwrap().is_some());
+    /// ```
+    pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
+        let _telling = Telling::new(self.told.clone().with_permits_of(&told()));
+        listen();
+        let _posting = Posting(self.carrier.as_deref());
+        work()
+    }
+
+    /// Runs `future` in this context, on whichever threads poll or drop it.
+    pub fn scope<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
+        Scoped { future: Some(future), context: self.clone() }
+    }
+}
+
+impl fmt::Debug for RetryContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryContext").field("time_left", &self.time_left()).finish_non_exhaustive()
+    }
+}
+
+/// A guard, so that a panic loses no news.
+struct Posting<'a>(Option<&'a Carrier>);
+
+impl Drop for Posting<'_> {
+    fn drop(&mut self) {
+        if let (Some(news), Some(carrier)) = (stop_listening().then(collect), self.0) {
+            carrier.post(&news);
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    struct Scoped<F> {
+        #[pin]
+        future: Option<F>,
+        context: RetryContext,
+    }
+
+    impl<F> PinnedDrop for Scoped<F> {
+        fn drop(this: Pin<&mut Self>) {
+            let mut this = this.project();
+            this.context.run(|| this.future.set(None));
+        }
+    }
+}
+
+impl<F: Future> Future for Scoped<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let mut this = self.project();
+        let output = ready!(this.context.run(|| {
+            let output = ready!(this.future.as_mut().as_pin_mut().map_or(Poll::Pending, |future| future.poll(cx)));
+            this.future.set(None);
+            Poll::Ready(output)
+        }));
+        // It is finished, however long its owner keeps it.
+        *this.context = RetryContext::detached();
+        Poll::Ready(output)
+    }
+}

@@ -1,0 +1,99 @@
+//! `RetryContext`, and work that a thread takes up in the middle of an attempt.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use retry_runtime::events::Reason::{Committed, Exhausted, InDoubt};
+use retry_runtime::{LimiterConfig, RetryContext};
+use support::*;
+use tokio::time::sleep;
+
+#[retry(base = "0s")]
+fn read(service: &Flaky) -> io::Result<u32> {
+    service.call()
+}
+
+#[retry(base = "0s", attempt = attempt)]
+fn pay(charges: &Flaky) -> io::Result<u32> {
+    attempt.committing();
+    charges.call()
+}
+
+fn on_a_thread<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    let context = RetryContext::current();
+    std::thread::scope(|threads| threads.spawn(move || context.run(work)).join().unwrap())
+}
+
+#[test]
+fn commits_give_ups_and_nested_cross_to_a_thread_and_back() {
+    let (sandbox, [charges, dead, silenced]) = (Sandbox::enter(), [0, 99, 99].map(Flaky::failing));
+    retrying!(|| on_a_thread(|| pay(&charges)).and(Flaky::dead().call())).unwrap_err();
+    assert_eq!((charges.runs(), reasons(&sandbox).pop()), (1, Some(Committed)));
+    retrying!(|| on_a_thread(|| on_a_thread(|| read(&dead)))).unwrap_err();
+    retrying!(nested = "outer", || on_a_thread(|| read(&silenced))).unwrap_err();
+    assert_eq!((dead.runs(), silenced.runs()), (7, 4));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_attempt_is_not_repeated_while_its_task_is_unfinished() {
+    #[retry]
+    async fn checkout(waits: bool) -> io::Result<()> {
+        let task = tokio::spawn(RetryContext::current().scope(sleep(secs(1))));
+        if waits {
+            task.await?;
+        }
+        Err(ErrorKind::ConnectionReset.into())
+    }
+    let sandbox = Sandbox::with_executor_clock();
+    assert!(checkout(true).await.is_err() && checkout(false).await.is_err());
+    assert_eq!(reasons(&sandbox), [Exhausted, InDoubt]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deadline_goes_along_unless_the_work_is_detached() {
+    async fn seconds_left(context: RetryContext) -> Option<u64> {
+        let left = retrying!(async |attempt| Some(attempt.time_left()));
+        assert_send(context).scope(left).await?.map(|left| left.as_secs())
+    }
+    let seen = retrying!(deadline = "10s", async || {
+        let context = RetryContext::current();
+        let contexts = [context.with_deadline(secs(3)), context.with_deadline(secs(99)), context];
+        let tasks = futures::future::try_join_all(contexts.map(seconds_left).map(tokio::spawn)).await.ok()?;
+        Some((tasks, seconds_left(RetryContext::detached()).await))
+    });
+    assert_eq!(seen.await, Some((vec![Some(3), Some(10), Some(10)], None)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_lends_no_permit() {
+    #[retry(max = 0, limiter = "api", deadline = "1s")]
+    async fn inner() -> io::Result<()> {
+        Ok(())
+    }
+    #[retry(max = 0, limiter = "api")]
+    async fn outer() -> io::Result<()> {
+        inner().await.unwrap();
+        tokio::spawn(RetryContext::current().scope(inner())).await?
+    }
+    let _sandbox = Sandbox::with_executor_clock();
+    api_limiter(LimiterConfig::new().concurrency(1));
+    outer().await.unwrap_err();
+}
+
+/// A pool's thread that waits inside an attempt runs the jobs of others on top of it.
+#[test]
+fn a_stolen_job_can_only_stop_a_retry_and_a_detached_one_stops_none() {
+    let _sandbox = Sandbox::enter();
+    let runs = |steal: fn(&dyn Fn())| {
+        let [own, stolen, charges] = [99, 99, 0].map(Flaky::failing).map(Arc::new);
+        let _ = retrying!(nested = "outer", |attempt| {
+            if attempt.number() == 1 {
+                steal(&|| drop((read(&stolen), pay(&charges))));
+            }
+            own.call()
+        });
+        (own.runs(), stolen.runs())
+    };
+    assert_eq!(runs(|job| job()), (1, 1));
+    assert_eq!(runs(|job| RetryContext::detached().run(job)), (4, 4));
+}
