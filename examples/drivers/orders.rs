@@ -1,6 +1,7 @@
-//! Orders that are charged exactly once, under three retrying layers, through contention, a restart of the server, and connections that are cut.
+//! Orders that are charged exactly once under three retrying layers: through contention, a restart of the server, connections
+//! that are cut, and a failover.
 //!
-//! It needs PostgreSQL's programs installed, and starts a server of its own.
+//! It needs PostgreSQL's programs installed, and starts servers of its own.
 
 #[path = "support/cutting_proxy.rs"]
 mod cutting_proxy;
@@ -11,17 +12,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
-use deadpool_postgres::{Manager, Pool, PoolError};
+use deadpool_postgres::{Manager, Pool, PoolError, Runtime};
 use postgres_server::Server;
-use retry_runtime::{Breaker, BreakerConfig, CircuitOpen, ErrorSource, error_class, retry};
+use retry_runtime::{Breaker, BreakerConfig, CircuitOpen, ErrorSource, error_class, retry, retrying};
 use tokio::task::JoinSet;
-use tokio_postgres::{IsolationLevel, NoTls};
+use tokio_postgres::IsolationLevel::Serializable;
+use tokio_postgres::NoTls;
 
 pub const ORDERS: i32 = 400;
 const WORKERS: usize = 8;
 const COOLDOWN: Duration = Duration::from_millis(200);
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, ErrorSource)]
 enum Error {
     #[error(transparent)]
     Db(#[from] tokio_postgres::Error),
@@ -31,15 +33,6 @@ enum Error {
     Away(#[from] CircuitOpen),
     #[error("the order was not placed")]
     NotPlaced(#[source] Box<Error>),
-}
-
-impl ErrorSource for Error {
-    fn error_source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        match self {
-            Self::Db(error) => Some(error),
-            _ => None,
-        }
-    }
 }
 
 error_class!(Retryable, drivers(deadpool_postgres));
@@ -66,24 +59,21 @@ async fn place(pool: &Pool, order: i32) -> Result<Charged, Error> {
 
 /// The repository. No fallback runs for a commit in doubt, so `NotPlaced` is certain.
 #[retry(
+    transaction(db = pool.get().await?, tx = db.build_transaction().isolation_level(Serializable).start().await?),
     max = 50,
-    base = "5ms",
     cap = "100ms",
+    deadline = "10s",
     on = Retryable,
     breaker = "db",
     budget = "db",
-    attempt = attempt,
     fallback = |error| Err(Error::NotPlaced(Box::new(error)))
 )]
 async fn charge(pool: &Pool, order: i32) -> Result<(), Error> {
-    let mut db = pool.get().await?;
-    let transaction = db.build_transaction().isolation_level(IsolationLevel::Serializable).start().await?;
-    let sold: i32 = transaction.query_one("SELECT sold FROM stock", &[]).await?.get(0);
-    transaction.execute("UPDATE stock SET sold = $1", &[&(sold + 1)]).await?;
+    let sold: i32 = tx.query_one("SELECT sold FROM stock", &[]).await?.get(0);
+    tx.execute("UPDATE stock SET sold = $1", &[&(sold + 1)]).await?;
     // No unique index keeps this row from being written twice.
-    transaction.execute("INSERT INTO charges VALUES ($1)", &[&order]).await?;
-    attempt.committing();
-    Ok(transaction.commit().await?)
+    tx.execute("INSERT INTO charges VALUES ($1)", &[&order]).await?;
+    Ok(())
 }
 
 #[retry(max = "forever", base = "5ms", cap = "100ms", deadline = "1m", on = Retryable)]
@@ -124,25 +114,30 @@ async fn work(pool: Pool, orders: impl Iterator<Item = i32>) -> Result<Report, E
     Ok(report)
 }
 
-fn pool(port: u16) -> anyhow::Result<Pool> {
-    let config = format!("host=127.0.0.1 port={port} user=postgres").parse()?;
-    Ok(Pool::builder(Manager::new(config, NoTls)).max_size(WORKERS).build()?)
+/// It connects to whichever of the servers is the primary.
+fn pool(ports: &[u16]) -> anyhow::Result<Pool> {
+    let mut config: tokio_postgres::Config = "user=postgres target_session_attrs=read-write".parse()?;
+    for port in ports {
+        config.host("127.0.0.1").port(*port);
+    }
+    let pool = Pool::builder(Manager::new(config, NoTls)).max_size(WORKERS);
+    Ok(pool.runtime(Runtime::Tokio1).wait_timeout(Some(Duration::from_secs(2))).build()?)
 }
 
 async fn select(server: &Server, query: &str) -> anyhow::Result<Vec<i32>> {
-    Ok(pool(server.port)?.get().await?.query(query, &[]).await?.iter().map(|row| row.get(0)).collect())
+    Ok(pool(&[server.port])?.get().await?.query(query, &[]).await?.iter().map(|row| row.get(0)).collect())
 }
 
-/// Places the orders through `port`, while `meanwhile` runs, and checks them against the database.
+/// Places the orders through `ports`, while `meanwhile` runs, and checks them against the `server` that is then the primary.
 async fn run(
     server: &Server,
-    port: u16,
+    ports: &[u16],
     meanwhile: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<Report> {
     const TABLES: &str = "DROP TABLE IF EXISTS stock, charges; CREATE TABLE charges (order_id int);
                           CREATE TABLE stock AS SELECT 0 AS sold";
-    pool(server.port)?.get().await?.batch_execute(TABLES).await?;
-    let pool = pool(port)?;
+    let pool = pool(ports)?;
+    retrying!(on = Retryable, async || anyhow::Ok(pool.get().await?.batch_execute(TABLES).await?)).await?;
     let share = |worker| (0..ORDERS).skip(worker).step_by(WORKERS);
     let workers: JoinSet<_> = (0..WORKERS).map(|worker| work(pool.clone(), share(worker))).collect();
     meanwhile.await?;
@@ -159,27 +154,36 @@ async fn run(
     Ok(report)
 }
 
-async fn restart_on_the_way(server: &Arc<Server>) -> anyhow::Result<()> {
+/// Lets a quarter of the orders through first.
+async fn on_the_way(
+    server: &Server,
+    trouble: impl FnOnce() -> anyhow::Result<()> + Send + 'static,
+) -> anyhow::Result<()> {
     while select(server, "SELECT sold FROM stock").await?[0] < ORDERS / 4 {}
-    let server = server.clone();
-    tokio::task::spawn_blocking(move || server.control("restart")).await?
+    tokio::task::spawn_blocking(trouble).await?
 }
 
-/// With contention alone, with a restart, and with cut connections.
-pub async fn three_days() -> anyhow::Result<[Report; 3]> {
+/// With contention alone, with a restart, with cut connections, and with a failover.
+pub async fn four_days() -> anyhow::Result<[Report; 4]> {
     Breaker::named("db").configure(BreakerConfig::new().cooldown(COOLDOWN));
     let server = Arc::new(Server::start()?);
+    let standby = Arc::new(server.standby()?);
+    let (restarted, former, promoted) = (server.clone(), server.clone(), standby.clone());
+    let failover = move || former.demote().and_then(|()| promoted.control("promote"));
     Ok([
-        run(&server, server.port, async { Ok(()) }).await?,
-        run(&server, server.port, restart_on_the_way(&server)).await?,
-        run(&server, cutting_proxy::start(server.port).await?, async { Ok(()) }).await?,
+        run(&server, &[server.port], async { Ok(()) }).await?,
+        run(&server, &[server.port], on_the_way(&server, move || restarted.control("restart"))).await?,
+        run(&server, &[cutting_proxy::start(server.port).await?], async { Ok(()) }).await?,
+        run(&standby, &[server.port, standby.port], on_the_way(&server, failover)).await?,
     ])
 }
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> anyhow::Result<()> {
     println!("{ORDERS} orders on one row  confirmed  found by on_doubt  requeued");
-    for (day, report) in ["contention", "a restart", "cut connections"].into_iter().zip(three_days().await?) {
+    for (day, report) in
+        ["contention", "a restart", "cut connections", "a failover"].into_iter().zip(four_days().await?)
+    {
         let Report { confirmed, found, requeued } = report;
         println!("{day:<21}  {confirmed:>9}  {found:>17}  {requeued:>8}");
     }

@@ -20,7 +20,12 @@ pub(crate) struct Closure {
 
 fn is_at_closure(input: ParseStream<'_>) -> bool {
     let is_option = input.peek2(Token![=]) && !input.peek2(Token![==]);
-    let is_list = || input.fork().parse::<Ident>().is_ok_and(|key| key == "clone" || key == "keep" || key == "restore");
+    let is_list = || {
+        input
+            .fork()
+            .parse::<Ident>()
+            .is_ok_and(|key| ["clone", "keep", "restore", "transaction"].iter().any(|it| key == it))
+    };
     !is_option && !is_list() || input.peek(Token![|])
 }
 
@@ -60,6 +65,7 @@ impl Closure {
             output: Output::of_closure(written)?,
             bindings: options.clone.iter().chain(&options.restore).map(captured).collect(),
             name: None,
+            transaction: None,
             body: future.as_ref().map_or(body, |(body, _)| body.clone()),
         };
         Ok(Self { options, operation, is_move: is_declared_move || future.is_some_and(|(_, is_move)| is_move) })
@@ -116,6 +122,7 @@ fn captured(name: &Ident) -> Binding {
         passing: Passing::Captured,
         is_receiver: false,
         is_plain_data: false,
+        is_surely_copy: false,
         may_be_unused: true,
         conditions: Vec::new(),
     }

@@ -7,11 +7,13 @@ mod closure;
 mod doc_sentence;
 mod expand;
 mod function;
+mod later_steps;
 mod operation;
 mod options;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod transaction;
 mod trap;
 mod used_up;
 mod validate;
@@ -66,6 +68,12 @@ pub fn retrying_without_std(input: proc_macro::TokenStream) -> proc_macro::Token
     rewrite_closure(input.into(), Build::WithoutStd).into()
 }
 
+#[allow(missing_docs)]
+#[proc_macro_derive(ErrorSource, attributes(error_source))]
+pub fn error_source(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    syn::parse(item).and_then(expand::error_source).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
 // Called by the runtime's macro of the same name, which puts its `$crate` first.
 #[doc(hidden)]
 #[proc_macro]
@@ -93,9 +101,11 @@ fn define_class(input: TokenStream) -> syn::Result<TokenStream> {
 
 fn rewrite_closure(input: TokenStream, build: Build) -> TokenStream {
     let checked = || {
-        let closure: closure::Closure = syn::parse2(input)?;
+        let mut closure: closure::Closure = syn::parse2(input)?;
+        transaction::apply(&mut closure.options, &mut closure.operation)?;
         validate::check(&closure.options, &closure.operation, build)?;
         let undeclared = used_up::find(&closure.options, &closure.operation)?;
+        later_steps::mark(&closure.options, &mut closure.operation);
         Ok(expand::closure(&closure, &undeclared, build))
     };
     checked().unwrap_or_else(syn::Error::into_compile_error)
@@ -103,10 +113,12 @@ fn rewrite_closure(input: TokenStream, build: Build) -> TokenStream {
 
 fn rewrite(option_tokens: TokenStream, item: TokenStream, build: Build) -> TokenStream {
     let checked = || {
-        let function = Function::parse(item.clone())?;
-        let options = Options::parse(option_tokens.clone())?;
+        let mut function = Function::parse(item.clone())?;
+        let mut options = Options::parse(option_tokens.clone())?;
+        transaction::apply(&mut options, &mut function.operation)?;
         validate::check(&options, &function.operation, build)?;
         let undeclared = used_up::find(&options, &function.operation)?;
+        later_steps::mark(&options, &mut function.operation);
         Ok(expand::function(&options, &function, &undeclared, build))
     };
     checked().unwrap_or_else(|error| expand::unchanged(&error, option_tokens, item, build))

@@ -1,10 +1,11 @@
 //! What is retried, with no trace of where it was written. It is all that validation and expansion look at.
 
 use proc_macro2::{Group, Ident, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::{Token, Type};
 
-use crate::tokens::{anywhere, is_punct, is_word, mentions};
+use crate::tokens::{anywhere, is_punct, is_word, mentions, replace_self};
+use crate::transaction::Transaction;
 
 pub(crate) struct Operation {
     /// The block that makes one attempt.
@@ -15,6 +16,7 @@ pub(crate) struct Operation {
     pub(crate) bindings: Vec<Binding>,
     /// What follows the module's path in the default name. `None` for a closure, which has neither name nor signature.
     pub(crate) name: Option<String>,
+    pub(crate) transaction: Option<Transaction>,
 }
 
 pub(crate) struct Output {
@@ -47,6 +49,7 @@ pub(crate) struct Binding {
     pub(crate) is_receiver: bool,
     /// Its type is one that nothing can use up, such as `&str`.
     pub(crate) is_plain_data: bool,
+    pub(crate) is_surely_copy: bool,
     /// Code before the body may be all that uses it.
     pub(crate) may_be_unused: bool,
     /// The predicates of `cfg` under which the name means this binding.
@@ -76,6 +79,16 @@ impl Operation {
             self.body.stream(),
             &|rest| matches!(rest, [dot, name, ..] if is_punct(dot, '.') && is_word(name, method)),
         )
+    }
+
+    /// An option's tokens for use in the body, where `#[async_trait]` has renamed `self`.
+    pub(crate) fn as_in_body(&self, tokens: &impl ToTokens) -> TokenStream {
+        match self.bindings.first() {
+            Some(receiver) if receiver.is_receiver && receiver.name != "self" => {
+                replace_self(tokens.to_token_stream(), &receiver.name)
+            }
+            _ => tokens.to_token_stream(),
+        }
     }
 
     pub(crate) fn uses(&self, binding: &Binding) -> bool {

@@ -15,6 +15,7 @@ pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> R
     }
     policy(options, operation)?;
     combinations(options, operation)?;
+    transaction(options, operation)?;
     hedge(options, operation)?;
     closures(options, operation)?;
     listed_arguments(options, operation)
@@ -55,7 +56,10 @@ fn policy(options: &Options, operation: &Operation) -> Result<()> {
         let fix = format!("the closure of `backoff` gives the waits, so `{key}` would do nothing; remove it");
         refuse_key(options, key, options.own_backoff.is_some(), &fix)?;
     }
-    let has_default_base = !options.has("base") && !options.has("policy") && options.own_backoff.is_none();
+    let has_default_base = options.literals.base.is_none()
+        && !options.has("base")
+        && !options.has("policy")
+        && options.own_backoff.is_none();
     let implied_base = has_default_base.then_some(grammar::DEFAULT_BASE);
     if let Some((key, fix)) = options.literals.conflict(implied_base) {
         return Err(Error::new_spanned(options.written(key).map(|(_, value)| value), fix));
@@ -116,6 +120,19 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
         refuse_key(options, key, operation.output.is_option && !options.has("timeout"), &fix)?;
     }
     Ok(())
+}
+
+fn transaction(options: &Options, operation: &Operation) -> Result<()> {
+    let is_one = options.has("transaction");
+    refuse_key(options, "hedge", is_one, "a hedge would run the transaction twice at once; remove `hedge`")?;
+    for key in ["until", "retry_ok"] {
+        let fix = format!(
+            "every `Ok` is committed, so `{key}` could not retry one; return an `Err` in place of a value to reject"
+        );
+        refuse_key(options, key, is_one, &fix)?;
+    }
+    let fix = "a commit can fail, so this needs a function that returns a `Result`";
+    refuse_key(options, "transaction", operation.output.is_option, fix)
 }
 
 fn hedge(options: &Options, operation: &Operation) -> Result<()> {

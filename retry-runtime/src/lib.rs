@@ -120,6 +120,22 @@ pub use {
     settings::{SettingsError, overrides},
 };
 
+/// Derives [`ErrorSource`](trait@ErrorSource) for an enum or a struct.
+///
+/// It exposes the error in each variant or struct that has one field, transparent or not. Among several fields, it takes the
+/// one that is marked `#[source]` or `#[from]`, or is named `source`. It goes on through a field that has the trait too, and passes
+/// over one that is no error. If this crate is renamed, add `#[error_source(crate = path)]`.
+///
+/// ```
+/// use retry_runtime::ErrorSource;
+///
+/// #[derive(ErrorSource)]
+/// struct AppError(anyhow::Error);
+///
+/// assert!(AppError(std::fmt::Error.into()).error_source().unwrap().is::<std::fmt::Error>());
+/// ```
+#[cfg(feature = "std")]
+pub use retry_macros::ErrorSource;
 // The feature picks the macro, so generated code holds no `cfg` and carries no trace of chaos without it.
 #[cfg(all(feature = "std", not(feature = "chaos")))]
 #[doc = include_str!("retry.md")]

@@ -1,11 +1,13 @@
 //! `error_class!` with real drivers. `../older_drivers` runs the same files.
 
 mod clients;
+mod failover;
 mod faulty_server;
 mod judge;
 mod network;
 mod servers;
 mod signals;
+mod transactions;
 mod with_diesel;
 mod with_pools;
 mod with_postgres;

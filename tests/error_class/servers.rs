@@ -69,6 +69,18 @@ impl Server {
         })
     }
 
+    /// It watches `primary` under the name "main".
+    pub fn sentinel(primary: &Self) -> Self {
+        Self::start("redis-server", |folder, port| {
+            let settings = format!(
+                "port {port}\nbind 127.0.0.1\nsentinel monitor main 127.0.0.1 {} 1\nsentinel down-after-milliseconds main 1000\n",
+                primary.port
+            );
+            std::fs::write(folder.join("sentinel.conf"), settings).unwrap();
+            vec!["sentinel.conf".to_owned(), "--sentinel".to_owned()]
+        })
+    }
+
     /// It has one connection to the server for three clients, who wait 1 s for it.
     pub fn pgbouncer(server: &Postgres) -> Self {
         Self::start("pgbouncer", |folder, port| {

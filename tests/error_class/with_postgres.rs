@@ -24,7 +24,7 @@ fn conflicts_and_mistakes() {
     one.batch_execute("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)").unwrap();
     assert_is!(Permanent, one.batch_execute("INSERT INTO t VALUES (1)"));
     assert_is!(Permanent, one.batch_execute("SET LOCAL statement_timeout = 1; SELECT pg_sleep(9)"));
-    assert_is!(Permanent, one.batch_execute("SET TRANSACTION READ ONLY; DELETE FROM t"));
+    assert_is!(Outage, one.batch_execute("SET TRANSACTION READ ONLY; DELETE FROM t"));
     assert_is!(Permanent, one.batch_execute(raise("08P01")));
     assert_is!(Permanent, connect(&server.url().replace("postgres@", "nobody@")));
     assert_is!(Conflict, one.batch_execute(raise("40P01")));
@@ -83,6 +83,7 @@ fn pgbouncer_when_it_is_full_or_its_server_is_down() {
     let bouncer = Server::pgbouncer(&server);
     let is_08p01 = |error: &postgres::Error| assert_eq!(error.code().unwrap().code(), "08P01");
     assert_is!(Permanent, connect(&format!("{}_typo", at(bouncer.port))).inspect_err(is_08p01));
+    assert_is!(Permanent, connect(&format!("{}?options=-cwork_mem%3D1MB", at(bouncer.port))).inspect_err(is_08p01));
 
     let [mut holder, mut waiter, mut third] = [(); 3].map(|()| connect(&at(bouncer.port)).unwrap());
     assert_is!(Overload, connect(&at(bouncer.port)).inspect_err(is_08p01));

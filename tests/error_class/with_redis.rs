@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use redis::{Client, Connection, RedisResult, Value};
+use redis::sentinel::Sentinel;
+use redis::{Client, Connection, ErrorKind, RedisResult, Value};
 
 use crate::judge::{Judged, assert_is, judge};
 use crate::servers::{Server, free_port};
@@ -71,14 +72,46 @@ fn a_cluster_or_a_master_that_is_down() {
     let replica = Server::redis(&format!("--replicaof 127.0.0.1 {} --replica-serve-stale-data no", free_port()));
     let mut db = connect(&url(&replica)).unwrap();
     assert_is!(Outage, send(&mut db, "GET a").inspect_err(has_code("MASTERDOWN")));
-    assert_is!(Permanent, send(&mut db, "SET a b").inspect_err(has_code("READONLY")));
+    assert_is!(Outage, send(&mut db, "SET a b").inspect_err(has_code("READONLY")));
+    assert_is!(Outage, redis::pipe().atomic().get("a").query::<Value>(&mut db));
+
+    let alone = Server::redis("--min-replicas-to-write 1");
+    let mut db = connect(&url(&alone)).unwrap();
+    assert_is!(Outage, send(&mut db, "SET a b").inspect_err(has_code("NOREPLICAS")));
+    assert_is!(Permanent, redis::pipe().atomic().cmd("NONSENSE").query::<Value>(&mut db));
+    assert_is!(Permanent, connect(&format!("{}/99", url(&alone))));
+}
+
+#[test]
+fn writes_go_on_through_a_failover_under_sentinel() {
+    #[retry_runtime::retry(max = 200, base = "100ms", backoff = "constant", on = Retryable, keep(failures))]
+    fn write(sentinel: &mut Sentinel, failures: &mut Vec<ErrorKind>) -> RedisResult<Value> {
+        let primary = sentinel.master_for("main", None).inspect_err(|error| failures.push(error.kind()))?;
+        send(&mut primary.get_connection()?, "SET a b")
+    }
+    let mut primary = Server::redis("--repl-diskless-sync-delay 0");
+    let replica = Server::redis(&format!("--replicaof 127.0.0.1 {}", primary.port));
+    let is_in_sync = || {
+        redis::cmd("INFO").query::<String>(&mut connect(&url(&replica)).unwrap()).unwrap().contains("link_status:up")
+    };
+    retry_runtime::retrying!(max = 200, base = "50ms", backoff = "constant", || is_in_sync().then_some(())).unwrap();
+    let watcher = Server::sentinel(&primary);
+    let (mut sentinel, mut failures) = (Sentinel::build(vec![url(&watcher)]).unwrap(), Vec::new());
+    retry_runtime::retrying!(max = 200, base = "50ms", backoff = "constant", || sentinel.replica_for("main", None))
+        .unwrap();
+
+    primary.stop();
+    write(&mut sentinel, &mut failures).unwrap();
+    assert!(failures.contains(&ErrorKind::MasterNameNotFoundBySentinel), "{failures:?}");
+    assert_is!(Outage, sentinel.replica_for("main", None));
+    assert_is!(Outage, Err::<(), _>(redis::RedisError::from((ErrorKind::ClusterConnectionNotFound, "no node"))));
 }
 
 #[test]
 fn a_server_that_is_loading_or_running_a_script() {
     let slow_loading = "--key-load-delay 1000 --loading-process-events-interval-bytes 1024 --rdbcompression no";
     let mut server = Server::redis(&format!("--enable-debug-command yes --lua-time-limit 10 {slow_loading}"));
-    let [mut db, mut other] = [(); 2].map(|()| connect(&url(&server)).unwrap());
+    let [mut db, mut other, mut third] = [(); 3].map(|()| connect(&url(&server)).unwrap());
     let mut first_error = || std::iter::repeat_with(|| send(&mut db, "GET a")).find(Result::is_err).unwrap();
     send(&mut other, "DEBUG POPULATE 1000 key 100").unwrap();
     std::thread::scope(|threads| {
@@ -88,7 +121,11 @@ fn a_server_that_is_loading_or_running_a_script() {
     std::thread::scope(|threads| {
         threads.spawn(|| redis::cmd("EVAL").arg("while true do end").arg(0).query::<Value>(&mut other));
         let busy = first_error();
+        let in_multi = redis::pipe().atomic().incr("a", 1).query::<Value>(&mut third);
+        let selecting = connect(&format!("{}/1", url(&server)));
         server.stop();
+        assert_is!(Outage, in_multi);
+        assert_is!(Outage, selecting);
         assert_is!(Outage, busy.inspect_err(has_code("BUSY")));
     });
 }

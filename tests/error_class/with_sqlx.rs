@@ -53,7 +53,7 @@ async fn mariadb() -> sqlx::Result<()> {
     assert_is!(Conflict, two.execute("UPDATE d.t SET n = 2").await);
     two.execute("ROLLBACK; BEGIN; UPDATE d.t SET n = 2").await?;
     assert_is!(Conflict, one.execute("SET STATEMENT innodb_lock_wait_timeout = 0 FOR DELETE FROM d.t").await);
-    assert_is!(Permanent, one.execute("START TRANSACTION READ ONLY; DELETE FROM d.t").await);
+    assert_is!(Outage, one.execute("START TRANSACTION READ ONLY; DELETE FROM d.t").await);
     assert_is!(Outage, two.execute("KILL CONNECTION_ID()").await);
 
     server.stop();
@@ -82,15 +82,36 @@ async fn sqlite_and_the_pool() -> sqlx::Result<()> {
 }
 
 #[test]
-fn it_does_not_warn_of_another_version() {
-    #[retry_runtime::retry(on = Retryable)]
-    fn fail() -> sqlx::Result<()> {
-        Err(sqlx::Error::RowNotFound)
-    }
+fn it_warns_only_of_an_error_that_it_cannot_read() {
+    use retry_runtime::{on::Transient, retrying};
+
+    #[derive(Debug, thiserror::Error)]
+    #[error(transparent)]
+    struct Hidden(sqlx::Error);
     let log = tempfile::NamedTempFile::new().unwrap();
     let subscriber = tracing_subscriber::fmt().with_max_level(tracing_subscriber::filter::LevelFilter::DEBUG);
     tracing_subscriber::util::SubscriberInitExt::init(subscriber.with_writer(log.reopen().unwrap()).finish());
-    fail().unwrap_err();
+    let lost = || sqlx::Error::Io(std::io::ErrorKind::UnexpectedEof.into());
+    retrying!(name = "read", on = Retryable, || Err::<(), _>(sqlx::Error::RowNotFound)).unwrap_err();
+    retrying!(name = "read", max = 0, on = Transient | Retryable, || Err::<(), _>(lost())).unwrap_err();
+    retrying!(name = "bare", on = Transient, || Err::<(), _>(lost())).unwrap_err();
+    retrying!(name = "boxed", on = Transient, || anyhow::Result::<()>::Err(sqlx::Error::PoolTimedOut.into()))
+        .unwrap_err();
+    retrying!(name = "hidden", on = Retryable, || Err::<(), _>(Hidden(lost()))).unwrap_err();
+    let without_on = retrying!(name = "without_on", max = 0, |attempt| -> sqlx::Result<()> {
+        attempt.committing();
+        Err(lost())
+    });
     let log = std::fs::read_to_string(log).unwrap();
-    assert!(log.contains("gave_up") && !log.contains("version_mismatch"), "{log}");
+    let warning =
+        |name| log.lines().find(|line| line.contains("\"unread\"") && line.contains(&format!("name=\"{name}\"")));
+    assert!(without_on.is_err() && warning("read").is_none() && !log.contains("version_mismatch"), "{log}");
+    for (name, advice) in [
+        ("bare", "drivers(sqlx)"),
+        ("boxed", "drivers(sqlx)"),
+        ("without_on", "drivers(sqlx)"),
+        ("hidden", "ErrorSource"),
+    ] {
+        assert!(warning(name).is_some_and(|line| line.contains(advice)), "{name}: {log}");
+    }
 }

@@ -80,9 +80,9 @@ fn lists_of_codes() {
     assert_eq!([5, 261, 517, 6, 262, 2067].map(codes::is_transient_sqlite), [true, true, true, false, true, false]);
     assert_eq!([1205, 1213, 1062, 2013].map(codes::is_transient_mysql), [true, true, false, false]);
     assert!(codes::is_transient_sqlite(15) && ["57P05", "25P03"].into_iter().all(codes::is_transient_sqlstate));
-    assert!(!["57014", "25006"].into_iter().any(codes::is_transient_sqlstate));
+    assert_eq!(["57014", "25006"].map(codes::is_transient_sqlstate), [false, true]);
     assert!([1020, 1927, 4031].into_iter().all(codes::is_transient_mysql));
-    assert!(![1290, 1792, 1836].into_iter().any(codes::is_transient_mysql));
+    assert!([1203, 1290, 1792, 1836, 3572].into_iter().all(codes::is_transient_mysql));
 }
 
 #[test]

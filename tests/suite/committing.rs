@@ -182,7 +182,7 @@ async fn a_helper_that_is_called_after_it_does_not_repeat_the_write_either() {
     async fn helper(service: &Flaky) -> io::Result<u32> {
         service.call().or(Err(ConnectionReset.into()))
     }
-    #[retry(attempt = attempt)]
+    #[retry(attempt = attempt, nested = "inner")]
     async fn pay(reads: &Flaky, writes: &Flaky) -> io::Result<u32> {
         helper(reads).await?;
         attempt.committing();

@@ -288,3 +288,67 @@ fn a_mark_follows_its_task_from_thread_to_thread() {
     while std::thread::scope(|threads| threads.spawn(&mut poll).join().unwrap()) {}
     assert_eq!(bank.count(), 1);
 }
+
+#[also_as_block]
+#[both]
+async fn a_refusal_from_a_later_step_does_not_vouch_for_the_earlier() {
+    fn commit(bank: &Bank) -> io::Result<()> {
+        bank.charge("")
+    }
+    macro_rules! ends {
+        (|$attempt:ident, $bank:ident| $($body:tt)*) => {{
+            #[retry(attempt = $attempt, fallback = |_| Ok(0))]
+            async fn service($bank: &Bank) -> io::Result<u32> {
+                $($body)*
+            }
+            let (sandbox, bank) = (Sandbox::enter(), Bank::answering(&[Deadlock]));
+            retrying!(async || service(&bank).await).await.unwrap_err();
+            (bank.charges.take(), reasons(&sandbox).pop().unwrap())
+        }};
+    }
+    let (charges, reason) = ends!(|attempt, bank| attempt.committing(); commit(bank)?; Flaky::dead().call());
+    assert_eq!((charges.len(), reason), (1, Committed));
+    let (charges, reason) = ends!(|attempt, bank| attempt.committing(); bank.charge("")?; Flaky::dead().call());
+    assert_eq!((charges.len(), reason), (1, InDoubt));
+    let (keys, reason) =
+        ends!(|attempt, bank| let key = attempt.idempotency_key(); bank.charge(key)?; Flaky::dead().call());
+    assert!(keys.iter().all(|key| *key == keys[0]) && reason == InDoubt);
+}
+
+#[both]
+async fn reading_the_reply_is_no_later_step() {
+    #[retry(max = 1, attempt = attempt)]
+    async fn post() -> Result<(), HttpError> {
+        attempt.committing();
+        let reply = Ok::<_, HttpError>(HttpError::new(429))?;
+        Err(reply)
+    }
+    let sandbox = Sandbox::enter();
+    assert!(post().await.is_err() && reasons(&sandbox) == [Exhausted]);
+}
+
+#[both]
+async fn a_consumer_that_commits_in_its_own_body_reconnects() {
+    fn commit(bank: &Bank) -> io::Result<()> {
+        bank.charge("")
+    }
+    #[retry(max = "forever", reset_after = "1m", attempt = attempt)]
+    async fn consume(bank: &Bank, broker: &Flaky) -> io::Result<u32> {
+        attempt.committing();
+        commit(bank)?;
+        broker.call().or(Err(ConnectionReset.into()))
+    }
+    let _sandbox = Sandbox::enter();
+    assert_eq!(consume(&Bank::default(), &Flaky::failing(3)).await.unwrap(), 4);
+}
+
+#[both]
+async fn a_keyed_call_that_may_have_taken_effect_gets_on_doubt_and_not_its_fallback() {
+    #[retry(max = 1, attempt = attempt, fallback = |_| Ok("not charged"), on_doubt = |_| Ok("looked up"))]
+    async fn pay(bank: &Bank) -> io::Result<&'static str> {
+        bank.charge(attempt.idempotency_key()).map(|()| "paid")
+    }
+    let _sandbox = Sandbox::enter();
+    assert_eq!(pay(&Bank::answering(&[ConnectionReset, ConnectionRefused])).await.unwrap(), "looked up");
+    assert_eq!(pay(&Bank::answering(&[ConnectionRefused; 2])).await.unwrap(), "not charged");
+}

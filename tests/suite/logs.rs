@@ -299,3 +299,32 @@ fn a_line_says_whether_the_fallback_answers_and_a_mistyped_name_is_warned_of() {
     let error = "`has-a-falback`: no function is known by this name; the nearest is `has-a-fallback`";
     assert_eq!(log.take(), vec![json!({"level": "WARN", "event": "unmatched", "error": error}); 2]);
 }
+
+#[alone]
+#[test]
+fn an_error_that_hides_its_source_is_warned_of_once() {
+    #[derive(Debug, thiserror::Error)]
+    enum Error {
+        #[error(transparent)]
+        Hidden(std::io::Error),
+        #[error("shown")]
+        Shown(#[source] std::io::Error),
+        #[error("no order")]
+        Missing(Option<u32>),
+    }
+    #[retry(max = 0, on = retry_runtime::on::Transient)]
+    fn fail(error: fn() -> Error) -> Result<(), Error> {
+        Err(error())
+    }
+    let log = Log::start();
+    let advice = || Vec::from_iter(log.take().into_iter().filter(|line| line["event"] == "unread"));
+    let hidden = || Error::Hidden(std::io::ErrorKind::ResourceBusy.into());
+    fail(|| Error::Shown(std::io::ErrorKind::NotFound.into())).unwrap_err();
+    fail(|| Error::Missing(Some(7))).unwrap_err();
+    retrying!(max = 0, on = retry_runtime::on::Transient | Error::Hidden, || Err::<(), _>(hidden())).unwrap_err();
+    assert_eq!(advice().len(), 0);
+    assert!(fail(hidden).is_err() && fail(hidden).is_err());
+    assert!(
+        matches!(&advice()[..], [line] if line["advice"].to_string().contains("derive(retry_runtime::ErrorSource)"))
+    );
+}

@@ -16,14 +16,30 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Result<Self> {
+        Self::made_by("initdb", &["--no-sync", "--auth=trust", "--username=postgres"])
+    }
+
+    /// A read-only copy that follows this server.
+    pub fn standby(&self) -> Result<Self> {
+        Self::made_by("pg_basebackup", &["--no-sync", "--checkpoint=fast", "--write-recovery-conf", "-d", &self.url()])
+    }
+
+    fn made_by(program: &str, arguments: &[&str]) -> Result<Self> {
         let server =
             Self { folder: tempfile::tempdir()?, port: TcpListener::bind("127.0.0.1:0")?.local_addr()?.port() };
         if is_root() {
             run(Command::new("chown").arg("postgres").arg(server.folder.path()))?;
         }
-        run(server.program("initdb").args(["--no-sync", "--auth=trust", "--username=postgres"]))?;
+        run(server.program(program).args(arguments))?;
         server.control("start")?;
         Ok(server)
+    }
+
+    /// It comes back as a read-only standby, as a former primary does after a failover.
+    pub fn demote(&self) -> Result<()> {
+        self.control("stop")?;
+        std::fs::write(self.folder.path().join("data/standby.signal"), "")?;
+        self.control("start")
     }
 
     pub fn url(&self) -> String {
@@ -35,7 +51,7 @@ impl Server {
         format!("postgres:///postgres?host={}&port={}&user=postgres", self.folder.path().display(), self.port)
     }
 
-    /// `start`, `stop` or `restart`. It returns when that is done.
+    /// `start`, `stop`, `restart` or `promote`. It returns when that is done.
     pub fn control(&self, action: &str) -> Result<()> {
         let options = "-c listen_addresses=127.0.0.1 -c fsync=off -c deadlock_timeout=20ms";
         run(self.program("pg_ctl").args([

@@ -20,7 +20,8 @@ impl Expansion<'_> {
             if self.operation.is_async { code!(__call.run(#body).await) } else { code!(__call.run_blocking(#body)) };
         let (result, judge) = (self.result_of(&ran), self.judge(&code!(__call)));
         let result = if copy.is_empty() { result } else { code!({ #copy #result }) };
-        code!(#bind #faults #allow_faults let __result = #result; #judge)
+        let notes = self.lend_notes();
+        code!(#bind #notes #faults #allow_faults let __result = #result; #judge)
     }
 
     /// Makes a result of the function's own from whatever took its place.
@@ -68,7 +69,7 @@ impl Expansion<'_> {
                 #private::result_of_closure(&__result).finished(__result)
             });
         }
-        if prologue.is_empty() && reborrows.is_empty() {
+        if prologue.is_empty() && reborrows.is_empty() && self.operation.transaction.is_none() {
             return quote_spanned!(at(body.span())=> || -> #output #body);
         }
         let labelled = self.labelled_body();
@@ -84,8 +85,8 @@ impl Expansion<'_> {
     /// The label keeps `unused_braces` off a one-line body. It has the user's span, since a block takes its edition,
     /// and so the order in which it drops temporaries, from its first token.
     fn labelled_body(&self) -> TokenStream {
-        let body = &self.operation.body;
-        quote_spanned!(body.span()=> '__attempt: #body)
+        let (body, transaction) = (&self.operation.body, self.operation.transaction.as_ref());
+        transaction.map_or_else(|| quote_spanned!(body.span()=> '__attempt: #body), |it| self.in_transaction(it))
     }
 
     /// An async block cannot be given a return type, but it takes the type of its first `return`.

@@ -18,8 +18,11 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
         code!(#runtime::#reader!(#path))
     });
     let test = |each| filter::test(&private, each, ErrorType::Owned, &code!(()), &ToTokens::to_token_stream);
-    let (on, except, names_drivers) =
-        (parts.on.iter().map(test), parts.except.iter().map(test), !parts.drivers.is_empty());
+    let (on, except) = (parts.on.iter().map(test), parts.except.iter().map(test));
+    // A class in `on` may bring more.
+    let drivers = parts.drivers.iter().map(|driver| driver.name.to_string());
+    let has_class = parts.on.iter().any(|each| matches!(each, Alternative::Type(_)));
+    let drivers = if has_class { code!(#private::None) } else { code!(#private::Some(&[#(#drivers),*])) };
     let names = parts.on.iter().filter(|each| matches!(each, Alternative::Type(_))).map(test);
     let is_documented = attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
     let doc = (!is_documented).then(|| code!(#[doc = "The errors that are worth a retry."]));
@@ -40,7 +43,7 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
 
         #(#cfgs)*
         impl #runtime::ErrorClass for #name {
-            const __NAMES_DRIVERS: bool = #names_drivers;
+            const __DRIVERS: ::core::option::Option<&'static [&'static str]> = #drivers;
 
             fn classify(__link: #reading::Link<'_>) -> ::core::option::Option<#runtime::Verdict> {
                 let __error = &#private::AnyError(__link);

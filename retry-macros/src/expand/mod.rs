@@ -3,6 +3,7 @@
 mod attempt;
 mod class;
 mod closure;
+mod error_source;
 mod filter;
 mod function;
 mod hedge;
@@ -11,10 +12,12 @@ mod recover;
 mod restore;
 mod settings;
 mod settle;
+mod transaction;
 mod used_up;
 
 pub(crate) use class::class;
 pub(crate) use closure::closure;
+pub(crate) use error_source::error_source;
 pub(crate) use function::function;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
@@ -24,7 +27,7 @@ use syn::Expr;
 use crate::Build;
 use crate::operation::Operation;
 use crate::options::{Alternative, Options};
-use crate::tokens::{at, ends, replace_self};
+use crate::tokens::{at, ends};
 use crate::used_up::Undeclared;
 
 /// `quote!` with hygiene: our locals cannot meet the user's.
@@ -164,14 +167,8 @@ impl<'a> Expansion<'a> {
         quote_spanned!(span=> |#(#arguments),*| (#tokens)(#(#arguments),*))
     }
 
-    /// The user's tokens for use inside the loop, where `#[async_trait]` has renamed `self`.
     fn user(&self, tokens: &impl ToTokens) -> TokenStream {
-        match self.operation.bindings.first() {
-            Some(receiver) if receiver.is_receiver && receiver.name != "self" => {
-                replace_self(tokens.to_token_stream(), &receiver.name)
-            }
-            _ => tokens.to_token_stream(),
-        }
+        self.operation.as_in_body(tokens)
     }
 
     fn private_at(&self, span: Span) -> Tokens {

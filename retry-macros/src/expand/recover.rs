@@ -2,11 +2,13 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use syn::Error;
+use syn::parse::{Parse, ParseStream, Parser};
 
 use super::{Tokens, code};
 use crate::Build;
 use crate::function::{split_inner_attributes, split_off_block};
-use crate::tokens::{is_punct, is_word, regroup, stream};
+use crate::tokens::{is_punct, is_word, list, regroup, stream};
+use crate::transaction::Step;
 
 /// The error, and the item as it was: callers and editors keep working, so one mistake stays one message.
 pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream, build: Build) -> TokenStream {
@@ -18,10 +20,16 @@ pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream, 
             _ => None,
         })
     };
-    // The body may use the name that `attempt` would have bound.
+    // The body may use the names that `attempt` and `transaction` would have bound.
     let attempt = value_of("attempt").and_then(parse::<syn::Ident>);
+    let steps = options
+        .windows(2)
+        .find(|pair| is_word(&pair[0], "transaction"))
+        .and_then(|pair| (|input: ParseStream<'_>| list(input, Step::parse)).parse2(stream(&pair[1..])).ok());
+    let begin = steps.iter().flatten().map(|Step { name, value }| code!(#[allow(unused)] let mut #name = #value;));
     let (header, block) = split_off_block(item.clone());
-    let (Some(attempt), Some(block), true) = (attempt, block, header.iter().any(|token| is_word(token, "fn"))) else {
+    let is_function = header.iter().any(|token| is_word(token, "fn"));
+    let Some(block) = block.filter(|_| is_function && (attempt.is_some() || steps.is_some())) else {
         return code!(#item #error);
     };
     let runtime = Tokens::runtime(value_of("crate").and_then(parse).as_ref());
@@ -29,14 +37,15 @@ pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream, 
     let statements = body.stream();
     // Where there is no such type, the error itself stands in for the value.
     let (value, error) = match build {
-        Build::WithoutStd => (error, None),
+        Build::WithoutStd if attempt.is_some() => (error, None),
         _ => (code!(#runtime::private::never::<#runtime::Attempt<'static>>()), Some(error)),
     };
-    let block = regroup(&block, code!(#attributes let #attempt = #value; #statements));
+    let attempt = attempt.map(|attempt| code!(let #attempt = #value;));
+    let block = regroup(&block, code!(#attributes #attempt #(#begin)* #statements));
     let header = stream(&header);
     code!(#header #block #error)
 }
 
-fn parse<T: syn::parse::Parse>(tokens: &[TokenTree]) -> Option<T> {
+fn parse<T: Parse>(tokens: &[TokenTree]) -> Option<T> {
     syn::parse2(stream(tokens)).ok()
 }

@@ -160,7 +160,8 @@ impl Expansion<'_> {
         steps.extend(options.seed.as_ref().map(|seed| code!(__values.seed(#seed))));
         steps.extend(options.idempotent.as_ref().map(|is_so| code!(__values.idempotent(#is_so))));
         steps.extend(options.has("shutdown").then(|| code!(__values.with_shutdown())));
-        steps.extend(options.has("attempt").then(|| code!(__values.may_commit())));
+        steps.extend(self.transaction_step());
+        steps.extend((options.has("attempt") || options.has("transaction")).then(|| code!(__values.may_commit())));
         (!steps.is_empty())
             .then(|| code!(let __values = { let mut __values = #runtime::call::Options::new(); #(#steps;)* __values };))
     }

@@ -17,7 +17,12 @@ impl Expansion<'_> {
     /// Notes each type while the name can still be borrowed. A probe holds nothing.
     pub(super) fn take_probes(&self) -> TokenStream {
         let private = &self.private;
-        self.each_probe(|Probe { name, .. }, probe| code!(let #probe = #private::probe(&#name);))
+        let mut probes = self.each_probe(|Probe { name, .. }, probe| code!(let #probe = #private::probe(&#name);));
+        for (name, cfgs) in &self.undeclared.moved {
+            let private = self.private_at(at(name.span()));
+            probes.extend(quote_spanned!(at(name.span())=> #cfgs #private::probe(&#name).for_every_attempt();));
+        }
+        probes
     }
 
     /// Moves the probes into the future of `retrying!`, which would only borrow them.

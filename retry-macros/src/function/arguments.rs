@@ -40,6 +40,7 @@ pub(super) fn bindings(signature: &Signature, passings: &[Passing], body: &Body)
                 for binding in &mut bound {
                     binding.is_ref_mut &= passing == Passing::Value;
                     binding.is_plain_data = is_plain_data(&argument.ty);
+                    binding.is_surely_copy = is_surely_copy(&argument.ty);
                 }
                 bindings.extend(bound);
             }
@@ -84,6 +85,7 @@ fn binding(name: Ident, mutability: Option<Token![mut]>, passing: Passing, condi
         passing,
         is_receiver: false,
         is_plain_data: false,
+        is_surely_copy: false,
         may_be_unused: false,
         conditions,
     }
@@ -98,20 +100,26 @@ fn passing_of(ty: &Type, is_receiver: bool, borrows: &Borrows<'_>) -> Passing {
     }
 }
 
+const SCALARS: &str = "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize str Duration Path";
+
+fn is_named(ty: &Type, names: &str) -> bool {
+    let last = if let Type::Path(path) = bare(ty) { path.path.segments.last() } else { None };
+    last.is_some_and(|last| names.split(' ').any(|name| last.ident == name))
+}
+
 /// This only saves the compiler a test.
+fn is_surely_copy(ty: &Type) -> bool {
+    matches!(bare(ty), Type::Reference(_)) || is_named(ty, SCALARS)
+}
+
+/// So does this.
 fn is_plain_data(ty: &Type) -> bool {
-    const SCALARS: &str =
-        "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize str Duration Path PathBuf";
-    let is_named = |ty: &Type, names: &str| match bare(ty) {
-        Type::Path(path) => {
-            path.path.segments.last().is_some_and(|last| names.split(' ').any(|name| last.ident == name))
-        }
-        other => matches!(other, Type::Slice(_) | Type::Array(_)),
-    };
+    let is_flat =
+        |ty| is_named(ty, SCALARS) || is_named(ty, "PathBuf") || matches!(bare(ty), Type::Slice(_) | Type::Array(_));
     match bare(ty) {
-        Type::Reference(reference) if reference.mutability.is_some() => is_named(&reference.elem, SCALARS),
+        Type::Reference(reference) if reference.mutability.is_some() => is_flat(&reference.elem),
         Type::Reference(reference) => is_plain_data(&reference.elem),
-        _ => is_named(ty, SCALARS) || is_named(ty, "String Vec"),
+        _ => is_flat(ty) || is_named(ty, "String Vec"),
     }
 }
 

@@ -54,6 +54,7 @@ impl Function {
             is_async: body.is_async,
             output,
             bindings: arguments::bindings(&signature, &passings, &body),
+            transaction: None,
             name: Some(signature.ident.unraw().to_string()),
         };
         Ok(Self { has_docs: attributes.iter().any(is_doc), attributes: stream(attributes), header, body, operation })

@@ -12,6 +12,7 @@ use proc_macro2::{Ident, TokenStream};
 use syn::{Expr, LitStr, Path};
 pub(crate) use table::{Kind, OPTIONS, Spec, WITHOUT_STD};
 
+use crate::transaction::Step;
 use crate::used_up::Place;
 
 #[derive(Default)]
@@ -45,6 +46,9 @@ pub(crate) struct Options {
     pub(crate) seed: Option<Expr>,
     pub(crate) is_quiet: bool,
     pub(crate) idempotent: Option<Expr>,
+    pub(crate) transaction: Vec<Step>,
+    /// Whether it commits, and so retries for the calls inside.
+    pub(crate) is_transaction: bool,
     pub(crate) runtime: Option<Path>,
 }
 
@@ -129,7 +133,7 @@ impl Options {
 
     /// Whether the calls inside run once, and leave their retries to this one.
     pub(crate) fn silences(&self) -> bool {
-        matches!(self.nested, Some(Nested::Outer))
+        self.is_transaction || matches!(self.nested, Some(Nested::Outer))
     }
 
     /// The key, the type and the name of each guard that is named with a literal.

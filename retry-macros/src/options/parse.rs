@@ -55,7 +55,10 @@ impl Options {
         let misshapen = || Error::new(key.span(), format!("write `{name}` like this: `{example}`"));
         let mut value = TokenStream::new();
         match name.as_str() {
-            "clone" | "keep" | "restore" if !input.peek(token::Paren) => return Err(misshapen()),
+            "clone" | "keep" | "restore" | "transaction" if !input.peek(token::Paren) => return Err(misshapen()),
+            "transaction" => {
+                self.transaction = list(input, Parse::parse).ok().filter(|it| !it.is_empty()).ok_or_else(misshapen)?;
+            }
             "clone" => self.clone = names(input)?,
             "keep" => self.keep = places(input)?,
             "restore" => self.restore = names(input)?,

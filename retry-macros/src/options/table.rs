@@ -79,6 +79,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("clone", "clone(request)", Kind::Special),
     option("keep", "keep(offset)", Kind::Special),
     option("restore", "restore(file)", Kind::Special).carried(),
+    option("transaction", "transaction(tx = pool.begin().await?)", Kind::Special).carried(),
     option("nested", "nested = \"outer\"", Kind::Special).carried(),
     option("name", "name = \"orders::save\"", Kind::Special),
     option("crate", "crate = my_facade::retry_runtime", Kind::Special),

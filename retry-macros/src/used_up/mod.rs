@@ -22,6 +22,8 @@ use crate::trap::Trap;
 pub(crate) struct Undeclared {
     pub(crate) traps: Vec<Trap>,
     pub(crate) probes: Vec<Probe>,
+    /// Arguments that every attempt can have only if they are `Copy`.
+    pub(crate) moved: Vec<(Ident, TokenStream)>,
 }
 
 pub(crate) struct Probe {
@@ -86,7 +88,17 @@ pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclare
         }
     }
     probes.retain(|probe| !trapped.contains(&Place::whole(&probe.name)));
-    Ok(Undeclared { traps, probes })
+    let may_be_consumed = |it: &&Binding| {
+        let is_latest = operation.bindings_of(&it.name).last().is_some_and(|latest| std::ptr::eq(latest, *it));
+        it.passing == Passing::Value
+            && !it.is_receiver
+            && !it.is_surely_copy
+            && !options.clone.contains(&it.name)
+            && is_latest
+    };
+    let first_move = |it: &Binding| Some((uses.moves.iter().find(|name| **name == it.name)?.clone(), it.cfgs()));
+    let moved = operation.bindings.iter().filter(may_be_consumed).filter_map(first_move).collect();
+    Ok(Undeclared { traps, probes, moved })
 }
 
 fn drained(place: &Place) -> String {

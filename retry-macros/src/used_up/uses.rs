@@ -9,7 +9,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::visit::{self, Visit};
 use syn::{
     Arm, BinOp, Block, Expr, ExprCall, ExprClosure, ExprForLoop, ExprIf, ExprLet, ExprLit, ExprLoop, ExprMethodCall,
-    ExprReference, ExprWhile, Item, Lit, Local, Macro, Pat, PatIdent, Stmt, UnOp,
+    ExprReference, ExprWhile, FieldValue, Item, Lit, Local, Macro, Pat, PatIdent, Stmt, UnOp,
 };
 
 use super::place::Way;
@@ -45,6 +45,8 @@ pub(super) struct Uses {
     /// The most that is asked of each name.
     pub(super) accesses: Vec<(Ident, Access)>,
     pub(super) drains: Vec<(Place, Span)>,
+    /// The names that are surely used by value.
+    pub(super) moves: Vec<Ident>,
 }
 
 impl Uses {
@@ -68,6 +70,8 @@ struct Reader<'a> {
     /// The body's own names, innermost last, each with the outer place that it is another name for.
     bound: Vec<(Ident, Option<Place>)>,
     in_unknown_macro: bool,
+    /// One that may have bound a known name anew.
+    follows_unknown_macro: bool,
     loops: u32,
     /// Drains whose items are thrown away. They lose nothing if they are the last step.
     clearings: Vec<(Place, Span)>,
@@ -99,6 +103,13 @@ impl Reader<'_> {
             Some(_) => {}
             None => self.uses.accesses.push((name.clone(), access)),
         }
+    }
+
+    fn note_move(&mut self, expr: &Expr) {
+        let name = if let Expr::Path(path) = expr { path.path.get_ident() } else { None };
+        let is_outer = |name: &&Ident| self.bound.iter().all(|(bound, _)| bound != *name);
+        let is_sure = !self.in_unknown_macro && !self.follows_unknown_macro;
+        self.uses.moves.extend(name.filter(is_outer).filter(|_| is_sure).cloned());
     }
 
     fn note_drain(&mut self, expr: &Expr, by: &Ident) {
@@ -197,7 +208,11 @@ impl<'ast> Visit<'ast> for Reader<'_> {
             Stmt::Expr(Expr::MethodCall(call), Some(_)) if is_drain(call) && self.uses.drains.len() > drains => {
                 self.clearings.extend(self.uses.drains.pop());
             }
-            Stmt::Macro(call) if !is_plain(&call.mac) => self.bind_every_word(call.mac.tokens.clone()),
+            Stmt::Macro(call) if !is_plain(&call.mac) => {
+                let is_mentioned = |name: &&Ident| mentions(call.mac.tokens.clone(), &name.to_string());
+                self.follows_unknown_macro |= self.known.iter().any(is_mentioned);
+                self.bind_every_word(call.mac.tokens.clone());
+            }
             _ => {}
         }
     }
@@ -254,6 +269,7 @@ impl<'ast> Visit<'ast> for Reader<'_> {
 
     fn visit_expr_for_loop(&mut self, each: &'ast ExprForLoop) {
         self.note_access(&each.expr, Access::Passed);
+        self.note_move(&each.expr);
         self.visit_expr(&each.expr);
         self.repeated(|reader| {
             reader.bind(&each.pat, &each.expr);
@@ -289,6 +305,7 @@ impl<'ast> Visit<'ast> for Reader<'_> {
         if !function.is_some_and(|function| begins_with(function, "spawn")) {
             call.args.iter().for_each(|argument| self.note_access(argument, Access::Passed));
         }
+        call.args.iter().for_each(|argument| self.note_move(argument));
         visit::visit_expr_call(self, call);
     }
 
@@ -311,13 +328,24 @@ impl<'ast> Visit<'ast> for Reader<'_> {
         } else if is_among(method, MOVES_SHARED) {
             self.note_access(receiver, Access::Shared);
         }
+        if is_among(method, "into into_bytes into_boxed_slice into_string") {
+            self.note_move(receiver);
+        }
         for argument in args {
+            self.note_move(argument);
             let is_known = Place::of(argument).is_some_and(|place| self.known.contains(&&place.root));
             if is_known || !begins_with(method, TAKES_FUNCTION) {
                 self.note_access(argument, Access::Passed);
             }
         }
         visit::visit_expr_method_call(self, call);
+    }
+
+    fn visit_field_value(&mut self, field: &'ast FieldValue) {
+        if field.attrs.is_empty() {
+            self.note_move(&field.expr);
+        }
+        self.visit_expr(&field.expr);
     }
 
     fn visit_macro(&mut self, call: &'ast Macro) {

@@ -108,6 +108,11 @@ impl<'call> Attempt<'call> {
         self.notes.committing();
     }
 
+    #[doc(hidden)]
+    pub fn __goes_on(&self, has_committed: bool) {
+        self.notes.goes_on(has_committed);
+    }
+
     /// Says that the work so far is recorded, and that a retry will not repeat it.
     ///
     /// The commits so far no longer keep this call from retrying, though they still do the calls around it. The count

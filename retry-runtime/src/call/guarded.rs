@@ -148,6 +148,7 @@ impl<'options> Guarded<'options> {
         told.deadline = sooner(told.deadline, self.options.deadline);
         told.runs_once |= self.options.nested == Some(Nested::Outer);
         told.is_committing = (told.is_committing || effects.is_committing) && !notes.is_idempotent;
+        told.spoils_transaction = self.options.spoils_transaction.or(told.spoils_transaction);
         told.is_held &= effects.progress.is_none();
         if let Some(permit) = &self.limiter_permit {
             told.lend(permit.lent());

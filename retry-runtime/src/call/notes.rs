@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
-use crate::context::{self, Marks, Stamp};
+use crate::context::{self, Marks, Stamp, Told};
 use crate::sync::lock;
 use crate::time::clock::{self, Moment};
 use crate::time::entropy;
@@ -25,6 +25,8 @@ pub struct Notes {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Effects {
     pub(super) is_committing: bool,
+    /// The body has gone on to another step, whose failure says nothing of the commit.
+    pub(super) is_past_commit: bool,
     /// From when the key is drawn until the call ends.
     is_key_in_use: bool,
     /// Whether an attempt ended in a way that leaves open what became of its request.
@@ -45,7 +47,13 @@ pub(super) struct Effects {
 }
 
 impl Effects {
+    /// Whether the call's own key may have gone into an effect.
+    pub(super) fn is_key_in_doubt(&self) -> bool {
+        self.is_key_in_use && self.was_unclear
+    }
+
     fn finish_commit(&mut self) {
+        self.is_past_commit = false;
         if std::mem::take(&mut self.is_committing) {
             self.marks.latest_commit = Stamp::now();
         }
@@ -121,10 +129,24 @@ impl Notes {
             effects.latest_step = effects.cleared;
             effects.progress = Some(now);
         });
+        self.amend_own(|told| (told.is_committing, told.is_held) = (false, false));
+    }
+
+    pub(super) fn goes_on(&self, has_committed: bool) {
+        self.change(|effects| {
+            effects.was_unclear |= effects.is_key_in_use;
+            effects.is_past_commit = true;
+            if has_committed {
+                effects.finish_commit();
+            }
+        });
+        self.amend_own(|told| told.is_committing &= !has_committed);
+    }
+
+    fn amend_own(&self, change: impl FnOnce(&mut Told)) {
         context::amend(|told| {
             if told.owner == self.address() {
-                told.is_committing = false;
-                told.is_held = false;
+                change(told);
             }
         });
     }
@@ -160,7 +182,7 @@ impl Notes {
             return Effects::default();
         }
         self.change(|effects| {
-            if std::mem::take(&mut effects.is_committing) && !left_no_trace {
+            if std::mem::take(&mut effects.is_committing) && (!left_no_trace || effects.is_past_commit) {
                 effects.marks.add_doubt();
             }
             effects.was_unclear |= !left_no_trace && effects.is_key_in_use;

@@ -7,6 +7,7 @@ use super::hedge::{HedgeAfter, Hedger};
 use super::notes::Notes;
 use super::site::Site;
 use crate::context::FunctionId;
+use crate::error::chain::Link;
 use crate::guard::Key;
 use crate::guard::breaker::{Breaker, KeyedBreaker};
 use crate::guard::budget::{Account, Budget};
@@ -42,6 +43,7 @@ pub struct Options {
     /// Whether its attempts have something to tell the calls inside.
     pub(super) has_to_tell: bool,
     pub(super) has_shutdown: bool,
+    pub(super) spoils_transaction: Option<fn(Link<'_>) -> bool>,
     pub(super) function: Option<FunctionId>,
     key: Option<Key>,
     limiter_key: Option<Key>,
@@ -170,11 +172,22 @@ impl Options {
         self.has_to_tell = true;
     }
 
+    #[doc(hidden)]
+    #[inline]
+    pub fn transaction(&mut self, is_spoiled_by: fn(Link<'_>) -> bool) {
+        self.spoils_transaction = Some(is_spoiled_by);
+        self.nested(Nested::Outer);
+    }
+
     /// Its body has the [`Attempt`](crate::Attempt), and so may say that it is committing.
     #[doc(hidden)]
     #[inline]
     pub fn may_commit(&mut self) {
         self.has_to_tell = true;
+    }
+
+    pub(super) fn is_key_in_doubt(&self) -> bool {
+        !self.notes.is_idempotent && self.notes.effects().is_key_in_doubt()
     }
 
     /// Does what has to wait for the first poll, since it depends on the clock or the sandbox.

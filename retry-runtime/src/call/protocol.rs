@@ -11,7 +11,7 @@ use super::lesson::{Evidence, Lesson};
 use super::notes::Notes;
 use super::outcome::Outcome;
 use super::retry_info::RetryInfo;
-use super::run::{Run, Running};
+use super::run::{AnyRunning, Run, Running};
 use super::silenced;
 use super::site::Site;
 use super::state::{State, Step};
@@ -94,7 +94,7 @@ impl<'options> Call<'options> {
         };
         let effects = self.notes().effects();
         let has_committed = effects.marks.latest_commit > effects.cleared || running.has_inner_marks();
-        !has_committed && (left_no_trace || !effects.is_committing)
+        !has_committed && (left_no_trace && !effects.is_past_commit || !effects.is_committing)
     }
 
     /// What a call inside would have made of this error, had this one not silenced it.
@@ -106,7 +106,8 @@ impl<'options> Call<'options> {
     /// Whether `on_doubt` is due.
     #[doc(hidden)]
     pub fn is_in_doubt(&self) -> bool {
-        self.state.reason() == Some(Reason::InDoubt)
+        let is_key_in_doubt = self.running.guarded[0].options.is_key_in_doubt();
+        self.state.reason().is_some_and(|reason| reason == Reason::InDoubt || reason.is_giving_up() && is_key_in_doubt)
     }
 
     /// Takes what `on_doubt` gave.
@@ -238,6 +239,7 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
     #[inline]
     pub fn gave_up(&self) -> bool {
         self.state.reason().is_some_and(|reason| reason.is_giving_up())
+            && self.state.may_fall_back(AnyRunning::options(&self.running))
     }
 
     #[doc(hidden)]

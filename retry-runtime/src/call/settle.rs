@@ -12,6 +12,8 @@ use super::silenced;
 use super::state::State;
 use super::wait::{Pause, Purpose};
 use crate::context::{self, Heard, Marks};
+use crate::error::blind_spot::BlindSpot;
+use crate::error::chain::links;
 use crate::error::filter::UNFILTERED;
 use crate::error::report::Report;
 use crate::observe::guards::{BreakerState, WatchedBreaker};
@@ -48,6 +50,16 @@ impl State {
         let evidence = Evidence::new(filter, error.as_ref(), running.is_cut_off());
         let lesson = if is_answer { Lesson::SUCCESS } else { evidence.lesson(running, &policy) };
         running.guarded.iter_mut().for_each(|guarded| guarded.end(lesson));
+
+        if let Some(error) = &error {
+            let is_transaction = options.is_some_and(|options| options.spoils_transaction.is_some());
+            let of_driver = || BlindSpot::find(error.type_name, links(error.chain), Some(&[]));
+            let blind_spot = if is_transaction && filter.is_open() { of_driver() } else { filter.blind_spot };
+            blind_spot.into_iter().for_each(|blind_spot| self.site.warn_of(blind_spot, error.type_name));
+            self.has_spoiled_transaction = context::told().spoils_transaction.is_some_and(|is_spoiled_by| {
+                evidence.failure.spoils_transaction() || evidence.is_conflict || error.chain.is_some_and(is_spoiled_by)
+            });
+        }
 
         let heard = running.heard();
         let own = running.notes().map(|notes| notes.failed(evidence.left_no_trace)).unwrap_or_default();

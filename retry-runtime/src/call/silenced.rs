@@ -21,7 +21,7 @@ pub(super) fn tell(subject: &Subject<'_>, evidence: &Evidence<'_>) {
     let Some(text) = subject.error_text().filter(|text| !text.is_empty()) else { return };
     let is_plain_conflict = evidence.is_conflict && evidence.verdict.hint().is_none();
     let verdict = if is_plain_conflict { Verdict::Conflict } else { evidence.verdict };
-    let judged = Match { verdict: Some(verdict), failure: Some(evidence.failure), cause: None };
+    let judged = Match { verdict: Some(verdict), failure: Some(evidence.failure), ..Match::default() };
     let silenced = Arc::new(Silenced { text: text.to_owned(), judged });
     context::tell(|heard| heard.note_silenced(silenced));
 }

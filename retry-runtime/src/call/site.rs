@@ -3,11 +3,13 @@
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use crate::context::FunctionId;
+use crate::error::blind_spot::BlindSpot;
 use crate::guard::hedging::Hedging;
-use crate::observe::{Function, Name};
+use crate::observe::{Function, Name, News, Warning};
 use crate::policy::Policy;
 use crate::sync::ByName;
 use crate::time;
@@ -28,6 +30,7 @@ pub struct Site {
 struct Found {
     by_name: ByName<&'static Site>,
     hedging: OnceLock<Arc<Hedging>>,
+    was_warned: AtomicBool,
 }
 
 impl Site {
@@ -109,6 +112,13 @@ impl Site {
             crate::settings::catalog::note_computed(crate::settings::catalog::Kind::Function, name);
             Box::leak(Box::new(Self { function, origin, found: OnceLock::new(), ..*self }))
         })
+    }
+
+    /// Only the first time.
+    pub(super) fn warn_of(&'static self, blind_spot: BlindSpot, error_type: &str) {
+        if self.function.is_logged && !self.found().was_warned.swap(true, Ordering::Relaxed) {
+            News::Warning(Warning::Unread { function: &self.function, error_type, blind_spot }).publish();
+        }
     }
 
     pub(super) fn hedging(&'static self) -> Cow<'static, Arc<Hedging>> {

@@ -28,6 +28,8 @@ pub(super) struct State {
     pub(super) is_suspended: bool,
     /// Whether chaos touched the latest attempt.
     pub(super) injected: bool,
+    /// Whether the transaction around the call has to see its error, so that no `fallback` may take it.
+    pub(super) has_spoiled_transaction: bool,
     /// Only kept in a debug build.
     due: Step,
 }
@@ -82,6 +84,7 @@ impl State {
             history: ManuallyDrop::new(None),
             is_suspended: false,
             injected: false,
+            has_spoiled_transaction: false,
             due: Step::Ready,
         }
     }
@@ -174,6 +177,10 @@ impl State {
         override_table::policy_of(&self.site.function, written)
     }
 
+    pub(super) fn may_fall_back(&self, options: Option<&Options>) -> bool {
+        !self.has_spoiled_transaction && !options.is_some_and(Options::is_key_in_doubt)
+    }
+
     pub(super) fn subject<'a>(&self, options: Option<&'a Options>) -> Subject<'a> {
         let breaker = options.and_then(|options| options.breaker.as_ref());
         Subject {
@@ -184,6 +191,7 @@ impl State {
             failure: Failure::default(),
             text: OnceCell::new(),
             injected: self.injected,
+            has_fallback: self.site.function.has_fallback && self.may_fall_back(options),
         }
     }
 

@@ -1,5 +1,6 @@
 //! What goes down, from an attempt to the calls inside it.
 
+use std::error::Error;
 use std::sync::Arc;
 
 use super::{CONTEXT, FunctionId, Holds, TaskId, task_id};
@@ -13,6 +14,8 @@ pub(crate) struct Told {
     pub(crate) deadline: Option<Deadline>,
     pub(crate) runs_once: bool,
     pub(crate) is_committing: bool,
+    /// Inside a transaction: whether its classes read an error as one that it cannot commit after.
+    pub(crate) spoils_transaction: Option<fn(&(dyn Error + 'static)) -> bool>,
     /// The call is inside one that is held.
     pub(crate) is_held: bool,
     /// The address of the notes of the innermost call that has any.
@@ -53,6 +56,7 @@ impl Told {
         deadline: None,
         runs_once: false,
         is_committing: false,
+        spoils_transaction: None,
         is_held: false,
         owner: 0,
         permit: None,

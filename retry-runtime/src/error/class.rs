@@ -41,9 +41,9 @@ pub trait ErrorClass {
     /// ```
     fn classify(error: &(dyn Error + 'static)) -> Option<Verdict>;
 
-    /// Whether it reads the user's own versions of the drivers, so that ours do not matter.
+    /// The drivers that it reads, in the user's own versions, if that is known.
     #[doc(hidden)]
-    const __NAMES_DRIVERS: bool = false;
+    const __DRIVERS: Option<&'static [&'static str]> = None;
 
     /// The one cause that it stands for, by which `except` can apply it to drivers that it does not know itself.
     #[doc(hidden)]
@@ -63,5 +63,5 @@ pub(crate) fn test<'a, Class: ErrorClass, Links: Iterator<Item = Link<'a>>>(
 ) -> Match {
     let own = links().find_map(Class::classify).filter(|verdict| verdict.retries());
     let verdict = own.or_else(|| Class::classify(cut?));
-    Match { verdict, failure: Some(Failure::of_links(links(), Class::__read)), cause: Class::__CAUSE }
+    Match { verdict, failure: Some(Failure::of_links(links(), Class::__read)), cause: Class::__CAUSE, blind_spot: None }
 }

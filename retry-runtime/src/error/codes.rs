@@ -28,8 +28,8 @@ pub fn is_transient_http(status: u16) -> bool {
     matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 506..=599)
 }
 
-/// A conflict (40001, 40P01, 55P03), a server that is full or starting (53300, 57P03), or a lost connection (08000,
-/// 08001, 08003, 08004, 08006, 25P03, 57P01, 57P02, 57P05). Never 40003 or 08007, whose outcome is unknown.
+/// A conflict (40001, 40P01, 55P03), a server that is full or starting (53300, 57P03), a lost connection (08000,
+/// 08001, 08003, 08004, 08006, 25P03, 57P01, 57P02, 57P05), or one to a read-only server (25006). Never 40003 or 08007, whose outcome is unknown.
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_sqlstate;
@@ -62,7 +62,7 @@ fn of_sqlstate(sqlstate: &str) -> Cause {
         Cause::Conflict
     } else if is_among(&["53300", "57P03"]) {
         Cause::Transient
-    } else if is_among(&["08000", "08001", "08003", "08004", "08006", "25P03", "57P01", "57P02", "57P05"]) {
+    } else if is_among(&["08000", "08001", "08003", "08004", "08006", "25006", "25P03", "57P01", "57P02", "57P05"]) {
         Cause::Connection
     } else {
         Cause::Permanent
@@ -91,8 +91,8 @@ pub(super) fn of_sqlite(code: i32) -> Cause {
     }
 }
 
-/// A conflict (1020, 1205, 1213), a server that is full (1040), or no connection (1053, 1927, 2002, 2003, 2006,
-/// 4031).
+/// A conflict (1020, 1205, 1213, 3572), a server that is full (1040, 1203), no connection (1053, 1927, 2002, 2003, 2006,
+/// 4031), or one to a read-only server (1290, 1792, 1836).
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_mysql;
@@ -103,23 +103,26 @@ pub fn is_transient_mysql(number: u16) -> bool {
     of_mysql(number) != Cause::Permanent
 }
 
-pub(super) fn read_mysql(number: u16, sqlstate: &str) -> Failure {
+pub(super) fn read_mysql(number: u16, sqlstate: &str, message: &str) -> Failure {
     let failure = match number {
         // MariaDB's and MySQL's limit on a statement's time.
         1969 | 3024 => Failure::strained_if(Cause::Permanent, true, Strain::Slow),
+        // It stands for any option that forbids the statement.
+        1290 if !message.contains("read-only") => Cause::Permanent.into(),
         // Too many connections, in all or for one user.
         _ => Failure::strained_if(of_mysql(number), matches!(number, 1040 | 1203 | 1226), Strain::Full),
     };
     // These have no SQLSTATE of their own: a session that never began, a read-only server, and a check that failed.
-    let is_refusal = is_refusal(sqlstate) || matches!(number, 1040 | 2002 | 2003 | 1290 | 1836 | 1364 | 1366 | 3819);
+    let is_refusal =
+        is_refusal(sqlstate) || matches!(number, 1040 | 1203 | 2002 | 2003 | 1290 | 1836 | 1364 | 1366 | 3819);
     failure.with_code(Some(Code::MySql(number))).refused_if(is_refusal)
 }
 
 fn of_mysql(number: u16) -> Cause {
     match number {
-        1020 | 1205 | 1213 => Cause::Conflict,
-        1040 => Cause::Transient,
-        1053 | 1927 | 2002 | 2003 | 2006 | 4031 => Cause::Connection,
+        1020 | 1205 | 1213 | 3572 => Cause::Conflict,
+        1040 | 1203 => Cause::Transient,
+        1053 | 1290 | 1792 | 1836 | 1927 | 2002 | 2003 | 2006 | 4031 => Cause::Connection,
         _ => Cause::Permanent,
     }
 }

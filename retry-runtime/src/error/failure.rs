@@ -84,6 +84,11 @@ impl Failure {
         self.cause == Some(Cause::Conflict)
     }
 
+    /// After these, a database has rolled back some or all of the transaction, and may still answer COMMIT.
+    pub(crate) fn spoils_transaction(&self) -> bool {
+        self.is_conflict() || matches!(self.code, Some(Code::SqlState(_) | Code::MySql(_) | Code::Sqlite(_)))
+    }
+
     /// What `Transient` makes of it.
     pub(crate) fn verdict(self) -> Option<Verdict> {
         match self.cause? {

@@ -4,6 +4,8 @@
 
 use core::time::Duration;
 
+#[cfg(feature = "std")]
+use super::blind_spot::BlindSpot;
 use super::{Cause, Failure};
 use crate::policy::Verdict;
 
@@ -27,6 +29,8 @@ pub struct Match {
     pub(crate) failure: Option<Failure>,
     /// The one cause that a built-in class stands for.
     pub(crate) cause: Option<Cause>,
+    #[cfg(feature = "std")]
+    pub(crate) blind_spot: Option<BlindSpot>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,17 +43,39 @@ pub struct Filter {
     pub(crate) failure: Option<Failure>,
     /// From an attempt that ran beside this one.
     other_hint: Option<Duration>,
+    /// Why nothing in `on` matched, if that looks like a mistake.
+    #[cfg(feature = "std")]
+    pub(crate) blind_spot: Option<BlindSpot>,
 }
 
-pub const UNFILTERED: Filter =
-    Filter { verdict: None, was_called_conflict: false, was_called_overload: false, failure: None, other_hint: None };
+pub const UNFILTERED: Filter = Filter {
+    verdict: None,
+    was_called_conflict: false,
+    was_called_overload: false,
+    failure: None,
+    other_hint: None,
+    #[cfg(feature = "std")]
+    blind_spot: None,
+};
 
 impl Filter {
     pub fn on(self, alternatives: &[Match]) -> Self {
         let verdict = Some(verdicts(alternatives).reduce(both).unwrap_or(Verdict::Stop));
         let was_called_conflict = verdicts(alternatives).any(|verdict| verdict == Verdict::Conflict);
         let was_called_overload = verdicts(alternatives).any(|verdict| verdict == Verdict::Overloaded);
-        Self { verdict, was_called_conflict, was_called_overload, ..self.with_failure(alternatives) }
+        Self {
+            verdict,
+            was_called_conflict,
+            was_called_overload,
+            #[cfg(feature = "std")]
+            blind_spot: blind_spot(alternatives),
+            ..self.with_failure(alternatives)
+        }
+    }
+
+    /// Whether nothing has judged the error.
+    pub(crate) fn is_open(self) -> bool {
+        self.verdict.is_none()
     }
 
     /// Adds what a call inside would have retried, had it not been silenced.
@@ -94,6 +120,13 @@ impl Filter {
         let asked = self.verdict.unwrap_or(failure.server_allows_retry.unwrap_or(true).into());
         both(asked, Verdict::retry_after(failure.hint))
     }
+}
+
+/// The one that every class among them has.
+#[cfg(feature = "std")]
+fn blind_spot(alternatives: &[Match]) -> Option<BlindSpot> {
+    let is_blind = |it: &Match| it.verdict.is_none() && (it.failure.is_none() || it.blind_spot.is_some());
+    alternatives.iter().find_map(|it| it.blind_spot).filter(|_| alternatives.iter().all(is_blind))
 }
 
 pub(crate) fn verdicts(alternatives: &[Match]) -> impl Iterator<Item = Verdict> {

@@ -16,6 +16,7 @@ pub use failure::{Cause, Failure};
 pub use source::ErrorSource;
 
 with_std! {
+    pub(crate) mod blind_spot;
     pub(crate) mod class;
     pub mod codes;
     pub mod http;

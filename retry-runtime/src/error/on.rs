@@ -38,6 +38,7 @@ use crate::policy::Verdict;
 pub struct ConnectionError;
 
 impl ErrorClass for ConnectionError {
+    const __DRIVERS: Option<&'static [&'static str]> = Some(&[]);
     const __CAUSE: Option<Cause> = Some(Cause::Connection);
 
     fn classify(error: &(dyn Error + 'static)) -> Option<Verdict> {
@@ -58,6 +59,7 @@ impl ErrorClass for ConnectionError {
 pub struct TimeoutError;
 
 impl ErrorClass for TimeoutError {
+    const __DRIVERS: Option<&'static [&'static str]> = Some(&[]);
     const __CAUSE: Option<Cause> = Some(Cause::Timeout);
 
     fn classify(error: &(dyn Error + 'static)) -> Option<Verdict> {
@@ -81,6 +83,7 @@ impl ErrorClass for TimeoutError {
 pub struct ConflictError;
 
 impl ErrorClass for ConflictError {
+    const __DRIVERS: Option<&'static [&'static str]> = Some(&[]);
     const __CAUSE: Option<Cause> = Some(Cause::Conflict);
 
     fn classify(error: &(dyn Error + 'static)) -> Option<Verdict> {
@@ -103,6 +106,8 @@ impl ErrorClass for ConflictError {
 pub struct Transient;
 
 impl ErrorClass for Transient {
+    const __DRIVERS: Option<&'static [&'static str]> = Some(&[]);
+
     fn classify(error: &(dyn Error + 'static)) -> Option<Verdict> {
         Failure::of_link(error)?.verdict()
     }

@@ -5,27 +5,18 @@ use std::sync::Arc;
 /// Shows what an error type hides: the field of an `#[error(transparent)]` variant, or a wrapped `anyhow::Error`.
 ///
 /// In every function that returns the type, `on`, `except`, hints, guards and logs then read that chain. The type's own
-/// variants still match. It need not implement `Error`.
+/// variants still match. It need not implement `Error`. [Derive it](macro@crate::ErrorSource), or implement it by hand.
 ///
 /// ```
-/// use std::{error::Error, io};
+/// use std::io;
 /// use retry_runtime::{ErrorSource, on::Transient, retry};
 ///
-/// #[derive(Debug, thiserror::Error)]
+/// #[derive(Debug, thiserror::Error, ErrorSource)]
 /// enum StoreError {
 ///     #[error(transparent)]
 ///     Io(#[from] io::Error),
 ///     #[error("no such order")]
 ///     Missing,
-/// }
-///
-/// impl ErrorSource for StoreError {
-///     fn error_source(&self) -> Option<&(dyn Error + 'static)> {
-///         match self {
-///             Self::Io(error) => Some(error),
-///             _ => None,
-///         }
-///     }
 /// }
 ///
 /// #[retry(base = "1ms", on = Transient, keep(errors))]
@@ -55,6 +46,12 @@ pub trait ErrorSource {
     /// assert!(AppError(std::fmt::Error.into()).error_source().unwrap().is::<std::fmt::Error>());
     /// ```
     fn error_source(&self) -> Option<&(dyn Error + 'static)>;
+
+    /// The wrappers that lie before that error, and then the error. So their variants match too.
+    #[doc(hidden)]
+    fn __exposed(&self, depth: usize) -> Option<&(dyn Error + 'static)> {
+        self.error_source().filter(|_| depth == 0)
+    }
 }
 
 #[cfg(feature = "std")]
@@ -62,11 +59,19 @@ impl<E: ErrorSource + ?Sized> ErrorSource for Box<E> {
     fn error_source(&self) -> Option<&(dyn Error + 'static)> {
         E::error_source(self)
     }
+
+    fn __exposed(&self, depth: usize) -> Option<&(dyn Error + 'static)> {
+        E::__exposed(self, depth)
+    }
 }
 
 #[cfg(feature = "std")]
 impl<E: ErrorSource + ?Sized> ErrorSource for Arc<E> {
     fn error_source(&self) -> Option<&(dyn Error + 'static)> {
         E::error_source(self)
+    }
+
+    fn __exposed(&self, depth: usize) -> Option<&(dyn Error + 'static)> {
+        E::__exposed(self, depth)
     }
 }

@@ -7,6 +7,7 @@ use tracing::Level;
 
 use super::{Ending, News, Reason, Subject, Warning, cause, shortened};
 use crate::context::watcher::Watcher;
+use crate::error::blind_spot::BlindSpot;
 use crate::error::chain::{Link, MOST_LINKS};
 
 macro_rules! log_line {
@@ -58,7 +59,7 @@ fn advice(reason: Reason) -> Option<&'static str> {
 fn falls_back(subject: &Subject<'_>, reason: Reason) -> bool {
     let is_refusal = matches!(reason, Reason::Rejected | Reason::Limited);
     let gave_up = subject.error.is_some() && reason.is_giving_up();
-    subject.function.has_fallback && (is_refusal || gave_up)
+    subject.has_fallback && (is_refusal || gave_up)
 }
 
 /// Apart and at trace level, since they may hold secrets that the error's own text hides.
@@ -157,6 +158,20 @@ fn warn(warning: &Warning<'_>) {
              `max_keys`"),
         Warning::Limited { limiter, in_flight, waiting, refused } => {
             warning!("limited", limiter, in_flight, waiting, refused; "the limiter is refusing calls");
+        }
+        Warning::Unread { function, error_type, blind_spot } => {
+            let name = function.name();
+            let advice = match blind_spot {
+                BlindSpot::HiddenSource => {
+                    "it seems to hide its source: add `#[derive(retry_runtime::ErrorSource)]` to the \
+                    function's error type; inside anyhow or a box, mark the field `#[source]` in place of `transparent`"
+                        .to_owned()
+                }
+                BlindSpot::Driver(driver) => {
+                    format!("define `error_class!(Retryable, drivers({driver}))`, and write `on = Retryable`")
+                }
+            };
+            warning!("unread", name, error_type, advice; "the function cannot tell whether this error is worth a retry");
         }
         #[cfg(feature = "catalog")]
         Warning::Unmatched { error } => warning!("unmatched", error; "a setting may have no effect"),

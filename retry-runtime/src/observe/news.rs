@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::guards::{BreakerState, QueueNews, WatchedBreaker};
 use super::{ErrorInfo, Event, Function, HedgeOutcome, Reason, urls};
 use crate::error::Failure;
+use crate::error::blind_spot::BlindSpot;
 use crate::error::report::Report;
 use crate::error::text::{first_bytes, text_of};
 use crate::time::clock::{self, Moment};
@@ -43,6 +44,11 @@ pub(crate) enum Warning<'a> {
         waiting: usize,
         refused: u64,
     },
+    Unread {
+        function: &'static Function,
+        error_type: &'a str,
+        blind_spot: BlindSpot,
+    },
     #[cfg(feature = "catalog")]
     Unmatched {
         error: &'a str,
@@ -66,6 +72,7 @@ pub(crate) struct Subject<'a> {
     pub(crate) failure: Failure,
     pub(crate) text: OnceCell<String>,
     pub(crate) injected: bool,
+    pub(crate) has_fallback: bool,
 }
 
 pub(crate) struct Ending {

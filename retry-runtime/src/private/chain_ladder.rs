@@ -6,7 +6,7 @@ use core::ops::Deref;
 
 use super::ladder::{Rung, Rung1, Rung2, Rung3, Rung4};
 use crate::error::ErrorSource;
-use crate::error::chain::{Link, links};
+use crate::error::chain::{Link, MOST_LINKS, links};
 
 /// Error types that are known to be `'static`, and so can head a chain themselves.
 pub trait Head {
@@ -39,21 +39,24 @@ pub trait Way<E>: Copy {
     const REPLACES: bool = false;
 
     fn find(error: &E) -> Option<Link<'_>>;
+
+    /// Those on the way to what it finds, and then that.
+    fn at_depth(_: &E, _depth: usize) -> Option<Link<'_>> {
+        None
+    }
 }
 
 /// Any way but [`Opaque`].
 pub trait Leads {}
 
 macro_rules! ways {
-    (|$error:ident| $($way:ident where [$($bounds:tt)*] => $link:expr $(, REPLACES = $replaces:literal)?;)*) => {$(
+    (|$error:ident| $($way:ident where [$($bounds:tt)*] => $link:expr;)*) => {$(
         #[derive(Clone, Copy)]
         pub struct $way;
 
         impl Leads for $way {}
 
         impl<E: $($bounds)*> Way<E> for $way {
-            $(const REPLACES: bool = $replaces;)?
-
             fn find($error: &E) -> Option<Link<'_>> {
                 $link
             }
@@ -64,9 +67,34 @@ ways! { |error|
     IsError where [Error + 'static] => Some(error);
     HasSources where [Error] => error.source();
     PointsToError where [Deref<Target: Head>] => Some((**error).head());
-    NamesSource where [ErrorSource] => error.error_source(), REPLACES = true;
     LendsError where [AsRef<dyn Error>] => Some(error.as_ref());
     LendsSharedError where [AsRef<dyn Error + Send + Sync>] => Some(error.as_ref());
+}
+
+#[derive(Clone, Copy)]
+pub struct NamesSource;
+
+impl Leads for NamesSource {}
+
+impl<E: ErrorSource> Way<E> for NamesSource {
+    const REPLACES: bool = true;
+
+    fn find(error: &E) -> Option<Link<'_>> {
+        error.error_source()
+    }
+
+    fn at_depth(error: &E, depth: usize) -> Option<Link<'_>> {
+        error.__exposed(depth)
+    }
+}
+
+/// For `#[derive(ErrorSource)]`: the field, if it is an error, and then what it exposes itself.
+pub fn exposed<E, Shown: Way<E>, Hidden: Way<E>>(field: &E, _: (Shown, Hidden), depth: usize) -> Option<Link<'_>> {
+    match Shown::find(field).or_else(|| Hidden::find(field).filter(|_| !Hidden::REPLACES)) {
+        Some(itself) if depth == 0 => Some(itself),
+        Some(_) => Hidden::at_depth(field, depth - 1),
+        None => Hidden::at_depth(field, depth),
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -92,14 +120,19 @@ impl<E, Shown: Way<E> + Leads, Hidden: Way<E>> Reaches<E> for (Shown, Hidden) {
     fn links(error: &E) -> impl Iterator<Item = Link<'_>> {
         // The error itself stays, for its own variants.
         let shown = Shown::find(error);
-        shown.filter(|_| Hidden::REPLACES).into_iter().chain(links(head::<E, Hidden>(error, shown)))
+        let wrappers = shown.filter(|_| Hidden::REPLACES).into_iter().chain(wrappers::<E, Hidden>(error));
+        wrappers.chain(links(head::<E, Hidden>(error, shown)))
     }
 }
 
 impl<E, Hidden: Way<E> + Leads> Reaches<E> for (Opaque, Hidden) {
     fn links(error: &E) -> impl Iterator<Item = Link<'_>> {
-        links(Hidden::find(error))
+        wrappers::<E, Hidden>(error).chain(links(Hidden::find(error)))
     }
+}
+
+fn wrappers<E, Hidden: Way<E>>(error: &E) -> impl Iterator<Item = Link<'_>> {
+    (0..MOST_LINKS).map_while(|depth| Hidden::at_depth(error, depth + 1).and(Hidden::at_depth(error, depth)))
 }
 
 /// Each ladder has its own kind of ground, so that their rungs do not clash.

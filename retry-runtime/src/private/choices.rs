@@ -14,7 +14,7 @@ use crate::guard::budget::Budget;
 use crate::guard::limiter::Limiter;
 use crate::policy::Policy;
 pub use crate::time::signal::is_set_now;
-use crate::time::signal::{Flag, Signal, WhenReady, WhenTrue};
+use crate::time::signal::{Flag, WhenReady, WhenTrue};
 
 /// A value of type `T`, for an option whose plain type is `Plain`.
 pub struct Offer<Plain, T>(PhantomData<fn(Plain, T)>);
@@ -161,17 +161,13 @@ impl<F> WhenTrue<F> {
     label = "this cannot end a wait",
     note = "write `shutdown = token.cancelled()`, `shutdown = receiver.wait_for(|stop| *stop)` or `shutdown = &FLAG`"
 )]
-pub trait Awaitable {
-    type Future: Future;
-
-    fn start(self) -> Self::Future;
+pub trait Awaitable<Started> {
+    fn start(self) -> Started;
 }
 
 #[diagnostic::do_not_recommend]
-impl<F: IntoFuture> Awaitable for F {
-    type Future = F::IntoFuture;
-
-    fn start(self) -> F::IntoFuture {
+impl<F: IntoFuture<IntoFuture = Started>, Started> Awaitable<Started> for F {
+    fn start(self) -> Started {
         self.into_future()
     }
 }
@@ -186,9 +182,9 @@ impl<T> FutureSignal for Shutdown<T> {}
 
 impl<T> Shutdown<T> {
     /// It is a step of its own, so that a value of neither kind gives one error.
-    pub fn signal(self) -> impl Signal
+    pub fn signal<Started>(self) -> WhenReady<Started>
     where
-        T: Awaitable,
+        T: Awaitable<Started>,
     {
         WhenReady { future: self.0.start() }
     }

@@ -22,8 +22,8 @@ becomes_none!(CircuitOpen, LimitExceeded, TimedOut, io::Error, HttpError);
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no way to say that the circuit breaker is open",
     label = "an open breaker refuses the attempt, so there is no error from the body to return",
-    note = "either implement `From<retry_runtime::CircuitOpen>` for `{Self}`",
-    note = "or add `open_error = |open| …` to the attribute"
+    note = "add `open_error = |open| …` to the attribute",
+    note = "or, if the error is a type of your own crate, give it a `From<retry_runtime::CircuitOpen>`"
 )]
 pub trait FromCircuitOpen<Classes, Way> {
     fn convert(cause: CircuitOpen) -> Self;
@@ -32,8 +32,8 @@ pub trait FromCircuitOpen<Classes, Way> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no way to say that an attempt timed out",
     label = "the attempt is cancelled, so there is no error from the body to return",
-    note = "either implement `From<retry_runtime::TimedOut>` for `{Self}`",
-    note = "or add `timeout_error = |timed_out| …` to the attribute"
+    note = "add `timeout_error = |timed_out| …` to the attribute",
+    note = "or, if the error is a type of your own crate, give it a `From<retry_runtime::TimedOut>`"
 )]
 pub trait FromTimedOut<Classes, Way> {
     fn convert(cause: TimedOut) -> Self;
@@ -42,8 +42,8 @@ pub trait FromTimedOut<Classes, Way> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no way to say that the limiter refused the call",
     label = "a limiter may refuse the attempt, so there is no error from the body to return",
-    note = "either implement `From<retry_runtime::LimitExceeded>` for `{Self}`",
-    note = "or add `limiter_error = |refusal| …` to the attribute"
+    note = "add `limiter_error = |refusal| …` to the attribute",
+    note = "or, if the error is a type of your own crate, give it a `From<retry_runtime::LimitExceeded>`"
 )]
 pub trait FromLimitExceeded<Classes, Way> {
     fn convert(cause: LimitExceeded) -> Self;

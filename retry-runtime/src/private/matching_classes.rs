@@ -7,6 +7,7 @@ use super::ladder::{Rung1, Rung2, Rung3, Rung5, Rung8};
 use super::matching::{Cut, Name, Trial, found};
 use crate::call::outcome::NoValue;
 use crate::error::TimedOut;
+use crate::error::blind_spot::BlindSpot;
 use crate::error::chain::{Link, downcast};
 use crate::error::filter::Match;
 use crate::error::on::TimeoutError;
@@ -33,10 +34,13 @@ fn check_version(error_type: &'static str, error: Link<'_>) {
 impl<E, Reach: Reaches<E>, Life, C: Cut, T: ErrorClass, Test> Rung8<Trial<'_, E, Reach, Life, C, Name, T, Test>> {
     pub fn verdict(&self) -> Match {
         #[cfg(feature = "reqwest")]
-        if let Some(head) = Reach::links(self.error).next().filter(|_| !T::__NAMES_DRIVERS) {
+        if let Some(head) = Reach::links(self.error).next().filter(|_| T::__DRIVERS.is_none_or(<[_]>::is_empty)) {
             check_version(std::any::type_name::<E>(), head);
         }
-        class::test::<T, _>(|| Reach::links(self.error), self.cut.link())
+        let found = class::test::<T, _>(|| Reach::links(self.error), self.cut.link());
+        let is_unknown = found.verdict.is_none() && found.failure.is_none_or(|failure| failure.cause.is_none());
+        let guess = || BlindSpot::find(std::any::type_name::<E>(), Reach::links(self.error), T::__DRIVERS);
+        Match { blind_spot: (is_unknown && cfg!(feature = "tracing")).then(guess).flatten(), ..found }
     }
 }
 
@@ -69,7 +73,7 @@ impl<Life, T: ErrorClass, Test> Rung2<Trial<'_, NoValue, NoChain, Life, Option<T
 }
 
 impl<E, Life, T: ErrorClass, Test> Rung1<Trial<'_, E, NoChain, Life, Option<TimedOut>, Name, T, Test>> {
-    #[deprecated = "the function's error has no source chain, so this class only sees `timeout`; implement \
+    #[deprecated = "the function's error has no source chain, so this class only sees `timeout`; derive \
                     `retry_runtime::ErrorSource` for the error, or write `TimeoutError` here"]
     pub fn verdict(&self) -> Match {
         Match { verdict: self.cut.link().and_then(T::classify), ..Match::default() }
@@ -79,14 +83,7 @@ impl<E, Life, T: ErrorClass, Test> Rung1<Trial<'_, E, NoChain, Life, Option<Time
 #[diagnostic::on_unimplemented(
     message = "the function's error, `{Self}`, has no source chain for a class to read",
     label = "this would never match",
-    note = "say which error it holds:
-
-impl retry_runtime::ErrorSource for {Self} {{
-    fn error_source(&self) -> Option<&(dyn std::error::Error + 'static)> {{
-        Some(self.0.as_ref()) // or `Some(&self.0)`, or a `match` on its variants
-    }}
-}}
-",
+    note = "if it is your own type, and a field holds the error, add `#[derive(retry_runtime::ErrorSource)]` to it",
     note = "or name its variants, or use `when = |error| …`"
 )]
 pub trait HasChain {}

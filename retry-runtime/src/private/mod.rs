@@ -17,7 +17,7 @@ mod values;
 pub use core::option::Option::{None, Some};
 pub use core::result::Result::{Err, Ok};
 
-pub use chain_ladder::{hidden, hidden_borrowing, shown, shown_borrowing};
+pub use chain_ladder::{exposed, hidden, hidden_borrowing, shown, shown_borrowing};
 pub use closure::{error_of_closure, result_of_closure};
 pub use hooks::{fallback, never, on_retry, retry_ok, run, until};
 pub use matching::{MayBorrow, Owned, name, pattern};
@@ -39,6 +39,7 @@ with_std! {
     mod faults;
     mod matching_classes;
     mod restore;
+    mod transaction;
 
     pub use choices::{FutureSignal, Shutdown, is_set_now, offer, with_deadline};
     pub use class::{AnyError, judge, read_with};
@@ -46,6 +47,7 @@ with_std! {
     pub use faults::Faults;
     pub use restore::{Loan, at_once, handles};
     pub use retry_macros::error_class;
+    pub use transaction::{AsyncCommit, Commit, in_on};
 
     pub use crate::call::options::Nested;
     pub use crate::call::site::{NamedGuard, Site};

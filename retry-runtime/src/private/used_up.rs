@@ -60,6 +60,30 @@ ways_in! {
 #[cfg(feature = "std")]
 ways_in!(Probe<std::sync::Arc<T>>: duplicated -> Cloned;);
 
+#[diagnostic::on_unimplemented(
+    message = "the first attempt would consume this `{Self}`, and leave none for a retry",
+    label = "name this in `clone(…)` in the attribute, to give each attempt a copy",
+    note = "if it cannot be cloned, pass a reference to it here; for an executor, take a `&Pool` or a `&mut Connection`"
+)]
+pub trait Reusable {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Reusable for T {}
+
+impl<T: ?Sized> Probe<&mut T> {
+    #[inline(always)]
+    pub fn for_every_attempt(&self) {}
+}
+
+impl<T: ?Sized> Owned<T> {
+    #[inline(always)]
+    pub fn for_every_attempt(&self)
+    where
+        T: Reusable,
+    {
+    }
+}
+
 macro_rules! rungs {
     ($($(#[$lint:meta])* { $($(#[$cfg:meta])* $rung:ident where [$($bounds:tt)*];)* })*) => {$(
         rungs!(@each [$(#[$lint])*] $($(#[$cfg])* $rung [$($bounds)*])*);

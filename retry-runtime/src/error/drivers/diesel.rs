@@ -1,7 +1,7 @@
 //! diesel exposes few codes: none for a failed connect or for SQLite, and no MySQL numbers. What is left is the text,
 //! where a server that answers in another language is not understood.
 
-use super::reading::{Reading, is};
+use super::reading::{Reading, is, is_refused};
 use crate::error::{Cause, Failure, Strain, codes};
 
 #[doc(hidden)]
@@ -61,6 +61,7 @@ const CONFLICTS: &[&str] = &[
     "Deadlock found",
     "Lock wait timeout exceeded",
     "Record has changed since last read",
+    "Statement aborted because lock(s) could not be acquired",
     "database is locked",
 ];
 const LOST_CONNECTIONS: &[&str] = &[
@@ -74,6 +75,10 @@ const LOST_CONNECTIONS: &[&str] = &[
     "Server shutdown in progress",
     "The client was disconnected by the server",
 ];
+
+/// Somewhere in their text.
+const READ_ONLY: &[&str] =
+    &["in a read-only transaction", "in a READ ONLY transaction", "read-only option", "in read-only mode"];
 
 /// What libpq and MySQL's client say, somewhere in their text, of a server that is away or full.
 const FAILED_CONNECTS: &[&str] = &[
@@ -94,6 +99,7 @@ const FULL_SERVERS: &[&str] = &[
     "remaining connection slots",
     "no more connections allowed",
     "Too many connections",
+    "more than 'max_user_connections'",
 ];
 
 pub fn diesel_query(sqlstate: Option<impl ToString>, message: &str) -> Reading {
@@ -103,6 +109,7 @@ pub fn diesel_query(sqlstate: Option<impl ToString>, message: &str) -> Reading {
         Some(sqlstate) if !["08P01", "HY000", "08S01", "70100"].contains(&&*sqlstate) => {
             return Some(codes::read_sqlstate(&sqlstate, message));
         }
+        _ if READ_ONLY.iter().any(|part| message.contains(part)) => return is_refused(Cause::Connection),
         _ if begins_with(CONFLICTS) => Cause::Conflict,
         _ if begins_with(LOST_CONNECTIONS) => Cause::Connection,
         _ => Cause::Permanent,

@@ -29,10 +29,21 @@ macro_rules! __read_tokio_postgres {
     }};
 }
 
+/// What PgBouncer says, somewhere in its text, of a client or a setting that it will never accept.
+const BOUNCER_REFUSALS: &[&str] = &[
+    "authentication failed",
+    "bouncer config error",
+    "login rejected",
+    "no authentication method",
+    "no such ",
+    "SSL required",
+    "transaction blocks not allowed",
+    "unsupported startup parameter",
+];
+
 pub fn postgres_server(sqlstate: &str, is_fatal: bool, message: &str) -> Reading {
-    // PgBouncer has this one code for being full, for a server that is down, and for a login that it refuses.
-    let is_refused_login = message.contains("authentication failed") || message.starts_with("no such ");
-    if sqlstate == "08P01" && is_fatal && !is_refused_login {
+    // PgBouncer has this one code for being full, for a server that is down, and for what it refuses.
+    if sqlstate == "08P01" && is_fatal && !BOUNCER_REFUSALS.iter().any(|part| message.contains(part)) {
         let is_full = message.starts_with("no more connections allowed") || message == "query_wait_timeout";
         let cause = if is_full { Cause::Transient } else { Cause::Connection };
         return Some(Failure::strained_if(cause, is_full, Strain::Full).with_code(Code::of_sqlstate(sqlstate)));

@@ -1,4 +1,4 @@
-use super::reading::{Reading, is, is_full};
+use super::reading::{Reading, is_full};
 use crate::error::chain::Link;
 use crate::error::text::text_of;
 use crate::error::{Cause, Code, Failure, io};
@@ -13,7 +13,13 @@ macro_rules! __read_redis {
             let error = __reading::downcast::<__driver::RedisError>(link)?;
             // Not by `retry_method`, which also reconnects after a wrong password.
             match error.code() {
-                Some(code) => __reading::redis_server(code, error.detail().unwrap_or_default()),
+                Some(code) => __reading::redis_server(code, error),
+                None if ::core::matches!(
+                    error.kind(),
+                    __driver::ErrorKind::MasterNameNotFoundBySentinel
+                        | __driver::ErrorKind::NoValidReplicasFoundBySentinel
+                        | __driver::ErrorKind::ClusterConnectionNotFound
+                ) => __reading::is_refused(__reading::Cause::Connection),
                 None if error.is_timeout() => __reading::is(__reading::Cause::Timeout),
                 None if error.is_connection_refusal() || error.is_connection_dropped() => {
                     __reading::is(__reading::Cause::Connection)
@@ -26,13 +32,29 @@ macro_rules! __read_redis {
     }};
 }
 
-pub fn redis_server(code: &str, detail: &str) -> Reading {
-    if detail.starts_with("max number of clients") {
+/// The codes that pass, each with a part of the server's text.
+const PASSING: &[(&str, &str, Cause)] = &[
+    ("LOADING", "is loading the dataset", Cause::Transient),
+    ("TRYAGAIN", "during rehashing of slot", Cause::Transient),
+    ("CLUSTERDOWN", "The cluster is down", Cause::Transient),
+    ("CLUSTERDOWN", "Hash slot not served", Cause::Transient),
+    ("MASTERDOWN", "Link with MASTER is down", Cause::Transient),
+    ("BUSY", "is busy running a", Cause::Transient),
+    ("NOREPLICAS", "Not enough good replicas", Cause::Transient),
+    ("READONLY", "against a read only replica", Cause::Connection),
+];
+
+pub fn redis_server(code: &str, error: Link<'_>) -> Reading {
+    let text = text_of(error);
+    if text.contains("max number of clients") {
         return is_full();
     }
-    let passing = ["LOADING", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "BUSY"].into_iter().find(|known| *known == code);
-    passing
-        .map_or(is(Cause::Permanent), |code| Some(Failure::from(Cause::Transient).with_code(Some(Code::Redis(code)))))
+    // For an aborted MULTI and a refused SELECT, the client keeps the real code only in its text.
+    let hides_code = code == "EXECABORT" || text.contains("refused to switch database");
+    let passing = PASSING.iter().find(|(known, part, _)| *known == code || hides_code && text.contains(part));
+    let failure = passing
+        .map_or(Cause::Permanent.into(), |&(code, _, cause)| Failure::from(cause).with_code(Some(Code::Redis(code))));
+    Some(failure.refused_if(hides_code))
 }
 
 /// Older versions keep their io error out of the chain.

@@ -45,7 +45,7 @@ macro_rules! __convert_to_sqlx {
 /// Tells the databases apart by the shape of their codes, so that none of sqlx's drivers has to be built.
 pub fn sqlx_database(error: Link<'_>, code: &str, message: &str) -> Reading {
     if let Some(number) = mysql_number(&text_of(error), code, message) {
-        Some(codes::read_mysql(number, code))
+        Some(codes::read_mysql(number, code, message))
     } else if code.len() == 5 {
         postgres_server(
             code,

@@ -1,0 +1,53 @@
+//! Begins and commits a transaction around the body.
+
+use proc_macro2::TokenStream;
+use quote::quote_spanned;
+
+use super::{Expansion, code};
+use crate::options::Alternative;
+use crate::tokens::at;
+use crate::transaction::{Step, Transaction};
+
+impl Expansion<'_> {
+    /// Goes before the attempt, which cannot borrow the call.
+    pub(super) fn lend_notes(&self) -> Option<TokenStream> {
+        self.operation.transaction.as_ref().map(|_| code!(let __notes = __call.notes();))
+    }
+
+    /// The body has a closure or an async block of its own, so that its `return Ok(…)` commits too.
+    pub(super) fn in_transaction(&self, Transaction { begin, written_body: body }: &Transaction) -> TokenStream {
+        let Self { private, output, options, .. } = self;
+        let (last, typed) = (options.transaction.last().map(|Step { name, .. }| name), self.typed_return(None));
+        let span = last.map_or(body.span(), |last| at(last.span()));
+        let (at_name, body) = (self.private_at(span), quote_spanned!(body.span()=> '__attempt: #body));
+        let (run, commit) = match self.operation.is_async {
+            true => (
+                code!(async { #typed #body }.await),
+                quote_spanned!(span=> #at_name::Commit(#last.commit()).finish().await?),
+            ),
+            false => (code!(#private::run(|| -> #output { #body })), quote_spanned!(span=> #last.commit()?)),
+        };
+        code!({
+            #[allow(unused_imports)]
+            use #private::AsyncCommit as _;
+            #begin
+            let __value = match #run {
+                #private::Ok(__value) => __value,
+                #private::Err(__error) => return #private::Err(__error),
+            };
+            __notes.committing();
+            #commit;
+            #private::Ok(__value)
+        })
+    }
+
+    /// Lets the calls inside ask the classes in `on` about their own errors.
+    pub(super) fn transaction_step(&self) -> Option<TokenStream> {
+        let private = &self.private;
+        let tests = self.options.on.iter().filter_map(|each| match each {
+            Alternative::Type(class) => Some(code!(#private::in_on::<#class>().sees_spoiled_transaction(__link))),
+            _ => None,
+        });
+        self.options.is_transaction.then(|| code!(__values.transaction(|__link| false #(|| #tests)*)))
+    }
+}
