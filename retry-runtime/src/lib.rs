@@ -130,7 +130,7 @@ pub use {
 /// use retry_runtime::ErrorSource;
 ///
 /// #[derive(ErrorSource)]
-/// struct AppError(anyhow::Error);
+/// struct AppError(Box<dyn std::error::Error>);
 ///
 /// assert!(AppError(std::fmt::Error.into()).error_source().unwrap().is::<std::fmt::Error>());
 /// ```

@@ -70,6 +70,6 @@ impl Expansion<'_> {
         let signal = self.options.shutdown.as_ref()?;
         let (span, value) = (ends(signal).0, self.user(signal));
         let private = self.private_at(span);
-        Some(quote_spanned!(span=> #private::Shutdown(#value).kind().signal()))
+        Some(quote_spanned!(span=> #private::Shutdown(#value).signal()))
     }
 }

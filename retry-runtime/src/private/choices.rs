@@ -145,14 +145,8 @@ pub fn with_deadline(policy: Policy, deadline: Option<Duration>) -> Policy {
 pub struct Shutdown<T>(pub T);
 
 impl<F: Flag> Shutdown<F> {
-    pub fn kind(self) -> WhenTrue<F> {
+    pub fn signal(self) -> WhenTrue<F> {
         WhenTrue(self.0)
-    }
-}
-
-impl<F> WhenTrue<F> {
-    pub fn signal(self) -> Self {
-        self
     }
 }
 
@@ -161,31 +155,32 @@ impl<F> WhenTrue<F> {
     label = "this cannot end a wait",
     note = "write `shutdown = token.cancelled()`, `shutdown = receiver.wait_for(|stop| *stop)` or `shutdown = &FLAG`"
 )]
-pub trait Awaitable<Started> {
-    fn start(self) -> Started;
+pub trait Awaitable {
+    type Future;
+
+    fn start(self) -> WhenReady<Self::Future>;
 }
 
 #[diagnostic::do_not_recommend]
-impl<F: IntoFuture<IntoFuture = Started>, Started> Awaitable<Started> for F {
-    fn start(self) -> Started {
-        self.into_future()
+impl<F: IntoFuture> Awaitable for F {
+    type Future = F::IntoFuture;
+
+    fn start(self) -> WhenReady<F::IntoFuture> {
+        WhenReady::new(self.into_future())
     }
 }
 
-pub trait FutureSignal: Sized {
-    fn kind(self) -> Self {
-        self
-    }
-}
-
-impl<T> FutureSignal for Shutdown<T> {}
-
-impl<T> Shutdown<T> {
-    /// It is a step of its own, so that a value of neither kind gives one error.
-    pub fn signal<Started>(self) -> WhenReady<Started>
+pub trait FutureSignal<T>: Sized {
+    fn signal(self) -> WhenReady<T::Future>
     where
-        T: Awaitable<Started>,
+        T: Awaitable;
+}
+
+impl<T> FutureSignal<T> for Shutdown<T> {
+    fn signal(self) -> WhenReady<T::Future>
+    where
+        T: Awaitable,
     {
-        WhenReady { future: self.0.start() }
+        self.0.start()
     }
 }

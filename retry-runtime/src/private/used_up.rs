@@ -61,14 +61,14 @@ ways_in! {
 ways_in!(Probe<std::sync::Arc<T>>: duplicated -> Cloned;);
 
 #[diagnostic::on_unimplemented(
-    message = "the first attempt would consume this `{Self}`, and leave none for a retry",
+    message = "the first attempt would consume this `{T}`, and leave none for a retry",
     label = "name this in `clone(…)` in the attribute, to give each attempt a copy",
     note = "if it cannot be cloned, pass a reference to it here; for an executor, take a `&Pool` or a `&mut Connection`"
 )]
-pub trait Reusable {}
+pub trait Reusable<T: ?Sized> {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Copy> Reusable for T {}
+impl<T: Copy> Reusable<T> for () {}
 
 impl<T: ?Sized> Probe<&mut T> {
     #[inline(always)]
@@ -79,7 +79,7 @@ impl<T: ?Sized> Owned<T> {
     #[inline(always)]
     pub fn for_every_attempt(&self)
     where
-        T: Reusable,
+        (): Reusable<T>,
     {
     }
 }

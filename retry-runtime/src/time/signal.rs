@@ -6,7 +6,7 @@ use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 /// Half of the 50 ms that is promised, since timers run late.
@@ -22,14 +22,22 @@ pub trait Signal {
 pin_project_lite::pin_project! {
     pub struct WhenReady<F> {
         #[pin]
-        pub(crate) future: F,
+        future: F,
+        // In place of a bound, which would report a value that is no future a second time.
+        poll: fn(Pin<&mut F>, &mut Context<'_>) -> Poll<()>,
     }
 }
 
-impl<F: Future> Signal for WhenReady<F> {
+impl<F: Future> WhenReady<F> {
+    pub(crate) fn new(future: F) -> Self {
+        Self { future, poll: |future, cx| future.poll(cx).map(drop) }
+    }
+}
+
+impl<F> Signal for WhenReady<F> {
     fn is_set(self: Pin<&mut Self>, cx: &mut Context<'_>) -> bool {
-        let mut future = self.project().future;
-        let polled = poll_fn(|cx| future.as_mut().poll(cx));
+        let mut this = self.project();
+        let polled = poll_fn(|cx| (this.poll)(this.future.as_mut(), cx));
         // A blocking call inside a task never refills tokio's cooperative budget, and would then miss the signal.
         #[cfg(feature = "tokio")]
         let polled = tokio::task::unconstrained(polled);
