@@ -1,5 +1,6 @@
 //! The public API, a file for each topic.
 
+mod everyday_trouble;
 mod api_headers;
 mod arguments;
 mod beside_other_attributes;

@@ -103,7 +103,9 @@ impl<'options> Guarded<'options> {
         turn: Turn,
     ) -> Result<(), Obstacle> {
         let function = std::ptr::from_ref(site).addr();
-        let bounds = Bounds { deadline: self.deadline(), timeout: self.timeout, function };
+        let policy = self.options.policy.as_ref().unwrap_or_else(|| site.policy());
+        let (max_hint, clamps_long_hint) = (policy.longest_hint(), site.clamps_long_hint.unwrap_or(policy.is_forever()));
+        let bounds = Bounds { deadline: self.deadline(), timeout: self.timeout, function, max_hint, clamps_long_hint };
         let permit = self.limiter_permit.insert(limiter.permit(bounds));
         let is_free =
             if turn == Turn::Hedge { Ok(permit.ask_if_free()) } else { permit.ask().map(|()| !permit.is_waiting()) };

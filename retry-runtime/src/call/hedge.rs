@@ -32,10 +32,16 @@ impl Hedger {
     }
 
     pub(super) fn start(&mut self, site: &'static Site) {
-        self.shared.insert(site.hedging()).earn(match self.after {
+        let share = self.share();
+        self.shared.insert(site.hedging()).earn(share);
+    }
+
+    /// The most that hedges add to the load.
+    fn share(&self) -> f64 {
+        match self.after {
             HedgeAfter::Delay(_) => 0.1,
             HedgeAfter::Quantile(quantile) => 2.0 * (1.0 - quantile),
-        });
+        }
     }
 
     pub(super) fn delay(&self) -> Option<Duration> {
@@ -46,9 +52,11 @@ impl Hedger {
     }
 
     pub(super) fn add_sample(&self, time: Duration) {
-        if let (HedgeAfter::Quantile(_), Some(shared)) = (&self.after, &self.shared) {
-            shared.add_sample(time);
-        }
+        self.shared.iter().for_each(|shared| shared.add_sample(time, self.share()));
+    }
+
+    pub(super) fn charge(&self, time: Duration, has_won: bool) {
+        self.shared.iter().for_each(|shared| shared.charge(time, has_won));
     }
 }
 

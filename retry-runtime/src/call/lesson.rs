@@ -10,7 +10,7 @@ use crate::error::report::Report;
 use crate::error::{Cause, Failure, Strain};
 use crate::guard::Outcome;
 use crate::guard::limiter::Feedback;
-use crate::policy::{Policy, Verdict};
+use crate::policy::Verdict;
 
 /// An attempt's error, with all that has been made of it.
 pub(super) struct Evidence<'a> {
@@ -64,7 +64,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// The first row that matches applies.
-    pub(super) fn lesson(&self, running: &AnyRunning<'_>, policy: &Policy) -> Lesson {
+    pub(super) fn lesson(&self, running: &AnyRunning<'_>) -> Lesson {
         let Some(attempt) = running.guarded.first() else { return Lesson::UNUSED };
         let Self { verdict, failure, is_conflict, is_timeout, .. } = *self;
         let (is_cut_off, has_limiter) = (running.is_cut_off(), attempt.options.limiter.is_some());
@@ -74,6 +74,8 @@ impl<'a> Evidence<'a> {
         let is_from_service = is_conflict || failure.cause == Some(Cause::Connection) || failure.status.is_some();
         let is_paced = failure.may_be_rate_limit || has_limiter && failure.hint.is_none();
         let is_overload = self.was_called_overload || failure.strain.is_some() || verdict.hint().is_some();
+        let for_failure = if is_overload { Feedback::Overloaded } else { Feedback::RoomToSpare };
+        let is_rate_limit = failure.status == Some(429);
         let lesson = Lesson::new;
         let lesson = match verdict {
             _ if is_refusal && links(self.chain).filter_map(downcast).any(|open| attempt.has_crowded_out(open)) => {
@@ -88,21 +90,21 @@ impl<'a> Evidence<'a> {
             }
             _ if is_cut_off => lesson(Outcome::Failed, Feedback::TimedOut),
             Verdict::Stop if is_refusal => lesson(Outcome::Abandoned, Feedback::Nothing),
-            Verdict::Stop if is_timeout => lesson(Outcome::Answered, Feedback::TimedOut),
+            Verdict::Stop if is_timeout => lesson(Outcome::Failed, Feedback::TimedOut),
+            Verdict::Stop if failure.is_final && !is_rate_limit => lesson(Outcome::Failed, for_failure),
             Verdict::Stop => lesson(Outcome::Answered, Feedback::RoomToSpare),
-            Verdict::RetryAfter(_) if is_paced && has_limiter => {
+            _ if has_limiter && (is_rate_limit || is_paced && verdict.hint().is_some()) => {
                 Lesson { costs_budget: false, ..lesson(Outcome::Abandoned, Feedback::Paced) }
             }
             Verdict::RetryAfter(_) if is_paced => lesson(Outcome::Paced, Feedback::Paced),
-            _ if is_conflict => lesson(Outcome::Answered, Feedback::Overloaded),
+            _ if is_rate_limit => lesson(Outcome::Paced, Feedback::Paced),
+            _ if is_conflict => lesson(Outcome::Answered, Feedback::Contended),
             _ if is_timeout => lesson(Outcome::Failed, Feedback::TimedOut),
-            _ if is_overload => lesson(Outcome::Failed, Feedback::Overloaded),
-            _ => lesson(Outcome::Failed, Feedback::RoomToSpare),
+            _ => lesson(Outcome::Failed, for_failure),
         };
         let pause = verdict
             .hint()
             .filter(|_| matches!(lesson.limiter, Feedback::Overloaded | Feedback::Paced | Feedback::TimedOut));
-        let pause = pause.map(|hint| hint.min(policy.longest_hint()));
         let lesson = Lesson { pause, costs_budget: lesson.costs_budget && !is_conflict, ..lesson };
         match attempt.options.notes.effects().progress {
             Some(_) => Lesson { breaker: Outcome::Answered, costs_budget: false, ..lesson },

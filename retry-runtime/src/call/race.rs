@@ -261,13 +261,16 @@ impl<'options> Course<'_, 'options> {
         self.took = runner.took;
     }
 
-    fn take(&mut self, which: Which, is_sample: bool) -> Option<Runner<'options>> {
+    fn take(&mut self, which: Which, is_sample: bool, has_ended: bool) -> Option<Runner<'options>> {
         let mut runner =
             if which == Which::First { self.first.take() } else { self.hedge.take().map(|runner| *runner) }?;
         let Guarded { options, started, .. } = runner.running.guarded[0];
         if let Some((hedger, started)) = options.hedger.as_ref().zip(started).filter(|_| is_sample) {
             runner.took = clock::now().since(started);
             hedger.add_sample(runner.took);
+            if which == Which::Hedge {
+                hedger.charge(runner.took, self.first.is_some() && has_ended);
+            }
         }
         Some(runner)
     }
@@ -276,14 +279,14 @@ impl<'options> Course<'_, 'options> {
     fn drop_runner(&mut self, which: Which, drop_body: &mut dyn FnMut()) {
         // Without a hedge, an attempt that is still running was cancelled, at a time that says nothing.
         let is_sample = which == Which::Hedge || self.hedge.is_some() || self.current == Which::Hedge;
-        if let Some(mut runner) = self.take(which, is_sample) {
+        if let Some(mut runner) = self.take(which, is_sample, false) {
             let running: &mut AnyRunning<'_> = &mut runner.running;
             running.drop_body(drop_body);
         }
     }
 
     fn end(&mut self, which: Which) {
-        if let Some(runner) = self.take(which, true) {
+        if let Some(runner) = self.take(which, true, true) {
             self.give_to_call(runner);
         }
         self.current = which;
@@ -347,7 +350,10 @@ impl<'options> Course<'_, 'options> {
         let (verdict, lesson) = match finding {
             Finding::Failed(filter) => {
                 let evidence = Evidence::new(filter, error.as_ref(), running.is_cut_off());
-                (evidence.verdict, evidence.lesson(running, &self.call.state.policy(running.options())))
+                if evidence.failure.is_final {
+                    self.call.running.guarded[0].options.notes.make_last();
+                }
+                (evidence.verdict, evidence.lesson(&self.call.running))
             }
             _ => (Verdict::Retry, Lesson::SUCCESS),
         };

@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use super::guarded::Obstacle;
 use super::run::AnyRunning;
-use super::settle::Exempt;
+use super::settle::{Exempt, jittered};
 use super::state::State;
 use super::wait::{Pause, Purpose};
 use crate::context::{self, Heard};
 use crate::error::{CircuitOpen, LimitExceeded};
 use crate::policy::Reason;
-use crate::time::entropy;
 
 /// A probe in flight, or whoever forced a breaker open, may close it long before its `retry_in`.
 const LOOK_AT_BREAKER_EVERY: Duration = Duration::from_secs(1);
@@ -115,15 +114,15 @@ impl State {
         let policy = Some(self.policy(running.options())).filter(|policy| policy.is_forever())?;
         let now = self.now();
         let limits = self.limits(running, &Heard::default(), Exempt::No, now);
-        let mut wait = open.retry_in().min(LOOK_AT_BREAKER_EVERY);
+        let wait = open.retry_in().min(LOOK_AT_BREAKER_EVERY);
         // With an open breaker, nothing can come of waiting for less than its cooldown.
         let shortest = if limits.breaker_is_open { open.retry_in() } else { wait };
         if limits.is_nested || shortest > limits.time_left {
             return None;
         }
-        if policy.has_jitter() && !limits.breaker_is_open {
-            wait = wait.mul_f64((entropy::seed() % 1_000 + 1) as f64 / 1_000.0);
-        }
+        // Loops that all came back at the end of the cooldown would open it again.
+        let spread = if policy.has_jitter() { jittered(LOOK_AT_BREAKER_EVERY, &policy) } else { wait };
+        let wait = spread.min(limits.time_left);
         Some(Pause::new(Purpose::Breaker, now, wait, &limits))
     }
 

@@ -48,7 +48,7 @@ impl State {
         let is_answer = matches!(finding, Finding::NotYet);
         let filter = if let Finding::Failed(filter) = finding { filter } else { UNFILTERED };
         let evidence = Evidence::new(filter, error.as_ref(), running.is_cut_off());
-        let lesson = if is_answer { Lesson::SUCCESS } else { evidence.lesson(running, &policy) };
+        let lesson = if is_answer { Lesson::SUCCESS } else { evidence.lesson(running) };
         running.guarded.iter_mut().for_each(|guarded| guarded.end(lesson));
 
         if let Some(error) = &error {
@@ -87,7 +87,7 @@ impl State {
             true => Ok(wait),
             false if !policy.is_forever() => Err(Reason::Budget),
             false => {
-                Some(wait.max(policy.longest_wait())).filter(|wait| *wait <= limits.time_left).ok_or(Reason::Deadline)
+                Some(wait.max(jittered(policy.longest_wait(), &policy))).filter(|wait| *wait <= limits.time_left).ok_or(Reason::Deadline)
             }
         };
         let mut schedule = self.past().and_then(|history| history.schedule.clone());
@@ -187,4 +187,9 @@ fn effect(
         return Some(Reason::InDoubt);
     }
     (!is_long_lived && marks.latest_commit > own.cleared).then_some(Reason::Committed)
+}
+
+/// For the waits that the schedule does not give.
+pub(super) fn jittered(wait: Duration, policy: &Policy) -> Duration {
+    if policy.has_jitter() { wait.mul_f64((entropy::seed() % 1_000 + 1) as f64 / 1_000.0) } else { wait }
 }

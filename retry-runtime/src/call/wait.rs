@@ -43,6 +43,13 @@ struct Leg {
     length: Duration,
 }
 
+/// Whether the signal is set and, if it is a flag, its address.
+type Sign = (bool, Option<usize>);
+
+fn sign(mut signal: Pin<&mut impl Signal>, cx: &mut Context<'_>) -> Sign {
+    (signal.as_mut().is_set(cx), signal.flag())
+}
+
 impl Pause {
     pub(super) fn new(purpose: Purpose, now: Moment, length: Duration, limits: &Limits) -> Self {
         let has_deadline = limits.time_left != Duration::MAX;
@@ -67,11 +74,13 @@ impl Pause {
             now: now.max(self.reached).max(self.ends.minus(self.length)),
             until: Some(self.ends),
             is_for_time: true,
+            reads_flag: true,
         }
     }
 
     fn poll_timer(&mut self, leg: Leg, cx: &mut Context<'_>) -> Poll<Leg> {
-        let is_same = |set: &Until| set.until == leg.until.until && set.is_for_time == leg.until.is_for_time;
+        let key = |until: &Until| (until.until, until.is_for_time, until.reads_flag);
+        let is_same = |set: &Until| key(set) == key(&leg.until);
         self.timer.take_if(|(set, _)| !is_same(&set.until));
         if leg.length == Duration::MAX {
             return Poll::Pending;
@@ -88,6 +97,7 @@ impl Pause {
 impl Leg {
     /// A flag wakes nobody, so it has to be read at an `interval`.
     fn new(until: Until, interval: Duration) -> Self {
+        let interval = if until.reads_flag { interval } else { Duration::MAX };
         Self { until, length: until.until.map_or(Duration::MAX, |end| end.since(until.now)).min(interval) }
     }
 }
@@ -98,7 +108,7 @@ impl State {
     }
 
     /// `None` once the wait is over.
-    fn rest_of_wait(&mut self, running: &mut AnyRunning<'_>, is_shut_down: bool, waker: &Waker) -> Option<Until> {
+    fn rest_of_wait(&mut self, running: &mut AnyRunning<'_>, (is_shut_down, flag): Sign, waker: &Waker) -> Option<Until> {
         let history = self.history(0);
         history.is_shut_down |= is_shut_down;
         let pause = history.pause.as_mut()?;
@@ -106,7 +116,7 @@ impl State {
             return (!is_shut_down).then(|| pause.rest(clock::now()));
         }
         let permit = running.guarded.first_mut()?.limiter_permit.as_mut()?;
-        match if is_shut_down { Err(permit.interruption()) } else { permit.poll(waker, pause.reached) } {
+        match if is_shut_down { Err(permit.interruption()) } else { permit.poll(waker, flag, pause.reached) } {
             Ok(Some(until)) => return Some(until),
             Ok(None) => {}
             Err(exceeded) => history.refusal = Some(Refusal::Limited(exceeded)),
@@ -142,7 +152,7 @@ impl State {
         Some(Leg::new(pause.rest(if asks_clock { clock::now() } else { Moment::LONG_AGO }), interval))
     }
 
-    fn block(&mut self, running: &mut AnyRunning<'_>, interval: Duration, is_set: &mut dyn FnMut(&Waker) -> bool) {
+    fn block(&mut self, running: &mut AnyRunning<'_>, interval: Duration, is_set: &mut dyn FnMut(&Waker) -> Sign) {
         let blocker = Arc::new(Blocker::default());
         let waker = Waker::from(blocker.clone());
         while let Some(until) = self.rest_of_wait(running, is_set(&waker), &waker) {
@@ -158,7 +168,7 @@ impl State {
         &mut self,
         running: &mut AnyRunning<'_>,
         interval: Duration,
-        is_set: &mut dyn FnMut(&mut Context<'_>) -> bool,
+        is_set: &mut dyn FnMut(&mut Context<'_>) -> Sign,
         cx: &mut Context<'_>,
     ) -> Poll<()> {
         while let Some(until) = self.rest_of_wait(running, is_set(cx), cx.waker()) {
@@ -210,7 +220,7 @@ impl<'call, 'options, S: Signal> Wait<'call, 'options, S> {
     pub fn block(self) {
         let mut signal = pin!(self.signal);
         self.state
-            .block(self.running, S::INTERVAL, &mut |waker| signal.as_mut().is_set(&mut Context::from_waker(waker)));
+            .block(self.running, S::INTERVAL, &mut |waker| sign(signal.as_mut(), &mut Context::from_waker(waker)));
     }
 
     /// Only one leg, after which the call is not yet ready.
@@ -234,8 +244,8 @@ impl<S: Signal, F: Future> Future for Wait<'_, '_, S, F> {
         let mut this = self.project();
         this.state.is_suspended = false;
         let polled = match this.own_sleep.as_pin_mut() {
-            None => this.state.poll_wait(this.running, S::INTERVAL, &mut |cx| this.signal.as_mut().is_set(cx), cx),
-            Some(_) if this.signal.is_set(cx) => this.state.poll_wait(this.running, S::INTERVAL, &mut |_| true, cx),
+            None => this.state.poll_wait(this.running, S::INTERVAL, &mut |cx| sign(this.signal.as_mut(), cx), cx),
+            Some(_) if this.signal.is_set(cx) => this.state.poll_wait(this.running, S::INTERVAL, &mut |_| (true, None), cx),
             Some(sleep) => sleep.poll(cx).map(|_| {
                 if let Some(leg) = this.state.pause().and_then(|pause| pause.own_leg.take()) {
                     this.state.end_leg(leg);

@@ -17,6 +17,8 @@ pub struct Failure {
     pub(crate) may_be_rate_limit: bool,
     /// Whether it is certain that nothing took effect, other than by a conflict.
     pub(crate) is_definite_refusal: bool,
+    /// Whether a server forbade retrying an error that would otherwise pass.
+    pub(crate) is_final: bool,
     pub(crate) strain: Option<Strain>,
     pub(crate) code: Option<Code>,
 }

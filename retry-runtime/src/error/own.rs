@@ -109,6 +109,7 @@ pub(crate) enum LimitCause {
     FullQueue,
     QueueTimeout,
     Deadline,
+    LongHint,
     Shutdown,
     Watching,
 }
@@ -160,6 +161,7 @@ impl fmt::Display for LimitExceeded {
             LimitCause::FullQueue => "its queue is full",
             LimitCause::QueueTimeout => "its turn would come after `queue_timeout`",
             LimitCause::Deadline => "its turn would come too late to finish by the deadline",
+            LimitCause::LongHint => "the service has asked for a pause above `max_hint`",
             LimitCause::Shutdown => "the program is shutting down",
             LimitCause::Watching => "a log writer, a recorder or a listener cannot wait for a permit",
         };

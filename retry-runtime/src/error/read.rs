@@ -1,7 +1,7 @@
 //! Reads an error into a [`Failure`].
 
 use super::chain::{Link, downcast, links};
-use super::{Cause, Failure, Strain, drivers, io};
+use super::{Cause, Failure, Strain, codes, drivers, io};
 use crate::error::http::HttpError;
 use crate::error::{CircuitOpen, LimitExceeded};
 
@@ -18,6 +18,7 @@ impl Failure {
             hint,
             may_be_rate_limit: matches!(status, 403 | 413 | 429),
             is_definite_refusal: matches!(status, 400..=407 | 410..=499),
+            is_final: !is_transient && codes::is_transient_http(status),
             strain: matches!(status, 429 | 503 | 529).then_some(Strain::Full),
             cause: Some(if is_transient { Cause::Transient } else { Cause::Permanent }),
         }

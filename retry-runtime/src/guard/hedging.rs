@@ -12,6 +12,8 @@ use crate::time::per_sandbox;
 /// The bucket counts in millionths.
 const ONE_HEDGE: u32 = 1_000_000;
 const FULL: u32 = 10 * ONE_HEDGE;
+/// The second bucket counts work, in mean attempts. It is deep, so that one hedge that stalls does not stop the next.
+const MOST_WORK: f64 = 200.0;
 const FEWEST_SAMPLES: usize = 100;
 const MOST_SAMPLES: usize = 1_000;
 const RECOMPUTE_EVERY: u64 = 25;
@@ -28,6 +30,11 @@ struct Samples {
     count: u64,
     /// A quantile, its value, and `count` at the time.
     computed: Option<(f64, Duration, u64)>,
+    /// Of attempts, in seconds, and the share of hedges that lost.
+    mean: f64,
+    losses: f64,
+    /// The work that hedges have added beyond their allowance.
+    debt: f64,
 }
 
 impl Hedging {
@@ -44,11 +51,23 @@ impl Hedging {
     }
 
     pub(crate) fn spend(&self) -> bool {
-        self.bucket.fetch_update(Relaxed, Relaxed, |held| held.checked_sub(ONE_HEDGE)).is_ok()
+        lock(&self.samples).debt < MOST_WORK && self.bucket.fetch_update(Relaxed, Relaxed, |held| held.checked_sub(ONE_HEDGE)).is_ok()
     }
 
-    pub(crate) fn add_sample(&self, time: Duration) {
-        let (samples, time) = (&mut *lock(&self.samples), nanos(time));
+    /// Where hedges seldom win, the service is queueing them, and works on for longer than they were seen to run.
+    pub(crate) fn charge(&self, time: Duration, has_won: bool) {
+        let samples = &mut *lock(&self.samples);
+        samples.losses += (f64::from(!has_won) - samples.losses) / 32.0;
+        let attempts = (time.as_secs_f64() / samples.mean.max(1e-6)).clamp(1.0, MOST_WORK / 4.0);
+        samples.debt += attempts * (0.25 / (1.0 - samples.losses)).clamp(1.0, 20.0);
+    }
+
+    /// Each attempt pays off this `share` of its own work.
+    pub(crate) fn add_sample(&self, time: Duration, share: f64) {
+        let samples = &mut *lock(&self.samples);
+        samples.mean += (time.as_secs_f64() - samples.mean) / (samples.count + 1).min(MOST_SAMPLES as u64) as f64;
+        samples.debt = (samples.debt - share).max(0.0);
+        let time = nanos(time);
         samples.times.reserve_exact(MOST_SAMPLES - samples.times.len());
         match samples.times.get_mut((samples.count % MOST_SAMPLES as u64) as usize) {
             Some(oldest) => *oldest = time,

@@ -16,7 +16,7 @@ pub(crate) enum Outcome {
     /// A success, a permanent error, a conflict, or a value that `until` rejected.
     Answered,
     Failed,
-    /// The service said that the caller is too fast, and when to come back.
+    /// The service said that the caller is too fast.
     Paced,
     /// It says nothing about the service: it was dropped, had too little time, or never got there.
     Abandoned,

@@ -17,6 +17,11 @@ pub trait Signal {
     const INTERVAL: Duration = Duration::MAX;
 
     fn is_set(self: Pin<&mut Self>, cx: &mut Context<'_>) -> bool;
+
+    /// Its address, if it wakes nobody.
+    fn flag(&self) -> Option<usize> {
+        None
+    }
 }
 
 pin_project_lite::pin_project! {
@@ -38,20 +43,20 @@ impl<F: Future> Signal for WhenReady<F> {
 }
 
 pub trait Flag {
-    fn read(&self) -> bool;
+    fn get(&self) -> &AtomicBool;
 }
 
 impl Flag for AtomicBool {
-    fn read(&self) -> bool {
-        self.load(Ordering::Acquire)
+    fn get(&self) -> &AtomicBool {
+        self
     }
 }
 
 macro_rules! flags_behind {
     ($($pointer:ty),*) => {$(
         impl<F: Flag> Flag for $pointer {
-            fn read(&self) -> bool {
-                F::read(self)
+            fn get(&self) -> &AtomicBool {
+                F::get(self)
             }
         }
     )*};
@@ -64,7 +69,11 @@ impl<F: Flag> Signal for WhenTrue<F> {
     const INTERVAL: Duration = FLAG_INTERVAL;
 
     fn is_set(self: Pin<&mut Self>, _: &mut Context<'_>) -> bool {
-        self.0.read()
+        self.0.get().load(Ordering::Acquire)
+    }
+
+    fn flag(&self) -> Option<usize> {
+        Some(std::ptr::from_ref(self.0.get()).addr())
     }
 }
 

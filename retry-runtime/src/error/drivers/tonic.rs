@@ -91,6 +91,7 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
     // The twins of HTTP's 4xx. A message that is too large may also be the reply.
     let is_definite_refusal =
         matches!(code, 3 | 5 | 6 | 7 | 9 | 12 | 16) || code == RESOURCE_EXHAUSTED && pushback.is_some();
+    let is_final = pushback == Some(Verdict::Stop) && code == UNAVAILABLE;
     let (may_be_rate_limit, code) = (
         code == RESOURCE_EXHAUSTED,
         cause.filter(|cause| !matches!(cause, Cause::Connection | Cause::Timeout)).map(|_| Code::Grpc(code)),
@@ -104,6 +105,7 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
         code,
         may_be_rate_limit,
         is_definite_refusal,
+        is_final,
     })
 }
 

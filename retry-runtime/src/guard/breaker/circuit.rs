@@ -3,7 +3,7 @@
 //! | from | on | to |
 //! |---|---|---|
 //! | closed | enough failures in a row, or too high a rate | open |
-//! | open | a false alarm, by the default rule | closed |
+//! | open, half-open | a false alarm, by the default rule | closed |
 //! | open | an attempt after the cooldown | half-open |
 //! | half-open | a failed probe | open |
 //! | half-open | enough good probes | closed |
@@ -15,9 +15,6 @@ use super::flakiness::Flakiness;
 use crate::guard::window::{self, Slice, Tally};
 use crate::observe::guards::BreakerState;
 use crate::time::clock::Moment;
-
-/// This many late successes show that a run of failures was no outage.
-const FALSE_ALARM: u32 = 5;
 
 /// What a transition needs from the breaker around it.
 pub(super) struct Context<'a> {
@@ -44,6 +41,8 @@ pub(super) struct Circuit {
     phase: Phase,
     /// It outlasts an opening: a service that was flaky before an outage is likely to be so after it.
     flakiness: Option<Flakiness>,
+    /// The run of failures that last opened it by the default rule.
+    run: Option<Run>,
 }
 
 enum Phase {
@@ -71,15 +70,11 @@ struct RateWindow {
 struct Open {
     since: Moment,
     failed_probes: u32,
-    /// The run of failures that opened it by the default rule.
-    run: Option<Run>,
 }
 
 struct Run {
     generation: u64,
     start: Moment,
-    /// Of attempts that were admitted after its start.
-    late_successes: u32,
 }
 
 struct HalfOpen {
@@ -93,11 +88,11 @@ struct HalfOpen {
 
 impl Circuit {
     pub(super) fn closed(generation: u64) -> Self {
-        Self { generation, phase: Phase::Closed(Closed::default()), flakiness: None }
+        Self { generation, phase: Phase::Closed(Closed::default()), flakiness: None, run: None }
     }
 
     pub(super) fn open(&mut self, failed_probes: u32, cx: &mut Context<'_>) {
-        self.enter(Phase::Open(Open { since: cx.now, failed_probes, run: None }), cx);
+        self.enter(Phase::Open(Open { since: cx.now, failed_probes }), cx);
     }
 
     fn enter(&mut self, phase: Phase, cx: &mut Context<'_>) {
@@ -167,8 +162,8 @@ impl Circuit {
             Phase::Closed(closed) => {
                 if closed.trips(failed, &mut self.flakiness, cx) {
                     let start = closed.run_start.filter(|_| cx.config.has_default_rule());
-                    let run = start.map(|start| Run { generation: self.generation, start, late_successes: 0 });
-                    self.enter(Phase::Open(Open { since: cx.now, failed_probes: 0, run }), cx);
+                    self.run = start.map(|start| Run { generation: self.generation, start });
+                    self.open(0, cx);
                 }
             }
             &mut Phase::HalfOpen(HalfOpen { failed_probes, .. }) if failed => {
@@ -187,10 +182,9 @@ impl Circuit {
     /// Counts the stale success of an attempt that was admitted during a run of failures. Where failures come back
     /// sooner than successes, a busy service that is fine begins with such a run after every pause in its traffic.
     pub(super) fn record_late_success(&mut self, generation: u64, cx: &mut Context<'_>) {
-        let Phase::Open(Open { run: Some(run), .. }) = &mut self.phase else { return };
-        run.late_successes += u32::from(run.generation == generation);
-        if run.late_successes >= FALSE_ALARM {
-            let grace = (cx.now, cx.now.since(run.start).saturating_mul(2).min(cx.config.cooldown));
+        let is_tripped = !self.is_closed();
+        if let Some(run) = self.run.take_if(|run| is_tripped && run.generation == generation) {
+            let grace = (cx.now, cx.now.since(run.start).saturating_mul(2).min(cx.config.long_cooldown()));
             self.enter(Phase::Closed(Closed { grace: Some(grace), ..Closed::default() }), cx);
         }
     }
@@ -250,7 +244,7 @@ impl Open {
 impl HalfOpen {
     fn take_slot(&mut self, cx: &mut Context<'_>) -> Result<u64, Duration> {
         // A probe that hangs gives up its slot after a cooldown.
-        let (patience, now) = (cx.config.cooldown_after(self.failed_probes), cx.now);
+        let (patience, now) = (cx.config.cooldown_after(self.failed_probes).max(cx.config.long_cooldown()), cx.now);
         self.probes.retain(|(_, started)| now.age_of(*started) < patience);
         let is_full = self.probes.len() >= (cx.config.probes + self.extra_slots) as usize;
         if let Some((_, oldest)) = self.probes.first().filter(|_| is_full) {

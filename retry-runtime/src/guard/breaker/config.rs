@@ -3,6 +3,10 @@ use std::time::Duration;
 use crate::guard::window::clamp;
 use crate::policy::{MILLION, millionths};
 
+/// Without a `cooldown`: a blip is over at the first probe, and a long outage gets few.
+const FIRST_COOLDOWN: Duration = Duration::from_millis(100);
+const COOLDOWN_GROWTH: f64 = 1.25;
+const LONG_COOLDOWN: Duration = Duration::from_secs(30);
 const COOLDOWNS_TO_EXPIRY: u32 = 10;
 
 const fn at_least_one(count: u32) -> u32 {
@@ -27,7 +31,7 @@ pub struct BreakerConfig {
     pub(super) window: Duration,
     pub(super) min_calls: u32,
     pub(super) slow_call: Option<Duration>,
-    pub(crate) cooldown: Duration,
+    pub(crate) cooldown: Option<Duration>,
     pub(crate) max_cooldown: Option<Duration>,
     pub(super) probes: u32,
     pub(super) successes: u32,
@@ -37,7 +41,7 @@ pub struct BreakerConfig {
 impl BreakerConfig {
     pub(crate) const MOST_PROBES: u32 = 1024;
 
-    /// Opens on the fifth failure of a clean outage, and lets one probe through after 30 s. Where runs of failures have
+    /// Opens on the fifth failure of a clean outage, and soon lets one probe through. Where runs of failures have
     /// lately ended in a success, it waits for a longer run, of 50 at most.
     ///
     /// ```
@@ -51,7 +55,7 @@ impl BreakerConfig {
             window: Duration::from_secs(30),
             min_calls: 20,
             slow_call: None,
-            cooldown: Duration::from_secs(30),
+            cooldown: None,
             max_cooldown: None,
             probes: 1,
             successes: 1,
@@ -60,7 +64,7 @@ impl BreakerConfig {
     }
 
     /// Opens after exactly this many failed attempts in a row, in place of the [default rule](Self::new). With this or
-    /// `failure_rate` set, a 429 with `Retry-After` counts as a failure too, unless the function has a limiter.
+    /// `failure_rate` set, a 429 counts as a failure too, unless the function has a limiter.
     ///
     /// ```
     /// # use retry_runtime::BreakerConfig;
@@ -110,13 +114,13 @@ impl BreakerConfig {
         self
     }
 
-    /// Sets how long it stays open. The default is 30 s.
+    /// Sets how long it stays open. By default that is short at first, and each failed probe lengthens it, up to 30 s.
     pub const fn cooldown(mut self, cooldown: Duration) -> Self {
-        self.cooldown = clamp(cooldown);
+        self.cooldown = Some(clamp(cooldown));
         self
     }
 
-    /// Doubles the cooldown after each failed probe, up to this. It starts over when the breaker closes.
+    /// Lengthens the cooldown after each failed probe, up to this: one that you set doubles. It starts over when the breaker closes.
     ///
     /// ```
     /// # use {retry_runtime::BreakerConfig, std::time::Duration};
@@ -162,12 +166,19 @@ impl BreakerConfig {
 
     /// How long an unused key, or the memory of a flaky spell, stays current.
     pub(super) fn expiry(&self) -> Duration {
-        self.cooldown * COOLDOWNS_TO_EXPIRY
+        self.long_cooldown() * COOLDOWNS_TO_EXPIRY
+    }
+
+    pub(super) fn long_cooldown(&self) -> Duration {
+        self.cooldown.unwrap_or(LONG_COOLDOWN)
     }
 
     pub(super) fn cooldown_after(&self, failed_probes: u32) -> Duration {
-        let longest = self.max_cooldown.unwrap_or_default().max(self.cooldown);
-        self.cooldown.saturating_mul(2_u32.saturating_pow(failed_probes)).min(longest)
+        let Some(first) = self.cooldown else {
+            let grown = FIRST_COOLDOWN.mul_f64(COOLDOWN_GROWTH.powf(failed_probes.min(100).into()));
+            return grown.min(self.max_cooldown.unwrap_or(LONG_COOLDOWN));
+        };
+        first.saturating_mul(2_u32.saturating_pow(failed_probes)).min(self.max_cooldown.unwrap_or_default().max(first))
     }
 }
 

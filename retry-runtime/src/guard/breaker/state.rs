@@ -83,7 +83,7 @@ impl State {
         now: Moment,
     ) -> Result<bool, Duration> {
         if self.forced == Some(Force::Open) {
-            return Err(self.config.cooldown);
+            return Err(self.config.long_cooldown());
         }
         (permit.stamp, permit.started) =
             (self.fresh_generation << GENERATION_SHIFT, self.config.slow_call.map(|_| now));

@@ -1,80 +1,117 @@
-//! Finds the concurrency that a service can take. The guide's page on limiters gives the rule.
+//! Finds the concurrency that a service can take.
+//!
+//! An overload takes one permit away, and a success adds up to two. The rest keeps failures that load did not cause from
+//! counting, and keeps the limit short of where a queue in the service would make everything time out.
 
 use std::time::Duration;
 
 use super::Feedback;
-use super::background::Background;
+use crate::time::clock::Moment;
 
 pub(super) const FIRST_LIMIT: usize = 20;
-const SHORTEST_ROUND: usize = 20;
-/// The share of overloaded attempts that cuts the limit.
-const TOLERANCE: f64 = 0.25;
-/// The limit does not grow to where attempts would take more than this share of their timeout.
-const SAFE_STRAIN: f64 = 0.75;
+/// How far latency may go, on the way from the service's own to the timeout.
+const HEADROOM: f64 = 0.75;
+/// The weight of one attempt in an average.
+const WEIGHT: f64 = 1.0 / 32.0;
+const FORGET_AFTER: Duration = Duration::from_secs(60);
+/// For a quota that gives no hint.
+const PAUSES: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
 
 pub(super) struct Adaptive {
-    limit: f64,
-    /// The same, as a count.
-    permits: usize,
+    /// It falls below `range` too, since at 1 it shows that the service refuses everything.
+    estimate: f64,
     range: (usize, usize),
-    round: Round,
-    /// Outcomes in a row that were no overload.
-    streak: usize,
-    /// Attempts that were admitted before the latest cut say nothing about the limit after it.
-    cuts: u32,
-    /// The limit before the latest growth, unless there was a cut since.
-    previous: Option<f64>,
-    /// What the next growth adds. It doubles with each.
-    step: f64,
-    /// A limit that an outage took away, and that is won back quickly.
-    to_regain: f64,
-    background: Background,
-    /// The load and the strain.
-    at_last_growth: Option<(f64, f64)>,
-    /// Whether it last grew although attempts were near their timeout.
-    is_on_trial: bool,
+    permits: usize,
+    /// The estimate before the trouble, for when an outage is over.
+    healthy: f64,
+    /// How many had started when the estimate fell to 1.
+    down_since: Option<u64>,
+    /// The share of recent attempts that were overloads.
+    overloads: f64,
+    /// The same among those that took the place of a success. They added no load, so it is not the cause.
+    background: f64,
+    follows_success: bool,
+    /// Of those too. Several show a quota, which no concurrency would meet.
+    paced_in_a_row: u32,
+    /// How many have started, and the numbers of the latest to start before an overload, and to succeed in good time.
+    started: u64,
+    before_overload: u64,
+    in_good_time: u64,
+    latency: Latency,
     /// When a client last timed out by itself, which stands in for the option `timeout`.
     clients_timeout: Option<Duration>,
+    /// Successes since the service was last down.
+    accepted: f64,
+    /// The same for the time before. A refusal at the same count shows a quota too.
+    accepted_before: f64,
+    /// The first since the service went down, and whether a hint gave it.
+    pause: Option<(Duration, bool)>,
+    /// The sum of the latest run of pauses.
+    paused_for: Duration,
+    /// When the present run of equal hints began.
+    first_hint: Option<(Moment, Duration)>,
+    last_use: Moment,
 }
 
+/// Of successes, in seconds.
 #[derive(Default)]
-struct Round {
-    admitted: usize,
-    /// The most attempts in flight.
-    peak: usize,
-    outcomes: usize,
-    overloaded: usize,
-    /// Whether the overload is of a kind that outlasts its cause: work that timed out, or a quota that is used up.
-    lingers: bool,
-    /// Successes that had a timeout, with the sums of their loads and of their times as shares of the timeout.
-    timed: usize,
-    load: f64,
-    strain: f64,
+struct Latency {
+    samples: u32,
+    mean: f64,
+    mean_load: f64,
+    best_throughput: f64,
+    /// What the service takes without a queue.
+    own: f64,
 }
 
 /// The state of things when an attempt started.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Stamp {
-    cuts: u32,
+    number: u64,
     load: u32,
+    follows_success: bool,
+}
+
+impl Latency {
+    fn add(&mut self, took: f64, load: f64) {
+        self.samples = self.samples.saturating_add(1);
+        let weight = WEIGHT.max(1.0 / f64::from(self.samples));
+        self.mean += (took - self.mean) * weight;
+        self.mean_load += (load - self.mean_load) * weight;
+        // The first to end are the quickest, which flatters the throughput.
+        let throughput = if self.samples > 64 { self.mean_load / self.mean } else { 0.0 };
+        // A longer queue cannot lower it, so the service itself has become slower, or the load lighter.
+        if throughput < self.best_throughput / 2.0 || self.samples == 1 {
+            (self.best_throughput, self.own) = (throughput, took);
+        }
+        (self.best_throughput, self.own) = (self.best_throughput.max(throughput), self.own.min(took));
+    }
 }
 
 impl Adaptive {
     pub(super) fn new(range: (usize, usize)) -> Self {
+        let first = FIRST_LIMIT.clamp(range.0, range.1);
         Self {
-            limit: FIRST_LIMIT.clamp(range.0, range.1) as f64,
-            permits: FIRST_LIMIT.clamp(range.0, range.1),
+            estimate: first as f64,
             range,
-            round: Round::default(),
-            streak: 0,
-            cuts: 0,
-            previous: None,
-            step: f64::INFINITY,
-            to_regain: 0.0,
-            background: Background::default(),
-            at_last_growth: None,
-            is_on_trial: false,
+            permits: first,
+            healthy: first as f64,
+            down_since: None,
+            overloads: 0.0,
+            background: 0.0,
+            follows_success: false,
+            paced_in_a_row: 0,
+            started: 0,
+            before_overload: 0,
+            in_good_time: 0,
+            latency: Latency::default(),
             clients_timeout: None,
+            accepted: 0.0,
+            accepted_before: -1.0,
+            pause: None,
+            paused_for: Duration::ZERO,
+            first_hint: None,
+            last_use: Moment::LONG_AGO,
         }
     }
 
@@ -84,135 +121,124 @@ impl Adaptive {
 
     /// What was learned stays, unless the limit was fixed.
     pub(super) fn configure(&mut self, range: (usize, usize)) {
-        if self.is_fixed() {
-            *self = Self { cuts: self.cuts.wrapping_add(1), ..Self::new(range) };
+        if self.range.0 == self.range.1 {
+            self.estimate = FIRST_LIMIT as f64;
         }
         self.range = range;
-        self.set(self.limit);
+        self.set(self.estimate.max(range.0 as f64));
     }
 
-    fn is_fixed(&self) -> bool {
-        self.range.0 == self.range.1
+    fn set(&mut self, estimate: f64) {
+        self.estimate = estimate.clamp(1.0, self.range.1.max(FIRST_LIMIT) as f64);
+        self.permits = (self.estimate as usize).clamp(self.range.0, self.range.1);
     }
 
-    fn set(&mut self, limit: f64) {
-        self.limit = limit.clamp(self.range.0 as f64, self.range.1 as f64);
-        self.permits = (self.limit as usize).clamp(self.range.0, self.range.1);
-    }
-
-    pub(super) fn start(&mut self, in_flight: usize) -> Stamp {
-        self.round.admitted = self.round.admitted.saturating_add(1);
-        self.round.peak = self.round.peak.max(in_flight);
-        Stamp { cuts: self.cuts, load: u32::try_from(in_flight).unwrap_or(u32::MAX) }
-    }
-
-    pub(super) fn record(&mut self, stamp: Stamp, feedback: Feedback, took: Duration, timeout: Option<Duration>) {
-        if self.is_fixed() || matches!(feedback, Feedback::Unused | Feedback::Nothing | Feedback::CutShort) {
-            return;
+    pub(super) fn start(&mut self, in_flight: usize, now: Moment) -> Stamp {
+        if in_flight == 1 && now.since(self.last_use) > FORGET_AFTER {
+            *self = Self { healthy: self.healthy, started: self.started, ..Self::new(self.range) }.with_at_least(self.estimate);
         }
-        self.background.add(stamp.load as usize, matches!(feedback, Feedback::Overloaded | Feedback::TimedOut));
-        if stamp.cuts != self.cuts {
-            return;
-        }
-        self.count(stamp, feedback, took, timeout);
-        let Round { admitted, peak, outcomes, overloaded, .. } = self.round;
-        let size = peak.max(SHORTEST_ROUND);
-        // Refusals come back before successes do, so they are held against all that have started.
-        if overloaded > 0 && self.is_too_many(overloaded as f64, size.max(admitted).max(outcomes) as f64) {
-            self.cut();
-        } else if outcomes >= size || self.limit < self.to_regain && self.streak >= self.limit().max(3) {
-            self.grow();
-        }
+        (self.started, self.last_use) = (self.started + 1, now);
+        let load = u32::try_from(in_flight).unwrap_or(u32::MAX);
+        Stamp { number: self.started, load, follows_success: std::mem::take(&mut self.follows_success) }
     }
 
-    /// The background is allowed for with twice its standard deviation.
-    fn is_too_many(&self, overloaded: f64, attempts: f64) -> bool {
-        let tolerated = |background: f64| {
-            let scatter = 2.0 * (attempts * background * (1.0 - background)).sqrt();
-            attempts * (background + TOLERANCE * (1.0 - background)) + scatter
+    fn with_at_least(mut self, estimate: f64) -> Self {
+        self.set(self.estimate.max(estimate));
+        self
+    }
+
+    pub(super) fn record(&mut self, stamp: Stamp, feedback: Feedback, took: Duration, timeout: Option<Duration>, in_flight: usize) {
+        self.accepted += f64::from(feedback == Feedback::Succeeded);
+        let is_from_before = self.down_since.is_some_and(|since| stamp.number <= since);
+        let is_overload = match feedback {
+            Feedback::Succeeded if is_from_before => return self.plan_for_resuming(),
+            _ if is_from_before => return,
+            Feedback::Succeeded | Feedback::RoomToSpare => false,
+            Feedback::Overloaded | Feedback::Contended | Feedback::Paced => true,
+            // One that a later attempt has overtaken was not held up by a queue.
+            Feedback::TimedOut if stamp.number > self.in_good_time => true,
+            _ => return,
         };
-        overloaded > tolerated(0.0) && overloaded > tolerated(self.background.share_near(self.round.peak))
-    }
-
-    fn count(&mut self, stamp: Stamp, feedback: Feedback, took: Duration, timeout: Option<Duration>) {
-        let is_overload = matches!(feedback, Feedback::Overloaded | Feedback::Paced | Feedback::TimedOut);
-        self.round.lingers |= matches!(feedback, Feedback::Paced | Feedback::TimedOut);
-        self.round.outcomes += 1;
-        self.round.overloaded += usize::from(is_overload);
-        self.round.peak = self.round.peak.max((stamp.load as usize).min(self.limit()));
-        self.streak = if is_overload { 0 } else { self.streak.saturating_add(1) };
+        self.overloads += (f64::from(is_overload) - self.overloads) * WEIGHT;
+        if stamp.follows_success {
+            self.paced_in_a_row = if feedback == Feedback::Paced { self.paced_in_a_row.saturating_add(1) } else { 0 };
+            let is_excused = feedback == Feedback::Overloaded || self.paced_in_a_row == 1;
+            self.background += (f64::from(is_excused) - self.background) * WEIGHT;
+        }
         if feedback == Feedback::TimedOut {
             self.clients_timeout = Some(took).filter(|_| timeout.is_none());
         }
-        if feedback == Feedback::Succeeded {
-            self.clients_timeout = self.clients_timeout.filter(|timeout| took <= *timeout);
-            if let Some(timeout) = timeout.or(self.clients_timeout).filter(|timeout| !timeout.is_zero()) {
-                self.round.timed += 1;
-                self.round.load += f64::from(stamp.load);
-                self.round.strain += took.div_duration_f64(timeout);
+        if is_overload {
+            self.before_overload = self.started;
+            let estimate = self.estimate.min(in_flight.saturating_mul(2).max(FIRST_LIMIT) as f64);
+            let is_as_before = (self.accepted..self.accepted + 2.0 * in_flight as f64).contains(&self.accepted_before);
+            let is_quota = feedback == Feedback::Paced && (self.paced_in_a_row >= 3 || is_as_before);
+            self.set(if is_quota { estimate / 8.0 } else { estimate - 1.0 });
+            if self.estimate <= 1.0 && (self.overloads > 0.4 || is_quota) {
+                (self.down_since, self.overloads, self.paced_in_a_row) = (Some(self.started), 1.0, 0);
             }
-        }
-    }
-
-    fn cut(&mut self) {
-        let round = std::mem::take(&mut self.round);
-        // The share among the outcomes so far is the harsher one, since refusals come back first.
-        let attempts = if round.lingers { round.outcomes } else { round.outcomes.max(round.admitted) };
-        let kept = (1.0 - round.overloaded as f64 / attempts as f64).max(0.5);
-        let lowered = self.limit.min(2.0 * round.peak as f64) * kept;
-        // A step too far is only taken back.
-        let back = self.previous.filter(|previous| !round.lingers && *previous <= round.peak as f64);
-        self.to_regain = match self.previous.take() {
-            Some(_) if self.limit <= self.to_regain => self.to_regain / 2.0,
-            Some(previous) => previous * SAFE_STRAIN,
-            None if self.step.is_infinite() => self.limit * SAFE_STRAIN,
-            None => self.to_regain,
-        };
-        self.set(lowered.max(back.unwrap_or_default()).min(self.limit));
-        (self.cuts, self.step) = (self.cuts.wrapping_add(1), (self.limit / 64.0).max(0.25));
-        (self.at_last_growth, self.is_on_trial) = (None, false);
-    }
-
-    fn grow(&mut self) {
-        let round = std::mem::take(&mut self.round);
-        self.streak = 0;
-        if round.outcomes >= SHORTEST_ROUND && round.overloaded * 25 < round.outcomes {
-            self.background = Background::default();
-        }
-        if round.peak.saturating_mul(2) < self.limit() {
-            return;
-        }
-        let stepped = self.limit + self.step.min((self.limit / 2.0).max(1.0));
-        let wanted = stepped.max((2.0 * self.limit).min(self.to_regain));
-        let allowed = self.short_of_timeouts(wanted, &round);
-        self.previous = Some(self.limit);
-        if allowed > self.limit {
-            self.step *= 2.0;
-            self.set(allowed);
-        }
-    }
-
-    /// Where a service queues its work, latency grows with the limit, and past the timeout nothing succeeds at all.
-    fn short_of_timeouts(&mut self, wanted: f64, round: &Round) -> f64 {
-        if round.strain == 0.0 {
-            return wanted;
-        }
-        let (load, strain) = (round.load / round.timed as f64, round.strain / round.timed as f64);
-        let (safe, a_tenth_more) = (load * SAFE_STRAIN / strain, wanted.min(self.limit * 1.1 + 1.0));
-        let (old_load, old_strain) = self.at_last_growth.unwrap_or((load, strain));
-        let (more_load, more_strain) = (load / old_load - 1.0, strain / old_strain - 1.0);
-        let is_shown = more_load > 0.04;
-        let is_step_pending = !is_shown && self.limit() as f64 > old_load * 1.04;
-        let allowed = if is_shown && more_strain.abs() < more_load / 3.0 {
-            // The service is simply slow, so it may be taken nearly to its timeout.
-            safe.max(a_tenth_more).max(self.limit * 0.95 / strain)
-        } else if self.is_on_trial && safe < a_tenth_more && (is_step_pending || is_shown && more_strain > 0.0) {
-            return safe;
         } else {
-            // Near the timeout, one more step shows whether latency follows the load.
-            safe.max(a_tenth_more)
+            self.clients_timeout = self.clients_timeout.filter(|timeout| took <= *timeout);
+            self.grow(stamp, feedback == Feedback::Succeeded, took.as_secs_f64(), timeout.or(self.clients_timeout));
+        }
+    }
+
+    fn grow(&mut self, stamp: Stamp, is_success: bool, took: f64, timeout: Option<Duration>) {
+        let load = f64::from(stamp.load);
+        if is_success && took > 0.0 {
+            self.latency.add(took, load);
+        }
+        let Latency { own, mean, .. } = self.latency;
+        let longest = timeout.map_or(f64::INFINITY, |timeout| own + (timeout.as_secs_f64() - own) * HEADROOM);
+        if is_success && took.max(mean) < longest {
+            self.in_good_time = self.in_good_time.max(stamp.number);
+        }
+        // In a queue, latency grows in proportion to the load.
+        let room = (longest / if is_success { took.max((took + mean) / 2.0) } else { mean }).min(3.0);
+        let step = (2.0 - 12.0 * self.overloads).max(0.125) + 3.0 * self.background / (1.0 - self.background).max(0.1);
+        let grown = (self.estimate + step).min((load * room).max(FIRST_LIMIT as f64 * (room - 2.0)));
+        self.follows_success = true;
+        if self.down_since.take().is_some() {
+            self.set(self.estimate.max(self.healthy / 2.0));
+            self.accepted_before = std::mem::replace(&mut self.accepted, 1.0) - 1.0;
+            (self.healthy, self.pause) = (self.estimate, None);
+        } else {
+            self.set(self.estimate.max(grown));
+            self.healthy = if stamp.number > self.before_overload { self.estimate } else { self.healthy };
+        }
+    }
+
+    /// After a pause it takes enough permits to do as much work again, early in the next period.
+    fn plan_for_resuming(&mut self) {
+        let Some((pause, is_by_hint)) = self.pause.filter(|_| self.accepted > 0.0) else { return };
+        let Latency { mean, mean_load, .. } = self.latency;
+        let enough = (self.accepted * (6.0 * mean / pause.as_secs_f64().max(1e-3)).min(1.1)).min(6.0 * mean_load);
+        self.healthy = 2.0 * enough;
+        // Without a hint, one attempt has to find out whether the quota is back.
+        self.set(if is_by_hint { enough } else { 1.0 });
+    }
+
+    /// Whether everyone has to wait after this attempt, and for how long.
+    pub(super) fn pause_after(&mut self, feedback: Feedback, hint: Option<Duration>, now: Moment) -> Option<Duration> {
+        let is_first = self.pause.is_none();
+        // A little less than it took last time, and then in steps that double.
+        let guess = match self.pause {
+            None => self.paused_for.min(FORGET_AFTER).mul_f64(0.8),
+            Some((first, _)) => self.paused_for.saturating_sub(first).saturating_add(PAUSES.0),
         };
-        (self.at_last_growth, self.is_on_trial) = (Some((load, strain)), safe < a_tenth_more);
-        wanted.min(allowed)
+        let asked = hint.or((feedback == Feedback::Paced).then_some(guess.clamp(PAUSES.0, PAUSES.1)))?;
+        // Hints are rounded up, and it has taken a while to see that all are refused.
+        let first = self.first_hint.filter(|(at, length)| *length == asked && now.since(*at) < asked / 2);
+        let (since, _) = *self.first_hint.insert(first.unwrap_or((now, asked)));
+        if self.estimate > 1.0 || self.down_since.is_none() {
+            return None;
+        }
+        self.paused_for = if is_first { asked } else { self.paused_for.saturating_add(asked) };
+        if is_first {
+            self.pause = Some((asked, hint.is_some()));
+            self.plan_for_resuming();
+        }
+        self.first_hint = None;
+        Some(if hint.is_some() { asked - now.since(since) } else { asked })
     }
 }

@@ -5,7 +5,7 @@ use crate::policy::LONGEST;
 
 /// The settings of a [`Limiter`](crate::Limiter). A value that is out of range is clamped.
 ///
-/// With none, the limiter finds a concurrency between 1 and 1,000 by itself.
+/// With none, the limiter finds a concurrency between 1 and 10,000 by itself.
 ///
 /// ```
 /// use std::time::Duration;
@@ -78,7 +78,7 @@ impl LimiterConfig {
     }
 
     /// Finds the concurrency that the service can take, from its signs of overload. It starts at 20, or as near to that
-    /// as the range allows. The default is 1 to 1,000, unless only a rate is set.
+    /// as the range allows. The default is 1 to 10,000, unless only a rate is set.
     ///
     /// ```
     /// # use retry_runtime::{Limiter, LimiterConfig};
@@ -164,7 +164,7 @@ impl LimiterConfig {
 
     /// The least and the most concurrency.
     pub(super) fn range(&self) -> (usize, usize) {
-        self.concurrency.unwrap_or(if self.has_rate() { (usize::MAX, usize::MAX) } else { (1, 1_000) })
+        self.concurrency.unwrap_or(if self.has_rate() { (usize::MAX, usize::MAX) } else { (1, 10_000) })
     }
 }
 

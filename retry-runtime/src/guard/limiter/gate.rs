@@ -35,6 +35,9 @@ pub(super) struct Gate {
     pub(super) pace: Pace,
     pub(super) queue: Queue,
     latencies: Latencies,
+    newest_first_until: Moment,
+    /// The end of a hint that was longer than the pause which it began.
+    asked_until: Moment,
     /// Those that have left the queue and not yet been polled, by their permit.
     decided: HashMap<u64, Decision>,
 }
@@ -48,8 +51,6 @@ enum Decision {
 struct Grant {
     /// The permit that this one is borrowed from.
     source: Option<u64>,
-    /// The time for which the rates have charged it.
-    turn: Moment,
 }
 
 /// With the time until it could have started, if that is known.
@@ -65,6 +66,8 @@ pub(super) enum Answer {
 #[derive(Clone, Copy)]
 pub(super) struct Started {
     pub(super) time: Moment,
+    /// Its time in the queue.
+    pub(super) waited: Duration,
     source: Option<u64>,
     stamp: Stamp,
 }
@@ -76,6 +79,8 @@ pub(crate) struct Wait {
     pub(crate) until: Option<Moment>,
     /// It waits for a rate or a pause, and not for an attempt to end.
     pub(crate) is_for_time: bool,
+    /// Whether it has to read its shutdown flag now and then. Else another waiter does, and wakes it.
+    pub(crate) reads_flag: bool,
 }
 
 impl Gate {
@@ -86,6 +91,8 @@ impl Gate {
             pace: Pace::new(),
             queue: Queue::default(),
             latencies: Latencies::new(),
+            newest_first_until: Moment::LONG_AGO,
+            asked_until: Moment::LONG_AGO,
             decided: HashMap::new(),
         }
     }
@@ -103,7 +110,7 @@ impl Gate {
         let has_permit = self.free_permits() > 0 || self.willing_lender(request).is_some();
         (has_permit && self.pace.opens_at(cx.config) <= cx.now).then(|| {
             let grant = self.grant(request, cx);
-            self.start(request.cost, grant, cx)
+            self.start(request, grant, cx)
         })
     }
 
@@ -124,14 +131,14 @@ impl Gate {
     }
 
     fn enqueue(&mut self, request: Request, cx: &Context<'_>) {
-        self.queue.insert(Waiter { request, gives_up: self.gives_up(&request, cx), waker: None, alarm: None });
+        self.queue.insert(Waiter { request, gives_up: self.gives_up(&request, cx), waker: None, alarm: None, flag: None });
     }
 
     /// Takes `waker` if the answer is to wait. `lender` is the permit around the waiter now.
     pub(super) fn poll(
         &mut self,
         place: Place,
-        lender: Option<u64>,
+        (lender, flag): (Option<u64>, Option<usize>),
         waker: &mut Option<Waker>,
         cx: &mut Context<'_>,
     ) -> Answer {
@@ -142,62 +149,81 @@ impl Gate {
                 Decision::Refused(refusal) => return Answer::Refused(refusal),
                 Decision::Granted(request, grant) => (request, grant),
             };
-            if self.has_time(&request, cx) && self.pace.still_allows(grant.turn, cx.config, cx.now) {
-                return Answer::Start(self.start(request.cost, grant, cx));
+            if self.has_time(&request, cx) && self.pace.still_allows(cx.config, cx.now) {
+                return Answer::Start(self.start(&request, grant, cx));
             }
             // Things have changed while it was waking up, so it is judged anew, at its old place.
             self.enqueue(Request { lender, ..request }, cx);
             self.take_back_unused(place.permit, grant.source, cx);
         }
         let opening = self.timekeepers(cx).filter(|(_, keepers)| keepers.contains(&place)).map(|(time, _)| time);
+        let reads_flag = flag.is_some_and(|flag| self.queue.watch(place, flag));
         let Some(waiter) = self.queue.get_mut(place) else { return Answer::Refused((LimitCause::FullQueue, None)) };
         let until = sooner(opening, waiter.gives_up);
         (waiter.waker, waiter.alarm) = (waker.take(), until);
         opening.inspect(|opening| self.pace.wait_until(*opening));
-        Answer::Wait(Wait { now: cx.now, until, is_for_time: opening.is_some() })
+        Answer::Wait(Wait { now: cx.now, until, is_for_time: opening.is_some(), reads_flag })
     }
 
     /// For a waiter that was dropped or shut down. A permit that it was just granted passes on.
     pub(super) fn leave(&mut self, place: Place, cx: &mut Context<'_>) {
-        cx.wakers.to_drop = self.queue.remove(place).and_then(|waiter| waiter.waker);
+        cx.wakers.to_drop = self.queue.remove(place, &mut cx.wakers.to_wake).and_then(|waiter| waiter.waker);
         match self.take_decision(place) {
             Some(Decision::Granted(_, grant)) => self.take_back_unused(place.permit, grant.source, cx),
             _ => self.hand_out(cx),
         }
     }
 
+    /// Under a caller's own timeout, the oldest waiters would each start just before they are dropped.
+    pub(super) fn note_dropped(&mut self, waited: Duration, now: Moment) {
+        self.newest_first_until = self.newest_first_until.max(now.plus(waited));
+    }
+
+    /// Gives the pause that this has begun, which is before the permit passes on, so that no waiter slips through.
     pub(super) fn end(
         &mut self,
         permit: u64,
         started: Started,
-        feedback: Feedback,
+        (feedback, hint): (Feedback, Option<Duration>),
         bounds: &Bounds,
         cx: &mut Context<'_>,
-    ) {
+    ) -> Option<Duration> {
         let took = cx.now.since(started.time);
         match feedback {
-            Feedback::Unused => return self.take_back_unused(permit, started.source, cx),
+            Feedback::Unused => self.pace.refund(permit),
             Feedback::Succeeded => self.latencies.add(bounds, took, cx.now),
             // Without these, a service that has slowed down would never be seen to: all would be admitted too late.
             Feedback::TimedOut | Feedback::CutShort => self.latencies.add(bounds, took * 2, cx.now),
             _ => {}
         }
-        self.adaptive.record(started.stamp, feedback, took, bounds.timeout);
+        self.adaptive.record(started.stamp, feedback, took, bounds.timeout, self.in_flight);
+        let is_news = self.pace.paused_until <= cx.now;
+        let asked = if is_news { self.adaptive.pause_after(feedback, hint, cx.now) } else { hint };
+        let pause = asked.map(|asked| asked.min(bounds.max_hint)).filter(|pause| self.pace.pause(*pause, cx.now));
+        if let Some(asked) = asked.filter(|asked| pause.is_some() && *asked > bounds.max_hint) {
+            self.asked_until = cx.now.plus(asked);
+            self.judge_waiters_anew(cx);
+        }
         self.take_back(permit, started.source, cx);
+        pause
     }
 
     pub(super) fn configure(&mut self, old: &LimiterConfig, cx: &mut Context<'_>) {
         self.adaptive.configure(cx.config.range());
         self.pace.configure(old, cx.config, cx.now);
         if old.queue_timeout != cx.config.queue_timeout {
-            for place in self.queue.places() {
-                let Some(mut waiter) = self.queue.remove(place) else { continue };
-                waiter.gives_up = self.gives_up(&waiter.request, cx);
-                cx.wakers.to_wake.extend(waiter.waker.take());
-                self.queue.insert(waiter);
-            }
+            self.judge_waiters_anew(cx);
         }
         self.hand_out(cx);
+    }
+
+    fn judge_waiters_anew(&mut self, cx: &mut Context<'_>) {
+        for place in self.queue.places() {
+            let Some(mut waiter) = self.queue.remove(place, &mut cx.wakers.to_wake) else { continue };
+            waiter.gives_up = self.gives_up(&waiter.request, cx);
+            cx.wakers.to_wake.extend(waiter.waker.take());
+            self.queue.insert(waiter);
+        }
     }
 
     /// Grants what can start, refuses what cannot in time, and sees to it that someone will ask again.
@@ -211,7 +237,7 @@ impl Gate {
     #[inline(never)]
     fn hand_out_to_waiters(&mut self, cx: &mut Context<'_>) {
         self.pace.spread(self.queue.len(), self.free_permits(), cx.config, cx.now);
-        while let Some(place) = self.next_with_permit().filter(|_| self.pace.opens_at(cx.config) <= cx.now) {
+        while let Some(place) = self.next_with_permit(cx.now).filter(|_| self.pace.opens_at(cx.config) <= cx.now) {
             self.decide(place, cx, |gate, request, cx| match gate.has_time(&request, cx) {
                 true => Decision::Granted(request, gate.grant(&request, cx)),
                 false => Decision::Refused((LimitCause::Deadline, None)),
@@ -235,7 +261,7 @@ impl Gate {
         cx: &mut Context<'_>,
         decide: impl FnOnce(&mut Self, Request, &Context<'_>) -> Decision,
     ) {
-        let Some(Waiter { request, waker, .. }) = self.queue.remove(place) else { return };
+        let Some(Waiter { request, waker, .. }) = self.queue.remove(place, &mut cx.wakers.to_wake) else { return };
         let decision = decide(self, request, cx);
         self.decided.insert(place.permit, decision);
         cx.wakers.to_wake.extend(waker);
@@ -250,13 +276,16 @@ impl Gate {
         Some(decision)
     }
 
-    pub(super) fn next_with_permit(&self) -> Option<Place> {
-        self.queue.next(self.free_permits() > 0)
+    pub(super) fn next_with_permit(&self, now: Moment) -> Option<Place> {
+        match self.free_permits() > 0 {
+            true if now < self.newest_first_until => self.queue.last(),
+            has_free_permit => self.queue.next(has_free_permit),
+        }
     }
 
     /// If only time holds the queue: until when, and who sets a timer for that.
     fn timekeepers(&self, cx: &Context<'_>) -> Option<(Moment, [Place; 2])> {
-        let keepers = [self.next_with_permit()?, self.queue.last()?];
+        let keepers = [self.next_with_permit(self.newest_first_until)?, self.queue.last()?];
         Some((self.pace.opens_at(cx.config), keepers))
     }
 
@@ -270,12 +299,14 @@ impl Gate {
             Some(lender) => self.queue.lend(lender),
             None => self.in_flight += 1,
         }
-        Grant { source, turn: self.pace.charge(request.place.permit, request.cost, cx.config, cx.now) }
+        self.pace.charge(request.place.permit, request.cost, cx.config, cx.now);
+        Grant { source }
     }
 
-    fn start(&mut self, cost: u64, Grant { source, turn }: Grant, cx: &Context<'_>) -> Started {
-        self.pace.start(turn, cost, cx.config, cx.now);
-        Started { time: cx.now, source, stamp: self.adaptive.start(self.in_flight) }
+    fn start(&mut self, request: &Request, Grant { source }: Grant, cx: &Context<'_>) -> Started {
+        self.pace.start(request.cost, cx.config, cx.now);
+        let stamp = self.adaptive.start(self.in_flight, cx.now);
+        Started { time: cx.now, waited: cx.now.since(request.since), source, stamp }
     }
 
     fn take_back_unused(&mut self, permit: u64, source: Option<u64>, cx: &mut Context<'_>) {
@@ -299,7 +330,9 @@ impl Gate {
 
     fn gives_up(&self, request: &Request, cx: &Context<'_>) -> Option<Moment> {
         let by_queue_timeout = cx.config.queue_timeout.map(|longest| request.since.plus(longest));
-        sooner(by_queue_timeout, self.last_start(request, cx))
+        let is_too_long = self.pace.paused_until > cx.now && self.asked_until.since(cx.now) > request.bounds.max_hint;
+        let by_hint = (is_too_long && !request.bounds.clamps_long_hint).then_some(cx.now);
+        sooner(sooner(by_queue_timeout, by_hint), self.last_start(request, cx))
     }
 }
 
@@ -309,8 +342,11 @@ fn is_hopeless(gives_up: Moment, soonest_start: Moment, cx: &Context<'_>) -> boo
 
 fn too_late(request: &Request, soonest_start: Moment, cx: &Context<'_>) -> Refusal {
     let has_run_out = |longest| is_hopeless(request.since.plus(longest), soonest_start, cx);
-    let cause =
-        if cx.config.queue_timeout.is_some_and(has_run_out) { LimitCause::QueueTimeout } else { LimitCause::Deadline };
+    let cause = match request.bounds.deadline {
+        _ if cx.config.queue_timeout.is_some_and(has_run_out) => LimitCause::QueueTimeout,
+        Some(_) => LimitCause::Deadline,
+        None => LimitCause::LongHint,
+    };
     (cause, time_until(soonest_start, cx))
 }
 

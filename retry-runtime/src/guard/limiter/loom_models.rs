@@ -34,7 +34,7 @@ impl Caller {
     }
 
     fn poll(&mut self) {
-        self.permit.poll(&Waker::from(self.woken.clone()), Moment::LONG_AGO).unwrap();
+        self.permit.poll(&Waker::from(self.woken.clone()), None, Moment::LONG_AGO).unwrap();
     }
 
     /// Polls only if it was woken, as an executor does.

@@ -1,5 +1,4 @@
 mod adaptive;
-mod background;
 mod config;
 mod gate;
 mod latency;
@@ -61,12 +60,15 @@ pub(crate) enum Feedback {
     /// It never ran, so it pays no rate.
     Unused,
     Nothing,
+    Dropped,
     /// A deadline left it too little time, which is no sign of overload.
     CutShort,
     Succeeded,
     /// It failed, but not for want of capacity.
     RoomToSpare,
     Overloaded,
+    /// Overload too, of a row or a lock.
+    Contended,
     /// Overload too, by a quota.
     Paced,
     /// Overload too, and the service may still be working on it.
@@ -119,8 +121,8 @@ impl Limiter {
         &self.0.name
     }
 
-    /// Starts no attempt, for any key, until this long from now. It never shortens a pause. A server's hint does the same
-    /// by itself, for one key.
+    /// Starts no attempt, for any key, until this long from now. It never shortens a pause. A service that refuses
+    /// everything with a hint does the same, for one key.
     ///
     /// ```
     /// # use {retry_runtime::Limiter, std::time::Duration};
@@ -210,7 +212,8 @@ impl Limiter {
     /// ```
     #[must_use]
     pub fn waits_for_rate(&self) -> bool {
-        lock(&self.0.state).without_key.next_with_permit().is_some()
+        let state = lock(&self.0.state);
+        state.without_key.next_with_permit(state.now).is_some()
     }
 
     pub(crate) fn stats(&self) -> LimiterStats {

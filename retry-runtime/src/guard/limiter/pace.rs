@@ -9,7 +9,7 @@ use crate::time::clock::Moment;
 
 /// So much of a timer's lateness is made up for, or its tick would cap every rate near 1,000 a second.
 const CATCH_UP: Duration = Duration::from_millis(if cfg!(windows) { 16 } else { 5 });
-/// A start that is later than this has missed its turn.
+/// A timer that is later than this is not caught up with, and late starts may crowd together by this much.
 const LATEST: Duration = Duration::from_millis(20);
 const LONGEST_SPREAD: Duration = Duration::from_secs(1);
 
@@ -18,7 +18,9 @@ pub(super) struct Pace {
     /// The length of a pause whose waiters have not begun to leave.
     pub(super) unspread_pause: Option<Duration>,
     spread: Option<Spread>,
+    /// By the turns that were granted, and by the starts that followed them.
     paid: Paid,
+    started: Paid,
     /// The time in which the whole rates would have paid for all that has started.
     pub(super) used: Duration,
     /// The latest permit that was charged, with the times before it.
@@ -68,6 +70,7 @@ impl Pace {
             unspread_pause: None,
             spread: None,
             paid,
+            started: paid,
             used: Duration::ZERO,
             refund,
             due: None,
@@ -100,7 +103,7 @@ impl Pace {
             self.paid.attempts.max(free).plus(rate.time_for(ahead as f64)).minus(burst)
         });
         let by_cost = config.cost_rate.map(|rate| self.paid.costs.max(free).plus(rate.time_for(their_cost as f64)));
-        by_rate.max(by_cost).map_or(free, |paid| paid.max(free))
+        by_rate.max(by_cost).map_or(free, |paid| paid.max(free).max(self.uncrowded_at(config).minus(LATEST)))
     }
 
     /// Whether forgetting it would let nothing start sooner.
@@ -122,14 +125,13 @@ impl Pace {
         }
     }
 
-    /// Gives the attempt's turn.
-    pub(super) fn charge(&mut self, permit: u64, cost: u64, config: &LimiterConfig, now: Moment) -> Moment {
+    pub(super) fn charge(&mut self, permit: u64, cost: u64, config: &LimiterConfig, now: Moment) {
         if let Some(spread) = &mut self.spread {
             (spread.next, spread.left) = (spread.next.plus(spread.gap), spread.left - 1);
             self.spread.take_if(|spread| spread.left == 0);
         }
         if !config.has_rate() {
-            return now;
+            return;
         }
         let late = self.due.map(|due| now.since(due.max(self.opens_at(config)))).filter(|late| *late <= LATEST);
         let turn = now.minus(late.unwrap_or_default().min(CATCH_UP));
@@ -141,23 +143,30 @@ impl Pace {
         if let Some(rate) = config.cost_rate {
             self.paid.costs = self.paid.costs.max(turn).plus(rate.time_for(cost as f64));
         }
-        turn
     }
 
-    /// Waiters that are polled long after their turns would all start together.
-    pub(super) fn still_allows(&self, turn: Moment, config: &LimiterConfig, now: Moment) -> bool {
-        self.paused_until <= now && (!config.has_rate() || now.since(turn) <= LATEST)
+    /// When the actual starts have been paid for. They crowd together if waiters are polled long after their turns.
+    fn uncrowded_at(&self, config: &LimiterConfig) -> Moment {
+        let burst = config.rate.map_or(Duration::ZERO, |rate| rate.whole().time_for(f64::from(config.burst - 1)));
+        self.started.attempts.minus(burst).max(self.started.costs)
     }
 
-    pub(super) fn start(&mut self, turn: Moment, cost: u64, config: &LimiterConfig, now: Moment) {
+    pub(super) fn still_allows(&self, config: &LimiterConfig, now: Moment) -> bool {
+        self.paused_until <= now && (!config.has_rate() || self.uncrowded_at(config).minus(LATEST) <= now)
+    }
+
+    pub(super) fn start(&mut self, cost: u64, config: &LimiterConfig, now: Moment) {
         if !config.has_rate() {
             return;
         }
         let time_for = |rate: Option<Rate>, units| rate.map(|rate| rate.whole().time_for(units));
         let used = time_for(config.rate, 1.0).max(time_for(config.cost_rate, cost as f64));
         self.used = self.used.saturating_add(used.unwrap_or_default());
-        let late = now.since(turn);
-        if let Some(rate) = config.rate.filter(|rate| now > turn && late > rate.time_for(1.0)) {
+        let late = self.uncrowded_at(config).since(now);
+        let after = |paid: Moment, rate: Option<Rate>, units| rate.map_or(paid, |rate| paid.max(now).plus(rate.time_for(units)));
+        let Paid { attempts, costs } = self.started;
+        self.started = Paid { attempts: after(attempts, config.rate, 1.0), costs: after(costs, config.cost_rate, cost as f64) };
+        if let Some(rate) = config.rate.filter(|rate| late > rate.time_for(1.0)) {
             self.lateness.worst(rate.per, now);
             self.lateness.this_period = self.lateness.this_period.max(late);
         }
@@ -182,8 +191,10 @@ impl Pace {
             }
             None => Moment::LONG_AGO,
         };
-        let attempts = convert(self.paid.attempts, old.rate, new.rate, old.burst);
-        self.paid = Paid { attempts, costs: convert(self.paid.costs, old.cost_rate, new.cost_rate, 1) };
+        for paid in [&mut self.paid, &mut self.started] {
+            paid.attempts = convert(paid.attempts, old.rate, new.rate, old.burst);
+            paid.costs = convert(paid.costs, old.cost_rate, new.cost_rate, 1);
+        }
         (self.refund.0, self.due) = (0, self.due.min(Some(now)));
     }
 }

@@ -31,6 +31,8 @@ pub(crate) struct Bounds {
     pub(crate) deadline: Option<Deadline>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) function: usize,
+    pub(crate) max_hint: Duration,
+    pub(crate) clamps_long_hint: bool,
 }
 
 /// A place in the queue, and then the right to run one attempt. Dropping it gives up either.
@@ -133,13 +135,13 @@ impl Permit<'_> {
     }
 
     /// `Ok(None)` once the attempt may start. `reached` is the end of the last [`Wait`] that was waited out.
-    pub(crate) fn poll(&mut self, waker: &Waker, reached: Moment) -> Result<Option<Wait>, LimitExceeded> {
+    pub(crate) fn poll(&mut self, waker: &Waker, flag: Option<usize>, reached: Moment) -> Result<Option<Wait>, LimitExceeded> {
         let (Stage::Waiting { since }, issuer) = (self.stage, self.issuer) else { return Ok(None) };
         let (place, mut waker) = (issuer.place(self.number), Some(waker.clone()));
         let lender = context::lent(issuer.gate()).map(|held| held.permit);
         let answer = issuer.limiter.update(issuer.is_logged, reached, |state, effects| {
             let answer =
-                state.gate(issuer.key, &mut effects.wakers, |gate, cx| gate.poll(place, lender, &mut waker, cx));
+                state.gate(issuer.key, &mut effects.wakers, |gate, cx| gate.poll(place, (lender, flag), &mut waker, cx));
             match answer {
                 Answer::Start(started) => {
                     let waited = started.time.since(since);
@@ -168,8 +170,7 @@ impl Permit<'_> {
         Lent { gate: self.issuer.gate(), permit: self.number, age: self.issuer.age.load(Relaxed) }
     }
 
-    /// The pause begins before the permit passes on, so that no waiter slips through.
-    pub(crate) fn end(&mut self, feedback: Feedback, pause: Option<Duration>) {
+    pub(crate) fn end(&mut self, feedback: Feedback, hint: Option<Duration>) {
         let (issuer, stage) = (self.issuer, std::mem::replace(&mut self.stage, Stage::Ended));
         if matches!(stage, Stage::Ended) {
             return;
@@ -177,10 +178,16 @@ impl Permit<'_> {
         issuer.limiter.update(issuer.is_logged, Moment::LONG_AGO, |state, effects| {
             state.gate(issuer.key, &mut effects.wakers, |gate, cx| match stage {
                 Stage::Running(started) => {
-                    effects.pause = pause.filter(|pause| gate.pace.pause(*pause, cx.now));
-                    gate.end(self.number, started, feedback, &self.bounds, cx);
+                    if feedback == Feedback::Dropped {
+                        gate.note_dropped(started.waited, cx.now);
+                    }
+                    effects.pause = gate.end(self.number, started, (feedback, hint), &self.bounds, cx);
                 }
-                _ => gate.leave(issuer.place(self.number), cx),
+                Stage::Waiting { since } => {
+                    gate.note_dropped(cx.now.since(since), cx.now);
+                    gate.leave(issuer.place(self.number), cx);
+                }
+                Stage::Ended => {}
             });
         });
     }
@@ -190,7 +197,7 @@ impl Drop for Permit<'_> {
     fn drop(&mut self) {
         if !matches!(self.stage, Stage::Ended) {
             context::tell(|heard| if self.is_waiting() { heard.were_queued = true } else { heard.were_running = true });
-            self.end(Feedback::Nothing, None);
+            self.end(Feedback::Dropped, None);
         }
     }
 }

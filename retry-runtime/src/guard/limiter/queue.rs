@@ -30,6 +30,8 @@ pub(super) struct Waiter {
     pub(super) waker: Option<Waker>,
     /// When its own timer goes off.
     pub(super) alarm: Option<Moment>,
+    /// The address of its shutdown flag, and whether it is reading that.
+    pub(super) flag: Option<(usize, bool)>,
 }
 
 enum Loan {
@@ -42,6 +44,7 @@ enum Loan {
 pub(super) struct Queue {
     waiters: BTreeMap<Place, Waiter>,
     by_patience: BTreeSet<(Moment, Place)>,
+    by_flag: BTreeSet<(usize, Place)>,
     pub(super) cost: u128,
     /// Waiters by their lender, for as long as that runs.
     borrowers: BTreeSet<(u64, Place)>,
@@ -89,8 +92,30 @@ impl Queue {
         lender.map(|lender| self.change_lender(lender, |queue| queue.borrowers.insert((lender, place))));
     }
 
-    pub(super) fn remove(&mut self, place: Place) -> Option<Waiter> {
-        let waiter = self.waiters.remove(&place)?;
+    /// Says whether it is one of the readers.
+    pub(super) fn watch(&mut self, place: Place, flag: usize) -> bool {
+        let Some(_) = self.waiters.get(&place) else { return false };
+        self.by_flag.insert((flag, place));
+        let reads = self.readers(flag).contains(&Some(place));
+        self.waiters.get_mut(&place).map(|waiter| waiter.flag.insert((flag, reads)));
+        reads
+    }
+
+    /// The first and the last of those that share a flag read it for all, since a flag wakes nobody.
+    fn readers(&self, flag: usize) -> [Option<Place>; 2] {
+        let mut sharing = self.by_flag.range((flag, Place::default())..(flag + 1, Place::default()));
+        [sharing.next(), sharing.next_back()].map(|reader| reader.map(|(_, place)| *place))
+    }
+
+    pub(super) fn remove(&mut self, place: Place, to_wake: &mut Vec<Waker>) -> Option<Waiter> {
+        let mut waiter = self.waiters.remove(&place)?;
+        if let Some((flag, _)) = waiter.flag.take() {
+            self.by_flag.remove(&(flag, place));
+            for reader in self.readers(flag).into_iter().flatten() {
+                let asleep = self.waiters.get_mut(&reader).filter(|reader| reader.flag == Some((flag, false)));
+                to_wake.extend(asleep.and_then(|reader| reader.waker.take()));
+            }
+        }
         let Request { cost, lender, .. } = waiter.request;
         waiter.gives_up.map(|time| self.by_patience.remove(&(time, place)));
         self.cost -= u128::from(cost);

@@ -27,6 +27,7 @@ pub(super) struct State {
     pub(super) permits: u64,
     pub(super) without_key: Gate,
     keys: LruCache<Key, Gate>,
+    most_keys: usize,
     /// By [`Limiter::pause`](super::Limiter::pause), which also holds for keys that are yet to come.
     paused_until: Moment,
     /// Whether a key was evicted while it was paused or owed a rate.
@@ -57,6 +58,7 @@ impl State {
             permits: 0,
             without_key: Gate::new(&config),
             keys: LruCache::unbounded(),
+            most_keys: 0,
             paused_until: Moment::LONG_AGO,
             has_overflowed: false,
             totals: Totals::default(),
@@ -78,9 +80,6 @@ impl State {
         wakers: &mut Wakers,
         change: impl FnOnce(&mut Gate, &mut Context<'_>) -> R,
     ) -> R {
-        if key.is_some_and(|key| !self.keys.contains(&key)) {
-            self.make_room();
-        }
         let new_gate = || {
             let mut gate = Gate::new(&self.config);
             gate.pace.pause(self.paused_until.since(self.now), self.now);
@@ -88,7 +87,11 @@ impl State {
         };
         let gate = key.map_or(&mut self.without_key, |key| self.keys.get_or_insert_mut(key, new_gate));
         let config = if key.is_some() { &self.config } else { &self.shared_config };
-        self.totals.follow(gate, |gate| change(gate, &mut Context { config, now: self.now, wakers }))
+        let result = self.totals.follow(gate, |gate| change(gate, &mut Context { config, now: self.now, wakers }));
+        if let Some(key) = key.filter(|_| self.keys.len() > self.config.max_keys) {
+            self.make_room(key);
+        }
+        result
     }
 
     fn each_gate(&mut self, wakers: &mut Wakers, mut change: impl FnMut(&mut Gate, &mut Context<'_>, bool)) {
@@ -102,7 +105,8 @@ impl State {
         let old = [self.shared_config, self.config];
         (self.config, self.shared_config) = (config, config.with_share(self.share));
         self.each_gate(wakers, |gate, cx, has_key| gate.configure(&old[usize::from(has_key)], cx));
-        while self.keys.len() > config.max_keys && self.evict() {}
+        let keys = Vec::from_iter(self.keys.iter().rev().map(|(key, _)| *key));
+        keys.into_iter().for_each(|key| self.make_room(key));
     }
 
     pub(super) fn set_share(&mut self, millionths: u32, wakers: &mut Wakers) {
@@ -122,29 +126,25 @@ impl State {
         is_news
     }
 
-    /// Two may go for one that comes, so that the table shrinks again after a time when all were in use.
-    fn make_room(&mut self) {
-        for _ in 0..2 {
-            if self.keys.len() >= self.config.max_keys {
-                self.evict();
-            }
+    /// Forgets a long unused key that owes nothing, or else `latest`. Always taking the longest unused would let none keep
+    /// its rate when too many take turns.
+    fn make_room(&mut self, latest: Key) {
+        if self.keys.len() <= self.config.max_keys {
+            return;
         }
-    }
-
-    fn evict(&mut self) -> bool {
-        let mut next_best = None;
-        for _ in 0..CANDIDATES.min(self.keys.len()) {
-            let Some((&key, gate)) = self.keys.peek_lru() else { break };
-            if !gate.is_in_use() {
-                if gate.pace.is_at_rest(self.now, self.paused_until) {
-                    return self.keys.pop(&key).is_some();
-                }
-                next_best = next_best.or(Some(key));
-            }
-            self.keys.promote(&key);
+        self.most_keys = self.most_keys.max(self.keys.len());
+        let is_at_rest = |gate: &Gate| gate.pace.is_at_rest(self.now, self.paused_until);
+        let mut oldest = self.keys.iter().rev().take(CANDIDATES);
+        let restful = oldest.find(|(_, gate)| !gate.is_in_use() && is_at_rest(gate)).map(|(key, _)| *key);
+        let idle = self.keys.peek(&latest).filter(|gate| !gate.is_in_use() && restful.is_none());
+        self.has_overflowed |= idle.is_some_and(|gate| !is_at_rest(gate));
+        restful.or(idle.map(|_| latest)).and_then(|key| self.keys.pop(&key));
+        // The table keeps the size that a burst gave it.
+        if self.keys.len() < self.most_keys / 4 {
+            let mut old = std::mem::replace(&mut self.keys, LruCache::unbounded());
+            std::iter::from_fn(|| old.pop_lru()).for_each(|(key, gate)| drop(self.keys.put(key, gate)));
+            self.most_keys = 0;
         }
-        self.has_overflowed |= next_best.is_some();
-        next_best.and_then(|key| self.keys.pop(&key)).is_some()
     }
 
     /// `None` if only a rate is set.
