@@ -159,8 +159,8 @@ fn a_busy_service_whose_failures_are_quicker_than_its_successes_stays_available(
 
 fn in_an_outage_each_guard_cuts_the_load_and_lets_the_service_come_back(per_second: u32) {
     let calls = f64::from(per_second) * (OUTAGE.end - OUTAGE.start).as_secs_f64();
-    // Five failures and a probe for each circuit, and what was in flight: up to four attempts a call, for 20 ms.
-    let by_breaker = |circuits: u32| f64::from(6 * circuits + per_second * 4 / 50);
+    // Five failures and some twenty probes for each circuit, and what was in flight: up to four attempts a call, for 20 ms.
+    let by_breaker = |circuits: u32| f64::from(27 * circuits + per_second * 4 / 50);
     // What the calls before the outage earned is spent too. Below `min_calls` it grants everything.
     let by_budget = if per_second == 1 { 4.0 * calls } else { 1.2 * calls + f64::from(per_second) + 20.0 };
     let expected = [

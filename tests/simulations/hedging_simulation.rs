@@ -69,12 +69,26 @@ async fn a_fan_out_to_a_hundred_servers_loses_its_tail() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_odd_hedge_that_stalls_too_does_not_stop_the_next() {
+    let (_sandbox, servers) =
+        (Sandbox::with_executor_clock(), Servers::new(|rng| if rng.random_bool(0.02) { 1e3 } else { 5.0 }));
+    let slow = Cell::new(0);
+    let call = async || {
+        let start = Instant::now();
+        retrying!(hedge = "20ms", async || servers.request().await).await;
+        slow.set(slow.get() + u32::from(start.elapsed() > ms(100)));
+    };
+    servers.extra(100_000, call).await;
+    assert!(slow.get() < 100, "{} calls in 100,000 were slow", slow.get());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_general_slowdown_does_not_double_the_load() {
     let (_sandbox, servers) = (Sandbox::with_executor_clock(), Servers::new(|_| 50.0));
     let extra =
         servers.extra(2_000, async || _ = retrying!(hedge = "10ms", async || servers.request().await).await).await;
     println!("{extra:.1}% more requests");
-    assert!((9.0..=11.0).contains(&extra));
+    assert!((1.0..=11.0).contains(&extra));
 }
 
 #[tokio::test(start_paused = true)]

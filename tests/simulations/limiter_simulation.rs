@@ -214,7 +214,7 @@ impl Quota {
 fn every_page_comes_from_a_host_with_a_quota() {
     for seed in 0..20 {
         let world = QUOTA.fetch_all(LimiterConfig::new(), Some(secs(10)), seed);
-        assert!(world.share() == 1.0 && world.end() <= secs(6) && world.requests.get() <= 280);
+        assert!(world.share() == 1.0 && world.end() <= secs(6) && world.requests.get() <= 2 * QUOTA.pages);
     }
 }
 

@@ -135,13 +135,15 @@ impl Service {
     fn take(&self) -> Result<Duration, Fault> {
         let (draw, now, rng, mut free_at) =
             (&self.draw, self.start.elapsed(), &mut *self.rng.borrow_mut(), self.free_at.borrow_mut());
-        let normal = (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt() * rng.random_range(0.0..std::f64::consts::TAU).cos();
+        let normal =
+            (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt() * rng.random_range(0.0..std::f64::consts::TAU).cos();
         let (work, Reverse(free)) = (draw.median.mul_f64((draw.spread * normal).exp()), *free_at.peek().unwrap());
         match draw.excess {
             _ if draw.outage.0.contains(&now) => Err(draw.outage.1),
             _ if rng.random_bool(draw.partial.0) => Err(draw.partial.1),
             Excess::Meters(fault) => {
-                let (second, used) = Some(self.meter.get()).filter(|it| it.0 == now.as_secs()).unwrap_or((now.as_secs(), 0.0));
+                let (second, used) =
+                    Some(self.meter.get()).filter(|it| it.0 == now.as_secs()).unwrap_or((now.as_secs(), 0.0));
                 self.meter.set((second, used + 1.0));
                 if used < draw.capacity() { Ok(now + work) } else { Err(fault) }
             }
@@ -202,7 +204,14 @@ impl Client {
     }
 
     #[retry(on = Transient, timeout = each, deadline = all, seed = seed, name = name, hedge = "p95")]
-    async fn hedged(&self, service: &Service, name: &'static str, each: Duration, all: Option<Duration>, seed: u64) -> io::Result<()> {
+    async fn hedged(
+        &self,
+        service: &Service,
+        name: &'static str,
+        each: Duration,
+        all: Option<Duration>,
+        seed: u64,
+    ) -> io::Result<()> {
         service.request().await
     }
 }
@@ -219,7 +228,10 @@ fn compare(seeds: Range<u64>) -> [(Guard, Vec<(f64, u64)>); 4] {
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         let count = |range: Range<f64>| points.iter().filter(|(points, _)| range.contains(points)).count();
         println!("{guard:?}: {} draws lose over 5 points, and {} gain as much", count(-100.0..-5.0), count(5.0..101.0));
-        points.iter().take(5).for_each(|&(points, seed)| println!("  {points:.1} in {seed}: {:.3?}", Draw::new(&mut rng(seed))));
+        points
+            .iter()
+            .take(5)
+            .for_each(|&(points, seed)| println!("  {points:.1} in {seed}: {:.3?}", Draw::new(&mut rng(seed))));
     }
     all
 }

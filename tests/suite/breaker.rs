@@ -27,6 +27,7 @@ impl From<CircuitOpen> for Fault {
 }
 
 type Answer = Result<(), Fault>;
+const SLOW: BreakerConfig = BreakerConfig::new().cooldown(secs(30));
 const DOWN: Answer = Err(Fault::Down);
 
 fn refused(seconds: u64) -> Answer {
@@ -88,7 +89,7 @@ fn transitions(sandbox: &Sandbox) -> Vec<BreakerState> {
 
 #[test]
 fn by_default_it_opens_after_five_failures_in_a_row_and_closes_on_one_probe() {
-    let (sandbox, breaker) = setup(BreakerConfig::new());
+    let (sandbox, breaker) = setup(SLOW);
     repeat(4, DOWN);
     repeat(1, Ok(()));
     repeat(5, DOWN);
@@ -103,7 +104,7 @@ fn by_default_it_opens_after_five_failures_in_a_row_and_closes_on_one_probe() {
 
 #[test]
 fn of_64_callers_after_the_cooldown_one_runs() {
-    let (sandbox, _) = half_open(BreakerConfig::new());
+    let (sandbox, _) = half_open(SLOW);
     let (start, handle) = (Barrier::new(64), sandbox.handle());
     let results: Vec<_> = std::thread::scope(|threads| {
         let call = || {
@@ -120,7 +121,7 @@ fn of_64_callers_after_the_cooldown_one_runs() {
 
 #[test]
 fn a_probe_that_is_dropped_panics_hangs_or_meets_a_mistake_does_not_leave_it_stuck() {
-    let (sandbox, breaker) = half_open(BreakerConfig::new());
+    let (sandbox, breaker) = half_open(SLOW);
     drop(InFlight::start().unwrap());
 
     let InFlight(mut panicking, sender) = InFlight::start().unwrap();
@@ -137,7 +138,7 @@ fn a_probe_that_is_dropped_panics_hangs_or_meets_a_mistake_does_not_leave_it_stu
 
 #[test]
 fn stale_results_change_nothing() {
-    let (sandbox, breaker) = setup(BreakerConfig::new().failures(2));
+    let (sandbox, breaker) = setup(SLOW.failures(2));
     let [early_success, late_success, late_failure] = [(); 3].map(|()| InFlight::start().unwrap());
     for attempt in [(); 5].map(|()| InFlight::start().unwrap()) {
         sandbox.advance(secs(1));
@@ -162,7 +163,7 @@ fn permanent_errors_and_rejected_values_count_as_successes() {
     fn never_satisfied() -> Option<()> {
         Some(())
     }
-    let (_sandbox, breaker) = setup(BreakerConfig::new().failures(5).failure_rate(0.5));
+    let (_sandbox, breaker) = setup(SLOW.failures(5).failure_rate(0.5));
     repeat(100, Err(Fault::Mistake));
     repeat(4, DOWN);
     never_satisfied();
@@ -172,7 +173,7 @@ fn permanent_errors_and_rejected_values_count_as_successes() {
 
 #[test]
 fn the_window_slides() {
-    let (sandbox, breaker) = setup(BreakerConfig::new().failure_rate(0.5));
+    let (sandbox, breaker) = setup(SLOW.failure_rate(0.5));
     repeat(100_000, Ok(()));
     sandbox.advance(secs(30));
     // With only a rate set, failures in a row do not count.
@@ -190,14 +191,14 @@ async fn a_slow_attempt_counts_as_a_failure_and_still_returns() {
         sandbox.advance(time);
         Ok(())
     }
-    let (sandbox, breaker) = setup(BreakerConfig::new().failures(1).slow_call(secs(2)));
+    let (sandbox, breaker) = setup(SLOW.failures(1).slow_call(secs(2)));
     assert_eq!((take(&sandbox, secs(2)).await, breaker.state()), (Ok(()), Closed));
     assert_eq!((take(&sandbox, ms(2001)).await, breaker.state()), (Ok(()), Open));
 }
 
 #[test]
 fn the_cooldown_doubles_up_to_its_maximum_and_starts_over_on_closing() {
-    let (sandbox, _) = half_open(BreakerConfig::new().max_cooldown(secs(200)));
+    let (sandbox, _) = half_open(SLOW.max_cooldown(secs(200)));
     for cooldown in [60, 120, 200, 200] {
         assert_eq!((once(DOWN), once(DOWN)), (DOWN, refused(cooldown)));
         sandbox.advance(secs(cooldown));
@@ -207,7 +208,7 @@ fn the_cooldown_doubles_up_to_its_maximum_and_starts_over_on_closing() {
 
 #[test]
 fn probes_bound_what_is_in_flight_and_successes_close_it() {
-    let (_sandbox, breaker) = half_open(BreakerConfig::new().probes(2).successes(3));
+    let (_sandbox, breaker) = half_open(SLOW.probes(2).successes(3));
     let probes = [(); 2].map(|()| InFlight::start().unwrap());
     assert!(InFlight::start().is_err());
     probes.into_iter().for_each(|probe| probe.end(Ok(())));
@@ -221,7 +222,7 @@ async fn the_layers_do_not_fight() {
     async fn call(flaky: &Flaky) -> std::io::Result<u32> {
         flaky.call()
     }
-    let ((sandbox, _), flaky) = (setup(BreakerConfig::new().failures(2)), Flaky::dead());
+    let ((sandbox, _), flaky) = (setup(SLOW.failures(2)), Flaky::dead());
     assert_eq!(call(&flaky).await.unwrap_err().to_string(), "2");
     let refusal = call(&flaky).await.unwrap_err();
     assert_eq!(refusal.get_ref().unwrap().downcast_ref::<CircuitOpen>().unwrap().name(), "db");
@@ -243,7 +244,7 @@ async fn opening_during_a_wait_refuses_the_next_attempt() {
 
 #[test]
 fn force_open_holds_for_every_key_until_reset() {
-    let (sandbox, breaker) = setup(BreakerConfig::new());
+    let (sandbox, breaker) = setup(SLOW);
     breaker.force_open();
     sandbox.advance(secs(86_400));
     assert_eq!((breaker.state(), once(Ok(())), keyed("a", Ok(()))), (Open, refused(30), refused(30)));
@@ -253,7 +254,7 @@ fn force_open_holds_for_every_key_until_reset() {
 
 #[test]
 fn force_closed_admits_everything_for_every_key_until_reset() {
-    let (sandbox, breaker) = setup(BreakerConfig::new().failures(1).slow_call(ms(1)));
+    let (sandbox, breaker) = setup(SLOW.failures(1).slow_call(ms(1)));
     let from_before = InFlight::start().unwrap();
     assert_eq!((once(DOWN), keyed("a", DOWN)), (DOWN, DOWN));
     breaker.force_closed();
@@ -270,7 +271,7 @@ fn force_closed_admits_everything_for_every_key_until_reset() {
 
 #[test]
 fn sequence_puts_the_changes_of_racing_threads_in_order() {
-    let (sandbox, breaker) = setup(BreakerConfig::new());
+    let (sandbox, breaker) = setup(SLOW);
     let handle = sandbox.handle();
     std::thread::scope(|threads| {
         for force in [Breaker::force_open, Breaker::force_closed, Breaker::force_open, Breaker::reset] {
@@ -318,7 +319,7 @@ fn a_stale_result_changes_nothing_for_a_key_either() {
         meanwhile();
         DOWN
     }
-    let (sandbox, breaker) = setup(BreakerConfig::new().failures(1));
+    let (sandbox, breaker) = setup(SLOW.failures(1));
     assert_eq!((slow_failure(|| breaker.reset()), breaker.state_of("a")), (DOWN, Closed));
     let opens_and_closes =
         || assert_eq!((keyed("a", DOWN), sandbox.advance(secs(30)), keyed("a", Ok(()))), (DOWN, (), Ok(())));
@@ -327,7 +328,7 @@ fn a_stale_result_changes_nothing_for_a_key_either() {
 
 #[test]
 fn configure_takes_effect_at_once_and_keeps_the_state() {
-    let (_sandbox, breaker) = setup(BreakerConfig::new());
+    let (_sandbox, breaker) = setup(SLOW);
     repeat(2, DOWN);
     breaker.configure(BreakerConfig::new().failures(3));
     repeat(1, DOWN);
@@ -337,7 +338,7 @@ fn configure_takes_effect_at_once_and_keeps_the_state() {
 
 #[test]
 fn each_key_has_its_own_state_and_the_longest_unused_go_first_closed_before_open() {
-    let (_sandbox, breaker) = setup(BreakerConfig::new().failures(2).max_keys(3));
+    let (_sandbox, breaker) = setup(SLOW.failures(2).max_keys(3));
     for key in ["open", "open", "evicted", "kept", "new"] {
         assert_eq!(keyed(key, DOWN), DOWN);
     }

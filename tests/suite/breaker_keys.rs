@@ -10,7 +10,10 @@ fn poll(host: u32, max: u32, service: &Flaky) -> Option<u32> {
 }
 
 fn with_room_for(max_keys: usize) -> (Sandbox, Breaker) {
-    (Sandbox::enter(), Breaker::named("hosts").configure(BreakerConfig::new().max_keys(max_keys)).clone())
+    (
+        Sandbox::enter(),
+        Breaker::named("hosts").configure(BreakerConfig::new().cooldown(secs(30)).max_keys(max_keys)).clone(),
+    )
 }
 
 fn open_keys() -> u64 {

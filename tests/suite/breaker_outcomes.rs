@@ -42,7 +42,7 @@ fn counted() -> Counted {
 
 #[also_as_block]
 #[both]
-async fn a_refusal_for_rate_with_a_hint_only_counts_where_a_rule_is_set() {
+async fn a_refusal_for_rate_only_counts_where_a_rule_is_set() {
     #[retry(max = 0, breaker = "api", when = |_| retried)]
     async fn get(status: u16, hint: &str, retried: bool) -> anyhow::Result<()> {
         Err(HttpError::new(status).retry_after(hint).into())
@@ -55,7 +55,7 @@ async fn a_refusal_for_rate_with_a_hint_only_counts_where_a_rule_is_set() {
         (new, 403, "1", true, Counted::Nothing),
         (new, 413, "1", true, Counted::Nothing),
         (new.cooldown(secs(1)).slow_call(secs(1)), 429, "1", true, Counted::Nothing),
-        (new, 429, "", true, Counted::Failure),
+        (new, 429, "", true, Counted::Nothing),
         (new, 503, "1", true, Counted::Failure),
         (new, 429, "1", false, Counted::Success),
         (new.failures(5), 429, "1", true, Counted::Failure),

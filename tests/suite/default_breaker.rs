@@ -132,7 +132,7 @@ fn it_agrees_with_a_plain_model_through_spells_of_health_flakiness_and_outage() 
 }
 
 #[test]
-fn five_successes_that_began_during_the_run_make_an_opening_a_false_alarm() {
+fn a_success_that_began_during_the_run_makes_an_opening_a_false_alarm() {
     #[retry(max = 0, breaker = "db")]
     async fn slow_success() -> Option<()> {
         tokio::task::yield_now().await;
@@ -143,8 +143,8 @@ fn five_successes_that_began_during_the_run_make_an_opening_a_false_alarm() {
         assert!(calls.iter_mut().all(|call| poll_once(call.as_mut()).is_pending()));
         calls
     };
-    let new = BreakerConfig::new();
-    for (config, during, state) in [(new, 4, Open), (new.failures(5), 5, Open), (new, 5, Closed)] {
+    let new = BreakerConfig::new().cooldown(secs(30));
+    for (config, during, state) in [(new, 0, Open), (new.failures(5), 5, Open), (new, 1, Closed)] {
         let (sandbox, breaker) = (Sandbox::enter(), Breaker::named("db"));
         breaker.configure(config);
         let (before, _, during) = (start(9), attempt(None, false), start(during));

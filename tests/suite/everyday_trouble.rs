@@ -145,7 +145,8 @@ async fn with_more_keys_than_fit_about_that_many_keep_their_rate() {
 fn the_keys_of_a_burst_are_freed() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let call = |key: u32| retrying!(limiter = "api", limiter_key = key, async move || Some(sleep(ms(10)).await));
-    let memory = allocation_counter::measure(|| drop(runtime.block_on(async { join_all((0..20_000).map(call)).await })));
+    let memory =
+        allocation_counter::measure(|| drop(runtime.block_on(async { join_all((0..20_000).map(call)).await })));
     assert!(memory.bytes_max > 10_000_000 && memory.bytes_current < 2_000_000, "{memory:?}");
 }
 

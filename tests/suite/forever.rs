@@ -70,7 +70,7 @@ async fn it_waits_for_an_open_breaker_and_uses_no_attempt_for_that() {
         flaky.call().map(|_| attempt.number())
     }
     let sandbox = Sandbox::enter();
-    Breaker::named("db").configure(BreakerConfig::new().failures(2));
+    Breaker::named("db").configure(BreakerConfig::new().failures(2).cooldown(secs(30)));
     assert_eq!(connect(&Flaky::failing(3)).await.unwrap(), 4);
     assert_eq!((seconds(&sandbox), sandbox.elapsed()), (vec![1; 3], secs(61)));
     assert!(matches!(sandbox.events().pop(), Some(Event::End { attempts: 4, waited, .. }) if waited == secs(3)));
@@ -84,6 +84,7 @@ async fn a_crowd_resumes_soon_after_one_probe_or_a_reset() {
         service.call()
     }
     let (sandbox, service) = (Sandbox::with_executor_clock(), Flaky::failing(100));
+    Breaker::named("db").configure(BreakerConfig::new().cooldown(secs(30)));
     futures::future::join_all((0..100).map(|_| connect(&service))).await;
     assert!(service.runs() == 200 && (secs(30)..secs(33)).contains(&sandbox.elapsed()));
 

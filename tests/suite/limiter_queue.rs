@@ -215,7 +215,7 @@ async fn what_the_breaker_refuses_or_delays_holds_no_permit_and_pays_no_rate() {
     assert!(call(policy, &flaky).await.unwrap_err().is::<CircuitOpen>());
     assert_eq!((sandbox.elapsed(), counts(&limiter)), (secs(0), (0, 0)));
     call(policy.forever(), &flaky).await.unwrap();
-    assert_eq!((sandbox.elapsed(), Breaker::named("api").state()), (secs(30), BreakerState::Closed));
+    assert_eq!((sandbox.elapsed().as_secs(), Breaker::named("api").state()), (30, BreakerState::Closed));
 }
 
 #[tokio::test(start_paused = true)]

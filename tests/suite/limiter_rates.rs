@@ -140,12 +140,14 @@ async fn a_wait_that_is_known_to_be_too_long_is_refused_at_once() {
 
 #[both]
 async fn a_hint_pauses_its_key_for_max_hint_at_most_and_pause_holds_for_all() {
-    #[retry(max = 0, max_hint = "1m", limiter = "api", limiter_key = key, when = |hint| Verdict::RetryAfter(*hint), limiter_error = |_| secs(0))]
+    #[retry(max = 0, max_hint = "1m", long_hint = "clamp", limiter = "api", limiter_key = key, when = |hint| Verdict::RetryAfter(*hint), limiter_error = |_| secs(0))]
     async fn call(key: &str, hint: Option<Duration>) -> Result<(), Duration> {
         hint.map_or(Ok(()), Err)
     }
     let sandbox = Sandbox::enter();
-    call("a", Some(secs(3_600))).await.unwrap_err();
+    while sandbox.events().iter().all(|event| !matches!(event, Event::Limiter { .. })) {
+        call("a", Some(secs(3_600))).await.unwrap_err();
+    }
     call("b", None).await.unwrap();
     assert_eq!((sandbox.elapsed(), Limiter::named("api").paused_for()), (secs(0), secs(0)));
     call("a", None).await.unwrap();

@@ -1,6 +1,5 @@
 //! The public API, a file for each topic.
 
-mod everyday_trouble;
 mod api_headers;
 mod arguments;
 mod beside_other_attributes;
@@ -20,6 +19,7 @@ mod driven_by_hand;
 mod effects_in_layers;
 mod error_class;
 mod events;
+mod everyday_trouble;
 mod fallback;
 mod files;
 mod filters;

@@ -188,7 +188,7 @@ fn a_file_with_one_mistake_is_refused_whole_and_says_where() {
         ("[breakers.db]\nforce = true", r#"write one of "open", "closed", or leave `force` out"#),
         ("[breakers.db]\nprobes = 0", "`probes = 0`: write a whole number from 1 to 1024"),
         ("[breakers.db]\nwindow = '0s'", "`window = 0s`: write a duration of 1ms or more"),
-        ("[breakers.db]\nmax_cooldown = '5s'", "`max_cooldown = 5s`: it is below `cooldown` (30s)"),
+        ("[breakers.db]\ncooldown = '30s'\nmax_cooldown = '5s'", "`max_cooldown = 5s`: it is below `cooldown` (30s)"),
         ("[breakers.db]\nthreshold = 3", "`threshold = 3`: here it is called `failures`"),
         ("[breakers.db.primary]\nfailures = 3", "`primary`: write a number or a string here"),
         ("[breakers]\nfailures = 3", r#"in breakers."failures", `3`: write `key = value`"#),

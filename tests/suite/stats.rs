@@ -16,7 +16,7 @@ fn a_snapshot_has_every_figure_as_fields_as_a_table_and_through_serde() {
     }
     stats::enable();
     let sandbox = Sandbox::enter();
-    Breaker::named("api").configure(BreakerConfig::new().failures(5));
+    Breaker::named("api").configure(BreakerConfig::new().failures(5).cooldown(secs(30)));
     Budget::named("api").configure(BudgetConfig::new().ratio(0.0).min_calls(6));
     let calls: [&[u16]; 8] = [&[], &[], &[503], &[404], &[502, 502, 502], &[500], &[504], &[]];
     let _ = calls.map(|statuses| get(&sandbox, &mut statuses.to_vec()));

@@ -104,7 +104,8 @@ impl<'options> Guarded<'options> {
     ) -> Result<(), Obstacle> {
         let function = std::ptr::from_ref(site).addr();
         let policy = self.options.policy.as_ref().unwrap_or_else(|| site.policy());
-        let (max_hint, clamps_long_hint) = (policy.longest_hint(), site.clamps_long_hint.unwrap_or(policy.is_forever()));
+        let (max_hint, clamps_long_hint) =
+            (policy.longest_hint(), site.clamps_long_hint.unwrap_or(policy.is_forever()));
         let bounds = Bounds { deadline: self.deadline(), timeout: self.timeout, function, max_hint, clamps_long_hint };
         let permit = self.limiter_permit.insert(limiter.permit(bounds));
         let is_free =

@@ -86,9 +86,9 @@ impl State {
         let pay = |wait: Duration| match is_free || running.guarded.iter().all(|guarded| guarded.pay_for_retry()) {
             true => Ok(wait),
             false if !policy.is_forever() => Err(Reason::Budget),
-            false => {
-                Some(wait.max(jittered(policy.longest_wait(), &policy))).filter(|wait| *wait <= limits.time_left).ok_or(Reason::Deadline)
-            }
+            false => Some(wait.max(jittered(policy.longest_wait(), &policy)))
+                .filter(|wait| *wait <= limits.time_left)
+                .ok_or(Reason::Deadline),
         };
         let mut schedule = self.past().and_then(|history| history.schedule.clone());
         let seed = || options.and_then(|options| options.seed).unwrap_or_else(entropy::seed);

@@ -108,7 +108,12 @@ impl State {
     }
 
     /// `None` once the wait is over.
-    fn rest_of_wait(&mut self, running: &mut AnyRunning<'_>, (is_shut_down, flag): Sign, waker: &Waker) -> Option<Until> {
+    fn rest_of_wait(
+        &mut self,
+        running: &mut AnyRunning<'_>,
+        (is_shut_down, flag): Sign,
+        waker: &Waker,
+    ) -> Option<Until> {
         let history = self.history(0);
         history.is_shut_down |= is_shut_down;
         let pause = history.pause.as_mut()?;
@@ -245,7 +250,9 @@ impl<S: Signal, F: Future> Future for Wait<'_, '_, S, F> {
         this.state.is_suspended = false;
         let polled = match this.own_sleep.as_pin_mut() {
             None => this.state.poll_wait(this.running, S::INTERVAL, &mut |cx| sign(this.signal.as_mut(), cx), cx),
-            Some(_) if this.signal.is_set(cx) => this.state.poll_wait(this.running, S::INTERVAL, &mut |_| (true, None), cx),
+            Some(_) if this.signal.is_set(cx) => {
+                this.state.poll_wait(this.running, S::INTERVAL, &mut |_| (true, None), cx)
+            }
             Some(sleep) => sleep.poll(cx).map(|_| {
                 if let Some(leg) = this.state.pause().and_then(|pause| pause.own_leg.take()) {
                     this.state.end_leg(leg);

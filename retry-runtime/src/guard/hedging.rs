@@ -51,7 +51,8 @@ impl Hedging {
     }
 
     pub(crate) fn spend(&self) -> bool {
-        lock(&self.samples).debt < MOST_WORK && self.bucket.fetch_update(Relaxed, Relaxed, |held| held.checked_sub(ONE_HEDGE)).is_ok()
+        lock(&self.samples).debt < MOST_WORK
+            && self.bucket.fetch_update(Relaxed, Relaxed, |held| held.checked_sub(ONE_HEDGE)).is_ok()
     }
 
     /// Where hedges seldom win, the service is queueing them, and works on for longer than they were seen to run.

@@ -56,7 +56,8 @@ pub(super) fn breaker_entry(pairs: &[Pair]) -> Result<BreakerEntry, SettingsErro
         };
         Ok(())
     })?;
-    if let Some(cooldown) = config.cooldown.filter(|first| config.max_cooldown.is_some_and(|longest| longest < *first)) {
+    if let Some(cooldown) = config.cooldown.filter(|first| config.max_cooldown.is_some_and(|longest| longest < *first))
+    {
         let cooldown = humantime::format_duration(cooldown);
         let fix = format!("it is below `cooldown` ({cooldown}); raise `max_cooldown` or lower `cooldown`");
         return Err(refuse_key(pairs, "max_cooldown", &fix));

@@ -135,7 +135,8 @@ impl Adaptive {
 
     pub(super) fn start(&mut self, in_flight: usize, now: Moment) -> Stamp {
         if in_flight == 1 && now.since(self.last_use) > FORGET_AFTER {
-            *self = Self { healthy: self.healthy, started: self.started, ..Self::new(self.range) }.with_at_least(self.estimate);
+            *self = Self { healthy: self.healthy, started: self.started, ..Self::new(self.range) }
+                .with_at_least(self.estimate);
         }
         (self.started, self.last_use) = (self.started + 1, now);
         let load = u32::try_from(in_flight).unwrap_or(u32::MAX);
@@ -147,7 +148,14 @@ impl Adaptive {
         self
     }
 
-    pub(super) fn record(&mut self, stamp: Stamp, feedback: Feedback, took: Duration, timeout: Option<Duration>, in_flight: usize) {
+    pub(super) fn record(
+        &mut self,
+        stamp: Stamp,
+        feedback: Feedback,
+        took: Duration,
+        timeout: Option<Duration>,
+        in_flight: usize,
+    ) {
         self.accepted += f64::from(feedback == Feedback::Succeeded);
         let is_from_before = self.down_since.is_some_and(|since| stamp.number <= since);
         let is_overload = match feedback {
@@ -224,7 +232,7 @@ impl Adaptive {
         // A little less than it took last time, and then in steps that double.
         let guess = match self.pause {
             None => self.paused_for.min(FORGET_AFTER).mul_f64(0.8),
-            Some((first, _)) => self.paused_for.saturating_sub(first).saturating_add(PAUSES.0),
+            Some((first, _)) => self.paused_for.saturating_sub(first).saturating_add(PAUSES.0.max(first / 2)),
         };
         let asked = hint.or((feedback == Feedback::Paced).then_some(guess.clamp(PAUSES.0, PAUSES.1)))?;
         // Hints are rounded up, and it has taken a while to see that all are refused.

@@ -131,7 +131,13 @@ impl Gate {
     }
 
     fn enqueue(&mut self, request: Request, cx: &Context<'_>) {
-        self.queue.insert(Waiter { request, gives_up: self.gives_up(&request, cx), waker: None, alarm: None, flag: None });
+        self.queue.insert(Waiter {
+            request,
+            gives_up: self.gives_up(&request, cx),
+            waker: None,
+            alarm: None,
+            flag: None,
+        });
     }
 
     /// Takes `waker` if the answer is to wait. `lender` is the permit around the waiter now.

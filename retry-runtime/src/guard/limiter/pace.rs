@@ -24,7 +24,7 @@ pub(super) struct Pace {
     /// The time in which the whole rates would have paid for all that has started.
     pub(super) used: Duration,
     /// The latest permit that was charged, with the times before it.
-    refund: (u64, Paid),
+    refund: (u64, Paid, Paid),
     /// The end of the latest wait for a time.
     due: Option<Moment>,
     lateness: Lateness,
@@ -64,7 +64,7 @@ struct Spread {
 impl Pace {
     pub(super) fn new() -> Self {
         let (paid, never) = (Paid { attempts: Moment::LONG_AGO, costs: Moment::LONG_AGO }, Moment::LONG_AGO);
-        let refund = (0, paid);
+        let refund = (0, paid, paid);
         Self {
             paused_until: never,
             unspread_pause: None,
@@ -135,7 +135,7 @@ impl Pace {
         }
         let late = self.due.map(|due| now.since(due.max(self.opens_at(config)))).filter(|late| *late <= LATEST);
         let turn = now.minus(late.unwrap_or_default().min(CATCH_UP));
-        (self.due, self.refund) = (late.and(self.due), (permit, self.paid));
+        (self.due, self.refund) = (late.and(self.due), (permit, self.paid, self.started));
         if let Some(rate) = config.rate {
             let stretch = (1.1 * self.lateness.worst(rate.per, now).div_duration_f64(rate.per)).min(0.1);
             self.paid.attempts = self.paid.attempts.max(turn).plus(rate.time_for(1.0 + stretch));
@@ -163,9 +163,12 @@ impl Pace {
         let used = time_for(config.rate, 1.0).max(time_for(config.cost_rate, cost as f64));
         self.used = self.used.saturating_add(used.unwrap_or_default());
         let late = self.uncrowded_at(config).since(now);
-        let after = |paid: Moment, rate: Option<Rate>, units| rate.map_or(paid, |rate| paid.max(now).plus(rate.time_for(units)));
+        let after = |paid: Moment, rate: Option<Rate>, units| {
+            rate.map_or(paid, |rate| paid.max(now).plus(rate.time_for(units)))
+        };
         let Paid { attempts, costs } = self.started;
-        self.started = Paid { attempts: after(attempts, config.rate, 1.0), costs: after(costs, config.cost_rate, cost as f64) };
+        self.started =
+            Paid { attempts: after(attempts, config.rate, 1.0), costs: after(costs, config.cost_rate, cost as f64) };
         if let Some(rate) = config.rate.filter(|rate| late > rate.time_for(1.0)) {
             self.lateness.worst(rate.per, now);
             self.lateness.this_period = self.lateness.this_period.max(late);
@@ -175,7 +178,7 @@ impl Pace {
     /// For a permit that was never used. Once another has been charged, its turn has passed.
     pub(super) fn refund(&mut self, permit: u64) {
         if self.refund.0 == permit {
-            self.paid = self.refund.1;
+            (_, self.paid, self.started) = self.refund;
         }
     }
 

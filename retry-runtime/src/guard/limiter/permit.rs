@@ -135,13 +135,18 @@ impl Permit<'_> {
     }
 
     /// `Ok(None)` once the attempt may start. `reached` is the end of the last [`Wait`] that was waited out.
-    pub(crate) fn poll(&mut self, waker: &Waker, flag: Option<usize>, reached: Moment) -> Result<Option<Wait>, LimitExceeded> {
+    pub(crate) fn poll(
+        &mut self,
+        waker: &Waker,
+        flag: Option<usize>,
+        reached: Moment,
+    ) -> Result<Option<Wait>, LimitExceeded> {
         let (Stage::Waiting { since }, issuer) = (self.stage, self.issuer) else { return Ok(None) };
         let (place, mut waker) = (issuer.place(self.number), Some(waker.clone()));
         let lender = context::lent(issuer.gate()).map(|held| held.permit);
         let answer = issuer.limiter.update(issuer.is_logged, reached, |state, effects| {
-            let answer =
-                state.gate(issuer.key, &mut effects.wakers, |gate, cx| gate.poll(place, (lender, flag), &mut waker, cx));
+            let answer = state
+                .gate(issuer.key, &mut effects.wakers, |gate, cx| gate.poll(place, (lender, flag), &mut waker, cx));
             match answer {
                 Answer::Start(started) => {
                     let waited = started.time.since(since);
