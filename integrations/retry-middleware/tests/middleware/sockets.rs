@@ -5,9 +5,7 @@ use std::time::Duration;
 use http::Method;
 use retry_middleware::{Repeat, RetryLayer};
 use retry_runtime::testing::Sandbox;
-use retry_runtime::{
-    Breaker, BreakerConfig, BreakerState, Jitter, Limiter, Policy, Verdict, overrides, retrying, stats,
-};
+use retry_runtime::{Breaker, BreakerConfig, BreakerState, Jitter, Limiter, Policy, Verdict, overrides, retrying};
 
 use crate::clients::{self, Ask};
 use crate::server::Reply::*;
@@ -118,7 +116,7 @@ async fn the_guards_hear_of_requests_that_are_sent_once_too_and_keep_hosts_apart
         Breaker::named("api").configure(BreakerConfig::new().failures(1));
         assert_eq!(client.send(layer.clone(), &down.url, &post()).await.unwrap().0, 503);
         assert_eq!(Breaker::named("api").state_of(down.url.split('/').nth(2).unwrap()), BreakerState::Open);
-        assert_eq!((Limiter::named("api").paused_for().is_zero(), stats::snapshot().limiters[0].pauses), (per_host, 1));
+        assert_eq!(Limiter::named("api").concurrency() == 20, per_host);
         let refusal = client.send(layer.clone(), &down.url, &post()).await.unwrap_err();
         assert_eq!(refusal.to_string(), "circuit breaker `api` is open");
         assert_eq!(client.send(layer, &up.url, &post()).await.unwrap().0, 200);

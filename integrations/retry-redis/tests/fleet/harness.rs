@@ -146,9 +146,12 @@ fn work(url: &str) {
     for command in io::stdin().lines().map(Result::unwrap) {
         match &*command {
             "hint" => {
-                _ = retrying!(max = 0, limiter = "api", || io::Result::<()>::Err(
-                    HttpError::new(429).retry_after("5").into()
-                ))
+                let was_busy = IS_BUSY.swap(false, SeqCst);
+                while Limiter::named("api").paused_for().is_zero() {
+                    let refusal = || HttpError::new(429).retry_after("5").into();
+                    _ = retrying!(max = 0, limiter = "api", || io::Result::<()>::Err(refusal()));
+                }
+                IS_BUSY.store(was_busy, SeqCst);
             }
             _ => IS_BUSY.store(command == "busy", SeqCst),
         }

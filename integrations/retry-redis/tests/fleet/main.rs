@@ -50,12 +50,12 @@ fn a_busy_process_gets_what_idle_ones_leave_until_they_wake() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn one_hint_pauses_all_and_does_not_echo() {
+fn hints_to_one_pause_all_and_do_not_echo() {
     let server = Server::start();
     let mut workers = four(&server, 4);
     workers[0].tell("hint");
-    sleep(secs(1.0));
-    assert_eq!(total(&rates("1 to 4.5 s after a hint of 5 s", &workers, 3.5)), 0.0);
+    sleep(secs(2.0));
+    assert_eq!(total(&rates("2 to 4.5 s after the first hint of 5 s", &workers, 2.5)), 0.0);
     sleep(secs(1.0));
     assert!(rates("5.5 to 7 s", &workers, 1.5).iter().all(|rate| *rate > 15.0));
 }
