@@ -174,3 +174,21 @@ async fn telling_the_hedge_not_to_retry_ends_the_retries() {
     });
     assert!(call.await.is_err() && requests.get() == 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_tenant_that_always_gets_429_does_not_fail_the_others() {
+    #[retry(limiter = "api", timeout = "2s", deadline = "10s")]
+    async fn call(is_throttled: bool, hint: &str) -> io::Result<()> {
+        sleep(ms(if is_throttled { 2 } else { 50 })).await;
+        if is_throttled { Err(HttpError::new(429).retry_after(hint).into()) } else { Ok(()) }
+    }
+    for (gap, one_in, hint) in [(10, 5, ""), (10, 10, ""), (1_000, 2, "30")] {
+        let _sandbox = Sandbox::with_executor_clock();
+        let caller = async |number: u64| {
+            sleep(ms(gap * number)).await;
+            call(number % one_in == 0, hint).await.is_ok()
+        };
+        let served = join_all((0..2_000).map(caller)).await.into_iter().filter(|is_served| *is_served).count();
+        assert_eq!(served as u64, 2_000 - 2_000 / one_in);
+    }
+}

@@ -153,3 +153,17 @@ fn a_file_is_replaced_whole_or_not_at_all() {
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn nor_does_a_helpers_fallback_take_a_statement_that_was_cut_off() {
+    #[retry(timeout = "1s", fallback = |_| Ok(()))]
+    async fn helper() -> io::Result<()> {
+        std::future::pending().await
+    }
+    #[retry(transaction(tx = store.connect()?), max = 1)]
+    async fn pay(store: &Store) -> io::Result<()> {
+        helper().await
+    }
+    let store = Store::default();
+    assert!(pay(&store).await.is_err() && store.steps.take() == ["disconnect"; 2]);
+}

@@ -106,7 +106,14 @@ impl<'options> Guarded<'options> {
         let policy = self.options.policy.as_ref().unwrap_or_else(|| site.policy());
         let (max_hint, clamps_long_hint) =
             (policy.longest_hint(), site.clamps_long_hint.unwrap_or(policy.is_forever()));
-        let bounds = Bounds { deadline: self.deadline(), timeout: self.timeout, function, max_hint, clamps_long_hint };
+        let bounds = Bounds {
+            deadline: self.deadline(),
+            timeout: self.timeout,
+            function,
+            is_retry: turn == Turn::Retry,
+            max_hint,
+            clamps_long_hint,
+        };
         let permit = self.limiter_permit.insert(limiter.permit(bounds));
         let is_free =
             if turn == Turn::Hedge { Ok(permit.ask_if_free()) } else { permit.ask().map(|()| !permit.is_waiting()) };

@@ -87,6 +87,7 @@ struct Course<'call, 'options> {
     /// The latest to be admitted or to end, and how long it ran.
     current: Which,
     took: Duration,
+    hedge_took: Option<Duration>,
     hedges_hint: Option<Duration>,
 }
 
@@ -128,6 +129,7 @@ impl<'call, 'options, F: Future, E, Held> Race<'call, 'options, F, E, Held> {
             hedge_goes_first: false,
             current: Which::First,
             took: Duration::ZERO,
+            hedge_took: None,
             hedges_hint: None,
         };
         Self { first_body: None, hedge_body: None, held: None, course }
@@ -261,16 +263,14 @@ impl<'options> Course<'_, 'options> {
         self.took = runner.took;
     }
 
-    fn take(&mut self, which: Which, is_sample: bool, has_ended: bool) -> Option<Runner<'options>> {
+    fn take(&mut self, which: Which, is_sample: bool) -> Option<Runner<'options>> {
         let mut runner =
             if which == Which::First { self.first.take() } else { self.hedge.take().map(|runner| *runner) }?;
         let Guarded { options, started, .. } = runner.running.guarded[0];
         if let Some((hedger, started)) = options.hedger.as_ref().zip(started).filter(|_| is_sample) {
             runner.took = clock::now().since(started);
             hedger.add_sample(runner.took);
-            if which == Which::Hedge {
-                hedger.charge(runner.took, self.first.is_some() && has_ended);
-            }
+            self.hedge_took = (which == Which::Hedge).then_some(runner.took).or(self.hedge_took);
         }
         Some(runner)
     }
@@ -279,14 +279,14 @@ impl<'options> Course<'_, 'options> {
     fn drop_runner(&mut self, which: Which, drop_body: &mut dyn FnMut()) {
         // Without a hedge, an attempt that is still running was cancelled, at a time that says nothing.
         let is_sample = which == Which::Hedge || self.hedge.is_some() || self.current == Which::Hedge;
-        if let Some(mut runner) = self.take(which, is_sample, false) {
+        if let Some(mut runner) = self.take(which, is_sample) {
             let running: &mut AnyRunning<'_> = &mut runner.running;
             running.drop_body(drop_body);
         }
     }
 
     fn end(&mut self, which: Which) {
-        if let Some(runner) = self.take(which, true, true) {
+        if let Some(runner) = self.take(which, true) {
             self.give_to_call(runner);
         }
         self.current = which;
@@ -370,6 +370,9 @@ impl<'options> Course<'_, 'options> {
     }
 
     fn publish(&mut self, outcome: HedgeOutcome, reason: Option<&'static str>) {
+        if let Some((hedger, took)) = self.call.running.guarded[0].options.hedger.as_ref().zip(self.hedge_took.take()) {
+            hedger.charge(took, outcome == HedgeOutcome::Won);
+        }
         if let Some(attempt) = self.hedge_number.take() {
             let function = &self.call.state.site.function;
             News::Hedge { function, outcome, reason, attempt, delay: self.delay.unwrap_or_default() }.publish();

@@ -57,7 +57,11 @@ impl State {
             let blind_spot = if is_transaction && filter.is_open() { of_driver() } else { filter.blind_spot };
             blind_spot.into_iter().for_each(|blind_spot| self.site.warn_of(blind_spot, error.type_name));
             self.has_spoiled_transaction = context::told().spoils_transaction.is_some_and(|is_spoiled_by| {
-                evidence.failure.spoils_transaction() || evidence.is_conflict || error.chain.is_some_and(is_spoiled_by)
+                // A statement that was cut off runs on, and may yet fail.
+                running.is_cut_off()
+                    || evidence.failure.spoils_transaction()
+                    || evidence.is_conflict
+                    || error.chain.is_some_and(is_spoiled_by)
             });
         }
 

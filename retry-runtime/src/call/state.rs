@@ -191,6 +191,7 @@ impl State {
             failure: Failure::default(),
             text: OnceCell::new(),
             injected: self.injected,
+            is_left_to_transaction: self.has_spoiled_transaction,
             has_fallback: self.site.function.has_fallback && self.may_fall_back(options),
         }
     }

@@ -58,7 +58,7 @@ impl Hedging {
     /// Where hedges seldom win, the service is queueing them, and works on for longer than they were seen to run.
     pub(crate) fn charge(&self, time: Duration, has_won: bool) {
         let samples = &mut *lock(&self.samples);
-        samples.losses += (f64::from(!has_won) - samples.losses) / 32.0;
+        samples.losses += (f64::from(!has_won) - samples.losses) / 8.0;
         let attempts = (time.as_secs_f64() / samples.mean.max(1e-6)).clamp(1.0, MOST_WORK / 4.0);
         samples.debt += attempts * (0.25 / (1.0 - samples.losses)).clamp(1.0, 20.0);
     }

@@ -130,13 +130,17 @@ fn retry(subject: &Subject<'_>, attempt: u32, max_attempts: Option<u32>, wait: D
 fn end(subject: &Subject<'_>, ending: &Ending) {
     let Ending { reason, attempts, max_attempts: max, .. } = *ending;
     let no_wait = None::<Duration>;
+    let is_routine = match reason {
+        Reason::Permanent | Reason::Rejected | Reason::Limited | Reason::Cancelled | Reason::Shutdown => true,
+        _ => reason == Reason::Nested && subject.is_left_to_transaction,
+    };
     match reason {
         // Nothing is known about these unless something is watching, and the log must not depend on that.
         Reason::Success | Reason::Cancelled | Reason::Panicked if !ending.was_retried => {}
         Reason::Success => {
             call_line!(Level::INFO, "recovered", subject, attempts, max, no_wait, None::<Reason>, "recovered")
         }
-        Reason::Permanent | Reason::Rejected | Reason::Limited | Reason::Cancelled | Reason::Shutdown => {
+        _ if is_routine => {
             call_line!(Level::DEBUG, "gave_up", subject, attempts, max, no_wait, Some(reason), "gave up");
         }
         _ => call_line!(Level::WARN, "gave_up", subject, attempts, max, no_wait, Some(reason), "gave up"),

@@ -73,6 +73,8 @@ pub(crate) struct Subject<'a> {
     pub(crate) text: OnceCell<String>,
     pub(crate) injected: bool,
     pub(crate) has_fallback: bool,
+    /// The transaction around the call deals with its error.
+    pub(crate) is_left_to_transaction: bool,
 }
 
 pub(crate) struct Ending {

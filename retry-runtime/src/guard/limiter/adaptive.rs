@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::Feedback;
+use super::{Bounds, Feedback};
 use crate::time::clock::Moment;
 
 pub(super) const FIRST_LIMIT: usize = 20;
@@ -13,6 +13,8 @@ pub(super) const FIRST_LIMIT: usize = 20;
 const HEADROOM: f64 = 0.75;
 /// The weight of one attempt in an average.
 const WEIGHT: f64 = 1.0 / 32.0;
+/// The share of overloads beyond which they are no longer those of a few callers.
+const MOSTLY_REFUSED: f64 = 0.4;
 const FORGET_AFTER: Duration = Duration::from_secs(60);
 /// For a quota that gives no hint.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(2));
@@ -37,6 +39,7 @@ pub(super) struct Adaptive {
     started: u64,
     before_overload: u64,
     in_good_time: u64,
+    since_success: u64,
     latency: Latency,
     /// When a client last timed out by itself, which stands in for the option `timeout`.
     clients_timeout: Option<Duration>,
@@ -104,6 +107,7 @@ impl Adaptive {
             started: 0,
             before_overload: 0,
             in_good_time: 0,
+            since_success: 0,
             latency: Latency::default(),
             clients_timeout: None,
             accepted: 0.0,
@@ -153,14 +157,18 @@ impl Adaptive {
         stamp: Stamp,
         feedback: Feedback,
         took: Duration,
-        timeout: Option<Duration>,
+        bounds: &Bounds,
         in_flight: usize,
     ) {
+        let timeout = bounds.timeout;
         self.accepted += f64::from(feedback == Feedback::Succeeded);
+        self.since_success = if feedback == Feedback::Succeeded { 0 } else { self.since_success + 1 };
         let is_from_before = self.down_since.is_some_and(|since| stamp.number <= since);
         let is_overload = match feedback {
             Feedback::Succeeded if is_from_before => return self.plan_for_resuming(),
             _ if is_from_before => return,
+            // While most others get through, a call that is refused again has a quota of its own.
+            Feedback::Paced if bounds.is_retry && self.overloads < MOSTLY_REFUSED && self.since_success < 5 => return,
             Feedback::Succeeded | Feedback::RoomToSpare => false,
             Feedback::Overloaded | Feedback::Contended | Feedback::Paced => true,
             // One that a later attempt has overtaken was not held up by a queue.
@@ -182,7 +190,7 @@ impl Adaptive {
             let is_as_before = (self.accepted..self.accepted + 2.0 * in_flight as f64).contains(&self.accepted_before);
             let is_quota = feedback == Feedback::Paced && (self.paced_in_a_row >= 3 || is_as_before);
             self.set(if is_quota { estimate / 8.0 } else { estimate - 1.0 });
-            if self.estimate <= 1.0 && (self.overloads > 0.4 || is_quota) {
+            if self.estimate <= 1.0 && (self.overloads > MOSTLY_REFUSED || is_quota) {
                 (self.down_since, self.overloads, self.paced_in_a_row) = (Some(self.started), 1.0, 0);
             }
         } else {
@@ -206,13 +214,15 @@ impl Adaptive {
         let step = (2.0 - 12.0 * self.overloads).max(0.125) + 3.0 * self.background / (1.0 - self.background).max(0.1);
         let grown = (self.estimate + step).min((load * room).max(FIRST_LIMIT as f64 * (room - 2.0)));
         self.follows_success = true;
+        let is_since_overload = stamp.number > self.before_overload;
+        self.paced_in_a_row *= u32::from(!is_since_overload);
         if self.down_since.take().is_some() {
             self.set(self.estimate.max(self.healthy / 2.0));
             self.accepted_before = std::mem::replace(&mut self.accepted, 1.0) - 1.0;
             (self.healthy, self.pause) = (self.estimate, None);
         } else {
             self.set(self.estimate.max(grown));
-            self.healthy = if stamp.number > self.before_overload { self.estimate } else { self.healthy };
+            self.healthy = if is_since_overload { self.estimate } else { self.healthy };
         }
     }
 
@@ -222,8 +232,8 @@ impl Adaptive {
         let Latency { mean, mean_load, .. } = self.latency;
         let enough = (self.accepted * (6.0 * mean / pause.as_secs_f64().max(1e-3)).min(1.1)).min(6.0 * mean_load);
         self.healthy = 2.0 * enough;
-        // Without a hint, one attempt has to find out whether the quota is back.
-        self.set(if is_by_hint { enough } else { 1.0 });
+        // Without a hint, one attempt finds out whether the quota is back, unless that would take too long.
+        self.set(if is_by_hint || mean > pause.as_secs_f64() { enough } else { 1.0 });
     }
 
     /// Whether everyone has to wait after this attempt, and for how long.

@@ -202,7 +202,7 @@ impl Gate {
             Feedback::TimedOut | Feedback::CutShort => self.latencies.add(bounds, took * 2, cx.now),
             _ => {}
         }
-        self.adaptive.record(started.stamp, feedback, took, bounds.timeout, self.in_flight);
+        self.adaptive.record(started.stamp, feedback, took, bounds, self.in_flight);
         let is_news = self.pace.paused_until <= cx.now;
         let asked = if is_news { self.adaptive.pause_after(feedback, hint, cx.now) } else { hint };
         let pause = asked.map(|asked| asked.min(bounds.max_hint)).filter(|pause| self.pace.pause(*pause, cx.now));

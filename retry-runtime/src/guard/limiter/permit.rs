@@ -31,6 +31,7 @@ pub(crate) struct Bounds {
     pub(crate) deadline: Option<Deadline>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) function: usize,
+    pub(crate) is_retry: bool,
     pub(crate) max_hint: Duration,
     pub(crate) clamps_long_hint: bool,
 }
