@@ -102,7 +102,7 @@ async fn callers_that_give_up_in_the_queue_do_not_starve_the_rest() {
     api_limiter(LimiterConfig::new().concurrency(10));
     let caller = async |number: u64| {
         sleep(ms(10 * number)).await;
-        timeout(secs(1), retrying!(limiter = "api", async || Some(sleep(ms(200)).await))).await.is_ok()
+        timeout(secs(1), retrying!(limiter = "api", async || (sleep(ms(200)).await, Some(())).1)).await.is_ok()
     };
     let served = join_all((0..2_000).map(caller)).await.into_iter().filter(|is_served| *is_served).count();
     assert!(served > 900, "{served}, where there is room for 1,000");
@@ -144,7 +144,8 @@ async fn with_more_keys_than_fit_about_that_many_keep_their_rate() {
 #[test]
 fn the_keys_of_a_burst_are_freed() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    let call = |key: u32| retrying!(limiter = "api", limiter_key = key, async move || Some(sleep(ms(10)).await));
+    let call =
+        |key: u32| retrying!(limiter = "api", limiter_key = key, async move || (sleep(ms(10)).await, Some(())).1);
     let memory =
         allocation_counter::measure(|| drop(runtime.block_on(async { join_all((0..20_000).map(call)).await })));
     assert!(memory.bytes_max > 10_000_000 && memory.bytes_current < 2_000_000, "{memory:?}");
@@ -186,7 +187,7 @@ async fn a_tenant_that_always_gets_429_does_not_fail_the_others() {
         let _sandbox = Sandbox::with_executor_clock();
         let caller = async |number: u64| {
             sleep(ms(gap * number)).await;
-            call(number % one_in == 0, hint).await.is_ok()
+            call(number.is_multiple_of(one_in), hint).await.is_ok()
         };
         let served = join_all((0..2_000).map(caller)).await.into_iter().filter(|is_served| *is_served).count();
         assert_eq!(served as u64, 2_000 - 2_000 / one_in);

@@ -173,7 +173,7 @@ fn a_commit_in_doubt_is_a_warning() {
     assert!(advice.contains("`on_doubt`") && advice.contains("`idempotent = true`"));
     assert_eq!(logged, [line]);
 
-    retrying!(|| retrying!(|attempt| Some(attempt.committing())).and(None::<()>));
+    retrying!(|| retrying!(|attempt| (attempt.committing(), Some(())).1).and(None::<()>));
     let logged = log.take().remove(0);
     assert_eq!((&logged["level"], &logged["reason"]), (&json!("WARN"), &json!("committed")));
     assert!(logged["advice"].to_string().contains("progressed()"));
