@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::mem::ManuallyDrop;
+use std::ops::{Deref, DerefMut};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -38,7 +39,7 @@ impl Interruption {
 
 /// An attempt, from its admission until it is settled. `guarded` holds one [`Guarded`] if the call has options.
 pub(super) struct Running<G: ?Sized> {
-    record: Option<Box<Record>>,
+    record: Seldom<Box<Record>>,
     pub(super) guarded: G,
 }
 
@@ -62,7 +63,7 @@ struct Record {
 impl<G> Running<G> {
     #[inline]
     pub(super) fn new(guarded: G) -> Self {
-        Self { record: None, guarded }
+        Self { record: Seldom::none(), guarded }
     }
 }
 
@@ -103,7 +104,7 @@ impl<'options> AnyRunning<'options> {
 
     fn tell(&self) -> Tells<'options> {
         let mut told = context::told();
-        if let Some(record) = &self.record {
+        if let Some(record) = &*self.record {
             told.is_held |= record.is_held;
             record.holds.iter().for_each(|holds| told.add_holds(holds.clone()));
         }
@@ -113,7 +114,7 @@ impl<'options> AnyRunning<'options> {
 
     /// Gives up its permits, and makes room for the next attempt.
     pub(super) fn clear(&mut self) {
-        self.record = None;
+        self.record.clear();
         self.guarded.iter_mut().for_each(|guarded| *guarded = Guarded::new(guarded.options));
     }
 
@@ -121,7 +122,10 @@ impl<'options> AnyRunning<'options> {
     #[inline(always)]
     fn within<R>(&mut self, work: impl FnOnce() -> R) -> R {
         let has_to_tell = self.record.is_some() || self.guarded.first().is_some_and(Guarded::has_to_tell);
-        let _telling = IfTelling(ManuallyDrop::new(has_to_tell.then(|| self.tell())));
+        let mut telling = Seldom::none();
+        if has_to_tell {
+            telling.0 = ManuallyDrop::new(Some(self.tell()));
+        }
         context::listen();
         let _listening = Listening(self);
         work()
@@ -144,7 +148,7 @@ impl<'options> AnyRunning<'options> {
     #[inline(always)]
     pub(super) fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
         #[cfg(feature = "chaos")]
-        if let Some(record) = &mut self.record {
+        if let Some(record) = &mut *self.record {
             Blocker::default().sleep(record.latency);
             record.fault.take().map_or(Ok(()), |fault| Err(Interruption::Injected(fault)))?;
         }
@@ -188,7 +192,7 @@ impl<'options> AnyRunning<'options> {
     #[inline]
     fn poll_faults(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Interruption>> {
         #[cfg(feature = "chaos")]
-        if let Some(record) = &mut self.record {
+        if let Some(record) = &mut *self.record {
             if !record.latency.is_zero() {
                 ready!(record.timer.get_or_insert_with(|| timer::sleep(record.latency)).as_mut().poll(cx));
                 record.latency = std::time::Duration::ZERO;
@@ -225,14 +229,42 @@ impl Drop for Tells<'_> {
     }
 }
 
-/// The optimizer would call the destructor of a plain `Option` even for `None`.
-struct IfTelling<'a>(ManuallyDrop<Option<Tells<'a>>>);
+/// An `Option` that is mostly `None`. The optimizer would call the destructor of a plain one even then.
+struct Seldom<T>(ManuallyDrop<Option<T>>);
 
-impl Drop for IfTelling<'_> {
+impl<T> Seldom<T> {
+    #[inline(always)]
+    fn none() -> Self {
+        Self(ManuallyDrop::new(None))
+    }
+
+    #[inline(never)]
+    fn clear(&mut self) {
+        **self = None;
+    }
+}
+
+impl<T> Deref for Seldom<T> {
+    type Target = Option<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Option<T> {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Seldom<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Option<T> {
+        &mut self.0
+    }
+}
+
+impl<T> Drop for Seldom<T> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.0.is_some() {
-            *self.0 = None;
+        if self.is_some() {
+            self.clear();
         }
     }
 }
