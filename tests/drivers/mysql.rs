@@ -54,8 +54,8 @@ async fn a_deadlock_and_a_lock_timeout_are_transient_and_a_duplicate_is_not() ->
         connection.execute(statement).await?;
     }
     let impatient = "SET STATEMENT innodb_lock_wait_timeout = 0 FOR DELETE FROM d.t WHERE id = 1";
-    assert_eq!(judge(two.execute(impatient).await.unwrap_err()), (1205, Some(Verdict::Retry)));
+    assert_eq!(judge(two.execute(impatient).await.unwrap_err()), (1205, Some(Verdict::Conflict)));
     let (by_one, by_two) = tokio::join!(one.execute(second), two.execute(first));
-    assert_eq!(judge(by_one.and(by_two).unwrap_err()), (1213, Some(Verdict::Retry)));
+    assert_eq!(judge(by_one.and(by_two).unwrap_err()), (1213, Some(Verdict::Conflict)));
     Ok(())
 }

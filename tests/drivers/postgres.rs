@@ -10,7 +10,7 @@ use retry_runtime::retry;
 use retry_runtime::testing::Sandbox;
 use sqlx::{Connection, Executor, PgConnection};
 
-retry_runtime::error_class!(Retryable, drivers(sqlx));
+retry_runtime::error_class!(Retryable, drivers(sqlx, tokio_postgres = postgres));
 
 #[test]
 #[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
@@ -74,10 +74,11 @@ fn both_drivers_agree_on_what_the_server_raises() {
         assert!(hidden(|| by_postgres(&url, sql)).is_err() && hidden(|| runtime.block_on(by_sqlx(&url, sql))).is_err());
         sandbox.waits().len()
     };
-    // For each driver: the outer function retries once, and the inner once in each of its two runs.
-    const RETRIED: usize = 2 * 3;
+    // For each driver: the outer function retries once, and the inner once. Only a conflict is not held in the second run.
+    const RETRIED: usize = 2 * 2;
     let raise = |sqlstate| &*format!("DO $$ BEGIN RAISE 'now' USING ERRCODE = '{sqlstate}'; END $$").leak();
-    assert_eq!(["40001", "40P01", "53300", "55P03", "57P03", "08006"].map(raise).map(waits), [RETRIED; 6]);
+    assert_eq!(["40001", "40P01", "55P03"].map(raise).map(waits), [RETRIED + 2; 3]);
+    assert_eq!(["53300", "57P03", "08006"].map(raise).map(waits), [RETRIED; 3]);
     assert_eq!(["40003", "08007", "08P01", "23505", "00005"].map(raise).map(waits), [0; 5]);
     assert!(waits("SELECT pg_terminate_backend(pg_backend_pid())") >= 2);
     server.control("stop").unwrap();
