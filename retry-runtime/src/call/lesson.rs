@@ -72,10 +72,11 @@ impl<'a> Evidence<'a> {
         let is_refusal =
             failure.cause.map_or(running.has_heard(|heard| heard.were_refused), |cause| cause == Cause::Refusal);
         let is_from_service = is_conflict || failure.cause == Some(Cause::Connection) || failure.status.is_some();
-        let is_paced = failure.may_be_rate_limit || has_limiter && failure.hint.is_none();
         let is_overload = self.was_called_overload || failure.strain.is_some() || verdict.hint().is_some();
         let for_failure = if is_overload { Feedback::Overloaded } else { Feedback::RoomToSpare };
         let is_rate_limit = failure.status == Some(429);
+        let hint_paces = failure.may_be_rate_limit || has_limiter && failure.hint.is_none();
+        let is_paced = is_rate_limit || hint_paces && verdict.hint().is_some();
         let lesson = Lesson::new;
         let lesson = match verdict {
             _ if is_refusal && links(self.chain).filter_map(downcast).any(|open| attempt.has_crowded_out(open)) => {
@@ -93,11 +94,10 @@ impl<'a> Evidence<'a> {
             Verdict::Stop if is_timeout => lesson(Outcome::Failed, Feedback::TimedOut),
             Verdict::Stop if failure.is_final && !is_rate_limit => lesson(Outcome::Failed, for_failure),
             Verdict::Stop => lesson(Outcome::Answered, Feedback::RoomToSpare),
-            _ if has_limiter && (is_rate_limit || is_paced && verdict.hint().is_some()) => {
+            _ if is_paced && has_limiter => {
                 Lesson { costs_budget: false, ..lesson(Outcome::Abandoned, Feedback::Paced) }
             }
-            Verdict::RetryAfter(_) if is_paced => lesson(Outcome::Paced, Feedback::Paced),
-            _ if is_rate_limit => lesson(Outcome::Paced, Feedback::Paced),
+            _ if is_paced => lesson(Outcome::Paced, Feedback::Paced),
             _ if is_conflict => lesson(Outcome::Answered, Feedback::Contended),
             _ if is_timeout => lesson(Outcome::Failed, Feedback::TimedOut),
             _ => lesson(Outcome::Failed, for_failure),

@@ -43,14 +43,9 @@ pub(super) struct Gate {
 }
 
 enum Decision {
-    Granted(Request, Grant),
+    /// With the permit that it is borrowed from.
+    Granted(Request, Option<u64>),
     Refused(Refusal),
-}
-
-#[derive(Clone, Copy)]
-struct Grant {
-    /// The permit that this one is borrowed from.
-    source: Option<u64>,
 }
 
 /// With the time until it could have started, if that is known.
@@ -109,8 +104,8 @@ impl Gate {
         self.hand_out(cx);
         let has_permit = self.free_permits() > 0 || self.willing_lender(request).is_some();
         (has_permit && self.pace.opens_at(cx.config) <= cx.now).then(|| {
-            let grant = self.grant(request, cx);
-            self.start(request, grant, cx)
+            let source = self.grant(request, cx);
+            self.start(request, source, cx)
         })
     }
 
@@ -151,16 +146,16 @@ impl Gate {
         cx.wakers.to_drop = self.queue.get_mut(place).and_then(|waiter| waiter.waker.take());
         self.hand_out(cx);
         while let Some(decision) = self.take_decision(place) {
-            let (request, grant) = match decision {
+            let (request, source) = match decision {
                 Decision::Refused(refusal) => return Answer::Refused(refusal),
-                Decision::Granted(request, grant) => (request, grant),
+                Decision::Granted(request, source) => (request, source),
             };
             if self.has_time(&request, cx) && self.pace.still_allows(cx.config, cx.now) {
-                return Answer::Start(self.start(&request, grant, cx));
+                return Answer::Start(self.start(&request, source, cx));
             }
             // Things have changed while it was waking up, so it is judged anew, at its old place.
             self.enqueue(Request { lender, ..request }, cx);
-            self.take_back_unused(place.permit, grant.source, cx);
+            self.take_back_unused(place.permit, source, cx);
         }
         let opening = self.timekeepers(cx).filter(|(_, keepers)| keepers.contains(&place)).map(|(time, _)| time);
         let reads_flag = flag.is_some_and(|flag| self.queue.watch(place, flag));
@@ -175,7 +170,7 @@ impl Gate {
     pub(super) fn leave(&mut self, place: Place, cx: &mut Context<'_>) {
         cx.wakers.to_drop = self.queue.remove(place, &mut cx.wakers.to_wake).and_then(|waiter| waiter.waker);
         match self.take_decision(place) {
-            Some(Decision::Granted(_, grant)) => self.take_back_unused(place.permit, grant.source, cx),
+            Some(Decision::Granted(_, source)) => self.take_back_unused(place.permit, source, cx),
             _ => self.hand_out(cx),
         }
     }
@@ -299,17 +294,18 @@ impl Gate {
         request.lender.filter(|lender| self.queue.can_lend(*lender))
     }
 
-    fn grant(&mut self, request: &Request, cx: &Context<'_>) -> Grant {
+    /// Gives the permit that this one is borrowed from.
+    fn grant(&mut self, request: &Request, cx: &Context<'_>) -> Option<u64> {
         let source = self.willing_lender(request);
         match source {
             Some(lender) => self.queue.lend(lender),
             None => self.in_flight += 1,
         }
         self.pace.charge(request.place.permit, request.cost, cx.config, cx.now);
-        Grant { source }
+        source
     }
 
-    fn start(&mut self, request: &Request, Grant { source }: Grant, cx: &Context<'_>) -> Started {
+    fn start(&mut self, request: &Request, source: Option<u64>, cx: &Context<'_>) -> Started {
         self.pace.start(request.cost, cx.config, cx.now);
         let stamp = self.adaptive.start(self.in_flight, cx.now);
         Started { time: cx.now, waited: cx.now.since(request.since), source, stamp }
