@@ -167,15 +167,18 @@ async fn on_the_way(
 pub async fn four_days() -> anyhow::Result<[Report; 4]> {
     Breaker::named("db").configure(BreakerConfig::new().cooldown(COOLDOWN));
     let server = Arc::new(Server::start()?);
+    let (restarted, former) = (server.clone(), server.clone());
+    let contention = run(&server, &[server.port], async { Ok(()) }).await?;
+    let restart = run(&server, &[server.port], on_the_way(&server, move || restarted.control("restart"))).await?;
+    let cuts = run(&server, &[cutting_proxy::start(server.port).await?], async { Ok(()) }).await?;
+
+    // A standby that is not following when it is promoted lacks what the primary has confirmed.
     let standby = Arc::new(server.standby()?);
-    let (restarted, former, promoted) = (server.clone(), server.clone(), standby.clone());
-    let failover = move || former.demote().and_then(|()| promoted.control("promote"));
-    Ok([
-        run(&server, &[server.port], async { Ok(()) }).await?,
-        run(&server, &[server.port], on_the_way(&server, move || restarted.control("restart"))).await?,
-        run(&server, &[cutting_proxy::start(server.port).await?], async { Ok(()) }).await?,
-        run(&standby, &[server.port, standby.port], on_the_way(&server, failover)).await?,
-    ])
+    while select(&server, "SELECT 1 FROM pg_stat_replication WHERE state = 'streaming'").await?.is_empty() {}
+    let promoted = standby.clone();
+    let fail_over = move || former.demote().and_then(|()| promoted.control("promote"));
+    let failover = run(&standby, &[server.port, standby.port], on_the_way(&server, fail_over)).await?;
+    Ok([contention, restart, cuts, failover])
 }
 
 #[tokio::main(flavor = "current_thread")]
