@@ -41,7 +41,7 @@ macro_rules! links {
             "retrying" => "macro@crate::retrying";
             "settings" => "crate::guide::settings", "files", "forcing-a-breaker", "names-that-match-nothing",
                 "overrides";
-            "testing" => "crate::guide::testing", "chaos";
+            "testing" => "crate::guide::testing", "chaos", "the-check";
             "watching" => "crate::guide::watching";
 
             "dashboard" => "crate::guide#in-the-repository";

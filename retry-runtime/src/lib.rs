@@ -34,7 +34,7 @@
 //! | `serde` | | `Settings`, deserializing the configuration types, serializing statistics |
 //! | `catalog` | | `Settings::unmatched`, and a warning for an override or a guard whose name matches nothing |
 //! | `testing` | | `testing::Sandbox` |
-//! | `chaos` | | `chaos::inject` |
+//! | `chaos` | | `chaos::inject`; with `testing`, `testing::check_retries` |
 //! | `hyper` | | the classes learn the errors beneath HTTP and gRPC clients |
 //! | `http` | | `http::CheckStatus` |
 //! | `reqwest` | | both of those, and the classes in [`on`] learn reqwest's errors; [`error_class!`] reads any other driver |

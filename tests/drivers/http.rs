@@ -2,7 +2,7 @@
 
 #[path = "../../examples/drivers/http_client.rs"]
 #[expect(dead_code, reason = "its `main`")]
-mod example;
+pub mod example;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,7 +22,7 @@ fn builder() -> reqwest::ClientBuilder {
     Client::builder().no_proxy()
 }
 
-fn client() -> Client {
+pub fn client() -> Client {
     builder().build().unwrap()
 }
 

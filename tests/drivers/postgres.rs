@@ -2,7 +2,7 @@
 
 #[path = "../../examples/drivers/postgres.rs"]
 #[expect(dead_code, reason = "its `main`")]
-mod example;
+pub mod example;
 
 use example::postgres_server::Server;
 use example::{KILL_THE_OTHERS, Teller, audit, busy_day, create_bank};

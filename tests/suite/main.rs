@@ -9,6 +9,7 @@ mod breaker_outcomes;
 mod budget;
 mod call_trees;
 mod chaos;
+mod checks;
 mod classes;
 mod committing;
 mod conflicts;

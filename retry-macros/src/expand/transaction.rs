@@ -4,6 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote_spanned;
 
 use super::{Expansion, code};
+use crate::Build;
 use crate::options::Alternative;
 use crate::tokens::at;
 use crate::transaction::{Step, Transaction};
@@ -27,6 +28,8 @@ impl Expansion<'_> {
             ),
             false => (code!(#private::run(|| -> #output { #body })), quote_spanned!(span=> #last.commit()?)),
         };
+        let commit = code!(__notes.committing(); #commit;);
+        let commit = if self.build == Build::Chaos { code!(if !__notes.meets_conflict() { #commit }) } else { commit };
         code!({
             #[allow(unused_imports)]
             use #private::AsyncCommit as _;
@@ -35,8 +38,7 @@ impl Expansion<'_> {
                 #private::Ok(__value) => __value,
                 #private::Err(__error) => return #private::Err(__error),
             };
-            __notes.committing();
-            #commit;
+            #commit
             #private::Ok(__value)
         })
     }

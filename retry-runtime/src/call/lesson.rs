@@ -66,6 +66,11 @@ impl<'a> Evidence<'a> {
     /// The first row that matches applies.
     pub(super) fn lesson(&self, running: &AnyRunning<'_>) -> Lesson {
         let Some(attempt) = running.guarded.first() else { return Lesson::UNUSED };
+        // A guard may outlive the run, and would then keep the next from retrying.
+        #[cfg(all(feature = "chaos", feature = "testing"))]
+        if crate::chaos::trial::is_running() {
+            return Lesson { costs_budget: false, ..Lesson::new(Outcome::Abandoned, Feedback::Nothing) };
+        }
         let Self { verdict, failure, is_conflict, is_timeout, .. } = *self;
         let (is_cut_off, has_limiter) = (running.is_cut_off(), attempt.options.limiter.is_some());
         // `open_error` may have left no trace of a refusal in the chain.

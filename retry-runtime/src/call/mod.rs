@@ -56,6 +56,8 @@ pub use without_std::{Call, Options, Ready};
 
 with_std! {
     pub(crate) mod attempt;
+    #[cfg(feature = "chaos")]
+    mod faults;
     mod guarded;
     pub(crate) mod hedge;
     mod lesson;

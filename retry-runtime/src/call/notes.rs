@@ -20,6 +20,10 @@ pub struct Notes {
     /// Spares the lock to a call that has no effects.
     has_effects: AtomicBool,
     effects: Mutex<Option<Effects>>,
+    #[cfg(feature = "chaos")]
+    is_conflict_due: AtomicBool,
+    #[cfg(feature = "chaos")]
+    was_at_commit: AtomicBool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -229,6 +233,24 @@ impl Notes {
             let change = Marks { running: now.running - before.running, doubts: now.doubts - before.doubts, ..now };
             context::tell(|heard| heard.marks.add(change));
         }
+    }
+}
+
+#[cfg(feature = "chaos")]
+impl Notes {
+    pub(super) fn plan_conflict(&self, is_due: bool) {
+        self.is_conflict_due.store(is_due, Relaxed);
+        self.was_at_commit.store(false, Relaxed);
+    }
+
+    /// Whether a `transaction` has to leave out its commit. The conflict then replaces the body's result.
+    pub fn meets_conflict(&self) -> bool {
+        self.was_at_commit.store(true, Relaxed);
+        self.is_conflict_due.load(Relaxed)
+    }
+
+    pub(super) fn was_at_commit(&self) -> bool {
+        self.was_at_commit.load(Relaxed)
     }
 }
 

@@ -159,9 +159,13 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
     #[inline]
     pub fn allow_faults(&mut self, takes_io: bool, takes_http: bool) {
         #[cfg(feature = "chaos")]
-        if crate::chaos::injections::any_active() {
-            let running: &mut Running<[_]> = &mut self.running;
-            self.state.injected = running.draw_faults(self.state.site, takes_io, takes_http);
+        if crate::chaos::injections::may_strike() {
+            let (function, attempt) = (self.state.site.function.name(), self.state.attempts());
+            let target = crate::chaos::strike::Target { function, attempt, takes_io, takes_http };
+            if let Some(strike) = crate::chaos::injections::draw(target) {
+                self.state.injected = !strike.is_harmless();
+                AnyRunning::add_faults(&mut self.running, strike);
+            }
         }
     }
 

@@ -7,13 +7,13 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+#[cfg(feature = "chaos")]
+use super::faults::Faults;
 use super::guarded::Guarded;
 use super::notes::Notes;
 use super::{Call, Options};
 use crate::context::{self, Heard, Holds, Telling};
 use crate::error::{InjectedFault, TimedOut};
-#[cfg(feature = "chaos")]
-use crate::time::timer::{self, Blocker, Timer};
 
 /// What took the place of an attempt's own result. Make the function's error of it, and settle that.
 #[derive(Debug)]
@@ -21,7 +21,7 @@ use crate::time::timer::{self, Blocker, Timer};
 pub enum Interruption {
     /// The timeout cut it off.
     TimedOut(TimedOut),
-    /// Chaos struck, and its body did not run.
+    /// Chaos struck. Its body may have run, as after a lost reply.
     Injected(InjectedFault),
 }
 
@@ -53,11 +53,7 @@ struct Record {
     is_held: bool,
     holds: Vec<Arc<Holds>>,
     #[cfg(feature = "chaos")]
-    latency: std::time::Duration,
-    #[cfg(feature = "chaos")]
-    timer: Option<Timer>,
-    #[cfg(feature = "chaos")]
-    fault: Option<InjectedFault>,
+    faults: Option<Faults>,
 }
 
 impl<G> Running<G> {
@@ -115,6 +111,8 @@ impl<'options> AnyRunning<'options> {
     /// Gives up its permits, and makes room for the next attempt.
     pub(super) fn clear(&mut self) {
         self.record.clear();
+        #[cfg(feature = "chaos")]
+        self.notes().into_iter().for_each(|notes| notes.plan_conflict(false));
         self.guarded.iter_mut().for_each(|guarded| *guarded = Guarded::new(guarded.options));
     }
 
@@ -148,11 +146,15 @@ impl<'options> AnyRunning<'options> {
     #[inline(always)]
     pub(super) fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
         #[cfg(feature = "chaos")]
-        if let Some(record) = &mut *self.record {
-            Blocker::default().sleep(record.latency);
-            record.fault.take().map_or(Ok(()), |fault| Err(Interruption::Injected(fault)))?;
+        if let Some(fault) = self.faults().and_then(Faults::block_before_body) {
+            return Err(Interruption::Injected(fault));
         }
-        Ok(self.within(body))
+        let result = self.within(body);
+        #[cfg(feature = "chaos")]
+        if let Some(fault) = self.fault_after_body(true) {
+            return Err(Interruption::Injected(fault));
+        }
+        Ok(result)
     }
 
     #[inline(always)]
@@ -161,8 +163,14 @@ impl<'options> AnyRunning<'options> {
         mut body: Pin<&mut Option<F>>,
         cx: &mut Context<'_>,
     ) -> Poll<Result<F::Output, Interruption>> {
-        if let (Poll::Ready(()), Some(body)) = (self.poll_faults(cx)?, body.as_mut().as_pin_mut()) {
-            if let Poll::Ready(result) = self.within(|| body.poll(cx)) {
+        if let (Poll::Ready(()), Some(running)) = (self.poll_faults(cx)?, body.as_mut().as_pin_mut()) {
+            let polled = self.within(|| running.poll(cx));
+            #[cfg(feature = "chaos")]
+            if let Some(fault) = self.fault_after_body(polled.is_ready()) {
+                self.drop_body(&mut move || body.set(None));
+                return Poll::Ready(Err(Interruption::Injected(fault)));
+            }
+            if let Poll::Ready(result) = polled {
                 return Poll::Ready(Ok(result));
             }
         }
@@ -177,27 +185,30 @@ impl<'options> AnyRunning<'options> {
         self.within(drop_body);
     }
 
-    /// Says whether any strikes.
     #[cfg(feature = "chaos")]
-    pub(super) fn draw_faults(&mut self, site: &'static super::site::Site, takes_io: bool, takes_http: bool) -> bool {
-        let drawn = crate::chaos::injections::draw(site.function.name(), takes_io, takes_http);
-        let Some((latency, fault)) = drawn else { return false };
-        let record = self.record.get_or_insert_default();
-        record.latency = latency;
-        record.fault = fault;
-        true
+    pub(super) fn add_faults(&mut self, strike: crate::chaos::strike::Strike) {
+        self.record.get_or_insert_default().faults = Some(Faults::new(strike, self.notes()));
+    }
+
+    #[cfg(feature = "chaos")]
+    #[inline]
+    fn faults(&mut self) -> Option<&mut Faults> {
+        self.record.as_mut()?.faults.as_mut()
+    }
+
+    #[cfg(feature = "chaos")]
+    #[inline]
+    fn fault_after_body(&mut self, has_ended: bool) -> Option<InjectedFault> {
+        let notes = self.notes();
+        self.faults()?.after_body(has_ended, notes)
     }
 
     #[cfg_attr(not(feature = "chaos"), expect(unused_variables))]
     #[inline]
     fn poll_faults(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Interruption>> {
         #[cfg(feature = "chaos")]
-        if let Some(record) = &mut *self.record {
-            if !record.latency.is_zero() {
-                ready!(record.timer.get_or_insert_with(|| timer::sleep(record.latency)).as_mut().poll(cx));
-                record.latency = std::time::Duration::ZERO;
-            }
-            record.fault.take().map_or(Ok(()), |fault| Err(Interruption::Injected(fault)))?;
+        if let Some(fault) = ready!(self.faults().map_or(Poll::Ready(None), |faults| faults.poll_before_body(cx))) {
+            return Poll::Ready(Err(Interruption::Injected(fault)));
         }
         Poll::Ready(Ok(()))
     }

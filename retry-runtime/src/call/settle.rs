@@ -116,6 +116,9 @@ impl State {
                 return ControlFlow::Break(());
             }
         };
+        let pause = Pause::new(Purpose::Backoff, now, wait, &limits);
+        #[cfg(all(feature = "chaos", feature = "testing"))]
+        let pause = pause.shortened_to(crate::chaos::trial::real_part_of(wait, self.injected));
         let history = self.history(1);
         history.function = Some(function).filter(|_| !is_answer);
         for failing in heard.failing() {
@@ -124,7 +127,7 @@ impl State {
         history.schedule = schedule;
         history.hedges = limits.hedges;
         history.max_attempts = max_attempts;
-        history.pause = Some(Pause::new(Purpose::Backoff, now, wait, &limits));
+        history.pause = Some(pause);
         let written = options.and_then(|options| options.warn_after).or(self.site.warn_after);
         let warns =
             written.or(policy.is_forever().then_some(WARN_AFTER_IF_FOREVER)).is_some_and(|after| attempt >= after);

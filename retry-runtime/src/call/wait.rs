@@ -64,6 +64,12 @@ impl Pause {
         }
     }
 
+    /// It ends at the same time for its own call's deadline, and moves no clock for any other.
+    #[cfg(all(feature = "chaos", feature = "testing"))]
+    pub(super) fn shortened_to(self, length: Duration) -> Self {
+        Self { length, ..self }
+    }
+
     pub(super) fn in_queue() -> Self {
         Self::new(Purpose::Queue, Moment::LONG_AGO, Duration::ZERO, &Limits::default())
     }

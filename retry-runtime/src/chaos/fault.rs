@@ -1,6 +1,7 @@
 use std::io;
 use std::time::Duration;
 
+use super::strike::Symptom;
 use crate::error::http::HttpError;
 use crate::policy::{LONGEST, MILLION, millionths};
 
@@ -22,8 +23,8 @@ pub struct Fault {
 
 #[derive(Clone, Debug)]
 pub(super) enum Effect {
-    Io(io::ErrorKind),
-    Http(HttpError),
+    Error(Symptom),
+    LostReply,
     Latency(Duration),
 }
 
@@ -34,12 +35,30 @@ impl Fault {
 
     /// Fails the attempt with an `io::Error` of this kind. The body does not run.
     pub fn io(kind: io::ErrorKind) -> Self {
-        Self::new(Effect::Io(kind))
+        Self::new(Effect::Error(Symptom::Io(kind)))
     }
 
     /// Fails the attempt with an [`HttpError`] of this status. The body does not run.
     pub fn http(status: u16) -> Self {
-        Self::new(Effect::Http(HttpError::new(status)))
+        Self::new(Effect::Error(Symptom::Http(HttpError::new(status))))
+    }
+
+    /// Lets the body run, and then fails the attempt, whatever its result was. The error is a connection reset or, for a
+    /// function that can only take an [`HttpError`], a 504.
+    ///
+    /// ```
+    /// # use retry_runtime::{chaos::{self, Fault}, retry};
+    /// #[retry(name = "charge", base = "1ms")]
+    /// fn charge(charges: &mut u32) -> std::io::Result<()> {
+    ///     *charges += 1;
+    ///     Ok(())
+    /// }
+    ///
+    /// let (_lost, mut charges) = (chaos::inject("charge", Fault::lost_reply().times(1)), 0);
+    /// assert!(charge(&mut charges).is_ok() && charges == 2);
+    /// ```
+    pub fn lost_reply() -> Self {
+        Self::new(Effect::LostReply)
     }
 
     /// Delays the attempt, by 30 days at most. The body then runs, unless another fault or the timeout stops it.
@@ -54,8 +73,8 @@ impl Fault {
     /// let back_in_a_minute = Fault::http(503).retry_after(Duration::from_secs(60));
     /// ```
     pub fn retry_after(mut self, hint: Duration) -> Self {
-        if let Effect::Http(error) = self.effect {
-            self.effect = Effect::Http(error.retry_after(format!("{}.{:09}", hint.as_secs(), hint.subsec_nanos())));
+        if let Effect::Error(Symptom::Http(error)) = &mut self.effect {
+            *error = error.clone().retry_after(format!("{}.{:09}", hint.as_secs(), hint.subsec_nanos()));
         }
         self
     }

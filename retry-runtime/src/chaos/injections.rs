@@ -1,24 +1,22 @@
 //! The faults that are in force, and which of them an attempt meets.
 
-use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use super::fault::{Effect, Fault};
-use crate::error::InjectedFault;
+use super::strike::{Point, Strike, Symptom, Target};
 use crate::observe::{News, Warning};
 use crate::policy::MILLION;
 use crate::settings::override_table::Pattern;
 use crate::sync::ReadMostly;
-use crate::time::{entropy, per_sandbox};
+use crate::time::{entropy, in_sandbox, per_sandbox};
 
 static ACTIVE_IN_PROCESS: AtomicUsize = AtomicUsize::new(0);
 
 #[inline]
-pub(crate) fn any_active() -> bool {
-    ACTIVE_IN_PROCESS.load(Relaxed) > 0
+pub(crate) fn may_strike() -> bool {
+    ACTIVE_IN_PROCESS.load(Relaxed) > 0 || in_sandbox()
 }
 
 #[derive(Debug)]
@@ -55,30 +53,37 @@ pub(super) fn add(name: &str, fault: Fault) -> Arc<ActiveFault> {
     active
 }
 
-/// The latency and the error that one attempt meets, if it meets either.
+/// `None` if the attempt is left alone.
 #[cold]
-pub(crate) fn draw(function: &str, takes_io: bool, takes_http: bool) -> Option<(Duration, Option<InjectedFault>)> {
-    let matches = |active: &Arc<ActiveFault>| active.pattern.specificity(function).is_some();
+pub(crate) fn draw(target: Target) -> Option<Strike> {
+    let matches = |active: &Arc<ActiveFault>| active.pattern.specificity(target.function).is_some();
     let find = |faults: &Vec<Weak<_>>| Vec::from_iter(faults.iter().filter_map(Weak::upgrade).filter(matches));
-    let matching = per_sandbox(&FAULTS, |faults| faults.read(find));
-    let (mut latency, mut error) = (None, None);
-    for active in matching {
-        match &active.fault.effect {
-            Effect::Latency(more) if active.is_drawn() => {
-                latency = Some(more.saturating_add(latency.unwrap_or_default()))
+    let mut strike = Strike::default();
+    for active in per_sandbox(&FAULTS, |faults| faults.read(find)) {
+        let (point, symptoms) = match &active.fault.effect {
+            Effect::Latency(more) => {
+                if active.is_drawn() {
+                    strike.latency = strike.latency.saturating_add(*more);
+                }
+                continue;
             }
-            Effect::Latency(_) => {}
-            _ if error.is_some() => {}
-            Effect::Io(kind) if takes_io => {
-                error =
-                    active.is_drawn().then(|| InjectedFault::Io(io::Error::new(*kind, format!("injected: {kind}"))));
+            _ if strike.failure.is_some() => continue,
+            Effect::Error(symptom) => (Point::BeforeBody, vec![symptom.clone()]),
+            Effect::LostReply => (Point::AfterBody, Symptom::unclear()),
+        };
+        match symptoms.into_iter().find(|symptom| symptom.suits(target)) {
+            Some(symptom) => strike.failure = active.is_drawn().then_some((point, symptom)),
+            None if active.missed.fetch_add(1, Relaxed) == 0 => {
+                News::Warning(Warning::NotInjected { name: target.function }).publish();
             }
-            Effect::Http(http) if takes_http => error = active.is_drawn().then(|| InjectedFault::Http(http.clone())),
-            _ if active.missed.fetch_add(1, Relaxed) == 0 => {
-                News::Warning(Warning::NotInjected { name: function }).publish()
-            }
-            _ => {}
+            None => {}
         }
     }
-    (latency.is_some() || error.is_some()).then(|| (latency.unwrap_or_default(), error))
+    #[cfg(feature = "testing")]
+    if let Some((witness, failure)) = super::trial::draw(target) {
+        strike.witness = Some(witness);
+        strike.failure = failure.or(strike.failure);
+        return Some(strike);
+    }
+    (!strike.is_harmless()).then_some(strike)
 }

@@ -1,6 +1,6 @@
 //! Makes annotated functions fail or slow down, by name.
 //!
-//! A fault stands in for the body, so it meets the same filters, timeout, breaker and budget as a real failure.
+//! A fault stands in for the body's result, so it meets the same filters, timeout, breaker and budget as a real failure.
 //!
 //! ```
 //! use std::io;
@@ -20,6 +20,9 @@
 
 mod fault;
 pub(crate) mod injections;
+pub(crate) mod strike;
+#[cfg(feature = "testing")]
+pub(crate) mod trial;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

@@ -37,14 +37,21 @@ pub struct RetryContext {
     told: Told,
     /// `None` if no attempt is listening.
     carrier: Option<Arc<Carrier>>,
+    #[cfg(feature = "testing")]
+    sandbox: Option<Arc<crate::time::sandbox::Environment>>,
 }
 
 impl RetryContext {
-    /// That of the attempt which this code runs in. Outside any, it is the same as [`detached`](Self::detached).
+    /// That of the attempt which this code runs in, if any. In a test, it also carries the sandbox or the check.
     pub fn current() -> Self {
         let mut carrier = None;
         tell(|heard| carrier = Some(heard.open_mailbox()));
-        Self { told: told().with_permits_of(&Told::NOTHING), carrier }
+        Self {
+            told: told().with_permits_of(&Told::NOTHING),
+            carrier,
+            #[cfg(feature = "testing")]
+            sandbox: crate::time::sandbox::current(),
+        }
     }
 
     /// One that inherits nothing and reports to nobody: for work that is no part of the attempt, and for the jobs of a
@@ -56,7 +63,12 @@ impl RetryContext {
     /// assert_eq!(inherited.unwrap().time_left(), None);
     /// ```
     pub fn detached() -> Self {
-        Self { told: Told::NOTHING, carrier: None }
+        Self {
+            told: Told::NOTHING,
+            carrier: None,
+            #[cfg(feature = "testing")]
+            sandbox: None,
+        }
     }
 
     /// The same, with a deadline this long from now, unless it has an earlier one.
@@ -89,6 +101,8 @@ impl RetryContext {
     /// assert!(has_deadline.unwrap().is_some());
     /// ```
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
+        #[cfg(feature = "testing")]
+        let _inside = self.sandbox.as_ref().map(|sandbox| sandbox.enter());
         let _telling = Telling::new(self.told.clone().with_permits_of(&told()));
         listen();
         let _posting = Posting(self.carrier.as_deref());

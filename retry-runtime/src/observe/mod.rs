@@ -58,7 +58,7 @@ impl News<'_> {
         let Some(event) = event else { return };
         #[cfg(feature = "testing")]
         if let Some(sandbox) = time::sandbox::current() {
-            sandbox.local::<recording::Recording>().record(&event);
+            sandbox.local::<recording::Recording>().record(self, &event);
         }
         if let Some(function) = self.function().filter(|_| Watching::Statistics.is_on()) {
             stats::record(function, &event);

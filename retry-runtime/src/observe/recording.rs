@@ -1,8 +1,10 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::Event;
+use super::{Event, News};
 use crate::sync::lock;
 
 const EVENTS_KEPT: usize = 10_000;
@@ -12,10 +14,14 @@ const EVENTS_KEPT: usize = 10_000;
 pub(crate) struct Recording {
     pub(crate) waits: Mutex<Vec<Duration>>,
     pub(crate) events: Mutex<VecDeque<Event>>,
+    pub(crate) fallbacks: AtomicUsize,
 }
 
 impl Recording {
-    pub(super) fn record(&self, event: &Event) {
+    pub(super) fn record(&self, news: &News<'_>, event: &Event) {
+        if matches!(news, News::End(subject, ending) if subject.has_fallback && ending.reason.is_giving_up()) {
+            self.fallbacks.fetch_add(1, Relaxed);
+        }
         if let Event::Retry { wait, .. } = event {
             lock(&self.waits).push(*wait);
         }

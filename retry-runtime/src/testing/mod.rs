@@ -1,4 +1,4 @@
-//! Virtual time and isolation for tests.
+//! Virtual time and isolation for tests. With the feature `chaos`, `check_retries` tells whether code is safe to retry.
 //!
 //! ```
 //! use std::time::Duration;
@@ -14,6 +14,11 @@
 //! assert_eq!(sandbox.elapsed(), Duration::from_secs(3 * 3600));
 //! ```
 
+#[cfg(feature = "chaos")]
+mod check;
+#[cfg(feature = "chaos")]
+mod finding;
+
 use std::fmt;
 use std::future::poll_fn;
 use std::marker::PhantomData;
@@ -21,11 +26,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "chaos")]
+pub use check::{check_retries, check_retries_blocking};
+
 use crate::observe::Event;
 use crate::observe::recording::Recording;
 use crate::sync::lock;
 use crate::time::clock::Moment;
-use crate::time::sandbox::Environment;
+use crate::time::sandbox::{Environment, Inside};
 
 /// Gives this thread, until it is dropped, a virtual clock, seeded jitter, and its own breakers, budgets, limiters,
 /// overrides and faults.
@@ -44,7 +52,7 @@ use crate::time::sandbox::Environment;
 /// ```
 #[must_use = "the sandbox ends when this is dropped"]
 pub struct Sandbox {
-    environment: Arc<Environment>,
+    inside: Inside,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
@@ -113,7 +121,7 @@ impl Sandbox {
     /// ```
     #[must_use]
     pub fn waits(&self) -> Vec<Duration> {
-        lock(&self.environment.local::<Recording>().waits).clone()
+        lock(&self.inside.0.local::<Recording>().waits).clone()
     }
 
     /// The events so far, oldest first. It keeps the latest 10,000.
@@ -131,7 +139,7 @@ impl Sandbox {
     /// ```
     #[must_use]
     pub fn events(&self) -> Vec<Event> {
-        lock(&self.environment.local::<Recording>().events).iter().cloned().collect()
+        lock(&self.inside.0.local::<Recording>().events).iter().cloned().collect()
     }
 
     /// How far the clock has moved.
@@ -142,7 +150,7 @@ impl Sandbox {
     /// ```
     #[must_use]
     pub fn elapsed(&self) -> Duration {
-        self.environment.now().since(Moment::ORIGIN)
+        self.inside.0.now().since(Moment::ORIGIN)
     }
 
     /// Moves the clock: past a breaker's cooldown, say, or inside a body to make the attempt slow.
@@ -154,7 +162,7 @@ impl Sandbox {
     /// assert_eq!(sandbox.elapsed().as_secs(), 30);
     /// ```
     pub fn advance(&self, duration: Duration) {
-        self.environment.clock.advance(duration);
+        self.inside.0.clock.advance(duration);
     }
 
     /// A handle that carries this sandbox into other threads and tasks.
@@ -166,13 +174,7 @@ impl Sandbox {
     /// ```
     #[must_use]
     pub fn handle(&self) -> SandboxHandle {
-        SandboxHandle(self.environment.clone())
-    }
-}
-
-impl Drop for Sandbox {
-    fn drop(&mut self) {
-        self.environment.leave();
+        SandboxHandle(self.inside.0.clone())
     }
 }
 
@@ -210,8 +212,7 @@ impl SandboxHandle {
     /// assert_eq!(Breaker::all().len(), 1);
     /// ```
     pub fn enter(&self) -> Sandbox {
-        self.0.enter();
-        Sandbox { environment: self.0.clone(), stays_on_its_thread: PhantomData }
+        Sandbox { inside: self.0.enter(), stays_on_its_thread: PhantomData }
     }
 
     /// Runs `future` in the sandbox, on whichever threads poll or drop it.

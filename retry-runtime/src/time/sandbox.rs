@@ -53,14 +53,15 @@ impl Environment {
         })
     }
 
-    pub(crate) fn enter(self: &Arc<Self>) {
+    pub(crate) fn enter(self: &Arc<Self>) -> Inside {
         let _ = ENTERED.try_with(|entered| entered.borrow_mut().push(self.clone()));
         let mut entries = lock(&ENTRIES_IN_PROCESS);
         *entries += 1;
         Watching::Sandboxes.set(true);
+        Inside(self.clone())
     }
 
-    pub(crate) fn leave(self: &Arc<Self>) {
+    fn leave(self: &Arc<Self>) {
         // Guards may be dropped in any order.
         let _ = ENTERED.try_with(|entered| {
             let mut entered = entered.borrow_mut();
@@ -82,11 +83,30 @@ impl Environment {
     /// This sandbox's own `T`, which is how a later layer keeps its state apart.
     pub(crate) fn local<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
         let mut locals = lock(&self.locals);
-        locals.iter().find_map(|local| local.clone().downcast().ok()).unwrap_or_else(|| {
+        find(&locals).unwrap_or_else(|| {
             let made = Arc::<T>::default();
             locals.push(made.clone());
             made
         })
+    }
+
+    /// The same, if anyone has asked for it.
+    #[cfg(feature = "chaos")]
+    pub(crate) fn existing<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+        find(&lock(&self.locals))
+    }
+}
+
+fn find<T: Send + Sync + 'static>(locals: &[Arc<dyn Any + Send + Sync>]) -> Option<Arc<T>> {
+    locals.iter().find_map(|local| local.clone().downcast().ok())
+}
+
+/// Keeps its thread in a sandbox.
+pub(crate) struct Inside(pub(crate) Arc<Environment>);
+
+impl Drop for Inside {
+    fn drop(&mut self) {
+        self.0.leave();
     }
 }
 

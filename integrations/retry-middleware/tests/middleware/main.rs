@@ -1,5 +1,6 @@
 //! The layer and the middleware, through their public API.
 
+mod checked;
 mod clients;
 mod outside_a_sandbox;
 mod repeated_writes;
