@@ -27,12 +27,12 @@ fn ours_guarded(input: u64) -> Answer {
     work(input)
 }
 
-type Failsafe = failsafe::StateMachine<ConsecutiveFailures<EqualJittered>, ()>;
+pub(crate) type Failsafe = failsafe::StateMachine<ConsecutiveFailures<EqualJittered>, ()>;
 
 /// Like ours, it opens on failures in a row, which is cheaper than failsafe's default of that and a rate.
-static FAILSAFE: LazyLock<Failsafe> =
+pub(crate) static FAILSAFE: LazyLock<Failsafe> =
     LazyLock::new(|| failsafe::Config::new().failure_policy(ConsecutiveFailures::default()).build());
-static TOWER: LazyLock<TpsBudget> = LazyLock::new(TpsBudget::default);
+pub(crate) static TOWER: LazyLock<TpsBudget> = LazyLock::new(TpsBudget::default);
 
 #[inline(never)]
 fn peers_guarded(input: u64) -> Answer {
@@ -41,7 +41,7 @@ fn peers_guarded(input: u64) -> Answer {
     BlockingRetryable::retry(guarded, BACKON).when(|_| TOWER.withdraw()).call().map_err(unwrap_failsafe)
 }
 
-fn unwrap_failsafe(error: failsafe::Error<io::Error>) -> io::Error {
+pub(crate) fn unwrap_failsafe(error: failsafe::Error<io::Error>) -> io::Error {
     match error {
         failsafe::Error::Inner(error) => error,
         failsafe::Error::Rejected => io::ErrorKind::Other.into(),

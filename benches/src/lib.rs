@@ -3,10 +3,13 @@
 //! Each peer has its cheapest spelling: constant settings and no jitter. Ours has the default full jitter. Nothing
 //! here is inlined into the loop that measures it.
 
+pub mod failing;
 pub mod guarded;
+pub mod in_a_task;
 pub mod middleware;
 pub mod permits;
 pub mod scale;
+pub mod streams;
 
 use std::hint::black_box;
 use std::io;
@@ -20,6 +23,8 @@ use tower::{Service, ServiceExt};
 
 pub type Answer = io::Result<u64>;
 pub type Subject = (&'static str, fn(u64) -> Answer);
+/// A subject that has something to set up, and so makes the given number of calls itself.
+pub type Calls = (&'static str, fn(u64));
 
 #[inline(never)]
 fn work(input: u64) -> Answer {

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 pub struct Request {
     pub path: String,
+    /// Its last line.
+    pub body: String,
     headers: Vec<String>,
 }
 
@@ -24,6 +26,8 @@ pub enum Reply {
     RetryAfter(u16, &'static str),
     /// Promises a longer body than it sends.
     Truncate,
+    /// These bytes, and no more.
+    Raw(Vec<u8>),
     /// Closes without a word.
     Close,
     Reset,
@@ -48,7 +52,7 @@ fn answer(mut stream: TcpStream, handler: &impl Fn(&Request) -> Reply) -> io::Re
     // The request is only peeked at, because closing a socket with unread data is how to send a reset.
     let mut bytes = [0; 4096];
     let mut length = 0;
-    while !bytes[..length].windows(4).any(|end| end == b"\r\n\r\n") {
+    while !is_whole(&String::from_utf8_lossy(&bytes[..length])) {
         length = stream.peek(&mut bytes)?;
         if length == 0 || length == bytes.len() {
             return Ok(());
@@ -56,7 +60,9 @@ fn answer(mut stream: TcpStream, handler: &impl Fn(&Request) -> Reply) -> io::Re
     }
     let headers: Vec<_> = String::from_utf8_lossy(&bytes[..length]).lines().map(str::to_owned).collect();
     let path = headers[0].split(' ').nth(1).unwrap_or("/").to_owned();
-    let (status, header, body, missing) = match handler(&Request { path, headers }) {
+    let body = headers.last().cloned().unwrap_or_default();
+    let (status, header, body, missing) = match handler(&Request { path, body, headers }) {
+        Reply::Raw(raw) => return stream.read_exact(&mut bytes[..length]).and_then(|()| stream.write_all(&raw)),
         Reply::Ok(body) => (200, String::new(), body, 0),
         Reply::Status(status) => (status, String::new(), String::new(), 0),
         Reply::RetryAfter(status, hint) => (status, format!("Retry-After: {hint}\r\n"), String::new(), 0),
@@ -70,6 +76,12 @@ fn answer(mut stream: TcpStream, handler: &impl Fn(&Request) -> Reply) -> io::Re
     let response =
         format!("HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {length}\r\n{header}\r\n{body}");
     stream.write_all(response.as_bytes())
+}
+
+fn is_whole(request: &str) -> bool {
+    let Some((head, body)) = request.split_once("\r\n\r\n") else { return false };
+    let length = head.lines().find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
+    body.len() >= length.unwrap_or(0)
 }
 
 /// A client to match. Gives the body of a 200, and any other status as an `HttpError`.

@@ -7,6 +7,7 @@ use syn::{Error, Result, ReturnType, Token, Type};
 
 use crate::operation::{Binding, Operation, Output, Passing};
 use crate::options::Options;
+use crate::stream::{Cursor, NEEDS_OPENER};
 use crate::tokens::{as_group, ends, is_punct, is_word, keep_precedence, stream, visible};
 
 const NEEDS_CLOSURE: &str =
@@ -18,7 +19,7 @@ pub(crate) struct Closure {
     pub(crate) is_move: bool,
 }
 
-fn is_at_closure(input: ParseStream<'_>) -> bool {
+pub(crate) fn is_at_closure(input: ParseStream<'_>) -> bool {
     let is_option = input.peek2(Token![=]) && !input.peek2(Token![==]);
     let is_list = || {
         input
@@ -31,21 +32,30 @@ fn is_at_closure(input: ParseStream<'_>) -> bool {
 
 impl Parse for Closure {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
-        let options = Options::parse_until(input, is_at_closure)?;
-        let (start, mut rest) = (input.span(), input.parse::<TokenStream>()?.into_iter().collect::<Vec<_>>());
-        rest.truncate(rest.len() - usize::from(rest.last().is_some_and(|last| is_punct(last, ','))));
-        // A `$closure:expr` fragment is one invisible group.
-        let rest = if rest.len() == 1 { visible(stream(&rest)) } else { rest };
-        (|input: ParseStream<'_>| Self::after(options, start, input)).parse2(stream(&rest))
+        let mut options = Options::default();
+        options.parse_until(input, is_at_closure)?;
+        Self::after(options, None, input)
     }
 }
 
 impl Closure {
-    fn after(mut options: Options, start: Span, input: ParseStream<'_>) -> Result<Self> {
+    /// Reads the closure that follows the options.
+    pub(crate) fn after(options: Options, cursor: Option<Cursor>, input: ParseStream<'_>) -> Result<Self> {
+        let (start, mut rest) = (input.span(), input.parse::<TokenStream>()?.into_iter().collect::<Vec<_>>());
+        rest.truncate(rest.len() - usize::from(rest.last().is_some_and(|last| is_punct(last, ','))));
+        // A `$closure:expr` fragment is one invisible group.
+        let rest = if rest.len() == 1 { visible(stream(&rest)) } else { rest };
+        (|input: ParseStream<'_>| Self::take_apart(options, cursor, start, input)).parse2(stream(&rest))
+    }
+
+    fn take_apart(mut options: Options, mut cursor: Option<Cursor>, start: Span, input: ParseStream<'_>) -> Result<Self> {
+        let needs_closure = Error::new(start, if cursor.is_some() { NEEDS_OPENER } else { NEEDS_CLOSURE });
         let is_declared_async = input.parse::<Option<Token![async]>>()?.is_some();
         let is_declared_move = input.parse::<Option<Token![move]>>()?.is_some();
-        input.parse::<Token![|]>().map_err(|_| Error::new(start, NEEDS_CLOSURE))?;
-        if let Some(name) = parameter(input)? {
+        input.parse::<Token![|]>().map_err(|_| needs_closure.clone())?;
+        if let Some(cursor) = &mut cursor {
+            cursor.parse_parameter(input)?;
+        } else if let Some(name) = parameter(input)? {
             if options.has("attempt") {
                 return Err(Error::new(name.span(), "this binds the attempt, and so does `attempt = …`; keep one"));
             }
@@ -56,7 +66,7 @@ impl Closure {
             ReturnType::Default => Type::Verbatim(Token![_](start).into_token_stream()),
         };
         if input.is_empty() {
-            return Err(Error::new(start, NEEDS_CLOSURE));
+            return Err(needs_closure);
         }
         let body = block(input.parse()?);
         let future = (!is_declared_async).then(|| awaited(&body)).flatten();
@@ -66,6 +76,7 @@ impl Closure {
             bindings: options.clone.iter().chain(&options.restore).map(captured).collect(),
             name: None,
             transaction: None,
+            cursor,
             body: future.as_ref().map_or(body, |(body, _)| body.clone()),
         };
         Ok(Self { options, operation, is_move: is_declared_move || future.is_some_and(|(_, is_move)| is_move) })

@@ -1,4 +1,4 @@
-//! `#[retry]`, `retrying!` and `error_class!`. Depend on `retry-runtime`, which re-exports and documents them.
+//! `#[retry]`, `retrying!`, `resuming!` and `error_class!`. Depend on `retry-runtime`, which re-exports and documents them.
 
 #![forbid(unsafe_code)]
 
@@ -10,6 +10,7 @@ mod function;
 mod later_steps;
 mod operation;
 mod options;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -19,6 +20,7 @@ mod used_up;
 mod validate;
 
 use proc_macro2::TokenStream;
+use syn::parse::Parser;
 
 use crate::function::Function;
 use crate::options::Options;
@@ -53,19 +55,31 @@ pub fn retry_without_std(options: proc_macro::TokenStream, item: proc_macro::Tok
 #[allow(missing_docs)]
 #[proc_macro]
 pub fn retrying(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    rewrite_closure(input.into(), Build::Std).into()
+    rewrite_closure(syn::parse(input), Build::Std).into()
 }
 
 #[allow(missing_docs)]
 #[proc_macro]
 pub fn retrying_with_chaos(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    rewrite_closure(input.into(), Build::Chaos).into()
+    rewrite_closure(syn::parse(input), Build::Chaos).into()
 }
 
 #[allow(missing_docs)]
 #[proc_macro]
 pub fn retrying_without_std(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    rewrite_closure(input.into(), Build::WithoutStd).into()
+    rewrite_closure(syn::parse(input), Build::WithoutStd).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro]
+pub fn resuming(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    rewrite_closure(stream::parse.parse(input), Build::Std).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro]
+pub fn resuming_with_chaos(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    rewrite_closure(stream::parse.parse(input), Build::Chaos).into()
 }
 
 #[allow(missing_docs)]
@@ -99,9 +113,9 @@ fn define_class(input: TokenStream) -> syn::Result<TokenStream> {
     })
 }
 
-fn rewrite_closure(input: TokenStream, build: Build) -> TokenStream {
+fn rewrite_closure(parsed: syn::Result<closure::Closure>, build: Build) -> TokenStream {
     let checked = || {
-        let mut closure: closure::Closure = syn::parse2(input)?;
+        let mut closure = parsed?;
         transaction::apply(&mut closure.options, &mut closure.operation)?;
         validate::check(&closure.options, &closure.operation, build)?;
         let undeclared = used_up::find(&closure.options, &closure.operation)?;

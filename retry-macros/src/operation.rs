@@ -4,6 +4,7 @@ use proc_macro2::{Group, Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Token, Type};
 
+use crate::stream::Cursor;
 use crate::tokens::{anywhere, is_punct, is_word, mentions, replace_self};
 use crate::transaction::Transaction;
 
@@ -17,6 +18,8 @@ pub(crate) struct Operation {
     /// What follows the module's path in the default name. `None` for a closure, which has neither name nor signature.
     pub(crate) name: Option<String>,
     pub(crate) transaction: Option<Transaction>,
+    /// Set for `resuming!`, whose body opens a stream.
+    pub(crate) cursor: Option<Cursor>,
 }
 
 pub(crate) struct Output {

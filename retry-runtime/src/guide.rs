@@ -38,6 +38,7 @@ macro_rules! links {
             "recipes" => "crate::guide::recipes", "idempotency-keys", "your-own-class";
             "retry" => "macro@crate::retry", "arguments", "hints", "names-and-logs",
                 "retrying-values", "what-is-retried";
+            "resuming" => "macro@crate::resuming";
             "retrying" => "macro@crate::retrying";
             "settings" => "crate::guide::settings", "files", "forcing-a-breaker", "names-that-match-nothing",
                 "overrides";

@@ -19,14 +19,14 @@
 //!
 //! `max` counts retries, so this body runs at most four times. **Retry only what is safe to repeat:** a request that
 //! failed on its way back has already taken effect. Every option is described on [`retry`]; [`retrying!`] takes
-//! them for a block. The [`guide`] covers errors, transactions, breakers, limiters, logs and testing.
+//! them for a block, and [`resuming!`] for a stream. The [`guide`] covers errors, transactions, breakers, limiters, logs and testing.
 //!
 //! # Features
 //!
 //! | feature | default | adds |
 //! |---|---|---|
-//! | `macros` | yes | both macros, with their waits and filters, in `no_std` without an allocator. [`Policy`] needs no feature |
-//! | `std` | yes | every other option, and timers |
+//! | `macros` | yes | `#[retry]` and `retrying!`, with their waits and filters, in `no_std` without an allocator. [`Policy`] needs no feature |
+//! | `std` | yes | every other option, `resuming!`, and timers |
 //! | `tokio` | yes | tokio's timer and clock, when a call runs inside a tokio runtime |
 //! | `tracing` | yes | logs, for `tracing` and `log` |
 //! | `js` | | timers, a clock and randomness for [browsers and Node](guide::platforms) |
@@ -159,3 +159,11 @@ pub use retry_macros::retrying_with_chaos as retrying;
 #[cfg(all(feature = "macros", not(feature = "std")))]
 /// Retries a closure, with the options of [`retry`].
 pub use retry_macros::retrying_without_std as retrying;
+#[cfg(all(feature = "std", not(feature = "chaos")))]
+#[doc = include_str!("resuming.md")]
+#[cfg_attr(docsrs, doc(auto_cfg = false))]
+pub use retry_macros::resuming;
+#[cfg(feature = "chaos")]
+#[doc = include_str!("resuming.md")]
+#[cfg_attr(docsrs, doc(auto_cfg = false))]
+pub use retry_macros::resuming_with_chaos as resuming;

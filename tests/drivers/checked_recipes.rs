@@ -161,3 +161,20 @@ recipe! { transaction_on_deadpool = "databases-and-files-pay";
         check_retries(async || after(&server.url(), pay, BALANCE).await).await;
     }
 }
+
+#[tokio::test]
+#[ignore = "it takes ten seconds of real time"]
+async fn a_run_that_hangs_is_a_finding() {
+    let check = check_retries(async || {
+        let permits = tokio::sync::Semaphore::new(1);
+        retry_runtime::retrying!(async || {
+            permits.acquire().await?.forget();
+            tokio::task::yield_now().await;
+            permits.add_permits(1);
+            anyhow::Ok(())
+        })
+        .await
+    });
+    let finding = *AssertUnwindSafe(check).catch_unwind().await.unwrap_err().downcast::<String>().unwrap();
+    assert!(finding.contains("cut off") && finding.contains("found: the scenario hangs"), "{finding}");
+}

@@ -18,6 +18,7 @@ mod http;
 mod mysql;
 mod orders;
 mod postgres;
+mod progress;
 mod rusqlite;
 mod sqlite;
 mod tls;

@@ -195,7 +195,7 @@ async fn local_and_remote_state_part_ways_when_every_reply_is_lost() {
 }
 
 #[both]
-async fn a_transaction_that_also_sends_a_mail() {
+async fn a_transaction_that_also_sends_a_mail_or_takes_a_doubt_for_a_commit() {
     struct Draft<'a>(&'a Shop);
     impl Draft<'_> {
         fn commit(self) -> io::Result<()> {
@@ -208,6 +208,12 @@ async fn a_transaction_that_also_sends_a_mail() {
     }
     assert_eq!(in_shop!(async |shop| place(shop, true).await), include_str!("findings/conflict.txt").trim_end());
     assert_eq!(in_shop!(async |shop| place(shop, false).await), "");
+
+    #[retry(name = "shop::assume", transaction(draft = Draft(shop)), on_doubt = |_| Ok(()))]
+    async fn assume(shop: &Shop) -> io::Result<()> {
+        Ok(())
+    }
+    assert_eq!(in_shop!(async |shop| assume(shop).await), include_str!("findings/doubt.txt").trim_end());
 }
 
 #[test]

@@ -67,6 +67,7 @@ mod secrets;
 mod settings;
 mod shutdown;
 mod stats;
+mod streams;
 mod timeout;
 mod transactions;
 mod unchanged_meaning;

@@ -15,11 +15,11 @@ use rand::SeedableRng;
 pub use rand::rngs::Xoshiro256PlusPlus as Rng;
 // The tests of chaos switch its feature on for the whole workspace. This is the macro that everyone else gets.
 #[cfg(not(feature = "chaos-expansion"))]
-pub use retry_macros::{retry, retrying};
+pub use retry_macros::{resuming, retry, retrying};
 use retry_runtime::events::{Event, Reason};
 pub use retry_runtime::testing::Sandbox;
 #[cfg(feature = "chaos-expansion")]
-pub use retry_runtime::{retry, retrying};
+pub use retry_runtime::{resuming, retry, retrying};
 
 /// A service that refuses its first requests, and counts them all.
 pub struct Flaky {

@@ -2,42 +2,74 @@
 
 use std::process::Command;
 
+use retry_benches::failing::{PERMANENT, RETRIED};
 use retry_benches::guarded::{GUARDED, GUARDED_ASYNC};
+use retry_benches::in_a_task::{LIMITED, SERVICE};
 use retry_benches::middleware::{REQWEST, TOWER};
 use retry_benches::permits::PERMITS;
 use retry_benches::scale::{SIZES, WORKLOADS};
-use retry_benches::{ASYNC, SYNC, Subject, repeat};
+use retry_benches::streams::STREAMS;
+use retry_benches::{ASYNC, Calls, SYNC, Subject, repeat};
 
-const GROUPS: [(&str, &[Subject]); 7] = [
-    ("sync", &SYNC),
-    ("async", &ASYNC),
-    ("breaker and budget", &GUARDED),
-    ("a permit", &PERMITS),
-    ("a tower layer", &TOWER),
-    ("a reqwest middleware", &REQWEST),
-    ("async, breaker and budget", &GUARDED_ASYNC),
+enum Group {
+    Each(&'static [Subject]),
+    Many(&'static [Calls]),
+}
+
+const GROUPS: [(&str, Group); 12] = [
+    ("timeout, deadline, breaker and budget, in a task", Group::Many(&SERVICE)),
+    ("the same with a limiter", Group::Many(&LIMITED)),
+    ("a permanent error", Group::Each(&PERMANENT)),
+    ("two attempts that fail", Group::Each(&RETRIED)),
+    ("sync", Group::Each(&SYNC)),
+    ("async", Group::Each(&ASYNC)),
+    ("breaker and budget", Group::Each(&GUARDED)),
+    ("async, breaker and budget", Group::Each(&GUARDED_ASYNC)),
+    ("an item of a stream", Group::Many(&STREAMS)),
+    ("a permit", Group::Each(&PERMITS)),
+    ("a tower layer", Group::Each(&TOWER)),
+    ("a reqwest middleware", Group::Each(&REQWEST)),
 ];
-const CALLS: usize = 100_000;
+const CALLS: usize = 20_000;
+
+impl Group {
+    fn names(&self) -> Vec<&'static str> {
+        match self {
+            Self::Each(subjects) => subjects.iter().map(|(name, _)| *name).collect(),
+            Self::Many(subjects) => subjects.iter().map(|(name, _)| *name).collect(),
+        }
+    }
+
+    fn run(&self, subject: usize, calls: u64) {
+        match self {
+            Self::Each(subjects) => repeat(subjects[subject].1, calls),
+            Self::Many(subjects) => subjects[subject].1(calls),
+        }
+    }
+}
 
 fn main() {
     let arguments: Vec<usize> = std::env::args().skip(1).map(|number| number.parse().unwrap()).collect();
     match arguments[..] {
-        [group, subject, calls] => repeat(GROUPS[group].1[subject].1, calls as u64),
+        [group, subject, calls] => GROUPS[group].1.run(subject, calls as u64),
         [workload, size] => WORKLOADS[workload].1(size as u32),
+        [group] => report_group(group),
         _ => report(),
     }
 }
 
 /// Each figure is the difference between two runs, which leaves out the start of the process.
-fn report() {
-    for (group, (title, subjects)) in GROUPS.iter().enumerate() {
-        let per_call = |subject| (count(&[group, subject, 2 * CALLS]) - count(&[group, subject, CALLS])) / CALLS as f64;
-        let bare = per_call(0);
-        println!("{title}: the bare call and its loop take {bare:.0} instructions");
-        for (subject, (name, _)) in subjects.iter().enumerate().skip(1) {
-            println!("  {name:<22} {:+.0}", per_call(subject) - bare);
-        }
+fn report_group(group: usize) {
+    let per_call = |subject| (count(&[group, subject, 2 * CALLS]) - count(&[group, subject, CALLS])) / CALLS as f64;
+    let ((title, subjects), bare) = (&GROUPS[group], per_call(0));
+    println!("{title}: the bare call and its loop take {bare:.0} instructions");
+    for (subject, name) in subjects.names().into_iter().enumerate().skip(1) {
+        println!("  {name:<22} {:+.0}", per_call(subject) - bare);
     }
+}
+
+fn report() {
+    (0..GROUPS.len()).for_each(report_group);
     for (workload, (title, _)) in WORKLOADS.iter().enumerate() {
         for size in SIZES {
             let each = (count(&[workload, size as usize]) - count(&[workload, 0])) / f64::from(size);

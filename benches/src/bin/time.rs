@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use divan::Bencher;
+use retry_benches::failing::{PERMANENT, RETRIED};
 use retry_benches::guarded::{GUARDED, GUARDED_ASYNC};
 use retry_benches::middleware::{REQWEST, TOWER};
 use retry_benches::permits::{self, PERMITS};
@@ -43,6 +44,16 @@ fn c_breaker_and_budget(bencher: Bencher<'_, '_>, name: &str) {
 #[divan::bench(args = names(&GUARDED_ASYNC), threads = [1, 2])]
 fn c_breaker_and_budget_async(bencher: Bencher<'_, '_>, name: &str) {
     measure(bencher, &GUARDED_ASYNC, name);
+}
+
+#[divan::bench(args = names(&PERMANENT), threads = [1, 2])]
+fn c_permanent_error(bencher: Bencher<'_, '_>, name: &str) {
+    measure(bencher, &PERMANENT, name);
+}
+
+#[divan::bench(args = names(&RETRIED), threads = [1, 2])]
+fn c_two_attempts_that_fail(bencher: Bencher<'_, '_>, name: &str) {
+    measure(bencher, &RETRIED, name);
 }
 
 #[divan::bench(args = names(&PERMITS), threads = [1, 2])]

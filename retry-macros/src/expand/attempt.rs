@@ -18,6 +18,7 @@ impl Expansion<'_> {
         let body = if self.operation.is_async { self.future(&take_copies) } else { self.closure(&take_copies) };
         let ran =
             if self.operation.is_async { code!(__call.run(#body).await) } else { code!(__call.run_blocking(#body)) };
+        let ran = self.operation.cursor.iter().fold(ran, |opened, cursor| self.forward(cursor, &opened));
         let (result, judge) = (self.result_of(&ran), self.judge(&code!(__call)));
         let result = if copy.is_empty() { result } else { code!({ #copy #result }) };
         let notes = self.lend_notes();
@@ -60,7 +61,7 @@ impl Expansion<'_> {
     // A consumed argument is reported at the closure or the async block, so both stand where the body does.
 
     fn closure(&self, prologue: &TokenStream) -> TokenStream {
-        let (body, output, reborrows) = (&self.operation.body, &self.output, self.reborrows());
+        let (body, output, reborrows) = (&self.operation.body, &self.body_output, self.reborrows());
         if matches!(self.operation.output.ty, syn::Type::Verbatim(_)) && self.operation.name.is_none() {
             let (private, labelled) = (self.private_at(body.span()), self.labelled_body());
             let result = quote_spanned!(at(body.span())=> #private::run(|| { #prologue #labelled }));
@@ -91,8 +92,8 @@ impl Expansion<'_> {
 
     /// An async block cannot be given a return type, but it takes the type of its first `return`.
     pub(super) fn typed_return(&self, mentions: Option<TokenStream>) -> TokenStream {
-        let Self { private, output, .. } = self;
-        code!(if false { #mentions return #private::never::<#output>(); })
+        let Self { private, body_output, .. } = self;
+        code!(if false { #mentions return #private::never::<#body_output>(); })
     }
 
     /// Each name in `clone`, with what it means under each set of `#[cfg]`s.
@@ -121,7 +122,7 @@ impl Expansion<'_> {
 
     /// Each copy is made outside the attempt and moved in, so that a future needs no `Sync` of the original.
     pub(super) fn copies(&self) -> (TokenStream, TokenStream) {
-        let (mut make, mut take) = (TokenStream::new(), TokenStream::new());
+        let (mut make, mut take) = self.operation.cursor.as_ref().map(|it| self.copy_of_cursor(it)).unwrap_or_default();
         for (index, &(listed, binding @ Binding { name, mutability, .. })) in self.cloned().iter().enumerate() {
             let copy = Ident::new(&format!("__copy{index}"), Span::mixed_site());
             let span = at(listed.span());

@@ -1,4 +1,4 @@
-//! Puts the loop in place of `retrying!`.
+//! Puts the loop in place of `retrying!` or `resuming!`.
 
 use proc_macro2::TokenStream;
 
@@ -18,6 +18,10 @@ pub(crate) fn closure(
     let (private, values, call) = (&expansion.private, expansion.values(), expansion.call());
     let (traps, probes, move_probes) = (&undeclared.traps, expansion.take_probes(), expansion.move_probes());
     let (values, call) = (code!(#(#traps)* #values #probes), code!(#move_probes #call));
+    if let Some(cursor) = &operation.cursor {
+        let stream = expansion.stream(cursor, &call, *is_move);
+        return code!({ #values #stream });
+    }
     match (operation.is_async, is_move) {
         (true, true) => code!({ #values async move { #call } }),
         (true, false) => code!({ #values async { #call } }),

@@ -12,6 +12,7 @@ mod recover;
 mod restore;
 mod settings;
 mod settle;
+mod stream;
 mod transaction;
 mod used_up;
 
@@ -43,8 +44,9 @@ struct Expansion<'a> {
     build: Build,
     runtime: Tokens,
     private: Tokens,
-    /// The type of an attempt's result.
+    /// The type of an attempt's result, and of the body's. They differ for a stream.
     output: TokenStream,
+    body_output: TokenStream,
     /// The first and the last token of the return type, where its faults are reported.
     output_ends: (Span, Span),
 }
@@ -71,7 +73,9 @@ impl<'a> Expansion<'a> {
         let ty = operation.output.ty.to_token_stream();
         let output_ends = ends(&ty);
         let output = if operation.output.is_future_alias { code!(<#ty as ::core::future::Future>::Output) } else { ty };
-        Self { options, operation, undeclared, build, runtime, private, output, output_ends }
+        let body_output = output.clone();
+        let output = if operation.cursor.is_some() { code!(_) } else { output };
+        Self { options, operation, undeclared, build, runtime, private, output, body_output, output_ends }
     }
 
     /// The statements that make the whole call, and end in its result. They come after [`Self::values`].

@@ -63,7 +63,7 @@ impl Expansion<'_> {
     pub(super) fn start(&self) -> TokenStream {
         let Self { runtime, options, .. } = self;
         let site = if options.computed_name().is_some() { code!(__site) } else { code!(&__RETRY_SITE) };
-        if !options.are_carried() {
+        if !options.are_carried() && self.operation.cursor.is_none() {
             return code!(let mut __call = #runtime::call::Call::plain(#site););
         }
         // With the look-ups first, the optimizer can see that the options are empty when they are filled.

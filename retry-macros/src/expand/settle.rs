@@ -74,7 +74,7 @@ impl Expansion<'_> {
         self.operation.name.is_none().then(|| {
             let (span, error) = (self.output_ends.0, code!(__error));
             let private = self.private_at(span);
-            quote_spanned!(span=> let #error = #private::error_of_closure(__error).known(__error);)
+            quote_spanned!(span=> let #error = #private::known(#private::error_of_closure(__error).if_known(__error));)
         })
     }
 }

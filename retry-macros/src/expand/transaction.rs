@@ -29,7 +29,7 @@ impl Expansion<'_> {
             false => (code!(#private::run(|| -> #output { #body })), quote_spanned!(span=> #last.commit()?)),
         };
         let commit = code!(__notes.committing(); #commit;);
-        let commit = if self.build == Build::Chaos { code!(if !__notes.meets_conflict() { #commit }) } else { commit };
+        let commit = if self.build == Build::Chaos { code!(if !__notes.meets_fault() { #commit }) } else { commit };
         code!({
             #[allow(unused_imports)]
             use #private::AsyncCommit as _;

@@ -8,6 +8,7 @@ mod table;
 use std::time::Duration;
 
 pub(crate) use alternative::Alternative;
+pub(crate) use parse::expression;
 use proc_macro2::{Ident, TokenStream};
 use syn::{Expr, LitStr, Path};
 pub(crate) use table::{Kind, OPTIONS, Spec, WITHOUT_STD};

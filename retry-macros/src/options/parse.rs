@@ -17,18 +17,19 @@ const SET_ON_LIMITER: &str =
 
 impl Options {
     pub(crate) fn parse(tokens: TokenStream) -> Result<Self> {
-        (|input: ParseStream<'_>| Self::parse_until(input, |input| input.is_empty())).parse2(tokens)
+        let mut options = Self::default();
+        (|input: ParseStream<'_>| options.parse_until(input, |input| input.is_empty())).parse2(tokens)?;
+        Ok(options)
     }
 
-    pub(crate) fn parse_until(input: ParseStream<'_>, is_end: fn(ParseStream<'_>) -> bool) -> Result<Self> {
-        let mut options = Self::default();
+    pub(crate) fn parse_until(&mut self, input: ParseStream<'_>, is_end: fn(ParseStream<'_>) -> bool) -> Result<()> {
         while !is_end(input) {
-            options.parse_option(input)?;
+            self.parse_option(input)?;
             if !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
                 return Err(input.error("expected `,` between options"));
             }
         }
-        Ok(options)
+        Ok(())
     }
 
     fn parse_option(&mut self, input: ParseStream<'_>) -> Result<()> {
@@ -225,7 +226,7 @@ fn is_type_suffix(suffix: &str) -> bool {
         || suffix.strip_prefix(['u', 'i', 'f']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
 }
 
-pub(super) fn expression(input: ParseStream<'_>) -> Result<Expr> {
+pub(crate) fn expression(input: ParseStream<'_>) -> Result<Expr> {
     match ungroup(input.parse()?) {
         simple @ (Expr::Lit(_) | Expr::Path(_)) => Ok(simple),
         compound => syn::parse2(keep_precedence_throughout(compound.into_token_stream())),

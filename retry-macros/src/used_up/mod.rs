@@ -40,6 +40,8 @@ fn is_among(name: &Ident, names: &str) -> bool {
 pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclared> {
     let known = Vec::from_iter(operation.bindings.iter().map(|binding| &binding.name));
     let uses = Uses::of(&operation.body, &known);
+    let parameters = options.attempt.iter().chain(operation.cursor.iter().flat_map(|cursor| &cursor.names));
+    let is_parameter = |name: &Ident| parameters.clone().any(|parameter| parameter == name);
     // One mistake is one error, so a name that has a trap gets nothing more.
     let (mut traps, mut trapped) = (Vec::new(), Vec::new());
     for binding in &operation.bindings {
@@ -54,7 +56,7 @@ pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclare
             place.root = Ident::new("self", place.root.span());
         }
         let outlives_attempt =
-            binding.map_or(operation.name.is_none(), |it| it.is_receiver || it.passing != Passing::Value);
+            binding.map_or(operation.name.is_none() && !is_parameter(&place.root), |it| it.is_receiver || it.passing != Passing::Value);
         // Every copy of a handle leads to what is behind its lock.
         let is_undeclared = match place.way {
             Way::Locked => !options.keep.iter().any(|kept| kept.contains(&place)),
@@ -80,8 +82,7 @@ pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclare
         probes.push(Probe { name: name.clone(), access, cfgs: binding.cfgs() });
     }
     if operation.name.is_none() {
-        let is_captured = |name: &Ident| name != "self" && options.attempt.as_ref() != Some(name);
-        for (name, access) in uses.accesses.iter().filter(|(name, _)| is_captured(name)) {
+        for (name, access) in uses.accesses.iter().filter(|(name, _)| name != "self" && !is_parameter(name)) {
             if !options.declares(&Place::whole(name)) {
                 probes.push(Probe { name: name.clone(), access: Some(*access), cfgs: TokenStream::new() });
             }

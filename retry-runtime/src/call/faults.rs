@@ -15,12 +15,12 @@ pub(super) struct Faults {
 
 impl Faults {
     pub(super) fn new(strike: Strike, notes: Option<&Notes>) -> Self {
-        notes.into_iter().for_each(|notes| notes.plan_conflict(strike.is_at_commit()));
+        notes.into_iter().for_each(|notes| notes.plan_fault(strike.point()));
         Self { strike, latency: None }
     }
 
     pub(super) fn block_before_body(&mut self) -> Option<InjectedFault> {
-        Blocker::default().sleep(self.strike.latency);
+        Blocker::default().sleep(std::mem::take(&mut self.strike.latency));
         self.strike.at(Point::BeforeBody)
     }
 
@@ -37,7 +37,7 @@ impl Faults {
         if !has_ended {
             return self.strike.at_next_suspension();
         }
-        let conflict = if notes.is_some_and(Notes::was_at_commit) { self.strike.at(Point::Commit) } else { None };
-        conflict.or_else(|| self.strike.at(Point::AfterBody))
+        let at_commit = [Point::Commit, Point::InCommit].into_iter().filter(|_| notes.is_some_and(Notes::was_at_commit));
+        at_commit.chain([Point::AfterBody]).find_map(|point| self.strike.at(point))
     }
 }

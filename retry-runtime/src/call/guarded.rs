@@ -12,7 +12,7 @@ use crate::context::{self, Told};
 use crate::error::{CircuitOpen, TimedOut};
 use crate::guard::breaker::Permit;
 use crate::guard::budget::Account;
-use crate::guard::limiter::{self, Bounds};
+use crate::guard::limiter::{self, Bounds, HeldPermit};
 use crate::observe::guards::{BreakerState, WatchedBreaker};
 use crate::policy::Reason;
 use crate::settings::override_table;
@@ -24,7 +24,7 @@ pub(super) struct Guarded<'options> {
     pub(super) options: &'options Options,
     breaker_permit: Permit<'options>,
     pub(super) limiter_permit: Option<limiter::Permit<'options>>,
-    /// Only known if something depends on it.
+    /// Only known if something depends on it. In a stream, it is when the present silence began.
     pub(super) started: Option<Moment>,
     /// The function's, or an override's.
     timeout: Option<Duration>,
@@ -169,8 +169,9 @@ impl<'options> Guarded<'options> {
     }
 
     pub(super) fn poll_timeout(&mut self, cx: &mut Context<'_>) -> Poll<TimedOut> {
-        let Some((started, timeout)) = self.started.zip(self.timeout) else { return Poll::Pending };
-        let started = self.options.notes.effects().progress.unwrap_or(started);
+        let Some(timeout) = self.timeout else { return Poll::Pending };
+        let started = *self.started.get_or_insert_with(clock::now);
+        let started = self.options.notes.effects().progress.map_or(started, |progress| progress.max(started));
         let own = started.plus(timeout);
         let cutoff = self.deadline().map_or(own, |deadline| deadline.end.min(own));
         // The clock is asked first: an attempt that never lets its task rest would starve the timer.
@@ -204,6 +205,18 @@ impl<'options> Guarded<'options> {
         if let Some(permit) = &mut self.limiter_permit {
             permit.end(lesson.limiter, lesson.pause);
         }
+    }
+
+    #[inline]
+    pub(super) fn end_breaker_permit(&mut self) {
+        self.breaker_permit.end(Lesson::SUCCESS.breaker);
+    }
+
+    pub(super) fn hold_permit(&mut self) -> Option<HeldPermit> {
+        let held = self.limiter_permit.as_mut()?.succeed_and_hold();
+        // One that is held can still be lent.
+        self.limiter_permit.take_if(|_| held.is_none());
+        held
     }
 
     pub(super) fn has_crowded_out(&self, refusal: &CircuitOpen) -> bool {

@@ -72,8 +72,10 @@ with_std! {
     mod silenced;
     pub(crate) mod site;
     mod state;
+    pub(crate) mod stream;
     mod wait;
 
+    pub use crate::guard::limiter::HeldPermit;
     pub use options::Options;
     pub use protocol::Call;
     pub use race::Race;

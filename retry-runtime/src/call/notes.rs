@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
+#[cfg(feature = "chaos")]
+use crate::chaos::strike::Point;
 use crate::context::{self, Marks, Stamp, Told};
 use crate::sync::lock;
 use crate::time::clock::{self, Moment};
@@ -21,7 +23,7 @@ pub struct Notes {
     has_effects: AtomicBool,
     effects: Mutex<Option<Effects>>,
     #[cfg(feature = "chaos")]
-    is_conflict_due: AtomicBool,
+    fault: Mutex<Option<Point>>,
     #[cfg(feature = "chaos")]
     was_at_commit: AtomicBool,
 }
@@ -136,6 +138,12 @@ impl Notes {
         self.amend_own(|told| (told.is_committing, told.is_held) = (false, false));
     }
 
+    /// For a stream, which only says so when it breaks.
+    pub(super) fn progressed_up_to(&self, stamp: Stamp) {
+        let now = clock::now();
+        self.change(|effects| (effects.cleared, effects.progress) = (effects.cleared.max(stamp), Some(now)));
+    }
+
     pub(super) fn goes_on(&self, has_committed: bool) {
         self.change(|effects| {
             effects.was_unclear |= effects.is_key_in_use;
@@ -238,15 +246,19 @@ impl Notes {
 
 #[cfg(feature = "chaos")]
 impl Notes {
-    pub(super) fn plan_conflict(&self, is_due: bool) {
-        self.is_conflict_due.store(is_due, Relaxed);
+    pub(super) fn plan_fault(&self, point: Option<Point>) {
+        *lock(&self.fault) = point;
         self.was_at_commit.store(false, Relaxed);
     }
 
-    /// Whether a `transaction` has to leave out its commit. The conflict then replaces the body's result.
-    pub fn meets_conflict(&self) -> bool {
+    /// Whether a `transaction` has to leave out its commit. The fault then replaces the body's result.
+    pub fn meets_fault(&self) -> bool {
         self.was_at_commit.store(true, Relaxed);
-        self.is_conflict_due.load(Relaxed)
+        let point = *lock(&self.fault);
+        if point == Some(Point::InCommit) {
+            self.committing();
+        }
+        matches!(point, Some(Point::Commit | Point::InCommit))
     }
 
     pub(super) fn was_at_commit(&self) -> bool {

@@ -15,7 +15,7 @@ use super::run::{AnyRunning, Run, Running};
 use super::silenced;
 use super::site::Site;
 use super::state::{State, Step};
-use super::{Interruption, Judgement, Options, Ready, Wait};
+use super::{HeldPermit, Interruption, Judgement, Options, Ready, Wait};
 use crate::context;
 use crate::error::TimedOut;
 use crate::error::filter::Match;
@@ -61,6 +61,13 @@ impl<'options> Call<'options> {
     #[inline]
     pub fn attempt(&self) -> Attempt<'options> {
         self.running.guarded[0].attempt(self.state.attempts())
+    }
+
+    /// Tells the limiter that the attempt has got a good answer, whose body is yet to be read. Under a written
+    /// [`concurrency`](crate::LimiterConfig::concurrency) this gives the attempt's permit, to keep until then. Otherwise
+    /// the permit ends, since unread answers would hold them all.
+    pub fn hold_permit(&mut self) -> Option<HeldPermit> {
+        self.running.guarded[0].hold_permit()
     }
 
     #[doc(hidden)]

@@ -112,7 +112,7 @@ impl<'options> AnyRunning<'options> {
     pub(super) fn clear(&mut self) {
         self.record.clear();
         #[cfg(feature = "chaos")]
-        self.notes().into_iter().for_each(|notes| notes.plan_conflict(false));
+        self.notes().into_iter().for_each(|notes| notes.plan_fault(None));
         self.guarded.iter_mut().for_each(|guarded| *guarded = Guarded::new(guarded.options));
     }
 
@@ -198,7 +198,7 @@ impl<'options> AnyRunning<'options> {
 
     #[cfg(feature = "chaos")]
     #[inline]
-    fn fault_after_body(&mut self, has_ended: bool) -> Option<InjectedFault> {
+    pub(super) fn fault_after_body(&mut self, has_ended: bool) -> Option<InjectedFault> {
         let notes = self.notes();
         self.faults()?.after_body(has_ended, notes)
     }
@@ -321,6 +321,13 @@ pin_project_lite::pin_project! {
             let this = this.project();
             this.call.cancel_body(this.body);
         }
+    }
+}
+
+impl<C: Runs, F> Run<'_, C, F> {
+    #[inline]
+    pub(super) fn call(self: Pin<&mut Self>) -> &mut C {
+        self.project().call
     }
 }
 

@@ -51,6 +51,8 @@ pub(crate) enum Point {
     Suspension(u32),
     /// The body of a `transaction` has succeeded.
     Commit,
+    /// Its commit has begun, and has not reached the server.
+    InCommit,
     AfterBody,
 }
 
@@ -68,8 +70,8 @@ impl Strike {
         self.latency.is_zero() && self.failure.is_none()
     }
 
-    pub(crate) fn is_at_commit(&self) -> bool {
-        matches!(self.failure, Some((Point::Commit, _)))
+    pub(crate) fn point(&self) -> Option<Point> {
+        self.failure.as_ref().map(|(point, _)| *point)
     }
 
     /// Gives the fault, if it is due at this point.

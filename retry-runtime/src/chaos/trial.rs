@@ -96,7 +96,7 @@ impl Witness {
         match point {
             Point::Suspension(count) => sighting.suspensions = count,
             Point::Commit => sighting.commits = true,
-            Point::BeforeBody | Point::AfterBody => {}
+            Point::BeforeBody | Point::InCommit | Point::AfterBody => {}
         }
     }
 }

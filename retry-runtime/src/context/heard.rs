@@ -52,10 +52,17 @@ struct Mailbox {
 /// A mailbox as its senders hold it. While one does, more may come.
 pub(crate) struct Carrier(Arc<Mutex<Heard>>);
 
+static LATEST_STAMP: AtomicU64 = AtomicU64::new(0);
+
 impl Stamp {
     pub(crate) fn now() -> Self {
-        static LATEST: AtomicU64 = AtomicU64::new(0);
-        Self(LATEST.fetch_add(1, Relaxed) + 1)
+        Self(LATEST_STAMP.fetch_add(1, Relaxed) + 1)
+    }
+
+    /// Before all that is yet to come. It writes nothing.
+    #[inline]
+    pub(crate) fn latest() -> Self {
+        Self(LATEST_STAMP.load(Relaxed))
     }
 }
 

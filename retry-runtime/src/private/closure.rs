@@ -1,25 +1,43 @@
 //! What only `retrying!` has to check, since a closure need not say what it returns.
 
-#[cfg(not(feature = "std"))]
-use core::fmt::Error as Readable;
 use core::marker::PhantomData;
-#[cfg(feature = "std")]
-use std::io::Error as Readable;
 
 use super::ladder::{Rung, Rung1};
 
-#[diagnostic::on_unimplemented(
-    message = "the error type of this closure is not known from the closure itself",
-    label = "`retrying!` has to know it here",
-    note = "give it a return type, as in `|| -> io::Result<_> {{ … }}`, or end it in `Ok::<_, MyError>(…)`"
-)]
 pub trait NotYetKnown {}
 
 // Two, so that the bound tells inference nothing. Then only a type that is still unknown may meet it.
+impl NotYetKnown for ErrorOfClosure<[u8; 0]> {}
+impl NotYetKnown for ErrorOfClosure<[i8; 0]> {}
+impl<E> NotYetKnown for &E {}
+
+#[diagnostic::on_unimplemented(
+    message = "the error type of this closure is not known from the closure itself",
+    label = "it has to be known here",
+    note = "give it a return type, as in `|| -> Result<_, MyError> {{ … }}`, or end it in `Ok::<_, MyError>(…)`"
+)]
+// With this supertrait, rustc does not report that bound too, once the type has come out.
+pub trait Known: NotYetKnown {
+    type Error;
+
+    fn error(self) -> Self::Error;
+}
+
 #[diagnostic::do_not_recommend]
-impl NotYetKnown for ErrorOfClosure<u8> {}
-#[diagnostic::do_not_recommend]
-impl NotYetKnown for ErrorOfClosure<i8> {}
+impl<'a, E> Known for &'a E {
+    type Error = &'a E;
+
+    #[inline(always)]
+    fn error(self) -> &'a E {
+        self
+    }
+}
+
+/// Where the bound fails, the result has no type, and so causes no further message.
+#[inline(always)]
+pub fn known<K: Known>(error: K) -> K::Error {
+    error.error()
+}
 
 pub struct ErrorOfClosure<E>(PhantomData<E>);
 
@@ -28,24 +46,23 @@ pub fn error_of_closure<E>(_: &E) -> Rung1<ErrorOfClosure<E>> {
     Rung(ErrorOfClosure(PhantomData))
 }
 
-impl<E: NotYetKnown> Rung1<ErrorOfClosure<E>> {
-    /// No build gets past the bound. An error that everything can read keeps that the only message.
-    pub fn known<'a>(&self, _: &'a E) -> &'a Readable {
-        super::never()
+impl<E> Rung1<ErrorOfClosure<E>> where ErrorOfClosure<E>: NotYetKnown {
+    pub fn if_known(&self, _: &E) -> ErrorOfClosure<E> {
+        ErrorOfClosure(PhantomData)
     }
 }
 
 impl<E> ErrorOfClosure<E> {
     #[inline(always)]
-    pub fn known<'a>(&self, error: &'a E) -> &'a E {
+    pub fn if_known<'a>(&self, error: &'a E) -> &'a E {
         error
     }
 }
 
 #[diagnostic::on_unimplemented(
-    message = "this closure returns a future, which `retrying!` would not await",
+    message = "this closure returns a future, which would not be awaited",
     label = "a plain closure has to return a `Result` or an `Option`",
-    note = "write `retrying!(…, async || call().await).await`"
+    note = "write it as `async || call().await`"
 )]
 pub trait NoFuture {}
 

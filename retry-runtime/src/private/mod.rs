@@ -18,7 +18,7 @@ pub use core::option::Option::{None, Some};
 pub use core::result::Result::{Err, Ok};
 
 pub use chain_ladder::{exposed, hidden, hidden_borrowing, shown, shown_borrowing};
-pub use closure::{error_of_closure, result_of_closure};
+pub use closure::{error_of_closure, known, result_of_closure};
 pub use hooks::{fallback, never, on_retry, retry_ok, run, until};
 pub use matching::{MayBorrow, Owned, name, pattern};
 pub use report_ladder::{see, see_borrowing, see_static};
@@ -51,4 +51,5 @@ with_std! {
 
     pub use crate::call::options::Nested;
     pub use crate::call::site::{NamedGuard, Site};
+    pub use crate::call::stream::Outlet;
 }

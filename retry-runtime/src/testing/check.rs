@@ -1,13 +1,14 @@
 //! Runs a scenario under each fault in turn, and compares what comes out.
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::future::poll_fn;
 use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::SandboxHandle;
 use super::finding::{Ending, Finding};
@@ -22,6 +23,9 @@ use crate::time::sandbox::Environment;
 pub(super) const MOST_RUNS: usize = 10_000;
 /// What the waits of a run may take in all, once it looks as if a server needed the time.
 const PATIENCE: Duration = Duration::from_secs(3);
+
+/// A run with a fault has hung once it takes this long, on top of ten times what a clean one takes.
+const HANGS_AFTER: Duration = Duration::from_secs(10);
 
 /// Tells whether the `#[retry]` functions that `scenario` calls are safe to retry.
 ///
@@ -87,36 +91,53 @@ pub fn check_retries_blocking<T: PartialEq + Debug, E: Debug>(mut scenario: impl
 }
 
 async fn check<T: PartialEq + Debug, E: Debug>(mut scenario: impl AsyncFnMut() -> Result<T, E>) -> Result<(), Finding> {
-    let mut patience = Duration::ZERO;
+    let mut pace = Pace { patience: Duration::ZERO, longest: None };
     let (expected, sightings) = loop {
-        let first = Run::of(&mut scenario, None, patience).await;
-        let second = Run::of(&mut scenario, None, patience).await;
-        let may_need_time = patience.is_zero() && (first.has_failed_by_itself || second.has_failed_by_itself);
+        let (start, first) = (Instant::now(), Run::of(&mut scenario, None, pace).await);
+        let second = Run::of(&mut scenario, None, pace).await;
+        let may_need_time = pace.patience.is_zero() && (first.has_failed_by_itself || second.has_failed_by_itself);
         match (first.ending, second.ending) {
-            (Ending::Ok(one), Ending::Ok(other)) if one == other => break (one, second.sightings),
-            _ if may_need_time => patience = PATIENCE,
+            (Ending::Ok(one), Ending::Ok(other)) if one == other => {
+                pace.longest = Some(HANGS_AFTER + 5 * start.elapsed());
+                break (one, second.sightings);
+            }
+            _ if may_need_time => pace.patience = PATIENCE,
             (one @ Ending::Ok(_), other) => return Err(Finding::Varies(one.in_words(), other.in_words())),
             (failure, _) => return Err(Finding::FailsWithoutFault(failure.in_words())),
         }
     };
+    let mut never_retried = BTreeSet::from_iter(sightings.iter().map(|sighting| sighting.target.function));
     for (sighting, point, lasts) in schedules(sightings)? {
         for symptom in symptoms(point).into_iter().filter(|symptom| symptom.suits(sighting.target)) {
             let plan = Plan { function: sighting.target.function, serial: sighting.serial, point, symptom, lasts };
-            let mut run = Run::of(&mut scenario, Some(plan.clone()), patience).await;
-            if run.is_finding(&expected, lasts) && run.has_failed_by_itself && patience.is_zero() {
-                run = Run::of(&mut scenario, Some(plan.clone()), PATIENCE).await;
+            let mut run = Run::of(&mut scenario, Some(plan.clone()), pace).await;
+            if run.is_finding(&expected, lasts) && run.has_failed_by_itself && pace.patience.is_zero() {
+                run = Run::of(&mut scenario, Some(plan.clone()), Pace { patience: PATIENCE, ..pace }).await;
             }
             if run.is_finding(&expected, lasts) {
                 let (expected, found) = (format!("{expected:?}"), run.ending.in_words());
-                return Err(Finding::Unsafe { plan, sighting, expected, found });
+                let was_rightly_stopped = run.was_stopped_by_effect && !run.was_retried;
+                return Err(Finding::Unsafe { plan, sighting, expected, found, was_rightly_stopped });
             }
             // The function may retry the same fault under another error.
             if !run.was_ruled_out {
+                never_retried.remove(plan.function);
                 break;
             }
         }
     }
+    for function in never_retried {
+        eprintln!("note: the filters of `{function}` retry no injected fault, so its own retries were not checked");
+    }
     Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Pace {
+    /// The real time that a run's waits may take.
+    patience: Duration,
+    /// And the run itself.
+    longest: Option<Duration>,
 }
 
 /// The shortest first, and among those the innermost function first. `true` stands for a fault that lasts.
@@ -128,14 +149,17 @@ fn schedules(mut sightings: Vec<Sighting>) -> Result<Vec<(Sighting, Point, bool)
     if let Some(target) = targets.find(|target| !target.takes_io && !target.takes_http) {
         return Err(Finding::TakesNoFault(target.function));
     }
-    let runs = |sighting: &Sighting| 2 * (2 + usize::from(sighting.commits) + sighting.suspensions as usize);
+    let runs = |sighting: &Sighting| 2 * (2 + 2 * usize::from(sighting.commits) + sighting.suspensions as usize);
     if sightings.iter().map(runs).sum::<usize>() > MOST_RUNS {
         return Err(Finding::too_long(sightings.iter().map(|sighting| (sighting.target.function, runs(sighting)))));
     }
     sightings.sort_by_key(|sighting| sighting.last_seen);
     let mut once = Vec::new();
-    for point in [Point::BeforeBody, Point::AfterBody, Point::Commit] {
-        once.extend(sightings.iter().filter(|it| it.commits || point != Point::Commit).map(|it| (*it, point)));
+    for point in [Point::BeforeBody, Point::AfterBody] {
+        once.extend(sightings.iter().map(|it| (*it, point)));
+    }
+    for point in [Point::Commit, Point::InCommit] {
+        once.extend(sightings.iter().filter(|it| it.commits).map(|it| (*it, point)));
     }
     once.extend(sightings.iter().flat_map(|it| (1..=it.suspensions).map(|count| (*it, Point::Suspension(count)))));
     Ok([false, true].into_iter().flat_map(|lasts| once.iter().map(move |(it, point)| (*it, *point, lasts))).collect())
@@ -146,7 +170,7 @@ fn symptoms(point: Point) -> Vec<Symptom> {
     match point {
         Point::BeforeBody => vec![Symptom::Io(ErrorKind::ConnectionRefused), Symptom::Io(ErrorKind::TimedOut), status(503)],
         Point::Commit => vec![Symptom::Io(ErrorKind::Deadlock), Symptom::Io(ErrorKind::ConnectionRefused), status(503)],
-        Point::Suspension(_) | Point::AfterBody => Symptom::unclear(),
+        Point::Suspension(_) | Point::InCommit | Point::AfterBody => Symptom::unclear(),
     }
 }
 
@@ -168,15 +192,18 @@ impl<T: PartialEq> Run<T> {
     async fn of<E: Debug>(
         scenario: &mut impl AsyncFnMut() -> Result<T, E>,
         plan: Option<Plan>,
-        patience: Duration,
+        pace: Pace,
     ) -> Self {
         // On the executor's clock, which no backoff moves, only a request that is really slow times out.
         let sandbox = SandboxHandle(Environment::new(None, true));
-        let trial = Trial::begin(&sandbox.0, plan, patience);
+        let trial = Trial::begin(&sandbox.0, plan, pace.patience);
         let ending = {
             let mut running = pin!(sandbox.scope(async { scenario().await }));
+            // Not the executor's timer, which a paused clock would skip to.
+            let mut hung = pace.longest.map(futures_timer::Delay::new);
             poll_fn(|cx| match catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(cx))) {
-                Ok(polled) => polled.map(|result| result.map_or_else(|error| Ending::failed(&error), Ending::Ok)),
+                Ok(Poll::Ready(result)) => Poll::Ready(result.map_or_else(|error| Ending::failed(&error), Ending::Ok)),
+                Ok(Poll::Pending) => hung.as_mut().map_or(Poll::Pending, |it| Pin::new(it).poll(cx)).map(|()| Ending::Hung),
                 Err(panic) => Poll::Ready(Ending::panicked(&*panic)),
             })
             .await
@@ -206,7 +233,7 @@ impl<T: PartialEq> Run<T> {
             _ if !self.was_struck || self.was_ruled_out => false,
             Ending::Ok(found) => found != expected && !self.has_fallen_back,
             Ending::Failed(_) => !fault_lasts && self.was_retried && !self.was_stopped_by_effect,
-            Ending::Panicked(_) => true,
+            Ending::Panicked(_) | Ending::Hung => true,
         }
     }
 }

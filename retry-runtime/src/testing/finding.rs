@@ -16,6 +16,7 @@ pub(super) enum Ending<T> {
     Ok(T),
     Failed(String),
     Panicked(String),
+    Hung,
 }
 
 impl<T> Ending<T> {
@@ -37,6 +38,7 @@ impl<T> Ending<T> {
             Self::Ok(value) => Ending::Ok(format!("{value:?}")),
             Self::Failed(error) => Ending::Failed(error),
             Self::Panicked(message) => Ending::Panicked(message),
+            Self::Hung => Ending::Hung,
         }
     }
 }
@@ -47,12 +49,13 @@ impl Display for Ending<String> {
             Self::Ok(value) => write!(f, "Ok({value})"),
             Self::Failed(error) => write!(f, "Err({error})"),
             Self::Panicked(message) => write!(f, "a panic: {message}"),
+            Self::Hung => write!(f, "the scenario hangs"),
         }
     }
 }
 
 pub(super) enum Finding {
-    Unsafe { plan: Plan, sighting: Sighting, expected: String, found: Ending<String> },
+    Unsafe { plan: Plan, sighting: Sighting, expected: String, found: Ending<String>, was_rightly_stopped: bool },
     FailsWithoutFault(Ending<String>),
     Varies(Ending<String>, Ending<String>),
     NoCall,
@@ -73,7 +76,7 @@ impl Finding {
 impl Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let remedies = match self {
-            Self::Unsafe { plan, sighting, expected, found } => {
+            Self::Unsafe { plan, sighting, expected, found, was_rightly_stopped } => {
                 let [expected, shown] = around_difference([format!("Ok({expected})"), found.to_string()]);
                 writeln!(f, "error: `{}` is not safe to retry", plan.function)?;
                 writeln!(f, "  --> call {}, attempt {}", sighting.call, sighting.target.attempt)?;
@@ -82,7 +85,7 @@ impl Display for Finding {
                     writeln!(f, "   |           the same befell the function's later attempts, up to {MOST_STRUCK} in all")?;
                 }
                 write!(f, "   | expected: {expected}\n   |    found: {shown}")?;
-                remedies(plan, found)
+                remedies(plan, found, *was_rightly_stopped)
             }
             Self::FailsWithoutFault(ending) => {
                 write!(f, "error: the scenario fails without any fault\n   | found: {ending}")?;
@@ -102,7 +105,7 @@ impl Display for Finding {
             }
             Self::TakesNoFault(function) => {
                 write!(f, "error: `{function}` cannot be given a fault: its error has no `From<std::io::Error>`")?;
-                &["add `chaos_error = |fault| …` to its attribute, with an error that it retries"]
+                &["add `chaos_error = |fault| …` to its attribute, with an error that it retries", "or return an error that has that `From`, such as `anyhow::Error`"]
             }
             Self::TooLong { runs, most: (function, its_runs) } => {
                 writeln!(f, "error: this check needs {runs} runs, and the most is {MOST_RUNS}")?;
@@ -119,6 +122,7 @@ fn fault(point: Point) -> String {
         Point::BeforeBody => "it was refused before its body ran".to_owned(),
         Point::AfterBody => "its body ran, and then it lost the reply".to_owned(),
         Point::Commit => "its body ran, and then it met a conflict in place of the commit".to_owned(),
+        Point::InCommit => "its body ran, and then its commit was lost on the way".to_owned(),
         Point::Suspension(1) => "it was cut off where its body first had to wait".to_owned(),
         Point::Suspension(count) => format!("it was cut off at wait number {count} of its body"),
     }
@@ -131,13 +135,18 @@ fn symptom(symptom: &Symptom) -> String {
     }
 }
 
-fn remedies(plan: &Plan, found: &Ending<String>) -> &'static [&'static str] {
+fn remedies(plan: &Plan, found: &Ending<String>, was_rightly_stopped: bool) -> &'static [&'static str] {
     const KEY: &str = "send a key that all attempts share, such as `attempt.idempotency_key()`, and have the server apply it once";
     const AT_MOST_ONCE: &str = "or have it take effect at most once, with `transaction(…)` or `attempt.committing()`";
     const RESET: &str = "if the body uses up a field, a reader or a counter, change that last, or name it in `restore(…)`";
     match (plan.point, found) {
+        (_, Ending::Hung) => &["a failed attempt may have kept a lock, a permit or a flag; free that in a `Drop`"],
+        _ if was_rightly_stopped => &[
+            "nothing was repeated: the call ended in doubt, or after a commit; pass its error on with `?`, in the scenario too",
+            "an `on_doubt` may only give `Ok` once it has seen that the work is done",
+        ],
         (_, Ending::Panicked(_)) if plan.lasts => &["a call may give up; pass its error on with `?`, in the scenario too"],
-        (Point::Commit, _) => &["a rollback undoes only what the transaction did; move mail and other effects after the call"],
+        (Point::Commit, _) => &["a rollback undoes only what the transaction did; move mail and other effects after the call", "nor does it undo a sequence, so leave generated ids out of what the scenario returns"],
         (Point::BeforeBody, _) => &[
             "pass the error on with `?`, or make the other answer in a `fallback`",
             "if `on_retry` or a caller changes something between the attempts, make that safe to repeat",
@@ -152,7 +161,7 @@ fn remedies(plan: &Plan, found: &Ending<String>) -> &'static [&'static str] {
             AT_MOST_ONCE,
         ],
         (Point::Suspension(_), _) => &[RESET, KEY, AT_MOST_ONCE],
-        (Point::AfterBody, _) => &[KEY, AT_MOST_ONCE, RESET],
+        (Point::InCommit | Point::AfterBody, _) => &[KEY, AT_MOST_ONCE, RESET],
     }
 }
 

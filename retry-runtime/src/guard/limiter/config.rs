@@ -16,7 +16,7 @@ use crate::policy::LONGEST;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct LimiterConfig {
-    concurrency: Option<(usize, usize)>,
+    pub(super) concurrency: Option<(usize, usize)>,
     pub(crate) rate: Option<Rate>,
     pub(super) burst: u32,
     pub(super) cost_rate: Option<Rate>,

@@ -63,7 +63,7 @@ pub(super) struct Started {
     pub(super) time: Moment,
     /// Its time in the queue.
     pub(super) waited: Duration,
-    source: Option<u64>,
+    pub(super) source: Option<u64>,
     stamp: Stamp,
 }
 
@@ -180,8 +180,8 @@ impl Gate {
         self.newest_first_until = self.newest_first_until.max(now.plus(waited));
     }
 
-    /// Gives the pause that this has begun, which is before the permit passes on, so that no waiter slips through.
-    pub(super) fn end(
+    /// Gives the pause that this has begun. It comes before the permit passes on, so that no waiter slips through.
+    pub(super) fn learn(
         &mut self,
         permit: u64,
         started: Started,
@@ -205,7 +205,6 @@ impl Gate {
             self.asked_until = cx.now.plus(asked);
             self.judge_waiters_anew(cx);
         }
-        self.take_back(permit, started.source, cx);
         pause
     }
 
@@ -316,7 +315,7 @@ impl Gate {
         self.take_back(permit, source, cx);
     }
 
-    fn take_back(&mut self, permit: u64, source: Option<u64>, cx: &mut Context<'_>) {
+    pub(super) fn take_back(&mut self, permit: u64, source: Option<u64>, cx: &mut Context<'_>) {
         self.in_flight -= usize::from(self.queue.give_back(permit, source));
         self.hand_out(cx);
     }

@@ -16,6 +16,7 @@ use std::time::Duration;
 pub use config::LimiterConfig;
 pub(crate) use gate::Wait;
 use gate::Wakers;
+pub use permit::HeldPermit;
 pub(crate) use permit::{Bounds, KeyedLimiter, Permit};
 use state::{State, Totals};
 

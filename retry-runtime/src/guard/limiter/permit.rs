@@ -1,6 +1,7 @@
 //! The one way in for an attempt, and the one way out.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -176,6 +177,23 @@ impl Permit<'_> {
         Lent { gate: self.issuer.gate(), permit: self.number, age: self.issuer.age.load(Relaxed) }
     }
 
+    /// Ends it as a success. Under a written concurrency, its place stays taken until the result is dropped.
+    pub(crate) fn succeed_and_hold(&mut self) -> Option<HeldPermit> {
+        let (Stage::Running(started), issuer) = (self.stage, self.issuer) else { return None };
+        self.stage = Stage::Ended;
+        let is_held = issuer.limiter.update(issuer.is_logged, Moment::LONG_AGO, |state, effects| {
+            state.gate(issuer.key, &mut effects.wakers, |gate, cx| {
+                gate.learn(self.number, started, (Feedback::Succeeded, None), &self.bounds, cx);
+                if cx.config.concurrency.is_none() {
+                    gate.take_back(self.number, started.source, cx);
+                }
+                cx.config.concurrency.is_some()
+            })
+        });
+        let (key, number, source) = (issuer.key, self.number, started.source);
+        is_held.then(|| HeldPermit { limiter: Limiter::clone(&issuer.limiter), key, number, source })
+    }
+
     pub(crate) fn end(&mut self, feedback: Feedback, hint: Option<Duration>) {
         let (issuer, stage) = (self.issuer, std::mem::replace(&mut self.stage, Stage::Ended));
         if matches!(stage, Stage::Ended) {
@@ -187,7 +205,8 @@ impl Permit<'_> {
                     if feedback == Feedback::Dropped {
                         gate.note_dropped(started.waited, cx.now);
                     }
-                    effects.pause = gate.end(self.number, started, (feedback, hint), &self.bounds, cx);
+                    effects.pause = gate.learn(self.number, started, (feedback, hint), &self.bounds, cx);
+                    gate.take_back(self.number, started.source, cx);
                 }
                 Stage::Waiting { since } => {
                     gate.note_dropped(cx.now.since(since), cx.now);
@@ -205,5 +224,29 @@ impl Drop for Permit<'_> {
             context::tell(|heard| if self.is_waiting() { heard.were_queued = true } else { heard.were_running = true });
             self.end(Feedback::Dropped, None);
         }
+    }
+}
+
+/// A limiter's permit that has outlasted its attempt, from [`Call::hold_permit`](crate::call::Call::hold_permit). Dropping it
+/// gives it back.
+#[must_use]
+pub struct HeldPermit {
+    limiter: Limiter,
+    key: Option<Key>,
+    number: u64,
+    source: Option<u64>,
+}
+
+impl Drop for HeldPermit {
+    fn drop(&mut self) {
+        self.limiter.update(true, Moment::LONG_AGO, |state, effects| {
+            state.gate(self.key, &mut effects.wakers, |gate, cx| gate.take_back(self.number, self.source, cx));
+        });
+    }
+}
+
+impl fmt::Debug for HeldPermit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HeldPermit").field("limiter", &self.limiter.name()).finish_non_exhaustive()
     }
 }

@@ -1,0 +1,172 @@
+//! The attempt of `resuming!`, once its stream is open. Each item is a run of its own, so the consumer's time is in none.
+
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker, ready};
+
+use futures_core::Stream;
+
+use super::run::Run;
+use super::{Call, Interruption};
+use crate::context::Stamp;
+use crate::sync::lock;
+
+/// Holds an item from when the loop stops until the same poll returns it.
+type Slot<T> = Arc<Mutex<Option<T>>>;
+
+/// The loop's end of the slot, and the cursor.
+pub struct Outlet<Cursor, T> {
+    cursor: Cursor,
+    slot: Slot<T>,
+}
+
+pub struct Inlet<T>(Slot<T>);
+
+impl<Cursor: Clone + PartialEq, T> Outlet<Cursor, T> {
+    pub fn at(cursor: Cursor) -> Self {
+        Self { cursor, slot: Slot::default() }
+    }
+}
+
+impl<Cursor, T> Outlet<Cursor, T> {
+    pub fn cursor(&self) -> Cursor
+    where
+        Cursor: Clone,
+    {
+        self.cursor.clone()
+    }
+
+    pub fn inlet(&self) -> Inlet<T> {
+        Inlet(self.slot.clone())
+    }
+}
+
+impl<T> Inlet<T> {
+    pub fn stream<E, F: Future<Output = Result<(), E>>>(self, attempts: F) -> impl Stream<Item = Result<T, E>> + Unpin {
+        Resuming { slot: self.0, attempts: Some(Box::pin(attempts)) }
+    }
+
+    /// All its waits block, so only an item ever stops the loop.
+    pub fn iterator<E, F: Future<Output = Result<(), E>>>(self, attempts: F) -> impl Iterator<Item = Result<T, E>> {
+        let mut stream = self.stream(attempts);
+        std::iter::from_fn(move || match Pin::new(&mut stream).poll_next(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(item) => item,
+            Poll::Pending => None,
+        })
+    }
+}
+
+struct Resuming<T, F> {
+    slot: Slot<T>,
+    attempts: Option<Pin<Box<F>>>,
+}
+
+impl<T, E, F: Future<Output = Result<(), E>>> Stream for Resuming<T, F> {
+    type Item = Result<T, E>;
+
+    #[inline]
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let Some(attempts) = &mut self.attempts else { return Poll::Ready(None) };
+        match attempts.as_mut().poll(cx) {
+            Poll::Pending => lock(&self.slot).take().map_or(Poll::Pending, |item| Poll::Ready(Some(Ok(item)))),
+            Poll::Ready(result) => {
+                self.attempts = None;
+                Poll::Ready(result.err().map(Err))
+            }
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// A future that is ready once for each item.
+    struct EachItem<S> {
+        #[pin]
+        stream: S,
+    }
+}
+
+impl<S: Stream> Future for EachItem<S> {
+    type Output = Option<S::Item>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.project().stream.poll_next(cx)
+    }
+}
+
+struct NeverPending<I>(I);
+
+impl<I> Unpin for NeverPending<I> {}
+
+impl<I: Iterator> Stream for NeverPending<I> {
+    type Item = I::Item;
+
+    #[inline]
+    fn poll_next(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<I::Item>> {
+        Poll::Ready(self.0.next())
+    }
+}
+
+type Ran<T, E> = Result<Result<T, E>, Interruption>;
+
+impl Call<'_> {
+    #[doc(hidden)]
+    pub fn forward_blocking<I: IntoIterator<Item = Result<T, Break>>, T, Break, E: From<Break>, Cursor: Clone + PartialEq>(
+        &mut self,
+        opened: Ran<I, E>,
+        outlet: &mut Outlet<Cursor, T>,
+        next: impl FnMut(&mut Cursor, &T),
+    ) -> impl Future<Output = Ran<(), E>> {
+        self.forward(opened.map(|opened| opened.map(|items| NeverPending(items.into_iter()))), outlet, next)
+    }
+
+    #[doc(hidden)]
+    pub async fn forward<S: Stream<Item = Result<T, Break>>, T, Break, E: From<Break>, Cursor: Clone + PartialEq>(
+        &mut self,
+        opened: Ran<S, E>,
+        outlet: &mut Outlet<Cursor, T>,
+        mut next: impl FnMut(&mut Cursor, &T),
+    ) -> Ran<(), E> {
+        let stream = match opened? {
+            Ok(stream) => stream,
+            Err(error) => return Ok(Err(error)),
+        };
+        let _held = self.hold_permit();
+        self.running.guarded[0].started = None;
+        let (notes, start) = (self.notes(), outlet.cursor.clone());
+        // Set once the cursor has left its start.
+        let mut latest_item = None;
+        let mut run = pin!(Run { body: Some(EachItem { stream }), call: self });
+        let ended = poll_fn(|cx| {
+            let item = match ready!(run.as_mut().poll(cx))? {
+                Some(Ok(item)) => item,
+                Some(Err(error)) => return Poll::Ready(Ok(Err(error.into()))),
+                None => return Poll::Ready(Ok(Ok(()))),
+            };
+            let call = run.as_mut().call();
+            // To chaos, the stream is suspended at each item.
+            #[cfg(feature = "chaos")]
+            if let Some(fault) = super::run::AnyRunning::fault_after_body(&mut call.running, false) {
+                return Poll::Ready(Err(Interruption::Injected(fault)));
+            }
+            next(&mut outlet.cursor, &item);
+            if latest_item.is_some() || outlet.cursor != start {
+                // A probe must not last as long as its stream.
+                call.running.guarded[0].end_breaker_permit();
+                latest_item = Some(Stamp::latest());
+            }
+            call.running.guarded[0].started = None;
+            call.state.is_suspended = true;
+            *lock(&outlet.slot) = Some(item);
+            Poll::Pending
+        })
+        .await;
+        if let Some(stamp) = latest_item.filter(|_| outlet.cursor != start) {
+            notes.progressed_up_to(stamp);
+        }
+        ended
+    }
+}
