@@ -115,7 +115,7 @@ pub use {
     error::{CircuitOpen, ErrorClass, ErrorSource, InjectedFault, LimitExceeded, TimedOut, codes, http, on},
     guard::breaker::{Breaker, BreakerConfig},
     guard::budget::{Budget, BudgetConfig},
-    guard::limiter::{Limiter, LimiterConfig},
+    guard::limiter::{Limiter, LimiterConfig, fleet},
     observe::{events, guards::BreakerState},
     settings::{SettingsError, overrides},
 };

@@ -36,7 +36,9 @@ recipe! { download = "recipes-download";
         let (sandbox, file, version) = (Sandbox::enter(), tempfile::NamedTempFile::new().unwrap(), AtomicU32::new(0));
         let changing = serve_file(100, 10, move || version.fetch_add(1, SeqCst)).unwrap();
         assert!(download(&client(), &changing, file.path()).await.unwrap_err().to_string().contains("has changed"));
+        std::fs::write(&file, "old").unwrap();
         download(&client(), &serve_file(100, 0, || 1).unwrap(), file.path()).await.unwrap_err();
+        assert_eq!(std::fs::read(&file).unwrap(), b"old");
         download(&client(), &serve_file(0, 0, || 1).unwrap(), file.path()).await.unwrap();
         assert_eq!(reasons(&sandbox), [Reason::Permanent, Reason::Exhausted, Reason::Success]);
     }

@@ -31,6 +31,35 @@ fn milliseconds_come_first_then_retry_after_then_the_reset_of_a_quota_that_is_us
 }
 
 #[test]
+fn each_vendors_way_to_say_thirty_seconds() {
+    let responses: [&[(&str, &str)]; 14] = [
+        &[("x-ratelimit-remaining-requests", "0"), ("x-ratelimit-reset-requests", "30s")],
+        &[("x-ratelimit-remaining-tokens", "0"), ("x-ratelimit-reset-tokens", "0m29.5s500ms")],
+        &[("x-ratelimit-remaining-tokens", "0"), ("x-ratelimit-reset-tokens", "30")],
+        &[("anthropic-ratelimit-input-tokens-remaining", "0"), ("anthropic-ratelimit-input-tokens-reset", "2023-11-14T22:13:50Z")],
+        &[NONE_LEFT, ("x-ratelimit-reset", "2023-11-14T22:13:50.000000+00:00")],
+        &[("x-rate-limit-remaining", "0"), ("x-rate-limit-reset", "1700000030")],
+        &[("RateLimit-Remaining", "0"), ("RateLimit-Reset", "30")],
+        &[("ratelimit", "limit=100, remaining=0, reset=30")],
+        &[("ratelimit", r#""day";r=5;t=900, "burst";r=0;t=1"#), ("ratelimit", r#""api";r=0;t=30;pk=:cHs=:"#)],
+        &[("x-ms-retry-after-ms", "30000")],
+        &[("retry-after", "Tue, 14 Nov 2023 22:13:50 UTC")],
+        &[("retry-after", "Tue, 14 Nov 2023 22:13:50 +0000")],
+        &[("retry-after", "1700000030")],
+        &[("retry-after", "30, 30")],
+    ];
+    // Only a quota that is used up counts, and of those the last to come back.
+    let others = [
+        DATE,
+        ("x-ratelimit-remaining-images", "3"),
+        ("x-ratelimit-reset-images", "6m0s"),
+        ("x-ratelimit-remaining-project-tokens", "0"),
+        ("x-ratelimit-reset-project-tokens", "12ms"),
+    ];
+    responses.into_iter().for_each(|headers| assert_eq!(hint(&[headers, &others].concat()), Some(secs(30)), "{headers:?}"));
+}
+
+#[test]
 fn the_size_of_a_reset_tells_what_it_means() {
     let reset = |value| hint(&[("x-ratelimit-reset", value), NONE_LEFT, DATE]);
     let values = ["0", "2.5", "1000000000", "1000000001", "1700000030", "1700000030.25", "1700000030250"];

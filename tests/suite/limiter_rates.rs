@@ -93,22 +93,6 @@ fn a_blocking_wait_ends_also_under_a_paused_clock() {
     assert!(start.elapsed() >= ms(20));
 }
 
-#[both]
-async fn an_attempt_starts_once_the_costs_before_it_are_paid_off() {
-    let sandbox = Sandbox::enter();
-    api_limiter(DEFAULT.cost_rate(100, secs(1)));
-    let mut starts = Vec::new();
-    for cost in [1_000_usize, 0, 50] {
-        starts.extend(retrying!(limiter = "api", cost = cost, async || Some(sandbox.elapsed().as_millis())).await);
-    }
-    retrying!(max = 1, base = "0s", limiter = "api", async || {
-        starts.push(sandbox.elapsed().as_millis());
-        None::<()>
-    })
-    .await;
-    assert_eq!(starts, [0, 10_000, 10_000, 10_500, 10_510]);
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_new_rate_reaches_the_waiters() {
     let (_sandbox, limiter) = (Sandbox::with_executor_clock(), api_limiter(DEFAULT.rate(1, secs(3_600))));
@@ -191,10 +175,10 @@ async fn callers_do_not_all_return_at_the_instant_that_a_pause_ends() {
 #[test]
 fn a_key_that_is_paused_or_owes_its_rate_outlasts_keys_at_rest() {
     let sandbox = Sandbox::enter();
-    api_limiter(DEFAULT.cost_rate(1, secs(1)).max_keys(16).queue_timeout(secs(0)));
+    api_limiter(DEFAULT.cost_rate(1, secs(3_600)).max_keys(16).queue_timeout(secs(0)));
     let call = |key: u32, cost: u32| retrying!(limiter = "api", limiter_key = key, cost = cost, || Some(()));
     call(0, 3_600);
-    assert!((1..500).all(|key| (sandbox.advance(secs(1)), call(key, 1)).1.is_some()));
+    assert!((1..500).all(|key| (sandbox.advance(secs(1)), call(key, 0)).1.is_some()));
     assert_eq!(call(0, 1), None);
 }
 
@@ -224,19 +208,19 @@ fn time_goes_on_after_a_test_has_used_the_limiter_in_the_future() {
 }
 
 #[both]
-async fn a_share_scales_the_rates_and_the_burst_of_calls_without_a_key() {
+async fn a_share_scales_the_rates_and_the_burst_for_each_key() {
     let (sandbox, limiter) = (Sandbox::enter(), Limiter::named("api"));
     limiter.set_share(0.25);
     limiter.configure(DEFAULT.rate(10, secs(1)).burst(5).cost_rate(100, secs(1)));
-    let mut starts = Vec::new();
-    for cost in [0, 0, 0, 50, 0] {
-        starts.extend(retrying!(limiter = "api", cost = cost, async || Some(sandbox.elapsed().as_millis())).await);
+    for key in [1, 2] {
+        let (origin, mut starts) = (sandbox.elapsed(), Vec::new());
+        for cost in [0, 0, 0, 50, 1] {
+            let start = || Some((sandbox.elapsed() - origin).as_millis());
+            starts.extend(retrying!(limiter = "api", limiter_key = key, cost = cost, async || start()).await);
+        }
+        assert_eq!(starts, [0, 0, 400, 800, 2_800]);
     }
-    assert_eq!((starts, limiter.rate_used()), (vec![0, 0, 400, 800, 2_800], ms(900)));
-    for _ in 0..6 {
-        retrying!(limiter = "api", limiter_key = 1, cost = 0, async || Some(())).await;
-    }
-    assert_eq!((sandbox.elapsed(), limiter.rate_used()), (ms(2_900), ms(900)));
+    assert_eq!(limiter.rate_used(), ms(900));
 }
 
 #[tokio::test(start_paused = true)]

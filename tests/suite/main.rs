@@ -53,6 +53,7 @@ mod overrides;
 mod own_sleep;
 mod policy_text;
 mod probes;
+mod quotas;
 mod reentrant_watchers;
 mod rejected_values;
 mod restore;

@@ -154,6 +154,23 @@ async fn the_timeout_bounds_the_opening_and_each_silence_and_not_the_consumer() 
 }
 
 #[tokio::test(start_paused = true)]
+async fn nor_does_it_count_the_time_in_another_branch_of_a_select() {
+    let first_item = async |pauses: &[u64]| {
+        let mut items = resuming!(max = 0, timeout = "10s", from = 0, next = |at, _| *at += 1, async |at| {
+            slow(0, &[1; 6]).count().await;
+            io::Result::Ok(slow(at, pauses).skip(pauses.len() - 1))
+        });
+        loop {
+            tokio::select! {
+                item = items.next() => break item.unwrap().map_err(|error| error.kind()),
+                () = sleep(ms(1)) => sleep(secs(15)).await,
+            }
+        }
+    };
+    assert_eq!((first_item(&[1; 9]).await, first_item(&[1_000]).await), (Ok(8), Err(ErrorKind::TimedOut)));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_dropped_next_loses_no_item_and_the_stream_can_move_to_a_task() {
     let pauses = vec![1; 50];
     let mut items = assert_send(resuming!(from = 0, next = |at, _| *at += 1, async move |at| {

@@ -23,7 +23,8 @@ pub fn serve_file(size: usize, cut_after: usize, version: impl Fn() -> u32 + Sen
         let from = request.header("range").and_then(|range| range.strip_prefix("bytes=")?.strip_suffix('-')?.parse().ok());
         let (status, from) = from.map_or((200, 0), |from| (206, from));
         let rest = size.saturating_sub(from);
-        let head = format!("HTTP/1.1 {status} -\r\nConnection: close\r\nETag: \"{}\"\r\nContent-Length: {rest}\r\n\r\n", version());
+        let range = if status == 206 { format!("Content-Range: bytes {from}-{}/{size}\r\n", size - 1) } else { String::new() };
+        let head = format!("HTTP/1.1 {status} -\r\nConnection: close\r\n{range}ETag: \"{}\"\r\nContent-Length: {rest}\r\n\r\n", version());
         Reply::Raw([head.into_bytes(), contents(from, rest.min(cut_after))].concat())
     })?;
     Ok(format!("http://{address}/file"))

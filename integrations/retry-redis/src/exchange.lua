@@ -1,7 +1,9 @@
--- Takes one member's report, and answers with its share, the pause, and how many entries were skipped.
+-- Takes one member's report. It answers with its share, a newcomer's wait, how many entries were skipped, and the pauses.
 -- The README has the format. Only the summary looks at every member, so a fleet's load grows with its size and no faster.
-local key, field = KEYS[1], ARGV[1]
-local wanted, held, own_pause = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+local key, field, owed_field = KEYS[1], 'member:' .. ARGV[1], 'owed:' .. ARGV[1]
+local wanted, held, turn, owed = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
+local occupied, occupied_for, is_leaving = tonumber(ARGV[6]), tonumber(ARGV[7]), ARGV[8] == '1'
+local FIRST_PAUSE, MOST_PAUSES = 9, 1000
 local WHOLE, LIFE, SUMMARY_LIFE, LONGEST_PAUSE = 1000000, 2000, 200, 30 * 86400000
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -25,22 +27,25 @@ local function least_among(members)
   return math.ceil(WHOLE / 10 / members)
 end
 
-local stored = redis.call('HMGET', key, field, 'pause', 'summary:1')
+local stored = redis.call('HMGET', key, field, 'pause', 'summary:1', 'pauses:1')
 local own, pause, summary = read(stored[1], 3), read(stored[2], 1), read(stored[3], 7)
 local stale_at, members, level, spare, all_held, frozen_until, skipped = unpack(summary or {0, 1, 0, 0, 0, 0, 0})
+local is_new, latest_end = held < 0, now + LIFE
 
 -- A member that holds a share and has no entry shows that the store was away. Others may hold theirs too, so for a while
 -- nobody takes more.
-if held >= 0 and not (own and own[3] > now) then
+if not is_new and not (own and own[3] > now) then
   frozen_until = now + LIFE
 end
 held = math.max(held, 0)
 all_held = all_held + held - (own and own[2] or 0)
 
--- The second test is for a store whose clock was set back.
-if stale_at <= now or stale_at > now + LIFE then
+-- A newcomer's first turn comes after those that the others have had, or are waiting for.
+local first_turn = now
+-- The last test is for a store whose clock was set back.
+if is_new or stale_at <= now or stale_at > now + LIFE then
   write(field, wanted, held, now + LIFE)
-  local entries, wants = redis.call('HGETALL', key), {}
+  local entries, wants, is_member = redis.call('HGETALL', key), {}, {}
   all_held, skipped, frozen_until = 0, 0, math.min(frozen_until, now + LIFE)
   for at = 1, #entries, 2 do
     if string.sub(entries[at], 1, 7) == 'member:' then
@@ -51,8 +56,27 @@ if stale_at <= now or stale_at > now + LIFE then
         redis.call('HDEL', key, entries[at])
       else
         wants[#wants + 1], all_held = entry[1], all_held + entry[2]
+        is_member[string.sub(entries[at], 8)] = true
       end
     end
+  end
+  -- What a process that has gone used of a quota stays taken.
+  local abandoned, first_freed = 0, math.huge
+  for at = 1, #entries, 2 do
+    local entry = string.sub(entries[at], 1, 5) == 'owed:' and entries[at] ~= owed_field and read(entries[at + 1], 3)
+    local ends = entry and math.max(entry[1], entry[3])
+    if entry and (ends <= now or ends > now + LONGEST_PAUSE) then
+      redis.call('HDEL', key, entries[at])
+    elseif entry then
+      first_turn, latest_end = math.max(first_turn, entry[1]), math.max(latest_end, ends)
+      if entry[3] > now and not is_member[string.sub(entries[at], 6)] then
+        abandoned, first_freed = abandoned + math.min(entry[2], WHOLE), math.min(first_freed, entry[3])
+      end
+    end
+  end
+  all_held = all_held + abandoned
+  if abandoned > WHOLE - least_among(1) then
+    first_turn = math.max(first_turn, first_freed)
   end
   -- Max-min fairness: those who want least are served first, and the rest get the same `level`.
   table.sort(wants)
@@ -71,15 +95,60 @@ end
 
 local least = least_among(math.max(members, 1))
 local fair = math.min(math.max(wanted, least), level) + spare
-local free = frozen_until > now and 0 or math.max(WHOLE - all_held, 0)
+local free = frozen_until > now and 0 or WHOLE - all_held
 local share = math.min(math.max(math.min(fair, held + free), least), WHOLE)
-write(field, wanted, share, now + LIFE)
-write('summary:1', stale_at, members, level, spare, math.max(all_held + share - held, 0), frozen_until, skipped)
-
-local pause_ends = pause and pause[1] <= now + LONGEST_PAUSE and pause[1] or 0
-if now + own_pause > pause_ends and own_pause > 0 then
-  pause_ends = now + own_pause
-  write('pause', pause_ends)
+-- What it has used of a quota cannot go to another, even if its share has shrunk.
+local holds = math.max(share, occupied)
+if is_leaving then
+  redis.call('HDEL', key, field)
+  stale_at = 0
+else
+  write(field, wanted, holds, now + LIFE)
 end
-redis.call('PEXPIRE', key, string.format('%.0f', math.max(LIFE, pause_ends - now)))
-return {share, math.max(pause_ends - now, 0), skipped + ((stored[2] and not pause) and 1 or 0)}
+write('summary:1', stale_at, members, level, spare, math.max(all_held + holds - held, 0), frozen_until, skipped)
+
+local wait = is_new and first_turn - now or 0
+if is_new and not is_leaving then
+  owed = math.max(owed, wait + turn)
+end
+if owed > 0 or occupied > 0 then
+  write(owed_field, now + owed, occupied, now + occupied_for)
+  latest_end = math.max(latest_end, now + owed, now + occupied_for)
+elseif is_leaving then
+  redis.call('HDEL', key, owed_field)
+end
+
+local ends, count, has_changed = {}, 0, false
+local function lengthen(callers, until_then)
+  if until_then > (ends[callers] or now) and until_then <= now + LONGEST_PAUSE and (ends[callers] or count < MOST_PAUSES) then
+    ends[callers], count, has_changed = until_then, count + (ends[callers] and 0 or 1), true
+  end
+end
+for callers, until_then in string.gmatch(stored[4] or '', '(%w+)=(%d+)') do
+  lengthen(callers, tonumber(until_then))
+end
+has_changed = false
+-- Members that know only `pause` write it for either kind, and take it for a pause of all.
+if pause and pause[1] ~= ends.none then
+  lengthen('all', pause[1])
+end
+-- One that is no news only fills a gap, or it would grow by the time that each report takes.
+for at = FIRST_PAUSE, #ARGV, 3 do
+  if ARGV[at + 2] == '1' or not ends[ARGV[at]] then
+    lengthen(ARGV[at], now + tonumber(ARGV[at + 1]))
+  end
+end
+local pauses, texts = {}, {}
+for callers, until_then in pairs(ends) do
+  pauses[#pauses + 1], texts[#texts + 1] = {callers, until_then - now}, string.format('%s=%.0f', callers, until_then)
+  latest_end = math.max(latest_end, until_then)
+end
+if has_changed then
+  redis.call('HSET', key, 'pauses:1', table.concat(texts, ' '))
+  if ends.all or ends.none then
+    write('pause', math.max(ends.all or 0, ends.none or 0))
+  end
+end
+
+redis.call('PEXPIRE', key, string.format('%.0f', math.max(latest_end - now, redis.call('PTTL', key))))
+return {share, holds, wait, skipped + ((stored[2] and not pause) and 1 or 0), pauses}

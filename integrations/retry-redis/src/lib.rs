@@ -7,7 +7,9 @@ mod store;
 
 use std::error::Error;
 use std::fmt;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use member::Member;
@@ -15,6 +17,8 @@ use retry_runtime::Limiter;
 use store::Store;
 
 const TICK: Duration = Duration::from_millis(250);
+/// The longest that leaving may hold up the end of a process.
+const FAREWELL: Duration = Duration::from_millis(800);
 
 /// The limiters that this process shares with others, and the store where they meet.
 ///
@@ -36,7 +40,7 @@ impl Fleet {
     ///
     /// # Errors
     ///
-    /// It is no URL of a store, or needs TLS, which `redis` was built without.
+    /// It is no URL of a store, or needs the feature `tls`.
     ///
     /// ```
     /// assert!(retry_redis::Fleet::new("redis://:secret@cache.example:6379/0").is_ok());
@@ -44,6 +48,12 @@ impl Fleet {
     pub fn new(url: &str) -> Result<Self, FleetError> {
         let client = redis::Client::open(url.trim())
             .map_err(|_| FleetError { wants_tls: url.contains("ss://") || url.contains("valkeys://") })?;
+        #[cfg(feature = "tls")]
+        if matches!(client.get_connection_info().addr(), redis::ConnectionAddr::TcpTls { .. }) {
+            // It changes nothing if the program has installed a provider.
+            #[allow(deprecated, reason = "the other provider needs CMake, and minutes to build")]
+            let _ = rustls::crypto::ring::default_provider().install_default();
+        }
         Ok(Self { client, limiters: Vec::new(), expected_members: 1 })
     }
 
@@ -70,7 +80,7 @@ impl Fleet {
         Self { expected_members: members.max(1), ..self }
     }
 
-    /// Starts the thread that talks to the store, and returns at once.
+    /// Starts the thread that talks to the store, and returns at once. Calls wait for its first exchange, for a second at most.
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;
@@ -80,24 +90,28 @@ impl Fleet {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn start(self) -> Membership {
-        let mut members =
-            Vec::from_iter(self.limiters.into_iter().map(|limiter| Member::new(limiter, self.expected_members)));
-        let ((stop, stopped), mut store) = (mpsc::channel(), Store::new(self.client));
+        let members = Vec::from_iter(self.limiters.into_iter().map(|limiter| Member::new(limiter, self.expected_members)));
+        let ((stop, stopped), (running, ended)) = (mpsc::channel(), mpsc::channel());
         let spawned = std::thread::Builder::new().name("retry-redis".to_owned()).spawn(move || {
-            loop {
-                store.exchange_all(&mut members);
-                if stopped.recv_timeout(TICK) != Err(RecvTimeoutError::Timeout) {
-                    // A pause that it has only just seen may be why it is leaving.
-                    store.exchange_all(&mut members);
-                    return store.leave(&members);
-                }
+            let _running = running;
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| share(Store::new(self.client), members, &stopped))) {
+                let error = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+                tracing::warn!(event = "store_lost", error, "the thread has panicked, so the last share stays for good");
             }
         });
         if let Err(error) = spawned {
             tracing::warn!(event = "store_lost", %error, "cannot start a thread, so the first share stays");
         }
-        Membership { _stop: stop }
+        Membership { stop, ended: Mutex::new(ended) }
     }
+}
+
+fn share(mut store: Store, mut members: Vec<Member>, stopped: &Receiver<()>) {
+    store.exchange_all(&mut members, false);
+    while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+        store.exchange_all(&mut members, false);
+    }
+    store.exchange_all(&mut members, true);
 }
 
 /// It leaves out the URL, which may hold a password.
@@ -107,7 +121,8 @@ impl fmt::Debug for Fleet {
     }
 }
 
-/// Keeps the process in its fleet. Once it is dropped, the others take over its share, and its limiters keep theirs too.
+/// Keeps the process in its fleet. Dropping it tells the others of its pauses and of what it has used, which blocks for
+/// under a second. They then take over its share, and its limiters keep theirs too.
 ///
 /// ```
 /// struct Worker {
@@ -117,7 +132,16 @@ impl fmt::Debug for Fleet {
 #[derive(Debug)]
 #[must_use = "the process leaves the fleet when this is dropped"]
 pub struct Membership {
-    _stop: mpsc::Sender<()>,
+    stop: Sender<()>,
+    /// Under a lock only so that this is `Sync`.
+    ended: Mutex<Receiver<()>>,
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        let _ = self.ended.get_mut().map(|ended| ended.recv_timeout(FAREWELL));
+    }
 }
 
 /// The store's URL was refused. The message never repeats it.
@@ -134,7 +158,7 @@ pub struct FleetError {
 impl fmt::Display for FleetError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the store's URL cannot be used; write `redis://[:password@]host[:port][/number]`, with the password percent-encoded")?;
-        if self.wants_tls { f.write_str(", and for TLS, switch on a TLS feature of the crate `redis`") } else { Ok(()) }
+        if self.wants_tls { f.write_str(", and for TLS, switch on the feature `tls` of retry-redis") } else { Ok(()) }
     }
 }
 

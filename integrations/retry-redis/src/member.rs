@@ -1,48 +1,68 @@
 //! One limiter's side of the exchange: what it wants and has seen, and what it does with the answer.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use retry_runtime::Limiter;
+use retry_runtime::fleet::Callers;
 
 /// Shares are exchanged as millionths.
 const WHOLE: f64 = 1e6;
 /// Room to grow, for calls that are refused instead of waiting, and for those that come unevenly.
 const HEADROOM: f64 = 1.5;
+/// The longest that calls wait for the first exchange.
+const JOINING: Duration = Duration::from_secs(1);
+/// Each answer has the same pause again, a little late. That must not lengthen it.
+const LATENESS: Duration = Duration::from_millis(20);
+/// A pause that the store lacks may have ended there, and not yet here. Only one with this much left was lost.
+const WORTH_RETELLING: Duration = Duration::from_secs(2);
 
 pub(crate) struct Member {
     limiter: Limiter,
+    share: u32,
     /// `None` before the first contact.
     held: Option<u32>,
     last_reading: (Instant, Duration),
     /// The share that it has lately used. It rises at once and falls slowly.
     usage: f64,
-    /// A pause that ends by then is known to the fleet, and is not told again.
-    known_pause: Instant,
+    /// The end of the turn that it was given as a newcomer, until it starts an attempt.
+    unused_turn: Option<Instant>,
+    /// A pause that ends by then is no news to the fleet.
+    known_pauses: HashMap<Callers, Instant>,
     has_warned: bool,
 }
 
 pub(crate) struct Report {
     pub(crate) wanted: u32,
     pub(crate) held: Option<u32>,
-    pub(crate) pause: Duration,
+    pub(crate) turn: Duration,
+    pub(crate) owed: Duration,
+    pub(crate) occupied: u32,
+    pub(crate) occupied_for: Duration,
+    /// Each with whether it is news.
+    pub(crate) pauses: Vec<(Callers, Duration, bool)>,
 }
 
 pub(crate) struct Answer {
     pub(crate) share: u32,
-    pub(crate) pause: Duration,
+    pub(crate) held: u32,
+    pub(crate) first_turn: Duration,
+    pub(crate) pauses: Vec<(Callers, Duration)>,
     pub(crate) skipped: u64,
 }
 
 impl Member {
     pub(crate) fn new(limiter: Limiter, expected_members: u32) -> Self {
         limiter.set_share(1.0 / f64::from(expected_members));
-        let now = Instant::now();
+        limiter.wait_for_turn(JOINING);
         Self {
-            last_reading: (now, limiter.rate_used()),
+            last_reading: (Instant::now(), limiter.rate_used()),
             limiter,
+            share: 0,
             held: None,
             usage: 0.0,
-            known_pause: now,
+            unused_turn: None,
+            known_pauses: HashMap::new(),
             has_warned: false,
         }
     }
@@ -51,34 +71,64 @@ impl Member {
         self.limiter.name()
     }
 
-    pub(crate) fn report(&mut self) -> Report {
-        let (now, used) = (Instant::now(), self.limiter.rate_used());
+    /// With no store to ask, there is nothing to wait for.
+    pub(crate) fn go_on_alone(&self) {
+        if self.held.is_none() {
+            self.limiter.wait_for_turn(Duration::ZERO);
+        }
+    }
+
+    pub(crate) fn report(&mut self, is_leaving: bool) -> Report {
+        let (now, used, usage) = (Instant::now(), self.limiter.rate_used(), self.limiter.usage());
         let (then, used_then) = std::mem::replace(&mut self.last_reading, (now, used));
-        let usage = (used - used_then).div_duration_f64((now - then).max(crate::TICK)).min(1.0);
-        self.usage = usage.max((self.usage + usage) / 2.0);
+        let lately = (used - used_then).div_duration_f64((now - then).max(crate::TICK)).min(1.0);
+        self.usage = lately.max((self.usage + lately) / 2.0);
+        self.unused_turn.take_if(|_| used > used_then || is_leaving);
         // A caller in a loop uses exactly its share, however unfair that is. Only its waiting shows that it wants more.
-        let wanted = if self.limiter.waits_for_rate() { 1.0 } else { (self.usage * HEADROOM).min(1.0) };
-        // `now` is from before this reading and `known_pause` from after its own, so a pause never seems to have grown.
-        let pause = Some(self.limiter.paused_for()).filter(|pause| now + *pause > self.known_pause);
-        Report { wanted: (wanted * WHOLE) as u32, held: self.held, pause: pause.unwrap_or_default() }
+        let wanted = if self.limiter.waits_for_rate() { 1.0 } else { (self.usage.max(usage.occupied) * HEADROOM).min(1.0) };
+
+        // `now` is from before this reading and a known end from after its own, so a pause never seems to have grown.
+        self.known_pauses.retain(|_, ends| *ends > now);
+        let is_news = |callers, left| self.known_pauses.get(&callers).is_none_or(|ends| now + left > *ends);
+        let pauses = usage.pauses.iter().map(|&(callers, left)| (callers, left, is_news(callers, left)));
+        Report {
+            wanted: (wanted * WHOLE) as u32,
+            held: self.held,
+            turn: usage.turn,
+            owed: usage.owed.max(self.unused_turn.map_or(Duration::ZERO, |ends| ends - now)),
+            occupied: (usage.occupied * WHOLE) as u32,
+            occupied_for: usage.occupied_for,
+            pauses: pauses.filter(|(_, left, is_news)| *is_news || *left > WORTH_RETELLING).collect(),
+        }
     }
 
     pub(crate) fn take(&mut self, report: &Report, answer: &Answer) {
-        if self.held.replace(answer.share) != Some(answer.share) {
+        if std::mem::replace(&mut self.share, answer.share) != answer.share {
             self.limiter.set_share(f64::from(answer.share) / WHOLE);
         }
-        // Each answer has the same pause again, a little late. That must not lengthen it.
-        let is_longer = answer.pause > self.limiter.paused_for() + Duration::from_millis(20);
-        if is_longer {
-            self.limiter.pause(answer.pause);
-        }
-        if is_longer || !report.pause.is_zero() {
-            let pause = answer.pause.max(report.pause).min(self.limiter.paused_for());
-            self.known_pause = self.known_pause.max(Instant::now() + pause + Duration::from_millis(20));
+        self.take_pauses(report, answer);
+        if self.held.replace(answer.held).is_none() {
+            self.unused_turn = Instant::now().checked_add(answer.first_turn + report.turn);
+            self.limiter.wait_for_turn(answer.first_turn);
         }
         if answer.skipped > 0 && !std::mem::replace(&mut self.has_warned, true) {
             let message = "skipped entries that are unreadable or of a later format, so the total may be too high";
             tracing::warn!(event = "unreadable_entry", limiter = self.name(), entries = answer.skipped, "{message}");
+        }
+    }
+
+    fn take_pauses(&mut self, report: &Report, answer: &Answer) {
+        let mut told = Vec::from_iter(report.pauses.iter().filter(|(.., is_news)| *is_news).map(|it| (it.0, it.1)));
+        if !answer.pauses.is_empty() {
+            let own = HashMap::<_, _>::from_iter(self.limiter.usage().pauses);
+            let left = |callers| own.get(&callers).max(own.get(&Callers::All)).copied().unwrap_or_default();
+            for &(callers, length) in answer.pauses.iter().filter(|(callers, length)| *length > left(*callers) + LATENESS) {
+                self.limiter.pause_callers(callers, length);
+                told.push((callers, length));
+            }
+        }
+        for (callers, length) in told {
+            self.known_pauses.insert(callers, Instant::now() + length + LATENESS);
         }
     }
 }

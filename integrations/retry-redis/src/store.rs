@@ -3,7 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, SystemTime};
 
-use redis::{Client, Commands, Connection, RedisResult, Script};
+use redis::{Client, Connection, RedisError, RedisResult, Script};
+use retry_runtime::fleet::Callers;
 
 use crate::member::{Answer, Member};
 
@@ -13,25 +14,23 @@ pub(crate) struct Store {
     client: Client,
     connection: Option<Connection>,
     script: Script,
-    /// This process's field in each hash.
-    field: String,
+    /// Names this process's fields in each hash.
+    id: String,
     is_lost: bool,
 }
 
 impl Store {
     pub(crate) fn new(client: Client) -> Self {
-        let id = RandomState::new().hash_one((std::process::id(), SystemTime::now()));
-        let (script, field) = (Script::new(include_str!("exchange.lua")), format!("member:{id:016x}"));
-        Self { client, connection: None, script, field, is_lost: false }
+        let id = format!("{:016x}", RandomState::new().hash_one((std::process::id(), SystemTime::now())));
+        Self { client, connection: None, script: Script::new(include_str!("exchange.lua")), id, is_lost: false }
     }
 
-    pub(crate) fn exchange_all(&mut self, members: &mut [Member]) {
-        let result = self.try_all(members);
+    pub(crate) fn exchange_all(&mut self, members: &mut [Member], is_leaving: bool) {
+        let result = self.try_all(members, is_leaving);
         match (&result, std::mem::replace(&mut self.is_lost, result.is_err())) {
-            // Not the error's text, in which a server may repeat the password.
             (Err(error), false) => {
-                let error = error.code().unwrap_or(error.category());
                 tracing::warn!(event = "store_lost", error, "cannot use the store, so the last share stays");
+                members.iter().for_each(Member::go_on_alone);
             }
             (Ok(()), true) => tracing::info!(event = "store_back", "sharing through the store again"),
             _ => {}
@@ -39,16 +38,27 @@ impl Store {
     }
 
     /// After any error the connection is dropped, since an answer may still be on its way.
-    fn try_all(&mut self, members: &mut [Member]) -> RedisResult<()> {
-        let mut connection = self.connection.take().map_or_else(|| self.connect(), Ok)?;
+    fn try_all(&mut self, members: &mut [Member], is_leaving: bool) -> Result<(), String> {
+        let mut connection = self.connection.take().map_or_else(|| self.connect(), Ok).map_err(without_password)?;
         for member in members {
-            let report = member.report();
-            let mut call = self.script.key(key(member));
-            call.arg(&self.field).arg(report.wanted).arg(report.held.map_or(-1, i64::from));
-            let (share, pause, skipped) = call.arg(report.pause.as_millis() as u64).invoke(&mut connection)?;
-            member.take(&report, &Answer { share, pause: Duration::from_millis(pause), skipped });
+            self.exchange(member, is_leaving, &mut connection).map_err(|error| error.to_string())?;
         }
         self.connection = Some(connection);
+        Ok(())
+    }
+
+    fn exchange(&self, member: &mut Member, is_leaving: bool, connection: &mut Connection) -> RedisResult<()> {
+        let (report, millis) = (member.report(is_leaving), |time: Duration| time.as_millis() as u64);
+        let mut call = self.script.key(format!("retry-runtime:fleet:{}", member.name()));
+        call.arg((&self.id, report.wanted, report.held.map_or(-1, i64::from), millis(report.turn), millis(report.owed)));
+        call.arg((report.occupied, millis(report.occupied_for), is_leaving));
+        for (callers, left, is_news) in &report.pauses {
+            call.arg((name_of(*callers), millis(*left), is_news));
+        }
+        let (share, held, first_turn, skipped, pauses): (_, _, _, _, Vec<(String, u64)>) = call.invoke(connection)?;
+        let pauses = pauses.iter().filter_map(|(name, left)| Some((named(name)?, Duration::from_millis(*left))));
+        let first_turn = Duration::from_millis(first_turn);
+        member.take(&report, &Answer { share, held, first_turn, pauses: pauses.collect(), skipped });
         Ok(())
     }
 
@@ -58,14 +68,25 @@ impl Store {
         connection.set_write_timeout(Some(TIMEOUT))?;
         Ok(connection)
     }
+}
 
-    /// If this fails, the entries expire.
-    pub(crate) fn leave(self, members: &[Member]) {
-        let Some(mut connection) = self.connection else { return };
-        let _ = members.iter().try_for_each(|member| connection.hdel::<_, _, ()>(key(member), &self.field));
+/// A server that refuses a login may repeat the password.
+fn without_password(error: RedisError) -> String {
+    if error.is_io_error() { error.to_string() } else { error.code().unwrap_or(error.category()).to_owned() }
+}
+
+fn name_of(callers: Callers) -> String {
+    match callers {
+        Callers::All => "all".to_owned(),
+        Callers::WithoutKey => "none".to_owned(),
+        Callers::Key(hash) => format!("{hash:016x}"),
     }
 }
 
-fn key(member: &Member) -> String {
-    format!("retry-runtime:fleet:{}", member.name())
+fn named(name: &str) -> Option<Callers> {
+    match name {
+        "all" => Some(Callers::All),
+        "none" => Some(Callers::WithoutKey),
+        hash => u64::from_str_radix(hash, 16).ok().map(Callers::Key),
+    }
 }

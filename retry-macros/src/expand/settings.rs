@@ -75,6 +75,7 @@ impl Expansion<'_> {
         }
         let values =
             if self.option_values().is_some() { code!(__values) } else { code!(#runtime::call::Options::new()) };
+        guards.extend(self.operation.cursor.as_ref().map(|_| code!(__outlet.attend(&mut __options);)));
         code!(#look_ups let mut __options = #values; #guards let mut __call = #runtime::call::Call::with(#site, &mut __options);)
     }
 
@@ -157,6 +158,7 @@ impl Expansion<'_> {
             };
             code!(__values.hedge(#delay))
         }));
+        steps.extend(options.priority.as_ref().map(|priority| code!(__values.priority(#priority))));
         steps.extend(options.seed.as_ref().map(|seed| code!(__values.seed(#seed))));
         steps.extend(options.idempotent.as_ref().map(|is_so| code!(__values.idempotent(#is_so))));
         steps.extend(options.has("shutdown").then(|| code!(__values.with_shutdown())));

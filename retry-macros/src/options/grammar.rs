@@ -1,11 +1,11 @@
 // The text of policy options, and what to say when it is wrong.
 //
 // The runtime compiles this same file through `value_grammar!`, so the attribute and the run-time parser cannot
-// disagree. Each crate brings its own `Backoff` and `Jitter`. Every `Err` is the fix, without the key and the value.
+// disagree. Each crate brings its own `Backoff` and `Jitter`, and what further durations it reads. Every `Err` is the fix, without the key and the value.
 
 use std::time::Duration;
 
-use super::{Backoff, Jitter};
+use super::{Backoff, Jitter, clock_or_iso_duration};
 
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 pub(crate) const DEFAULT_BASE: Duration = Duration::from_millis(100);
@@ -105,7 +105,7 @@ pub(crate) fn is_forever(text: &str) -> bool {
 }
 
 pub(crate) fn count(text: &str) -> Result<u32, String> {
-    text.trim().parse().map_err(|_| format!("write a whole number from 0 to {}, such as 3", u32::MAX))
+    text.trim().replace('_', "").parse().map_err(|_| format!("write a whole number from 0 to {}, such as 3", u32::MAX))
 }
 
 fn attempts(text: &str) -> Result<u32, String> {
@@ -129,11 +129,12 @@ fn number(text: &str) -> Option<f64> {
 
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
-    let lower = text.to_lowercase();
-    if let Some(fix) = ambiguity(text, &lower) {
-        return Err(fix);
-    }
-    match parse_in_parts(&lower) {
+    let parsed = match (clock_or_iso_duration(text), ambiguity(text)) {
+        (Some(duration), _) => Ok(duration),
+        (None, Some(fix)) => return Err(fix),
+        (None, None) => parse_in_parts(text),
+    };
+    match parsed {
         Ok(duration) if duration <= LONGEST => Ok(duration),
         Ok(_) => Err("write a duration of 30 days at most".to_owned()),
         Err(humantime::DurationError::NumberOverflow) => {
@@ -147,6 +148,8 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
 
 /// Sums one number and unit at a time, because humantime's own sum can panic next to `u64::MAX` seconds.
 fn parse_in_parts(text: &str) -> Result<Duration, humantime::DurationError> {
+    let zero = if text.starts_with('.') { "0" } else { "" };
+    let text = format!("{zero}{}", text.to_lowercase().replace('_', ""));
     let mut total = Duration::ZERO;
     let mut start = 0;
     let mut seen_unit = false;
@@ -161,20 +164,25 @@ fn parse_in_parts(text: &str) -> Result<Duration, humantime::DurationError> {
 }
 
 /// Spellings that humantime takes, or nearly takes, in a sense that the writer may not have meant.
-fn ambiguity(text: &str, lower: &str) -> Option<String> {
-    if text != "0" && number(text).is_some_and(|number| number >= 0.0) {
-        let (millis, seconds) = (format!("\"{text}ms\""), format!("\"{text}s\""));
-        return Some(format!("a duration needs a unit; write {millis} or {seconds}"));
+fn ambiguity(text: &str) -> Option<String> {
+    // Only what loads is advised.
+    let advise = |why: &str, readings: &[String]| {
+        let mut readings = Vec::from_iter(readings.iter().map(String::as_str));
+        readings.retain(|it| ambiguity(it).is_none() && parse_in_parts(it).is_ok_and(|duration| duration <= LONGEST));
+        let advice = if readings.is_empty() { "a duration such as \"1.5s".into() } else { format!("\"{}", readings.join("\" or \"")) };
+        Some(format!("{why}; write {advice}\""))
+    };
+    if text != "0" && number(&text.replace('_', "")).is_some_and(|number| number >= 0.0) {
+        return advise("a duration needs a unit", &[format!("{text}ms"), format!("{text}s")]);
     }
-    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
-        return Some(format!("`M` means months; for minutes write \"{lower}\""));
+    if text.starts_with(|c: char| c.is_ascii_digit()) && text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+        return advise("`M` means months, and `m` minutes", &[text.to_lowercase()]);
     }
     if text.starts_with('-') {
         return Some("a duration cannot be negative; remove the `-`".to_owned());
     }
     if text.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9'])) {
-        let (decimal, whole) = (text.replace(',', "."), text.replace(',', ""));
-        return Some(format!("a comma in a number is ambiguous; write \"{decimal}\" or \"{whole}\""));
+        return advise("a comma in a number is ambiguous", &[text.replace(',', "."), text.replace(',', "")]);
     }
     if has_space_between_digits(text) {
         return Some("two numbers have no unit between them; give each a unit, or remove the space".to_owned());

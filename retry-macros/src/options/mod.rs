@@ -33,6 +33,7 @@ pub(crate) struct Options {
     pub(crate) key: Option<Expr>,
     pub(crate) limiter_key: Option<Expr>,
     pub(crate) cost: Option<Value<u64>>,
+    pub(crate) priority: Option<Expr>,
     pub(crate) hedge: Option<Value<Hedge>>,
     pub(crate) attempt: Option<Ident>,
     pub(crate) clone: Vec<Ident>,
@@ -165,4 +166,9 @@ impl Options {
     pub(crate) fn has_literal_policy(&self) -> bool {
         self.policy.is_none() && self.computed.is_empty()
     }
+}
+
+/// Those are for settings files. Their parser would slow every build.
+fn clock_or_iso_duration(_: &str) -> Option<Duration> {
+    None
 }

@@ -127,6 +127,7 @@ impl Options {
                 self.cost = Some(Value::Literal(literal.number()?.parse().map_err(|_| Fix::ShowExample)?));
             }
             (_, "cost", None) => self.cost = Some(Value::Computed(expr)),
+            (_, "priority", None | Some(Literal::Number { .. })) => self.priority = Some(expr),
             (_, "hedge", Some(literal)) => self.hedge = Some(Value::Literal(hedge(&literal.duration()?)?)),
             (_, "hedge", None) => self.hedge = Some(Value::Computed(expr)),
             (_, "policy", None) => self.policy = Some(expr),

@@ -98,6 +98,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("cost", "cost = tokens", Kind::Special)
         .carried()
         .requires("limiter", "`cost` counts towards a limiter's `cost_rate`; add `limiter = \"name\"`"),
+    option("priority", "priority = 1", Kind::Special).carried(),
     hook("limiter_error", "limiter_error = |refusal| ApiError::Busy", "|refusal|")
         .requires("limiter", "`limiter_error` needs a limiter; add `limiter = \"name\"`"),
     option("hedge", "hedge = \"50ms\"", Kind::Special).carried(),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::notes::Notes;
+use crate::guard::limiter::Charge;
 use crate::time::clock::{self, Moment, sooner};
 
 /// The running attempt, as bound by `attempt = name`.
@@ -28,6 +29,7 @@ pub struct Attempt<'call> {
     pub(super) deadline: Option<Moment>,
     /// Its start, and its `timeout`.
     pub(super) timeout: Option<(Moment, Duration)>,
+    pub(super) charge: Option<Charge<'call>>,
     pub(super) notes: &'call Notes,
 }
 
@@ -132,6 +134,26 @@ impl<'call> Attempt<'call> {
     /// ```
     pub fn progressed(&self) {
         self.notes.progressed();
+    }
+
+    /// Corrects this attempt's `cost`, up or down, once the real one is known. It takes any integer, and ignores one that
+    /// is negative. Without a [`cost_rate`](crate::LimiterConfig::cost_rate) it does nothing.
+    ///
+    /// ```
+    /// # use {retry_runtime::{Limiter, LimiterConfig, retry}, std::time::Duration};
+    /// #[retry(limiter = "model", cost = 4_000, deadline = "1s", attempt = attempt)]
+    /// fn complete() -> Option<()> {
+    ///     attempt.set_cost(300);
+    ///     Some(())
+    /// }
+    ///
+    /// Limiter::named("model").configure(LimiterConfig::new().cost_rate(5_000, Duration::from_secs(60)));
+    /// assert_eq!((0..9).filter_map(|_| complete()).count(), 4);
+    /// ```
+    pub fn set_cost(&self, cost: impl TryInto<u64>) {
+        if let Some((charge, cost)) = self.charge.zip(cost.try_into().ok()) {
+            charge.set_cost(cost);
+        }
     }
 
     /// Says that no attempt can follow this one, as when it uses up a stream. If it fails, the guards count that as

@@ -110,7 +110,9 @@ impl<'options> Guarded<'options> {
             deadline: self.deadline(),
             timeout: self.timeout,
             function,
+            priority: self.options.priority.unwrap_or_else(context::priority),
             is_retry: turn == Turn::Retry,
+            is_hedge: turn == Turn::Hedge,
             max_hint,
             clamps_long_hint,
         };
@@ -142,7 +144,8 @@ impl<'options> Guarded<'options> {
     #[inline]
     pub(super) fn attempt(&self, number: u32) -> Attempt<'options> {
         let deadline = self.deadline().map(|deadline| deadline.end);
-        Attempt { number, deadline, timeout: self.started.zip(self.timeout), notes: &self.options.notes }
+        let charge = self.limiter_permit.as_ref().and_then(limiter::Permit::charge);
+        Attempt { number, deadline, timeout: self.started.zip(self.timeout), charge, notes: &self.options.notes }
     }
 
     /// Most attempts through a breaker have nothing to tell the calls inside.
@@ -156,6 +159,7 @@ impl<'options> Guarded<'options> {
         let effects = notes.effects();
         told.owner = notes.address();
         told.deadline = sooner(told.deadline, self.options.deadline);
+        told.priority = self.options.priority.unwrap_or(told.priority);
         told.runs_once |= self.options.nested == Some(Nested::Outer);
         told.is_committing = (told.is_committing || effects.is_committing) && !notes.is_idempotent;
         told.spoils_transaction = self.options.spoils_transaction.or(told.spoils_transaction);
@@ -170,6 +174,9 @@ impl<'options> Guarded<'options> {
 
     pub(super) fn poll_timeout(&mut self, cx: &mut Context<'_>) -> Poll<TimedOut> {
         let Some(timeout) = self.timeout else { return Poll::Pending };
+        if let Some((attendance, started)) = self.options.attendance.as_ref().zip(self.started.as_mut()) {
+            *started = started.plus(attendance.take_absence()).min(clock::now());
+        }
         let started = *self.started.get_or_insert_with(clock::now);
         let started = self.options.notes.effects().progress.map_or(started, |progress| progress.max(started));
         let own = started.plus(timeout);
@@ -203,6 +210,9 @@ impl<'options> Guarded<'options> {
         // The breaker first, so that the waiter who gets the permit finds it open.
         self.breaker_permit.end(lesson.breaker);
         if let Some(permit) = &mut self.limiter_permit {
+            if let Some(charge) = permit.charge().filter(|_| lesson.was_turned_away) {
+                charge.give_back();
+            }
             permit.end(lesson.limiter, lesson.pause);
         }
     }

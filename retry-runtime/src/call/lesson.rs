@@ -31,6 +31,8 @@ pub(super) struct Lesson {
     pub(super) limiter: Feedback,
     pub(super) pause: Option<Duration>,
     pub(super) costs_budget: bool,
+    /// The service did no work for it, so it gets its `cost` back.
+    pub(super) was_turned_away: bool,
 }
 
 impl Lesson {
@@ -38,7 +40,7 @@ impl Lesson {
     pub(super) const UNUSED: Self = Self::new(Outcome::Abandoned, Feedback::Unused);
 
     const fn new(breaker: Outcome, limiter: Feedback) -> Self {
-        Self { breaker, limiter, pause: None, costs_budget: true }
+        Self { breaker, limiter, pause: None, costs_budget: true, was_turned_away: false }
     }
 }
 
@@ -110,9 +112,11 @@ impl<'a> Evidence<'a> {
         let pause = verdict
             .hint()
             .filter(|_| matches!(lesson.limiter, Feedback::Overloaded | Feedback::Paced | Feedback::TimedOut));
-        let lesson = Lesson { pause, costs_budget: lesson.costs_budget && !is_conflict, ..lesson };
+        let is_full = self.was_called_overload || failure.strain == Some(Strain::Full) || verdict.hint().is_some();
+        let was_turned_away = (failure.is_definite_refusal || is_full) && !is_cut_off;
+        let lesson = Lesson { pause, costs_budget: lesson.costs_budget && !is_conflict, was_turned_away, ..lesson };
         match attempt.options.notes.effects().progress {
-            Some(_) => Lesson { breaker: Outcome::Answered, costs_budget: false, ..lesson },
+            Some(_) => Lesson { breaker: Outcome::Answered, costs_budget: false, was_turned_away: false, ..lesson },
             None => lesson,
         }
     }

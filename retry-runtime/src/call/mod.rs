@@ -56,6 +56,7 @@ pub use without_std::{Call, Options, Ready};
 
 with_std! {
     pub(crate) mod attempt;
+    mod attendance;
     #[cfg(feature = "chaos")]
     mod faults;
     mod guarded;

@@ -1,8 +1,10 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::hash::Hash;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::attendance::Attendance;
 use super::hedge::{HedgeAfter, Hedger};
 use super::notes::Notes;
 use super::site::Site;
@@ -48,10 +50,13 @@ pub struct Options {
     key: Option<Key>,
     limiter_key: Option<Key>,
     cost: Option<u64>,
+    pub(super) priority: Option<i32>,
     pub(super) breaker: Option<KeyedBreaker<'static>>,
     pub(super) budget: Option<Account>,
     pub(super) limiter: Option<KeyedLimiter>,
     pub(super) hedger: Option<Hedger>,
+    /// Only a stream has a consumer.
+    pub(super) attendance: Option<Arc<Attendance>>,
     pub(super) notes: Notes,
 }
 
@@ -127,6 +132,13 @@ impl Options {
     #[inline]
     pub fn cost(&mut self, cost: u64) {
         self.cost = Some(cost);
+    }
+
+    /// Its place in the queues of limiters, and that of the calls inside it. The highest goes first.
+    #[inline]
+    pub fn priority(&mut self, priority: i32) {
+        self.priority = Some(priority);
+        self.has_to_tell = true;
     }
 
     /// Whether the whole call is safe to repeat, whatever commits in it.

@@ -131,6 +131,9 @@ impl State {
         let reason = if is_shut_down { Reason::Shutdown } else { refusal.reason() };
         running.clear();
         self.end_refused(reason, running.options(), !matches!(refusal, Refusal::ShutDown));
-        Ready::Refused(refusal)
+        Ready::Refused(match refusal {
+            Refusal::Limited(exceeded) => Refusal::Limited(exceeded.after(self.past().and_then(|it| it.last_failure.clone()))),
+            other => other,
+        })
     }
 }

@@ -124,6 +124,7 @@ impl State {
         for failing in heard.failing() {
             history.holds.get_or_insert_default().set(*failing, true);
         }
+        history.last_failure = subject.limiter.and_then(|_| subject.failure_in_words()).map(Box::from);
         history.schedule = schedule;
         history.hedges = limits.hedges;
         history.max_attempts = max_attempts;

@@ -68,6 +68,8 @@ pub(super) struct History {
     pub(super) reached: Option<Moment>,
     /// What the call ends with, if it ends before its next attempt.
     pub(super) refusal: Option<Refusal>,
+    /// In words, for a limiter's refusal.
+    pub(super) last_failure: Option<Box<str>>,
     pub(super) is_shut_down: bool,
     /// The functions that were failing inside its attempts.
     pub(super) holds: Option<Arc<Holds>>,

@@ -9,8 +9,9 @@ use std::task::{Context, Poll, Waker, ready};
 
 use futures_core::Stream;
 
+use super::attendance::Attendance;
 use super::run::Run;
-use super::{Call, Interruption};
+use super::{Call, Interruption, Options};
 use crate::context::Stamp;
 use crate::sync::lock;
 
@@ -20,14 +21,17 @@ type Slot<T> = Arc<Mutex<Option<T>>>;
 /// The loop's end of the slot, and the cursor.
 pub struct Outlet<Cursor, T> {
     cursor: Cursor,
-    slot: Slot<T>,
+    inlet: Inlet<T>,
 }
 
-pub struct Inlet<T>(Slot<T>);
+pub struct Inlet<T> {
+    slot: Slot<T>,
+    attendance: Arc<Attendance>,
+}
 
 impl<Cursor: Clone + PartialEq, T> Outlet<Cursor, T> {
     pub fn at(cursor: Cursor) -> Self {
-        Self { cursor, slot: Slot::default() }
+        Self { cursor, inlet: Inlet { slot: Slot::default(), attendance: Arc::default() } }
     }
 }
 
@@ -40,13 +44,17 @@ impl<Cursor, T> Outlet<Cursor, T> {
     }
 
     pub fn inlet(&self) -> Inlet<T> {
-        Inlet(self.slot.clone())
+        Inlet { slot: self.inlet.slot.clone(), attendance: self.inlet.attendance.clone() }
+    }
+
+    pub fn attend(&self, options: &mut Options) {
+        options.attendance = Some(self.inlet.attendance.clone());
     }
 }
 
 impl<T> Inlet<T> {
     pub fn stream<E, F: Future<Output = Result<(), E>>>(self, attempts: F) -> impl Stream<Item = Result<T, E>> + Unpin {
-        Resuming { slot: self.0, attempts: Some(Box::pin(attempts)) }
+        Resuming { waker: self.attendance.clone().into(), inlet: self, attempts: Some(Box::pin(attempts)) }
     }
 
     /// All its waits block, so only an item ever stops the loop.
@@ -60,7 +68,8 @@ impl<T> Inlet<T> {
 }
 
 struct Resuming<T, F> {
-    slot: Slot<T>,
+    inlet: Inlet<T>,
+    waker: Waker,
     attempts: Option<Pin<Box<F>>>,
 }
 
@@ -69,9 +78,16 @@ impl<T, E, F: Future<Output = Result<(), E>>> Stream for Resuming<T, F> {
 
     #[inline]
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Some(attempts) = &mut self.attempts else { return Poll::Ready(None) };
-        match attempts.as_mut().poll(cx) {
-            Poll::Pending => lock(&self.slot).take().map_or(Poll::Pending, |item| Poll::Ready(Some(Ok(item)))),
+        let Self { inlet, waker, attempts: Some(attempts) } = &mut *self else { return Poll::Ready(None) };
+        inlet.attendance.note_poll();
+        match attempts.as_mut().poll(&mut Context::from_waker(waker)) {
+            Poll::Pending => {
+                if let Some(item) = lock(&inlet.slot).take() {
+                    return Poll::Ready(Some(Ok(item)));
+                }
+                inlet.attendance.wake_next(cx.waker());
+                Poll::Pending
+            }
             Poll::Ready(result) => {
                 self.attempts = None;
                 Poll::Ready(result.err().map(Err))
@@ -160,7 +176,7 @@ impl Call<'_> {
             }
             call.running.guarded[0].started = None;
             call.state.is_suspended = true;
-            *lock(&outlet.slot) = Some(item);
+            *lock(&outlet.inlet.slot) = Some(item);
             Poll::Pending
         })
         .await;

@@ -18,7 +18,7 @@ pub(crate) use holds::{FunctionId, Holds};
 use inbox::Inbox;
 pub(crate) use inbox::{collect, listen, stop_listening, tell};
 pub use retry_context::RetryContext;
-pub(crate) use told::{Gate, Lent, Probing, Telling, Told, amend, deadline, lent, may_be_held, told};
+pub(crate) use told::{Gate, Lent, Probing, Telling, Told, amend, deadline, lent, may_be_held, priority, told};
 
 struct Context {
     told: RefCell<Told>,

@@ -12,6 +12,7 @@ pub(crate) struct Told {
     /// `None` outside any attempt.
     task: Option<TaskId>,
     pub(crate) deadline: Option<Deadline>,
+    pub(crate) priority: i32,
     pub(crate) runs_once: bool,
     pub(crate) is_committing: bool,
     /// Inside a transaction: whether its classes read an error as one that it cannot commit after.
@@ -54,6 +55,7 @@ impl Told {
     pub(super) const NOTHING: Self = Self {
         task: None,
         deadline: None,
+        priority: 0,
         runs_once: false,
         is_committing: false,
         spoils_transaction: None,
@@ -134,6 +136,15 @@ pub(crate) fn deadline() -> Option<Deadline> {
     CONTEXT.with(|context| {
         let told = context.told.borrow();
         told.deadline.filter(|_| told.is_for_this_task())
+    })
+}
+
+/// Likewise.
+#[inline]
+pub(crate) fn priority() -> i32 {
+    CONTEXT.with(|context| {
+        let told = context.told.borrow();
+        if told.priority != 0 && told.is_for_this_task() { told.priority } else { 0 }
     })
 }
 

@@ -102,6 +102,7 @@ pub struct LimitExceeded {
     name: Arc<str>,
     cause: LimitCause,
     retry_in: Option<Duration>,
+    last_failure: Option<Box<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +117,11 @@ pub(crate) enum LimitCause {
 
 impl LimitExceeded {
     pub(crate) fn new(name: Arc<str>, cause: LimitCause, retry_in: Option<Duration>) -> Self {
-        Self { name, cause, retry_in }
+        Self { name, cause, retry_in, last_failure: None }
+    }
+
+    pub(crate) fn after(self, last_failure: Option<Box<str>>) -> Self {
+        Self { last_failure, ..self }
     }
 
     /// The limiter's name.
@@ -165,7 +170,8 @@ impl fmt::Display for LimitExceeded {
             LimitCause::Shutdown => "the program is shutting down",
             LimitCause::Watching => "a log writer, a recorder or a listener cannot wait for a permit",
         };
-        write!(f, "limiter `{}` refused the call: {cause}", escaped(&self.name))
+        write!(f, "limiter `{}` refused the call: {cause}", escaped(&self.name))?;
+        self.last_failure.iter().try_for_each(|failure| write!(f, "; its last attempt failed with: {}", escaped(failure)))
     }
 }
 

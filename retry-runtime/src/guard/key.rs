@@ -1,14 +1,19 @@
-use std::hash::{BuildHasher, Hash, RandomState};
-use std::sync::LazyLock;
+use std::hash::{Hash, Hasher};
 
 /// Only a hash is kept: a long key costs no more than a short one, and no key can end up in a log.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Key(u64);
 
 impl Key {
+    #[allow(deprecated, reason = "a fleet compares keys, and `DefaultHasher` may differ between versions of Rust")]
     pub(crate) fn of(key: &(impl Hash + ?Sized)) -> Self {
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        Self(HASHER.hash_one(key))
+        let mut hasher = std::hash::SipHasher::new();
+        key.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+
+    pub(crate) fn with_hash(hash: u64) -> Self {
+        Self(hash)
     }
 
     pub(crate) fn hash_value(self) -> u64 {

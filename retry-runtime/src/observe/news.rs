@@ -135,6 +135,13 @@ impl Subject<'_> {
         })
     }
 
+    /// The error's text, with a status that this hides.
+    pub(crate) fn failure_in_words(&self) -> Option<String> {
+        let text = self.error_text()?;
+        let hidden = self.failure.status.filter(|status| !text.contains(&status.to_string()));
+        Some(hidden.map_or_else(|| text.to_owned(), |status| format!("{text} (HTTP status {status})")))
+    }
+
     /// Written once, however many ask.
     pub(crate) fn error_text(&self) -> Option<&str> {
         let error = self.error?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::de::{Deserialize, Deserializer, Error};
 
 use super::value::Value;
-use super::{Pair, SettingsError, grammar, read_each, refuse_key};
+use super::{Pair, SettingsError, grammar, rates, read_each, refuse_key};
 use crate::guard::breaker::{BreakerConfig, Force};
 use crate::guard::budget::BudgetConfig;
 use crate::guard::limiter::LimiterConfig;
@@ -99,9 +99,9 @@ pub(super) fn limiter(pairs: &[Pair]) -> Result<LimiterConfig, SettingsError> {
     read_each(pairs, |key, text| {
         config = match key {
             "concurrency" => range(text).map(|(min, max)| config.adaptive(min, max))?,
-            "rate" => rate(text, |text| count(text, u32::MAX)).map(|(attempts, per)| config.rate(attempts, per))?,
+            "rate" => rates::read(text)?.into_iter().fold(config, |config, (attempts, per)| config.rate(attempts, per)),
             "burst" => config.burst(count(text, u32::MAX)?),
-            "cost_rate" => rate(text, cost).map(|(cost, per)| config.cost_rate(cost, per))?,
+            "cost_rate" => rates::read(text)?.into_iter().fold(config, |config, (cost, per)| config.cost_rate(cost, per)),
             "queue_timeout" => config.queue_timeout(grammar::duration(text)?),
             "max_queue" => config.max_queue(grammar::count(text)? as usize),
             "max_keys" => config.max_keys(count(text, u32::MAX)? as usize),
@@ -110,7 +110,8 @@ pub(super) fn limiter(pairs: &[Pair]) -> Result<LimiterConfig, SettingsError> {
         };
         Ok(())
     })?;
-    if config.rate.is_none() && pairs.iter().any(|pair| pair.key == "burst") {
+    let has = |key| pairs.iter().any(|pair| pair.key == key);
+    if has("burst") && !has("rate") {
         return Err(refuse_key(pairs, "burst", "it only applies to `rate`; add one, such as `rate = \"10/s\"`"));
     }
     Ok(config)
@@ -125,19 +126,6 @@ fn range(text: &str) -> Result<(usize, usize), String> {
     })
 }
 
-/// `500/m`, `100/15m` or `10 per second`.
-fn rate<Units>(text: &str, read_units: impl Fn(&str) -> Result<Units, String>) -> Result<(Units, Duration), String> {
-    let form = "write a whole number from 1 and a period, such as \"10/s\", \"500/m\" or \"1/2s\"";
-    let (units, per) = text.split_once('/').or_else(|| text.split_once(" per ")).ok_or(form)?;
-    let (units, per) = (read_units(&units.replace('_', "")).map_err(|_| form)?, per.trim());
-    let one = if per.starts_with(char::is_alphabetic) { "1" } else { "" };
-    Ok((units, duration(&format!("{one}{per}"))?))
-}
-
-fn cost(text: &str) -> Result<u64, String> {
-    text.trim().parse().ok().filter(|cost| *cost > 0).ok_or_else(String::new)
-}
-
 fn count(text: &str, most: u32) -> Result<u32, String> {
     let count = grammar::count(text).ok().filter(|count| (1..=most).contains(count));
     count.ok_or_else(|| format!("write a whole number from 1 to {most}"))
@@ -147,7 +135,7 @@ fn share(text: &str, least: f64, most: f64, range: &str) -> Result<f64, String> 
     Some(grammar::share(text)?).filter(|share| (least..=most).contains(share)).ok_or(format!("write a share {range}"))
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
     let duration = Some(grammar::duration(text)?).filter(|duration| *duration >= window::SHORTEST);
     duration.ok_or_else(|| "write a duration of 1ms or more".to_owned())
 }

@@ -9,6 +9,8 @@ mod file;
 pub(crate) mod override_table;
 pub mod overrides;
 mod patch;
+#[cfg(feature = "serde")]
+mod rates;
 mod text;
 #[cfg(feature = "serde")]
 mod value;
@@ -29,7 +31,7 @@ const LONGEST_TEXT: usize = 4096;
 ///
 /// ```
 /// let error = "base = 5M".parse::<retry_runtime::Policy>().unwrap_err();
-/// assert_eq!(error.to_string(), r#"`base = 5M`: `M` means months; for minutes write "5m""#);
+/// assert_eq!(error.to_string(), r#"`base = 5M`: `M` means months, and `m` minutes; write "5m""#);
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SettingsError(String);

@@ -12,6 +12,18 @@ use crate::policy::{Backoff, Jitter, Policy};
 use crate::sync::ReadMostly;
 use crate::time::per_sandbox;
 
+/// `00:00:30` or `PT10S`.
+#[cfg(feature = "serde")]
+fn clock_or_iso_duration(text: &str) -> Option<Duration> {
+    let span: jiff::Span = Some(text).filter(|text| text.starts_with(['P', 'p']) || text.contains(':'))?.parse().ok()?;
+    span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
+#[cfg(not(feature = "serde"))]
+fn clock_or_iso_duration(_: &str) -> Option<Duration> {
+    None
+}
+
 /// The macro's own reader of values.
 pub(crate) mod grammar {
     retry_macros::value_grammar!();

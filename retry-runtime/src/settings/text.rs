@@ -8,9 +8,14 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 pub(crate) fn pairs(text: &str) -> Result<Vec<Pair>, SettingsError> {
     check_length(text)?;
     let text = unquote(text.trim_start_matches(BYTE_ORDER_MARK));
-    let (mut pairs, mut start) = (Vec::new(), 0);
+    let (mut pairs, mut start, mut is_in_list) = (Vec::new(), 0, false);
     for end in 0..=text.len() {
-        if ends_item(text.as_bytes(), end) {
+        is_in_list = match text.as_bytes().get(end) {
+            Some(b'[') => true,
+            Some(b']') | None => false,
+            _ => is_in_list,
+        };
+        if !is_in_list && ends_item(text.as_bytes(), end) {
             let item = &text[std::mem::replace(&mut start, end + 1)..end];
             if !item.trim().is_empty() {
                 pairs.push(pair(item)?);

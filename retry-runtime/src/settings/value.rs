@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::{Pair, SettingsError, check_length, normal_key, pairs};
 
@@ -98,6 +98,17 @@ impl<'de> Visitor<'de> for ValueVisitor {
 
     fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         Value::deserialize(deserializer)
+    }
+
+    /// As the text that a string would have for it. The keys that take no list refuse that.
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
+        let mut text = String::new();
+        while let Some(item) = list.next_element()? {
+            let Value::Text(item) = item else { return Err(de::Error::custom("a list may only hold rates, such as \"10/s\"")) };
+            text = if text.is_empty() { item } else { format!("{text}, {item}") };
+            check_length(&text).map_err(de::Error::custom)?;
+        }
+        Ok(Value::Text(format!("[{text}]")))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {

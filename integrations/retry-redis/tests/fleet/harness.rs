@@ -27,15 +27,18 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let server = Self { process: Self::run(&folder), folder };
+        Self::start_in(tempfile::tempdir().unwrap(), &[])
+    }
+
+    pub fn start_in(folder: TempDir, more_arguments: &[&str]) -> Self {
+        let server = Self { process: Self::run(&folder, more_arguments), folder };
         server.connect();
         server
     }
 
-    fn run(folder: &TempDir) -> Child {
+    fn run(folder: &TempDir, more_arguments: &[&str]) -> Child {
         let arguments = ["--port", "0", "--unixsocket", "socket", "--save", "", "--requirepass", PASSWORD];
-        Command::new("redis-server").args(arguments).current_dir(folder).stdout(Stdio::null()).spawn().unwrap()
+        Command::new("redis-server").args(arguments).args(more_arguments).current_dir(folder).stdout(Stdio::null()).spawn().unwrap()
     }
 
     pub fn url(&self) -> String {
@@ -52,7 +55,7 @@ impl Server {
     }
 
     pub fn restart(&mut self) {
-        self.process = Self::run(&self.folder);
+        self.process = Self::run(&self.folder, &[]);
     }
 
     pub fn signal(&self, signal: &str) {
@@ -74,7 +77,12 @@ pub struct Worker {
 
 impl Worker {
     pub fn start(url: &str) -> Self {
+        Self::start_with(url, &[])
+    }
+
+    pub fn start_with(url: &str, variables: &[(&str, &str)]) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
+        command.envs(variables.iter().copied());
         let test = "harness::a_worker_keeps_its_expected_share_if_the_store_never_answers";
         command.args([test, "--exact", "--ignored", "--nocapture"]).env(URL, url);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -86,9 +94,15 @@ impl Worker {
         Self { process, calls }
     }
 
-    /// `busy`, `idle` or `hint`.
+    /// `busy`, `idle`, `hint`, or `keys` for calls with two keys, of which only the first is counted.
     pub fn tell(&mut self, command: &str) {
         writeln!(self.process.stdin.as_mut().unwrap(), "{command}").unwrap();
+    }
+
+    /// It pauses its limiter and returns from its program.
+    pub fn pause_and_exit(mut self) {
+        self.tell("exit");
+        assert!(self.process.wait().unwrap().success());
     }
 
     pub fn log(mut self) -> String {
@@ -125,7 +139,7 @@ fn a_worker_keeps_its_expected_share_if_the_store_never_answers() {
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let mut worker = Worker::start(&format!("redis://{}", silent.local_addr().unwrap()));
     worker.tell("busy");
-    sleep(secs(1.0));
+    sleep(secs(1.5));
     assert!((5.0..=40.0).contains(&rates("one of four, with no store", &[worker], 2.0)[0]));
 }
 
@@ -153,6 +167,12 @@ fn work(url: &str) {
                 }
                 IS_BUSY.store(was_busy, SeqCst);
             }
+            "keys" => {
+                for line in ["call", "other call"] {
+                    spawn(move || while retrying!(limiter = "api", limiter_key = line, || writeln!(io::stdout(), "{line}")).is_ok() {});
+                }
+            }
+            "exit" => return Limiter::named("api").pause(secs(600.0)),
             _ => IS_BUSY.store(command == "busy", SeqCst),
         }
     }

@@ -1,13 +1,16 @@
 //! Real processes and a real `redis-server`, on real time. `--nocapture` prints each figure.
 
 mod harness;
+mod joining;
+mod pauses;
+mod upgrade;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use harness::{Server, Worker, rates, secs};
 use redis::Commands;
-use retry_redis::Fleet;
+use retry_redis::{Fleet, Membership};
 use retry_runtime::{Limiter, LimiterConfig, retrying};
 
 const KEY: &str = "retry-runtime:fleet:api";
@@ -17,6 +20,16 @@ fn four(server: &Server, busy: usize) -> Vec<Worker> {
     workers[..busy].iter_mut().for_each(|worker| worker.tell("busy"));
     sleep(secs(3.0));
     workers
+}
+
+/// Within five seconds.
+fn soon(mut is_so: impl FnMut() -> bool) -> bool {
+    (0..500).any(|_| (sleep(secs(0.01)), is_so()).1)
+}
+
+fn join(server: &Server, config: LimiterConfig) -> (Limiter, Membership) {
+    let limiter = Limiter::new("api", config);
+    (limiter.clone(), Fleet::new(&server.url()).unwrap().share(limiter).start())
 }
 
 fn total(rates: &[f64]) -> f64 {
@@ -90,25 +103,50 @@ fn and_while_it_hangs() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn the_stored_sample_of_format_1_is_read() {
+fn each_key_has_the_rate_once_for_the_whole_fleet() {
     let server = Server::start();
-    let mut store = server.connect();
-    let (seconds, micros): (i64, i64) = redis::cmd("TIME").query(&mut store).unwrap();
-    for line in include_str!("../stored/format_1.txt").lines() {
-        let words =
-            line.split(' ').map(|word| match word.strip_prefix("{now").and_then(|word| word.strip_suffix('}')) {
-                Some(offset) => (seconds * 1_000 + micros / 1_000 + offset.parse::<i64>().unwrap()).to_string(),
-                None => word.to_owned(),
-            });
-        let words = Vec::from_iter(words);
-        store.hset::<_, _, _, ()>(KEY, &words[0], words[1..].join(" ")).unwrap();
-    }
-    let limiter = Limiter::new("api", LimiterConfig::new().rate(100, secs(1.0)));
-    let _fleet = Fleet::new(&server.url()).unwrap().share(limiter.clone()).start();
-    assert!((0..200).any(|_| (sleep(secs(0.01)), limiter.paused_for() > secs(55.0)).1));
-    let summary: String = store.hget(KEY, "summary:1").unwrap();
-    // The expired member is gone. The one that wants all gets what the modest one and the idle newcomer leave.
-    assert_eq!(Vec::from_iter(summary.split(' ').skip(2).take(4)), ["3", "866666", "0", "633334"]);
+    let mut workers = Vec::from_iter((0..3).map(|_| Worker::start(&server.url())));
+    workers.iter_mut().for_each(|worker| worker.tell("keys"));
+    assert!(total(&rates("one of two keys, from the start", &workers, 3.0)) <= 110.0);
+    assert!((90.0..=105.0).contains(&total(&rates("one of two keys", &workers, 3.0))));
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn it_connects_over_tls() {
+    let (folder, issued) = (tempfile::tempdir().unwrap(), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
+    let certificate = folder.path().join("certificate").display().to_string();
+    std::fs::write(&certificate, issued.cert.pem()).unwrap();
+    std::fs::write(folder.path().join("key"), issued.signing_key.serialize_pem()).unwrap();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let tls = format!("--bind 127.0.0.1 --tls-port {port} --tls-cert-file certificate --tls-key-file key --tls-auth-clients no");
+    let server = Server::start_in(folder, &Vec::from_iter(tls.split(' ')));
+    let url = format!("rediss://:{}@127.0.0.1:{port}", harness::PASSWORD);
+
+    let trusting = Worker::start_with(&url, &[("SSL_CERT_FILE", &certificate)]);
+    assert!(soon(|| server.connect().exists(KEY).unwrap()));
+    let doubting = Worker::start(&url);
+    sleep(secs(2.0));
+    let log = doubting.log();
+    assert!(log.contains("store_lost") && log.contains("certificate") && !trusting.log().contains("WARN"), "{log}");
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_missing_permission_is_logged_with_its_cause_and_the_readmes_are_enough() {
+    let (server, readme) = (Server::start(), include_str!("../../README.md"));
+    let needed = readme.split('`').find(|text| text.starts_with("~retry-runtime")).unwrap();
+    let logs = [("poor", "~* +@read +@write +@scripting"), ("rich", needed)].map(|(user, rules)| {
+        let mut command = redis::cmd("ACL");
+        command.arg(&["SETUSER", user, "on", &format!(">{}", harness::PASSWORD)]).arg(Vec::from_iter(rules.split(' ')));
+        command.exec(&mut server.connect()).unwrap();
+        let mut worker = Worker::start(&format!("{}&user={user}", server.url()));
+        worker.tell("hint");
+        sleep(secs(2.0));
+        worker.log()
+    });
+    assert!(logs[0].contains("store_lost") && logs[0].contains("can't run this command"), "{}", logs[0]);
+    assert!(!logs[1].contains("store_lost") && !logs[0].contains(harness::PASSWORD), "{}", logs[1]);
 }
 
 #[test]
@@ -131,19 +169,7 @@ fn entries_that_are_unreadable_or_of_a_later_format_are_skipped_with_one_warning
 }
 
 #[test]
-#[ignore = "needs redis-server"]
-fn a_member_that_leaves_tells_of_its_pause_first() {
-    let (server, [leaving, staying]) = (Server::start(), [(); 2].map(|()| Limiter::new("api", LimiterConfig::new())));
-    let [membership, _other] =
-        [&leaving, &staying].map(|limiter| Fleet::new(&server.url()).unwrap().share(limiter.clone()).start());
-    sleep(secs(0.1));
-    leaving.pause(secs(60.0));
-    drop(membership);
-    assert!((0..300).any(|_| (sleep(secs(0.01)), staying.paused_for() > secs(50.0)).1));
-}
-
-#[test]
-fn before_any_contact_the_expected_share_holds_and_no_call_waits_for_the_store() {
+fn before_any_contact_the_expected_share_holds_when_there_is_no_store() {
     let (folder, limiter) =
         (tempfile::tempdir().unwrap(), Limiter::new("api", LimiterConfig::new().rate(1_000, secs(1.0))));
     let fleet = Fleet::new(&format!("redis+unix://{}/absent", folder.path().display())).unwrap();

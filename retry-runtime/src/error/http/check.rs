@@ -1,6 +1,6 @@
 use http::{HeaderMap, StatusCode};
 
-use super::{HttpError, api};
+use super::HttpError;
 
 /// Turns a 4xx or 5xx response into an [`HttpError`]. Unlike reqwest's `error_for_status`, it keeps `Retry-After`,
 /// and [the headers by which web APIs say whether and when to come back](crate::guide::errors#hints).
@@ -30,9 +30,7 @@ fn check(status: StatusCode, headers: &HeaderMap) -> Result<(), HttpError> {
     if status.as_u16() < 400 {
         return Ok(());
     }
-    let known = api::NAMES.into_iter().chain(["retry-after", "date"]);
-    let present = known.filter_map(|name| Some((name, headers.get(name)?)));
-    Err(present.fold(HttpError::new(status.as_u16()), |error, (name, value)| error.header(name, value)))
+    Err(headers.iter().fold(HttpError::new(status.as_u16()), |error, (name, value)| error.header(name, value)))
 }
 
 macro_rules! checks {

@@ -58,7 +58,7 @@ impl HttpError {
         Self { status, retry_after: None, date: None, api: None }
     }
 
-    /// Adds the `Retry-After` header as it came: whole or decimal seconds, or a date in any of HTTP's three forms.
+    /// Adds the `Retry-After` header as it came: whole or decimal seconds, a date, or a Unix time.
     ///
     /// ```
     /// # use {retry_runtime::http::HttpError, std::time::Duration};
@@ -97,14 +97,13 @@ impl HttpError {
     /// ```
     #[must_use]
     pub fn header(mut self, name: impl AsRef<str>, value: impl AsRef<[u8]>) -> Self {
-        let (api, is_named) = (self.api.get_or_insert_default(), |known| name.as_ref().eq_ignore_ascii_case(known));
-        let slot = match api::NAMES.into_iter().position(is_named) {
-            Some(index) => &mut api.0[index],
-            None if is_named("retry-after") => &mut self.retry_after,
-            None if is_named("date") => &mut self.date,
-            None => return self,
-        };
-        *slot = std::str::from_utf8(value.as_ref()).ok().map(Box::from);
+        let (api, text) = (self.api.get_or_insert_default(), std::str::from_utf8(value.as_ref()).ok());
+        match (name.as_ref().to_ascii_lowercase(), text) {
+            (name, _) if name == "retry-after" => self.retry_after = text.map(Box::from),
+            (name, _) if name == "date" => self.date = text.map(Box::from),
+            (name, Some(text)) => api.add(name, text),
+            (_, None) => {}
+        }
         self
     }
 
@@ -142,8 +141,8 @@ impl fmt::Debug for HttpError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("HttpError");
         fields.field("status", &self.status).field("retry_after", &self.retry_after).field("date", &self.date);
-        for (name, value) in self.api.iter().flat_map(|api| api::NAMES.iter().zip(&api.0)) {
-            value.as_ref().map(|value| fields.field(name, value));
+        for (name, value) in self.api.iter().flat_map(|api| &api.0) {
+            fields.field(name, value);
         }
         fields.finish()
     }

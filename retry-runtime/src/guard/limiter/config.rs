@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::guard::window::SHORTEST;
+use super::rate::{Rate, Rates};
 use crate::policy::LONGEST;
 
 /// The settings of a [`Limiter`](crate::Limiter). A value that is out of range is clamped.
@@ -17,45 +17,12 @@ use crate::policy::LONGEST;
 #[must_use]
 pub struct LimiterConfig {
     pub(super) concurrency: Option<(usize, usize)>,
-    pub(crate) rate: Option<Rate>,
+    pub(super) rates: Rates,
     pub(super) burst: u32,
-    pub(super) cost_rate: Option<Rate>,
+    pub(super) cost_rates: Rates,
     pub(super) queue_timeout: Option<Duration>,
     pub(super) max_queue: usize,
     pub(super) max_keys: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Rate {
-    units: u64,
-    pub(super) per: Duration,
-    /// This process's share of it.
-    millionths: u32,
-}
-
-pub(super) const WHOLE: u32 = 1_000_000;
-
-impl Rate {
-    fn new(units: u64, per: Duration) -> Self {
-        Self { units: units.max(1), per: per.clamp(SHORTEST, LONGEST), millionths: WHOLE }
-    }
-
-    pub(super) fn whole(self) -> Self {
-        Self { millionths: WHOLE, ..self }
-    }
-
-    fn own_units(self) -> f64 {
-        self.units as f64 * (f64::from(self.millionths) / f64::from(WHOLE))
-    }
-
-    /// The time that pays for this many units.
-    pub(super) fn time_for(self, units: f64) -> Duration {
-        Duration::from_nanos((units * self.per.as_nanos() as f64 / self.own_units()).ceil() as u64)
-    }
-
-    pub(super) fn units_in(self, time: Duration) -> f64 {
-        time.div_duration_f64(self.per) * self.own_units()
-    }
 }
 
 impl LimiterConfig {
@@ -68,9 +35,9 @@ impl LimiterConfig {
     pub const fn new() -> Self {
         Self {
             concurrency: None,
-            rate: None,
+            rates: Rates::NONE,
             burst: 1,
-            cost_rate: None,
+            cost_rates: Rates::NONE,
             queue_timeout: None,
             max_queue: 100_000,
             max_keys: 1_024,
@@ -99,12 +66,18 @@ impl LimiterConfig {
         self.adaptive(limit, limit)
     }
 
-    /// At most this many attempts in each period, evenly spaced.
+    /// At most this many attempts in each period. Up to four rates hold at once, and one with the same period replaces
+    /// another. The one with the shortest period spaces the attempts evenly, and the rest are quotas to use at that pace.
+    ///
+    /// ```
+    /// # use {retry_runtime::LimiterConfig, std::time::Duration};
+    /// let both = LimiterConfig::new().rate(20, Duration::from_secs(1)).rate(100, Duration::from_secs(120));
+    /// ```
     pub fn rate(self, attempts: u32, per: Duration) -> Self {
-        Self { rate: Some(Rate::new(attempts.into(), per)), ..self }
+        Self { rates: self.rates.with(Rate::new(attempts.into(), per)), ..self }
     }
 
-    /// How many attempts may start together after a quiet time; 1 by default. They come on top of the
+    /// How many attempts may start together after a quiet time; 1 by default. They come on top of the shortest
     /// [`rate`](Self::rate), so under a strict quota, lower that by as many.
     ///
     /// ```
@@ -115,8 +88,9 @@ impl LimiterConfig {
         Self { burst: attempts.max(1), ..self }
     }
 
-    /// A rate for the sum of the option `cost`, which is 1 where it is not written. A cost delays the next attempt, not
-    /// its own: at 1,000 a minute, an attempt that costs 3,000 starts at once, and the next waits three minutes.
+    /// A quota for the sum of the option `cost`, which is 1 where it is not written. An attempt starts as soon as its cost fits
+    /// beside those of the last period. One that is above the quota waits until nothing else counts, and then uses up one period.
+    /// Up to four hold at once, as with [`rate`](Self::rate).
     ///
     /// ```
     /// # use {retry_runtime::{Limiter, LimiterConfig, retry}, std::time::Duration};
@@ -129,7 +103,7 @@ impl LimiterConfig {
     /// assert!(complete("about seven tokens in all").is_ok());
     /// ```
     pub fn cost_rate(self, cost: u64, per: Duration) -> Self {
-        Self { cost_rate: Some(Rate::new(cost, per)), ..self }
+        Self { cost_rates: self.cost_rates.with(Rate::new(cost, per)), ..self }
     }
 
     /// The longest wait for one attempt to start, beside the call's `deadline`. By default there is none.
@@ -142,7 +116,7 @@ impl LimiterConfig {
         Self { queue_timeout: Some(longest.min(LONGEST)), ..self }
     }
 
-    /// How many calls may wait, for each key; 100,000 by default. One more is refused at once.
+    /// How many calls may wait, for each key; 100,000 by default. With one more, the newest of the lowest `priority` is refused.
     pub fn max_queue(self, calls: usize) -> Self {
         Self { max_queue: calls, ..self }
     }
@@ -153,13 +127,23 @@ impl LimiterConfig {
     }
 
     pub(super) fn with_share(self, millionths: u32) -> Self {
-        let shared = |rate| Rate { millionths, ..rate };
-        let (rate, cost_rate) = (self.rate.map(shared), self.cost_rate.map(shared));
-        Self { rate, cost_rate, ..self }
+        Self { rates: self.rates.with_share(millionths), cost_rates: self.cost_rates.with_share(millionths), ..self }
     }
 
+    /// The rate that spaces the attempts.
+    #[inline]
+    pub(super) fn spacing(&self) -> Option<Rate> {
+        self.rates.shortest()
+    }
+
+    /// For how long a burst may run ahead of that. A share does not change it.
+    pub(super) fn burst_time(&self) -> Duration {
+        self.spacing().map_or(Duration::ZERO, |rate| rate.whole().time_for(f64::from(self.burst - 1)))
+    }
+
+    #[inline]
     pub(super) fn has_rate(&self) -> bool {
-        self.rate.is_some() || self.cost_rate.is_some()
+        self.spacing().is_some() || self.cost_rates.shortest().is_some()
     }
 
     /// The least and the most concurrency.

@@ -12,6 +12,7 @@ use super::adaptive::{Adaptive, Stamp};
 use super::latency::Latencies;
 use super::pace::Pace;
 use super::queue::{Place, Queue, Request, Waiter};
+use super::quotas::Quotas;
 use super::{Bounds, Feedback, LimiterConfig};
 use crate::error::LimitCause;
 use crate::time::clock::{Moment, sooner};
@@ -19,6 +20,8 @@ use crate::time::clock::{Moment, sooner};
 pub(super) struct Context<'a> {
     pub(super) config: &'a LimiterConfig,
     pub(super) now: Moment,
+    /// Nothing starts before then. It may be brought forward, so it refuses nobody.
+    pub(super) not_before: Moment,
     pub(super) wakers: &'a mut Wakers,
 }
 
@@ -33,9 +36,12 @@ pub(super) struct Gate {
     pub(super) in_flight: usize,
     pub(super) adaptive: Adaptive,
     pub(super) pace: Pace,
+    pub(super) quotas: Quotas,
     pub(super) queue: Queue,
     latencies: Latencies,
     newest_first_until: Moment,
+    /// The longest wait of those whose drops have brought that about.
+    longest_dropped: Duration,
     /// The end of a hint that was longer than the pause which it began.
     asked_until: Moment,
     /// Those that have left the queue and not yet been polled, by their permit.
@@ -43,8 +49,8 @@ pub(super) struct Gate {
 }
 
 enum Decision {
-    /// With the permit that it is borrowed from.
-    Granted(Request, Option<u64>),
+    /// With the time, and the permit that it is borrowed from.
+    Granted(Request, Moment, Option<u64>),
     Refused(Refusal),
 }
 
@@ -64,6 +70,7 @@ pub(super) struct Started {
     /// Its time in the queue.
     pub(super) waited: Duration,
     pub(super) source: Option<u64>,
+    cost: u64,
     stamp: Stamp,
 }
 
@@ -80,13 +87,17 @@ pub(crate) struct Wait {
 
 impl Gate {
     pub(super) fn new(config: &LimiterConfig) -> Self {
+        let mut quotas = Quotas::default();
+        quotas.configure(config);
         Self {
+            quotas,
             in_flight: 0,
             adaptive: Adaptive::new(config.range()),
             pace: Pace::new(),
             queue: Queue::default(),
             latencies: Latencies::new(),
             newest_first_until: Moment::LONG_AGO,
+            longest_dropped: Duration::ZERO,
             asked_until: Moment::LONG_AGO,
             decided: HashMap::new(),
         }
@@ -100,10 +111,21 @@ impl Gate {
         self.adaptive.limit().saturating_sub(self.in_flight)
     }
 
+    #[inline]
+    fn opens_at(&self, cost: u64, cx: &Context<'_>) -> Moment {
+        self.pace.opens_at(cx.config).max(self.quotas.opens_at(cost)).max(cx.not_before)
+    }
+
+    fn soonest(&self, ahead: usize, cost: u64, cx: &Context<'_>) -> Moment {
+        self.pace.soonest(ahead, cx.config, cx.now).max(self.quotas.soonest(ahead, cost, self.in_flight > 0, cx.now))
+    }
+
     pub(super) fn start_now(&mut self, request: &Request, cx: &mut Context<'_>) -> Option<Started> {
         self.hand_out(cx);
         let has_permit = self.free_permits() > 0 || self.willing_lender(request).is_some();
-        (has_permit && self.pace.opens_at(cx.config) <= cx.now).then(|| {
+        // Small costs would otherwise keep a large one waiting for ever.
+        let is_next = self.queue.is_empty() || self.next_with_permit(cx.now).is_none_or(|next| request.place < next);
+        (has_permit && is_next && self.opens_at(request.cost, cx) <= cx.now).then(|| {
             let source = self.grant(request, cx);
             self.start(request, source, cx)
         })
@@ -111,15 +133,16 @@ impl Gate {
 
     /// For one that cannot start now. `Err` refuses it.
     pub(super) fn join(&mut self, request: Request, cx: &mut Context<'_>) -> Result<(), Refusal> {
-        // Those ahead of a retry are not counted.
-        let is_last = self.queue.last() < Some(request.place);
-        let (ahead, their_cost) = if is_last { (self.queue.len(), self.queue.cost) } else { (0, 0) };
-        let soonest = self.pace.opens_after(ahead, their_cost, cx.config);
+        // Those ahead of a retry, or of a higher priority, are not counted.
+        let last = self.queue.last();
+        let soonest = self.soonest(if last < Some(request.place) { self.queue.len() } else { 0 }, request.cost, cx);
         if self.gives_up(&request, cx).is_some_and(|time| is_hopeless(time, soonest, cx)) {
-            return Err(too_late(&request, soonest, cx));
+            return Err(self.too_late(&request, soonest, cx));
         }
         if self.queue.len() >= cx.config.max_queue {
-            return Err((LimitCause::FullQueue, time_until(soonest, cx)));
+            let lower = last.filter(|last| last.rank > request.place.rank);
+            let lower = lower.ok_or((LimitCause::FullQueue, time_until(soonest, cx)))?;
+            self.decide(lower, cx, |_, _, _| Decision::Refused((LimitCause::FullQueue, None)));
         }
         self.enqueue(request, cx);
         Ok(())
@@ -148,9 +171,15 @@ impl Gate {
         while let Some(decision) = self.take_decision(place) {
             let (request, source) = match decision {
                 Decision::Refused(refusal) => return Answer::Refused(refusal),
-                Decision::Granted(request, source) => (request, source),
+                Decision::Granted(request, granted_at, source) => {
+                    // The quotas count it from its real start.
+                    self.quotas.refund(granted_at, request.cost, cx.now);
+                    (request, source)
+                }
             };
-            if self.has_time(&request, cx) && self.pace.still_allows(cx.config, cx.now) {
+            let is_allowed = self.pace.still_allows(cx.config, cx.now) && self.quotas.opens_at(request.cost) <= cx.now;
+            if is_allowed && self.has_time(&request, cx) {
+                self.quotas.charge(request.cost, cx.now);
                 return Answer::Start(self.start(&request, source, cx));
             }
             // Things have changed while it was waking up, so it is judged anew, at its old place.
@@ -170,13 +199,17 @@ impl Gate {
     pub(super) fn leave(&mut self, place: Place, cx: &mut Context<'_>) {
         cx.wakers.to_drop = self.queue.remove(place, &mut cx.wakers.to_wake).and_then(|waiter| waiter.waker);
         match self.take_decision(place) {
-            Some(Decision::Granted(_, source)) => self.take_back_unused(place.permit, source, cx),
+            Some(Decision::Granted(request, granted_at, source)) => {
+                self.quotas.refund(granted_at, request.cost, cx.now);
+                self.take_back_unused(place.permit, source, cx);
+            }
             _ => self.hand_out(cx),
         }
     }
 
     /// Under a caller's own timeout, the oldest waiters would each start just before they are dropped.
     pub(super) fn note_dropped(&mut self, waited: Duration, now: Moment) {
+        self.longest_dropped = if now < self.newest_first_until { self.longest_dropped.max(waited) } else { waited };
         self.newest_first_until = self.newest_first_until.max(now.plus(waited));
     }
 
@@ -191,7 +224,10 @@ impl Gate {
     ) -> Option<Duration> {
         let took = cx.now.since(started.time);
         match feedback {
-            Feedback::Unused => self.pace.refund(permit),
+            Feedback::Unused => {
+                self.pace.refund(permit);
+                self.quotas.refund(started.time, started.cost, cx.now);
+            }
             Feedback::Succeeded => self.latencies.add(bounds, took, cx.now),
             // Without these, a service that has slowed down would never be seen to: all would be admitted too late.
             Feedback::TimedOut | Feedback::CutShort => self.latencies.add(bounds, took * 2, cx.now),
@@ -211,6 +247,7 @@ impl Gate {
     pub(super) fn configure(&mut self, old: &LimiterConfig, cx: &mut Context<'_>) {
         self.adaptive.configure(cx.config.range());
         self.pace.configure(old, cx.config, cx.now);
+        self.quotas.configure(cx.config);
         if old.queue_timeout != cx.config.queue_timeout {
             self.judge_waiters_anew(cx);
         }
@@ -237,15 +274,23 @@ impl Gate {
     #[inline(never)]
     fn hand_out_to_waiters(&mut self, cx: &mut Context<'_>) {
         self.pace.spread(self.queue.len(), self.free_permits(), cx.config, cx.now);
-        while let Some(place) = self.next_with_permit(cx.now).filter(|_| self.pace.opens_at(cx.config) <= cx.now) {
+        while let Some((place, _)) = self.next_turn(cx).filter(|(_, opening)| *opening <= cx.now) {
             self.decide(place, cx, |gate, request, cx| match gate.has_time(&request, cx) {
-                true => Decision::Granted(request, gate.grant(&request, cx)),
+                true => Decision::Granted(request, cx.now, gate.grant(&request, cx)),
                 false => Decision::Refused((LimitCause::Deadline, None)),
             });
         }
-        let soonest = self.pace.opens_at(cx.config);
-        while let Some((_, place)) = self.queue.least_patient().filter(|(time, _)| is_hopeless(*time, soonest, cx)) {
-            self.decide(place, cx, |_, request, cx| Decision::Refused(too_late(&request, soonest, cx)));
+        let waiting = self.queue.len();
+        while let Some((gives_up, place)) = self.queue.least_patient() {
+            let soonest = self.soonest(0, self.queue.cost_of(place), cx);
+            if !is_hopeless(gives_up, soonest, cx) {
+                break;
+            }
+            self.decide(place, cx, |gate, request, cx| Decision::Refused(gate.too_late(&request, soonest, cx)));
+        }
+        // A large cost that has left may have held up smaller ones.
+        if self.queue.len() < waiting {
+            return self.hand_out(cx);
         }
         let Some((opening, keepers)) = self.timekeepers(cx) else { return };
         self.pace.wait_until(opening);
@@ -277,16 +322,21 @@ impl Gate {
     }
 
     pub(super) fn next_with_permit(&self, now: Moment) -> Option<Place> {
-        match self.free_permits() > 0 {
-            true if now < self.newest_first_until => self.queue.last(),
-            has_free_permit => self.queue.next(has_free_permit),
-        }
+        let oldest = self.queue.next(self.free_permits() > 0)?;
+        // One that has outlasted those by far has no such timeout, and must not starve.
+        let is_patient = || self.queue.request(oldest).is_some_and(|it| now.since(it.since) / 2 > self.longest_dropped);
+        let is_newest_first = now < self.newest_first_until && self.free_permits() > 0 && !is_patient();
+        if is_newest_first { self.queue.newest_of_highest_priority() } else { Some(oldest) }
+    }
+
+    fn next_turn(&self, cx: &Context<'_>) -> Option<(Place, Moment)> {
+        self.next_with_permit(cx.now).map(|place| (place, self.opens_at(self.queue.cost_of(place), cx)))
     }
 
     /// If only time holds the queue: until when, and who sets a timer for that.
     fn timekeepers(&self, cx: &Context<'_>) -> Option<(Moment, [Place; 2])> {
         let keepers = [self.next_with_permit(self.newest_first_until)?, self.queue.last()?];
-        Some((self.pace.opens_at(cx.config), keepers))
+        Some((self.next_turn(cx)?.1, keepers))
     }
 
     fn willing_lender(&self, request: &Request) -> Option<u64> {
@@ -300,14 +350,15 @@ impl Gate {
             Some(lender) => self.queue.lend(lender),
             None => self.in_flight += 1,
         }
-        self.pace.charge(request.place.permit, request.cost, cx.config, cx.now);
+        self.pace.charge(request.place.permit, cx.config, cx.now);
+        self.quotas.charge(request.cost, cx.now);
         source
     }
 
     fn start(&mut self, request: &Request, source: Option<u64>, cx: &Context<'_>) -> Started {
         self.pace.start(request.cost, cx.config, cx.now);
         let stamp = self.adaptive.start(self.in_flight, cx.now);
-        Started { time: cx.now, waited: cx.now.since(request.since), source, stamp }
+        Started { time: cx.now, waited: cx.now.since(request.since), source, cost: request.cost, stamp }
     }
 
     fn take_back_unused(&mut self, permit: u64, source: Option<u64>, cx: &mut Context<'_>) {
@@ -331,24 +382,27 @@ impl Gate {
 
     fn gives_up(&self, request: &Request, cx: &Context<'_>) -> Option<Moment> {
         let by_queue_timeout = cx.config.queue_timeout.map(|longest| request.since.plus(longest));
-        let is_too_long = self.pace.paused_until > cx.now && self.asked_until.since(cx.now) > request.bounds.max_hint;
-        let by_hint = (is_too_long && !request.bounds.clamps_long_hint).then_some(cx.now);
+        let by_hint = self.is_paused_too_long(request, cx).then_some(cx.now);
         sooner(sooner(by_queue_timeout, by_hint), self.last_start(request, cx))
+    }
+
+    fn is_paused_too_long(&self, Request { bounds, .. }: &Request, cx: &Context<'_>) -> bool {
+        self.pace.paused_until > cx.now && self.asked_until.since(cx.now) > bounds.max_hint && !bounds.clamps_long_hint
+    }
+
+    fn too_late(&self, request: &Request, soonest_start: Moment, cx: &Context<'_>) -> Refusal {
+        let has_run_out = |longest| is_hopeless(request.since.plus(longest), soonest_start, cx);
+        let cause = match request.bounds.deadline {
+            _ if cx.config.queue_timeout.is_some_and(has_run_out) => LimitCause::QueueTimeout,
+            Some(_) if !self.is_paused_too_long(request, cx) => LimitCause::Deadline,
+            _ => LimitCause::LongHint,
+        };
+        (cause, time_until(soonest_start, cx))
     }
 }
 
 fn is_hopeless(gives_up: Moment, soonest_start: Moment, cx: &Context<'_>) -> bool {
     gives_up <= cx.now || gives_up < soonest_start
-}
-
-fn too_late(request: &Request, soonest_start: Moment, cx: &Context<'_>) -> Refusal {
-    let has_run_out = |longest| is_hopeless(request.since.plus(longest), soonest_start, cx);
-    let cause = match request.bounds.deadline {
-        _ if cx.config.queue_timeout.is_some_and(has_run_out) => LimitCause::QueueTimeout,
-        Some(_) => LimitCause::Deadline,
-        None => LimitCause::LongHint,
-    };
-    (cause, time_until(soonest_start, cx))
 }
 
 fn time_until(soonest_start: Moment, cx: &Context<'_>) -> Option<Duration> {

@@ -1,5 +1,6 @@
 mod adaptive;
 mod config;
+pub mod fleet;
 mod gate;
 mod latency;
 #[cfg(all(test, retry_loom))]
@@ -7,6 +8,8 @@ mod loom_models;
 mod pace;
 mod permit;
 mod queue;
+mod quotas;
+mod rate;
 mod state;
 
 use std::fmt;
@@ -17,7 +20,9 @@ pub use config::LimiterConfig;
 pub(crate) use gate::Wait;
 use gate::Wakers;
 pub use permit::HeldPermit;
-pub(crate) use permit::{Bounds, KeyedLimiter, Permit};
+pub(crate) use permit::{Bounds, Charge, KeyedLimiter, Permit};
+#[cfg(feature = "serde")]
+pub(crate) use rate::MOST_RATES;
 use state::{State, Totals};
 
 use crate::observe::guards::{LimiterGauges, LimiterStats, QueueNews};
@@ -177,44 +182,6 @@ impl Limiter {
     #[must_use]
     pub fn waiting(&self) -> usize {
         lock(&self.0.state).totals.waiting
-    }
-
-    /// For processes that share one quota, as those of `retry-redis` do: calls without a `limiter_key` get this share of
-    /// the rates and the burst. It is clamped from a millionth to 1, and outlasts [`configure`](Self::configure).
-    ///
-    /// ```
-    /// let one_of_four = retry_runtime::Limiter::named("api");
-    /// one_of_four.set_share(0.25);
-    /// ```
-    pub fn set_share(&self, share: f64) {
-        let millionths = ((share * f64::from(config::WHOLE)).round() as u32).clamp(1, config::WHOLE);
-        self.update(true, Moment::LONG_AGO, |state, effects| state.set_share(millionths, &mut effects.wakers));
-    }
-
-    /// How much of the rates the calls without a `limiter_key` have used, as a time: at 100 a second, 50 attempts are
-    /// 0.5 s. If it grows by 0.25 s each second, they use a quarter of the rate.
-    ///
-    /// ```
-    /// # use {retry_runtime::{Limiter, LimiterConfig, retrying}, std::time::Duration};
-    /// let limiter = Limiter::new("api", LimiterConfig::new().rate(10, Duration::from_secs(1)));
-    /// retrying!(limiter = limiter, || Some(()));
-    /// assert_eq!(limiter.rate_used(), Duration::from_millis(100));
-    /// ```
-    #[must_use]
-    pub fn rate_used(&self) -> Duration {
-        lock(&self.0.state).without_key.pace.used
-    }
-
-    /// Whether a call without a `limiter_key` is waiting for the rates or a pause, and not just for a permit. It then
-    /// wants a greater share.
-    ///
-    /// ```
-    /// assert!(!retry_runtime::Limiter::named("api").waits_for_rate());
-    /// ```
-    #[must_use]
-    pub fn waits_for_rate(&self) -> bool {
-        let state = lock(&self.0.state);
-        state.without_key.next_with_permit(state.now).is_some()
     }
 
     pub(crate) fn stats(&self) -> LimiterStats {

@@ -23,7 +23,39 @@ pub(crate) struct KeyedLimiter {
     pub(crate) cost: u64,
     /// The call's place in the queue, from its first attempt on; 0 before.
     age: AtomicU64,
+    /// The real costs of the running attempt and of its hedge, or [`NOT_SET`].
+    real_costs: [AtomicU64; 2],
     pub(crate) is_logged: bool,
+}
+
+const NOT_SET: u64 = u64::MAX;
+
+/// What the quotas have counted for one attempt.
+#[derive(Clone, Copy)]
+pub(crate) struct Charge<'a> {
+    issuer: &'a KeyedLimiter,
+    time: Moment,
+    real_cost: &'a AtomicU64,
+}
+
+impl Charge<'_> {
+    pub(crate) fn set_cost(self, cost: u64) {
+        let Self { issuer, time, real_cost } = self;
+        issuer.limiter.update(issuer.is_logged, Moment::LONG_AGO, |state, effects| {
+            let old = Some(real_cost.swap(cost.min(NOT_SET - 1), Relaxed)).filter(|old| *old != NOT_SET);
+            state.gate(issuer.key, &mut effects.wakers, |gate, cx| {
+                gate.quotas.correct_cost(time, old.unwrap_or(issuer.cost), cost, cx.now);
+                gate.hand_out(cx);
+            });
+        });
+    }
+
+    /// For an attempt that the service turned away. A cost that the body has set stands.
+    pub(crate) fn give_back(self) {
+        if self.real_cost.load(Relaxed) == NOT_SET {
+            self.set_cost(0);
+        }
+    }
 }
 
 /// The time that an attempt has, and the address that stands for its function.
@@ -32,7 +64,9 @@ pub(crate) struct Bounds {
     pub(crate) deadline: Option<Deadline>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) function: usize,
+    pub(crate) priority: i32,
     pub(crate) is_retry: bool,
+    pub(crate) is_hedge: bool,
     pub(crate) max_hint: Duration,
     pub(crate) clamps_long_hint: bool,
 }
@@ -55,7 +89,7 @@ enum Stage {
 impl KeyedLimiter {
     #[inline]
     pub(crate) fn new(limiter: Cow<'static, Limiter>) -> Self {
-        Self { limiter, key: None, cost: 1, age: AtomicU64::new(0), is_logged: true }
+        Self { limiter, key: None, cost: 1, age: AtomicU64::new(0), real_costs: [NOT_SET; 2].map(AtomicU64::new), is_logged: true }
     }
 
     pub(crate) fn name(&self) -> &Arc<str> {
@@ -65,6 +99,7 @@ impl KeyedLimiter {
     /// A permit that has yet to [`ask`](Permit::ask). It is filled in where it stays, which is cheaper than moving one.
     #[inline]
     pub(crate) fn permit(&self, bounds: Bounds) -> Permit<'_> {
+        self.real_costs[usize::from(bounds.is_hedge)].store(NOT_SET, Relaxed);
         Permit { issuer: self, number: 0, bounds, stage: Stage::Ended }
     }
 
@@ -72,16 +107,23 @@ impl KeyedLimiter {
         LimitExceeded::new(self.name().clone(), cause, retry_in)
     }
 
-    fn place(&self, permit: u64) -> Place {
-        Place { age: self.age.load(Relaxed), permit }
-    }
-
     fn gate(&self) -> context::Gate {
         (Arc::as_ptr(&self.limiter.0).addr(), self.key.map(Key::hash_value))
     }
 }
 
-impl Permit<'_> {
+impl<'a> Permit<'a> {
+    fn place(&self) -> Place {
+        Place { rank: i32::MAX.abs_diff(self.bounds.priority), age: self.issuer.age.load(Relaxed), permit: self.number }
+    }
+
+    /// `None` unless its attempt is running.
+    #[inline]
+    pub(crate) fn charge(&self) -> Option<Charge<'a>> {
+        let Stage::Running(Started { time, .. }) = self.stage else { return None };
+        Some(Charge { issuer: self.issuer, time, real_cost: &self.issuer.real_costs[usize::from(self.bounds.is_hedge)] })
+    }
+
     /// After `Ok` it can be used, unless it [`is_waiting`](Self::is_waiting).
     #[inline]
     pub(crate) fn ask(&mut self) -> Result<(), LimitExceeded> {
@@ -115,7 +157,7 @@ impl Permit<'_> {
             }
             let deadline = self.bounds.deadline.map(|deadline| deadline.later_by(state.lead));
             let request = Request {
-                place: issuer.place(self.number),
+                place: self.place(),
                 cost: issuer.cost,
                 lender: around.map(|held| held.permit),
                 since: state.now,
@@ -144,7 +186,7 @@ impl Permit<'_> {
         reached: Moment,
     ) -> Result<Option<Wait>, LimitExceeded> {
         let (Stage::Waiting { since }, issuer) = (self.stage, self.issuer) else { return Ok(None) };
-        let (place, mut waker) = (issuer.place(self.number), Some(waker.clone()));
+        let (place, mut waker) = (self.place(), Some(waker.clone()));
         let lender = context::lent(issuer.gate()).map(|held| held.permit);
         let answer = issuer.limiter.update(issuer.is_logged, reached, |state, effects| {
             let answer = state
@@ -210,7 +252,7 @@ impl Permit<'_> {
                 }
                 Stage::Waiting { since } => {
                     gate.note_dropped(cx.now.since(since), cx.now);
-                    gate.leave(issuer.place(self.number), cx);
+                    gate.leave(self.place(), cx);
                 }
                 Stage::Ended => {}
             });

@@ -6,9 +6,12 @@ use std::task::Waker;
 use super::Bounds;
 use crate::time::clock::Moment;
 
-/// Ordered by the age of the call. A call inside an attempt has that attempt's age, so work that has begun ends first.
+/// Ordered by priority, and then by the age of the call. A call inside an attempt has that attempt's age, so work that has
+/// begun ends first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Place {
+    /// 0 for the highest priority.
+    pub(super) rank: u32,
     pub(super) age: u64,
     pub(super) permit: u64,
 }
@@ -45,7 +48,6 @@ pub(super) struct Queue {
     waiters: BTreeMap<Place, Waiter>,
     by_patience: BTreeSet<(Moment, Place)>,
     by_flag: BTreeSet<(usize, Place)>,
-    pub(super) cost: u128,
     /// Waiters by their lender, for as long as that runs.
     borrowers: BTreeSet<(u64, Place)>,
     loans: HashMap<u64, Loan>,
@@ -80,14 +82,26 @@ impl Queue {
         self.waiters.last_key_value().map(|(place, _)| *place)
     }
 
+    pub(super) fn newest_of_highest_priority(&self) -> Option<Place> {
+        let rank = self.next(true)?.rank;
+        self.waiters.range(..=Place { rank, age: u64::MAX, permit: u64::MAX }).next_back().map(|(place, _)| *place)
+    }
+
+    pub(super) fn cost_of(&self, place: Place) -> u64 {
+        self.request(place).map_or(0, |request| request.cost)
+    }
+
+    pub(super) fn request(&self, place: Place) -> Option<&Request> {
+        self.waiters.get(&place).map(|waiter| &waiter.request)
+    }
+
     pub(super) fn least_patient(&self) -> Option<(Moment, Place)> {
         self.by_patience.first().copied()
     }
 
     pub(super) fn insert(&mut self, waiter: Waiter) {
-        let Request { place, cost, lender, .. } = waiter.request;
+        let Request { place, lender, .. } = waiter.request;
         waiter.gives_up.map(|time| self.by_patience.insert((time, place)));
-        self.cost += u128::from(cost);
         self.waiters.insert(place, waiter);
         lender.map(|lender| self.change_lender(lender, |queue| queue.borrowers.insert((lender, place))));
     }
@@ -116,9 +130,8 @@ impl Queue {
                 to_wake.extend(asleep.and_then(|reader| reader.waker.take()));
             }
         }
-        let Request { cost, lender, .. } = waiter.request;
+        let lender = waiter.request.lender;
         waiter.gives_up.map(|time| self.by_patience.remove(&(time, place)));
-        self.cost -= u128::from(cost);
         lender.map(|lender| self.change_lender(lender, |queue| queue.borrowers.remove(&(lender, place))));
         Some(waiter)
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use lru::LruCache;
 
 use super::LimiterConfig;
-use super::config::WHOLE;
 use super::gate::{Context, Gate, Wakers};
+use super::rate::WHOLE;
 use crate::guard::Key;
 use crate::observe::guards::LimiterGauges;
 use crate::time::clock::Moment;
@@ -15,10 +15,10 @@ use crate::time::clock::Moment;
 const CANDIDATES: usize = 8;
 
 pub(super) struct State {
+    /// With the share, which is in millionths.
     pub(super) config: LimiterConfig,
-    /// In millionths, and the settings with it, which are for calls without a key.
     share: u32,
-    shared_config: LimiterConfig,
+    pub(super) not_before: Moment,
     /// The clock's time, plus `lead`.
     pub(super) now: Moment,
     /// Tests can make a clock go back, or stand still while a thread sleeps. The limiter's time then goes on from where
@@ -29,7 +29,7 @@ pub(super) struct State {
     keys: LruCache<Key, Gate>,
     most_keys: usize,
     /// By [`Limiter::pause`](super::Limiter::pause), which also holds for keys that are yet to come.
-    paused_until: Moment,
+    pub(super) paused_until: Moment,
     /// Whether a key was evicted while it was paused or owed a rate.
     pub(super) has_overflowed: bool,
     pub(super) totals: Totals,
@@ -43,6 +43,7 @@ pub(super) struct Totals {
     pub(super) in_flight: usize,
     pub(super) waiting: usize,
     pub(super) waited: Duration,
+    pub(super) rate_used: Duration,
     pub(super) refused: u64,
     pub(super) pauses: u64,
 }
@@ -52,7 +53,7 @@ impl State {
         Self {
             config,
             share: WHOLE,
-            shared_config: config,
+            not_before: Moment::LONG_AGO,
             now: Moment::LONG_AGO,
             lead: Duration::ZERO,
             permits: 0,
@@ -86,40 +87,42 @@ impl State {
             gate
         };
         let gate = key.map_or(&mut self.without_key, |key| self.keys.get_or_insert_mut(key, new_gate));
-        let config = if key.is_some() { &self.config } else { &self.shared_config };
-        let result = self.totals.follow(gate, |gate| change(gate, &mut Context { config, now: self.now, wakers }));
+        let cx = &mut Context { config: &self.config, now: self.now, not_before: self.not_before, wakers };
+        let result = self.totals.follow(gate, |gate| change(gate, cx));
         if let Some(key) = key.filter(|_| self.keys.len() > self.config.max_keys) {
             self.make_room(key);
         }
         result
     }
 
-    fn each_gate(&mut self, wakers: &mut Wakers, mut change: impl FnMut(&mut Gate, &mut Context<'_>, bool)) {
-        let with_keys = self.keys.iter_mut().map(|(_, gate)| (gate, &self.config, true));
-        for (gate, config, has_key) in with_keys.chain([(&mut self.without_key, &self.shared_config, false)]) {
-            self.totals.follow(gate, |gate| change(gate, &mut Context { config, now: self.now, wakers }, has_key));
+    pub(super) fn gates(&self) -> impl Iterator<Item = (Option<Key>, &Gate)> {
+        self.keys.iter().map(|(key, gate)| (Some(*key), gate)).chain([(None, &self.without_key)])
+    }
+
+    pub(super) fn each_gate(&mut self, wakers: &mut Wakers, mut change: impl FnMut(&mut Gate, &mut Context<'_>)) {
+        let cx = &mut Context { config: &self.config, now: self.now, not_before: self.not_before, wakers };
+        for gate in self.keys.iter_mut().map(|(_, gate)| gate).chain([&mut self.without_key]) {
+            self.totals.follow(gate, |gate| change(gate, cx));
         }
     }
 
     pub(super) fn configure(&mut self, config: LimiterConfig, wakers: &mut Wakers) {
-        let old = [self.shared_config, self.config];
-        (self.config, self.shared_config) = (config, config.with_share(self.share));
-        self.each_gate(wakers, |gate, cx, has_key| gate.configure(&old[usize::from(has_key)], cx));
+        let old = std::mem::replace(&mut self.config, config.with_share(self.share));
+        self.each_gate(wakers, |gate, cx| gate.configure(&old, cx));
         let keys = Vec::from_iter(self.keys.iter().rev().map(|(key, _)| *key));
         keys.into_iter().for_each(|key| self.make_room(key));
     }
 
     pub(super) fn set_share(&mut self, millionths: u32, wakers: &mut Wakers) {
-        let old = self.shared_config;
-        (self.share, self.shared_config) = (millionths, self.config.with_share(millionths));
-        self.gate(None, wakers, |gate, cx| gate.configure(&old, cx));
+        self.share = millionths;
+        self.configure(self.config, wakers);
     }
 
     /// Says whether that is news.
     pub(super) fn pause(&mut self, length: Duration, wakers: &mut Wakers) -> bool {
         self.paused_until = self.paused_until.max(self.now.plus(length));
         let mut is_news = false;
-        self.each_gate(wakers, |gate, cx, _| {
+        self.each_gate(wakers, |gate, cx| {
             is_news |= gate.pace.pause(length, cx.now);
             gate.hand_out(cx);
         });
@@ -133,7 +136,7 @@ impl State {
             return;
         }
         self.most_keys = self.most_keys.max(self.keys.len());
-        let is_at_rest = |gate: &Gate| gate.pace.is_at_rest(self.now, self.paused_until);
+        let is_at_rest = |gate: &Gate| gate.pace.is_at_rest(self.now, self.paused_until) && gate.quotas.occupied_for(self.now).is_zero();
         let mut oldest = self.keys.iter().rev().take(CANDIDATES);
         let restful = oldest.find(|(_, gate)| !gate.is_in_use() && is_at_rest(gate)).map(|(key, _)| *key);
         let idle = self.keys.peek(&latest).filter(|gate| !gate.is_in_use() && restful.is_none());
