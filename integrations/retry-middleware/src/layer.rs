@@ -2,9 +2,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use retry_runtime::call::Options;
+use retry_runtime::call::{Call, Options};
 use retry_runtime::{Policy, Verdict};
 
+use crate::call::OwnTime;
+use crate::headers::Propagated;
 use crate::repeats::{Kind, Repeats};
 
 /// The settings, as a `tower::Layer` and a `reqwest_middleware::Middleware`. Each method is the option of `#[retry]` with
@@ -39,26 +41,50 @@ pub(crate) struct Rules {
     pub(crate) breaker: Option<&'static str>,
     pub(crate) budget: Option<&'static str>,
     pub(crate) limiter: Option<&'static str>,
-    pub(crate) limits_per_host: bool,
+    limits_all_hosts: bool,
+    propagates: bool,
     pub(crate) when: Option<Arc<When>>,
 }
 
+/// The client's own timer goes off first, so that its error says what happened.
+const AFTER_OWN_TIMEOUT: Duration = Duration::from_millis(50);
+
 impl Rules {
-    pub(crate) fn options(&self, kind: Kind, host: impl FnOnce() -> String) -> Options {
+    pub(crate) fn options(&self, kind: Kind, own_time: OwnTime, host: impl FnOnce() -> String) -> Options {
         let mut options = Options::new();
         options.function_of(self);
-        options.policy(self.policy);
-        options.timeout(self.timeout);
+        let (policy, own_timeout) = match own_time {
+            OwnTime::None => (self.policy, None),
+            #[cfg(feature = "reqwest")]
+            OwnTime::ForEachAttempt(timeout) => (self.policy, Some(timeout)),
+            OwnTime::ForAll(deadline) => (self.policy.deadline(deadline), Some(deadline)),
+        };
+        options.policy(policy);
+        options.timeout(own_timeout.map(|timeout| timeout.saturating_add(AFTER_OWN_TIMEOUT)).or(self.timeout));
         options.hedge(self.hedge.filter(|_| kind.repeats == Repeats::Always));
         options.named_guards(self.breaker, self.budget, self.limiter);
-        if self.breaker.is_some() || self.limits_per_host {
+        if self.breaker.is_some() || self.limiter.is_some() {
             let host = host();
             options.key(&host);
-            if self.limits_per_host {
+            if !self.limits_all_hosts {
                 options.limiter_key(&host);
             }
         }
         options
+    }
+
+    pub(crate) fn propagated(&self, call: &Call<'_>, own_time: OwnTime) -> Propagated {
+        let time_left = || call.attempt().time_left();
+        let time_left = match own_time {
+            // The request's own header, less what has passed.
+            OwnTime::ForAll(_) => time_left(),
+            _ if !self.propagates => None,
+            #[cfg(feature = "reqwest")]
+            OwnTime::ForEachAttempt(timeout) => time_left().min(Some(timeout)),
+            OwnTime::None => time_left(),
+        };
+        let previous_attempts = if self.propagates { (call.attempt().number() - 1).max(call.is_held().into()) } else { 0 };
+        Propagated { time_left, previous_attempts }
     }
 }
 
@@ -75,7 +101,7 @@ impl<Copier> RetryLayer<Copier> {
         self.with(|rules| rules.policy = policy)
     }
 
-    /// The longest that one attempt may take to get the response's head.
+    /// The longest that one attempt may take to get the response's head. A request's own timeout wins.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.with(|rules| rules.timeout = Some(timeout))
     }
@@ -90,14 +116,20 @@ impl<Copier> RetryLayer<Copier> {
         self.with(|rules| rules.budget = Some(name))
     }
 
-    /// A limiter, which all hosts share unless [`limit_per_host`](Self::limit_per_host) is set.
+    /// A limiter, with a limit, rates and a pause for each `"host:port"`.
     pub fn limiter(self, name: &'static str) -> Self {
         self.with(|rules| rules.limiter = Some(name))
     }
 
-    /// Gives each `"host:port"` its own limit, rate and pause in the limiter.
-    pub fn limit_per_host(self) -> Self {
-        self.with(|rules| rules.limits_per_host = true)
+    /// Has all hosts share the limiter's limit, rates and pause, with each other and with its calls that have no `limiter_key`.
+    pub fn limit_all_hosts(self) -> Self {
+        self.with(|rules| rules.limits_all_hosts = true)
+    }
+
+    /// Tells each server the time that is left, and whether the request is a retry, for its
+    /// [`InboundLayer`](crate::InboundLayer). Use it on the clients of your own services.
+    pub fn propagate(self) -> Self {
+        self.with(|rules| rules.propagates = true)
     }
 
     /// Sends a second request beside one that has no answer after this long, if it may be repeated.
@@ -153,7 +185,8 @@ impl<Copier> fmt::Debug for RetryLayer<Copier> {
 /// ```
 #[diagnostic::on_unimplemented(
     message = "a retry needs a copy of the body `{Body}`",
-    note = "use a body that is `Clone`, or add `.copy_body(|body| …)` to the `RetryLayer`"
+    note = "use a body that is `Clone`, or add `.copy_body(|body| …)` to the `RetryLayer`",
+    note = "for a tonic channel, add `.grpc()`, with the feature `tonic` of retry-middleware"
 )]
 pub trait CopyBody<Body> {
     /// `None` if this body can only be sent once.

@@ -2,7 +2,12 @@
 #![forbid(unsafe_code)]
 #![warn(unreachable_pub)]
 
+mod body;
 mod call;
+#[cfg(feature = "tonic")]
+mod grpc;
+mod headers;
+mod inbound;
 mod layer;
 #[cfg(feature = "reqwest")]
 mod middleware;
@@ -10,6 +15,10 @@ mod repeats;
 mod service;
 mod setback;
 
+pub use body::ResponseBody;
+#[cfg(feature = "tonic")]
+pub use grpc::Grpc;
+pub use inbound::{Inbound, InboundLayer};
 pub use layer::{CloneBody, CopyBody, RetryLayer};
 pub use service::Retry;
 

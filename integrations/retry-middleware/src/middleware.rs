@@ -1,14 +1,22 @@
+use std::io;
 use std::pin::Pin;
+use std::task::{Context, Poll};
 
 use http::{Extensions, HeaderMap, StatusCode};
-use reqwest::{Request, Response};
+use http_body::{Frame, SizeHint};
+use hyper::body::Bytes;
+use reqwest::{Body, Request, Response, ResponseBuilderExt};
 use reqwest_middleware::{Error, Middleware, Next};
+use retry_runtime::call::HeldPermit;
+use retry_runtime::{CircuitOpen, LimitExceeded, TimedOut};
 use tower::BoxError;
 
-use crate::RetryLayer;
-use crate::call::{Exchange, Sent, call};
-use crate::repeats::{Effect, Kind};
+use crate::body::{Draining, drain};
+use crate::call::{Exchange, OwnTime, Sent, call};
+use crate::headers::Propagated;
+use crate::repeats::Kind;
 use crate::setback::Setback;
+use crate::{ResponseBody, RetryLayer};
 
 // Without `async_trait`, whose future would move the request twice more.
 impl Middleware for RetryLayer {
@@ -21,12 +29,22 @@ impl Middleware for RetryLayer {
         let kind = Kind::of(request.method(), request.headers(), extensions.get());
         let exchange = ReqwestExchange { request, extensions: extensions.clone(), next };
         Box::pin(async move {
-            let answer: Answer =
-                call(&self.rules, kind, exchange).await.or_else(Setback::into_result).map_err(unbox)?;
+            let (answer, permit) = call(&self.rules, kind, exchange).await.map_err(unbox)?;
             *extensions = answer.extensions;
-            Ok(answer.response)
+            Ok(match permit {
+                Some(permit) => holding(answer.response, permit),
+                None => answer.response,
+            })
         })
     }
+}
+
+fn holding(response: Response, permit: HeldPermit) -> Response {
+    // reqwest takes the URL back from an extension that only a builder can make.
+    let mut url = http::Response::builder().url(response.url().clone());
+    let mut response = http::Response::from(response);
+    response.extensions_mut().extend(url.extensions_mut().map(std::mem::take).unwrap_or_default());
+    response.map(|body| Body::wrap(ResponseBody::new(body, Some(permit)))).into()
 }
 
 /// The client's own error as it was, or one of ours as an error of the middleware.
@@ -37,16 +55,21 @@ fn unbox(error: BoxError) -> Error {
                 Ok(known) => return $convert(*known),
                 Err(other) => other,
             };)*
-            Error::middleware(std::io::Error::other($error))
+            Error::middleware(io::Error::other($error))
         }};
     }
     downcast!(error:
         reqwest::Error => Error::Reqwest,
         Error => std::convert::identity,
-        retry_runtime::CircuitOpen => Error::middleware,
-        retry_runtime::LimitExceeded => Error::middleware,
-        retry_runtime::TimedOut => Error::middleware
+        CircuitOpen => visible,
+        LimitExceeded => visible,
+        TimedOut => visible
     )
+}
+
+/// `Error::Middleware` is transparent, which keeps its own error from `on`. So that is its source too.
+fn visible<E: std::error::Error + Into<io::Error> + Clone + Send + Sync + 'static>(error: E) -> Error {
+    Error::Middleware(anyhow::Error::new(error.clone().into()).context(error))
 }
 
 struct ReqwestExchange<'a> {
@@ -70,23 +93,42 @@ impl Exchange for ReqwestExchange<'_> {
         Some(Self { request: self.request.try_clone()?, extensions: self.extensions.clone(), next: self.next.clone() })
     }
 
-    async fn send(self) -> Sent<Self> {
-        let Self { request, mut extensions, next } = self;
-        let written = (!request.method().is_safe()).then(|| request.url().clone());
-        let response = next.run(request, &mut extensions).await.map_err(|error| match error {
+    async fn send(self, propagated: Propagated) -> Sent<Self> {
+        let Self { mut request, mut extensions, next } = self;
+        let (is_idempotent, written) = (request.method().is_idempotent(), (!request.method().is_safe()).then(|| request.url().clone()));
+        let failed = |error| match error {
             Error::Reqwest(error) => Setback::Failed(error.into()),
             other => Setback::Failed(other.into()),
-        })?;
-        let is_after_redirected_write = written.is_some_and(|url| url != *response.url());
+        };
+        // reqwest would take our headers along to any host. It follows no redirect for a body that it cannot copy, and
+        // so the request is then sent again without them.
+        let plain = propagated.is_any().then(|| request.try_clone()).flatten();
+        if propagated.is_any() {
+            propagated.write(request.headers_mut());
+            *request.body_mut() = Some(Body::wrap(Uncopied(request.body_mut().take().unwrap_or_default())));
+        }
+        let mut response = next.clone().run(request, &mut extensions).await.map_err(failed)?;
+        let is_redirect = matches!((response.status().as_u16(), is_idempotent), (307 | 308, _) | (301 | 302, true));
+        if let Some(plain) = plain.filter(|_| is_redirect) {
+            response = next.run(plain, &mut extensions).await.map_err(failed)?;
+        }
+        let is_after_redirected_write = written.is_some_and(|mut url| {
+            url.set_fragment(response.url().fragment());
+            url != *response.url()
+        });
         Ok(Answer { response, extensions, is_after_redirected_write })
     }
 
-    /// reqwest follows redirects, and its error does not tell which connection failed.
-    fn effect(sent: &Sent<Self>) -> Effect {
-        match sent {
-            Ok(answer) if !answer.is_after_redirected_write => Effect::of_status(answer.response.status()),
-            _ => Effect::Unknown,
-        }
+    fn is_after_redirect(answer: &Answer) -> bool {
+        answer.is_after_redirected_write
+    }
+
+    fn drain(answer: Answer) -> Option<Draining> {
+        Some(drain(Body::from(answer.response)))
+    }
+
+    fn own_time(&self) -> OwnTime {
+        self.request.timeout().copied().map_or(OwnTime::None, OwnTime::ForEachAttempt)
     }
 
     fn head(answer: &mut Answer) -> (StatusCode, &mut HeaderMap) {
@@ -96,5 +138,25 @@ impl Exchange for ReqwestExchange<'_> {
     fn host(&self) -> String {
         let url = self.request.url();
         format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
+    }
+}
+
+struct Uncopied(Body);
+
+impl http_body::Body for Uncopied {
+    type Data = Bytes;
+    type Error = reqwest::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<reqwest::Result<Frame<Bytes>>>> {
+        Pin::new(&mut self.0).poll_frame(cx)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_end_stream()
+    }
+
+    /// One that says that it is empty is copied after all.
+    fn size_hint(&self) -> SizeHint {
+        if self.0.is_end_stream() { SizeHint::new() } else { self.0.size_hint() }
     }
 }

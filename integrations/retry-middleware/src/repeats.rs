@@ -3,10 +3,17 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use http::header::{IF_MATCH, IF_NONE_MATCH, IF_UNMODIFIED_SINCE};
+use http::header::{CONTENT_TYPE, IF_MATCH, IF_NONE_MATCH, IF_UNMODIFIED_SINCE};
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 
 use crate::Repeat;
+use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY};
+use crate::setback::grpc_code;
+
+pub(crate) const RESOURCE_EXHAUSTED: u8 = 8;
+pub(crate) const UNAVAILABLE: u8 = 14;
+/// The twins of HTTP's 4xx, and `ABORTED`.
+pub(crate) const GRPC_REFUSALS: [u8; 9] = [3, 5, 6, 7, 9, 10, 11, 12, 16];
 
 /// After which failures a request is sent again.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,7 +21,7 @@ pub(crate) enum Repeats {
     Always,
     /// A conditional write, which would fail against its own first try.
     IfRefused,
-    IfNeverSent,
+    IfInvited,
     Never,
 }
 
@@ -22,15 +29,12 @@ pub(crate) enum Repeats {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Effect {
     NeverSent,
+    /// The server turned it away, and says to send it again.
+    Invited,
     Refused,
+    /// A 503. A proxy also says that of a server that it has lost.
+    LikelyRefused,
     Unknown,
-}
-
-impl Effect {
-    pub(crate) fn of_status(status: StatusCode) -> Self {
-        let is_refusal = status.is_client_error() || status == StatusCode::SERVICE_UNAVAILABLE;
-        if is_refusal { Self::Refused } else { Self::Unknown }
-    }
 }
 
 /// What the head of a request tells.
@@ -40,6 +44,7 @@ pub(crate) struct Kind {
     has_key: bool,
     is_write: bool,
     is_delete: bool,
+    is_grpc: bool,
 }
 
 /// The standard ones, and those of Google Cloud Storage.
@@ -59,19 +64,47 @@ impl Kind {
             Some(Repeat(false)) => Repeats::Never,
             Some(Repeat(true)) => Repeats::Always,
             None if has_key || !is_write => Repeats::Always,
-            None if !method.is_idempotent() => Repeats::IfNeverSent,
+            None if !method.is_idempotent() => Repeats::IfInvited,
             None if CONDITIONS.iter().any(|name| headers.contains_key(name)) => Repeats::IfRefused,
             None => Repeats::Always,
         };
-        Self { repeats, has_key, is_write, is_delete: method == Method::DELETE }
+        let is_grpc = is_write && headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
+        Self { repeats, has_key, is_write, is_delete: method == Method::DELETE, is_grpc }
+    }
+
+    pub(crate) fn effect_of(self, (status, headers): (StatusCode, &mut HeaderMap)) -> Effect {
+        let is_asked_for = || headers::text(headers, SHOULD_RETRY).is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        match (status.as_u16(), headers.contains_key(GRPC_STATUS).then(|| grpc_code(headers))) {
+            (200, Some(UNAVAILABLE)) | (429, _) => Effect::Invited,
+            (200, Some(RESOURCE_EXHAUSTED)) if headers.contains_key(PUSHBACK) => Effect::Invited,
+            (200, Some(code)) if GRPC_REFUSALS.contains(&code) => Effect::Refused,
+            (503, _) if self.is_grpc => Effect::Invited,
+            (400.., _) if is_asked_for() => Effect::Invited,
+            (400..=499, _) => Effect::Refused,
+            (503, _) => Effect::LikelyRefused,
+            _ => Effect::Unknown,
+        }
     }
 
     pub(crate) fn may_repeat_after(self, effect: Effect) -> bool {
         match self.repeats {
             Repeats::Always => true,
             Repeats::IfRefused => effect != Effect::Unknown,
-            Repeats::IfNeverSent => effect == Effect::NeverSent,
+            Repeats::IfInvited => matches!(effect, Effect::NeverSent | Effect::Invited),
             Repeats::Never => false,
+        }
+    }
+
+    /// What this layer would not repeat, the calls around it must not either.
+    pub(crate) fn is_commit(self) -> bool {
+        self.repeats != Repeats::Always
+    }
+
+    pub(crate) fn rules_out_commit(self, effect: Effect) -> bool {
+        match effect {
+            Effect::NeverSent | Effect::Invited | Effect::Refused => true,
+            Effect::LikelyRefused => self.repeats == Repeats::IfRefused,
+            Effect::Unknown => false,
         }
     }
 

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -7,11 +8,13 @@ use std::task::{Context, Poll};
 use http::{HeaderMap, Request, Response, StatusCode};
 use tower::{BoxError, Layer, Service};
 
-use crate::call::{Exchange, Sent, call};
+use crate::body::{Draining, drain};
+use crate::call::{Exchange, OwnTime, Sent, call};
+use crate::headers::{self, Propagated};
 use crate::layer::Rules;
-use crate::repeats::{Effect, Kind};
+use crate::repeats::Kind;
 use crate::setback::Setback;
-use crate::{CloneBody, CopyBody, RetryLayer};
+use crate::{CloneBody, CopyBody, ResponseBody, RetryLayer};
 
 /// The service that [`RetryLayer`] makes.
 ///
@@ -23,8 +26,8 @@ use crate::{CloneBody, CopyBody, RetryLayer};
 /// ```
 #[derive(Clone)]
 pub struct Retry<Inner, Copier = CloneBody> {
-    inner: Inner,
-    rules: Arc<Rules>,
+    pub(crate) inner: Inner,
+    pub(crate) rules: Arc<Rules>,
     copier: Copier,
 }
 
@@ -52,9 +55,9 @@ where
     Body: Send + 'static,
     Answer: Send + 'static,
 {
-    type Response = Response<Answer>;
+    type Response = Response<ResponseBody<Answer>>;
     type Error = BoxError;
-    type Future = Pin<Box<dyn Future<Output = Result<Response<Answer>, BoxError>> + Send>>;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
 
     /// Each attempt makes a clone of the inner service ready instead.
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
@@ -62,17 +65,34 @@ where
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let (rules, copier) = (self.rules.clone(), self.copier.clone());
-        let kind = Kind::of(request.method(), request.headers(), request.extensions().get());
-        let exchange = TowerExchange { inner: self.inner.clone(), copier, request };
-        Box::pin(async move { call(&rules, kind, exchange).await.or_else(Setback::into_result) })
+        // Any service but hyper's own client may have sent the request, and then failed to connect for something else. That
+        // client is known by name, since its types would tie this crate to one version.
+        let was_never_sent = |error: &BoxError| {
+            std::any::type_name::<Inner>().starts_with("hyper_util::client::legacy::client::Client<")
+                && error.to_string() == "client error (Connect)"
+        };
+        let (rules, inner, copier) = (self.rules.clone(), self.inner.clone(), self.copier.clone());
+        let exchange = TowerExchange { inner, copier, request, was_never_sent };
+        Box::pin(async move { exchange.call(&rules).await })
     }
 }
 
-struct TowerExchange<Inner, Copier, Body> {
-    inner: Inner,
-    copier: Copier,
-    request: Request<Body>,
+pub(crate) struct TowerExchange<Inner, Copier, Body> {
+    pub(crate) inner: Inner,
+    pub(crate) copier: Copier,
+    pub(crate) request: Request<Body>,
+    pub(crate) was_never_sent: fn(&BoxError) -> bool,
+}
+
+impl<Inner, Copier, Body> TowerExchange<Inner, Copier, Body> {
+    pub(crate) async fn call<Answer>(self, rules: &Rules) -> Result<Response<ResponseBody<Answer>>, BoxError>
+    where
+        Self: Exchange<Response = Response<Answer>>,
+    {
+        let kind = Kind::of(self.request.method(), self.request.headers(), self.request.extensions().get());
+        let (response, permit) = call(rules, kind, self).await?;
+        Ok(response.map(|body| ResponseBody::new(body, permit)))
+    }
 }
 
 impl<Inner, Copier, Body, Answer> Exchange for TowerExchange<Inner, Copier, Body>
@@ -91,24 +111,25 @@ where
         *request.version_mut() = self.request.version();
         *request.headers_mut() = self.request.headers().clone();
         *request.extensions_mut() = self.request.extensions().clone();
-        Some(Self { inner: self.inner.clone(), copier: self.copier.clone(), request })
+        Some(Self { inner: self.inner.clone(), copier: self.copier.clone(), request, ..*self })
     }
 
-    async fn send(self) -> Sent<Self> {
-        let Self { mut inner, request, .. } = self;
+    async fn send(self, propagated: Propagated) -> Sent<Self> {
+        let Self { mut inner, mut request, was_never_sent, .. } = self;
+        propagated.write(request.headers_mut());
         poll_fn(|cx| inner.poll_ready(cx).map_err(|error| Setback::Broken(error.into()))).await?;
-        inner.call(request).await.map_err(|error| Setback::Failed(error.into()))
+        let failed = |error| if was_never_sent(&error) { Setback::Unsent(error) } else { Setback::Failed(error) };
+        inner.call(request).await.map_err(|error| failed(error.into()))
     }
 
-    /// Any service but hyper's own client may have sent the request, and then failed to connect for something else. That
-    /// client is known by name, since its types would tie this crate to one version.
-    fn effect(sent: &Sent<Self>) -> Effect {
-        let is_hyper = || std::any::type_name::<Inner>().starts_with("hyper_util::client::legacy::client::Client<");
-        match sent {
-            Ok(response) => Effect::of_status(response.status()),
-            Err(error) if is_hyper() && error.to_string() == "client error (Connect)" => Effect::NeverSent,
-            Err(_) => Effect::Unknown,
-        }
+    /// The body need not be an `http_body::Body`, so only hyper's is read.
+    fn drain(response: Response<Answer>) -> Option<Draining> {
+        let body: Box<dyn Any> = Box::new(response.into_body());
+        Some(drain(*body.downcast::<hyper::body::Incoming>().ok()?))
+    }
+
+    fn own_time(&self) -> OwnTime {
+        headers::grpc_timeout(self.request.headers()).map_or(OwnTime::None, OwnTime::ForAll)
     }
 
     fn head(response: &mut Response<Answer>) -> (StatusCode, &mut HeaderMap) {

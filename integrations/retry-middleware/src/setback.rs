@@ -5,23 +5,27 @@ use std::error::Error;
 use std::fmt;
 
 use http::{HeaderMap, StatusCode};
-use retry_runtime::Verdict;
-use retry_runtime::http::{CheckStatus, HttpError};
+use retry_runtime::{Verdict, codes};
+use retry_runtime::http::HttpError;
 use retry_runtime::on::{self, Transient};
 use tower::BoxError;
 
+use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT};
 use crate::layer::Rules;
+use crate::repeats::{GRPC_REFUSALS, RESOURCE_EXHAUSTED, UNAVAILABLE};
 
 #[derive(Debug)]
 pub(crate) enum Setback {
-    /// A response that is worth a retry. As an error, it is dropped before the wait, and tells the guards its status.
+    /// A response that is a failure. As an error, it tells the guards its status.
     Status {
-        error: HttpError,
+        error: StatusError,
         verdict: Verdict,
         /// `None` if it may only be the echo of an earlier try, and so is no answer.
         response: Option<Box<dyn Any + Send>>,
     },
     Failed(BoxError),
+    /// No server got the request.
+    Unsent(BoxError),
     /// The service is not ready, and never will be.
     Broken(BoxError),
 }
@@ -38,24 +42,22 @@ impl Setback {
     }
 
     /// `None` if the response is the answer.
-    pub(crate) fn of_head(rules: &Rules, status: StatusCode, headers: &mut HeaderMap) -> Option<(HttpError, Verdict)> {
-        if rules.when.is_none() && is_plain_success(status) {
+    pub(crate) fn of_head(rules: &Rules, status: StatusCode, headers: &mut HeaderMap) -> Option<(StatusError, Verdict)> {
+        if rules.when.is_none() && is_plain_success(status) && !headers.contains_key(GRPC_STATUS) {
             return None;
         }
         let mut head = http::Response::new(());
         (*head.status_mut(), *head.headers_mut()) = (status, std::mem::take(headers));
         let asked = rules.when.as_ref().map(|when| when(&head));
-        let error = (asked != Some(Verdict::Stop)).then(|| {
-            let retry_after = head.headers().get(http::header::RETRY_AFTER).map_or(&[][..], |value| value.as_bytes());
-            head.clone()
-                .check_status()
-                .err()
-                .unwrap_or_else(|| HttpError::new(status.as_u16()).header("retry-after", retry_after))
-        });
         *headers = head.into_parts().0.headers;
-        let error = error?;
-        let verdict = asked.unwrap_or_else(|| on::verdict::<Transient>(&error));
-        (verdict != Verdict::Stop).then_some((error, verdict))
+
+        let error = StatusError::read(status, headers);
+        let took_effect = headers.contains_key(TOOK_EFFECT);
+        match asked.unwrap_or_else(|| error.verdict(headers)) {
+            _ if took_effect => Some((error, Verdict::Stop)),
+            Verdict::Stop => (asked.is_none() && error.is_failure()).then_some((error, Verdict::Stop)),
+            verdict => Some((error, verdict)),
+        }
     }
 
     #[cold]
@@ -68,14 +70,14 @@ impl Setback {
             Self::Status { response: Some(response), error, .. } => {
                 response.downcast().map(|response| *response).map_err(|_| error.into())
             }
-            Self::Failed(error) | Self::Broken(error) => Err(error),
+            Self::Failed(error) | Self::Unsent(error) | Self::Broken(error) => Err(error),
         }
     }
 
     fn inner(&self) -> &(dyn Error + 'static) {
         match self {
             Self::Status { error, .. } => error,
-            Self::Failed(error) | Self::Broken(error) => &**error,
+            Self::Failed(error) | Self::Unsent(error) | Self::Broken(error) => &**error,
         }
     }
 }
@@ -89,5 +91,72 @@ impl Error for Setback {
 impl fmt::Display for Setback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self.inner(), f)
+    }
+}
+
+/// `UNKNOWN` if it cannot be read.
+pub(crate) fn grpc_code(headers: &HeaderMap) -> u8 {
+    headers::text(headers, GRPC_STATUS).and_then(|code| code.parse().ok()).unwrap_or(2)
+}
+
+/// The head of a response. That of gRPC is read as the HTTP response which means the same.
+#[derive(Debug)]
+pub(crate) struct StatusError {
+    http: HttpError,
+    grpc_code: Option<u8>,
+}
+
+impl StatusError {
+    fn read(status: StatusCode, headers: &HeaderMap) -> Self {
+        if status != StatusCode::OK || !headers.contains_key(GRPC_STATUS) {
+            return headers.iter().fold(HttpError::new(status.as_u16()), |error, (name, value)| error.header(name, value)).into();
+        }
+        let (code, pushback) = (grpc_code(headers), headers.get(PUSHBACK));
+        let http = HttpError::new(match code {
+            0 => 200,
+            UNAVAILABLE => 503,
+            RESOURCE_EXHAUSTED if pushback.is_some() => 429,
+            _ if GRPC_REFUSALS.contains(&code) => 400,
+            4 => 504,
+            _ => 500,
+        });
+        let millis = headers::text(headers, PUSHBACK).filter(|text| text.parse::<i32>().is_ok_and(|millis| millis >= 0));
+        let http = match millis {
+            Some(millis) => http.header("retry-after-ms", millis),
+            None if pushback.is_some() => http.header(SHOULD_RETRY, "false"),
+            None => http,
+        };
+        Self { http, grpc_code: Some(code) }
+    }
+
+    fn verdict(&self, headers: &HeaderMap) -> Verdict {
+        let is_retried = |code| code == UNAVAILABLE || code == RESOURCE_EXHAUSTED && headers.contains_key(PUSHBACK);
+        if self.grpc_code.is_none_or(is_retried) { on::verdict::<Transient>(&self.http) } else { Verdict::Stop }
+    }
+
+    /// Also if the server says not to retry it.
+    fn is_failure(&self) -> bool {
+        codes::is_transient_http(self.http.status())
+    }
+}
+
+impl From<HttpError> for StatusError {
+    fn from(http: HttpError) -> Self {
+        Self { http, grpc_code: None }
+    }
+}
+
+impl Error for StatusError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.http)
+    }
+}
+
+impl fmt::Display for StatusError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.grpc_code {
+            Some(code) => write!(f, "gRPC status {code}"),
+            None => self.http.fmt(f),
+        }
     }
 }

@@ -110,6 +110,25 @@ impl<'call> Attempt<'call> {
         self.notes.committing();
     }
 
+    /// Takes back [`committing`](Self::committing), after an answer which shows that nothing took effect.
+    ///
+    /// ```
+    /// #[retry_runtime::retry(base = "1ms", attempt = this)]
+    /// fn pay() -> Result<u32, &'static str> {
+    ///     this.committing();
+    ///     if this.number() == 1 {
+    ///         this.refused();
+    ///         return Err("busy, nothing was charged");
+    ///     }
+    ///     Ok(this.number())
+    /// }
+    ///
+    /// assert_eq!(pay(), Ok(2));
+    /// ```
+    pub fn refused(&self) {
+        self.notes.refused();
+    }
+
     #[doc(hidden)]
     pub fn __goes_on(&self, has_committed: bool) {
         self.notes.goes_on(has_committed);
@@ -173,6 +192,11 @@ impl<'call> Attempt<'call> {
     /// ```
     pub fn make_last(&self) {
         self.notes.make_last();
+    }
+
+    /// Like [`make_last`](Self::make_last), for a request that may not be sent again. The reason is `not_repeatable`.
+    pub fn forbid_repeat(&self) {
+        self.notes.forbid_repeat();
     }
 }
 

@@ -233,6 +233,10 @@ impl<'options> Guarded<'options> {
         self.breaker_permit.has_crowded_out(refusal)
     }
 
+    pub(super) fn is_past_outside_deadline(&self) -> bool {
+        self.deadline().is_some_and(|deadline| deadline.is_from_outside && clock::now() >= deadline.end)
+    }
+
     /// Whether a deadline passed before it had run a tenth of what an attempt may normally take. That covers our
     /// `timeout`, that of a call inside, and a socket's that was set from `time_left`.
     pub(super) fn had_too_little_time(&self) -> bool {

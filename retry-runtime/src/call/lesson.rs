@@ -89,6 +89,8 @@ impl<'a> Evidence<'a> {
             _ if is_refusal && links(self.chain).filter_map(downcast).any(|open| attempt.has_crowded_out(open)) => {
                 lesson(Outcome::Crowded, Feedback::Nothing)
             }
+            // Even an error from the service may be its answer to the same deadline.
+            _ if attempt.is_past_outside_deadline() => lesson(Outcome::Abandoned, Feedback::Nothing),
             _ if (is_cut_off || !is_from_service) && attempt.had_too_little_time() => {
                 lesson(Outcome::Abandoned, if is_timeout { Feedback::CutShort } else { Feedback::Nothing })
             }

@@ -76,6 +76,7 @@ with_std! {
     pub(crate) mod stream;
     mod wait;
 
+    pub use crate::context::Inbound;
     pub use crate::guard::limiter::HeldPermit;
     pub use options::Options;
     pub use protocol::Call;

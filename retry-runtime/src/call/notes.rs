@@ -17,6 +17,7 @@ use crate::time::entropy;
 pub struct Notes {
     key: OnceLock<String>,
     is_last: AtomicBool,
+    forbids_repeat: AtomicBool,
     /// Its marks then count for nobody.
     pub(super) is_idempotent: bool,
     /// Spares the lock to a call that has no effects.
@@ -113,6 +114,20 @@ impl Notes {
 
     pub(super) fn is_last(&self) -> bool {
         self.is_last.load(Relaxed)
+    }
+
+    pub(super) fn forbid_repeat(&self) {
+        self.forbids_repeat.store(true, Relaxed);
+    }
+
+    pub(super) fn forbids_repeat(&self) -> bool {
+        self.forbids_repeat.load(Relaxed)
+    }
+
+    pub(super) fn refused(&self) {
+        if self.has_effects() {
+            self.change(|effects| effects.is_committing &= effects.is_past_commit);
+        }
     }
 
     pub fn committing(&self) {

@@ -63,6 +63,13 @@ impl<'options> Call<'options> {
         self.running.guarded[0].attempt(self.state.attempts())
     }
 
+    /// Whether the calls around this one [leave it one attempt](crate::guide::layers#retries-add-up).
+    #[must_use]
+    pub fn is_held(&self) -> bool {
+        let told = context::told();
+        told.runs_once || told.holds(self.state.function(Some(self.running.guarded[0].options)))
+    }
+
     /// Tells the limiter that the attempt has got a good answer, whose body is yet to be read. Under a written
     /// [`concurrency`](crate::LimiterConfig::concurrency) this gives the attempt's permit, to keep until then. Otherwise
     /// the permit ends, since unread answers would hold them all.

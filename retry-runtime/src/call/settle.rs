@@ -107,7 +107,8 @@ impl State {
             Ok(wait) => wait,
             Err(reason) => {
                 self.end(reason, &subject, attempt, max_attempts);
-                if reason.is_giving_up() && !is_answer {
+                // A server that says not to retry has spent its own retries.
+                if reason.is_giving_up() && !is_answer || evidence.failure.is_final {
                     context::tell(|heard| heard.note_gave_up(function));
                 }
                 if reason == Reason::Nested && context::told().runs_once {
@@ -153,6 +154,7 @@ impl State {
             time_left: deadline.map_or(Duration::MAX, |deadline| deadline.end.since(now)),
             effect: None,
             was_last: running.notes().is_some_and(Notes::is_last),
+            forbids_repeat: running.notes().is_some_and(Notes::forbids_repeat),
             is_nested: exempt != Exempt::FromAll && (is_left_to_outer || is_left_to_inner),
             breaker_is_open: breaker.is_some_and(|breaker| breaker.state() == BreakerState::Open),
             is_paced: options.is_some_and(|options| options.limiter.is_some()),

@@ -50,6 +50,7 @@ struct Mailbox {
 }
 
 /// A mailbox as its senders hold it. While one does, more may come.
+#[derive(Default)]
 pub(crate) struct Carrier(Arc<Mutex<Heard>>);
 
 static LATEST_STAMP: AtomicU64 = AtomicU64::new(0);
@@ -85,6 +86,11 @@ impl Marks {
 }
 
 impl Carrier {
+    pub(super) fn gathered(&self) -> Heard {
+        let heard = lock(&self.0).clone();
+        heard.gathered()
+    }
+
     pub(crate) fn post(&self, news: &Heard) {
         lock(&self.0).add(news);
     }
@@ -140,7 +146,7 @@ impl Heard {
     }
 
     pub(crate) fn open_mailbox(&mut self) -> Arc<Carrier> {
-        let carrier = Arc::new(Carrier(Arc::default()));
+        let carrier = Arc::<Carrier>::default();
         self.add_mailbox(Mailbox { heard: carrier.0.clone(), carrier: Arc::downgrade(&carrier) });
         carrier
     }

@@ -5,6 +5,7 @@
 
 mod heard;
 mod holds;
+mod inbound;
 mod inbox;
 mod retry_context;
 mod told;
@@ -15,6 +16,7 @@ use std::mem::ManuallyDrop;
 
 pub(crate) use heard::{Heard, Marks, Stamp};
 pub(crate) use holds::{FunctionId, Holds};
+pub use inbound::Inbound;
 use inbox::Inbox;
 pub(crate) use inbox::{collect, listen, stop_listening, tell};
 pub use retry_context::RetryContext;

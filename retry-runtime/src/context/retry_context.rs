@@ -46,8 +46,12 @@ impl RetryContext {
     pub fn current() -> Self {
         let mut carrier = None;
         tell(|heard| carrier = Some(heard.open_mailbox()));
+        Self::new(told().with_permits_of(&Told::NOTHING), carrier)
+    }
+
+    pub(super) fn new(told: Told, carrier: Option<Arc<Carrier>>) -> Self {
         Self {
-            told: told().with_permits_of(&Told::NOTHING),
+            told,
             carrier,
             #[cfg(feature = "testing")]
             sandbox: crate::time::sandbox::current(),

@@ -10,6 +10,7 @@ pub(crate) struct Limits {
     /// `InDoubt` or `Committed`, if a retry could repeat an effect.
     pub(crate) effect: Option<Reason>,
     pub(crate) was_last: bool,
+    pub(crate) forbids_repeat: bool,
     /// Retrying is another layer's job.
     pub(crate) is_nested: bool,
     pub(crate) breaker_is_open: bool,
@@ -27,6 +28,7 @@ impl Limits {
     /// What rules out another attempt, however soon it came. A hedge asks this too.
     pub(crate) fn reason_to_stop(&self, policy: &Policy, schedule: Option<&Schedule>) -> Result<(), Reason> {
         let used = schedule.map_or(0, |schedule| schedule.retries).saturating_add(self.hedges);
+        stop_if(self.forbids_repeat, Reason::NotRepeatable)?;
         stop_if(self.was_last || used >= policy.max && !policy.is_forever(), Reason::Exhausted)?;
         stop_if(self.is_nested, Reason::Nested)?;
         stop_if(self.breaker_is_open && !policy.is_forever(), Reason::BreakerOpen)
@@ -59,7 +61,7 @@ pub(crate) fn decide(
         schedule.iter_mut().for_each(Schedule::start_over);
     }
 
-    limits.effect.map_or(Ok(()), Err)?;
+    limits.effect.filter(|_| !limits.forbids_repeat).map_or(Ok(()), Err)?;
     stop_if(!verdict.retries(), Reason::Permanent)?;
     limits.reason_to_stop(policy, schedule.as_ref())?;
     stop_if(hint > Some(longest_hint), Reason::HintTooLong)?;

@@ -56,6 +56,8 @@ reasons! {
     Limited = "limited",
     /// The attempt failed after something in it had taken effect, which a retry would repeat.
     Committed = "committed",
+    /// The request may not be sent again, as a POST or a streamed body may not.
+    NotRepeatable = "not_repeatable",
 }
 
 impl fmt::Display for Reason {

@@ -45,16 +45,22 @@ fn saturating_nanos(duration: Duration) -> u64 {
 pub(crate) struct Deadline {
     pub(crate) end: Moment,
     start: Moment,
+    /// Another process chose it, so running out of it says nothing of a service.
+    pub(crate) is_from_outside: bool,
 }
 
 impl Deadline {
     pub(crate) fn after(length: Duration) -> Self {
         let start = now();
-        Self { end: start.plus(length), start }
+        Self { end: start.plus(length), start, is_from_outside: false }
+    }
+
+    pub(crate) fn given_by_caller(length: Duration) -> Self {
+        Self { is_from_outside: true, ..Self::after(length) }
     }
 
     pub(crate) fn later_by(self, delay: Duration) -> Self {
-        Self { end: self.end.plus(delay), start: self.start.plus(delay) }
+        Self { end: self.end.plus(delay), start: self.start.plus(delay), ..self }
     }
 
     pub(crate) fn length(self) -> Duration {

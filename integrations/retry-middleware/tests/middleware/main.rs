@@ -1,9 +1,15 @@
 //! The layer and the middleware, through their public API.
 
+#[path = "../../examples/support/chain.rs"]
+mod chain;
 mod checked;
 mod clients;
+mod daily_use;
+mod grpc;
+mod inbound;
 mod outside_a_sandbox;
 mod repeated_writes;
 mod server;
+mod services;
 mod sockets;
 mod tower_services;

@@ -111,7 +111,7 @@ async fn under_a_caller_that_does_the_retrying_it_sends_once() {
 async fn the_guards_hear_of_requests_that_are_sent_once_too_and_keep_hosts_apart() {
     for (client, per_host) in clients::all().zip([false, true, true, false]) {
         let (_sandbox, layer) = (Sandbox::enter(), layer().breaker("api").budget("api").limiter("api"));
-        let layer = if per_host { layer.limit_per_host() } else { layer };
+        let layer = if per_host { layer } else { layer.limit_all_hosts() };
         let (down, up) = (Server::start(&[With(503, "retry-after", "9")]).await, Server::start(&[Status(200)]).await);
         Breaker::named("api").configure(BreakerConfig::new().failures(1));
         assert_eq!(client.send(layer.clone(), &down.url, &post()).await.unwrap().0, 503);

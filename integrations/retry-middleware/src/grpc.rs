@@ -1,0 +1,140 @@
+//! A tonic channel: which of its requests can be copied, and which of its errors show that no server got one.
+
+use std::error::Error;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use http::{Request, Response};
+use http_body::{Body, Frame};
+use hyper::body::Bytes;
+use retry_runtime::{CircuitOpen, LimitExceeded, TimedOut};
+use tonic::{Code, Status};
+use tower::{BoxError, Service};
+
+use crate::service::TowerExchange;
+use crate::{Retry, RetryLayer};
+
+/// What a gRPC server accepts by default.
+const LARGEST_COPY: usize = 4 * 1024 * 1024;
+/// A flag, and the length of the message.
+const PREFIX: usize = 5;
+
+/// Marks a [`RetryLayer`] as being [for a tonic channel](RetryLayer::grpc).
+#[derive(Clone, Copy, Debug)]
+pub struct Grpc;
+
+impl RetryLayer {
+    /// For a tonic channel. A request of one message, up to 4 MiB, is repeated after `UNAVAILABLE` or a stream that was refused.
+    /// Any other is sent once.
+    ///
+    /// ```
+    /// use retry_middleware::{Grpc, Retry, RetryLayer};
+    /// use tonic::transport::Channel;
+    ///
+    /// // Give the result to a generated client's `new`.
+    /// fn with_retries(channel: Channel) -> Retry<Channel, Grpc> {
+    ///     tower::Layer::layer(&RetryLayer::new("inventory").grpc(), channel)
+    /// }
+    /// ```
+    pub fn grpc(self) -> RetryLayer<Grpc> {
+        RetryLayer { rules: self.rules, copier: Grpc }
+    }
+}
+
+impl<Inner, Answer> Service<Request<tonic::body::Body>> for Retry<Inner, Grpc>
+where
+    Inner: Service<Request<tonic::body::Body>, Response = Response<Answer>, Error: Into<BoxError>, Future: Send>
+        + Clone
+        + Send
+        + 'static,
+    Answer: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response<tonic::body::Body>;
+    type Error = BoxError;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<tonic::body::Body>) -> Self::Future {
+        let (rules, inner) = (self.rules.clone(), self.inner.clone());
+        Box::pin(async move {
+            let (head, body) = request.into_parts();
+            let body = Buffered::start_of(body).await?;
+            let whole = body.rest.is_none().then(|| body.start.clone()).filter(|bytes| is_one_message(bytes));
+            let copier = move |_: &_| Some(tonic::body::Body::new(Buffered { start: whole.clone()?, rest: None }));
+            let request = Request::from_parts(head, tonic::body::Body::new(body));
+            let response = TowerExchange { inner, copier, request, was_never_sent }.call(&rules).await;
+            Ok(response.map_err(as_status)?.map(tonic::body::Body::new))
+        })
+    }
+}
+
+/// A request's body, with what was ready at once taken out of it.
+struct Buffered {
+    start: Bytes,
+    rest: Option<tonic::body::Body>,
+}
+
+impl Buffered {
+    async fn start_of(mut body: tonic::body::Body) -> Result<Self, Status> {
+        let mut start = Vec::new();
+        while start.len() <= PREFIX + LARGEST_COPY {
+            match poll_fn(|cx| Poll::Ready(Pin::new(&mut body).poll_frame(cx))).await {
+                Poll::Ready(Some(frame)) => start.extend_from_slice(&frame?.into_data().unwrap_or_default()),
+                Poll::Ready(None) => return Ok(Self { start: start.into(), rest: None }),
+                Poll::Pending => break,
+            }
+        }
+        Ok(Self { start: start.into(), rest: Some(body) })
+    }
+}
+
+impl Body for Buffered {
+    type Data = Bytes;
+    type Error = Status;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+        if !self.start.is_empty() {
+            return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.start)))));
+        }
+        self.rest.as_mut().map_or(Poll::Ready(None), |rest| Pin::new(rest).poll_frame(cx))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.start.is_empty() && self.rest.is_none()
+    }
+}
+
+fn is_one_message(bytes: &[u8]) -> bool {
+    matches!(bytes.split_first_chunk::<PREFIX>(), Some(([_, length @ ..], message)) if u32::from_be_bytes(*length) as usize == message.len())
+}
+
+fn was_never_sent(error: &BoxError) -> bool {
+    // h2 gives a graceful GOAWAY only to the streams that the server has not begun.
+    let is_refused = |h2: &h2::Error| {
+        let expected = if h2.is_go_away() { h2::Reason::NO_ERROR } else { h2::Reason::REFUSED_STREAM };
+        h2.is_remote() && h2.reason() == Some(expected)
+    };
+    std::iter::successors(Some(&**error as &(dyn Error + 'static)), |link| (*link).source()).any(|link| {
+        link.is::<tonic::ConnectError>()
+            || link.downcast_ref().is_some_and(hyper::Error::is_canceled)
+            || link.downcast_ref().is_some_and(is_refused)
+    })
+}
+
+/// tonic would call the guards' errors `UNKNOWN`.
+fn as_status(error: BoxError) -> BoxError {
+    let code = match () {
+        () if error.is::<CircuitOpen>() => Code::Unavailable,
+        () if error.is::<LimitExceeded>() => Code::ResourceExhausted,
+        () if error.is::<TimedOut>() => Code::DeadlineExceeded,
+        () => return error,
+    };
+    let mut status = Status::new(code, error.to_string());
+    status.set_source(Arc::from(error));
+    status.into()
+}
