@@ -30,13 +30,7 @@ impl RetryLayer {
     /// Any other is sent once.
     ///
     /// ```
-    /// use retry_middleware::{Grpc, Retry, RetryLayer};
-    /// use tonic::transport::Channel;
-    ///
-    /// // Give the result to a generated client's `new`.
-    /// fn with_retries(channel: Channel) -> Retry<Channel, Grpc> {
-    ///     tower::Layer::layer(&RetryLayer::new("inventory").grpc(), channel)
-    /// }
+    /// let retries = retry_middleware::RetryLayer::new("inventory").grpc();
     /// ```
     pub fn grpc(self) -> RetryLayer<Grpc> {
         RetryLayer { rules: self.rules, copier: Grpc }
