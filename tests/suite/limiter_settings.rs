@@ -49,7 +49,7 @@ fn all_advice_loads() {
 #[test]
 fn each_key_reads_as_people_type_it() {
     let cases: [(&[&str], _); 13] = [
-        (&["rate = 10r/s", "rate = 10 RPS", "rate = 10 requests / sec", "rate = 10.0/s", "rate = [10/s]"], DEFAULT.rate(10, secs(1))),
+        (&["rate = 10r/s", "rate = 10 RPS", "rate = 10 qps", "rate = 10 requests / sec", "rate = 10.0/s", "rate = [10/s]"], DEFAULT.rate(10, secs(1))),
         (&["rate = 500 rpm", "rate = 500RPM", "rate = 500 Per Minute", "rate = 500/PT1M"], DEFAULT.rate(500, secs(60))),
         (&["rate = 2.5/s", "rate = 5/2s"], DEFAULT.rate(5, secs(2))),
         (&["cost_rate = 90_000 tpm", "cost_rate = 90000 tokens/min"], DEFAULT.cost_rate(90_000, secs(60))),
@@ -93,6 +93,10 @@ fn what_code_would_clamp_is_refused_with_the_fix() {
         ("rate = 10/0s", "from 1ms"),
         ("rate = 10/M", "months"),
         ("rate = 10/60", "unit"),
+        ("rate = [500 rpm, 90000 tpd]", "`cost_rate`"),
+        ("cost_rate = 500 requests/min", "`rate`"),
+        ("cost_rate = '90,000 TPM'", "comma"),
+        ("cost_rate = 90k tpm", "`k`"),
         ("cost_rate = -1/s", "above 0"),
         ("burst = 5", "add one"),
         ("rate = 1/s, burst = 0", "from 1"),

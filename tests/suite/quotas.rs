@@ -155,8 +155,8 @@ async fn a_full_queue_refuses_the_newest_of_the_lowest_priority() {
 async fn a_small_share_refuses_no_call_that_the_whole_rate_could_serve() {
     let (_sandbox, limiter) = (Sandbox::with_executor_clock(), api_limiter(DEFAULT.rate(100, secs(1))));
     limiter.set_share(0.01);
-    limiter.wait_for_turn(secs(60));
+    limiter.wait_for_turn(secs(60), secs(0));
     let calls = join_all((0..400).map(|_| retrying!(limiter = "api", deadline = "10s", async || Some(()))));
-    let exchange = async { (sleep(secs(1)).await, limiter.set_share(0.9), limiter.wait_for_turn(secs(0))) };
+    let exchange = async { (sleep(secs(1)).await, limiter.set_share(0.9), limiter.wait_for_turn(secs(0), secs(0))) };
     assert_eq!(join(calls, exchange).await.0, [Some(()); 400]);
 }

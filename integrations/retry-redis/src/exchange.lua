@@ -2,8 +2,8 @@
 -- The README has the format. Only the summary looks at every member, so a fleet's load grows with its size and no faster.
 local key, field, owed_field = KEYS[1], 'member:' .. ARGV[1], 'owed:' .. ARGV[1]
 local wanted, held, turn, owed = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
-local occupied, occupied_for, is_leaving = tonumber(ARGV[6]), tonumber(ARGV[7]), ARGV[8] == '1'
-local FIRST_PAUSE, MOST_PAUSES = 9, 1000
+local quotas, is_leaving, needed, needed_for = ARGV[6], ARGV[7] == '1', tonumber(ARGV[8]), tonumber(ARGV[9])
+local FIRST_PAUSE, MOST_PAUSES = 10, 1000
 local WHOLE, LIFE, SUMMARY_LIFE, LONGEST_PAUSE = 1000000, 2000, 200, 30 * 86400000
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -22,12 +22,23 @@ local function write(name, ...)
   redis.call('HSET', key, name, string.format('1' .. string.rep(' %.0f', select('#', ...)), ...))
 end
 
+-- Of pairs of a share and its end: the greatest share that has not ended, its end, and the last end.
+local function still_used(text, since)
+  local most, most_ends, last_ends = 0, now, now
+  for share, ends in string.gmatch(text, ' (%d+) (%d+)') do
+    share, ends = math.min(tonumber(share), WHOLE), since + tonumber(ends)
+    if ends > now and share > most then most, most_ends = share, ends end
+    last_ends = math.max(last_ends, ends)
+  end
+  return most, most_ends, last_ends
+end
+
 -- An idle member keeps a little, so that its next call shows that it wants more.
 local function least_among(members)
   return math.ceil(WHOLE / 10 / members)
 end
 
-local stored = redis.call('HMGET', key, field, 'pause', 'summary:1', 'pauses:1')
+local stored = redis.call('HMGET', key, field, 'pause', 'summary:1', 'pauses:1', 'claim:1')
 local own, pause, summary = read(stored[1], 3), read(stored[2], 1), read(stored[3], 7)
 local stale_at, members, level, spare, all_held, frozen_until, skipped = unpack(summary or {0, 1, 0, 0, 0, 0, 0})
 local is_new, latest_end = held < 0, now + LIFE
@@ -63,14 +74,17 @@ if is_new or stale_at <= now or stale_at > now + LIFE then
   -- What a process that has gone used of a quota stays taken.
   local abandoned, first_freed = 0, math.huge
   for at = 1, #entries, 2 do
-    local entry = string.sub(entries[at], 1, 5) == 'owed:' and entries[at] ~= owed_field and read(entries[at + 1], 3)
-    local ends = entry and math.max(entry[1], entry[3])
-    if entry and (ends <= now or ends > now + LONGEST_PAUSE) then
-      redis.call('HDEL', key, entries[at])
-    elseif entry then
-      first_turn, latest_end = math.max(first_turn, entry[1]), math.max(latest_end, ends)
-      if entry[3] > now and not is_member[string.sub(entries[at], 6)] then
-        abandoned, first_freed = abandoned + math.min(entry[2], WHOLE), math.min(first_freed, entry[3])
+    local paid_at, steps = string.match(entries[at + 1], '^1 (%d+)([ %d]*)$')
+    if paid_at and string.sub(entries[at], 1, 5) == 'owed:' and entries[at] ~= owed_field then
+      local used, freed_at, ends = still_used(steps, 0)
+      ends = math.max(ends, tonumber(paid_at))
+      if ends <= now or ends > now + LONGEST_PAUSE then
+        redis.call('HDEL', key, entries[at])
+      else
+        first_turn, latest_end = math.max(first_turn, tonumber(paid_at)), math.max(latest_end, ends)
+        if used > 0 and not is_member[string.sub(entries[at], 6)] then
+          abandoned, first_freed = abandoned + used, math.min(first_freed, freed_at)
+        end
       end
     end
   end
@@ -96,7 +110,29 @@ end
 local least = least_among(math.max(members, 1))
 local fair = math.min(math.max(wanted, least), level) + spare
 local free = frozen_until > now and 0 or WHOLE - all_held
-local share = math.min(math.max(math.min(fair, held + free), least), WHOLE)
+local share = math.min(fair, held + free)
+
+-- A call that costs more than its member's share gets all that it needs, or nothing. The others make room for the one that
+-- has waited longest. Only so much can be had, since each member keeps a little.
+local MOST_ROOM = 0.89 * WHOLE
+local claimant, since, claimed, claim_ends = string.match(stored[5] or '', '^1 (%w+) (%d+) (%d+) (%d+)$')
+local gives_way = claimant and claimant ~= ARGV[1] and math.abs(claim_ends - now - LIFE / 2) < LIFE / 2 + 1
+  and tonumber(since) <= now - needed_for
+local room = gives_way and math.min(tonumber(claimed), MOST_ROOM) or 0
+local is_served = needed == 0 or held + free - room >= math.min(needed, MOST_ROOM)
+if needed > 0 then
+  share = is_served and math.max(needed, math.min(share, held + free - room)) or 0
+elseif gives_way then
+  share = math.min(share, math.floor(fair * (MOST_ROOM - room) / WHOLE))
+end
+if not is_served and not gives_way then
+  redis.call('HSET', key, 'claim:1', string.format('1 %s %.0f %.0f %.0f', ARGV[1], now - needed_for, needed, now + LIFE))
+elseif claimant == ARGV[1] then
+  redis.call('HDEL', key, 'claim:1')
+end
+
+share = math.min(math.max(share, least), WHOLE)
+local occupied, _, occupied_until = still_used(quotas, now)
 -- What it has used of a quota cannot go to another, even if its share has shrunk.
 local holds = math.max(share, occupied)
 if is_leaving then
@@ -112,8 +148,9 @@ if is_new and not is_leaving then
   owed = math.max(owed, wait + turn)
 end
 if owed > 0 or occupied > 0 then
-  write(owed_field, now + owed, occupied, now + occupied_for)
-  latest_end = math.max(latest_end, now + owed, now + occupied_for)
+  local steps = string.gsub(quotas, ' (%d+) (%d+)', function(used, left) return string.format(' %s %.0f', used, now + left) end)
+  redis.call('HSET', key, owed_field, string.format('1 %.0f%s', now + owed, steps))
+  latest_end = math.max(latest_end, now + owed, occupied_until)
 elseif is_leaving then
   redis.call('HDEL', key, owed_field)
 end

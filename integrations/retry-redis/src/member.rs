@@ -12,6 +12,8 @@ const WHOLE: f64 = 1e6;
 const HEADROOM: f64 = 1.5;
 /// The longest that calls wait for the first exchange.
 const JOINING: Duration = Duration::from_secs(1);
+/// If no answer comes for this long, a call that costs more than the share stops waiting for a greater one.
+const PATIENCE: Duration = Duration::from_secs(2);
 /// Each answer has the same pause again, a little late. That must not lengthen it.
 const LATENESS: Duration = Duration::from_millis(20);
 /// A pause that the store lacks may have ended there, and not yet here. Only one with this much left was lost.
@@ -27,6 +29,9 @@ pub(crate) struct Member {
     usage: f64,
     /// The end of the turn that it was given as a newcomer, until it starts an attempt.
     unused_turn: Option<Instant>,
+    first_turn: Instant,
+    /// Since when a call has needed more than the share.
+    needy_since: Option<Instant>,
     /// A pause that ends by then is no news to the fleet.
     known_pauses: HashMap<Callers, Instant>,
     has_warned: bool,
@@ -37,8 +42,9 @@ pub(crate) struct Report {
     pub(crate) held: Option<u32>,
     pub(crate) turn: Duration,
     pub(crate) owed: Duration,
-    pub(crate) occupied: u32,
-    pub(crate) occupied_for: Duration,
+    pub(crate) occupied: Vec<(u32, Duration)>,
+    pub(crate) needed: u32,
+    pub(crate) needed_for: Duration,
     /// Each with whether it is news.
     pub(crate) pauses: Vec<(Callers, Duration, bool)>,
 }
@@ -54,7 +60,7 @@ pub(crate) struct Answer {
 impl Member {
     pub(crate) fn new(limiter: Limiter, expected_members: u32) -> Self {
         limiter.set_share(1.0 / f64::from(expected_members));
-        limiter.wait_for_turn(JOINING);
+        limiter.wait_for_turn(JOINING, JOINING);
         Self {
             last_reading: (Instant::now(), limiter.rate_used()),
             limiter,
@@ -62,6 +68,8 @@ impl Member {
             held: None,
             usage: 0.0,
             unused_turn: None,
+            first_turn: Instant::now(),
+            needy_since: None,
             known_pauses: HashMap::new(),
             has_warned: false,
         }
@@ -74,7 +82,7 @@ impl Member {
     /// With no store to ask, there is nothing to wait for.
     pub(crate) fn go_on_alone(&self) {
         if self.held.is_none() {
-            self.limiter.wait_for_turn(Duration::ZERO);
+            self.limiter.wait_for_turn(Duration::ZERO, Duration::ZERO);
         }
     }
 
@@ -84,8 +92,10 @@ impl Member {
         let lately = (used - used_then).div_duration_f64((now - then).max(crate::TICK)).min(1.0);
         self.usage = lately.max((self.usage + lately) / 2.0);
         self.unused_turn.take_if(|_| used > used_then || is_leaving);
+        self.needy_since = (usage.needed > 0.0 && !is_leaving).then(|| self.needy_since.unwrap_or(now));
+        let occupied = usage.occupied.iter().map(|(share, _)| *share).fold(0.0, f64::max);
         // A caller in a loop uses exactly its share, however unfair that is. Only its waiting shows that it wants more.
-        let wanted = if self.limiter.waits_for_rate() { 1.0 } else { (self.usage.max(usage.occupied) * HEADROOM).min(1.0) };
+        let wanted = if self.limiter.waits_for_rate() { 1.0 } else { (self.usage.max(occupied) * HEADROOM).min(1.0) };
 
         // `now` is from before this reading and a known end from after its own, so a pause never seems to have grown.
         self.known_pauses.retain(|_, ends| *ends > now);
@@ -96,21 +106,24 @@ impl Member {
             held: self.held,
             turn: usage.turn,
             owed: usage.owed.max(self.unused_turn.map_or(Duration::ZERO, |ends| ends - now)),
-            occupied: (usage.occupied * WHOLE) as u32,
-            occupied_for: usage.occupied_for,
+            occupied: usage.occupied.iter().map(|(share, time)| ((share * WHOLE) as u32, *time)).collect(),
+            needed: self.needy_since.map_or(0, |_| (usage.needed * WHOLE + 1.0).min(WHOLE) as u32),
+            needed_for: self.needy_since.map_or(Duration::ZERO, |since| now - since),
             pauses: pauses.filter(|(_, left, is_news)| *is_news || *left > WORTH_RETELLING).collect(),
         }
     }
 
     pub(crate) fn take(&mut self, report: &Report, answer: &Answer) {
+        let now = Instant::now();
+        self.take_pauses(report, answer);
         if std::mem::replace(&mut self.share, answer.share) != answer.share {
             self.limiter.set_share(f64::from(answer.share) / WHOLE);
         }
-        self.take_pauses(report, answer);
         if self.held.replace(answer.held).is_none() {
-            self.unused_turn = Instant::now().checked_add(answer.first_turn + report.turn);
-            self.limiter.wait_for_turn(answer.first_turn);
+            self.unused_turn = now.checked_add(answer.first_turn + report.turn);
+            self.first_turn = now.checked_add(answer.first_turn).unwrap_or(now);
         }
+        self.limiter.wait_for_turn(self.first_turn - now, PATIENCE);
         if answer.skipped > 0 && !std::mem::replace(&mut self.has_warned, true) {
             let message = "skipped entries that are unreadable or of a later format, so the total may be too high";
             tracing::warn!(event = "unreadable_entry", limiter = self.name(), entries = answer.skipped, "{message}");

@@ -8,13 +8,24 @@ use crate::guard::limiter::MOST_RATES;
 use crate::policy::LONGEST;
 
 const FORM: &str = "write a number above 0 and a period, such as \"10/s\", \"500/m\" or \"1/2s\"";
-/// What may follow the number. A `k` or an `M` may not, since it would be taken for one of these.
-const NOUNS: [&str; 12] = ["", "r", "req", "reqs", "request", "requests", "call", "calls", "t", "tok", "token", "tokens"];
+/// What may follow the number, in the singular. A `k` or an `M` may not, since it would be taken for one of these.
+const REQUESTS: [&str; 5] = ["r", "q", "req", "request", "call"];
+const TOKENS: [&str; 3] = ["t", "tok", "token"];
 
-pub(super) fn read<Units: TryFrom<u64>>(text: &str) -> Result<Vec<(Units, Duration)>, String> {
+/// What the key counts.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Counts {
+    Requests,
+    Costs,
+}
+
+pub(super) fn read<Units: TryFrom<u64>>(text: &str, counts: Counts) -> Result<Vec<(Units, Duration)>, String> {
+    if text.as_bytes().windows(3).any(|bytes| matches!(bytes, [b'0'..=b'9', b',', b'0'..=b'9'])) && !text.starts_with('[') {
+        return Err(format!("a comma separates rates, not digits; {FORM}"));
+    }
     let list = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text).trim();
     let items = list.strip_suffix(',').unwrap_or(list).split(',');
-    let rates = items.map(|item| one(unquote(item))).collect::<Result<Vec<_>, _>>()?;
+    let rates = items.map(|item| one(unquote(item), counts)).collect::<Result<Vec<_>, _>>()?;
     if rates.len() > MOST_RATES {
         return Err(format!("write {MOST_RATES} rates at most"));
     }
@@ -24,11 +35,16 @@ pub(super) fn read<Units: TryFrom<u64>>(text: &str) -> Result<Vec<(Units, Durati
     Ok(rates)
 }
 
-fn one<Units: TryFrom<u64>>(text: &str) -> Result<(Units, Duration), String> {
+fn one<Units: TryFrom<u64>>(text: &str, counts: Counts) -> Result<(Units, Duration), String> {
     let (count, per) = split(text).ok_or(FORM)?;
     let number = count.trim_end_matches(|c: char| c.is_alphabetic() || c.is_whitespace());
-    if !NOUNS.contains(&&*count[number.len()..].trim().to_lowercase()) {
-        return Err(FORM.to_owned());
+    let noun = count[number.len()..].trim().to_lowercase();
+    let is_among = |nouns: &[&str]| nouns.contains(&noun.strip_suffix('s').unwrap_or(&noun));
+    match counts {
+        Counts::Requests if is_among(&TOKENS) => return Err("this counts requests; give tokens to `cost_rate`".to_owned()),
+        Counts::Costs if is_among(&REQUESTS) => return Err("this counts costs; give requests to `rate`".to_owned()),
+        _ if noun.is_empty() || is_among(&TOKENS) || is_among(&REQUESTS) => {}
+        _ => return Err(format!("only digits count here, not `k` or `M`; {FORM}")),
     }
     let per = match per.trim() {
         "M" => return Err("`M` means months, and `m` minutes; write a rate such as \"500/m\"".to_owned()),

@@ -1,6 +1,7 @@
 //! Members that come and go, and those that wake up.
 
 use std::thread::{scope, sleep};
+use std::time::Instant;
 
 use retry_runtime::{Limiter, LimiterConfig, retrying};
 
@@ -72,4 +73,30 @@ fn a_newcomer_makes_no_call_in_a_pause_also_after_the_store_has_lost_its_key() {
         drop(membership);
         redis::cmd("FLUSHALL").exec(&mut server.connect()).unwrap();
     }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_member_that_has_left_holds_each_quota_for_its_own_period() {
+    let config = LimiterConfig::new().cost_rate(1_000, secs(1.0)).cost_rate(1_000_000, secs(86_400.0));
+    let server = Server::start();
+    for _ in 0..2 {
+        let (limiter, _membership) = join(&server, config);
+        assert!(retrying!(limiter = limiter, cost = 1_000, deadline = "20s", || Some(())).is_some());
+    }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn calls_that_cost_more_than_a_share_take_turns_within_the_quota() {
+    let server = Server::start();
+    let fleet = [(); 4].map(|()| join(&server, LimiterConfig::new().cost_rate(1_000, secs(3.0))));
+    sleep(secs(2.0));
+    let call = |limiter: &Limiter| retrying!(limiter = limiter, cost = 400, deadline = "60s", || Some(Instant::now())).unwrap();
+    let twice = |limiter| move || [call(limiter), call(limiter)];
+    let starts = scope(|threads| fleet.each_ref().map(|(limiter, _)| threads.spawn(twice(limiter))).map(|it| it.join().unwrap()));
+    let mut starts = starts.concat();
+    starts.sort();
+    // A second is left for threads that run late.
+    assert!(starts.windows(3).all(|three| three[2] - three[0] > secs(2.0)), "{starts:?}");
 }

@@ -41,10 +41,10 @@ pub struct Usage {
     pub turn: Duration,
     /// The time until that rate has paid for the attempts that have started.
     pub owed: Duration,
-    /// The share of a longer `rate`, or of a `cost_rate`, that is used up.
-    pub occupied: f64,
-    /// The time until all of that is free again.
-    pub occupied_for: Duration,
+    /// For each longer `rate` and each `cost_rate`, the share that is used up, and the time until all of that is free.
+    pub occupied: Vec<(f64, Duration)>,
+    /// The share that a waiting call needs, if its cost is greater than the present share. Else 0.
+    pub needed: f64,
 }
 
 impl Limiter {
@@ -94,8 +94,14 @@ impl Limiter {
                 let ends = gate.pace.paused_until;
                 usage.pauses.extend((ends > now.max(for_all)).then(|| (callers, ends.since(now))));
                 usage.owed = usage.owed.max(gate.pace.owed(config, now));
-                usage.occupied = usage.occupied.max(gate.quotas.occupied(now));
-                usage.occupied_for = usage.occupied_for.max(gate.quotas.occupied_for(now));
+                for (index, (share, time)) in gate.quotas.occupied(now).enumerate() {
+                    match usage.occupied.get_mut(index) {
+                        Some(most) => *most = (share.max(most.0), time.max(most.1)),
+                        None => usage.occupied.push((share, time)),
+                    }
+                }
+                let needed = gate.next_with_permit(now).map(|next| gate.quotas.share_needed(gate.queue.cost_of(next), now));
+                usage.needed = usage.needed.max(needed.unwrap_or_default());
             }
             usage
         })
@@ -117,11 +123,11 @@ impl Limiter {
         });
     }
 
-    /// For a [fleet](crate::fleet): starts no attempt for this long. Unlike a pause, it is told to nobody, and replaces the
-    /// last such wait even if that was longer.
-    pub fn wait_for_turn(&self, length: Duration) {
+    /// For a [fleet](crate::fleet): starts no attempt for the first length, and for the second none that costs more than this
+    /// process's share. Unlike a pause, it is told to nobody, and replaces the last such wait even if that was longer.
+    pub fn wait_for_turn(&self, all: Duration, large: Duration) {
         self.update(true, Moment::LONG_AGO, |state, effects| {
-            state.not_before = state.now.plus(length.min(LONGEST));
+            [state.not_before, state.large_not_before] = [all, large].map(|length| state.now.plus(length.min(LONGEST)));
             state.each_gate(&mut effects.wakers, |gate, cx| gate.hand_out(cx));
         });
     }

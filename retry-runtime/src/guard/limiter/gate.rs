@@ -22,6 +22,8 @@ pub(super) struct Context<'a> {
     pub(super) now: Moment,
     /// Nothing starts before then. It may be brought forward, so it refuses nobody.
     pub(super) not_before: Moment,
+    /// The same, for a cost that is greater than this process's share.
+    pub(super) large_not_before: Moment,
     pub(super) wakers: &'a mut Wakers,
 }
 
@@ -113,7 +115,9 @@ impl Gate {
 
     #[inline]
     fn opens_at(&self, cost: u64, cx: &Context<'_>) -> Moment {
-        self.pace.opens_at(cx.config).max(self.quotas.opens_at(cost)).max(cx.not_before)
+        let opening = self.pace.opens_at(cx.config).max(self.quotas.opens_at(cost)).max(cx.not_before);
+        let waits_for_share = cx.large_not_before > cx.now && self.quotas.exceeds_share(cost);
+        if waits_for_share { opening.max(cx.large_not_before) } else { opening }
     }
 
     fn soonest(&self, ahead: usize, cost: u64, cx: &Context<'_>) -> Moment {

@@ -126,14 +126,27 @@ impl Quotas {
         self.0.iter_mut().for_each(|quota| quota.correct(charged_at, quota.amount(old), quota.amount(new), now));
     }
 
-    /// The greatest share of a whole quota that is used up.
-    pub(super) fn occupied(&self, now: Moment) -> f64 {
-        let sum = |quota: &Quota| quota.still_counted(now).map(|entry| entry.amount).sum::<u128>();
-        self.0.iter().map(|quota| sum(quota) as f64 / quota.rate.units as f64).fold(0.0, f64::max).min(1.0)
+    /// Of each whole quota, the share that is used up, and the time until all of that is free.
+    pub(super) fn occupied(&self, now: Moment) -> impl Iterator<Item = (f64, Duration)> {
+        self.0.iter().map(move |quota| {
+            let sum = quota.still_counted(now).map(|entry| entry.amount).sum::<u128>();
+            let ends = quota.still_counted(now).next_back().map_or(now, |entry| entry.last.plus(quota.rate.per));
+            ((sum as f64 / quota.rate.units as f64).min(1.0), ends.since(now))
+        })
     }
 
-    pub(super) fn occupied_for(&self, now: Moment) -> Duration {
-        let end = |quota: &Quota| Some(quota.still_counted(now).next_back()?.last.plus(quota.rate.per));
-        self.0.iter().filter_map(end).max().map_or(Duration::ZERO, |end| end.since(now))
+    fn too_small_for(&self, cost: u64) -> impl Iterator<Item = &Quota> {
+        self.0.iter().filter(move |quota| quota.amount(cost) as f64 > quota.rate.own_units())
+    }
+
+    pub(super) fn exceeds_share(&self, cost: u64) -> bool {
+        self.too_small_for(cost).next().is_some()
+    }
+
+    /// The share with which a cost that exceeds the present one could start at once, or 0.
+    pub(super) fn share_needed(&self, cost: u64, now: Moment) -> f64 {
+        let is_clear = self.too_small_for(cost).all(|quota| quota.still_counted(now).next().is_none());
+        let shares = self.too_small_for(cost).map(|quota| quota.amount(cost) as f64 / quota.rate.units as f64);
+        if is_clear { shares.fold(0.0, f64::max) } else { 0.0 }
     }
 }
