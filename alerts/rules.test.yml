@@ -100,3 +100,20 @@ tests:
             exp_annotations: { summary: "A call to pay failed while committing, and may have taken effect" }
       - { alertname: RetryCallInDoubt, eval_time: 20m }
       - { alertname: RetryCallInDoubt, eval_time: 31m, exp_alerts: *in_doubt }
+
+  # Two scrapes fail. Nothing had happened lately, except to `late`, which moves during the gap.
+  - interval: 15s
+    input_series:
+      - { series: 'retry_calls_total{function="pay", reason="in_doubt"}', values: "2x99 stale _ 2x80" }
+      - { series: 'retry_calls_total{function="get", retried="true"}', values: "900x99 stale _ 900x80" }
+      - { series: 'retry_calls_total{function="get", retried="false"}', values: "0+2x99 stale _ 204+2x80" }
+      - { series: 'retry_limiter_refused_total{limiter="calm"}', values: "5x99 stale _ 5x80" }
+      - { series: 'retry_limiter_refused_total{limiter="late"}', values: "5x99 stale _ 6x80" }
+    alert_rule_test:
+      - { alertname: RetryRateHigh, eval_time: 26m }
+      - { alertname: RetryCallInDoubt, eval_time: 35m }
+      - alertname: RetryLimiterRefusing
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: { limiter: late, severity: warning }
+            exp_annotations: { summary: Limiter late has refused calls in the last minute }

@@ -12,14 +12,16 @@ groups:
           summary: "Breaker {{ $labels.breaker }} has not closed for over 5 minutes"
 
       # This needs a scrape at least every 30 seconds. `increase` cannot see the first value of a series, and a first
-      # burst is what creates one. So a series that is under a minute old counts with all that it has.
+      # burst is what creates one. So a counter is compared with its last value before the minute, and counts whole if it
+      # had none or has been reset. `increase` stands in while a scrape is missing.
       - alert: RetryRateHigh
         expr: |
           sum by (function) (
-            retry_calls_total{retried="true"} unless retry_calls_total{retried="true"} offset 1m
-              or increase(retry_calls_total{retried="true"}[1m])
+            (retry_calls_total{retried="true"} - last_over_time(retry_calls_total{retried="true"}[5m] offset 1m) >= 0)
+              or retry_calls_total{retried="true"} or increase(retry_calls_total{retried="true"}[1m])
           ) / sum by (function) (
-            retry_calls_total unless retry_calls_total offset 1m or increase(retry_calls_total[1m])
+            (retry_calls_total - last_over_time(retry_calls_total[5m] offset 1m) >= 0)
+              or retry_calls_total or increase(retry_calls_total[1m])
           ) > 0.2
         labels:
           severity: warning
@@ -52,8 +54,8 @@ groups:
       - alert: RetryLimiterRefusing
         expr: |
           sum by (limiter) (
-            retry_limiter_refused_total unless retry_limiter_refused_total offset 1m
-              or increase(retry_limiter_refused_total[1m])
+            (retry_limiter_refused_total - last_over_time(retry_limiter_refused_total[5m] offset 1m) >= 0)
+              or retry_limiter_refused_total or increase(retry_limiter_refused_total[1m])
           ) > 0
         labels:
           severity: warning
@@ -64,8 +66,8 @@ groups:
       - alert: RetryCallInDoubt
         expr: |
           sum by (function) (
-            retry_calls_total{reason="in_doubt"} unless retry_calls_total{reason="in_doubt"} offset 10m
-              or increase(retry_calls_total{reason="in_doubt"}[10m])
+            (retry_calls_total{reason="in_doubt"} - last_over_time(retry_calls_total{reason="in_doubt"}[5m] offset 10m) >= 0)
+              or retry_calls_total{reason="in_doubt"} or increase(retry_calls_total{reason="in_doubt"}[10m])
           ) > 0
         labels:
           severity: critical

@@ -60,7 +60,7 @@ def queries(address: str) -> Iterator[tuple[str, int]]:
             yield target["expr"].replace("$__rate_interval", "1m").replace("$function", ".+"), 0
     for group in ask(address, "rules")["groups"]:
         for rule in group["rules"]:
-            for side in re.split(r" >=? ", rule["query"]):
+            for side in re.split(r" >=? (?!0\))", rule["query"]):
                 if "retry_" in side:
                     yield side, 900 if "offset 15m" in side else 0
 

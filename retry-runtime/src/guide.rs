@@ -46,8 +46,6 @@ macro_rules! links {
             "watching" => "crate::guide::watching";
 
             "dashboard" => "crate::guide#in-the-repository";
-            "example-consumer" => "crate::guide#in-the-repository";
-            "example-copy-tool" => "crate::guide#in-the-repository";
             "example-orders" => "crate::guide#in-the-repository";
             "example-postgres" => "crate::guide#in-the-repository";
             "performance#hedging" => "crate::guide#in-the-repository";

@@ -60,7 +60,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 #[alone]
 #[test]
 fn every_metric_and_label_that_the_rules_use_is_exported() {
-    const PROMQL: [&str; 7] = ["sum", "by", "rate", "increase", "offset", "or", "unless"];
+    const PROMQL: [&str; 7] = ["sum", "by", "rate", "increase", "offset", "or", "last_over_time"];
     let rules: serde_json::Value = serde_norway::from_str(include_str!("../../alerts/rules.yml")).unwrap();
     let (rules, scrape) = (rules["groups"][0]["rules"].as_array().unwrap(), scrape());
     assert_eq!(rules.len(), 4);
@@ -132,5 +132,26 @@ fn a_limiters_figures_follow_it_and_those_of_namesakes_add_up() {
         assert_eq!(gauges(), [1.0, 0.0, 0.0]);
         let totals = ["refused_total", "pauses_total", "wait_duration_seconds_sum", "wait_duration_seconds_count"];
         assert_eq!(read(&totals), [1.0, 1.0, 2.0, 2.0]);
+    });
+}
+
+#[alone]
+#[test]
+fn a_limiter_shows_its_keys_and_those_that_it_has_slowed_down() {
+    let recorder = PrometheusBuilder::new().build_recorder();
+    let shows = |keys: u32, lowered: u32| {
+        let lines = [format!("_keys{{limiter=\"api\"}} {keys}"), format!("_lowered_keys{{limiter=\"api\"}} {lowered}")];
+        lines.iter().all(|line| recorder.handle().render().contains(&format!("retry_limiter{line}\n")))
+    };
+    metrics::with_local_recorder(&recorder, || {
+        let (_sandbox, limiter) = (Sandbox::enter(), api_limiter(retry_runtime::LimiterConfig::new()));
+        retry_runtime::metrics::install();
+        for host in 0..3 {
+            let answer = || if host == 0 { Err(std::io::Error::from(std::io::ErrorKind::TimedOut)) } else { Ok(()) };
+            _ = retrying!(max = 0, limiter = "api", limiter_key = host, || answer());
+        }
+        assert!(shows(3, 1));
+        limiter.configure(retry_runtime::LimiterConfig::new().max_keys(2));
+        assert!(shows(2, 0));
     });
 }

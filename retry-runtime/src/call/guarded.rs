@@ -26,6 +26,8 @@ pub(super) struct Guarded<'options> {
     pub(super) limiter_permit: Option<limiter::Permit<'options>>,
     /// Only known if something depends on it. In a stream, it is when the present silence began.
     pub(super) started: Option<Moment>,
+    /// The clock's reading, if one was taken just now for the call's start.
+    pub(super) now: Option<Moment>,
     /// The function's, or an override's.
     timeout: Option<Duration>,
     /// With the time that it is set for.
@@ -57,6 +59,7 @@ impl<'options> Guarded<'options> {
             breaker_permit: Permit::default(),
             limiter_permit: None,
             started: None,
+            now: None,
             timeout: None,
             alarm: None,
             next_poll: None,
@@ -90,8 +93,9 @@ impl<'options> Guarded<'options> {
             _ => {}
         }
         let has_permit = breaker.is_some() || limiter.is_some();
-        if timeout.is_some() || hedger.is_some() || has_permit && self.deadline().is_some() {
-            self.started = Some(clock::now());
+        let has_deadline = || self.options.deadline.is_some() || context::read(|told| told.deadline.is_some());
+        if timeout.is_some() || hedger.is_some() || has_permit && has_deadline() {
+            self.started = Some(self.now.take().unwrap_or_else(clock::now));
         }
         Ok(())
     }
@@ -110,7 +114,7 @@ impl<'options> Guarded<'options> {
             deadline: self.deadline(),
             timeout: self.timeout,
             function,
-            priority: self.options.priority.unwrap_or_else(context::priority),
+            priority: self.options.priority.unwrap_or_else(|| context::read(|told| told.priority)),
             is_retry: turn == Turn::Retry,
             is_hedge: turn == Turn::Hedge,
             max_hint,
@@ -124,21 +128,21 @@ impl<'options> Guarded<'options> {
             Ok(false) => Obstacle::NotFree(Reason::Limited),
             Err(exceeded) => Obstacle::Refused(Refusal::Limited(exceeded)),
         };
-        self.breaker_permit = Permit::default();
+        (self.breaker_permit, self.now) = (Permit::default(), None);
         Err(obstacle)
     }
 
     #[cold]
     fn turn_back(&mut self, obstacle: Obstacle) -> Obstacle {
         self.end(Lesson::UNUSED);
-        self.limiter_permit = None;
+        (self.limiter_permit, self.now) = (None, None);
         obstacle
     }
 
     /// Its own call's, or that of one around it.
     #[inline]
     pub(super) fn deadline(&self) -> Option<Deadline> {
-        sooner(self.options.deadline, context::deadline())
+        sooner(self.options.deadline, context::read(|told| told.deadline))
     }
 
     #[inline]
@@ -154,16 +158,20 @@ impl<'options> Guarded<'options> {
         self.options.has_to_tell || self.breaker_permit.is_probe()
     }
 
+    #[inline]
     pub(super) fn add_to(&self, told: &mut Told) {
         let notes = &self.options.notes;
-        let effects = notes.effects();
         told.owner = notes.address();
         told.deadline = sooner(told.deadline, self.options.deadline);
         told.priority = self.options.priority.unwrap_or(told.priority);
         told.runs_once |= self.options.nested == Some(Nested::Outer);
-        told.is_committing = (told.is_committing || effects.is_committing) && !notes.is_idempotent;
         told.spoils_transaction = self.options.spoils_transaction.or(told.spoils_transaction);
-        told.is_held &= effects.progress.is_none();
+        if notes.has_effects() {
+            let effects = notes.effects();
+            told.is_committing |= effects.is_committing;
+            told.is_held &= effects.progress.is_none();
+        }
+        told.is_committing &= !notes.is_idempotent;
         if let Some(permit) = &self.limiter_permit {
             told.lend(permit.lent());
         }
@@ -178,12 +186,12 @@ impl<'options> Guarded<'options> {
             *started = started.plus(attendance.take_absence()).min(clock::now());
         }
         let started = *self.started.get_or_insert_with(clock::now);
-        let started = self.options.notes.effects().progress.map_or(started, |progress| progress.max(started));
+        let started = self.options.notes.progress().map_or(started, |progress| progress.max(started));
         let own = started.plus(timeout);
         let cutoff = self.deadline().map_or(own, |deadline| deadline.end.min(own));
-        // The clock is asked first: an attempt that never lets its task rest would starve the timer.
-        let time_left = cutoff.since(clock::now());
-        if !time_left.is_zero() {
+        // Once the alarm is set, the clock is asked first: an attempt that never lets its task rest would starve the timer.
+        let is_new = self.alarm.is_none() && self.next_poll.is_none() && started < cutoff;
+        if is_new || clock::now() < cutoff {
             if self.next_poll.is_some_and(|next_poll| next_poll < cutoff) {
                 return Poll::Pending;
             }
@@ -196,7 +204,7 @@ impl<'options> Guarded<'options> {
     /// Progress moves the cutoff on, often with every item. The alarm only follows once it has gone off.
     fn poll_alarm(&mut self, cutoff: Moment, cx: &mut Context<'_>) -> Poll<()> {
         loop {
-            let (set_for, alarm) = self.alarm.get_or_insert_with(|| (cutoff, timer::alarm(cutoff.since(clock::now()))));
+            let (set_for, alarm) = self.alarm.get_or_insert_with(|| (cutoff, timer::alarm(cutoff)));
             ready!(alarm.as_mut().poll(cx));
             if *set_for >= cutoff {
                 return Poll::Ready(());

@@ -74,7 +74,7 @@ impl State {
         let mut limits = self.limits(first, &first.heard(), Exempt::No, self.now());
         limits.was_last |= policy.is_slowed;
         let effects = options.notes.effects();
-        let is_in_commit = effects.is_committing || context::told().is_committing && !options.notes.is_idempotent;
+        let is_in_commit = effects.is_committing || context::read(|told| told.is_committing) && !options.notes.is_idempotent;
         skip_if(is_in_commit || effects.progress.is_some() || first.has_inner_marks(), "committing")?;
         skip_if(is_shut_down, Reason::Shutdown.as_str())?;
         let schedule = self.past().and_then(|history| history.schedule.as_ref());

@@ -117,7 +117,7 @@ impl<'a> Evidence<'a> {
         let is_full = self.was_called_overload || failure.strain == Some(Strain::Full) || verdict.hint().is_some();
         let was_turned_away = (failure.is_definite_refusal || is_full) && !is_cut_off;
         let lesson = Lesson { pause, costs_budget: lesson.costs_budget && !is_conflict, was_turned_away, ..lesson };
-        match attempt.options.notes.effects().progress {
+        match attempt.options.notes.progress() {
             Some(_) => Lesson { breaker: Outcome::Answered, costs_budget: false, was_turned_away: false, ..lesson },
             None => lesson,
         }

@@ -88,6 +88,11 @@ impl Notes {
         if self.has_effects() { lock(&self.effects).unwrap_or_default() } else { Effects::default() }
     }
 
+    #[inline]
+    pub(super) fn progress(&self) -> Option<Moment> {
+        self.has_effects().then(|| self.effects().progress)?
+    }
+
     fn change<R>(&self, change: impl FnOnce(&mut Effects) -> R) -> R {
         self.has_effects.store(true, Relaxed);
         change(lock(&self.effects).get_or_insert_default())

@@ -202,9 +202,9 @@ impl Options {
         !self.notes.is_idempotent && self.notes.effects().is_key_in_doubt()
     }
 
-    /// Does what has to wait for the first poll, since it depends on the clock or the sandbox.
+    /// Does what has to wait for the first poll, since it depends on the clock or the sandbox. Gives the time, if it has read that.
     #[inline(always)]
-    pub(super) fn start(&mut self, site: &'static Site) {
+    pub(super) fn start(&mut self, site: &'static Site) -> Option<Moment> {
         let policy = self.policy.as_ref().unwrap_or_else(|| site.policy());
         self.deadline = policy.time_limit().map(Deadline::after);
         self.started = policy.healthy_spell().map(|_| clock::now());
@@ -221,6 +221,7 @@ impl Options {
         if let Some(hedger) = &mut self.hedger {
             hedger.start(site);
         }
+        self.deadline.map(|deadline| deadline.start).or(self.started)
     }
 }
 

@@ -47,14 +47,19 @@ impl<'options> Call<'options> {
     pub fn named(name: &'static str, options: &'options mut Options) -> Self {
         options.may_commit();
         options.notes.start_anew();
-        Self::with(Site::of_name(name), options)
+        let mut call = Self::with(Site::of_name(name), options);
+        // Its driver may take its time before the first attempt.
+        call.running.guarded[0].now = None;
+        call
     }
 
     #[doc(hidden)]
     #[inline(always)]
     pub fn with(site: &'static Site, options: &'options mut Options) -> Self {
-        options.start(site);
-        Self { running: Running::new([Guarded::new(options)]), state: State::new(site) }
+        let now = options.start(site);
+        let mut guarded = Guarded::new(options);
+        guarded.now = now;
+        Self { running: Running::new([guarded]), state: State::new(site) }
     }
 
     /// The attempt that [`ready`](Self::ready) has admitted, for its body.
@@ -66,8 +71,8 @@ impl<'options> Call<'options> {
     /// Whether the calls around this one [leave it one attempt](crate::guide::layers#retries-add-up).
     #[must_use]
     pub fn is_held(&self) -> bool {
-        let told = context::told();
-        told.runs_once || told.holds(self.state.function(Some(self.running.guarded[0].options)))
+        let function = self.state.function(Some(self.running.guarded[0].options));
+        context::read(|told| told.runs_once || told.holds(function))
     }
 
     /// Tells the limiter that the attempt has got a good answer, whose body is yet to be read. Under a written
@@ -141,7 +146,7 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
         let Self { running, state } = self;
         state.step(Step::Ready, Step::Ready);
         if watched::by_any() {
-            state.open_if_watched();
+            state.open_if_watched(running.guarded.first().and_then(|guarded| guarded.now));
         }
         if state.has_history() {
             if let Some(not_yet) = state.go_on(running) {

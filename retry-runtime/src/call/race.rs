@@ -297,9 +297,8 @@ impl<'options> Course<'_, 'options> {
     fn poll_delay(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let Some(due) = self.hedge_due else { return Poll::Pending };
         // The clock is asked first: an attempt that never lets its task rest would starve the timer.
-        let time_left = due.since(clock::now());
-        if !time_left.is_zero() {
-            ready!(self.alarm.get_or_insert_with(|| timer::alarm(time_left)).as_mut().poll(cx));
+        if clock::now() < due {
+            ready!(self.alarm.get_or_insert_with(|| timer::alarm(due)).as_mut().poll(cx));
         }
         self.hedge_due = None;
         self.alarm = None;

@@ -77,9 +77,9 @@ impl State {
     #[cold]
     pub(super) fn begin_attempt(&mut self, running: &mut AnyRunning<'_>) {
         self.injected = false;
-        if context::may_be_held() && context::told().holds(self.function(running.options())) {
+        if context::may_be_held() && context::read(|told| told.holds(self.function(running.options()))) {
             // Open, so that its success is heard of, and releases it.
-            self.open();
+            self.open(None);
             running.set_held();
         }
         if self.has_history() {

@@ -98,14 +98,18 @@ impl<'options> AnyRunning<'options> {
         self.record.get_or_insert_default().holds.push(holds);
     }
 
-    fn tell(&self) -> Tells<'options> {
-        let mut told = context::told();
-        if let Some(record) = &*self.record {
-            told.is_held |= record.is_held;
-            record.holds.iter().for_each(|holds| told.add_holds(holds.clone()));
-        }
-        self.guarded.iter().for_each(|guarded| guarded.add_to(&mut told));
-        Tells { _telling: Telling::new(told), notes: self.notes() }
+    /// Fills in the slot, which is cheaper than a move.
+    fn tell(&self, slot: &mut Seldom<Tells<'options>>) {
+        let telling = Telling::new(|told| {
+            if let Some(record) = &*self.record {
+                told.is_held |= record.is_held;
+                record.holds.iter().for_each(|holds| told.add_holds(holds.clone()));
+            }
+            if let Some(guarded) = self.guarded.first() {
+                guarded.add_to(told);
+            }
+        });
+        slot.0 = ManuallyDrop::new(Some(Tells { _telling: telling, notes: self.notes() }));
     }
 
     /// Gives up its permits, and makes room for the next attempt.
@@ -122,7 +126,7 @@ impl<'options> AnyRunning<'options> {
         let has_to_tell = self.record.is_some() || self.guarded.first().is_some_and(Guarded::has_to_tell);
         let mut telling = Seldom::none();
         if has_to_tell {
-            telling.0 = ManuallyDrop::new(Some(self.tell()));
+            self.tell(&mut telling);
         }
         context::listen();
         let _listening = Listening(self);

@@ -42,7 +42,8 @@ impl State {
         error: Option<Report<'_>>,
         own_backoff: OwnBackoff<'_>,
     ) -> ControlFlow<()> {
-        self.open();
+        let now = self.now();
+        self.open(Some(now));
         let options = running.options();
         let policy = self.policy(options);
         let is_answer = matches!(finding, Finding::NotYet);
@@ -56,7 +57,7 @@ impl State {
             let of_driver = || BlindSpot::find(error.type_name, links(error.chain), Some(&[]));
             let blind_spot = if is_transaction && filter.is_open() { of_driver() } else { filter.blind_spot };
             blind_spot.into_iter().for_each(|blind_spot| self.site.warn_of(blind_spot, error.type_name));
-            self.has_spoiled_transaction = context::told().spoils_transaction.is_some_and(|is_spoiled_by| {
+            self.has_spoiled_transaction = context::read(|told| told.spoils_transaction).is_some_and(|is_spoiled_by| {
                 // A statement that was cut off runs on, and may yet fail.
                 running.is_cut_off()
                     || evidence.failure.spoils_transaction()
@@ -69,14 +70,13 @@ impl State {
         let own = running.notes().map(|notes| notes.failed(evidence.left_no_trace)).unwrap_or_default();
         let has_progressed = own.progress.is_some();
         if has_progressed {
-            context::told().release(self.function(options));
+            context::read(|told| told.release(self.function(options)));
         }
         let exempt = match () {
             () if is_answer => Exempt::FromAll,
             () if has_progressed || evidence.is_conflict => Exempt::FromHold,
             () => Exempt::No,
         };
-        let now = self.now();
         let mut limits = self.limits(running, &heard, exempt, now);
         limits.effect = effect(running, &heard, &own, &policy, evidence.left_no_trace);
         let started = self.past().and_then(|history| history.attempt_start).or(options.and_then(|o| o.started));
@@ -111,7 +111,7 @@ impl State {
                 if reason.is_giving_up() && !is_answer || evidence.failure.is_final {
                     context::tell(|heard| heard.note_gave_up(function));
                 }
-                if reason == Reason::Nested && context::told().runs_once {
+                if reason == Reason::Nested && context::read(|told| told.runs_once) {
                     silenced::tell(&subject, &evidence);
                 }
                 return ControlFlow::Break(());
@@ -139,16 +139,15 @@ impl State {
 
     /// What this attempt, its guards and the calls around it have to say against another.
     pub(super) fn limits(&self, running: &AnyRunning<'_>, heard: &Heard, exempt: Exempt, now: Moment) -> Limits {
-        let told = context::told();
         let options = running.options();
         let function = self.function(options);
         let has_key = running.notes().is_some_and(Notes::has_key);
-        let is_left_to_outer = !has_key && (told.runs_once || exempt == Exempt::No && told.holds(function));
+        let is_left_to_outer = !has_key && context::read(|told| told.runs_once || exempt == Exempt::No && told.holds(function));
         let is_left_to_inner = match options.and_then(|options| options.nested) {
             Some(Nested::Inner) => !heard.gave_up().is_empty(),
             _ => heard.gave_up().contains(&function),
         };
-        let deadline = sooner(told.deadline, options.and_then(|options| options.deadline));
+        let deadline = sooner(context::read(|told| told.deadline), options.and_then(|options| options.deadline));
         let breaker = options.and_then(|options| options.breaker.as_ref());
         Limits {
             time_left: deadline.map_or(Duration::MAX, |deadline| deadline.end.since(now)),
@@ -178,7 +177,7 @@ fn effect(
     }
     let mut marks = Marks::default();
     // This call was then a part of its caller's commit.
-    if context::told().is_committing && !left_no_trace {
+    if context::read(|told| told.is_committing) && !left_no_trace {
         marks.add_doubt();
         context::tell(|heard| heard.marks.add(marks));
     }

@@ -112,19 +112,19 @@ impl State {
     }
 
     #[cold]
-    pub(super) fn open_if_watched(&mut self) {
+    pub(super) fn open_if_watched(&mut self, now: Option<Moment>) {
         if observe::is_watched() {
-            self.open();
+            self.open(now);
         }
     }
 
-    /// Gives the call's time, as [`Phase::Open`] has it.
-    pub(super) fn open(&mut self) -> Moment {
+    /// Gives the call's time, as [`Phase::Open`] has it. `now` spares it a reading of the clock.
+    pub(super) fn open(&mut self, now: Option<Moment>) -> Moment {
         if let Phase::Open(since) = self.phase {
             return since;
         }
         count_call(1);
-        let since = clock::now();
+        let since = now.unwrap_or_else(clock::now);
         self.phase = Phase::Open(since);
         since
     }
@@ -141,7 +141,7 @@ impl State {
 
     /// `attempts` have started, if there is no history yet.
     pub(super) fn history(&mut self, attempts: u32) -> &mut History {
-        self.open();
+        self.open(None);
         self.history.get_or_insert_with(|| Box::new(History { attempts, ..History::default() }))
     }
 
@@ -201,14 +201,14 @@ impl State {
     #[cold]
     pub(super) fn succeeded(&mut self, running: &AnyRunning<'_>) {
         if context::may_be_held() {
-            context::told().release(self.function(running.options()));
+            context::read(|told| told.release(self.function(running.options())));
         }
         self.end(Reason::Success, &self.subject(running.options()), self.attempts(), self.retry_info().max_attempts);
     }
 
     /// The one way in which an open call ends.
     pub(super) fn end(&mut self, reason: Reason, subject: &Subject<'_>, attempts: u32, max_attempts: Option<u32>) {
-        let since = self.open();
+        let since = self.open(None);
         let was_retried = self.past().is_some_and(|history| history.schedule.is_some());
         let waited = self.past().map_or(Duration::ZERO, |history| history.waited);
         News::End(subject, Ending { reason, attempts, max_attempts, was_retried, since, waited }).publish();

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::{CONTEXT, Heard, TaskId, task_id};
+use super::{Heard, TaskId, task_id, with};
 
 /// The news that is on its way up. An attempt only counts itself in and out, and collects any when it leaves.
 pub(super) struct Inbox {
@@ -31,14 +31,14 @@ impl Inbox {
 /// Makes the caller the innermost attempt, until it calls [`stop_listening`].
 #[inline(always)]
 pub(crate) fn listen() {
-    CONTEXT.with(|context| context.inbox.depth.set(context.inbox.depth.get().wrapping_add(1)));
+    with(|context| context.inbox.depth.set(context.inbox.depth.get().wrapping_add(1)));
 }
 
 /// Says whether there is news, which the caller then has to [`collect`].
 #[inline(always)]
 #[must_use]
 pub(crate) fn stop_listening() -> bool {
-    CONTEXT.with(|context| {
+    with(|context| {
         let depth = context.inbox.depth.get().wrapping_sub(1);
         context.inbox.depth.set(depth);
         context.inbox.deepest_letter.get() > depth
@@ -47,7 +47,7 @@ pub(crate) fn stop_listening() -> bool {
 
 pub(crate) fn collect() -> Heard {
     let (task, mut heard) = (task_id(), Heard::default());
-    CONTEXT.with(|context| {
+    with(|context| {
         let Inbox { depth, deepest_letter, letters } = &context.inbox;
         // Taken, so that a thread which ends leaves no allocation behind.
         let mut all = letters.take();
@@ -66,7 +66,7 @@ pub(crate) fn collect() -> Heard {
 
 /// Tells the innermost attempt, if there is one, which passes it on to those around it.
 pub(crate) fn tell(news: impl FnOnce(&mut Heard)) {
-    CONTEXT.with(|context| {
+    with(|context| {
         let (depth, task) = (context.inbox.depth.get(), task_id());
         if depth == 0 {
             return;

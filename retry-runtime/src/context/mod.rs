@@ -20,7 +20,7 @@ pub use inbound::Inbound;
 use inbox::Inbox;
 pub(crate) use inbox::{collect, listen, stop_listening, tell};
 pub use retry_context::RetryContext;
-pub(crate) use told::{Gate, Lent, Probing, Telling, Told, amend, deadline, lent, may_be_held, priority, told};
+pub(crate) use told::{Gate, Lent, Probing, Telling, Told, amend, lent, may_be_held, read, told};
 
 struct Context {
     told: RefCell<Told>,
@@ -41,6 +41,12 @@ thread_local! {
             watchers: Cell::new(0),
         })
     };
+}
+
+/// `LocalKey::with` would not be inlined.
+#[inline(always)]
+fn with<R: Default>(use_it: impl FnOnce(&Context) -> R) -> R {
+    CONTEXT.try_with(|context| use_it(context)).unwrap_or_default()
 }
 
 // A `block_on` inside an attempt polls other tasks beneath it; their ids tell them apart.

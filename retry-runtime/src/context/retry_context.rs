@@ -107,7 +107,7 @@ impl RetryContext {
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
         #[cfg(feature = "testing")]
         let _inside = self.sandbox.as_ref().map(|sandbox| sandbox.enter());
-        let _telling = Telling::new(self.told.clone().with_permits_of(&told()));
+        let _telling = Telling::new(|told| *told = self.told.clone().with_permits_of(told));
         listen();
         let _posting = Posting(self.carrier.as_deref());
         work()

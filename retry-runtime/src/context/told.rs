@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use super::{CONTEXT, FunctionId, Holds, TaskId, task_id};
+use super::{CONTEXT, FunctionId, Holds, TaskId, task_id, with};
 use crate::time::clock::Deadline;
 
 /// All that the attempts around a call have to tell it.
@@ -117,6 +117,11 @@ impl Told {
     }
 
     #[inline]
+    fn has_holds(&self) -> bool {
+        self.lists.as_ref().is_some_and(|lists| !lists.holds.is_empty())
+    }
+
+    #[inline]
     fn is_for_this_task(&self) -> bool {
         self.task.is_some_and(|task| task == task_id())
     }
@@ -130,28 +135,19 @@ pub(crate) fn told() -> Told {
     })
 }
 
-/// The same as that of [`told`], without a copy of the rest.
+/// Reads a part of [`told`], without a copy of the rest. Outside any attempt, it gives the default.
 #[inline]
-pub(crate) fn deadline() -> Option<Deadline> {
-    CONTEXT.with(|context| {
+pub(crate) fn read<Part: Default>(part: impl FnOnce(&Told) -> Part) -> Part {
+    with(|context| {
         let told = context.told.borrow();
-        told.deadline.filter(|_| told.is_for_this_task())
-    })
-}
-
-/// Likewise.
-#[inline]
-pub(crate) fn priority() -> i32 {
-    CONTEXT.with(|context| {
-        let told = context.told.borrow();
-        if told.priority != 0 && told.is_for_this_task() { told.priority } else { 0 }
+        if told.is_for_this_task() { part(&told) } else { Part::default() }
     })
 }
 
 /// The innermost permit of this gate that the thread holds.
 #[inline]
 pub(crate) fn lent(gate: Gate) -> Option<Lent> {
-    CONTEXT.with(|context| {
+    with(|context| {
         let told = context.told.borrow();
         let outer = told.lists.iter().flat_map(|lists| lists.outer_permits.iter().rev());
         told.permit.iter().chain(outer).find(|lent| lent.gate == gate).copied()
@@ -165,7 +161,7 @@ pub(crate) fn may_be_held() -> bool {
 
 /// The change lasts until the innermost [`Telling`] ends.
 pub(crate) fn amend(change: impl FnOnce(&mut Told)) {
-    CONTEXT.with(|context| {
+    with(|context| {
         let mut told = context.told.borrow_mut();
         if told.is_for_this_task() {
             change(&mut told);
@@ -174,28 +170,40 @@ pub(crate) fn amend(change: impl FnOnce(&mut Told)) {
 }
 
 /// While it lives, the calls on this thread are told something else.
-pub(crate) struct Telling(Told);
+pub(crate) struct Telling {
+    /// What they were told before, if anything.
+    before: Option<Told>,
+}
 
 impl Telling {
-    #[inline]
-    pub(crate) fn new(told: Told) -> Self {
-        let mut telling = Self(Told { task: Some(task_id()), ..told });
-        telling.swap();
-        telling
-    }
-
-    #[inline]
-    fn swap(&mut self) {
-        CONTEXT.with(|context| {
-            context.has_holds.set(self.0.lists.as_ref().is_some_and(|lists| !lists.holds.is_empty()));
-            std::mem::swap(&mut *context.told.borrow_mut(), &mut self.0);
+    /// `change` gets what this task has been told so far.
+    #[inline(always)]
+    pub(crate) fn new(change: impl FnOnce(&mut Told)) -> Self {
+        let mut before = None;
+        with(|context| {
+            let (mut told, task) = (context.told.borrow_mut(), Some(task_id()));
+            if told.task.is_some() {
+                let start = if told.task == task { told.clone() } else { told.only_permits() };
+                before = Some(std::mem::replace(&mut *told, start));
+            }
+            change(&mut told);
+            told.task = task;
+            context.has_holds.set(told.has_holds());
         });
+        Self { before }
     }
 }
 
 impl Drop for Telling {
     #[inline]
     fn drop(&mut self) {
-        self.swap();
+        with(|context| {
+            let mut told = context.told.borrow_mut();
+            match &mut self.before {
+                Some(before) => std::mem::swap(&mut *told, before),
+                None => *told = Told::NOTHING,
+            }
+            context.has_holds.set(told.has_holds());
+        });
     }
 }

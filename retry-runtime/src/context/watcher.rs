@@ -1,6 +1,6 @@
 //! Runs other people's code that watches a call, and that may itself call a `#[retry]` function.
 
-use super::{CONTEXT, Telling, collect, listen, stop_listening, told};
+use super::{Telling, collect, listen, stop_listening, with};
 
 /// Each is skipped while the thread is already inside it, so whatever calls what, watching comes to an end.
 #[derive(Clone, Copy)]
@@ -16,14 +16,14 @@ pub(crate) enum Watcher {
 impl Watcher {
     /// `None` if it was skipped. The deadline and the `nested` of the call that is watched do not apply inside.
     pub(crate) fn enter<R>(self, watch: impl FnOnce() -> R) -> Option<R> {
-        let watchers = CONTEXT.with(|context| context.watchers.get());
+        let watchers = with(|context| context.watchers.get());
         if watchers & 1 << self as u8 != 0 {
             return None;
         }
-        CONTEXT.with(|context| context.watchers.set(watchers | 1 << self as u8));
+        with(|context| context.watchers.set(watchers | 1 << self as u8));
         listen();
         let _restore = Restore { watchers };
-        let _telling = Telling::new(told().only_permits());
+        let _telling = Telling::new(|told| *told = told.only_permits());
         Some(watch())
     }
 
@@ -41,7 +41,7 @@ impl Watcher {
 }
 
 pub(crate) fn is_inside_any() -> bool {
-    CONTEXT.with(|context| context.watchers.get()) != 0
+    with(|context| context.watchers.get()) != 0
 }
 
 struct Restore {
@@ -50,7 +50,7 @@ struct Restore {
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        CONTEXT.with(|context| context.watchers.set(self.watchers));
+        with(|context| context.watchers.set(self.watchers));
         if stop_listening() {
             collect();
         }

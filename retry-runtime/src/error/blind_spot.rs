@@ -49,6 +49,9 @@ impl BlindSpot {
         links: impl Iterator<Item = Link<'a>>,
         drivers: Option<&[&str]>,
     ) -> Option<Self> {
+        // An io error is no driver's, and hides nothing.
+        let mut links = links.skip_while(|link| link.is::<std::io::Error>()).peekable();
+        links.peek()?;
         let texts = Vec::from_iter(links.map(|link| text_of(format_args!("{link:?}"))));
         let is_its = |driver: &&Driver| {
             type_name.starts_with(driver.path) || texts.iter().any(|text| begins_with(text, driver.texts))

@@ -44,11 +44,14 @@ const FAILED_LOOK_UP: &str = "failed to lookup address information";
 /// Only the text tells these: on Unix, a failed look-up; and from rustls, a peer that hung up.
 const LOST_CONNECTIONS: &[&str] = &[FAILED_LOOK_UP, "tls handshake eof", "peer closed connection without sending TLS"];
 
-pub(super) fn cause(link: Link<'_>) -> Option<Cause> {
-    if is_timer(link) {
-        return Some(Cause::Timeout);
-    }
-    let Some(error) = downcast::<io::Error>(link) else { return is_held_lock(link).then_some(Cause::Conflict) };
+/// For the errors of timers and locks, which are not io's own.
+#[inline]
+pub(super) fn cause_of_other(link: Link<'_>) -> Option<Cause> {
+    if is_timer(link) { Some(Cause::Timeout) } else { is_held_lock(link).then_some(Cause::Conflict) }
+}
+
+#[inline]
+pub(super) fn cause(error: &io::Error) -> Option<Cause> {
     match error.kind() {
         ErrorKind::ConnectionRefused
         | ErrorKind::ConnectionReset
@@ -66,20 +69,21 @@ pub(super) fn cause(link: Link<'_>) -> Option<Cause> {
         | ErrorKind::ExecutableFileBusy
         | ErrorKind::StaleNetworkFileHandle => Some(Cause::Transient),
         ErrorKind::Deadlock => Some(Cause::Conflict),
-        _ => match error.raw_os_error() {
+        // With `None`, what it wraps may still be known.
+        ErrorKind::NotFound | ErrorKind::AlreadyExists => None,
+        kind => match error.raw_os_error() {
             Some(code) => cause_of_code(code),
-            // With `None`, what it wraps may still be known.
-            None => cause_in_text(&text_of(error), Some(error.kind())),
+            None => cause_in_text(&text_of(error.get_ref()?), Some(kind)),
         },
     }
 }
 
-pub(super) fn was_never_connected(link: Link<'_>) -> bool {
-    downcast::<io::Error>(link).is_some_and(|error| match error.kind() {
+pub(super) fn was_never_connected(error: &io::Error) -> bool {
+    match error.kind() {
         ErrorKind::ConnectionRefused | ErrorKind::AddrNotAvailable => true,
         _ if cfg!(windows) => matches!(error.raw_os_error(), Some(11001 | 11002 | 11004)),
-        _ => error.raw_os_error().is_none() && text_of(error).starts_with(FAILED_LOOK_UP),
-    })
+        _ => error.get_ref().is_some_and(|wrapped| text_of(wrapped).starts_with(FAILED_LOOK_UP)),
+    }
 }
 
 /// Wrappers that add a path, as fs-err and tempfile do, keep the `kind` but leave the code only in the text.

@@ -25,11 +25,13 @@ impl Failure {
     }
 
     pub(crate) fn of_link(link: Link<'_>) -> Option<Self> {
+        if let Some(error) = downcast::<std::io::Error>(link) {
+            return io::cause(error).map(|cause| Self::from(cause).refused_if(io::was_never_connected(error)));
+        }
         let http = || downcast::<HttpError>(link).map(Self::http);
         let is_refusal = || downcast::<CircuitOpen>(link).is_some() || downcast::<LimitExceeded>(link).is_some();
-        let refusal = || is_refusal().then_some(Cause::Refusal);
-        let of_io = || io::cause(link).map(|cause| Self::from(cause).refused_if(io::was_never_connected(link)));
-        of_io().or_else(|| refusal().map(Self::from)).or_else(http).or_else(|| drivers::read(link))
+        let cause = || io::cause_of_other(link).or_else(|| is_refusal().then_some(Cause::Refusal));
+        http().or_else(|| cause().map(Self::from)).or_else(|| drivers::read(link))
     }
 
     pub(crate) fn of_chain(head: Option<Link<'_>>) -> Self {

@@ -124,8 +124,8 @@ pub struct LimiterStats {
     pub pauses: u64,
 }
 
-/// The concurrency, the permits in flight, and the waiters.
-pub(crate) type LimiterGauges = [i128; 3];
+/// The concurrency, the permits in flight, the waiters, the keys, and those whose limit was lowered.
+pub(crate) type LimiterGauges = [i128; 5];
 
 /// What is too frequent to be an [`Event`](super::Event), and only goes to the metrics.
 pub(crate) struct QueueNews {

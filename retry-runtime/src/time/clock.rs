@@ -13,14 +13,17 @@ impl Moment {
     pub(crate) const ORIGIN: Self = Self(1 << 60);
     pub(crate) const LONG_AGO: Self = Self(0);
 
+    #[inline]
     pub(crate) fn plus(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(saturating_nanos(duration)))
     }
 
+    #[inline]
     pub(crate) fn minus(self, duration: Duration) -> Self {
         Self(self.0.saturating_sub(saturating_nanos(duration)))
     }
 
+    #[inline]
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
     }
@@ -36,6 +39,7 @@ impl Moment {
     }
 }
 
+#[inline]
 fn saturating_nanos(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
 }
@@ -44,12 +48,13 @@ fn saturating_nanos(duration: Duration) -> u64 {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Deadline {
     pub(crate) end: Moment,
-    start: Moment,
+    pub(crate) start: Moment,
     /// Another process chose it, so running out of it says nothing of a service.
     pub(crate) is_from_outside: bool,
 }
 
 impl Deadline {
+    #[inline]
     pub(crate) fn after(length: Duration) -> Self {
         let start = now();
         Self { end: start.plus(length), start, is_from_outside: false }
@@ -70,9 +75,13 @@ impl Deadline {
 
 #[inline]
 pub(crate) fn sooner<Time: Copy + Ord>(a: Option<Time>, b: Option<Time>) -> Option<Time> {
-    a.zip(b).map_or(a.or(b), |(a, b)| Some(a.min(b)))
+    match (a, b) {
+        (Some(a), Some(b)) => Some(a.min(b)),
+        (None, only) | (only, None) => only,
+    }
 }
 
+#[inline]
 pub(crate) fn now() -> Moment {
     #[cfg(feature = "testing")]
     if let Some(sandbox) = super::sandbox::current() {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Poll, Wake};
 use std::time::Duration;
 
+use super::clock::Moment;
 use super::host;
 use crate::sync::lock;
 
@@ -35,13 +36,15 @@ pub(crate) fn sleep(duration: Duration) -> Timer {
     host::timer(duration)
 }
 
-/// Goes off once time has passed. A sandbox does not skip ahead to it, since the attempt may be doing real work.
-pub(crate) fn alarm(duration: Duration) -> Timer {
+/// Goes off at this time. A sandbox does not skip ahead to it, since the attempt may be doing real work.
+pub(crate) fn alarm(end: Moment) -> Timer {
     #[cfg(feature = "testing")]
-    if let Some(clock) = super::sandbox::skipping_clock() {
-        return clock.timer(duration, Some(host::timer(duration)));
+    if let Some(sandbox) = super::sandbox::current() {
+        let duration = end.since(sandbox.now());
+        let real = host::timer(duration);
+        return if let Some(clock) = super::sandbox::skipping_clock() { clock.timer(duration, Some(real)) } else { real };
     }
-    host::timer(duration)
+    host::timer_until(end)
 }
 
 /// Bounds a wait for other attempts to end. A sandbox gives them a moment of real time, and then skips ahead.

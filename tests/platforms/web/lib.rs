@@ -15,11 +15,29 @@ use retry_runtime::{Breaker, BreakerConfig, BreakerState, Budget, BudgetConfig, 
 use retry_runtime::{overrides, retry, retrying, stats};
 use wasm_bindgen::prelude::wasm_bindgen;
 
+mod readme {
+    use super::url;
+
+    include!(concat!(env!("OUT_DIR"), "/README-get.rs"));
+
+    retry_runtime::error_class!(Retryable, drivers(reqwest));
+
+    pub async fn check() {
+        let client = Client::new();
+        for script in ["503,200", "reset,200", "cut,200", "hang,200"] {
+            assert_eq!(get(&client, &url(&format!("readme/{script}"))).await.unwrap(), "200");
+        }
+        get(&client, &url("readme/404,200")).await.unwrap_err();
+        retry_runtime::retrying!(on = Retryable, async || client.get(url("class/reset,200")).send().await).await.unwrap();
+    }
+}
+
 #[wasm_bindgen]
 extern "C" {
     #[wasm_bindgen(js_name = get)]
     async fn fetch(path: &str) -> wasm_bindgen::JsValue;
     async fn delay(millis: u32);
+    fn url(path: &str) -> String;
     #[wasm_bindgen(js_namespace = performance)]
     fn now() -> f64;
     #[wasm_bindgen(js_namespace = console)]
@@ -50,6 +68,7 @@ pub async fn check_all() {
     std::panic::set_hook(Box::new(|panic| error(panic.to_string())));
     device::check_all(&mut |_| {});
     waits_and_hints().await;
+    readme::check().await;
     time_limits_and_hedges().await;
     guards().await;
     loops().await;

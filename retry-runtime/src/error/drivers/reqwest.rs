@@ -9,7 +9,11 @@ use crate::error::{Cause, Failure};
 macro_rules! __read_reqwest {
     (error = $error:expr) => {{
         let (error, status) = ($error, $error.status().map(|status| status.as_u16()));
-        $crate::__reading::reqwest(error, status, error.is_timeout(), error.is_connect())
+        #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+        let is_connect = error.is_connect();
+        #[cfg(all(target_family = "wasm", target_os = "unknown"))]
+        let is_connect = error.is_request() || error.is_decode();
+        $crate::__reading::reqwest(error, status, error.is_timeout(), is_connect)
     }};
     ($($driver:tt)*) => {{
         $crate::__needs_hyper!("reqwest");
@@ -46,9 +50,9 @@ macro_rules! __read_reqwest_middleware {
 }
 
 /// By their text: `is_dns` is missing from most versions, and the rest are private. A request is "canceled" when it waited
-/// for an HTTP/2 connection that another request failed to make.
+/// for an HTTP/2 connection that another request failed to make. JavaScript's `fetch` gives a `TypeError` for any failure of the network.
 const FAILED_CONNECTS: &[&str] =
-    &["dns error", "request was canceled", "tunnel error: unexpected end of file", "unexpected eof while tunneling"];
+    &["JsValue(TypeError", "dns error", "request was canceled", "tunnel error: unexpected end of file", "unexpected eof while tunneling"];
 
 pub fn reqwest(error: Link<'_>, status: Option<u16>, is_timeout: bool, is_connect: bool) -> Reading {
     let has_failed = |link: Link<'_>| FAILED_CONNECTS.iter().any(|text| text_of(link).starts_with(text));

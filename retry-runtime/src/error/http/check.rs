@@ -46,5 +46,5 @@ macro_rules! checks {
 checks! {
     [Body] http::Response<Body>;
     #[cfg(feature = "reqwest")] [] reqwest::Response;
-    #[cfg(feature = "reqwest")] [] reqwest::blocking::Response;
+    #[cfg(all(feature = "reqwest", not(all(target_family = "wasm", target_os = "unknown"))))] [] reqwest::blocking::Response;
 }

@@ -138,7 +138,7 @@ fn a_call_inside_a_probe_is_admitted_while_a_racer_is_not() {
         let racer =
             spawn(|| breaker.breaker.update(|state, now| state.admit(None, &mut Permit::default(), |_| false, now)));
         told.add_probe(probe.probing().unwrap());
-        let scope = Telling::new(told);
+        let scope = Telling::new(|here| *here = told);
         admit(breaker).unwrap().end(Failed);
         drop(scope);
         assert!(racer.join().unwrap().is_err());

@@ -123,6 +123,10 @@ impl Adaptive {
         self.permits
     }
 
+    pub(super) fn is_lowered(&self) -> bool {
+        self.permits < FIRST_LIMIT.min(self.range.1)
+    }
+
     /// What was learned stays, unless the limit was fixed.
     pub(super) fn configure(&mut self, range: (usize, usize)) {
         if self.range.0 == self.range.1 {
@@ -240,11 +244,11 @@ impl Adaptive {
     pub(super) fn pause_after(&mut self, feedback: Feedback, hint: Option<Duration>, now: Moment) -> Option<Duration> {
         let is_first = self.pause.is_none();
         // A little less than it took last time, and then in steps that double.
-        let guess = match self.pause {
+        let guess = || match self.pause {
             None => self.paused_for.min(FORGET_AFTER).mul_f64(0.8),
             Some((first, _)) => self.paused_for.saturating_sub(first).saturating_add(PAUSES.0.max(first / 2)),
         };
-        let asked = hint.or((feedback == Feedback::Paced).then_some(guess.clamp(PAUSES.0, PAUSES.1)))?;
+        let asked = hint.or_else(|| (feedback == Feedback::Paced).then(|| guess().clamp(PAUSES.0, PAUSES.1)))?;
         // Hints are rounded up, and it has taken a while to see that all are refused.
         let first = self.first_hint.filter(|(at, length)| *length == asked && now.since(*at) < asked / 2);
         let (since, _) = *self.first_hint.insert(first.unwrap_or((now, asked)));

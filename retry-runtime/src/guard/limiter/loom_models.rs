@@ -95,7 +95,7 @@ fn a_lender_and_its_borrower_end_in_any_order_and_free_one_permit() {
         let lender = Caller::arrive(&limiter);
         let mut told = told();
         told.lend(lender.permit.lent());
-        let mut borrower = (Telling::new(told), Caller::arrive(&limiter)).1;
+        let mut borrower = (Telling::new(|here| *here = told), Caller::arrive(&limiter)).1;
         let mut waiters = [(); 2].map(|()| Caller::arrive(&limiter));
         assert!(borrower.runs());
         [lender, borrower]

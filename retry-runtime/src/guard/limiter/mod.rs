@@ -264,7 +264,7 @@ impl Limiter {
 }
 
 fn difference(new: LimiterGauges, old: LimiterGauges) -> LimiterGauges {
-    [new[0] - old[0], new[1] - old[1], new[2] - old[2]]
+    std::array::from_fn(|at| new[at] - old[at])
 }
 
 /// Its share of the gauges goes with it.

@@ -43,6 +43,8 @@ pub(super) struct State {
 pub(super) struct Totals {
     pub(super) in_flight: usize,
     pub(super) waiting: usize,
+    /// Gates, with that of the calls without a key.
+    lowered: usize,
     pub(super) waited: Duration,
     pub(super) rate_used: Duration,
     pub(super) refused: u64,
@@ -143,7 +145,8 @@ impl State {
         let restful = oldest.find(|(_, gate)| !gate.is_in_use() && is_at_rest(gate)).map(|(key, _)| *key);
         let idle = self.keys.peek(&latest).filter(|gate| !gate.is_in_use() && restful.is_none());
         self.has_overflowed |= idle.is_some_and(|gate| !is_at_rest(gate));
-        restful.or(idle.map(|_| latest)).and_then(|key| self.keys.pop(&key));
+        let forgotten = restful.or(idle.map(|_| latest)).and_then(|key| self.keys.pop(&key));
+        self.totals.lowered -= usize::from(forgotten.is_some_and(|gate| gate.adaptive.is_lowered()));
         // The table keeps the size that a burst gave it.
         if self.keys.len() < self.most_keys / 4 {
             let mut old = std::mem::replace(&mut self.keys, LruCache::unbounded());
@@ -158,7 +161,9 @@ impl State {
     }
 
     pub(super) fn gauges(&self) -> LimiterGauges {
-        [self.concurrency().unwrap_or(0) as i128, self.totals.in_flight as i128, self.totals.waiting as i128]
+        let Totals { in_flight, waiting, lowered, .. } = self.totals;
+        let lowered_keys = lowered - usize::from(self.without_key.adaptive.is_lowered());
+        [self.concurrency().unwrap_or(0), in_flight, waiting, self.keys.len(), lowered_keys].map(|count| count as i128)
     }
 }
 
@@ -166,8 +171,10 @@ impl Totals {
     #[inline]
     fn follow<R>(&mut self, gate: &mut Gate, change: impl FnOnce(&mut Gate) -> R) -> R {
         let others = (self.in_flight - gate.in_flight, self.waiting - gate.queue.len());
+        self.lowered -= usize::from(gate.adaptive.is_lowered());
         let result = change(gate);
         (self.in_flight, self.waiting) = (others.0 + gate.in_flight, others.1 + gate.queue.len());
+        self.lowered += usize::from(gate.adaptive.is_lowered());
         result
     }
 }

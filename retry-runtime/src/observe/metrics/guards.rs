@@ -16,7 +16,7 @@ use crate::sync::{ByName, contain_panic, lock};
 const BREAKER_OPEN: &str = "retry_breaker_open";
 const BREAKER_FAILURES: &str = "retry_breaker_consecutive_failures";
 /// In the order of [`LimiterGauges`].
-const LIMITER_GAUGES: [&str; 3] = ["retry_limiter_concurrency", "retry_limiter_in_flight", "retry_limiter_waiting"];
+const LIMITER_GAUGES: [&str; 5] = ["retry_limiter_concurrency", "retry_limiter_in_flight", "retry_limiter_waiting", "retry_limiter_keys", "retry_limiter_lowered_keys"];
 const LIMITER_WAIT: &str = "retry_limiter_wait_duration_seconds";
 const LIMITER_REFUSED: &str = "retry_limiter_refused_total";
 
@@ -64,6 +64,8 @@ pub(super) fn describe() {
     describe_gauge!(LIMITER_GAUGES[0], "The limit for calls without a key; 0 if only a rate is set");
     describe_gauge!(LIMITER_GAUGES[1], "Permits that are out");
     describe_gauge!(LIMITER_GAUGES[2], "Calls in the queue");
+    describe_gauge!(LIMITER_GAUGES[3], "Keys that it remembers");
+    describe_gauge!(LIMITER_GAUGES[4], "Keys whose limit is below the one that they started with");
     describe_histogram!(LIMITER_WAIT, Unit::Seconds, "Time in the queue of each attempt that was admitted");
     describe_counter!(LIMITER_REFUSED, "Calls that the limiter refused");
 }

@@ -26,9 +26,12 @@ pub(crate) fn date() -> SystemTime {
     SystemTime::UNIX_EPOCH + web_time::SystemTime::now().duration_since(web_time::UNIX_EPOCH).unwrap_or_default()
 }
 
-/// Wrapped, so that a function's future is as `Send` here as elsewhere. It never meets another thread.
 pub(crate) fn timer(duration: Duration) -> Timer {
-    let end = now().plus(duration);
+    timer_until(now().plus(duration))
+}
+
+/// Wrapped, so that a function's future is as `Send` here as elsewhere. It never meets another thread.
+pub(crate) fn timer_until(end: Moment) -> Timer {
     Box::pin(SendWrapper::new(async move {
         // A timeout may also end a little early by this clock.
         loop {

@@ -12,8 +12,9 @@ use crate::sync::lock;
 use crate::time::clock::Moment;
 use crate::time::timer::{Blocker, Timer, yield_once};
 
+static FIRST_READ: LazyLock<Instant> = LazyLock::new(Instant::now);
+
 pub(crate) fn now() -> Moment {
-    static FIRST_READ: LazyLock<Instant> = LazyLock::new(Instant::now);
     let instant = executor_instant();
     match instant.checked_duration_since(*FIRST_READ) {
         Some(after) => Moment::ORIGIN.plus(after),
@@ -21,6 +22,7 @@ pub(crate) fn now() -> Moment {
     }
 }
 
+#[inline]
 fn executor_instant() -> Instant {
     // Once any test has paused its clock, tokio panics here on a thread that is dropping its locals.
     #[cfg(feature = "tokio")]
@@ -40,11 +42,24 @@ pub(crate) fn date() -> SystemTime {
 }
 
 pub(crate) fn timer(duration: Duration) -> Timer {
+    timer_until(now().plus(duration))
+}
+
+pub(crate) fn timer_until(end: Moment) -> Timer {
     #[cfg(feature = "tokio")]
-    if let Some(timer) = tokio_timer::sleep(duration) {
+    if let Some(timer) = instant_of(end).and_then(tokio_timer::sleep_until) {
         return timer;
     }
-    portable_timer::sleep(duration)
+    portable_timer::sleep(end.since(now()))
+}
+
+#[cfg(feature = "tokio")]
+#[inline]
+fn instant_of(moment: Moment) -> Option<Instant> {
+    match moment < Moment::ORIGIN {
+        true => FIRST_READ.checked_sub(Moment::ORIGIN.since(moment)),
+        false => FIRST_READ.checked_add(moment.since(Moment::ORIGIN)),
+    }
 }
 
 /// Lets other tasks run.

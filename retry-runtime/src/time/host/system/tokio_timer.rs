@@ -1,15 +1,15 @@
 use std::pin::Pin;
 use std::task::Poll;
-use std::time::Duration;
+use std::time::Instant;
 
 use super::portable_timer;
 use crate::time::timer::Timer;
 
 /// `None` outside a runtime.
-pub(super) fn sleep(duration: Duration) -> Option<Timer> {
+#[inline]
+pub(super) fn sleep_until(end: Instant) -> Option<Timer> {
     tokio::runtime::Handle::try_current().ok()?;
-    let sleep = tokio::time::sleep(duration);
-    let end = sleep.deadline();
+    let (sleep, end) = (tokio::time::sleep_until(end.into()), end.into());
     // Another executor that runs inside a task never refills tokio's cooperative budget.
     Some(Box::pin(TokioTimer { sleep: tokio::task::unconstrained(sleep), end, replacement: None }))
 }
