@@ -50,7 +50,8 @@ pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclare
             trapped.push(Place::whole(&binding.name));
         }
     }
-    for (mut place, span) in uses.drains {
+    let drains = uses.drains.into_iter().map(|drain| (drain, drained as fn(&Place) -> String));
+    for ((mut place, span), advice) in drains.chain(uses.reads.into_iter().map(|read| (read, read_to_end as _))) {
         let binding = operation.bindings_of(&place.root).last();
         if binding.is_some_and(|binding| binding.is_receiver) {
             place.root = Ident::new("self", place.root.span());
@@ -63,7 +64,7 @@ pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclare
             _ => outlives_attempt && !options.declares(&place),
         };
         if is_undeclared && !trapped.iter().any(|known| known.contains(&place)) {
-            traps.push(Trap::new(span, &drained(&place)));
+            traps.push(Trap::new(span, &advice(&place)));
             trapped.push(place);
         }
     }
@@ -110,6 +111,13 @@ fn drained(place: &Place) -> String {
     format!(
         "a failed attempt would lose what this takes out of `{place}`; read it, and clear what was read as the last \
          step, as `drain(..count);` does; or add `keep({place})` if a retry should go on with what is left{restore}"
+    )
+}
+
+fn read_to_end(place: &Place) -> String {
+    format!(
+        "a retry would find `{place}` at its end, and read nothing; rewind it first, or read it before the retries \
+         begin; or add `keep({place})` if a retry should go on from there"
     )
 }
 

@@ -45,6 +45,8 @@ pub(super) struct Uses {
     /// The most that is asked of each name.
     pub(super) accesses: Vec<(Ident, Access)>,
     pub(super) drains: Vec<(Place, Span)>,
+    /// Fields that are read to their end, and not rewound or replaced first.
+    pub(super) reads: Vec<(Place, Span)>,
     /// The names that are surely used by value.
     pub(super) moves: Vec<Ident>,
 }
@@ -73,6 +75,7 @@ struct Reader<'a> {
     /// One that may have bound a known name anew.
     follows_unknown_macro: bool,
     loops: u32,
+    rewound: Vec<Place>,
     /// Drains whose items are thrown away. They lose nothing if they are the last step.
     clearings: Vec<(Place, Span)>,
 }
@@ -115,6 +118,17 @@ impl Reader<'_> {
     fn note_drain(&mut self, expr: &Expr, by: &Ident) {
         let place = self.outer_place(expr).filter(|place| place.way != Way::Cloned);
         self.uses.drains.extend(place.map(|place| (place, by.span())));
+    }
+
+    /// The type of a field is not probed, but only a reader has these methods.
+    fn note_read(&mut self, ExprMethodCall { receiver, method, args, .. }: &ExprMethodCall) {
+        let Some(place) = self.outer_place(receiver).filter(|it| !it.fields.is_empty() && it.way != Way::Cloned) else { return };
+        let reads_all = is_among(method, "read_to_end read_to_string") && args.first().is_some_and(is_exclusive);
+        if is_among(method, "rewind seek set_position") {
+            self.rewound.push(place);
+        } else if reads_all && !self.rewound.iter().any(|rewound| rewound.contains(&place)) {
+            self.uses.reads.push((place, method.span()));
+        }
     }
 
     fn may_fail(&mut self) {
@@ -309,8 +323,14 @@ impl<'ast> Visit<'ast> for Reader<'_> {
         visit::visit_expr_call(self, call);
     }
 
+    fn visit_expr_assign(&mut self, assign: &'ast syn::ExprAssign) {
+        self.rewound.extend(self.outer_place(&assign.left));
+        visit::visit_expr_assign(self, assign);
+    }
+
     fn visit_expr_method_call(&mut self, call: &'ast ExprMethodCall) {
         let ExprMethodCall { receiver, method, args, .. } = call;
+        self.note_read(call);
         if is_drain(call) {
             self.note_drain(receiver, method);
         } else if let (true, [other @ Expr::Reference(_)]) = (method == "append", &Vec::from_iter(args)[..]) {

@@ -149,14 +149,14 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
             state.open_if_watched(running.guarded.first().and_then(|guarded| guarded.now));
         }
         if state.has_history() {
-            if let Some(not_yet) = state.go_on(running) {
-                return not_yet;
+            if let Some(halt) = state.go_on(running) {
+                return halt.into();
             }
         }
         if let Some(guarded) = running.guarded.first_mut() {
             let turn = if state.is_before_first_attempt() { Turn::First } else { Turn::Retry };
             if let Err(obstacle) = guarded.admit(state.site, turn) {
-                return state.meet(obstacle, running);
+                return state.meet(obstacle, running).into();
             }
         }
         if state.has_history() || context::may_be_held() {

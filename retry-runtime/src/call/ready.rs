@@ -59,13 +59,29 @@ impl Refusal {
     }
 }
 
+/// All but [`Ready::Go`], so that the optimizer knows that no cold step gives that.
+pub(super) enum Halt {
+    Wait,
+    Refused(Refusal),
+}
+
+impl From<Halt> for Ready {
+    #[inline(always)]
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Wait => Self::Wait,
+            Halt::Refused(refusal) => Self::Refused(refusal),
+        }
+    }
+}
+
 impl State {
     /// Takes up a call that has waited. `None` leaves it to the guards.
     #[cold]
-    pub(super) fn go_on(&mut self, running: &mut AnyRunning<'_>) -> Option<Ready> {
+    pub(super) fn go_on(&mut self, running: &mut AnyRunning<'_>) -> Option<Halt> {
         let history = self.history(0);
         if !history.is_shut_down && history.pause.is_some() {
-            return Some(Ready::Wait);
+            return Some(Halt::Wait);
         }
         match history.refusal.take() {
             refusal if history.is_shut_down => Some(self.refuse(refusal.unwrap_or(Refusal::ShutDown), running)),
@@ -92,7 +108,7 @@ impl State {
     }
 
     #[cold]
-    pub(super) fn meet(&mut self, obstacle: Obstacle, running: &mut AnyRunning<'_>) -> Ready {
+    pub(super) fn meet(&mut self, obstacle: Obstacle, running: &mut AnyRunning<'_>) -> Halt {
         let pause = match &obstacle {
             Obstacle::Refused(Refusal::Open(open)) => self.pause_for_breaker(open, running),
             _ => None,
@@ -106,7 +122,7 @@ impl State {
         let history = self.history(0);
         history.pause = pause;
         history.refusal = refusal;
-        Ready::Wait
+        Halt::Wait
     }
 
     /// A call that runs for ever waits for the breaker, if it has the time.
@@ -126,12 +142,12 @@ impl State {
         Some(Pause::new(Purpose::Breaker, now, wait, &limits))
     }
 
-    fn refuse(&mut self, refusal: Refusal, running: &mut AnyRunning<'_>) -> Ready {
+    fn refuse(&mut self, refusal: Refusal, running: &mut AnyRunning<'_>) -> Halt {
         let is_shut_down = self.past().is_some_and(|history| history.is_shut_down);
         let reason = if is_shut_down { Reason::Shutdown } else { refusal.reason() };
         running.clear();
         self.end_refused(reason, running.options(), !matches!(refusal, Refusal::ShutDown));
-        Ready::Refused(match refusal {
+        Halt::Refused(match refusal {
             Refusal::Limited(exceeded) => Refusal::Limited(exceeded.after(self.past().and_then(|it| it.last_failure.clone()))),
             other => other,
         })

@@ -117,7 +117,7 @@ async fn check<T: PartialEq + Debug, E: Debug>(mut scenario: impl AsyncFnMut() -
             if run.is_finding(&expected, lasts) {
                 let (expected, found) = (format!("{expected:?}"), run.ending.in_words());
                 let was_rightly_stopped = run.was_stopped_by_effect && !run.was_retried;
-                return Err(Finding::Unsafe { plan, sighting, expected, found, was_rightly_stopped });
+                return Err(Finding::Unsafe { plan: plan.into(), sighting: sighting.into(), expected, found, was_rightly_stopped });
             }
             // The function may retry the same fault under another error.
             if !run.was_ruled_out {

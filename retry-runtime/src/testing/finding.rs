@@ -55,7 +55,7 @@ impl Display for Ending<String> {
 }
 
 pub(super) enum Finding {
-    Unsafe { plan: Plan, sighting: Sighting, expected: String, found: Ending<String>, was_rightly_stopped: bool },
+    Unsafe { plan: Box<Plan>, sighting: Box<Sighting>, expected: String, found: Ending<String>, was_rightly_stopped: bool },
     FailsWithoutFault(Ending<String>),
     Varies(Ending<String>, Ending<String>),
     NoCall,
