@@ -3,7 +3,7 @@
 local key, field, owed_field = KEYS[1], 'member:' .. ARGV[1], 'owed:' .. ARGV[1]
 local wanted, held, turn, owed = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
 local quotas, is_leaving, needed, needed_for = ARGV[6], ARGV[7] == '1', tonumber(ARGV[8]), tonumber(ARGV[9])
-local FIRST_PAUSE, MOST_PAUSES = 10, 1000
+local FIRST_PAUSE, MOST_PAUSES, SMALL = 10, 1000, 32
 local WHOLE, LIFE, SUMMARY_LIFE, LONGEST_PAUSE = 1000000, 2000, 200, 30 * 86400000
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -38,7 +38,7 @@ local function least_among(members)
   return math.ceil(WHOLE / 10 / members)
 end
 
-local stored = redis.call('HMGET', key, field, 'pause', 'summary:1', 'pauses:1', 'claim:1')
+local stored = redis.call('HMGET', key, field, 'pause', 'summary:1', 'pauses:1', 'claim:1', 'turn:1')
 local own, pause, summary = read(stored[1], 3), read(stored[2], 1), read(stored[3], 7)
 local stale_at, members, level, spare, all_held, frozen_until, skipped = unpack(summary or {0, 1, 0, 0, 0, 0, 0})
 local is_new, latest_end = held < 0, now + LIFE
@@ -52,9 +52,13 @@ held = math.max(held, 0)
 all_held = all_held + held - (own and own[2] or 0)
 
 -- A newcomer's first turn comes after those that the others have had, or are waiting for.
-local first_turn = now
+local first_turn = math.max((read(stored[6], 1) or {0})[1], now)
+-- In a large fleet, a new summary for each that comes or goes would swamp the store when all restart.
+local is_small = members < SMALL
 -- The last test is for a store whose clock was set back.
-if is_new or stale_at <= now or stale_at > now + LIFE then
+local is_summed_up = is_new and is_small or stale_at <= now or stale_at > now + LIFE
+if is_summed_up then
+  first_turn = now
   write(field, wanted, held, now + LIFE)
   local entries, wants, is_member = redis.call('HGETALL', key), {}, {}
   all_held, skipped, frozen_until = 0, 0, math.min(frozen_until, now + LIFE)
@@ -137,7 +141,7 @@ local occupied, _, occupied_until = still_used(quotas, now)
 local holds = math.max(share, occupied)
 if is_leaving then
   redis.call('HDEL', key, field)
-  stale_at = 0
+  stale_at = is_small and 0 or stale_at
 else
   write(field, wanted, holds, now + LIFE)
 end
@@ -146,6 +150,9 @@ write('summary:1', stale_at, members, level, spare, math.max(all_held + holds - 
 local wait = is_new and first_turn - now or 0
 if is_new and not is_leaving then
   owed = math.max(owed, wait + turn)
+end
+if members >= SMALL and (is_new or is_summed_up) then
+  write('turn:1', math.max(first_turn, now + owed))
 end
 if owed > 0 or occupied > 0 then
   local steps = string.gsub(quotas, ' (%d+) (%d+)', function(used, left) return string.format(' %s %.0f', used, now + left) end)

@@ -85,7 +85,12 @@ impl Notes {
 
     #[inline]
     pub(super) fn effects(&self) -> Effects {
-        if self.has_effects() { lock(&self.effects).unwrap_or_default() } else { Effects::default() }
+        if self.has_effects() { self.noted_effects() } else { Effects::default() }
+    }
+
+    #[cold]
+    fn noted_effects(&self) -> Effects {
+        lock(&self.effects).unwrap_or_default()
     }
 
     #[inline]

@@ -263,7 +263,7 @@ impl State {
 impl Drop for State {
     #[inline]
     fn drop(&mut self) {
-        if !matches!(self.phase, Phase::Quiet) {
+        if !matches!(self.phase, Phase::Quiet) && (self.is_open() || self.has_history()) {
             self.close();
         }
     }

@@ -86,16 +86,25 @@ impl Told {
         Arc::make_mut(self.lists.get_or_insert_default())
     }
 
+    #[inline]
     pub(crate) fn lend(&mut self, permit: Lent) {
-        if let Some(outer) = self.permit.replace(permit) {
-            self.lists().outer_permits.push(outer);
+        if let Some(outer) = self.permit {
+            self.add_outer_permit(outer);
         }
+        self.permit = Some(permit);
     }
 
+    #[inline(never)]
+    fn add_outer_permit(&mut self, outer: Lent) {
+        self.lists().outer_permits.push(outer);
+    }
+
+    #[cold]
     pub(crate) fn add_probe(&mut self, probing: Probing) {
         self.lists().probes.push(probing);
     }
 
+    #[cold]
     pub(crate) fn add_holds(&mut self, holds: Arc<Holds>) {
         self.lists().holds.push(holds);
     }
@@ -114,6 +123,13 @@ impl Told {
 
     pub(crate) fn is_inside(&self, probing: Probing) -> bool {
         self.lists.as_ref().is_some_and(|lists| lists.probes.contains(&probing))
+    }
+
+    /// Keeps what is also meant for this task.
+    #[inline(never)]
+    fn set_aside(&mut self, before: &mut Option<Self>, task: Option<TaskId>) {
+        let start = if self.task == task { self.clone() } else { self.only_permits() };
+        *before = Some(std::mem::replace(self, start));
     }
 
     #[inline]
@@ -183,8 +199,7 @@ impl Telling {
         with(|context| {
             let (mut told, task) = (context.told.borrow_mut(), Some(task_id()));
             if told.task.is_some() {
-                let start = if told.task == task { told.clone() } else { told.only_permits() };
-                before = Some(std::mem::replace(&mut *told, start));
+                told.set_aside(&mut before, task);
             }
             change(&mut told);
             told.task = task;

@@ -21,6 +21,7 @@ fn beneath(link: Link<'_>) -> Option<Link<'_>> {
 }
 
 #[cfg(feature = "std")]
+#[inline]
 fn beneath(link: Link<'_>) -> Option<Link<'_>> {
     // These two answer `source()` with the source of what they wrap.
     if let Some(error) = downcast::<io::Error>(link) {

@@ -59,6 +59,7 @@ pub const UNFILTERED: Filter = Filter {
 };
 
 impl Filter {
+    #[inline]
     pub fn on(self, alternatives: &[Match]) -> Self {
         let verdict = Some(verdicts(alternatives).reduce(both).unwrap_or(Verdict::Stop));
         let was_called_conflict = verdicts(alternatives).any(|verdict| verdict == Verdict::Conflict);

@@ -90,7 +90,16 @@ fn whole_millis(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }
 
+#[inline]
 pub(super) fn write(news: &News<'_>) {
+    match news {
+        // Nothing is known about these unless something is watching, and the log must not depend on that.
+        News::End(_, Ending { reason: Reason::Success | Reason::Cancelled | Reason::Panicked, was_retried: false, .. }) => {}
+        _ => write_line(news),
+    }
+}
+
+fn write_line(news: &News<'_>) {
     match *news {
         News::Retry { subject, attempt, max_attempts, wait, warns } => {
             retry(subject, attempt, max_attempts, wait, warns)
@@ -135,8 +144,6 @@ fn end(subject: &Subject<'_>, ending: &Ending) {
         _ => reason == Reason::Nested && subject.is_left_to_transaction,
     };
     match reason {
-        // Nothing is known about these unless something is watching, and the log must not depend on that.
-        Reason::Success | Reason::Cancelled | Reason::Panicked if !ending.was_retried => {}
         Reason::Success => {
             call_line!(Level::INFO, "recovered", subject, attempts, max, no_wait, None::<Reason>, "recovered")
         }

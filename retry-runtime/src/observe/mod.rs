@@ -55,16 +55,16 @@ impl News<'_> {
         if Watching::Metrics.is_on() {
             metrics::record(self, event.as_ref());
         }
-        let Some(event) = event else { return };
+        let Some(event) = &event else { return };
         #[cfg(feature = "testing")]
         if let Some(sandbox) = time::sandbox::current() {
-            sandbox.local::<recording::Recording>().record(self, &event);
+            sandbox.local::<recording::Recording>().record(self, event);
         }
         if let Some(function) = self.function().filter(|_| Watching::Statistics.is_on()) {
-            stats::record(function, &event);
+            stats::record(function, event);
         }
         if Watching::Listeners.is_on() {
-            listeners::notify(&event);
+            listeners::notify(event);
         }
     }
 }

@@ -127,12 +127,10 @@ impl News<'_> {
 }
 
 impl Subject<'_> {
+    #[inline]
     fn error_info(&self) -> Option<ErrorInfo> {
-        Some(ErrorInfo {
-            text: self.error_text()?.to_owned(),
-            type_name: self.error?.type_name,
-            status: self.failure.status,
-        })
+        let type_name = self.error?.type_name;
+        Some(ErrorInfo { text: self.error_text()?.to_owned(), type_name, status: self.failure.status })
     }
 
     /// The error's text, with a status that this hides.

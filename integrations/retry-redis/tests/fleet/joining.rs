@@ -100,3 +100,13 @@ fn calls_that_cost_more_than_a_share_take_turns_within_the_quota() {
     // A second is left for threads that run late.
     assert!(starts.windows(3).all(|three| three[2] - three[0] > secs(2.0)), "{starts:?}");
 }
+
+#[test]
+#[ignore = "needs redis-server"]
+fn newcomers_to_a_large_fleet_take_turns_too() {
+    let (server, config) = (Server::start(), LimiterConfig::new().rate(1, secs(60.0)));
+    let fleet = [(); 48].map(|()| join(&server, config));
+    sleep(secs(2.0));
+    let called = scope(|threads| fleet.each_ref().map(|(limiter, _)| threads.spawn(|| call(limiter, 1))).map(|it| it.join().unwrap()));
+    assert_eq!(called.into_iter().filter(|has_called| *has_called).count(), 1);
+}

@@ -107,6 +107,7 @@ impl KeyedLimiter {
         LimitExceeded::new(self.name().clone(), cause, retry_in)
     }
 
+    #[inline]
     fn gate(&self) -> context::Gate {
         (Arc::as_ptr(&self.limiter.0).addr(), self.key.map(Key::hash_value))
     }
@@ -215,6 +216,7 @@ impl<'a> Permit<'a> {
     }
 
     /// What the calls inside its attempt may borrow.
+    #[inline]
     pub(crate) fn lent(&self) -> Lent {
         Lent { gate: self.issuer.gate(), permit: self.number, age: self.issuer.age.load(Relaxed) }
     }
