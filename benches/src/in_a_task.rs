@@ -93,7 +93,8 @@ fn by_tower_resilience() -> impl tower::Service<u64, Response = u64, Error: Send
 fn by_seatbelt() -> impl layered::Service<u64, Out = Answer> {
     let context = ResilienceContext::new(tick::Clock::new_tokio());
     let recovery = |answer: &Answer| if answer.is_ok() { RecoveryInfo::never() } else { RecoveryInfo::retry() };
-    let retry = seatbelt::retry::Retry::layer("retry", &context).clone_input().recovery_with(move |answer, _| recovery(answer));
+    let retry =
+        seatbelt::retry::Retry::layer("retry", &context).clone_input().recovery_with(move |answer, _| recovery(answer));
     let breaker = seatbelt::breaker::Breaker::layer("breaker", &context)
         .recovery_with(move |answer, _| recovery(answer))
         .rejected_input_error(|_, _| io::ErrorKind::Other.into());
@@ -114,5 +115,8 @@ pub const SERVICE: [Calls; 6] = [
     ("seatbelt", in_task!(let service = by_seatbelt(); |input| service.execute(input))),
 ];
 
-pub const LIMITED: [Calls; 3] =
-    [BARE, ("retry-runtime", in_task!(|input| ours_limited(input))), ("the peers", in_task!(|input| peers::<true>(input)))];
+pub const LIMITED: [Calls; 3] = [
+    BARE,
+    ("retry-runtime", in_task!(|input| ours_limited(input))),
+    ("the peers", in_task!(|input| peers::<true>(input))),
+];

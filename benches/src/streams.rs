@@ -38,6 +38,8 @@ pub const STREAMS: [Calls; 4] = [
         ));
     }),
     ("limiter, deadline", |items| {
-        drain(resuming!(limiter = "stream", deadline = "1h", from = 0, next = |at, item| *at = item + 1, async |at| open(at, items)));
+        drain(resuming!(limiter = "stream", deadline = "1h", from = 0, next = |at, item| *at = item + 1, async |at| {
+            open(at, items)
+        }));
     }),
 ];

@@ -82,9 +82,16 @@ async fn caller(client: &reqwest::Client, url: &str, priority: i32, rest: Durati
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let (requests_left, tokens_left) = (REQUESTS.into(), TOKENS as f64);
-    let meter = Arc::new(Mutex::new(Meter { last_refill: Instant::now(), requests_left, tokens_left, tokens_used: 0, refusals: 0 }));
+    let meter = Arc::new(Mutex::new(Meter {
+        last_refill: Instant::now(),
+        requests_left,
+        tokens_left,
+        tokens_used: 0,
+        refusals: 0,
+    }));
     let shared = meter.clone();
-    let (client, url) = (reqwest::Client::builder().no_proxy().build()?, format!("http://{}", serve(move |_| answer(&shared))?));
+    let (client, url) =
+        (reqwest::Client::builder().no_proxy().build()?, format!("http://{}", serve(move |_| answer(&shared))?));
     Limiter::named("model").configure(LimiterConfig::new().rate(REQUESTS, PERIOD).cost_rate(TOKENS, PERIOD));
 
     let bulk = join_all((0..200).map(|_| caller(&client, &url, 0, Duration::ZERO)));

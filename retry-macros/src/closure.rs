@@ -48,7 +48,12 @@ impl Closure {
         (|input: ParseStream<'_>| Self::take_apart(options, cursor, start, input)).parse2(stream(&rest))
     }
 
-    fn take_apart(mut options: Options, mut cursor: Option<Cursor>, start: Span, input: ParseStream<'_>) -> Result<Self> {
+    fn take_apart(
+        mut options: Options,
+        mut cursor: Option<Cursor>,
+        start: Span,
+        input: ParseStream<'_>,
+    ) -> Result<Self> {
         let needs_closure = Error::new(start, if cursor.is_some() { NEEDS_OPENER } else { NEEDS_CLOSURE });
         let is_declared_async = input.parse::<Option<Token![async]>>()?.is_some();
         let is_declared_move = input.parse::<Option<Token![move]>>()?.is_some();

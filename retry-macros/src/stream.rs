@@ -22,12 +22,30 @@ pub(crate) struct Cursor {
 /// The options of `retrying!` that it does not take, and why.
 const REFUSED: [(&str, &str); 7] = [
     ("hedge", "two streams at once would each give the same items; remove `hedge`"),
-    ("until", "each item goes to the consumer as it comes, so `until` could retry none; use `take_while` on the stream"),
-    ("retry_ok", "each item goes to the consumer as it comes, so `retry_ok` could retry none; have the stream give an `Err` for it"),
-    ("fallback", "a stream has no one value for `fallback` to give; its final error is its last item, so handle it there"),
-    ("on_doubt", "a stream has no one value for `on_doubt` to give; its final error is its last item, so handle it there"),
-    ("transaction", "the consumer has the items before any commit; begin the transaction around the loop that reads them"),
-    ("restore", "a stream goes on from its cursor, and `restore` would go back to the start; keep the position in `from`"),
+    (
+        "until",
+        "each item goes to the consumer as it comes, so `until` could retry none; use `take_while` on the stream",
+    ),
+    (
+        "retry_ok",
+        "each item goes to the consumer as it comes, so `retry_ok` could retry none; have the stream give an `Err` for it",
+    ),
+    (
+        "fallback",
+        "a stream has no one value for `fallback` to give; its final error is its last item, so handle it there",
+    ),
+    (
+        "on_doubt",
+        "a stream has no one value for `on_doubt` to give; its final error is its last item, so handle it there",
+    ),
+    (
+        "transaction",
+        "the consumer has the items before any commit; begin the transaction around the loop that reads them",
+    ),
+    (
+        "restore",
+        "a stream goes on from its cursor, and `restore` would go back to the start; keep the position in `from`",
+    ),
 ];
 
 fn is_at_cursor(input: ParseStream<'_>) -> bool {
@@ -51,7 +69,8 @@ pub(crate) fn parse(input: ParseStream<'_>) -> Result<Closure> {
         return Err(Error::new(key.span(), why));
     }
     let missing = |fix| Error::new(Span::call_site(), fix);
-    let from = from.ok_or_else(|| missing("`resuming!` needs a cursor to open the stream at; add `from = 0u64`, or its like"))?;
+    let from = from
+        .ok_or_else(|| missing("`resuming!` needs a cursor to open the stream at; add `from = 0u64`, or its like"))?;
     let next = next.ok_or_else(|| missing("each item has to move the cursor on; add `next = |at, item| *at = …`"))?;
     if let Expr::Closure(closure) = &next {
         if closure.inputs.len() != 2 || closure.asyncness.is_some() {
@@ -64,7 +83,8 @@ pub(crate) fn parse(input: ParseStream<'_>) -> Result<Closure> {
 impl Cursor {
     /// Reads up to and including the closing `|`.
     pub(crate) fn parse_parameter(&mut self, input: ParseStream<'_>) -> Result<()> {
-        let misshapen = |error: Error| Error::new(error.span(), "the closure takes one parameter, the cursor, as in `|at|`");
+        let misshapen =
+            |error: Error| Error::new(error.span(), "the closure takes one parameter, the cursor, as in `|at|`");
         let pattern = syn::Pat::parse_single(input).map_err(misshapen)?;
         let ty = input.parse::<Option<Token![:]>>()?.map(|_| input.parse::<Type>()).transpose()?.into_iter();
         input.parse::<Token![|]>().map_err(misshapen)?;

@@ -138,6 +138,14 @@ pub use {
 pub use retry_macros::ErrorSource;
 // The feature picks the macro, so generated code holds no `cfg` and carries no trace of chaos without it.
 #[cfg(all(feature = "std", not(feature = "chaos")))]
+#[doc = include_str!("resuming.md")]
+#[cfg_attr(docsrs, doc(auto_cfg = false))]
+pub use retry_macros::resuming;
+#[cfg(feature = "chaos")]
+#[doc = include_str!("resuming.md")]
+#[cfg_attr(docsrs, doc(auto_cfg = false))]
+pub use retry_macros::resuming_with_chaos as resuming;
+#[cfg(all(feature = "std", not(feature = "chaos")))]
 #[doc = include_str!("retry.md")]
 #[cfg_attr(docsrs, doc(auto_cfg = false))]
 pub use retry_macros::retry;
@@ -159,11 +167,3 @@ pub use retry_macros::retrying_with_chaos as retrying;
 #[cfg(all(feature = "macros", not(feature = "std")))]
 /// Retries a closure, with the options of [`retry`].
 pub use retry_macros::retrying_without_std as retrying;
-#[cfg(all(feature = "std", not(feature = "chaos")))]
-#[doc = include_str!("resuming.md")]
-#[cfg_attr(docsrs, doc(auto_cfg = false))]
-pub use retry_macros::resuming;
-#[cfg(feature = "chaos")]
-#[doc = include_str!("resuming.md")]
-#[cfg_attr(docsrs, doc(auto_cfg = false))]
-pub use retry_macros::resuming_with_chaos as resuming;

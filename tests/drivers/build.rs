@@ -16,7 +16,8 @@ fn main() {
     for page in PAGES.map(|page| root.join(page)) {
         println!("cargo::rerun-if-changed={}", page.display());
         for rest in fs::read_to_string(&page).unwrap().split("```rust\n").skip(1) {
-            let is_item = |line: &&str| !["```", "let ", "assert", "#[tokio::main"].iter().any(|end| line.starts_with(end));
+            let is_item =
+                |line: &&str| !["```", "let ", "assert", "#[tokio::main"].iter().any(|end| line.starts_with(end));
             let items = Vec::from_iter(rest.lines().take_while(is_item)).join("\n");
             for function in items.split("fn ").skip(1).filter_map(|rest| rest.split(['(', '<']).next()) {
                 let name = format!("{}-{function}.rs", page.file_stem().unwrap().to_string_lossy());

@@ -85,7 +85,11 @@ recipe! { replacing_a_file = "databases-and-files-replace";
 }
 
 /// Gives what `query` finds after `work`, on empty tables.
-async fn after<E>(url: &str, work: impl AsyncFnOnce(&PgPool) -> Result<(), E>, query: &'static str) -> anyhow::Result<i64>
+async fn after<E>(
+    url: &str,
+    work: impl AsyncFnOnce(&PgPool) -> Result<(), E>,
+    query: &'static str,
+) -> anyhow::Result<i64>
 where
     anyhow::Error: From<E>,
 {
@@ -117,8 +121,10 @@ async fn a_lone_update_is_found() {
     }
     let server = Server::start().unwrap();
     let url = &server.url();
-    let check = |statement| check_retries(async move || after(url, async |pool| update(pool, statement).await, BALANCE).await);
-    let panic = AssertUnwindSafe(check("UPDATE accounts SET balance = balance + 100")).catch_unwind().await.unwrap_err();
+    let check =
+        |statement| check_retries(async move || after(url, async |pool| update(pool, statement).await, BALANCE).await);
+    let panic =
+        AssertUnwindSafe(check("UPDATE accounts SET balance = balance + 100")).catch_unwind().await.unwrap_err();
     assert!(panic.downcast::<String>().unwrap().contains("expected: Ok(100)\n   |    found: Ok(200)"));
     check("UPDATE accounts SET balance = 100").await;
 }

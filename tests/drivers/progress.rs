@@ -63,7 +63,8 @@ fn table(throttles: impl FnMut(u32) -> bool + Send + 'static) -> (String, Rows) 
     let taken = rows.clone();
     let address = serve(move |request| {
         let items: Vec<u32> = serde_json::from_str(&request.body).unwrap();
-        let (unprocessed, written): (Vec<_>, Vec<_>) = items.into_iter().partition(|item| throttles.lock().unwrap()(*item));
+        let (unprocessed, written): (Vec<_>, Vec<_>) =
+            items.into_iter().partition(|item| throttles.lock().unwrap()(*item));
         taken.lock().unwrap().extend(written.into_iter().map(|item| (request.path.clone(), item)));
         Reply::Ok(format!("{unprocessed:?}"))
     });
@@ -114,14 +115,20 @@ async fn server_sent_events_that_break_off_come_once_each() {
         Reply::Raw(format!("HTTP/1.1 200 -\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{events}").into())
     });
     let (_sandbox, client, url) = (Sandbox::enter(), client(), format!("http://{}", address.unwrap()));
-    let events = resuming!(on = Transient, breaker = "feed", from = "0".to_owned(), next = |at, event| at.clone_from(&event.id), async |at| {
-        let reply = client.get(&url).header("last-event-id", at).send().await?.check_status()?;
-        let events = eventsource_stream::EventStream::new(reply.bytes_stream());
-        anyhow::Ok(events.map_err(|error| match error {
-            eventsource_stream::EventStreamError::Transport(error) => error.into(),
-            other => anyhow::anyhow!(other),
-        }))
-    });
+    let events = resuming!(
+        on = Transient,
+        breaker = "feed",
+        from = "0".to_owned(),
+        next = |at, event| at.clone_from(&event.id),
+        async |at| {
+            let reply = client.get(&url).header("last-event-id", at).send().await?.check_status()?;
+            let events = eventsource_stream::EventStream::new(reply.bytes_stream());
+            anyhow::Ok(events.map_err(|error| match error {
+                eventsource_stream::EventStreamError::Transport(error) => error.into(),
+                other => anyhow::anyhow!(other),
+            }))
+        }
+    );
     let ids: Vec<u32> = events.map_ok(|event| event.id.parse::<u32>().unwrap()).try_collect().await.unwrap();
     assert_eq!(ids, Vec::from_iter(1..=50));
 }
@@ -162,14 +169,23 @@ fn entries_of_a_redis_stream_come_once_each_through_killed_connections() {
     }
 
     let sandbox = Sandbox::enter();
-    let entries = retry_runtime::resuming!(on = Retryable, from = "0".to_owned(), next = |at, entry: &Entry| at.clone_from(&entry.0), |mut at: String| {
-        let mut connection = client.get_connection()?;
-        redis::RedisResult::Ok(std::iter::from_fn(move || {
-            let read = redis::cmd("XRANGE").arg("feed").arg(format!("({at}")).arg(&["+", "COUNT", "1"]).query(&mut connection);
-            let entry = read.map(|mut entries: Vec<Entry>| entries.pop()).transpose()?;
-            Some(entry.inspect(|entry| at.clone_from(&entry.0)))
-        }))
-    });
+    let entries = retry_runtime::resuming!(
+        on = Retryable,
+        from = "0".to_owned(),
+        next = |at, entry: &Entry| at.clone_from(&entry.0),
+        |mut at: String| {
+            let mut connection = client.get_connection()?;
+            redis::RedisResult::Ok(std::iter::from_fn(move || {
+                let read = redis::cmd("XRANGE")
+                    .arg("feed")
+                    .arg(format!("({at}"))
+                    .arg(&["+", "COUNT", "1"])
+                    .query(&mut connection);
+                let entry = read.map(|mut entries: Vec<Entry>| entries.pop()).transpose()?;
+                Some(entry.inspect(|entry| at.clone_from(&entry.0)))
+            }))
+        }
+    );
     let kill = |number: &u32| {
         if number % 10 == 5 {
             redis::cmd("CLIENT").arg(&["KILL", "TYPE", "normal"]).exec(&mut admin).unwrap();

@@ -36,7 +36,10 @@ fn each_vendors_way_to_say_thirty_seconds() {
         &[("x-ratelimit-remaining-requests", "0"), ("x-ratelimit-reset-requests", "30s")],
         &[("x-ratelimit-remaining-tokens", "0"), ("x-ratelimit-reset-tokens", "0m29.5s500ms")],
         &[("x-ratelimit-remaining-tokens", "0"), ("x-ratelimit-reset-tokens", "30")],
-        &[("anthropic-ratelimit-input-tokens-remaining", "0"), ("anthropic-ratelimit-input-tokens-reset", "2023-11-14T22:13:50Z")],
+        &[
+            ("anthropic-ratelimit-input-tokens-remaining", "0"),
+            ("anthropic-ratelimit-input-tokens-reset", "2023-11-14T22:13:50Z"),
+        ],
         &[NONE_LEFT, ("x-ratelimit-reset", "2023-11-14T22:13:50.000000+00:00")],
         &[("x-rate-limit-remaining", "0"), ("x-rate-limit-reset", "1700000030")],
         &[("RateLimit-Remaining", "0"), ("RateLimit-Reset", "30")],
@@ -56,7 +59,9 @@ fn each_vendors_way_to_say_thirty_seconds() {
         ("x-ratelimit-remaining-project-tokens", "0"),
         ("x-ratelimit-reset-project-tokens", "12ms"),
     ];
-    responses.into_iter().for_each(|headers| assert_eq!(hint(&[headers, &others].concat()), Some(secs(30)), "{headers:?}"));
+    responses
+        .into_iter()
+        .for_each(|headers| assert_eq!(hint(&[headers, &others].concat()), Some(secs(30)), "{headers:?}"));
 }
 
 #[test]

@@ -115,7 +115,11 @@ async fn a_block_is_checked_as_a_function_is() {
 async fn a_repeat_that_meets_its_own_first_try() {
     #[retry(name = "users::create", on = Transient)]
     async fn create(shop: &Shop, accepts_echo: bool) -> io::Result<()> {
-        if shop.keys.borrow_mut().insert("ada".into()) || accepts_echo { Ok(()) } else { Err(ErrorKind::AlreadyExists.into()) }
+        if shop.keys.borrow_mut().insert("ada".into()) || accepts_echo {
+            Ok(())
+        } else {
+            Err(ErrorKind::AlreadyExists.into())
+        }
     }
     #[retry(base = "1ms")]
     async fn delete(exists: &Cell<bool>, accepts_echo: bool) -> io::Result<()> {

@@ -49,13 +49,32 @@ fn all_advice_loads() {
 #[test]
 fn each_key_reads_as_people_type_it() {
     let cases: [(&[&str], _); 13] = [
-        (&["rate = 10r/s", "rate = 10 RPS", "rate = 10 qps", "rate = 10 requests / sec", "rate = 10.0/s", "rate = [10/s]"], DEFAULT.rate(10, secs(1))),
+        (
+            &[
+                "rate = 10r/s",
+                "rate = 10 RPS",
+                "rate = 10 qps",
+                "rate = 10 requests / sec",
+                "rate = 10.0/s",
+                "rate = [10/s]",
+            ],
+            DEFAULT.rate(10, secs(1)),
+        ),
         (&["rate = 500 rpm", "rate = 500RPM", "rate = 500 Per Minute", "rate = 500/PT1M"], DEFAULT.rate(500, secs(60))),
         (&["rate = 2.5/s", "rate = 5/2s"], DEFAULT.rate(5, secs(2))),
         (&["cost_rate = 90_000 tpm", "cost_rate = 90000 tokens/min"], DEFAULT.cost_rate(90_000, secs(60))),
-        (&[r#"rate = ["20/s", "100/2m"], burst = 1"#, "rate = [\n'100/2m',\n'20/s',\n]"], DEFAULT.rate(20, secs(1)).rate(100, secs(120))),
         (
-            &["queue_timeout = PT0.5S", "queue_timeout = pt0,5s", "queue_timeout = 00:00:00.5", "queue_timeout = .5s", "queue_timeout = 500_000us"],
+            &[r#"rate = ["20/s", "100/2m"], burst = 1"#, "rate = [\n'100/2m',\n'20/s',\n]"],
+            DEFAULT.rate(20, secs(1)).rate(100, secs(120)),
+        ),
+        (
+            &[
+                "queue_timeout = PT0.5S",
+                "queue_timeout = pt0,5s",
+                "queue_timeout = 00:00:00.5",
+                "queue_timeout = .5s",
+                "queue_timeout = 500_000us",
+            ],
             DEFAULT.queue_timeout(ms(500)),
         ),
         (&["concurrency = 1..200", "concurrency = '1..=200'", "Concurrency=1 .. 200"], DEFAULT.adaptive(1, 200)),

@@ -34,7 +34,8 @@ async fn several_rates_all_hold_and_the_shortest_sets_the_pace() {
 
 #[test]
 fn a_fifth_rate_is_not_dropped() {
-    let with = |rates: &[(u32, u64)]| rates.iter().fold(DEFAULT, |config, (count, per)| config.rate(*count, secs(*per)));
+    let with =
+        |rates: &[(u32, u64)]| rates.iter().fold(DEFAULT, |config, (count, per)| config.rate(*count, secs(*per)));
     assert_eq!(with(&[(9, 5), (1, 1), (2, 2), (3, 3), (4, 4)]), with(&[(1, 1), (2, 2), (3, 3), (4, 5)]));
 }
 
@@ -146,7 +147,9 @@ async fn a_higher_priority_takes_the_next_turn_also_through_inner_calls_and_task
 #[tokio::test(start_paused = true)]
 async fn a_full_queue_refuses_the_newest_of_the_lowest_priority() {
     let (sandbox, _) = (Sandbox::with_executor_clock(), api_limiter(DEFAULT.rate(1, secs(1)).max_queue(3)));
-    let call = async |priority| retrying!(limiter = "api", priority = priority, async || Some(sandbox.elapsed().as_secs())).await;
+    let call = async |priority| {
+        retrying!(limiter = "api", priority = priority, async || Some(sandbox.elapsed().as_secs())).await
+    };
     let starts = join_all([0, -1, -1, 0, 5, -1, i32::MIN].map(call)).await;
     assert_eq!(starts, [Some(0), Some(3), None, Some(2), Some(1), None, None]);
 }

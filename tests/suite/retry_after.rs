@@ -13,7 +13,10 @@ fn hint(value: &str) -> Option<Duration> {
 fn seconds() {
     let values = ["0", "120", " 120\t", "007", "1.5", "0.0000000019"];
     assert_eq!(values.map(hint), [ms(0), secs(120), secs(120), secs(7), ms(1500), Duration::from_nanos(1)].map(Some));
-    assert_eq!(["784111777", "1784111747", "1784111747000"].map(hint), [784_111_777, 1_000_000_000, 1_000_000_000].map(|it| Some(secs(it))));
+    assert_eq!(
+        ["784111777", "1784111747", "1784111747000"].map(hint),
+        [784_111_777, 1_000_000_000, 1_000_000_000].map(|it| Some(secs(it)))
+    );
     assert_eq!(hint("99999999999999999999999999"), Some(Duration::MAX));
 }
 

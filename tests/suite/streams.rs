@@ -192,11 +192,13 @@ async fn a_dropped_next_loses_no_item_and_the_stream_can_move_to_a_task() {
 
 #[test]
 fn an_item_allocates_nothing_and_its_error_converts() {
-    let mut items = resuming!(timeout = "1s", from = 0, next = |at, _| *at += 1, async |at: u32| -> anyhow::Result<_> {
-        Ok(stream::iter(numbers(at, 1_001, 1_001)))
-    });
+    let mut items =
+        resuming!(timeout = "1s", from = 0, next = |at, _| *at += 1, async |at: u32| -> anyhow::Result<_> {
+            Ok(stream::iter(numbers(at, 1_001, 1_001)))
+        });
     items.next().now_or_never().unwrap().unwrap().unwrap();
-    let rest = allocation_counter::measure(|| assert_eq!(items.by_ref().take(1_000).count().now_or_never(), Some(1_000)));
+    let rest =
+        allocation_counter::measure(|| assert_eq!(items.by_ref().take(1_000).count().now_or_never(), Some(1_000)));
     assert_eq!(rest.count_total, 0);
 }
 
@@ -204,7 +206,9 @@ fn an_item_allocates_nothing_and_its_error_converts() {
 async fn the_check_cuts_it_at_each_item_and_so_finds_a_wrong_cursor() {
     check_retries(async || {
         let open = async |at| io::Result::Ok(stream::iter(numbers(at, 5, 9)));
-        retry_runtime::resuming!(from = 0, next = |at, n| *at = n + 1, async |at| open(at).await).try_collect::<Vec<_>>().await
+        retry_runtime::resuming!(from = 0, next = |at, n| *at = n + 1, async |at| open(at).await)
+            .try_collect::<Vec<_>>()
+            .await
     })
     .await;
     let off_by_one = || -> io::Result<Vec<_>> {

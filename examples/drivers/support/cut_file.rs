@@ -18,13 +18,22 @@ pub fn contents(from: usize, length: usize) -> Vec<u8> {
 }
 
 /// Gives the URL. `version` is asked for each response's `ETag`.
-pub fn serve_file(size: usize, cut_after: usize, version: impl Fn() -> u32 + Send + Sync + 'static) -> io::Result<String> {
+pub fn serve_file(
+    size: usize,
+    cut_after: usize,
+    version: impl Fn() -> u32 + Send + Sync + 'static,
+) -> io::Result<String> {
     let address = serve(move |request| {
-        let from = request.header("range").and_then(|range| range.strip_prefix("bytes=")?.strip_suffix('-')?.parse().ok());
+        let from =
+            request.header("range").and_then(|range| range.strip_prefix("bytes=")?.strip_suffix('-')?.parse().ok());
         let (status, from) = from.map_or((200, 0), |from| (206, from));
         let rest = size.saturating_sub(from);
-        let range = if status == 206 { format!("Content-Range: bytes {from}-{}/{size}\r\n", size - 1) } else { String::new() };
-        let head = format!("HTTP/1.1 {status} -\r\nConnection: close\r\n{range}ETag: \"{}\"\r\nContent-Length: {rest}\r\n\r\n", version());
+        let range =
+            if status == 206 { format!("Content-Range: bytes {from}-{}/{size}\r\n", size - 1) } else { String::new() };
+        let head = format!(
+            "HTTP/1.1 {status} -\r\nConnection: close\r\n{range}ETag: \"{}\"\r\nContent-Length: {rest}\r\n\r\n",
+            version()
+        );
         Reply::Raw([head.into_bytes(), contents(from, rest.min(cut_after))].concat())
     })?;
     Ok(format!("http://{address}/file"))

@@ -11,7 +11,11 @@ use retry_middleware::InboundLayer;
 async fn main() {
     println!("requests at the               first  second   third    last");
     let inbound = InboundLayer::new();
-    for (title, inbound) in [("plain retries", None), ("InboundLayer, propagate()", Some(inbound)), ("and nested_inner()", Some(inbound.nested_inner()))] {
+    for (title, inbound) in [
+        ("plain retries", None),
+        ("InboundLayer, propagate()", Some(inbound)),
+        ("and nested_inner()", Some(inbound.nested_inner())),
+    ] {
         let down = Service::start(None, async |_| StatusCode::SERVICE_UNAVAILABLE).await;
         let (_, requests) = call_through(down, inbound).await;
         println!("{title:<27}{}", requests.map(|count| format!("{count:>8}")).concat());

@@ -48,7 +48,10 @@ impl<Inner: Body> Body for ResponseBody<Inner> {
     type Data = Inner::Data;
     type Error = Inner::Error;
 
-    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Inner::Data>, Inner::Error>>> {
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Inner::Data>, Inner::Error>>> {
         let mut this = self.project();
         let frame = ready!(this.inner.as_mut().poll_frame(cx));
         if !matches!(&frame, Some(Ok(frame)) if frame.is_data()) || this.inner.is_end_stream() {

@@ -89,7 +89,8 @@ pub(crate) async fn call<X: Exchange>(
                     race.as_mut().start(send_once(rules, kind, &tries, attempt, propagated, exchange));
                 }
                 let Some(ran) = race.as_mut().next().await else { continue };
-                let (effect, sent) = ran.unwrap_or_else(|cut| (Effect::Unknown, Err(Setback::Failed(cut.into_error()))));
+                let (effect, sent) =
+                    ran.unwrap_or_else(|cut| (Effect::Unknown, Err(Setback::Failed(cut.into_error()))));
                 if !kind.may_repeat_after(effect) {
                     first.forbid_repeat();
                 }

@@ -51,7 +51,8 @@ pub(crate) fn time_left(headers: &HeaderMap) -> Option<Duration> {
 }
 
 pub(crate) fn is_retry(headers: &HeaderMap) -> bool {
-    text(headers, PREVIOUS_ATTEMPTS).and_then(count).is_some() || text(headers, "x-envoy-attempt-count").and_then(count) > Some(1)
+    text(headers, PREVIOUS_ATTEMPTS).and_then(count).is_some()
+        || text(headers, "x-envoy-attempt-count").and_then(count) > Some(1)
 }
 
 /// What one attempt tells the server.

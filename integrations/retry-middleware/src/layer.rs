@@ -83,7 +83,8 @@ impl Rules {
             OwnTime::ForEachAttempt(timeout) => time_left().min(Some(timeout)),
             OwnTime::None => time_left(),
         };
-        let previous_attempts = if self.propagates { (call.attempt().number() - 1).max(call.is_held().into()) } else { 0 };
+        let previous_attempts =
+            if self.propagates { (call.attempt().number() - 1).max(call.is_held().into()) } else { 0 };
         Propagated { time_left, previous_attempts }
     }
 }

@@ -95,7 +95,8 @@ impl Exchange for ReqwestExchange<'_> {
 
     async fn send(self, propagated: Propagated) -> Sent<Self> {
         let Self { mut request, mut extensions, next } = self;
-        let (is_idempotent, written) = (request.method().is_idempotent(), (!request.method().is_safe()).then(|| request.url().clone()));
+        let (is_idempotent, written) =
+            (request.method().is_idempotent(), (!request.method().is_safe()).then(|| request.url().clone()));
         let failed = |error| match error {
             Error::Reqwest(error) => Setback::Failed(error.into()),
             other => Setback::Failed(other.into()),

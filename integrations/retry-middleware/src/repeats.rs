@@ -68,7 +68,8 @@ impl Kind {
             None if CONDITIONS.iter().any(|name| headers.contains_key(name)) => Repeats::IfRefused,
             None => Repeats::Always,
         };
-        let is_grpc = is_write && headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
+        let is_grpc =
+            is_write && headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
         Self { repeats, has_key, is_write, is_delete: method == Method::DELETE, is_grpc }
     }
 

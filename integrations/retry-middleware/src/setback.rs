@@ -5,9 +5,9 @@ use std::error::Error;
 use std::fmt;
 
 use http::{HeaderMap, StatusCode};
-use retry_runtime::{Verdict, codes};
 use retry_runtime::http::HttpError;
 use retry_runtime::on::{self, Transient};
+use retry_runtime::{Verdict, codes};
 use tower::BoxError;
 
 use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT};
@@ -42,7 +42,11 @@ impl Setback {
     }
 
     /// `None` if the response is the answer.
-    pub(crate) fn of_head(rules: &Rules, status: StatusCode, headers: &mut HeaderMap) -> Option<(StatusError, Verdict)> {
+    pub(crate) fn of_head(
+        rules: &Rules,
+        status: StatusCode,
+        headers: &mut HeaderMap,
+    ) -> Option<(StatusError, Verdict)> {
         if rules.when.is_none() && is_plain_success(status) && !headers.contains_key(GRPC_STATUS) {
             return None;
         }
@@ -109,7 +113,10 @@ pub(crate) struct StatusError {
 impl StatusError {
     fn read(status: StatusCode, headers: &HeaderMap) -> Self {
         if status != StatusCode::OK || !headers.contains_key(GRPC_STATUS) {
-            return headers.iter().fold(HttpError::new(status.as_u16()), |error, (name, value)| error.header(name, value)).into();
+            return headers
+                .iter()
+                .fold(HttpError::new(status.as_u16()), |error, (name, value)| error.header(name, value))
+                .into();
         }
         let (code, pushback) = (grpc_code(headers), headers.get(PUSHBACK));
         let http = HttpError::new(match code {
@@ -120,7 +127,8 @@ impl StatusError {
             4 => 504,
             _ => 500,
         });
-        let millis = headers::text(headers, PUSHBACK).filter(|text| text.parse::<i32>().is_ok_and(|millis| millis >= 0));
+        let millis =
+            headers::text(headers, PUSHBACK).filter(|text| text.parse::<i32>().is_ok_and(|millis| millis >= 0));
         let http = match millis {
             Some(millis) => http.header("retry-after-ms", millis),
             None if pushback.is_some() => http.header(SHOULD_RETRY, "false"),

@@ -90,13 +90,18 @@ impl Fleet {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn start(self) -> Membership {
-        let members = Vec::from_iter(self.limiters.into_iter().map(|limiter| Member::new(limiter, self.expected_members)));
+        let members =
+            Vec::from_iter(self.limiters.into_iter().map(|limiter| Member::new(limiter, self.expected_members)));
         let ((stop, stopped), (running, ended)) = (mpsc::channel(), mpsc::channel());
         let spawned = std::thread::Builder::new().name("retry-redis".to_owned()).spawn(move || {
             let _running = running;
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| share(Store::new(self.client), members, &stopped))) {
                 let error = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-                tracing::warn!(event = "store_lost", error, "the thread has panicked, so the last share stays for good");
+                tracing::warn!(
+                    event = "store_lost",
+                    error,
+                    "the thread has panicked, so the last share stays for good"
+                );
             }
         });
         if let Err(error) = spawned {

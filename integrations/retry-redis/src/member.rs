@@ -135,7 +135,9 @@ impl Member {
         if !answer.pauses.is_empty() {
             let own = HashMap::<_, _>::from_iter(self.limiter.usage().pauses);
             let left = |callers| own.get(&callers).max(own.get(&Callers::All)).copied().unwrap_or_default();
-            for &(callers, length) in answer.pauses.iter().filter(|(callers, length)| *length > left(*callers) + LATENESS) {
+            for &(callers, length) in
+                answer.pauses.iter().filter(|(callers, length)| *length > left(*callers) + LATENESS)
+            {
                 self.limiter.pause_callers(callers, length);
                 told.push((callers, length));
             }

@@ -50,8 +50,15 @@ impl Store {
     fn exchange(&self, member: &mut Member, is_leaving: bool, connection: &mut Connection) -> RedisResult<()> {
         let (report, millis) = (member.report(is_leaving), |time: Duration| time.as_millis() as u64);
         let mut call = self.script.key(format!("retry-runtime:fleet:{}", member.name()));
-        call.arg((&self.id, report.wanted, report.held.map_or(-1, i64::from), millis(report.turn), millis(report.owed)));
-        let occupied = String::from_iter(report.occupied.iter().map(|(share, time)| format!(" {share} {}", millis(*time))));
+        call.arg((
+            &self.id,
+            report.wanted,
+            report.held.map_or(-1, i64::from),
+            millis(report.turn),
+            millis(report.owed),
+        ));
+        let occupied =
+            String::from_iter(report.occupied.iter().map(|(share, time)| format!(" {share} {}", millis(*time))));
         call.arg((occupied, is_leaving, report.needed, millis(report.needed_for)));
         for (callers, left, is_news) in &report.pauses {
             call.arg((name_of(*callers), millis(*left), is_news));

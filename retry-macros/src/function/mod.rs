@@ -55,7 +55,7 @@ impl Function {
             output,
             bindings: arguments::bindings(&signature, &passings, &body),
             transaction: None,
- cursor: None,
+            cursor: None,
             name: Some(signature.ident.unraw().to_string()),
         };
         Ok(Self { has_docs: attributes.iter().any(is_doc), attributes: stream(attributes), header, body, operation })

@@ -169,13 +169,19 @@ fn ambiguity(text: &str) -> Option<String> {
     let advise = |why: &str, readings: &[String]| {
         let mut readings = Vec::from_iter(readings.iter().map(String::as_str));
         readings.retain(|it| ambiguity(it).is_none() && parse_in_parts(it).is_ok_and(|duration| duration <= LONGEST));
-        let advice = if readings.is_empty() { "a duration such as \"1.5s".into() } else { format!("\"{}", readings.join("\" or \"")) };
+        let advice = if readings.is_empty() {
+            "a duration such as \"1.5s".into()
+        } else {
+            format!("\"{}", readings.join("\" or \""))
+        };
         Some(format!("{why}; write {advice}\""))
     };
     if text != "0" && number(&text.replace('_', "")).is_some_and(|number| number >= 0.0) {
         return advise("a duration needs a unit", &[format!("{text}ms"), format!("{text}s")]);
     }
-    if text.starts_with(|c: char| c.is_ascii_digit()) && text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+    if text.starts_with(|c: char| c.is_ascii_digit())
+        && text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M")
+    {
         return advise("`M` means months, and `m` minutes", &[text.to_lowercase()]);
     }
     if text.starts_with('-') {

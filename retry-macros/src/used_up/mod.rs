@@ -56,8 +56,9 @@ pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclare
         if binding.is_some_and(|binding| binding.is_receiver) {
             place.root = Ident::new("self", place.root.span());
         }
-        let outlives_attempt =
-            binding.map_or(operation.name.is_none() && !is_parameter(&place.root), |it| it.is_receiver || it.passing != Passing::Value);
+        let outlives_attempt = binding.map_or(operation.name.is_none() && !is_parameter(&place.root), |it| {
+            it.is_receiver || it.passing != Passing::Value
+        });
         // Every copy of a handle leads to what is behind its lock.
         let is_undeclared = match place.way {
             Way::Locked => !options.keep.iter().any(|kept| kept.contains(&place)),

@@ -122,7 +122,9 @@ impl Reader<'_> {
 
     /// The type of a field is not probed, but only a reader has these methods.
     fn note_read(&mut self, ExprMethodCall { receiver, method, args, .. }: &ExprMethodCall) {
-        let Some(place) = self.outer_place(receiver).filter(|it| !it.fields.is_empty() && it.way != Way::Cloned) else { return };
+        let Some(place) = self.outer_place(receiver).filter(|it| !it.fields.is_empty() && it.way != Way::Cloned) else {
+            return;
+        };
         let reads_all = is_among(method, "read_to_end read_to_string") && args.first().is_some_and(is_exclusive);
         if is_among(method, "rewind seek set_position") {
             self.rewound.push(place);

@@ -28,7 +28,11 @@ pub(crate) enum Symptom {
 impl Symptom {
     /// Those that leave open what became of a request, the commonest first.
     pub(crate) fn unclear() -> Vec<Self> {
-        vec![Self::Io(io::ErrorKind::ConnectionReset), Self::Io(io::ErrorKind::TimedOut), Self::Http(HttpError::new(504))]
+        vec![
+            Self::Io(io::ErrorKind::ConnectionReset),
+            Self::Io(io::ErrorKind::TimedOut),
+            Self::Http(HttpError::new(504)),
+        ]
     }
 
     pub(crate) fn suits(&self, target: Target) -> bool {

@@ -94,7 +94,10 @@ fn whole_millis(duration: Duration) -> u64 {
 pub(super) fn write(news: &News<'_>) {
     match news {
         // Nothing is known about these unless something is watching, and the log must not depend on that.
-        News::End(_, Ending { reason: Reason::Success | Reason::Cancelled | Reason::Panicked, was_retried: false, .. }) => {}
+        News::End(
+            _,
+            Ending { reason: Reason::Success | Reason::Cancelled | Reason::Panicked, was_retried: false, .. },
+        ) => {}
         _ => write_line(news),
     }
 }

@@ -46,7 +46,10 @@ pub fn error_of_closure<E>(_: &E) -> Rung1<ErrorOfClosure<E>> {
     Rung(ErrorOfClosure(PhantomData))
 }
 
-impl<E> Rung1<ErrorOfClosure<E>> where ErrorOfClosure<E>: NotYetKnown {
+impl<E> Rung1<ErrorOfClosure<E>>
+where
+    ErrorOfClosure<E>: NotYetKnown,
+{
     pub fn if_known(&self, _: &E) -> ErrorOfClosure<E> {
         ErrorOfClosure(PhantomData)
     }

@@ -99,9 +99,13 @@ pub(super) fn limiter(pairs: &[Pair]) -> Result<LimiterConfig, SettingsError> {
     read_each(pairs, |key, text| {
         config = match key {
             "concurrency" => range(text).map(|(min, max)| config.adaptive(min, max))?,
-            "rate" => rates::read(text, rates::Counts::Requests)?.into_iter().fold(config, |config, (attempts, per)| config.rate(attempts, per)),
+            "rate" => rates::read(text, rates::Counts::Requests)?
+                .into_iter()
+                .fold(config, |config, (attempts, per)| config.rate(attempts, per)),
             "burst" => config.burst(count(text, u32::MAX)?),
-            "cost_rate" => rates::read(text, rates::Counts::Costs)?.into_iter().fold(config, |config, (cost, per)| config.cost_rate(cost, per)),
+            "cost_rate" => rates::read(text, rates::Counts::Costs)?
+                .into_iter()
+                .fold(config, |config, (cost, per)| config.cost_rate(cost, per)),
             "queue_timeout" => config.queue_timeout(grammar::duration(text)?),
             "max_queue" => config.max_queue(grammar::count(text)? as usize),
             "max_keys" => config.max_keys(count(text, u32::MAX)? as usize),

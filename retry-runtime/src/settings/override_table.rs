@@ -15,7 +15,8 @@ use crate::time::per_sandbox;
 /// `00:00:30` or `PT10S`.
 #[cfg(feature = "serde")]
 fn clock_or_iso_duration(text: &str) -> Option<Duration> {
-    let span: jiff::Span = Some(text).filter(|text| text.starts_with(['P', 'p']) || text.contains(':'))?.parse().ok()?;
+    let span: jiff::Span =
+        Some(text).filter(|text| text.starts_with(['P', 'p']) || text.contains(':'))?.parse().ok()?;
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 

@@ -20,7 +20,9 @@ pub(super) enum Counts {
 }
 
 pub(super) fn read<Units: TryFrom<u64>>(text: &str, counts: Counts) -> Result<Vec<(Units, Duration)>, String> {
-    if text.as_bytes().windows(3).any(|bytes| matches!(bytes, [b'0'..=b'9', b',', b'0'..=b'9'])) && !text.starts_with('[') {
+    if text.as_bytes().windows(3).any(|bytes| matches!(bytes, [b'0'..=b'9', b',', b'0'..=b'9']))
+        && !text.starts_with('[')
+    {
         return Err(format!("a comma separates rates, not digits; {FORM}"));
     }
     let list = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text).trim();
@@ -41,14 +43,18 @@ fn one<Units: TryFrom<u64>>(text: &str, counts: Counts) -> Result<(Units, Durati
     let noun = count[number.len()..].trim().to_lowercase();
     let is_among = |nouns: &[&str]| nouns.contains(&noun.strip_suffix('s').unwrap_or(&noun));
     match counts {
-        Counts::Requests if is_among(&TOKENS) => return Err("this counts requests; give tokens to `cost_rate`".to_owned()),
+        Counts::Requests if is_among(&TOKENS) => {
+            return Err("this counts requests; give tokens to `cost_rate`".to_owned());
+        }
         Counts::Costs if is_among(&REQUESTS) => return Err("this counts costs; give requests to `rate`".to_owned()),
         _ if noun.is_empty() || is_among(&TOKENS) || is_among(&REQUESTS) => {}
         _ => return Err(format!("only digits count here, not `k` or `M`; {FORM}")),
     }
     let per = match per.trim() {
         "M" => return Err("`M` means months, and `m` minutes; write a rate such as \"500/m\"".to_owned()),
-        unit if unit.starts_with(char::is_alphabetic) && !unit.contains(char::is_numeric) => duration(&format!("1{unit}")),
+        unit if unit.starts_with(char::is_alphabetic) && !unit.contains(char::is_numeric) => {
+            duration(&format!("1{unit}"))
+        }
         written => duration(written),
     };
     let per = per.map_err(|_| format!("the period needs a unit, and must be from 1ms to 30 days; {FORM}"))?;

@@ -104,7 +104,9 @@ impl<'de> Visitor<'de> for ValueVisitor {
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
         let mut text = String::new();
         while let Some(item) = list.next_element()? {
-            let Value::Text(item) = item else { return Err(de::Error::custom("a list may only hold rates, such as \"10/s\"")) };
+            let Value::Text(item) = item else {
+                return Err(de::Error::custom("a list may only hold rates, such as \"10/s\""));
+            };
             text = if text.is_empty() { item } else { format!("{text}, {item}") };
             check_length(&text).map_err(de::Error::custom)?;
         }

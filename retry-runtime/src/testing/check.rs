@@ -117,7 +117,13 @@ async fn check<T: PartialEq + Debug, E: Debug>(mut scenario: impl AsyncFnMut() -
             if run.is_finding(&expected, lasts) {
                 let (expected, found) = (format!("{expected:?}"), run.ending.in_words());
                 let was_rightly_stopped = run.was_stopped_by_effect && !run.was_retried;
-                return Err(Finding::Unsafe { plan: plan.into(), sighting: sighting.into(), expected, found, was_rightly_stopped });
+                return Err(Finding::Unsafe {
+                    plan: plan.into(),
+                    sighting: sighting.into(),
+                    expected,
+                    found,
+                    was_rightly_stopped,
+                });
             }
             // The function may retry the same fault under another error.
             if !run.was_ruled_out {
@@ -168,7 +174,9 @@ fn schedules(mut sightings: Vec<Sighting>) -> Result<Vec<(Sighting, Point, bool)
 fn symptoms(point: Point) -> Vec<Symptom> {
     let status = |status| Symptom::Http(HttpError::new(status));
     match point {
-        Point::BeforeBody => vec![Symptom::Io(ErrorKind::ConnectionRefused), Symptom::Io(ErrorKind::TimedOut), status(503)],
+        Point::BeforeBody => {
+            vec![Symptom::Io(ErrorKind::ConnectionRefused), Symptom::Io(ErrorKind::TimedOut), status(503)]
+        }
         Point::Commit => vec![Symptom::Io(ErrorKind::Deadlock), Symptom::Io(ErrorKind::ConnectionRefused), status(503)],
         Point::Suspension(_) | Point::InCommit | Point::AfterBody => Symptom::unclear(),
     }
@@ -189,11 +197,7 @@ struct Run<T> {
 }
 
 impl<T: PartialEq> Run<T> {
-    async fn of<E: Debug>(
-        scenario: &mut impl AsyncFnMut() -> Result<T, E>,
-        plan: Option<Plan>,
-        pace: Pace,
-    ) -> Self {
+    async fn of<E: Debug>(scenario: &mut impl AsyncFnMut() -> Result<T, E>, plan: Option<Plan>, pace: Pace) -> Self {
         // On the executor's clock, which no backoff moves, only a request that is really slow times out.
         let sandbox = SandboxHandle(Environment::new(None, true));
         let trial = Trial::begin(&sandbox.0, plan, pace.patience);
@@ -203,7 +207,9 @@ impl<T: PartialEq> Run<T> {
             let mut hung = pace.longest.map(futures_timer::Delay::new);
             poll_fn(|cx| match catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(cx))) {
                 Ok(Poll::Ready(result)) => Poll::Ready(result.map_or_else(|error| Ending::failed(&error), Ending::Ok)),
-                Ok(Poll::Pending) => hung.as_mut().map_or(Poll::Pending, |it| Pin::new(it).poll(cx)).map(|()| Ending::Hung),
+                Ok(Poll::Pending) => {
+                    hung.as_mut().map_or(Poll::Pending, |it| Pin::new(it).poll(cx)).map(|()| Ending::Hung)
+                }
                 Err(panic) => Poll::Ready(Ending::panicked(&*panic)),
             })
             .await

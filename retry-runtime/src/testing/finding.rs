@@ -55,13 +55,22 @@ impl Display for Ending<String> {
 }
 
 pub(super) enum Finding {
-    Unsafe { plan: Box<Plan>, sighting: Box<Sighting>, expected: String, found: Ending<String>, was_rightly_stopped: bool },
+    Unsafe {
+        plan: Box<Plan>,
+        sighting: Box<Sighting>,
+        expected: String,
+        found: Ending<String>,
+        was_rightly_stopped: bool,
+    },
     FailsWithoutFault(Ending<String>),
     Varies(Ending<String>, Ending<String>),
     NoCall,
     TakesNoFault(&'static str),
     /// With the function that needs the most runs, and how many.
-    TooLong { runs: usize, most: (&'static str, usize) },
+    TooLong {
+        runs: usize,
+        most: (&'static str, usize),
+    },
 }
 
 impl Finding {
@@ -82,7 +91,10 @@ impl Display for Finding {
                 writeln!(f, "  --> call {}, attempt {}", sighting.call, sighting.target.attempt)?;
                 writeln!(f, "   |    fault: {}, {}", fault(plan.point), symptom(&plan.symptom))?;
                 if plan.lasts {
-                    writeln!(f, "   |           the same befell the function's later attempts, up to {MOST_STRUCK} in all")?;
+                    writeln!(
+                        f,
+                        "   |           the same befell the function's later attempts, up to {MOST_STRUCK} in all"
+                    )?;
                 }
                 write!(f, "   | expected: {expected}\n   |    found: {shown}")?;
                 remedies(plan, found, *was_rightly_stopped)
@@ -105,11 +117,17 @@ impl Display for Finding {
             }
             Self::TakesNoFault(function) => {
                 write!(f, "error: `{function}` cannot be given a fault: its error has no `From<std::io::Error>`")?;
-                &["add `chaos_error = |fault| …` to its attribute, with an error that it retries", "or return an error that has that `From`, such as `anyhow::Error`"]
+                &[
+                    "add `chaos_error = |fault| …` to its attribute, with an error that it retries",
+                    "or return an error that has that `From`, such as `anyhow::Error`",
+                ]
             }
             Self::TooLong { runs, most: (function, its_runs) } => {
                 writeln!(f, "error: this check needs {runs} runs, and the most is {MOST_RUNS}")?;
-                write!(f, "   | {its_runs} are for `{function}`: four for each attempt, and two each time it is suspended")?;
+                write!(
+                    f,
+                    "   | {its_runs} are for `{function}`: four for each attempt, and two each time it is suspended"
+                )?;
                 &["use a few small items in place of many, and give each operation a check of its own"]
             }
         };
@@ -136,17 +154,24 @@ fn symptom(symptom: &Symptom) -> String {
 }
 
 fn remedies(plan: &Plan, found: &Ending<String>, was_rightly_stopped: bool) -> &'static [&'static str] {
-    const KEY: &str = "send a key that all attempts share, such as `attempt.idempotency_key()`, and have the server apply it once";
+    const KEY: &str =
+        "send a key that all attempts share, such as `attempt.idempotency_key()`, and have the server apply it once";
     const AT_MOST_ONCE: &str = "or have it take effect at most once, with `transaction(…)` or `attempt.committing()`";
-    const RESET: &str = "if the body uses up a field, a reader or a counter, change that last, or name it in `restore(…)`";
+    const RESET: &str =
+        "if the body uses up a field, a reader or a counter, change that last, or name it in `restore(…)`";
     match (plan.point, found) {
         (_, Ending::Hung) => &["a failed attempt may have kept a lock, a permit or a flag; free that in a `Drop`"],
         _ if was_rightly_stopped => &[
             "nothing was repeated: the call ended in doubt, or after a commit; pass its error on with `?`, in the scenario too",
             "an `on_doubt` may only give `Ok` once it has seen that the work is done",
         ],
-        (_, Ending::Panicked(_)) if plan.lasts => &["a call may give up; pass its error on with `?`, in the scenario too"],
-        (Point::Commit, _) => &["a rollback undoes only what the transaction did; move mail and other effects after the call", "nor does it undo a sequence, so leave generated ids out of what the scenario returns"],
+        (_, Ending::Panicked(_)) if plan.lasts => {
+            &["a call may give up; pass its error on with `?`, in the scenario too"]
+        }
+        (Point::Commit, _) => &[
+            "a rollback undoes only what the transaction did; move mail and other effects after the call",
+            "nor does it undo a sequence, so leave generated ids out of what the scenario returns",
+        ],
         (Point::BeforeBody, _) => &[
             "pass the error on with `?`, or make the other answer in a `fallback`",
             "if `on_retry` or a caller changes something between the attempts, make that safe to repeat",

@@ -42,7 +42,11 @@ pub(crate) fn alarm(end: Moment) -> Timer {
     if let Some(sandbox) = super::sandbox::current() {
         let duration = end.since(sandbox.now());
         let real = host::timer(duration);
-        return if let Some(clock) = super::sandbox::skipping_clock() { clock.timer(duration, Some(real)) } else { real };
+        return if let Some(clock) = super::sandbox::skipping_clock() {
+            clock.timer(duration, Some(real))
+        } else {
+            real
+        };
     }
     host::timer_until(end)
 }

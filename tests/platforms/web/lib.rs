@@ -28,7 +28,9 @@ mod readme {
             assert_eq!(get(&client, &url(&format!("readme/{script}"))).await.unwrap(), "200");
         }
         get(&client, &url("readme/404,200")).await.unwrap_err();
-        retry_runtime::retrying!(on = Retryable, async || client.get(url("class/reset,200")).send().await).await.unwrap();
+        retry_runtime::retrying!(on = Retryable, async || client.get(url("class/reset,200")).send().await)
+            .await
+            .unwrap();
     }
 }
 

@@ -18,7 +18,8 @@ async fn finding(request: http::request::Builder) -> String {
         let shared = items.clone();
         let server = service_fn(move |request: Request<()>| {
             let mut items = shared.lock().unwrap();
-            let key = request.headers().get("idempotency-key").map_or(items.len().to_string(), |key| format!("{key:?}"));
+            let key =
+                request.headers().get("idempotency-key").map_or(items.len().to_string(), |key| format!("{key:?}"));
             if request.method() == "POST" {
                 items.insert(key);
             }
@@ -41,7 +42,8 @@ async fn a_repeated_post_and_a_repeated_delete_are_found() {
 
 #[tokio::test]
 async fn their_mended_twins_pass() {
-    for request in [Request::post("/"), Request::post("/").header("idempotency-key", "1"), Request::delete("/if-there")] {
+    for request in [Request::post("/"), Request::post("/").header("idempotency-key", "1"), Request::delete("/if-there")]
+    {
         assert_eq!(finding(request).await, "");
     }
 }

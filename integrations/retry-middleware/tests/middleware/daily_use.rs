@@ -43,10 +43,14 @@ async fn under_a_written_concurrency_a_body_holds_its_permit_until_it_ends_or_is
     let (by_hyper, by_reqwest) = (quick("api").limiter("api").layer(by_hyper), client(quick("api").limiter("api")));
     for (config, held) in [(LimiterConfig::new(), 0), (LimiterConfig::new().concurrency(3), 1)] {
         let limiter = Limiter::named("api").configure(config).clone();
-        let [mut read, unread] = [by_reqwest.get(&service.url).send().await, by_reqwest.get(&service.url).send().await].map(Result::unwrap);
+        let [mut read, unread] =
+            [by_reqwest.get(&service.url).send().await, by_reqwest.get(&service.url).send().await].map(Result::unwrap);
         let request = http::Request::get(&service.url).body(Empty::new()).unwrap();
         let body = by_hyper.clone().oneshot(request).await.unwrap().into_body();
-        assert_eq!((limiter.in_flight(), read.url().as_str(), read.content_length()), (3 * held, &*service.url, Some(5)));
+        assert_eq!(
+            (limiter.in_flight(), read.url().as_str(), read.content_length()),
+            (3 * held, &*service.url, Some(5))
+        );
         while read.chunk().await.unwrap().is_some() {}
         assert_eq!(limiter.in_flight(), 2 * held);
         drop(unread);
@@ -68,7 +72,10 @@ async fn a_post_is_repeated_when_the_server_says_so_and_else_has_a_reason_of_its
         for (reply, ask, expected) in &cases {
             let (sandbox, server) = (Sandbox::enter(), Server::start(&[*reply, Reply::Status(200)]).await);
             client.send(RetryLayer::new("api"), &server.url, ask).await.unwrap();
-            assert!(matches!(sandbox.events().pop(), Some(Event::End { reason, .. }) if reason == *expected), "{reply:?} {ask:?}");
+            assert!(
+                matches!(sandbox.events().pop(), Some(Event::End { reason, .. }) if reason == *expected),
+                "{reply:?} {ask:?}"
+            );
             assert_eq!(server.seen().len(), 1 + usize::from(*expected == Reason::Success));
         }
     }

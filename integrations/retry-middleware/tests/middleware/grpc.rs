@@ -62,7 +62,9 @@ impl Decoder for Raw {
 }
 
 /// The first message says what to do: a code to fail with and a pushback, or one of the words below.
-async fn answer(request: Request<Streaming<Bytes>>) -> Result<Response<stream::Iter<std::vec::IntoIter<Result<Bytes, Status>>>>, Status> {
+async fn answer(
+    request: Request<Streaming<Bytes>>,
+) -> Result<Response<stream::Iter<std::vec::IntoIter<Result<Bytes, Status>>>>, Status> {
     let messages: Vec<_> = request.into_inner().try_collect().await?;
     let order = String::from_utf8_lossy(&messages[0]).trim().to_owned();
     let replies = match &*order {
@@ -79,7 +81,9 @@ async fn answer(request: Request<Streaming<Bytes>>) -> Result<Response<stream::I
         _ => {
             let mut words = order.split(' ');
             let mut status = Status::new(words.next().unwrap().parse::<i32>().unwrap().into(), "as told");
-            words.for_each(|pushback| drop(status.metadata_mut().insert("grpc-retry-pushback-ms", pushback.parse().unwrap())));
+            words.for_each(|pushback| {
+                drop(status.metadata_mut().insert("grpc-retry-pushback-ms", pushback.parse().unwrap()))
+            });
             return Err(status);
         }
     };
@@ -96,7 +100,8 @@ struct Server {
 impl Server {
     fn start(port: u16) -> Self {
         let incoming = TcpIncoming::bind(([127, 0, 0, 1], port).into()).unwrap();
-        let (address, requests, (stop, stopped)) = (incoming.local_addr().unwrap(), Arc::<AtomicU32>::default(), oneshot::channel());
+        let (address, requests, (stop, stopped)) =
+            (incoming.local_addr().unwrap(), Arc::<AtomicU32>::default(), oneshot::channel());
         let counted = requests.clone();
         let service = service_fn(move |request: http::Request<tonic::body::Body>| {
             counted.fetch_add(1, SeqCst);
@@ -191,7 +196,11 @@ async fn a_negative_pushback_opens_the_breaker_whose_refusal_is_a_status() {
 
 #[tokio::test]
 async fn a_refused_stream_is_repeated_and_a_reset_one_only_if_the_request_says_so() {
-    for (reason, repeat, expected) in [(h2::Reason::REFUSED_STREAM, None, 4), (h2::Reason::CANCEL, None, 1), (h2::Reason::CANCEL, Some(Repeat(true)), 4)] {
+    for (reason, repeat, expected) in [
+        (h2::Reason::REFUSED_STREAM, None, 4),
+        (h2::Reason::CANCEL, None, 1),
+        (h2::Reason::CANCEL, Some(Repeat(true)), 4),
+    ] {
         let (sandbox, listener) = (Sandbox::enter(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
         let mut client = client(RetryLayer::new("echo"), listener.local_addr().unwrap().port());
         tokio::spawn(async move {
@@ -224,9 +233,15 @@ async fn the_deadline_of_grpcio_reaches_our_handler() {
 #[tokio::test]
 #[ignore = "needs Debian's python3-grpcio"]
 async fn and_ours_reaches_its_handler_with_the_count_of_attempts() {
-    let mut peer = Command::new("/usr/bin/python3").args([PEER, "serve"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut peer = Command::new("/usr/bin/python3")
+        .args([PEER, "serve"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let port = BufReader::new(peer.stdout.take().unwrap()).lines().next().unwrap().unwrap().parse().unwrap();
-    let (sandbox, layer) = (Sandbox::enter(), RetryLayer::new("echo").policy(Policy::new().deadline(Duration::from_secs(50))));
+    let (sandbox, layer) =
+        (Sandbox::enter(), RetryLayer::new("echo").policy(Policy::new().deadline(Duration::from_secs(50))));
     let answer = ask(&mut client(layer.propagate(), port), "time left").await;
     peer.kill().and(peer.wait()).unwrap();
     assert!((40.0..50.0).contains(&seconds(&answer.unwrap())) && sandbox.waits()[0] >= Duration::from_millis(300));

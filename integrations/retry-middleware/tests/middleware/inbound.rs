@@ -25,13 +25,20 @@ async fn the_shortest_deadline_counts_and_nonsense_does_not() {
         let time_left = async || Response::new(RetryContext::current().time_left());
         serve(InboundLayer::new(), headers, time_left).await.into_body().map(|time| time.as_millis())
     };
-    let all = [("expect-within", "1.5"), ("connect-timeout-ms", "2000"), ("x-envoy-expected-rq-timeout-ms", "3000"), ("grpc-timeout", "1M")];
+    let all = [
+        ("expect-within", "1.5"),
+        ("connect-timeout-ms", "2000"),
+        ("x-envoy-expected-rq-timeout-ms", "3000"),
+        ("grpc-timeout", "1M"),
+    ];
     for (first, expected) in [1_500, 2_000, 3_000, 60_000].into_iter().enumerate() {
         assert_eq!(millis(&all[first..]).await, Some(expected));
     }
     assert_eq!(millis(&[("grpc-timeout", "99999999H")]).await, Some(30 * 86_400_000));
     for (name, _) in all {
-        for nonsense in ["", "0", "0m", "-5", "+5", "1e3", "NaN", "inf", "5 S", "5s", "1.2.3", "100000000n", &"9".repeat(400)] {
+        for nonsense in
+            ["", "0", "0m", "-5", "+5", "1e3", "NaN", "inf", "5 S", "5s", "1.2.3", "100000000n", &"9".repeat(400)]
+        {
             assert_eq!(millis(&[(name, nonsense)]).await, None, "{name}: {nonsense}");
         }
     }
@@ -40,7 +47,8 @@ async fn the_shortest_deadline_counts_and_nonsense_does_not() {
 #[tokio::test(start_paused = true)]
 async fn a_retry_holds_each_function_until_it_succeeds_and_the_handler_outlasts_its_deadline() {
     let handler = async || {
-        let attempts = |failures| retrying!(base = "0s", |attempt| (attempt.number() > failures).then_some(attempt.number()));
+        let attempts =
+            |failures| retrying!(base = "0s", |attempt| (attempt.number() > failures).then_some(attempt.number()));
         let results = [1, 0, 1].map(attempts);
         tokio::time::sleep(Duration::from_secs(60)).await;
         Response::new(results)
@@ -70,11 +78,20 @@ async fn only_a_commit_or_spent_retries_say_not_to_retry() {
             Response::builder().status(status).header("grpc-status", grpc).body(()).unwrap()
         };
         let response = serve(layer, &[], handler).await;
-        ["x-should-retry", "grpc-retry-pushback-ms"].map(|name| response.headers().get(name).map_or("", |it| it.to_str().unwrap())).concat()
+        ["x-should-retry", "grpc-retry-pushback-ms"]
+            .map(|name| response.headers().get(name).map_or("", |it| it.to_str().unwrap()))
+            .concat()
     };
     let (plain, inner) = (InboundLayer::new(), InboundLayer::new().nested_inner());
     for (head, stop) in [((503, "0"), "false"), ((200, "14"), "-1"), ((200, "0"), "")] {
-        assert_eq!([advice(plain, head, true, false).await, advice(plain, head, true, true).await, advice(inner, head, false, true).await], [stop; 3]);
+        assert_eq!(
+            [
+                advice(plain, head, true, false).await,
+                advice(plain, head, true, true).await,
+                advice(inner, head, false, true).await
+            ],
+            [stop; 3]
+        );
         assert_eq!([advice(plain, head, false, true).await, advice(inner, head, false, false).await], [""; 2]);
     }
 }

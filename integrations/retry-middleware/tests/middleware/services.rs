@@ -57,7 +57,8 @@ async fn no_retry_starts_after_the_edges_deadline_also_in_a_task() {
         seen.lock().unwrap().push(Instant::now());
         std::future::pending::<()>()
     });
-    let (hung, eager) = (hung.await, |name| quick(name).policy(Policy::new().max(99).base(ms(1)).cap(ms(1))).propagate());
+    let (hung, eager) =
+        (hung.await, |name| quick(name).policy(Policy::new().max(99).base(ms(1)).cap(ms(1))).propagate());
     let (to_hung, done) = (client(eager("third").timeout(ms(300))), Arc::new(tokio::sync::Semaphore::new(0)));
     let finished = done.clone();
     let spawns = Service::start(inbound(), move |_| {
@@ -91,7 +92,11 @@ async fn deadlines_of_a_millisecond_and_nonsense_open_no_breaker_and_lower_no_li
     }
     assert_eq!(join_all(["-1m", "0m", "1", "1x", "m", "999999999S", "10S"].map(ask)).await, [200; 7]);
     let snapshot = stats::snapshot();
-    assert!(snapshot.breakers[0].openings == 0 && snapshot.limiters[0].concurrency >= Some(20), "{:?}", sandbox.events());
+    assert!(
+        snapshot.breakers[0].openings == 0 && snapshot.limiters[0].concurrency >= Some(20),
+        "{:?}",
+        sandbox.events()
+    );
 }
 
 #[tokio::test]
@@ -100,7 +105,8 @@ async fn do_not_retry_is_a_failure_and_counts_as_giving_up() {
     Breaker::named("api").configure(BreakerConfig::new().failures(3));
     let spent = Service::start(None, async |_| (DOWN, [("x-should-retry", "false")])).await;
     let client = client(quick("api").breaker("api"));
-    let outer = retrying!(nested = "inner", async || Some(get(&client, &spent.url).await).filter(StatusCode::is_success));
+    let outer =
+        retrying!(nested = "inner", async || Some(get(&client, &spent.url).await).filter(StatusCode::is_success));
     assert_eq!((outer.await, spent.requests()), (None, 1));
     for expected in [503, 503, 504] {
         assert_eq!(get(&client, &spent.url).await, expected);
@@ -138,7 +144,8 @@ async fn echo() -> String {
 async fn only_propagate_sends_the_headers_and_not_across_a_redirect() {
     let (_sandbox, echo) = (Sandbox::enter(), echo().await);
     let heard = async |layer, method: &str, url: &str| {
-        let (client, held) = (client(layer), retry_runtime::call::Inbound::new(Some(Duration::from_micros(4_999_001)), true));
+        let (client, held) =
+            (client(layer), retry_runtime::call::Inbound::new(Some(Duration::from_micros(4_999_001)), true));
         let request = client.request(method.parse().unwrap(), url);
         let request = if method == "GET" { request } else { request.body("order") };
         held.context().scope(request.send()).await.unwrap().text().await.unwrap()

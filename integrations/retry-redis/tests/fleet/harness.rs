@@ -38,7 +38,13 @@ impl Server {
 
     fn run(folder: &TempDir, more_arguments: &[&str]) -> Child {
         let arguments = ["--port", "0", "--unixsocket", "socket", "--save", "", "--requirepass", PASSWORD];
-        Command::new("redis-server").args(arguments).args(more_arguments).current_dir(folder).stdout(Stdio::null()).spawn().unwrap()
+        Command::new("redis-server")
+            .args(arguments)
+            .args(more_arguments)
+            .current_dir(folder)
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap()
     }
 
     pub fn url(&self) -> String {
@@ -169,7 +175,11 @@ fn work(url: &str) {
             }
             "keys" => {
                 for line in ["call", "other call"] {
-                    spawn(move || while retrying!(limiter = "api", limiter_key = line, || writeln!(io::stdout(), "{line}")).is_ok() {});
+                    spawn(move || {
+                        while retrying!(limiter = "api", limiter_key = line, || writeln!(io::stdout(), "{line}"))
+                            .is_ok()
+                        {}
+                    });
                 }
             }
             "exit" => return Limiter::named("api").pause(secs(600.0)),

@@ -92,9 +92,13 @@ fn calls_that_cost_more_than_a_share_take_turns_within_the_quota() {
     let server = Server::start();
     let fleet = [(); 4].map(|()| join(&server, LimiterConfig::new().cost_rate(1_000, secs(3.0))));
     sleep(secs(2.0));
-    let call = |limiter: &Limiter| retrying!(limiter = limiter, cost = 400, deadline = "60s", || Some(Instant::now())).unwrap();
+    let call = |limiter: &Limiter| {
+        retrying!(limiter = limiter, cost = 400, deadline = "60s", || Some(Instant::now())).unwrap()
+    };
     let twice = |limiter| move || [call(limiter), call(limiter)];
-    let starts = scope(|threads| fleet.each_ref().map(|(limiter, _)| threads.spawn(twice(limiter))).map(|it| it.join().unwrap()));
+    let starts = scope(|threads| {
+        fleet.each_ref().map(|(limiter, _)| threads.spawn(twice(limiter))).map(|it| it.join().unwrap())
+    });
     let mut starts = starts.concat();
     starts.sort();
     // A second is left for threads that run late.
@@ -107,6 +111,8 @@ fn newcomers_to_a_large_fleet_take_turns_too() {
     let (server, config) = (Server::start(), LimiterConfig::new().rate(1, secs(60.0)));
     let fleet = [(); 48].map(|()| join(&server, config));
     sleep(secs(2.0));
-    let called = scope(|threads| fleet.each_ref().map(|(limiter, _)| threads.spawn(|| call(limiter, 1))).map(|it| it.join().unwrap()));
+    let called = scope(|threads| {
+        fleet.each_ref().map(|(limiter, _)| threads.spawn(|| call(limiter, 1))).map(|it| it.join().unwrap())
+    });
     assert_eq!(called.into_iter().filter(|has_called| *has_called).count(), 1);
 }

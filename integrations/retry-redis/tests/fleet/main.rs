@@ -114,12 +114,15 @@ fn each_key_has_the_rate_once_for_the_whole_fleet() {
 #[test]
 #[ignore = "needs redis-server"]
 fn it_connects_over_tls() {
-    let (folder, issued) = (tempfile::tempdir().unwrap(), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
+    let (folder, issued) =
+        (tempfile::tempdir().unwrap(), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
     let certificate = folder.path().join("certificate").display().to_string();
     std::fs::write(&certificate, issued.cert.pem()).unwrap();
     std::fs::write(folder.path().join("key"), issued.signing_key.serialize_pem()).unwrap();
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let tls = format!("--bind 127.0.0.1 --tls-port {port} --tls-cert-file certificate --tls-key-file key --tls-auth-clients no");
+    let tls = format!(
+        "--bind 127.0.0.1 --tls-port {port} --tls-cert-file certificate --tls-key-file key --tls-auth-clients no"
+    );
     let server = Server::start_in(folder, &Vec::from_iter(tls.split(' ')));
     let url = format!("rediss://:{}@127.0.0.1:{port}", harness::PASSWORD);
 

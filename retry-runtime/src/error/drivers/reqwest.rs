@@ -51,8 +51,13 @@ macro_rules! __read_reqwest_middleware {
 
 /// By their text: `is_dns` is missing from most versions, and the rest are private. A request is "canceled" when it waited
 /// for an HTTP/2 connection that another request failed to make. JavaScript's `fetch` gives a `TypeError` for any failure of the network.
-const FAILED_CONNECTS: &[&str] =
-    &["JsValue(TypeError", "dns error", "request was canceled", "tunnel error: unexpected end of file", "unexpected eof while tunneling"];
+const FAILED_CONNECTS: &[&str] = &[
+    "JsValue(TypeError",
+    "dns error",
+    "request was canceled",
+    "tunnel error: unexpected end of file",
+    "unexpected eof while tunneling",
+];
 
 pub fn reqwest(error: Link<'_>, status: Option<u16>, is_timeout: bool, is_connect: bool) -> Reading {
     let has_failed = |link: Link<'_>| FAILED_CONNECTS.iter().any(|text| text_of(link).starts_with(text));

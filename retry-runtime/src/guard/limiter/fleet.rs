@@ -100,7 +100,8 @@ impl Limiter {
                         None => usage.occupied.push((share, time)),
                     }
                 }
-                let needed = gate.next_with_permit(now).map(|next| gate.quotas.share_needed(gate.queue.cost_of(next), now));
+                let needed =
+                    gate.next_with_permit(now).map(|next| gate.quotas.share_needed(gate.queue.cost_of(next), now));
                 usage.needed = usage.needed.max(needed.unwrap_or_default());
             }
             usage

@@ -99,7 +99,8 @@ impl Pace {
     pub(super) fn soonest(&self, ahead: usize, config: &LimiterConfig, now: Moment) -> Moment {
         let Some(rate) = config.spacing() else { return self.pause_ends() };
         let paid = self.paid.minus(self.paid.since(now).mul_f64(1.0 - rate.share()));
-        let turn = if ahead == 0 { paid } else { paid.max(self.pause_ends()).plus(rate.whole().time_for(ahead as f64)) };
+        let turn =
+            if ahead == 0 { paid } else { paid.max(self.pause_ends()).plus(rate.whole().time_for(ahead as f64)) };
         turn.minus(config.burst_time()).max(self.pause_ends())
     }
 

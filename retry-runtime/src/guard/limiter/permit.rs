@@ -89,7 +89,14 @@ enum Stage {
 impl KeyedLimiter {
     #[inline]
     pub(crate) fn new(limiter: Cow<'static, Limiter>) -> Self {
-        Self { limiter, key: None, cost: 1, age: AtomicU64::new(0), real_costs: [NOT_SET; 2].map(AtomicU64::new), is_logged: true }
+        Self {
+            limiter,
+            key: None,
+            cost: 1,
+            age: AtomicU64::new(0),
+            real_costs: [NOT_SET; 2].map(AtomicU64::new),
+            is_logged: true,
+        }
     }
 
     pub(crate) fn name(&self) -> &Arc<str> {
@@ -122,7 +129,11 @@ impl<'a> Permit<'a> {
     #[inline]
     pub(crate) fn charge(&self) -> Option<Charge<'a>> {
         let Stage::Running(Started { time, .. }) = self.stage else { return None };
-        Some(Charge { issuer: self.issuer, time, real_cost: &self.issuer.real_costs[usize::from(self.bounds.is_hedge)] })
+        Some(Charge {
+            issuer: self.issuer,
+            time,
+            real_cost: &self.issuer.real_costs[usize::from(self.bounds.is_hedge)],
+        })
     }
 
     /// After `Ok` it can be used, unless it [`is_waiting`](Self::is_waiting).

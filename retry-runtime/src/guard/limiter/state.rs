@@ -91,7 +91,13 @@ impl State {
             gate
         };
         let gate = key.map_or(&mut self.without_key, |key| self.keys.get_or_insert_mut(key, new_gate));
-        let cx = &mut Context { config: &self.config, now: self.now, not_before: self.not_before, large_not_before: self.large_not_before, wakers };
+        let cx = &mut Context {
+            config: &self.config,
+            now: self.now,
+            not_before: self.not_before,
+            large_not_before: self.large_not_before,
+            wakers,
+        };
         let result = self.totals.follow(gate, |gate| change(gate, cx));
         if let Some(key) = key.filter(|_| self.keys.len() > self.config.max_keys) {
             self.make_room(key);
@@ -104,7 +110,13 @@ impl State {
     }
 
     pub(super) fn each_gate(&mut self, wakers: &mut Wakers, mut change: impl FnMut(&mut Gate, &mut Context<'_>)) {
-        let cx = &mut Context { config: &self.config, now: self.now, not_before: self.not_before, large_not_before: self.large_not_before, wakers };
+        let cx = &mut Context {
+            config: &self.config,
+            now: self.now,
+            not_before: self.not_before,
+            large_not_before: self.large_not_before,
+            wakers,
+        };
         for gate in self.keys.iter_mut().map(|(_, gate)| gate).chain([&mut self.without_key]) {
             self.totals.follow(gate, |gate| change(gate, cx));
         }
@@ -140,7 +152,10 @@ impl State {
             return;
         }
         self.most_keys = self.most_keys.max(self.keys.len());
-        let is_at_rest = |gate: &Gate| gate.pace.is_at_rest(self.now, self.paused_until) && gate.quotas.occupied(self.now).all(|(_, time)| time.is_zero());
+        let is_at_rest = |gate: &Gate| {
+            gate.pace.is_at_rest(self.now, self.paused_until)
+                && gate.quotas.occupied(self.now).all(|(_, time)| time.is_zero())
+        };
         let mut oldest = self.keys.iter().rev().take(CANDIDATES);
         let restful = oldest.find(|(_, gate)| !gate.is_in_use() && is_at_rest(gate)).map(|(key, _)| *key);
         let idle = self.keys.peek(&latest).filter(|gate| !gate.is_in_use() && restful.is_none());

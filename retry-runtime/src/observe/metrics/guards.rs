@@ -16,7 +16,13 @@ use crate::sync::{ByName, contain_panic, lock};
 const BREAKER_OPEN: &str = "retry_breaker_open";
 const BREAKER_FAILURES: &str = "retry_breaker_consecutive_failures";
 /// In the order of [`LimiterGauges`].
-const LIMITER_GAUGES: [&str; 5] = ["retry_limiter_concurrency", "retry_limiter_in_flight", "retry_limiter_waiting", "retry_limiter_keys", "retry_limiter_lowered_keys"];
+const LIMITER_GAUGES: [&str; 5] = [
+    "retry_limiter_concurrency",
+    "retry_limiter_in_flight",
+    "retry_limiter_waiting",
+    "retry_limiter_keys",
+    "retry_limiter_lowered_keys",
+];
 const LIMITER_WAIT: &str = "retry_limiter_wait_duration_seconds";
 const LIMITER_REFUSED: &str = "retry_limiter_refused_total";
 
