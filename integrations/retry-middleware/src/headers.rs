@@ -23,7 +23,7 @@ const GRPC_UNITS: [(char, Duration); 6] = [
 ];
 const GRPC_MOST: u32 = 99_999_999;
 
-pub(crate) fn text<'a>(headers: &'a HeaderMap, name: impl http::header::AsHeaderName) -> Option<&'a str> {
+pub(crate) fn text(headers: &HeaderMap, name: impl http::header::AsHeaderName) -> Option<&str> {
     Some(headers.get(name)?.to_str().ok()?.trim())
 }
 

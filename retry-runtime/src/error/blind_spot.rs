@@ -51,7 +51,9 @@ impl BlindSpot {
     ) -> Option<Self> {
         // An io error is no driver's, and hides nothing.
         let mut links = links.skip_while(|link| link.is::<std::io::Error>()).peekable();
-        links.peek()?;
+        if links.peek().is_none() && type_name == std::any::type_name::<std::io::Error>() {
+            return None;
+        }
         let texts = Vec::from_iter(links.map(|link| text_of(format_args!("{link:?}"))));
         let is_its = |driver: &&Driver| {
             type_name.starts_with(driver.path) || texts.iter().any(|text| begins_with(text, driver.texts))
