@@ -163,3 +163,14 @@ async fn a_small_share_refuses_no_call_that_the_whole_rate_could_serve() {
     let exchange = async { (sleep(secs(1)).await, limiter.set_share(0.9), limiter.wait_for_turn(secs(0), secs(0))) };
     assert_eq!(join(calls, exchange).await.0, [Some(()); 400]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_cost_above_the_share_asks_the_fleet_for_more_and_waits_for_a_while() {
+    let (sandbox, limiter) = (Sandbox::with_executor_clock(), api_limiter(DEFAULT.cost_rate(1_000, secs(60))));
+    limiter.set_share(0.25);
+    limiter.wait_for_turn(secs(0), secs(5));
+    let call = retrying!(limiter = "api", cost = 400, async || Some(sandbox.elapsed().as_secs()));
+    let needed = async { (sleep(secs(1)).await, limiter.usage().needed).1 };
+    assert_eq!(join(call, needed).await, (Some(5), 0.4));
+    assert_eq!(limiter.usage().occupied, [(0.4, secs(60))]);
+}

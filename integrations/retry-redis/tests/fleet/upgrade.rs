@@ -3,7 +3,7 @@
 use std::thread::sleep;
 
 use redis::{Commands, Script};
-use retry_runtime::LimiterConfig;
+use retry_runtime::{LimiterConfig, retrying};
 
 use crate::harness::{Server, Worker, rates, secs};
 use crate::pauses::{meet_hints, runs};
@@ -49,6 +49,16 @@ fn and_that_with_keys_and_debts_by_both_versions() {
     assert!(matches!(exchange_as_before(&server, -1, 0), (_, 50_000..=60_000, 0)));
     let (limiter, _fleet) = join(&server, LimiterConfig::new());
     assert_eq!(runs(&limiter), [false, false, true]);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn and_that_with_a_debt_for_each_quota() {
+    let server = Server::start();
+    load(&server, include_str!("../stored/format_1_with_quotas.txt"));
+    let (limiter, _fleet) = join(&server, LimiterConfig::new().cost_rate(1_000, secs(60.0)));
+    let call = |_: &u32| retrying!(limiter = limiter, cost = 100, deadline = "2s", || Some(())).is_some();
+    assert_eq!((0..10).take_while(call).count(), 4);
 }
 
 #[test]
