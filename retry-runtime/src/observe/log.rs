@@ -72,7 +72,7 @@ fn sources(subject: &Subject<'_>, attempt: u32) {
             sources.try_for_each(|source| write!(f, ": {source}"))
         }
     }
-    if subject.error.is_some() && subject.sources().next().is_some() {
+    if subject.sources().next().is_some() {
         let name = subject.function.name();
         log_line!(Level::TRACE, event = "sources", name, attempt, sources = shortened(Sources(subject)), "sources");
     }

@@ -14,6 +14,7 @@
 use std::time::Duration;
 
 use super::Limiter;
+use super::gate::NotBefore;
 use super::rate::WHOLE;
 use crate::guard::Key;
 use crate::policy::LONGEST;
@@ -128,7 +129,8 @@ impl Limiter {
     /// process's share. Unlike a pause, it is told to nobody, and replaces the last such wait even if that was longer.
     pub fn wait_for_turn(&self, all: Duration, large: Duration) {
         self.update(true, Moment::LONG_AGO, |state, effects| {
-            [state.not_before, state.large_not_before] = [all, large].map(|length| state.now.plus(length.min(LONGEST)));
+            let [all, large] = [all, large].map(|length| state.now.plus(length.min(LONGEST)));
+            state.not_before = NotBefore { all, large };
             state.each_gate(&mut effects.wakers, |gate, cx| gate.hand_out(cx));
         });
     }

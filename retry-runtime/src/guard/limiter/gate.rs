@@ -20,11 +20,16 @@ use crate::time::clock::{Moment, sooner};
 pub(super) struct Context<'a> {
     pub(super) config: &'a LimiterConfig,
     pub(super) now: Moment,
-    /// Nothing starts before then. It may be brought forward, so it refuses nobody.
-    pub(super) not_before: Moment,
-    /// The same, for a cost that is greater than this process's share.
-    pub(super) large_not_before: Moment,
+    pub(super) not_before: NotBefore,
     pub(super) wakers: &'a mut Wakers,
+}
+
+/// When a fleet lets attempts start. These times may be brought forward, so they refuse nobody.
+#[derive(Clone, Copy)]
+pub(super) struct NotBefore {
+    pub(super) all: Moment,
+    /// For a cost that is greater than this process's share.
+    pub(super) large: Moment,
 }
 
 /// A waker is someone else's code, so it is neither woken nor dropped until the lock is released.
@@ -115,9 +120,9 @@ impl Gate {
 
     #[inline]
     fn opens_at(&self, cost: u64, cx: &Context<'_>) -> Moment {
-        let opening = self.pace.opens_at(cx.config).max(self.quotas.opens_at(cost)).max(cx.not_before);
-        let waits_for_share = cx.large_not_before > cx.now && self.quotas.exceeds_share(cost);
-        if waits_for_share { opening.max(cx.large_not_before) } else { opening }
+        let opening = self.pace.opens_at(cx.config).max(self.quotas.opens_at(cost)).max(cx.not_before.all);
+        let waits_for_share = cx.not_before.large > cx.now && self.quotas.exceeds_share(cost);
+        if waits_for_share { opening.max(cx.not_before.large) } else { opening }
     }
 
     fn soonest(&self, ahead: usize, cost: u64, cx: &Context<'_>) -> Moment {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use lru::LruCache;
 
 use super::LimiterConfig;
-use super::gate::{Context, Gate, Wakers};
+use super::gate::{Context, Gate, NotBefore, Wakers};
 use super::rate::WHOLE;
 use crate::guard::Key;
 use crate::observe::guards::LimiterGauges;
@@ -18,8 +18,7 @@ pub(super) struct State {
     /// With the share, which is in millionths.
     pub(super) config: LimiterConfig,
     share: u32,
-    pub(super) not_before: Moment,
-    pub(super) large_not_before: Moment,
+    pub(super) not_before: NotBefore,
     /// The clock's time, plus `lead`.
     pub(super) now: Moment,
     /// Tests can make a clock go back, or stand still while a thread sleeps. The limiter's time then goes on from where
@@ -56,8 +55,7 @@ impl State {
         Self {
             config,
             share: WHOLE,
-            not_before: Moment::LONG_AGO,
-            large_not_before: Moment::LONG_AGO,
+            not_before: NotBefore { all: Moment::LONG_AGO, large: Moment::LONG_AGO },
             now: Moment::LONG_AGO,
             lead: Duration::ZERO,
             permits: 0,
@@ -91,13 +89,7 @@ impl State {
             gate
         };
         let gate = key.map_or(&mut self.without_key, |key| self.keys.get_or_insert_mut(key, new_gate));
-        let cx = &mut Context {
-            config: &self.config,
-            now: self.now,
-            not_before: self.not_before,
-            large_not_before: self.large_not_before,
-            wakers,
-        };
+        let cx = &mut Context { config: &self.config, now: self.now, not_before: self.not_before, wakers };
         let result = self.totals.follow(gate, |gate| change(gate, cx));
         if let Some(key) = key.filter(|_| self.keys.len() > self.config.max_keys) {
             self.make_room(key);
@@ -110,13 +102,7 @@ impl State {
     }
 
     pub(super) fn each_gate(&mut self, wakers: &mut Wakers, mut change: impl FnMut(&mut Gate, &mut Context<'_>)) {
-        let cx = &mut Context {
-            config: &self.config,
-            now: self.now,
-            not_before: self.not_before,
-            large_not_before: self.large_not_before,
-            wakers,
-        };
+        let cx = &mut Context { config: &self.config, now: self.now, not_before: self.not_before, wakers };
         for gate in self.keys.iter_mut().map(|(_, gate)| gate).chain([&mut self.without_key]) {
             self.totals.follow(gate, |gate| change(gate, cx));
         }
