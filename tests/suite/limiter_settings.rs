@@ -61,7 +61,7 @@ fn each_key_reads_as_people_type_it() {
             DEFAULT.rate(10, secs(1)),
         ),
         (&["rate = 500 rpm", "rate = 500RPM", "rate = 500 Per Minute", "rate = 500/PT1M"], DEFAULT.rate(500, secs(60))),
-        (&["rate = 2.5/s", "rate = 5/2s"], DEFAULT.rate(5, secs(2))),
+        (&["rate = 2.5/s", "rate = 5/2s", "rate = 5/s 1000ms"], DEFAULT.rate(5, secs(2))),
         (&["cost_rate = 90_000 tpm", "cost_rate = 90000 tokens/min"], DEFAULT.cost_rate(90_000, secs(60))),
         (
             &[r#"rate = ["20/s", "100/2m"], burst = 1"#, "rate = [\n'100/2m',\n'20/s',\n]"],

@@ -52,9 +52,7 @@ fn one<Units: TryFrom<u64>>(text: &str, counts: Counts) -> Result<(Units, Durati
     }
     let per = match per.trim() {
         "M" => return Err("`M` means months, and `m` minutes; write a rate such as \"500/m\"".to_owned()),
-        unit if unit.starts_with(char::is_alphabetic) && !unit.contains(char::is_numeric) => {
-            duration(&format!("1{unit}"))
-        }
+        unit if unit.starts_with(char::is_alphabetic) && !unit.starts_with(['P', 'p']) => duration(&format!("1{unit}")),
         written => duration(written),
     };
     let per = per.map_err(|_| format!("the period needs a unit, and must be from 1ms to 30 days; {FORM}"))?;
