@@ -97,7 +97,7 @@ tests:
         eval_time: 6m
         exp_alerts: &in_doubt
           - exp_labels: { function: pay, severity: critical }
-            exp_annotations: { summary: "A call to pay failed while committing, and may have taken effect" }
+            exp_annotations: { summary: "A call to pay failed, and may have taken effect" }
       - { alertname: RetryCallInDoubt, eval_time: 20m }
       - { alertname: RetryCallInDoubt, eval_time: 31m, exp_alerts: *in_doubt }
 

@@ -72,4 +72,4 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "A call to {{ $labels.function }} failed while committing, and may have taken effect"
+          summary: "A call to {{ $labels.function }} failed, and may have taken effect"

@@ -10,7 +10,7 @@ use retry_runtime::on::Transient;
 use retry_runtime::retry;
 
 /// Readers see the old contents or the new, never a part, so this is safe to repeat.
-#[retry(max = 10, base = "20ms", on = Transient, on_retry = |error, info| {
+#[retry(max = 10, base = "20ms", on = Transient, idempotent = true, on_retry = |error, info| {
     println!("attempt {}: {error}; waiting {:.0?}", info.attempt(), info.wait());
 })]
 pub fn replace(path: &Path, contents: &str) -> io::Result<()> {

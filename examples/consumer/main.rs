@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
 #[retry(
-    max = "forever",
+    worker = true,
     base = "100ms",
     factor = 4,
     jitter = "none",

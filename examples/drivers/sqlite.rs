@@ -12,12 +12,18 @@ pub const WRITERS: u32 = 8;
 pub const WRITES_EACH: u32 = 125;
 
 /// The function holds the whole transaction, which is rolled back if an attempt fails.
-#[retry(name = "record", max = 1_000, base = "1ms", cap = "50ms", on = Retryable)]
+#[retry(
+    name = "record",
+    transaction(tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?),
+    max = 1_000,
+    base = "1ms",
+    cap = "50ms",
+    on = Retryable
+)]
 pub fn record(db: &mut Connection, id: u32) -> Result<()> {
-    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    transaction.execute("UPDATE total SET orders = orders + 1", [])?;
-    transaction.execute("INSERT INTO orders (id) VALUES (?1)", [id])?;
-    transaction.commit()
+    tx.execute("UPDATE total SET orders = orders + 1", [])?;
+    tx.execute("INSERT INTO orders (id) VALUES (?1)", [id])?;
+    Ok(())
 }
 
 pub fn open(path: &Path) -> Result<Connection> {

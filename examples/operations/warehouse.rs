@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use retry_runtime::on::Transient;
-use retry_runtime::{Limiter, LimiterConfig, retry};
+use retry_runtime::{Limiter, LimiterConfig, commit, retry};
 use tokio::task::{JoinSet, spawn_blocking};
 
 use super::http_server::{Reply, get, serve};
@@ -14,15 +14,22 @@ use super::http_server::{Reply, get, serve};
 const OUTAGE: Duration = Duration::from_millis(600);
 const BURST: usize = 300;
 
-#[retry(name = "warehouse::stock", max = 1, base = "5ms", on = Transient, hedge = "30ms", limiter = "warehouse")]
+#[retry(
+    name = "warehouse::stock",
+    max = 1,
+    base = "5ms",
+    on = Transient,
+    hedge = "30ms",
+    limiter = "warehouse",
+    idempotent = true
+)]
 async fn stock(warehouse: SocketAddr) -> io::Result<String> {
     spawn_blocking(move || get(warehouse, "/stock")).await?
 }
 
-#[retry(name = "warehouse::reserve", base = "5ms", on = Transient, breaker = "warehouse", attempt = attempt)]
+#[retry(name = "warehouse::reserve", base = "5ms", on = Transient, breaker = "warehouse")]
 fn reserve(warehouse: SocketAddr) -> io::Result<String> {
-    attempt.committing();
-    get(warehouse, "/reserve")
+    commit!(get(warehouse, "/reserve"))
 }
 
 /// Makes calls for this long. Halfway through, the service fails just as a burst of them arrives.

@@ -6,8 +6,8 @@ use crate::options::{Backoff, Jitter};
 /// Beyond this many retries, the sum is left out rather than computed.
 const MOST_SUMMED: u32 = 10_000;
 
-pub(crate) fn describe(policy: &Given) -> String {
-    if policy.is_forever {
+pub(crate) fn describe(policy: &Given, is_long_lived: bool) -> String {
+    if policy.is_forever || is_long_lived && policy.max.or(policy.attempts).is_none() {
         return "Retries with no limit on attempts.".to_owned();
     }
     let retries = policy.max.or(policy.attempts.map(|attempts| attempts - 1)).unwrap_or(3);
@@ -16,7 +16,7 @@ pub(crate) fn describe(policy: &Given) -> String {
         1 => "Retries once".to_owned(),
         _ => format!("Retries up to {retries} times"),
     };
-    if policy.reset_after.is_some() {
+    if policy.reset_after.is_some() || is_long_lived {
         return format!("{count} in a row.");
     }
     let sum = (retries <= MOST_SUMMED).then(|| longest_total(policy, retries));

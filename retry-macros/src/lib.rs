@@ -1,13 +1,14 @@
-//! `#[retry]`, `retrying!`, `resuming!` and `error_class!`. Depend on `retry-runtime`, which re-exports and documents them.
+//! `#[retry]`, `retrying!`, `resuming!`, `commit!` and `error_class!`. Depend on `retry-runtime`, which re-exports and documents them.
 
 #![forbid(unsafe_code)]
 
 mod class;
 mod closure;
+mod commit;
 mod doc_sentence;
 mod expand;
 mod function;
-mod later_steps;
+mod hazards;
 mod operation;
 mod options;
 mod stream;
@@ -95,6 +96,13 @@ pub fn error_class(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     define_class(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
+// Called by the runtime's macro of the same name, which puts its `$crate` first.
+#[doc(hidden)]
+#[proc_macro]
+pub fn commit(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    syn::parse(input).map_or_else(syn::Error::into_compile_error, |step| expand::commit(&step)).into()
+}
+
 // A proc-macro crate can export nothing but macros, and a symbolic link would not survive a checkout on Windows.
 #[doc(hidden)]
 #[proc_macro]
@@ -119,10 +127,14 @@ fn rewrite_closure(parsed: syn::Result<closure::Closure>, build: Build) -> Token
         transaction::apply(&mut closure.options, &mut closure.operation)?;
         validate::check(&closure.options, &closure.operation, build)?;
         let undeclared = used_up::find(&closure.options, &closure.operation)?;
-        later_steps::mark(&closure.options, &mut closure.operation);
+        hazards::check(&closure.options, &closure.operation, build)?;
         Ok(expand::closure(&closure, &undeclared, build))
     };
-    checked().unwrap_or_else(syn::Error::into_compile_error)
+    checked().unwrap_or_else(|error: syn::Error| {
+        // Several errors are statements, where an expression is expected.
+        let errors = error.into_compile_error();
+        quote::quote!({ #errors })
+    })
 }
 
 fn rewrite(option_tokens: TokenStream, item: TokenStream, build: Build) -> TokenStream {
@@ -132,7 +144,7 @@ fn rewrite(option_tokens: TokenStream, item: TokenStream, build: Build) -> Token
         transaction::apply(&mut options, &mut function.operation)?;
         validate::check(&options, &function.operation, build)?;
         let undeclared = used_up::find(&options, &function.operation)?;
-        later_steps::mark(&options, &mut function.operation);
+        hazards::check(&options, &function.operation, build)?;
         Ok(expand::function(&options, &function, &undeclared, build))
     };
     checked().unwrap_or_else(|error| expand::unchanged(&error, option_tokens, item, build))

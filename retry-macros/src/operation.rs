@@ -84,6 +84,15 @@ impl Operation {
         )
     }
 
+    /// Whether the body has `receiver.method`.
+    pub(crate) fn calls_on(&self, receiver: &Ident, method: &str) -> bool {
+        let receiver = receiver.to_string();
+        anywhere(
+            self.body.stream(),
+            &|rest| matches!(rest, [value, dot, name, ..] if is_word(value, &receiver) && is_punct(dot, '.') && is_word(name, method)),
+        )
+    }
+
     /// An option's tokens for use in the body, where `#[async_trait]` has renamed `self`.
     pub(crate) fn as_in_body(&self, tokens: &impl ToTokens) -> TokenStream {
         match self.bindings.first() {

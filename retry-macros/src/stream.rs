@@ -20,7 +20,8 @@ pub(crate) struct Cursor {
 }
 
 /// The options of `retrying!` that it does not take, and why.
-const REFUSED: [(&str, &str); 7] = [
+const REFUSED: [(&str, &str); 8] = [
+    ("worker", "a commit in doubt has to end a stream; for a source that should never end, write `endless = true`"),
     ("hedge", "two streams at once would each give the same items; remove `hedge`"),
     (
         "until",

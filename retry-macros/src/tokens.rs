@@ -2,11 +2,19 @@
 
 use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::ToTokens;
+use syn::parse::discouraged::Speculative;
 use syn::parse::{ParseStream, Parser};
-use syn::{Block, Expr, ExprUnary, Stmt, Type, UnOp};
+use syn::{Block, Expr, ExprUnary, Macro, Stmt, Type, UnOp};
 
 pub(crate) fn is_word(token: &TokenTree, word: &str) -> bool {
     matches!(token, TokenTree::Ident(ident) if ident == word)
+}
+
+pub(crate) fn word_of(token: &TokenTree) -> Option<String> {
+    match token {
+        TokenTree::Ident(word) => Some(word.to_string()),
+        _ => None,
+    }
 }
 
 pub(crate) fn is_punct(token: &TokenTree, c: char) -> bool {
@@ -134,6 +142,28 @@ pub(crate) fn starts_upper(ident: &Ident) -> bool {
 /// Statements that do not parse count as none, and rustc reports them.
 pub(crate) fn statements(tokens: &TokenStream) -> Vec<Stmt> {
     if tokens.is_empty() { Vec::new() } else { Block::parse_within.parse2(tokens.clone()).unwrap_or_default() }
+}
+
+/// Whatever among a macro's tokens is an expression.
+pub(crate) fn expressions(tokens: TokenStream) -> Vec<Expr> {
+    let read_all = |input: ParseStream<'_>| {
+        let mut found = Vec::new();
+        while !input.is_empty() {
+            let ahead = input.fork();
+            if let Ok(expr) = ahead.parse::<Expr>() {
+                input.advance_to(&ahead);
+                found.push(expr);
+            } else if let TokenTree::Group(group) = input.parse()? {
+                found.extend(expressions(group.stream()));
+            }
+        }
+        Ok(found)
+    };
+    read_all.parse2(tokens).unwrap_or_default()
+}
+
+pub(crate) fn is_macro_among(call: &Macro, names: &[&str]) -> bool {
+    call.path.segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
 }
 
 /// Reads `(a, b)`.

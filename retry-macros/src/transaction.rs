@@ -30,8 +30,10 @@ pub(crate) struct Transaction {
 }
 
 pub(crate) fn apply(options: &mut Options, operation: &mut Operation) -> Result<()> {
-    let commits = !options.transaction.is_empty() || options.attempt.is_some() && operation.calls("committing");
-    options.is_transaction = commits && !matches!(options.nested, Some(Nested::Inner));
+    let commits = options.attempt.is_some() && operation.calls("committing");
+    let is_worker = options.is_worker == Some(true);
+    let retries_for_inner_calls = options.has("transaction") || commits && !is_worker;
+    options.is_transaction = retries_for_inner_calls && !matches!(options.nested, Some(Nested::Inner));
     let Some(Step { name: last, .. }) = options.transaction.last() else { return Ok(()) };
     let ends_it = anywhere(operation.body.stream(), &|rest| {
         matches!(rest, [name, dot, method, ..] if is_word(name, &last.to_string()) && is_punct(dot, '.')
@@ -50,8 +52,8 @@ pub(crate) fn apply(options: &mut Options, operation: &mut Operation) -> Result<
 
     // Conflicts pass quickly, and come in runs.
     for (key, value, others) in [("max", "10", "attempts"), ("base", "5ms", "")] {
-        let has_own_waits = key == "base" && options.own_backoff.is_some();
-        if ![key, others, "policy"].iter().any(|key| options.has(key)) && !has_own_waits {
+        let is_implied_otherwise = if key == "base" { options.own_backoff.is_some() } else { is_worker };
+        if ![key, others, "policy"].iter().any(|key| options.has(key)) && !is_implied_otherwise {
             options.literals.set(key, value).map_err(|fix| Error::new(last.span(), fix))?;
         }
     }

@@ -1,7 +1,7 @@
 //! Refuses options that contradict each other or the operation. After this, expansion cannot fail.
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use syn::{Error, Expr, Lit, Result};
+use syn::{Error, Expr, Result};
 
 use crate::Build;
 use crate::operation::{Binding, Operation};
@@ -15,6 +15,8 @@ pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> R
     }
     policy(options, operation)?;
     combinations(options, operation)?;
+    lifetime(options, operation)?;
+    unbound_attempt(options, operation)?;
     transaction(options, operation)?;
     hedge(options, operation)?;
     closures(options, operation)?;
@@ -93,14 +95,10 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
     let progresses = "`progressed()` says that a retry goes on from there, and `restore` would take it back to the start; \
                       write `keep(…)` in its place";
     refuse_key(options, "restore", options.attempt.is_some() && operation.calls("progressed"), progresses)?;
-    let is_idempotent =
-        matches!(&options.idempotent, Some(Expr::Lit(it)) if matches!(&it.lit, Lit::Bool(it) if it.value));
-    refuse_key(
-        options,
-        "on_doubt",
-        is_idempotent,
-        "with `idempotent = true`, no call is ever in doubt; remove one of the two",
-    )?;
+    let has_key = options.draws_key(operation) && !options.may_be_idempotent();
+    let after_key = "once its key is drawn, a call may have taken effect, so it never gets `fallback`; write \
+                     `on_doubt = |error| …` in its place, and look there for what happened";
+    refuse_key(options, "fallback", has_key && !options.has("on_doubt"), after_key)?;
     let holds_values = options.has("until") || options.has("retry_ok");
     let fix = "a wait after a rejected value has no error to return; add `shutdown_error = || …`";
     let fix = &format!(
@@ -120,6 +118,68 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
         refuse_key(options, key, operation.output.is_option && !options.has("timeout"), &fix)?;
     }
     Ok(())
+}
+
+fn lifetime(options: &Options, operation: &Operation) -> Result<()> {
+    if operation.cursor.is_some() {
+        return Ok(());
+    }
+    refuse_key(
+        options,
+        "endless",
+        true,
+        "`endless` is for `resuming!`; for a loop that does new work, write `worker = true`",
+    )?;
+    let fix = "a commit in an attempt would end this loop, unless it is a worker; add `worker = true` if each attempt does \
+               new work, or `worker = false` if a retry repeats the work of the last";
+    refuse_key(options, "reset_after", options.is_worker.is_none(), fix)?;
+    refuse_key(options, "shutdown", options.is_worker.is_none() && options.literals.is_forever, fix)
+}
+
+/// Around a closure, the name may be that of an outer attempt.
+fn unbound_attempt(options: &Options, operation: &Operation) -> Result<()> {
+    let name = Ident::new("attempt", Span::call_site());
+    let may_be_bound =
+        operation.name.is_none() || options.has("attempt") || operation.bindings_of(&name).next().is_some();
+    match first_use_of_attempt(operation.body.stream()).filter(|_| !may_be_bound) {
+        Some(used) => {
+            Err(Error::new(used.span(), "the body has no `attempt` yet; add `attempt = attempt` to the attribute"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The word `attempt`, if the body has it only before the methods of an `Attempt`, and so cannot have bound it itself.
+pub(crate) fn first_use_of_attempt(body: TokenStream) -> Option<Ident> {
+    const METHODS: [&str; 8] = [
+        "committing",
+        "forbid_repeat",
+        "idempotency_key",
+        "make_last",
+        "number",
+        "progressed",
+        "set_cost",
+        "time_left",
+    ];
+    fn collect(tokens: TokenStream, uses: &mut Vec<(Ident, bool)>) {
+        let tokens = Vec::from_iter(tokens);
+        for (at, token) in tokens.iter().enumerate() {
+            match token {
+                TokenTree::Group(group) => collect(group.stream(), uses),
+                TokenTree::Ident(word) if word == "attempt" => {
+                    let is_field = at > 0 && is_punct(&tokens[at - 1], '.');
+                    let is_receiver = matches!(&tokens[at + 1..], [dot, method, ..]
+                        if is_punct(dot, '.') && METHODS.iter().any(|known| is_word(method, known)));
+                    uses.push((word.clone(), is_receiver && !is_field));
+                }
+                _ => {}
+            }
+        }
+    }
+    let mut uses = Vec::new();
+    collect(body, &mut uses);
+    let is_unbound = uses.iter().all(|(_, is_receiver)| *is_receiver);
+    uses.into_iter().next().map(|(word, _)| word).filter(|_| is_unbound)
 }
 
 fn transaction(options: &Options, operation: &Operation) -> Result<()> {

@@ -28,9 +28,10 @@ macro_rules! links {
     () => {
         define! {
             "breakers-and-budgets" => "crate::guide::breakers_and_budgets", "keys", "what-an-attempt-tells-the-guards";
+            "commit" => "macro@crate::commit";
             "databases-and-files" => "crate::guide::databases_and_files", "committing-at-most-once", "failover", "files";
             "errors" => "crate::guide::errors", "driver-versions", "drivers", "errors-that-hide-their-source", "what-is-transient";
-            "layers" => "crate::guide::layers", "definite-refusals", "effects", "tasks-and-threads";
+            "layers" => "crate::guide::layers", "commits", "definite-refusals", "tasks-and-threads", "workers";
             "library-authors" => "crate::guide::library_authors", "a-guard-of-your-own-or-a-shared-name";
             "limiters" => "crate::guide::limiters", "configuration";
             "options" => "crate::guide::options", "running-for-ever", "when-a-call-ends";

@@ -26,7 +26,7 @@
 //! | feature | default | adds |
 //! |---|---|---|
 //! | `macros` | yes | `#[retry]` and `retrying!`, with their waits and filters, in `no_std` without an allocator. [`Policy`] needs no feature |
-//! | `std` | yes | every other option, `resuming!`, and timers |
+//! | `std` | yes | every other option, `commit!`, `resuming!`, and timers |
 //! | `tokio` | yes | tokio's timer and clock, when a call runs inside a tokio runtime |
 //! | `tracing` | yes | logs, for `tracing` and `log` |
 //! | `js` | | timers, a clock and randomness for [browsers and Node](guide::platforms) |
@@ -56,6 +56,9 @@ macro_rules! with_std {
 // The layers. Each imports only from those before it.
 mod policy;
 
+#[cfg(feature = "macros")]
+mod failure;
+
 #[cfg(feature = "std")]
 mod sync;
 
@@ -66,7 +69,7 @@ mod watched;
 mod time;
 
 #[cfg(feature = "std")]
-mod context;
+mod scope;
 
 #[cfg(feature = "macros")]
 mod error;
@@ -111,14 +114,23 @@ pub use settings::Settings;
 #[cfg(feature = "std")]
 pub use {
     call::{attempt::Attempt, retry_state::RetryState},
-    context::RetryContext,
     error::{CircuitOpen, ErrorClass, ErrorSource, InjectedFault, LimitExceeded, TimedOut, codes, http, on},
     guard::breaker::{Breaker, BreakerConfig},
     guard::budget::{Budget, BudgetConfig},
     guard::limiter::{Limiter, LimiterConfig, fleet},
     observe::{events, guards::BreakerState},
+    scope::{Commit, RetryContext},
     settings::{SettingsError, overrides},
 };
+
+#[cfg(feature = "std")]
+#[doc = include_str!("commit.md")]
+#[macro_export]
+macro_rules! commit {
+    ($($step:tt)*) => {
+        $crate::private::commit! { $crate $($step)* }
+    };
+}
 
 /// Derives [`ErrorSource`](trait@ErrorSource) for an enum or a struct.
 ///

@@ -12,6 +12,7 @@ macro_rules! recipe {
 }
 
 mod checked_recipes;
+mod commits;
 mod grpc;
 mod grpc_transport;
 mod http;

@@ -99,7 +99,7 @@ fn it_warns_only_of_an_error_that_it_cannot_read() {
         .unwrap_err();
     retrying!(name = "hidden", on = Retryable, || Err::<(), _>(Hidden(lost()))).unwrap_err();
     let without_on = retrying!(name = "without_on", max = 0, |attempt| -> sqlx::Result<()> {
-        attempt.committing();
+        _ = attempt.committing();
         Err(lost())
     });
     let log = std::fs::read_to_string(log).unwrap();

@@ -103,7 +103,7 @@ async fn a_block_is_checked_as_a_function_is() {
     assert_found(&doubled, &["`block`", "Ok([7, 7])"]);
     let marked = in_shop!(async |shop| {
         retrying!(async |attempt| {
-            attempt.committing();
+            _ = attempt.committing();
             shop.charge(7)
         })
         .await
@@ -398,7 +398,7 @@ async fn a_lost_reply_can_be_injected_by_hand() {
     #[retry(name = "charge", attempt = attempt)]
     async fn charge(shop: &Shop, commits: bool) -> io::Result<()> {
         if commits {
-            attempt.committing();
+            _ = attempt.committing();
         }
         shop.charge(7)
     }

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::io;
 use std::io::ErrorKind::{self, AlreadyExists, ConnectionReset, Deadlock};
 
-use retry_runtime::events::Reason::{self, Cancelled, Exhausted, InDoubt, Nested, Permanent, Success};
+use retry_runtime::events::Reason::{self, Cancelled, Committed, Exhausted, InDoubt, Nested, Permanent, Success};
 use retry_runtime::on::{ConflictError, Transient};
 use retry_runtime::{Breaker, BreakerConfig, BreakerState, Verdict};
 use support::*;
@@ -22,8 +22,14 @@ fn run(script: &[Fails], attempt: retry_runtime::Attempt<'_>) -> io::Result<&'st
     if let Some(Before(kind)) = step {
         return Err((*kind).into());
     }
-    attempt.committing();
-    if let Some(AtCommit(kind)) = step { Err((*kind).into()) } else { Ok("paid") }
+    let commit = attempt.committing();
+    let Some(AtCommit(kind)) = step else {
+        commit.done();
+        return Ok("paid");
+    };
+    let error = io::Error::from(*kind);
+    commit.failed(&error);
+    Err(error)
 }
 
 #[also_as_block]
@@ -70,7 +76,7 @@ async fn a_commit_in_doubt_counts_against_the_breaker_and_costs_no_budget() {
 async fn it_also_stops_an_option_a_value_that_until_rejects_and_a_hint() {
     #[retry(attempt = attempt)]
     async fn none() -> Option<()> {
-        attempt.committing();
+        _ = attempt.committing();
         None
     }
     #[retry(attempt = attempt, until = |_| false)]
@@ -83,19 +89,42 @@ async fn it_also_stops_an_option_a_value_that_until_rejects_and_a_hint() {
     }
     let sandbox = Sandbox::enter();
     assert!(none().await.is_none() && rejected().await.is_ok() && hinted().await.is_err());
-    assert_eq!(reasons(&sandbox), [InDoubt; 3]);
+    assert_eq!(reasons(&sandbox), [InDoubt, Committed, InDoubt]);
 }
 
 #[also_as_block]
 #[test]
-fn it_may_be_called_from_another_thread_and_a_conflict_may_be_the_users_own() {
-    #[retry(attempt = attempt, when = |error| if *error == "stale" { Verdict::Conflict } else { Verdict::Retry }, keep(errors))]
+fn it_may_begin_on_one_thread_and_end_on_another() {
+    #[retry(attempt = attempt, keep(errors))]
     fn save(errors: &mut Vec<&'static str>) -> Result<(), &'static str> {
-        std::thread::scope(|threads| drop(threads.spawn(|| attempt.committing())));
-        Err(errors.remove(0))
+        let (commit, error) = (attempt.committing(), errors.remove(0));
+        std::thread::spawn(move || if error == "stale" { commit.refused() } else { commit.in_doubt() }).join().unwrap();
+        Err(error)
     }
     let sandbox = Sandbox::enter();
     assert_eq!((save(&mut vec!["stale", "lost", "unused"]), reasons(&sandbox)), (Err("lost"), vec![InDoubt]));
+}
+
+#[also_as_block]
+#[both]
+async fn one_that_nobody_ends_is_in_doubt_after_any_error_wherever_it_was_begun() {
+    fn store(commits: &Flaky, attempt: retry_runtime::Attempt<'_>) -> io::Result<u32> {
+        _ = attempt.committing();
+        commits.call()
+    }
+    #[retry(attempt = attempt)]
+    async fn pay(commits: &Flaky, later_error: ErrorKind) -> io::Result<()> {
+        if commits.runs() > 9 {
+            return Ok(());
+        }
+        store(commits, attempt)?;
+        Err(later_error.into())
+    }
+    for later_error in [ErrorKind::ConnectionRefused, Deadlock] {
+        let (sandbox, commits) = (Sandbox::enter(), Flaky::failing(0));
+        pay(&commits, later_error).await.unwrap_err();
+        assert_eq!((commits.runs(), reasons(&sandbox)), (1, vec![InDoubt]));
+    }
 }
 
 #[also_as_block]
@@ -104,7 +133,7 @@ async fn a_timeout_is_in_doubt_only_after_it() {
     #[retry(timeout = "1s", attempt = attempt, when = |_| Verdict::Conflict, fallback = |_| Ok(()))]
     async fn hang() -> io::Result<()> {
         if attempt.number() == 2 {
-            attempt.committing();
+            _ = attempt.committing();
         }
         pending().await
     }
@@ -156,7 +185,7 @@ async fn so_does_one_that_cuts_a_commit_off() {
     #[retry(attempt = attempt)]
     async fn pay(reaches_commit: bool) -> io::Result<()> {
         if reaches_commit {
-            attempt.committing();
+            _ = attempt.committing();
         }
         pending().await
     }
@@ -185,7 +214,7 @@ async fn a_helper_that_is_called_after_it_does_not_repeat_the_write_either() {
     #[retry(attempt = attempt, nested = "inner")]
     async fn pay(reads: &Flaky, writes: &Flaky) -> io::Result<u32> {
         helper(reads).await?;
-        attempt.committing();
+        _ = attempt.committing();
         helper(writes).await
     }
     let (sandbox, reads, writes) = (Sandbox::enter(), Flaky::failing(1), Flaky::dead());
@@ -204,7 +233,7 @@ async fn the_mark_lasts_across_awaits_and_no_sibling_sees_it() {
     }
     #[retry(attempt = attempt)]
     async fn pay(service: &Flaky) -> io::Result<u32> {
-        attempt.committing();
+        _ = attempt.committing();
         helper(service).await
     }
     let (_sandbox, [own, siblings]) = (Sandbox::enter(), [(); 2].map(|()| Flaky::failing(1)));

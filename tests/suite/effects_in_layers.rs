@@ -3,9 +3,8 @@
 use std::future::pending;
 use std::io::ErrorKind::{self, ConnectionRefused, ConnectionReset, Deadlock};
 use std::io::{self};
-use std::sync::atomic::AtomicBool;
 
-use retry_runtime::events::Reason::{Committed, Exhausted, InDoubt, Success};
+use retry_runtime::events::Reason::{Committed, Exhausted, InDoubt, NotRepeatable, Success};
 use retry_runtime::http::HttpError;
 use retry_runtime::{Attempt, Breaker, BreakerConfig, BreakerState, stats};
 use support::*;
@@ -36,8 +35,12 @@ impl Bank {
     }
 
     fn commit(&self, attempt: Attempt<'_>) -> io::Result<()> {
-        attempt.committing();
-        self.charge("")
+        let (commit, reply) = (attempt.committing(), self.charge(""));
+        match &reply {
+            Ok(()) => commit.done(),
+            Err(error) => commit.failed(error),
+        }
+        reply
     }
 
     fn count(&self) -> usize {
@@ -87,26 +90,26 @@ async fn a_call_with_its_own_key_retries_under_any_caller_and_is_never_made_agai
         (&[ConnectionReset; 2], 1, Committed),
         (&[ConnectionReset; 3], 0, InDoubt),
         (&[ConnectionReset, ConnectionRefused, ConnectionRefused], 0, InDoubt),
-        (&[ConnectionRefused; 5], 0, Success),
+        (&[ConnectionRefused; 5], 0, NotRepeatable),
     ];
     for (script, later_failures, reason) in cases {
         let (sandbox, bank) = (Sandbox::enter(), Bank::answering(script));
         let _ = checkout(&bank, &Flaky::failing(later_failures)).await;
-        assert_eq!((bank.distinct_keys(), reasons(&sandbox).pop()), (1, Some(reason)), "{script:?}");
+        let keys = usize::from(reason != NotRepeatable);
+        assert_eq!((bank.distinct_keys(), reasons(&sandbox).pop()), (keys, Some(reason)), "{script:?}");
     }
 }
 
 #[both]
-async fn a_4xx_is_a_definite_refusal_except_408_and_409() {
-    #[retry(max = 0, attempt = attempt)]
+async fn a_4xx_is_a_definite_refusal_except_408_409_and_499() {
+    #[retry(max = 0)]
     async fn post(status: u16) -> Result<(), HttpError> {
-        attempt.committing();
-        Err(HttpError::new(status))
+        commit!(Err(HttpError::new(status)))
     }
-    for status in [400, 401, 404, 408, 409, 422, 429, 500, 503] {
+    for status in [400, 401, 404, 408, 409, 422, 429, 499, 500, 503] {
         let sandbox = Sandbox::enter();
         post(status).await.unwrap_err();
-        assert_eq!(reasons(&sandbox) == [InDoubt], matches!(status, 408 | 409 | 500..), "{status}");
+        assert_eq!(reasons(&sandbox) == [InDoubt], matches!(status, 408 | 409 | 499..), "{status}");
     }
 }
 
@@ -170,19 +173,34 @@ async fn with_progress_a_timeout_bounds_silence_and_time_left_heeds_it() {
 
 #[also_as_block]
 #[both]
-async fn idempotent_ignores_the_marks_and_hides_them() {
-    #[retry(max = 0, attempt = attempt)]
-    async fn read_only_transaction(bank: &Bank) -> io::Result<()> {
+async fn idempotent_excuses_the_functions_own_commit_and_key_and_hides_them() {
+    #[retry(max = 1, attempt = attempt, idempotent = is_safe)]
+    async fn read_only_transaction(bank: &Bank, is_safe: bool) -> io::Result<()> {
+        let _key = attempt.idempotency_key();
         bank.commit(attempt)
     }
-    #[retry(max = 1, idempotent = is_safe)]
-    async fn report(bank: &Bank, is_safe: bool) -> io::Result<()> {
-        read_only_transaction(bank).await
-    }
-    for (is_safe, runs, reason) in [(true, 3, Exhausted), (false, 1, InDoubt)] {
+    for (is_safe, runs, reason) in [(true, 4, Exhausted), (false, 1, InDoubt)] {
         let (sandbox, bank) = (Sandbox::enter(), Bank::answering(&[ConnectionReset; 9]));
-        retrying!(max = 1, async || report(&bank, is_safe).await).await.unwrap_err();
+        retrying!(max = 1, async || read_only_transaction(&bank, is_safe).await).await.unwrap_err();
         assert_eq!((bank.count(), reasons(&sandbox).pop()), (runs, Some(reason)));
+    }
+}
+
+#[also_as_block]
+#[both]
+async fn idempotent_excuses_no_commit_of_a_step_or_of_an_inner_call() {
+    #[retry(attempt = attempt)]
+    async fn pay(bank: &Bank) -> io::Result<()> {
+        bank.commit(attempt)
+    }
+    #[retry(idempotent = true)]
+    async fn report(bank: &Bank, is_by_call: bool) -> io::Result<()> {
+        if is_by_call { pay(bank).await } else { commit!(bank.charge("")) }
+    }
+    for is_by_call in [true, false] {
+        let (sandbox, bank) = (Sandbox::enter(), Bank::answering(&[ConnectionReset; 9]));
+        retrying!(async || report(&bank, is_by_call).await).await.unwrap_err();
+        assert_eq!((bank.count(), reasons(&sandbox).pop()), (1, Some(InDoubt)));
     }
 }
 
@@ -221,31 +239,6 @@ async fn on_doubt_can_await_a_lookup_that_retries_and_can_sit_on_a_caller() {
     }
     let bank = Bank::answering(&[ConnectionReset]);
     assert_eq!((assert_send(checkout(&bank, &Flaky::failing(2))).await.unwrap(), bank.count()), (3, 1));
-}
-
-#[also_as_block]
-#[both]
-async fn a_consumer_reconnects_unless_its_latest_commit_is_in_doubt() {
-    #[retry(attempt = attempt)]
-    async fn handle(bank: &Bank) -> io::Result<()> {
-        bank.commit(attempt)
-    }
-    #[retry(max = "forever", reset_after = "1m")]
-    async fn resetting(bank: &Bank, broker: &Flaky) -> io::Result<u32> {
-        handle(bank).await?;
-        handle(bank).await?;
-        broker.call()
-    }
-    #[retry(max = "forever", shutdown = stop, attempt = attempt)]
-    async fn stoppable(bank: &Bank, broker: &Flaky, stop: &AtomicBool) -> io::Result<u32> {
-        handle(bank).await?;
-        broker.call().inspect_err(|_| assert!(attempt.number() < 9))
-    }
-    let (sandbox, bank) = (Sandbox::enter(), Bank::default());
-    assert_eq!(resetting(&bank, &Flaky::failing(5)).await.unwrap(), 6);
-    assert_eq!(stoppable(&bank, &Flaky::failing(5), &AtomicBool::new(false)).await.unwrap(), 6);
-    resetting(&Bank::answering(&[ConnectionReset]), &Flaky::dead()).await.unwrap_err();
-    assert_eq!(reasons(&sandbox).pop(), Some(InDoubt));
 }
 
 #[tokio::test(start_paused = true)]
@@ -289,66 +282,73 @@ fn a_mark_follows_its_task_from_thread_to_thread() {
     assert_eq!(bank.count(), 1);
 }
 
-#[also_as_block]
 #[both]
-async fn a_refusal_from_a_later_step_does_not_vouch_for_the_earlier() {
-    fn commit(bank: &Bank) -> io::Result<()> {
-        bank.charge("")
-    }
-    macro_rules! ends {
-        (|$attempt:ident, $bank:ident| $($body:tt)*) => {{
-            #[retry(attempt = $attempt, fallback = |_| Ok(0))]
-            async fn service($bank: &Bank) -> io::Result<u32> {
-                $($body)*
-            }
-            let (sandbox, bank) = (Sandbox::enter(), Bank::answering(&[Deadlock]));
-            retrying!(async || service(&bank).await).await.unwrap_err();
-            (bank.charges.take(), reasons(&sandbox).pop().unwrap())
-        }};
-    }
-    let (charges, reason) = ends!(|attempt, bank| attempt.committing(); commit(bank)?; Flaky::dead().call());
-    assert_eq!((charges.len(), reason), (1, Committed));
-    let (charges, reason) = ends!(|attempt, bank| attempt.committing(); bank.charge("")?; Flaky::dead().call());
-    assert_eq!((charges.len(), reason), (1, InDoubt));
-    let (keys, reason) =
-        ends!(|attempt, bank| let key = attempt.idempotency_key(); bank.charge(key)?; Flaky::dead().call());
-    assert!(keys.iter().all(|key| *key == keys[0]) && reason == InDoubt);
-}
-
-#[both]
-async fn reading_the_reply_is_no_later_step() {
-    #[retry(max = 1, attempt = attempt)]
-    async fn post() -> Result<(), HttpError> {
-        attempt.committing();
-        let reply = Ok::<_, HttpError>(HttpError::new(429))?;
-        Err(reply)
-    }
-    let sandbox = Sandbox::enter();
-    assert!(post().await.is_err() && reasons(&sandbox) == [Exhausted]);
-}
-
-#[both]
-async fn a_consumer_that_commits_in_its_own_body_reconnects() {
-    fn commit(bank: &Bank) -> io::Result<()> {
-        bank.charge("")
-    }
-    #[retry(max = "forever", reset_after = "1m", attempt = attempt)]
-    async fn consume(bank: &Bank, broker: &Flaky) -> io::Result<u32> {
-        attempt.committing();
-        commit(bank)?;
-        broker.call().or(Err(ConnectionReset.into()))
-    }
-    let _sandbox = Sandbox::enter();
-    assert_eq!(consume(&Bank::default(), &Flaky::failing(3)).await.unwrap(), 4);
-}
-
-#[both]
-async fn a_keyed_call_that_may_have_taken_effect_gets_on_doubt_and_not_its_fallback() {
+async fn a_keyed_call_that_gives_up_gets_on_doubt_and_never_its_fallback() {
     #[retry(max = 1, attempt = attempt, fallback = |_| Ok("not charged"), on_doubt = |_| Ok("looked up"))]
     async fn pay(bank: &Bank) -> io::Result<&'static str> {
         bank.charge(attempt.idempotency_key()).map(|()| "paid")
     }
-    let _sandbox = Sandbox::enter();
+    let sandbox = Sandbox::enter();
     assert_eq!(pay(&Bank::answering(&[ConnectionReset, ConnectionRefused])).await.unwrap(), "looked up");
-    assert_eq!(pay(&Bank::answering(&[ConnectionRefused; 2])).await.unwrap(), "not charged");
+    assert_eq!(pay(&Bank::answering(&[ConnectionRefused; 2])).await.unwrap(), "looked up");
+    assert_eq!(reasons(&sandbox), [InDoubt, Exhausted]);
+}
+
+#[also_as_block]
+#[both]
+async fn a_key_is_in_doubt_after_an_unclear_failure_of_the_inner_call_that_sent_it() {
+    #[retry]
+    async fn send(bank: &Bank, key: &str) -> io::Result<()> {
+        bank.charge(key)
+    }
+    #[retry(attempt = attempt)]
+    async fn pay(bank: &Bank) -> io::Result<()> {
+        send(bank, attempt.idempotency_key()).await
+    }
+    #[retry(fallback = |_| Ok("fallback"), on_doubt = |_| Ok("looked up"))]
+    async fn checkout(bank: &Bank) -> io::Result<&'static str> {
+        pay(bank).await.map(|()| "paid")
+    }
+    let mut script = [ConnectionRefused; 9];
+    script[0] = ConnectionReset;
+    let (_sandbox, bank) = (Sandbox::enter(), Bank::answering(&script));
+    assert_eq!((checkout(&bank).await.unwrap(), bank.distinct_keys()), ("looked up", 1));
+}
+
+#[also_as_block]
+#[both]
+async fn a_refusal_after_a_keyed_request_lets_no_caller_repeat_it_or_fall_back_until_that_progresses() {
+    #[retry(attempt = attempt)]
+    async fn pay(bank: &Bank) -> io::Result<u32> {
+        bank.charge(attempt.idempotency_key())?;
+        Flaky::dead().call()
+    }
+    #[retry(fallback = |_| Ok(0))]
+    async fn checkout(bank: &Bank) -> io::Result<u32> {
+        pay(bank).await
+    }
+    #[retry(attempt = attempt)]
+    async fn skip_it(bank: &Bank) -> io::Result<u32> {
+        if attempt.number() == 1 {
+            pay(bank).await.unwrap_err();
+            attempt.progressed();
+            return Err(ConnectionReset.into());
+        }
+        Ok(attempt.number())
+    }
+    let (sandbox, bank) = (Sandbox::enter(), Bank::default());
+    checkout(&bank).await.unwrap_err();
+    assert_eq!((bank.distinct_keys(), reasons(&sandbox).pop()), (1, Some(NotRepeatable)));
+    assert_eq!(skip_it(&bank).await.unwrap(), 2);
+}
+
+#[both]
+async fn a_key_excuses_no_other_commit() {
+    #[retry(attempt = attempt)]
+    async fn pay(bank: &Bank) -> io::Result<()> {
+        let _key = attempt.idempotency_key();
+        commit!(bank.charge(""))
+    }
+    let (_sandbox, bank) = (Sandbox::enter(), Bank::answering(&[ConnectionReset]));
+    assert!(pay(&bank).await.is_err() && bank.count() == 1);
 }

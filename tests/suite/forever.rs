@@ -153,7 +153,7 @@ fn a_long_hint_is_clamped_if_that_is_written_or_it_runs_for_ever() {
 #[also_as_block]
 #[both]
 async fn the_count_and_the_waits_start_over_after_a_long_attempt_but_never_after_a_timeout() {
-    #[retry(max = 3, base = "1s", jitter = "none", reset_after = "1m", attempt = attempt, keep(keys))]
+    #[retry(max = 3, base = "1s", jitter = "none", reset_after = "1m", worker = false, attempt = attempt, keep(keys))]
     async fn consume(sandbox: &Sandbox, lengths: &[u64], kind: ErrorKind, keys: &mut Vec<String>) -> io::Result<()> {
         keys.push(attempt.idempotency_key().to_owned());
         sandbox.advance(secs(lengths.get(attempt.number() as usize - 1).copied().unwrap_or(0)));

@@ -61,7 +61,7 @@ impl Service {
             Hint(_, hint) => return Err(HttpError::new(503).retry_after(hint).into()),
             Panic(_) => resume_unwind(Box::new(())),
             Commit(_, until) => {
-                attempt.committing();
+                _ = attempt.committing();
                 sleep(ms(until - time)).await;
                 ErrorKind::ConnectionReset
             }
@@ -287,7 +287,9 @@ async fn reset_after_goes_by_the_attempt_whose_error_stands_and_not_by_the_round
         [([Reset(400); 8], 4), ([Reset(600), Reset(1), Reset(1), Reset(600), Reset(1), Reset(1), Reset(1), Ok(1)], 8)]
     {
         let (_sandbox, service) = (Sandbox::with_executor_clock(), Service::new(&script));
-        let call = retrying!(hedge = "300ms", reset_after = "500ms", async |attempt| service.serve(attempt).await);
+        let call = retrying!(hedge = "300ms", reset_after = "500ms", worker = false, async |attempt| service
+            .serve(attempt)
+            .await);
         assert_eq!((call.await.is_ok(), service.spans().len()), (attempts == 8, attempts));
     }
 }

@@ -90,7 +90,7 @@ async fn a_retry_holds_no_permit_through_its_backoff_and_keeps_its_place() {
 
 #[tokio::test(start_paused = true)]
 async fn the_queue_counts_towards_neither_timeout_nor_slow_call_nor_reset_after_nor_attempts() {
-    #[retry(max = 1, base = "0s", timeout = "2s", reset_after = "2s", breaker = "api", limiter = "api", attempt = attempt)]
+    #[retry(max = 1, base = "0s", timeout = "2s", reset_after = "2s", worker = false, breaker = "api", limiter = "api", attempt = attempt)]
     async fn call(flaky: Flaky) -> std::io::Result<u32> {
         sleep(secs(1)).await;
         flaky.call().map(|_| attempt.number())

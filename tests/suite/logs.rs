@@ -160,7 +160,7 @@ fn the_first_eviction_of_a_key_in_use_is_a_warning() {
 fn a_commit_in_doubt_is_a_warning() {
     #[retry(name = "pay", attempt = attempt)]
     fn pay() -> Result<(), &'static str> {
-        attempt.committing();
+        _ = attempt.committing();
         Err("lost")
     }
     let log = Log::start();
@@ -170,13 +170,39 @@ fn a_commit_in_doubt_is_a_warning() {
     });
     let mut logged = log.take();
     let advice = logged[0].as_object_mut().unwrap().remove("advice").unwrap().to_string();
-    assert!(advice.contains("`on_doubt`") && advice.contains("`idempotent = true`"));
+    assert!(advice.contains("`on_doubt`"));
     assert_eq!(logged, [line]);
 
     retrying!(|| retrying!(|attempt| (attempt.committing(), Some(())).1).and(None::<()>));
     let logged = log.take().remove(0);
     assert_eq!((&logged["level"], &logged["reason"]), (&json!("WARN"), &json!("committed")));
     assert!(logged["advice"].to_string().contains("progressed()"));
+}
+
+#[alone]
+#[test]
+fn a_policy_like_a_workers_is_a_warning_once_unless_worker_is_written() {
+    use retry_runtime::Policy;
+    let (log, stop) = (Log::start(), std::sync::atomic::AtomicBool::new(false));
+    let (resetting, forever) = (Policy::new().reset_after(secs(60)), Policy::new().forever());
+    for _ in 0..2 {
+        retrying!(name = "resetting", policy = resetting, || Some(()));
+        retrying!(name = "stoppable", policy = forever, shutdown = &stop, || Some(()));
+        retrying!(name = "patient", policy = forever, || Some(()));
+        retrying!(name = "declared", policy = resetting, worker = false, || Some(()));
+    }
+    let warning = |name| json!({"level": "WARN", "event": "undeclared_worker", "name": name});
+    assert_eq!(log.take(), ["resetting", "stoppable"].map(warning));
+}
+
+#[alone]
+#[test]
+fn a_worker_that_goes_on_after_a_doubt_warns() {
+    let log = Log::start();
+    let lost = |attempt| if attempt == 1 { Err("lost") } else { Ok(()) };
+    retrying!(worker = true, |attempt| commit!(lost(attempt.number()))).unwrap();
+    let line = log.take().remove(0);
+    assert_eq!((&line["level"], &line["event"]), (&json!("WARN"), &json!("retry")));
 }
 
 #[alone]

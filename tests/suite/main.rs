@@ -1,5 +1,6 @@
 //! The public API, a file for each topic.
 
+mod answered_hazards;
 mod api_headers;
 mod arguments;
 mod beside_other_attributes;
@@ -11,6 +12,8 @@ mod call_trees;
 mod chaos;
 mod checks;
 mod classes;
+mod commit_macro;
+mod commit_sequences;
 mod committing;
 mod conflicts;
 mod counts_and_deadlines;
@@ -18,6 +21,7 @@ mod default_breaker;
 mod derived_sources;
 mod driven_by_hand;
 mod effects_in_layers;
+mod endless_streams;
 mod error_class;
 mod events;
 mod everyday_trouble;
@@ -73,3 +77,4 @@ mod timeout;
 mod transactions;
 mod unchanged_meaning;
 mod waits;
+mod workers;

@@ -153,7 +153,7 @@ async fn a_sibling_in_join_or_select_is_not_touched() {
 #[also_as_block]
 #[test]
 fn it_does_not_reach_into_spawned_tasks_even_under_block_on() {
-    #[retry(max = 0, nested = "outer")]
+    #[retry(max = 0, nested = "outer", idempotent = true)]
     fn outer(spawned: &Arc<Flaky>, awaited: &Flaky) -> io::Result<u32> {
         tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
             let spawned = spawned.clone();

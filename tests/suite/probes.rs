@@ -110,7 +110,7 @@ async fn a_probe_that_spawns_its_query_gets_room_for_it() {
     async fn query(is_up: bool) -> io::Result<()> {
         if is_up { Ok(()) } else { Err(io::ErrorKind::ConnectionRefused.into()) }
     }
-    #[retry(max = 0, breaker = "db", key = 1_u32, when = |error| is_all_retried || error.kind() != io::ErrorKind::Other)]
+    #[retry(max = 0, idempotent = true, breaker = "db", key = 1_u32, when = |error| is_all_retried || error.kind() != io::ErrorKind::Other)]
     async fn transaction(is_up: bool, is_all_retried: bool) -> io::Result<()> {
         tokio::spawn(query(is_up)).await?
     }

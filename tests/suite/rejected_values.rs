@@ -80,10 +80,11 @@ async fn a_closure_gives_the_waits_and_is_only_asked_for_a_retry_that_max_allows
 fn a_closure_starts_over_with_reset_after_and_yields_to_a_longer_hint() {
     let (sandbox, flaky) = (Sandbox::enter(), Flaky::failing(4));
     let when = |_: &io::Error| Verdict::RetryAfter(secs(if flaky.runs() == 4 { 99 } else { 0 }));
-    let result = retrying!(reset_after = "1m", backoff = |retry| secs(retry.into()), when = when, || {
-        sandbox.advance(secs(if flaky.runs() == 2 { 60 } else { 0 }));
-        flaky.call()
-    });
+    let result =
+        retrying!(reset_after = "1m", worker = false, backoff = |retry| secs(retry.into()), when = when, || {
+            sandbox.advance(secs(if flaky.runs() == 2 { 60 } else { 0 }));
+            flaky.call()
+        });
     assert_eq!((result.unwrap(), sandbox.waits()), (5, [0, 1, 0, 99].map(secs).into()));
 }
 

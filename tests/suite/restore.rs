@@ -172,7 +172,7 @@ async fn nothing_is_put_back_after_a_commit_unless_it_met_a_conflict() {
     #[retry(restore(batch), keep(replies), attempt = attempt)]
     async fn save(batch: &mut Vec<u8>, replies: &mut Vec<ErrorKind>) -> io::Result<()> {
         assert_eq!(std::mem::take(batch), [1, 2]);
-        attempt.committing();
+        _ = attempt.committing();
         Err(replies.remove(0).into())
     }
     let (sandbox, mut batch) = (Sandbox::enter(), vec![1, 2]);
@@ -186,7 +186,7 @@ async fn a_dropped_call_puts_a_collection_back_unless_it_was_committing() {
     async fn save(batch: &mut Vec<u8>, commits: bool) -> io::Result<()> {
         batch.clear();
         if commits {
-            attempt.committing();
+            _ = attempt.committing();
         }
         std::future::pending().await
     }

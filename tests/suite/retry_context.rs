@@ -15,7 +15,7 @@ fn read(service: &Flaky) -> io::Result<u32> {
 
 #[retry(base = "0s", attempt = attempt)]
 fn pay(charges: &Flaky) -> io::Result<u32> {
-    attempt.committing();
+    _ = attempt.committing();
     charges.call()
 }
 

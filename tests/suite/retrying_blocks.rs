@@ -117,7 +117,7 @@ async fn chaos_finds_the_errors_type_from_the_body() {
 async fn every_kind_of_way_out_takes_its_type_from_the_body() {
     let (_sandbox, flaky, stop) = (Sandbox::enter(), Flaky::failing(7), std::sync::atomic::AtomicBool::new(false));
     let results = [
-        retrying!(max = "forever", breaker = "a", shutdown = &stop, async || flaky.call()).await,
+        retrying!(worker = true, breaker = "a", shutdown = &stop, async || flaky.call()).await,
         retrying!(breaker = "a", shutdown = &stop, fallback = |_| Ok(0), async || flaky.call()).await,
         retrying!(breaker = "a", open_error = |open| open.into(), shutdown = &stop, async || flaky.call()).await,
         retrying!(

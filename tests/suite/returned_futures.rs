@@ -43,7 +43,7 @@ async fn statements_before_a_final_async_block_run_once() {
             }
             async move { self.flaky.call() }.boxed()
         }
-        #[retry(clone(flaky))]
+        #[retry(clone(flaky), idempotent = true)]
         fn aliased(&mut self) -> Answer {
             self.preludes += 1;
             let flaky = self.flaky.clone();

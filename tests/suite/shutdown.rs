@@ -44,7 +44,7 @@ macro_rules! for_each_signal {
     (@ $stop:ident, $call:ident, $check:block, ($d:tt), $signal:expr) => {{
         let $stop = Stop::new();
         macro_rules! $call {
-            ($d($d rest:tt)*) => { retrying!(shutdown = $signal, $d($d rest)*) };
+            ($d($d rest:tt)*) => { retrying!(shutdown = $signal, worker = false, $d($d rest)*) };
         }
         $check
     }};
@@ -124,7 +124,7 @@ async fn only_with_shutdown_error_does_a_late_call_make_no_attempt() {
 #[also_as_block]
 #[both]
 async fn it_ends_a_wait_for_a_guard_with_that_guards_refusal() {
-    #[retry(max = "forever", breaker = "db", budget = "db", shutdown = stop, fallback = |_| Ok(0))]
+    #[retry(worker = true, breaker = "db", budget = "db", shutdown = stop, fallback = |_| Ok(0))]
     async fn connect(stop: &AtomicBool, flaky: &Flaky) -> io::Result<u32> {
         flaky.call()
     }

@@ -117,7 +117,7 @@ async fn a_permit_is_held_while_it_is_open_only_under_a_written_concurrency() {
 async fn only_a_commit_since_the_last_item_stops_it() {
     #[retry(attempt = attempt)]
     fn take(number: u32, is_lost: bool) -> io::Result<u32> {
-        attempt.committing();
+        _ = attempt.committing();
         if is_lost { Err(ErrorKind::ConnectionReset.into()) } else { Ok(number) }
     }
     let sandbox = Sandbox::enter();

@@ -105,7 +105,7 @@ async fn a_helper_runs_once_and_its_fallback_takes_anything_but_a_conflict() {
     #[retry(attempt = attempt)]
     async fn by_hand(flaky: &Flaky, kind: ErrorKind) -> io::Result<&'static str> {
         let outcome = helper(flaky, kind).await?;
-        attempt.committing();
+        _ = attempt.committing();
         Ok(outcome)
     }
     let (_sandbox, store) = (Sandbox::enter(), Store::default());

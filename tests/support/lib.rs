@@ -16,6 +16,7 @@ pub use rand::rngs::Xoshiro256PlusPlus as Rng;
 // The tests of chaos switch its feature on for the whole workspace. This is the macro that everyone else gets.
 #[cfg(not(feature = "chaos-expansion"))]
 pub use retry_macros::{resuming, retry, retrying};
+pub use retry_runtime::commit;
 use retry_runtime::events::{Event, Reason};
 pub use retry_runtime::testing::Sandbox;
 #[cfg(feature = "chaos-expansion")]

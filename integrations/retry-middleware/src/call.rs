@@ -13,7 +13,7 @@ use crate::body::Draining;
 use crate::headers::{Propagated, TOOK_EFFECT};
 use crate::layer::Rules;
 use crate::repeats::{Effect, Kind, Repeats, Tries};
-use crate::setback::{Setback, is_plain_success};
+use crate::setback::{Setback, is_plain_success, is_success};
 
 #[cfg(not(feature = "reqwest"))]
 error_class!(Retryable, drivers(tower));
@@ -126,9 +126,7 @@ async fn send_once<X: Exchange>(
 ) -> (Effect, Sent<X>) {
     let Some(exchange) = exchange else { return (Effect::NeverSent, Err(Setback::used_up())) };
     let this = tries.start();
-    if kind.is_commit() {
-        attempt.committing();
-    }
+    let commit = kind.is_commit().then(|| attempt.committing());
     let mut sent = exchange.send(propagated).await;
     let effect = match &mut sent {
         Ok(response) if X::is_after_redirect(response) => Effect::Unknown,
@@ -136,8 +134,11 @@ async fn send_once<X: Exchange>(
         Err(Setback::Unsent(_) | Setback::Broken(_)) => Effect::NeverSent,
         Err(_) => Effect::Unknown,
     };
-    if kind.rules_out_commit(effect) {
-        attempt.refused();
+    match commit {
+        Some(commit) if kind.rules_out_commit(effect) => commit.refused(),
+        Some(commit) if sent.as_mut().is_ok_and(|response| is_success(X::head(response))) => commit.done(),
+        Some(commit) => commit.in_doubt(),
+        None => {}
     }
     let may_follow_an_effect = this.may_follow_an_effect();
     this.had(effect);
@@ -157,8 +158,7 @@ async fn send_once<X: Exchange>(
     let took_effect = headers.contains_key(TOOK_EFFECT);
     let setback = Setback::Status { error, verdict, response: (!is_echo).then(|| Box::new(response) as _) };
     if took_effect {
-        // Twice, since that holds whatever the status says.
-        (0..2).for_each(|_| attempt.committing());
+        attempt.committing().in_doubt();
     }
     (effect, Err(setback))
 }

@@ -1,6 +1,7 @@
 //! A tonic channel: which of its requests can be copied, and which of its errors show that no server got one.
 
 use std::error::Error;
+use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use tonic::{Code, Status};
 use tower::{BoxError, Service};
 
 use crate::service::TowerExchange;
-use crate::{Retry, RetryLayer};
+use crate::{Repeat, Retry, RetryLayer};
 
 /// What a gRPC server accepts by default.
 const LARGEST_COPY: usize = 4 * 1024 * 1024;
@@ -22,18 +23,30 @@ const LARGEST_COPY: usize = 4 * 1024 * 1024;
 const PREFIX: usize = 5;
 
 /// Marks a [`RetryLayer`] as being [for a tonic channel](RetryLayer::grpc).
-#[derive(Clone, Copy, Debug)]
-pub struct Grpc;
+#[derive(Clone)]
+pub struct Grpc {
+    is_idempotent: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+}
+
+impl fmt::Debug for Grpc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Grpc").finish_non_exhaustive()
+    }
+}
 
 impl RetryLayer {
-    /// For a tonic channel. A request of one message, up to 4 MiB, is repeated after `UNAVAILABLE` or a stream that was refused.
-    /// Any other is sent once.
+    /// For a tonic channel. The closure gets a method's path, such as `/shop.Inventory/GetStock`, and says whether that
+    /// method is idempotent. The extension [`Repeat`] overrules it.
+    ///
+    /// Any other method is a write. It is repeated only if it was never sent, if its stream was refused, or if the
+    /// server's pushback asks for that. `UNAVAILABLE` is not enough, since a proxy also says that after it has delivered
+    /// the request. Only a request of one message, up to 4 MiB, is ever repeated.
     ///
     /// ```
-    /// let retries = retry_middleware::RetryLayer::new("inventory").grpc();
+    /// let retries = retry_middleware::RetryLayer::new("inventory").grpc(|method| method.ends_with("/GetStock"));
     /// ```
-    pub fn grpc(self) -> RetryLayer<Grpc> {
-        RetryLayer { rules: self.rules, copier: Grpc }
+    pub fn grpc(self, is_idempotent: impl Fn(&str) -> bool + Send + Sync + 'static) -> RetryLayer<Grpc> {
+        RetryLayer { rules: self.rules, copier: Grpc { is_idempotent: Arc::new(is_idempotent) } }
     }
 }
 
@@ -53,7 +66,10 @@ where
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: Request<tonic::body::Body>) -> Self::Future {
+    fn call(&mut self, mut request: Request<tonic::body::Body>) -> Self::Future {
+        if request.extensions().get::<Repeat>().is_none() && (self.copier.is_idempotent)(request.uri().path()) {
+            request.extensions_mut().insert(Repeat(true));
+        }
         let (rules, inner) = (self.rules.clone(), self.inner.clone());
         Box::pin(async move {
             let (head, body) = request.into_parts();

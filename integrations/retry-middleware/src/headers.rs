@@ -27,6 +27,11 @@ pub(crate) fn text(headers: &HeaderMap, name: impl http::header::AsHeaderName) -
     Some(headers.get(name)?.to_str().ok()?.trim())
 }
 
+/// The server's pushback, if it asks for a retry. One that is negative or no 32-bit number forbids that.
+pub(crate) fn pushback_millis(headers: &HeaderMap) -> Option<&str> {
+    text(headers, PUSHBACK).filter(|text| text.parse::<i32>().is_ok_and(|millis| millis >= 0))
+}
+
 fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -187,7 +187,7 @@ impl<Copier> fmt::Debug for RetryLayer<Copier> {
 #[diagnostic::on_unimplemented(
     message = "a retry needs a copy of the body `{Body}`",
     note = "use a body that is `Clone`, or add `.copy_body(|body| …)` to the `RetryLayer`",
-    note = "for a tonic channel, add `.grpc()`, with the feature `tonic` of retry-middleware"
+    note = "for a tonic channel, add `.grpc(…)`, with the feature `tonic` of retry-middleware"
 )]
 pub trait CopyBody<Body> {
     /// `None` if this body can only be sent once.

@@ -3,17 +3,22 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use http::header::{CONTENT_TYPE, IF_MATCH, IF_NONE_MATCH, IF_UNMODIFIED_SINCE};
+use http::header::{IF_MATCH, IF_NONE_MATCH, IF_UNMODIFIED_SINCE};
 use http::{HeaderMap, HeaderName, Method, StatusCode};
+use retry_runtime::codes;
 
 use crate::Repeat;
-use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY};
+use crate::headers::{self, GRPC_STATUS, SHOULD_RETRY, TOOK_EFFECT};
 use crate::setback::grpc_code;
 
 pub(crate) const RESOURCE_EXHAUSTED: u8 = 8;
 pub(crate) const UNAVAILABLE: u8 = 14;
-/// The twins of HTTP's 4xx, and `ABORTED`.
-pub(crate) const GRPC_REFUSALS: [u8; 9] = [3, 5, 6, 7, 9, 10, 11, 12, 16];
+const ABORTED: u8 = 10;
+
+/// A definite refusal, or a conflict.
+pub(crate) fn is_grpc_refusal(code: u8) -> bool {
+    codes::is_refusal_grpc(code.into()) || code == ABORTED
+}
 
 /// After which failures a request is sent again.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,7 +49,6 @@ pub(crate) struct Kind {
     has_key: bool,
     is_write: bool,
     is_delete: bool,
-    is_grpc: bool,
 }
 
 /// The standard ones, and those of Google Cloud Storage.
@@ -68,20 +72,20 @@ impl Kind {
             None if CONDITIONS.iter().any(|name| headers.contains_key(name)) => Repeats::IfRefused,
             None => Repeats::Always,
         };
-        let is_grpc =
-            is_write && headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
-        Self { repeats, has_key, is_write, is_delete: method == Method::DELETE, is_grpc }
+        Self { repeats, has_key, is_write, is_delete: method == Method::DELETE }
     }
 
     pub(crate) fn effect_of(self, (status, headers): (StatusCode, &mut HeaderMap)) -> Effect {
         let is_asked_for = || headers::text(headers, SHOULD_RETRY).is_some_and(|it| it.eq_ignore_ascii_case("true"));
         match (status.as_u16(), headers.contains_key(GRPC_STATUS).then(|| grpc_code(headers))) {
-            (200, Some(UNAVAILABLE)) | (429, _) => Effect::Invited,
-            (200, Some(RESOURCE_EXHAUSTED)) if headers.contains_key(PUSHBACK) => Effect::Invited,
-            (200, Some(code)) if GRPC_REFUSALS.contains(&code) => Effect::Refused,
-            (503, _) if self.is_grpc => Effect::Invited,
+            _ if headers.contains_key(TOOK_EFFECT) => Effect::Unknown,
+            (429, _) => Effect::Invited,
+            (200, Some(UNAVAILABLE | RESOURCE_EXHAUSTED)) if headers::pushback_millis(headers).is_some() => {
+                Effect::Invited
+            }
+            (200, Some(code)) if is_grpc_refusal(code) => Effect::Refused,
             (400.., _) if is_asked_for() => Effect::Invited,
-            (400..=499, _) => Effect::Refused,
+            (status, _) if codes::is_refusal_http(status) => Effect::Refused,
             (503, _) => Effect::LikelyRefused,
             _ => Effect::Unknown,
         }

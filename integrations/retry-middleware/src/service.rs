@@ -28,7 +28,7 @@ use crate::{CloneBody, CopyBody, ResponseBody, RetryLayer};
 pub struct Retry<Inner, Copier = CloneBody> {
     pub(crate) inner: Inner,
     pub(crate) rules: Arc<Rules>,
-    copier: Copier,
+    pub(crate) copier: Copier,
 }
 
 impl<Inner: fmt::Debug, Copier> fmt::Debug for Retry<Inner, Copier> {

@@ -12,7 +12,7 @@ use tower::BoxError;
 
 use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT};
 use crate::layer::Rules;
-use crate::repeats::{GRPC_REFUSALS, RESOURCE_EXHAUSTED, UNAVAILABLE};
+use crate::repeats::{RESOURCE_EXHAUSTED, UNAVAILABLE, is_grpc_refusal};
 
 #[derive(Debug)]
 pub(crate) enum Setback {
@@ -34,6 +34,11 @@ pub(crate) enum Setback {
 #[inline]
 pub(crate) fn is_plain_success(status: StatusCode) -> bool {
     status.as_u16() < 400
+}
+
+/// In HTTP and, as far as the head tells, in gRPC.
+pub(crate) fn is_success((status, headers): (StatusCode, &mut HeaderMap)) -> bool {
+    is_plain_success(status) && (!headers.contains_key(GRPC_STATUS) || grpc_code(headers) == 0)
 }
 
 impl Setback {
@@ -67,10 +72,7 @@ impl Setback {
     #[cold]
     pub(crate) fn into_result<Response: 'static>(self) -> Result<Response, BoxError> {
         match self {
-            Self::Status { response: None, error, .. } => Err(format!(
-                "the request may have taken effect: a try got no clear answer, and another then got {error}"
-            )
-            .into()),
+            Self::Status { response: None, error, .. } => Err(Echo(error).into()),
             Self::Status { response: Some(response), error, .. } => {
                 response.downcast().map(|response| *response).map_err(|_| error.into())
             }
@@ -95,6 +97,28 @@ impl Error for Setback {
 impl fmt::Display for Setback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self.inner(), f)
+    }
+}
+
+/// A refusal that may only be the echo of an earlier try, and so is no answer.
+struct Echo(StatusError);
+
+impl fmt::Debug for Echo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.to_string(), f)
+    }
+}
+
+impl Error for Echo {
+    /// A transient status tells the callers that the trouble will pass. Any other would pass for the answer.
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.is_failure().then_some(&self.0.http)
+    }
+}
+
+impl fmt::Display for Echo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the request may have taken effect: a try got no clear answer, and another then got {}", self.0)
     }
 }
 
@@ -123,13 +147,11 @@ impl StatusError {
             0 => 200,
             UNAVAILABLE => 503,
             RESOURCE_EXHAUSTED if pushback.is_some() => 429,
-            _ if GRPC_REFUSALS.contains(&code) => 400,
+            _ if is_grpc_refusal(code) => 400,
             4 => 504,
             _ => 500,
         });
-        let millis =
-            headers::text(headers, PUSHBACK).filter(|text| text.parse::<i32>().is_ok_and(|millis| millis >= 0));
-        let http = match millis {
+        let http = match headers::pushback_millis(headers) {
             Some(millis) => http.header("retry-after-ms", millis),
             None if pushback.is_some() => http.header(SHOULD_RETRY, "false"),
             None => http,

@@ -21,8 +21,8 @@ impl Expansion<'_> {
         let ran = self.operation.cursor.iter().fold(ran, |opened, cursor| self.forward(cursor, &opened));
         let (result, judge) = (self.result_of(&ran), self.judge(&code!(__call)));
         let result = if copy.is_empty() { result } else { code!({ #copy #result }) };
-        let notes = self.lend_notes();
-        code!(#bind #notes #faults #allow_faults let __result = #result; #judge)
+        let for_transaction = self.lend_attempt();
+        code!(#bind #for_transaction #faults #allow_faults let __result = #result; #judge)
     }
 
     /// Makes a result of the function's own from whatever took its place.

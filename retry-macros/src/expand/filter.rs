@@ -5,6 +5,7 @@ use quote::{ToTokens, quote_spanned};
 use syn::Expr;
 
 use super::{Expansion, code};
+use crate::Build;
 use crate::operation::ErrorType;
 use crate::options::Alternative;
 use crate::tokens::ends;
@@ -32,12 +33,35 @@ impl Expansion<'_> {
         }
         (!filter.is_empty()).then(|| code!(.with(#private::UNFILTERED #filter)))
     }
+
+    /// Lets the commits and the calls inside ask the classes in `on` about their own errors.
+    pub(super) fn lend_classes(&self) -> Option<TokenStream> {
+        let private = &self.private;
+        let readings = Vec::from_iter(self.options.on.iter().filter_map(|each| match each {
+            Alternative::Type(class) => Some(code!(#private::in_on::<#class>().read_link(__link))),
+            _ => None,
+        }));
+        let read = match &readings[..] {
+            _ if self.build == Build::WithoutStd => return None,
+            [] => return None,
+            [only] => only.clone(),
+            several => code!(#private::first_reading(&[#(#several),*])),
+        };
+        Some(code!(__call.read_commits_by(|__link| #read);))
+    }
 }
 
 /// The way to the chain that `__error` hides.
 pub(super) fn hidden(private: &dyn ToTokens, error: ErrorType) -> TokenStream {
     let ladder = if error == ErrorType::Borrowing { code!(hidden_borrowing) } else { code!(hidden) };
     code!(#private::#ladder(__error).#ladder())
+}
+
+/// The ways to the chain that `__error` shows, and to the one that it hides.
+fn ways(private: &dyn ToTokens, error: ErrorType) -> TokenStream {
+    let shown = if error == ErrorType::Borrowing { code!(shown_borrowing) } else { code!(shown) };
+    let hidden = hidden(private, error);
+    code!((#private::#shown(__error).#shown(), #hidden))
 }
 
 /// Tests `__error`, and the timeout in `cut`, against one alternative.
@@ -60,7 +84,6 @@ pub(super) fn test(
         }
     };
     let life = if error == ErrorType::Owned { code!(Owned) } else { code!(MayBorrow) };
-    let shown = if error == ErrorType::Borrowing { code!(shown_borrowing) } else { code!(shown) };
-    let (hidden, verdict) = (hidden(private, error), quote_spanned!(span=> .verdict()));
-    code!(#named.against(__error, (#private::#shown(__error).#shown(), #hidden), #private::#life, #cut) #verdict)
+    let (ways, verdict) = (ways(private, error), quote_spanned!(span=> .verdict()));
+    code!(#named.against(__error, #ways, #private::#life, #cut) #verdict)
 }

@@ -3,6 +3,7 @@
 mod attempt;
 mod class;
 mod closure;
+mod commit;
 mod error_source;
 mod filter;
 mod function;
@@ -18,6 +19,7 @@ mod used_up;
 
 pub(crate) use class::class;
 pub(crate) use closure::closure;
+pub(crate) use commit::commit;
 pub(crate) use error_source::error_source;
 pub(crate) use function::function;
 use proc_macro2::{Span, TokenStream, TokenTree};
@@ -100,13 +102,17 @@ impl<'a> Expansion<'a> {
         let attempts = code!(loop { #loans #ready #run #checks #put_back #settle });
         let attempts = if snapshots.is_empty() { attempts } else { code!({ #snapshots #attempts }) };
         let attempts = self.recover("fallback", attempts, &code!(gave_up), |value| value);
-        let attempts = self.recover(
-            "on_doubt",
-            attempts,
-            &code!(is_in_doubt),
-            |value| code!(let __found = #value; __call.resolved(__found)),
-        );
+        let resolve = |found| code!(let __found = #found; __call.resolved(__found));
+        let attempts = match self.asks_on_doubt_in_loop() {
+            true => attempts,
+            false => self.recover("on_doubt", attempts, &code!(is_in_doubt), resolve),
+        };
         code!(#site #owned #start #for_shutdown #attempts)
+    }
+
+    /// A worker asks after each attempt, since it goes on after an `Ok`.
+    fn asks_on_doubt_in_loop(&self) -> bool {
+        self.options.is_worker == Some(true) && self.options.has("on_doubt")
     }
 
     /// Hands the call's error to the hook of this key, if the call says that it `is_due`.

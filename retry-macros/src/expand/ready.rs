@@ -24,8 +24,10 @@ impl Expansion<'_> {
             }
         }
         if self.holds_last_error() {
+            let result =
+                if self.holds_whole_result() { code!(__last) } else { code!(#private::from_error::<#output>(__last)) };
             refusals.extend(code!(_ => match __last.take() {
-                #private::Some(__error) if __call.was_shut_down() => break #private::from_error::<#output>(__error),
+                #private::Some(__last) if __call.was_shut_down() => break #result,
                 _ => false,
             },));
         } else {
@@ -58,6 +60,11 @@ impl Expansion<'_> {
     /// Whether a shutdown returns the last error, which then has to outlast the wait.
     pub(super) fn holds_last_error(&self) -> bool {
         self.options.has("shutdown") && self.shutdown_error().is_none()
+    }
+
+    /// Whether an `Ok` can come before a wait: from a worker's `on_doubt`, or at the clean end of an endless source.
+    pub(super) fn holds_whole_result(&self) -> bool {
+        self.asks_on_doubt_in_loop() || self.options.is_endless
     }
 
     fn shutdown_error(&self) -> Option<TokenStream> {

@@ -9,6 +9,7 @@ use crate::Build;
 use crate::function::{split_inner_attributes, split_off_block};
 use crate::tokens::{is_punct, is_word, list, regroup, stream};
 use crate::transaction::Step;
+use crate::validate::first_use_of_attempt;
 
 /// The error, and the item as it was: callers and editors keep working, so one mistake stays one message.
 pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream, build: Build) -> TokenStream {
@@ -21,7 +22,7 @@ pub(crate) fn unchanged(error: &Error, options: TokenStream, item: TokenStream, 
         })
     };
     // The body may use the names that `attempt` and `transaction` would have bound.
-    let attempt = value_of("attempt").and_then(parse::<syn::Ident>);
+    let attempt = value_of("attempt").and_then(parse::<syn::Ident>).or_else(|| first_use_of_attempt(item.clone()));
     let steps = options
         .windows(2)
         .find(|pair| is_word(&pair[0], "transaction"))

@@ -81,10 +81,6 @@ impl Expansion<'_> {
             let settle = loan.as_ref().map(|_| code!(#snapshot.settle();));
             code!({ if __undo && !#put_back { __call.notes().make_last(); } #settle })
         });
-        if put_back.is_empty() {
-            put_back
-        } else {
-            code!(let __undo = __call.needs_undoing(&__result, __judgement); #put_back)
-        }
+        if put_back.is_empty() { put_back } else { code!(let __undo = __call.needs_undoing(__judgement); #put_back) }
     }
 }

@@ -7,6 +7,7 @@ use quote::quote_spanned;
 use syn::Expr;
 
 use super::{Expansion, code};
+use crate::Build;
 use crate::options::{Hedge, Jitter, Kind, Nested, OPTIONS, Value};
 use crate::tokens::ends;
 
@@ -15,8 +16,8 @@ impl Expansion<'_> {
     pub(super) fn site(&self) -> TokenStream {
         let Self { runtime, private, options, .. } = self;
         let policy = options.has_literal_policy().then(|| self.literal_policy());
-        let own_backoff = options.own_backoff.as_ref().map(|_| code!(.__with_own_backoff()));
-        let policy = match code!(#policy #own_backoff) {
+        let implied = self.implied_policy();
+        let policy = match code!(#policy #implied) {
             changes if changes.is_empty() => code!(#private::None),
             changes => code!(#private::Some(#runtime::Policy::new() #changes)),
         };
@@ -43,6 +44,8 @@ impl Expansion<'_> {
             } else {
                 None
             },
+            (options.is_worker == Some(true)).then(|| options.has("on_doubt")).map(|asks| code!(.worker(#asks))),
+            options.is_endless.then(|| code!(.endless())),
             options.is_quiet.then(|| code!(.without_log())),
             options.has("fallback").then(|| code!(.with_fallback())),
         ];
@@ -63,8 +66,9 @@ impl Expansion<'_> {
     pub(super) fn start(&self) -> TokenStream {
         let Self { runtime, options, .. } = self;
         let site = if options.computed_name().is_some() { code!(__site) } else { code!(&__RETRY_SITE) };
+        let classes = self.lend_classes();
         if !options.are_carried() && self.operation.cursor.is_none() {
-            return code!(let mut __call = #runtime::call::Call::plain(#site););
+            return code!(let mut __call = #runtime::call::Call::plain(#site); #classes);
         }
         // With the look-ups first, the optimizer can see that the options are empty when they are filled.
         let (mut look_ups, mut guards) = (TokenStream::new(), TokenStream::new());
@@ -76,7 +80,17 @@ impl Expansion<'_> {
         let values =
             if self.option_values().is_some() { code!(__values) } else { code!(#runtime::call::Options::new()) };
         guards.extend(self.operation.cursor.as_ref().map(|_| code!(__outlet.attend(&mut __options);)));
-        code!(#look_ups let mut __options = #values; #guards let mut __call = #runtime::call::Call::with(#site, &mut __options);)
+        let may_be_worker = options.has("policy") && options.is_worker.is_none() && self.operation.cursor.is_none();
+        let has_shutdown = options.has("shutdown");
+        let warn = (may_be_worker && self.build != Build::WithoutStd)
+            .then(|| code!(__call.warn_if_long_lived(#has_shutdown);));
+        code! {
+            #look_ups
+            let mut __options = #values;
+            #guards
+            let mut __call = #runtime::call::Call::with(#site, &mut __options);
+            #classes #warn
+        }
     }
 
     /// It comes before anything else in the function, where `self` and the arguments have not been moved yet.
@@ -115,8 +129,8 @@ impl Expansion<'_> {
                 _ => code!(#policy.#key(#value)),
             };
             let policy = options.computed.iter().fold(code!(#start #literals), set);
-            let own_backoff = options.own_backoff.as_ref().map(|_| code!(.__with_own_backoff()));
-            steps.push(code!(__values.policy(#policy #own_backoff)));
+            let implied = self.implied_policy();
+            steps.push(code!(__values.policy(#policy #implied)));
         }
         steps.extend(options.key.as_ref().map(borrowed).map(|key| code!(__values.key(#key))));
         // In the table's order, whatever the order in which they were written.
@@ -161,11 +175,18 @@ impl Expansion<'_> {
         steps.extend(options.priority.as_ref().map(|priority| code!(__values.priority(#priority))));
         steps.extend(options.seed.as_ref().map(|seed| code!(__values.seed(#seed))));
         steps.extend(options.idempotent.as_ref().map(|is_so| code!(__values.idempotent(#is_so))));
-        steps.extend(options.has("shutdown").then(|| code!(__values.with_shutdown())));
-        steps.extend(self.transaction_step());
-        steps.extend((options.has("attempt") || options.has("transaction")).then(|| code!(__values.may_commit())));
+        steps.extend(options.is_transaction.then(|| code!(__values.transaction())));
+        let shares_ledger = ["attempt", "restore", "transaction"].iter().any(|key| options.has(key));
+        steps.extend(shares_ledger.then(|| code!(__values.share_ledger())));
         (!steps.is_empty())
             .then(|| code!(let __values = { let mut __values = #runtime::call::Options::new(); #(#steps;)* __values };))
+    }
+
+    /// What other options make of the policy, once all that is written has been set.
+    fn implied_policy(&self) -> TokenStream {
+        let long_lived = self.options.is_long_lived().then(|| code!(.__long_lived()));
+        let own_backoff = self.options.own_backoff.as_ref().map(|_| code!(.__with_own_backoff()));
+        code!(#long_lived #own_backoff)
     }
 
     /// `.max(3).base(…)`, and so on.

@@ -13,6 +13,7 @@ impl Expansion<'_> {
         let Self { runtime, private, options, .. } = self;
         let mut of_value = match options.hook("until").map(|until| self.hook(until, 1)) {
             Some(until) => code!(#private::until(__value, #until)),
+            None if options.is_endless => code!(#private::reopen()),
             None => code!(#runtime::call::Judgement::SUCCESS),
         };
         if let Some(retry_ok) = options.hook("retry_ok") {
@@ -53,8 +54,21 @@ impl Expansion<'_> {
             let (split, hook) = (self.split(), self.hook(hook, 2));
             code!(if let #private::Err(__error) = #split { #private::on_retry(__error, &__call.info(), #hook); })
         });
-        let keep_error = self.holds_last_error().then(|| code!(__last = #private::last_error(__result);));
-        code!(if #settle.is_break() { break __result; } #on_retry #keep_error)
+        let keep_last = self.holds_last_error().then(|| match self.holds_whole_result() {
+            true => code!(__last = #private::Some(__result);),
+            false => code!(__last = #private::last_error(__result);),
+        });
+        if !self.asks_on_doubt_in_loop() {
+            return code!(if #settle.is_break() { break __result; } #on_retry #keep_last);
+        }
+        let resolve = |found| code!(let __found = #found; __call.resolved(__found));
+        let resolved = self.recover("on_doubt", code!(__result), &code!(is_in_doubt), resolve);
+        code! {
+            if #settle.is_continue() { #on_retry }
+            let __result = #resolved;
+            if __call.has_ended() { break __result; }
+            #keep_last
+        }
     }
 
     fn split(&self) -> TokenStream {

@@ -3,16 +3,16 @@
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
 
+use super::commit::end_commit;
 use super::{Expansion, code};
 use crate::Build;
-use crate::options::Alternative;
 use crate::tokens::at;
 use crate::transaction::{Step, Transaction};
 
 impl Expansion<'_> {
     /// Goes before the attempt, which cannot borrow the call.
-    pub(super) fn lend_notes(&self) -> Option<TokenStream> {
-        self.operation.transaction.as_ref().map(|_| code!(let __notes = __call.notes();))
+    pub(super) fn lend_attempt(&self) -> Option<TokenStream> {
+        self.operation.transaction.as_ref().map(|_| code!(let __attempt = __call.attempt();))
     }
 
     /// The body has a closure or an async block of its own, so that its `return Ok(…)` commits too.
@@ -24,12 +24,13 @@ impl Expansion<'_> {
         let (run, commit) = match self.operation.is_async {
             true => (
                 code!(async { #typed #body }.await),
-                quote_spanned!(span=> #at_name::Commit(#last.commit()).finish().await?),
+                quote_spanned!(span=> #at_name::Committed(#last.commit()).finish().await),
             ),
-            false => (code!(#private::run(|| -> #output { #body })), quote_spanned!(span=> #last.commit()?)),
+            false => (code!(#private::run(|| -> #output { #body })), quote_spanned!(span=> #last.commit())),
         };
-        let commit = code!(__notes.committing(); #commit;);
-        let commit = if self.build == Build::Chaos { code!(if !__notes.meets_fault() { #commit }) } else { commit };
+        let (end, check) = (end_commit(private, &code!(&__committed)), quote_spanned!(span=> __committed?));
+        let commit = code!(let __commit = __attempt.committing(); let __committed = #commit; #end #check;);
+        let commit = if self.build == Build::Chaos { code!(if !__attempt.__meets_fault() { #commit }) } else { commit };
         code!({
             #[allow(unused_imports)]
             use #private::AsyncCommit as _;
@@ -41,15 +42,5 @@ impl Expansion<'_> {
             #commit
             #private::Ok(__value)
         })
-    }
-
-    /// Lets the calls inside ask the classes in `on` about their own errors.
-    pub(super) fn transaction_step(&self) -> Option<TokenStream> {
-        let private = &self.private;
-        let tests = self.options.on.iter().filter_map(|each| match each {
-            Alternative::Type(class) => Some(code!(#private::in_on::<#class>().sees_spoiled_transaction(__link))),
-            _ => None,
-        });
-        self.options.is_transaction.then(|| code!(__values.transaction(|__link| false #(|| #tests)*)))
     }
 }

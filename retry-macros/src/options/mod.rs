@@ -10,9 +10,10 @@ use std::time::Duration;
 pub(crate) use alternative::Alternative;
 pub(crate) use parse::expression;
 use proc_macro2::{Ident, TokenStream};
-use syn::{Expr, LitStr, Path};
+use syn::{Expr, ExprLit, Lit, LitStr, Path};
 pub(crate) use table::{Kind, OPTIONS, Spec, WITHOUT_STD};
 
+use crate::operation::Operation;
 use crate::transaction::Step;
 use crate::used_up::Place;
 
@@ -48,6 +49,9 @@ pub(crate) struct Options {
     pub(crate) seed: Option<Expr>,
     pub(crate) is_quiet: bool,
     pub(crate) idempotent: Option<Expr>,
+    /// `None` if `worker` is not written.
+    pub(crate) is_worker: Option<bool>,
+    pub(crate) is_endless: bool,
     pub(crate) transaction: Vec<Step>,
     /// Whether it commits, and so retries for the calls inside.
     pub(crate) is_transaction: bool,
@@ -131,6 +135,21 @@ impl Options {
         self.specs().any(|spec| spec.is_carried)
             || !self.computed.is_empty()
             || matches!(self.warn_after, Some(Value::Computed(_)))
+    }
+
+    /// Whether it has the defaults of a worker or of an endless stream.
+    pub(crate) fn is_long_lived(&self) -> bool {
+        self.is_worker == Some(true) || self.is_endless
+    }
+
+    /// Whether `idempotent` is written, as anything but `false`.
+    pub(crate) fn may_be_idempotent(&self) -> bool {
+        let is_false = |value: &Expr| matches!(value, Expr::Lit(ExprLit { lit: Lit::Bool(flag), .. }) if !flag.value);
+        self.idempotent.as_ref().is_some_and(|value| !is_false(value))
+    }
+
+    pub(crate) fn draws_key(&self, operation: &Operation) -> bool {
+        self.attempt.as_ref().is_some_and(|attempt| operation.calls_on(attempt, "idempotency_key"))
     }
 
     /// Whether the calls inside run once, and leave their retries to this one.

@@ -119,6 +119,8 @@ impl Options {
             }
             (_, "warn_after", None) => self.warn_after = Some(Value::Computed(expr)),
             (_, "log", Some(Literal::Bool(is_logged))) => self.is_quiet = !is_logged,
+            (_, "worker", Some(Literal::Bool(is_worker))) => self.is_worker = Some(is_worker),
+            (_, "endless", Some(Literal::Bool(is_endless))) => self.is_endless = is_endless,
             (_, "seed", None | Some(Literal::Number { .. })) => self.seed = Some(expr),
             (_, "idempotent", None | Some(Literal::Bool(_))) => self.idempotent = Some(expr),
             (_, "key", _) => self.key = Some(expr),

@@ -104,8 +104,10 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("hedge", "hedge = \"50ms\"", Kind::Special).carried(),
     hook("sleep", "sleep = |wait| my_timer(wait)", "|wait|"),
     option("seed", "seed = device_id", Kind::Special).carried(),
+    option("worker", "worker = true", Kind::Special).carried(),
+    option("endless", "endless = true", Kind::Special).carried(),
 ];
 
 /// The options that need no clock, lock or allocator.
 pub(crate) const WITHOUT_STD: &str = "max attempts base cap backoff factor jitter policy max_hint long_hint on except when \
-    until on_retry fallback clone keep sleep seed crate";
+    until on_retry fallback idempotent clone keep sleep seed crate";

@@ -4,8 +4,6 @@
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::parse::discouraged::Speculative;
-use syn::parse::{ParseStream, Parser};
 use syn::visit::{self, Visit};
 use syn::{
     Arm, BinOp, Block, Expr, ExprCall, ExprClosure, ExprForLoop, ExprIf, ExprLet, ExprLit, ExprLoop, ExprMethodCall,
@@ -14,10 +12,10 @@ use syn::{
 
 use super::place::Way;
 use super::{Place, is_among};
-use crate::tokens::{as_group, is_punct, mentions, starts_upper};
+use crate::tokens::{as_group, expressions, is_punct, mentions, starts_upper};
 
 /// Macros whose arguments are expressions, and which bind no name.
-const PLAIN_MACROS: &str = "assert assert_eq assert_ne bail dbg debug debug_assert ensure eprint eprintln error format \
+const PLAIN_MACROS: &str = "assert assert_eq assert_ne bail commit dbg debug debug_assert ensure eprint eprintln error format \
                             info join panic print println trace try_join vec warn write writeln";
 /// What moves a file, a socket or a receiver on, or hands it out, through a shared reference.
 const MOVES_SHARED: &str = "as_ref bytes chain clone into_iter iter read_line recv recv_timeout take try_iter try_recv";
@@ -178,23 +176,6 @@ impl Reader<'_> {
                 _ => {}
             }
         }
-    }
-
-    /// Reads whatever among a macro's tokens is an expression.
-    fn visit_tokens(&mut self, tokens: TokenStream) {
-        let _ = (|input: ParseStream<'_>| {
-            while !input.is_empty() {
-                let ahead = input.fork();
-                if let Ok(expr) = ahead.parse::<Expr>() {
-                    input.advance_to(&ahead);
-                    self.visit_expr(&expr);
-                } else if let TokenTree::Group(group) = input.parse()? {
-                    self.visit_tokens(group.stream());
-                }
-            }
-            Ok(())
-        })
-        .parse2(tokens);
     }
 }
 
@@ -385,7 +366,9 @@ impl<'ast> Visit<'ast> for Reader<'_> {
             if is_select {
                 reader.bind_branches(call.tokens.clone());
             }
-            reader.visit_tokens(call.tokens.clone());
+            for expr in expressions(call.tokens.clone()) {
+                reader.visit_expr(&expr);
+            }
         });
         self.in_unknown_macro = was_unknown;
     }

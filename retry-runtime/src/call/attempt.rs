@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::notes::Notes;
 use crate::guard::limiter::Charge;
+use crate::scope::{Classes, Commit};
 use crate::time::clock::{self, Moment, sooner};
 
 /// The running attempt, as bound by `attempt = name`.
@@ -31,6 +32,7 @@ pub struct Attempt<'call> {
     pub(super) timeout: Option<(Moment, Duration)>,
     pub(super) charge: Option<Charge<'call>>,
     pub(super) notes: &'call Notes,
+    pub(super) classes: Classes,
 }
 
 impl<'call> Attempt<'call> {
@@ -62,13 +64,14 @@ impl<'call> Attempt<'call> {
     #[must_use]
     pub fn time_left(&self) -> Option<Duration> {
         let cutoff =
-            self.timeout.map(|(started, timeout)| self.notes.effects().progress.unwrap_or(started).plus(timeout));
+            self.timeout.map(|(started, timeout)| self.notes.progress().unwrap_or(started).plus(timeout));
         sooner(self.deadline, cutoff).map(|end| end.since(clock::now()))
     }
 
     /// A random UUID, made on first use and the same for every attempt of this call.
     ///
-    /// Another call would draw another key. So once this one may have taken effect, no `#[retry]` function around it retries.
+    /// Another call would draw another key. So this call may repeat itself, but no `#[retry]` function around it repeats
+    /// it. If it gives up, it gets `on_doubt`, and never `fallback`.
     ///
     /// ```
     /// #[retry_runtime::retry(max = 1, base = "1ms", attempt = this, keep(sent))]
@@ -86,64 +89,61 @@ impl<'call> Attempt<'call> {
         self.notes.key()
     }
 
-    /// Says that what follows may take effect even if it fails. Call it just before `COMMIT`, and make that the
-    /// attempt's last step.
+    /// Begins a commit that [`commit!`](crate::commit) cannot wrap, as when a driver commits by itself at the end of a
+    /// closure. End it through the [`Commit`] that this gives.
     ///
-    /// From then on, only a [conflict](crate::on::ConflictError) or a [definite refusal](crate::guide::layers#definite-refusals)
-    /// is retried. Any other failure, a `timeout` included, ends the call with that error and the reason `in_doubt`, and no
-    /// `fallback` runs. The same holds for the `#[retry]` functions that it then calls, and none that calls this one repeats
-    /// the commit. So the transaction commits at most once.
+    /// Until then, the `#[retry]` functions that the body calls retry only conflicts and
+    /// [definite refusals](crate::guide::layers#definite-refusals).
     ///
     /// ```
     /// use std::io::{self, ErrorKind};
     ///
-    /// #[retry_runtime::retry(base = "1ms", attempt = this, keep(replies_to_commit))]
-    /// fn pay(replies_to_commit: &mut Vec<ErrorKind>) -> io::Result<()> {
-    ///     this.committing();
-    ///     Err(replies_to_commit.remove(0).into())
+    /// /// Commits if the closure gives `Ok`, and loses the reply.
+    /// fn transaction(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    ///     work().and(Err(ErrorKind::ConnectionReset.into()))
     /// }
     ///
-    /// let error = pay(&mut vec![ErrorKind::Deadlock, ErrorKind::ConnectionReset]).unwrap_err();
-    /// assert_eq!(error.kind(), ErrorKind::ConnectionReset);
-    /// ```
-    pub fn committing(&self) {
-        self.notes.committing();
-    }
-
-    /// Takes back [`committing`](Self::committing), after an answer which shows that nothing took effect.
-    ///
-    /// ```
-    /// #[retry_runtime::retry(base = "1ms", attempt = this)]
-    /// fn pay() -> Result<u32, &'static str> {
-    ///     this.committing();
-    ///     if this.number() == 1 {
-    ///         this.refused();
-    ///         return Err("busy, nothing was charged");
+    /// #[retry_runtime::retry(attempt = attempt)]
+    /// fn pay(charges: &mut u32) -> io::Result<()> {
+    ///     let mut commit = None;
+    ///     let result = transaction(|| {
+    ///         *charges += 1;
+    ///         commit = Some(attempt.committing());
+    ///         Ok(())
+    ///     });
+    ///     match (commit, &result) {
+    ///         (Some(commit), Ok(())) => commit.done(),
+    ///         (Some(commit), Err(error)) => commit.failed(error),
+    ///         (None, _) => {}
     ///     }
-    ///     Ok(this.number())
+    ///     result
     /// }
     ///
-    /// assert_eq!(pay(), Ok(2));
+    /// let mut charges = 0;
+    /// assert!(pay(&mut charges).is_err() && charges == 1);
     /// ```
-    pub fn refused(&self) {
-        self.notes.refused();
+    pub fn committing(&self) -> Commit {
+        self.notes.committing(self.classes)
     }
 
+    /// Whether a `transaction` has to leave out its commit.
+    #[cfg(feature = "chaos")]
     #[doc(hidden)]
-    pub fn __goes_on(&self, has_committed: bool) {
-        self.notes.goes_on(has_committed);
+    #[must_use]
+    pub fn __meets_fault(&self) -> bool {
+        self.notes.meets_fault()
     }
 
     /// Says that the work so far is recorded, and that a retry will not repeat it.
     ///
-    /// The commits so far no longer keep this call from retrying, though they still do the calls around it. The count
-    /// towards `max` and the waits start over, and `timeout` counts from now. If the attempt then fails, a breaker counts an
+    /// The commits that are done no longer keep this call from retrying, though they still do the calls around it. One
+    /// that is in doubt or still running is never forgotten. The count towards `max` and the waits start over, and `timeout` counts from now. If the attempt then fails, a breaker counts an
     /// answer, and the retry costs no budget.
     ///
     /// ```
     /// #[retry_runtime::retry(max = 1, base = "1ms", attempt = attempt, keep(done))]
     /// fn import(done: &mut u32) -> Result<u32, &'static str> {
-    ///     attempt.committing();
+    ///     retry_runtime::commit!(Ok::<_, &str>("stored"))?;
     ///     *done += 1;
     ///     attempt.progressed();
     ///     if *done < 5 { Err("connection lost") } else { Ok(*done) }

@@ -8,7 +8,7 @@ use super::lesson::Lesson;
 use super::options::Nested;
 use super::site::Site;
 use super::{Options, Refusal};
-use crate::context::{self, Told};
+use crate::scope::{self, Classes, Inherited};
 use crate::error::{CircuitOpen, TimedOut};
 use crate::guard::breaker::Permit;
 use crate::guard::budget::Account;
@@ -35,6 +35,8 @@ pub(super) struct Guarded<'options> {
     /// Another timer has it polled then, so a later timeout needs none yet.
     pub(super) next_poll: Option<Moment>,
     pub(super) timed_out: Option<TimedOut>,
+    /// Whether the attempt has opened the source of a stream.
+    pub(super) has_source: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,6 +66,7 @@ impl<'options> Guarded<'options> {
             alarm: None,
             next_poll: None,
             timed_out: None,
+            has_source: false,
         }
     }
 
@@ -93,7 +96,7 @@ impl<'options> Guarded<'options> {
             _ => {}
         }
         let has_permit = breaker.is_some() || limiter.is_some();
-        let has_deadline = || self.options.deadline.is_some() || context::read(|told| told.deadline.is_some());
+        let has_deadline = || self.options.deadline.is_some() || scope::read(|inherited| inherited.deadline.is_some());
         if timeout.is_some() || hedger.is_some() || has_permit && has_deadline() {
             self.started = Some(self.now.take().unwrap_or_else(clock::now));
         }
@@ -114,7 +117,7 @@ impl<'options> Guarded<'options> {
             deadline: self.deadline(),
             timeout: self.timeout,
             function,
-            priority: self.options.priority.unwrap_or_else(|| context::read(|told| told.priority)),
+            priority: self.options.priority.unwrap_or_else(|| scope::read(|inherited| inherited.priority)),
             is_retry: turn == Turn::Retry,
             is_hedge: turn == Turn::Hedge,
             max_hint,
@@ -142,41 +145,36 @@ impl<'options> Guarded<'options> {
     /// Its own call's, or that of one around it.
     #[inline]
     pub(super) fn deadline(&self) -> Option<Deadline> {
-        sooner(self.options.deadline, context::read(|told| told.deadline))
+        sooner(self.options.deadline, scope::read(|inherited| inherited.deadline))
     }
 
     #[inline]
-    pub(super) fn attempt(&self, number: u32) -> Attempt<'options> {
+    pub(super) fn attempt(&self, number: u32, classes: Classes) -> Attempt<'options> {
         let deadline = self.deadline().map(|deadline| deadline.end);
         let charge = self.limiter_permit.as_ref().and_then(limiter::Permit::charge);
-        Attempt { number, deadline, timeout: self.started.zip(self.timeout), charge, notes: &self.options.notes }
+        Attempt { number, deadline, timeout: self.started.zip(self.timeout), charge, notes: &self.options.notes, classes }
     }
 
-    /// Most attempts through a breaker have nothing to tell the calls inside.
+    /// Most attempts through a breaker pass nothing down to the calls inside.
     #[inline]
-    pub(super) fn has_to_tell(&self) -> bool {
-        self.options.has_to_tell || self.breaker_permit.is_probe()
+    pub(super) fn passes_down(&self) -> bool {
+        self.options.passes_down || self.breaker_permit.is_probe()
     }
 
     #[inline]
-    pub(super) fn add_to(&self, told: &mut Told) {
-        let notes = &self.options.notes;
-        told.owner = notes.address();
-        told.deadline = sooner(told.deadline, self.options.deadline);
-        told.priority = self.options.priority.unwrap_or(told.priority);
-        told.runs_once |= self.options.nested == Some(Nested::Outer);
-        told.spoils_transaction = self.options.spoils_transaction.or(told.spoils_transaction);
-        if notes.has_effects() {
-            let effects = notes.effects();
-            told.is_committing |= effects.is_committing;
-            told.is_held &= effects.progress.is_none();
+    pub(super) fn add_to(&self, inherited: &mut Inherited, classes: Classes) {
+        inherited.deadline = sooner(inherited.deadline, self.options.deadline);
+        inherited.priority = self.options.priority.unwrap_or(inherited.priority);
+        inherited.runs_once |= self.options.nested == Some(Nested::Outer);
+        if self.options.is_transaction {
+            inherited.transaction = Some(classes);
         }
-        told.is_committing &= !notes.is_idempotent;
+        inherited.is_held &= self.options.notes.progress().is_none();
         if let Some(permit) = &self.limiter_permit {
-            told.lend(permit.lent());
+            inherited.lend(permit.lent());
         }
         if let Some(probing) = self.breaker_permit.probing() {
-            told.add_probe(probing);
+            inherited.add_probe(probing);
         }
     }
 

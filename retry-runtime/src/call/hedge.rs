@@ -10,7 +10,7 @@ use super::run::{AnyRunning, Running};
 use super::settle::Exempt;
 use super::site::Site;
 use super::state::State;
-use crate::context::{self, Holds};
+use crate::scope::Holds;
 use crate::guard::hedging::Hedging;
 use crate::policy::Reason;
 
@@ -71,11 +71,10 @@ impl State {
         let options = first.options().ok_or("cap")?;
         let cap = options.hedger.as_ref().and_then(|hedger| hedger.shared.as_ref()).ok_or("cap")?;
         let policy = self.policy(Some(options));
-        let mut limits = self.limits(first, &first.heard(), Exempt::No, self.now());
+        let mut limits = self.limits(first, &self.scope.inner_calls(), Exempt::No, self.now());
         limits.was_last |= policy.is_slowed;
-        let effects = options.notes.effects();
-        let is_in_commit = effects.is_committing || context::read(|told| told.is_committing) && !options.notes.is_idempotent;
-        skip_if(is_in_commit || effects.progress.is_some() || first.has_inner_marks(), "committing")?;
+        let has_effect = self.scope.ledger().objection().is_some() || options.notes.progress().is_some();
+        skip_if(has_effect || self.is_part_of_commit(), "committing")?;
         skip_if(is_shut_down, Reason::Shutdown.as_str())?;
         let schedule = self.past().and_then(|history| history.schedule.as_ref());
         limits.reason_to_stop(&policy, schedule).map_err(Reason::as_str)?;
@@ -96,7 +95,6 @@ impl State {
         history.attempts = history.attempts.saturating_add(1);
         history.hedges = history.hedges.saturating_add(1);
         history.max_attempts = policy.max_attempts();
-        options.notes.note_unclear();
         // The calls inside the first attempt are making their retries, and these would double them.
         let mut hedge = Running::new([guarded]);
         AnyRunning::add_holds(&mut hedge, Arc::new(Holds::for_all()));

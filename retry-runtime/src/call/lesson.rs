@@ -11,6 +11,7 @@ use crate::error::{Cause, Failure, Strain};
 use crate::guard::Outcome;
 use crate::guard::limiter::Feedback;
 use crate::policy::Verdict;
+use crate::scope::InnerCalls;
 
 /// An attempt's error, with all that has been made of it.
 pub(super) struct Evidence<'a> {
@@ -65,8 +66,13 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    /// `open_error` may have left no trace of the refusal in the chain.
+    pub(super) fn is_refusal_by_guard(&self, inner_calls: &InnerCalls) -> bool {
+        self.failure.cause.map_or(inner_calls.were_refused, |cause| cause == Cause::Refusal)
+    }
+
     /// The first row that matches applies.
-    pub(super) fn lesson(&self, running: &AnyRunning<'_>) -> Lesson {
+    pub(super) fn lesson(&self, running: &AnyRunning<'_>, inner_calls: &InnerCalls) -> Lesson {
         let Some(attempt) = running.guarded.first() else { return Lesson::UNUSED };
         // A guard may outlive the run, and would then keep the next from retrying.
         #[cfg(all(feature = "chaos", feature = "testing"))]
@@ -75,9 +81,7 @@ impl<'a> Evidence<'a> {
         }
         let Self { verdict, failure, is_conflict, is_timeout, .. } = *self;
         let (is_cut_off, has_limiter) = (running.is_cut_off(), attempt.options.limiter.is_some());
-        // `open_error` may have left no trace of a refusal in the chain.
-        let is_refusal =
-            failure.cause.map_or(running.has_heard(|heard| heard.were_refused), |cause| cause == Cause::Refusal);
+        let is_refusal = self.is_refusal_by_guard(inner_calls);
         let is_from_service = is_conflict || failure.cause == Some(Cause::Connection) || failure.status.is_some();
         let is_overload = self.was_called_overload || failure.strain.is_some() || verdict.hint().is_some();
         let for_failure = if is_overload { Feedback::Overloaded } else { Feedback::RoomToSpare };
@@ -95,7 +99,7 @@ impl<'a> Evidence<'a> {
                 lesson(Outcome::Abandoned, if is_timeout { Feedback::CutShort } else { Feedback::Nothing })
             }
             // Our `timeout` found it waiting for a limiter, and not for the service.
-            _ if is_cut_off && running.has_heard(|heard| heard.were_queued && !heard.were_running) => {
+            _ if is_cut_off && inner_calls.were_queued && !inner_calls.were_running => {
                 lesson(Outcome::Abandoned, Feedback::Nothing)
             }
             _ if is_cut_off => lesson(Outcome::Failed, Feedback::TimedOut),

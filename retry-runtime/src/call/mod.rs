@@ -57,6 +57,7 @@ pub use without_std::{Call, Options, Ready};
 with_std! {
     pub(crate) mod attempt;
     mod attendance;
+    mod commit_error;
     #[cfg(feature = "chaos")]
     mod faults;
     mod guarded;
@@ -76,7 +77,7 @@ with_std! {
     pub(crate) mod stream;
     mod wait;
 
-    pub use crate::context::Inbound;
+    pub use crate::scope::Inbound;
     pub use crate::guard::limiter::HeldPermit;
     pub use options::Options;
     pub use protocol::Call;

@@ -1,14 +1,15 @@
-//! What the bodies of one call say through their [`Attempt`](super::attempt::Attempt), and what its callers hear of that.
+//! What the bodies of one call say through their [`Attempt`](super::attempt::Attempt).
 
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 #[cfg(feature = "chaos")]
 use crate::chaos::strike::Point;
-use crate::context::{self, Marks, Stamp, Told};
+use crate::scope::{self, Classes, Commit, Ledger, Reports};
+#[cfg(feature = "chaos")]
 use crate::sync::lock;
 use crate::time::clock::{self, Moment};
 use crate::time::entropy;
@@ -18,98 +19,34 @@ pub struct Notes {
     key: OnceLock<String>,
     is_last: AtomicBool,
     forbids_repeat: AtomicBool,
-    /// Its marks then count for nobody.
+    /// The function is idempotent, so its own commits and its key stop no retry.
     pub(super) is_idempotent: bool,
-    /// Spares the lock to a call that has no effects.
-    has_effects: AtomicBool,
-    effects: Mutex<Option<Effects>>,
+    /// The time of the attempt's latest progress, in nanoseconds, or 0.
+    progressed_at: AtomicU64,
+    /// Those of the call's scope. A body can reach them from any thread, so they are made before it runs.
+    pub(super) reports: Option<Arc<Reports>>,
     #[cfg(feature = "chaos")]
-    fault: Mutex<Option<Point>>,
+    fault: std::sync::Mutex<Option<Point>>,
     #[cfg(feature = "chaos")]
     was_at_commit: AtomicBool,
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Effects {
-    pub(super) is_committing: bool,
-    /// The body has gone on to another step, whose failure says nothing of the commit.
-    pub(super) is_past_commit: bool,
-    /// From when the key is drawn until the call ends.
-    is_key_in_use: bool,
-    /// Whether an attempt ended in a way that leaves open what became of its request.
-    was_unclear: bool,
-    /// Whether the calls inside this attempt have left marks.
-    has_inner_marks: bool,
-    /// Its own commits and its key, as far as they have ended.
-    pub(super) marks: Marks,
-    reported: Marks,
-    /// Marks up to this one do not count for the call itself.
-    pub(super) cleared: Stamp,
-    /// The latest in this attempt.
-    pub(super) progress: Option<Moment>,
-    /// The latest `committing` or `progressed`.
-    pub(super) latest_step: Stamp,
-    /// The doubts that ended the call.
-    doubts: i64,
-}
-
-impl Effects {
-    /// Whether the call's own key may have gone into an effect.
-    pub(super) fn is_key_in_doubt(&self) -> bool {
-        self.is_key_in_use && self.was_unclear
-    }
-
-    fn finish_commit(&mut self) {
-        self.is_past_commit = false;
-        if std::mem::take(&mut self.is_committing) {
-            self.marks.latest_commit = Stamp::now();
-        }
-    }
-
-    fn end_key(&mut self, is_in_doubt: bool) {
-        if std::mem::take(&mut self.is_key_in_use) && is_in_doubt {
-            self.marks.add_doubt();
-        }
-    }
-}
-
 impl Notes {
     pub(super) fn start_anew(&mut self) {
-        *self = Self { is_idempotent: self.is_idempotent, ..Self::default() };
+        self.is_idempotent = std::mem::take(self).is_idempotent;
     }
 
-    #[inline]
-    pub(super) fn has_effects(&self) -> bool {
-        self.has_effects.load(Relaxed)
-    }
-
-    #[inline]
-    pub(super) fn effects(&self) -> Effects {
-        if self.has_effects() { self.noted_effects() } else { Effects::default() }
-    }
-
-    #[cold]
-    fn noted_effects(&self) -> Effects {
-        lock(&self.effects).unwrap_or_default()
-    }
-
-    #[inline]
-    pub(super) fn progress(&self) -> Option<Moment> {
-        self.has_effects().then(|| self.effects().progress)?
-    }
-
-    fn change<R>(&self, change: impl FnOnce(&mut Effects) -> R) -> R {
-        self.has_effects.store(true, Relaxed);
-        change(lock(&self.effects).get_or_insert_default())
-    }
-
-    pub(super) fn address(&self) -> usize {
-        std::ptr::from_ref(self).addr()
+    fn change_ledger(&self, change: impl FnOnce(&mut Ledger)) {
+        if let Some(reports) = &self.reports {
+            reports.change(|contents| change(&mut contents.ledger));
+        }
     }
 
     pub(super) fn key(&self) -> &str {
         self.key.get_or_init(|| {
-            self.change(|effects| effects.is_key_in_use = true);
+            if !self.is_idempotent {
+                self.change_ledger(Ledger::draw_key);
+            }
             random_uuid()
         })
     }
@@ -134,137 +71,44 @@ impl Notes {
         self.forbids_repeat.load(Relaxed)
     }
 
-    pub(super) fn refused(&self) {
-        if self.has_effects() {
-            self.change(|effects| effects.is_committing &= effects.is_past_commit);
-        }
-    }
-
-    pub fn committing(&self) {
-        if self.is_idempotent {
-            return;
-        }
-        self.change(|effects| {
-            effects.finish_commit();
-            effects.is_committing = true;
-            effects.latest_step = Stamp::now();
-        });
-        context::amend(|told| told.is_committing = true);
+    pub(super) fn committing(&self, classes: Classes) -> Commit {
+        Commit::of_attempt(self.reports.clone().filter(|_| !self.is_idempotent), classes)
     }
 
     pub(super) fn progressed(&self) {
-        let now = clock::now();
-        self.change(|effects| {
-            effects.finish_commit();
-            effects.cleared = Stamp::now();
-            effects.latest_step = effects.cleared;
-            effects.progress = Some(now);
-        });
-        self.amend_own(|told| (told.is_committing, told.is_held) = (false, false));
+        self.change_ledger(Ledger::progress);
+        self.note_progress(clock::now());
+        if self.reports.as_ref().is_some_and(scope::is_innermost) {
+            scope::amend(|inherited| inherited.is_held = false);
+        }
     }
 
-    /// For a stream, which only says so when it breaks.
-    pub(super) fn progressed_up_to(&self, stamp: Stamp) {
-        let now = clock::now();
-        self.change(|effects| (effects.cleared, effects.progress) = (effects.cleared.max(stamp), Some(now)));
+    pub(super) fn note_progress(&self, now: Moment) {
+        self.progressed_at.store(now.nanos(), Relaxed);
     }
 
-    pub(super) fn goes_on(&self, has_committed: bool) {
-        self.change(|effects| {
-            effects.was_unclear |= effects.is_key_in_use;
-            effects.is_past_commit = true;
-            if has_committed {
-                effects.finish_commit();
-            }
-        });
-        self.amend_own(|told| told.is_committing &= !has_committed);
+    /// The time of the attempt's latest progress.
+    #[inline]
+    pub(super) fn progress(&self) -> Option<Moment> {
+        Some(self.progressed_at.load(Relaxed)).filter(|nanos| *nanos != 0).map(Moment::from_nanos)
     }
 
-    fn amend_own(&self, change: impl FnOnce(&mut Told)) {
-        context::amend(|told| {
-            if told.owner == self.address() {
-                change(told);
-            }
-        });
+    /// Ends the attempt, and says whether it has progressed.
+    pub(super) fn take_progress(&self) -> bool {
+        self.progressed_at.swap(0, Relaxed) != 0
     }
 
     /// Whether what the attempt used may have gone into a commit.
-    pub(crate) fn may_have_committed(&self) -> bool {
-        let effects = self.effects();
-        effects.is_committing || effects.has_inner_marks || effects.marks.latest_commit > effects.cleared
+    pub(crate) fn may_have_taken_effect(&self) -> bool {
+        self.reports.as_ref().is_some_and(|reports| reports.ledger().may_have_taken_effect())
     }
+}
 
-    pub(super) fn note_inner_marks(&self, has_any: bool) {
-        if has_any || self.has_effects() {
-            self.change(|effects| effects.has_inner_marks = has_any);
-        }
-    }
-
-    /// For a hedge, since one of two attempts will be dropped.
-    pub(super) fn note_unclear(&self) {
-        self.change(|effects| effects.was_unclear = true);
-    }
-
-    #[cold]
-    pub(super) fn succeeded(&self) {
-        self.change(|effects| {
-            effects.is_committing |= std::mem::take(&mut effects.is_key_in_use);
-            effects.finish_commit();
-        });
-    }
-
-    /// Gives what the attempt leaves behind, and starts the next one's notes.
-    pub(super) fn failed(&self, left_no_trace: bool) -> Effects {
-        if !self.has_effects() {
-            return Effects::default();
-        }
-        self.change(|effects| {
-            if std::mem::take(&mut effects.is_committing) && (!left_no_trace || effects.is_past_commit) {
-                effects.marks.add_doubt();
-            }
-            effects.was_unclear |= !left_no_trace && effects.is_key_in_use;
-            let left = *effects;
-            effects.cleared = Stamp::now();
-            effects.progress = None;
-            effects.has_inner_marks = false;
-            left
-        })
-    }
-
-    pub(super) fn note_doubts(&self, doubts: i64) {
-        self.change(|effects| effects.doubts = doubts);
-    }
-
-    /// `on_doubt` has found that it all took effect.
-    pub(super) fn resolve_doubts(&self) {
-        self.change(|effects| {
-            effects.end_key(false);
-            effects.marks.doubts -= effects.doubts;
-            effects.marks.latest_commit = Stamp::now();
-        });
-    }
-
-    /// `was_dropped` unless the call has come to its own end.
-    pub(super) fn end(&self, was_dropped: bool) {
-        self.change(|effects| {
-            if std::mem::take(&mut effects.is_committing) {
-                effects.marks.add_doubt();
-            }
-            effects.end_key(was_dropped || effects.was_unclear);
-        });
-        self.report();
-    }
-
-    /// Tells the attempt around the call what has changed.
-    pub(super) fn report(&self) {
-        let (now, before) = self.change(|effects| {
-            let running = i64::from(effects.is_committing) + i64::from(effects.is_key_in_use);
-            let now = Marks { running, ..effects.marks };
-            (now, std::mem::replace(&mut effects.reported, now))
-        });
-        if now != before && !self.is_idempotent {
-            let change = Marks { running: now.running - before.running, doubts: now.doubts - before.doubts, ..now };
-            context::tell(|heard| heard.marks.add(change));
+impl Drop for Notes {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(reports) = self.reports.take() {
+            reports.recycle();
         }
     }
 }
@@ -277,11 +121,12 @@ impl Notes {
     }
 
     /// Whether a `transaction` has to leave out its commit. The fault then replaces the body's result.
-    pub fn meets_fault(&self) -> bool {
+    pub(super) fn meets_fault(&self) -> bool {
         self.was_at_commit.store(true, Relaxed);
         let point = *lock(&self.fault);
-        if point == Some(Point::InCommit) {
-            self.committing();
+        // After the body, it is the reply to the commit that gets lost.
+        if matches!(point, Some(Point::InCommit | Point::AfterBody)) {
+            self.committing(|_| None).in_doubt();
         }
         matches!(point, Some(Point::Commit | Point::InCommit))
     }

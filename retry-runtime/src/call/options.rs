@@ -8,8 +8,7 @@ use super::attendance::Attendance;
 use super::hedge::{HedgeAfter, Hedger};
 use super::notes::Notes;
 use super::site::Site;
-use crate::context::FunctionId;
-use crate::error::chain::Link;
+use crate::scope::{FunctionId, Reports};
 use crate::guard::Key;
 use crate::guard::breaker::{Breaker, KeyedBreaker};
 use crate::guard::budget::{Account, Budget};
@@ -42,10 +41,11 @@ pub struct Options {
     pub(super) seed: Option<u64>,
     /// Only known if the policy has `reset_after`.
     pub(super) started: Option<Moment>,
-    /// Whether its attempts have something to tell the calls inside.
-    pub(super) has_to_tell: bool,
-    pub(super) has_shutdown: bool,
-    pub(super) spoils_transaction: Option<fn(Link<'_>) -> bool>,
+    /// Whether the calls inside inherit anything from its attempts.
+    pub(super) passes_down: bool,
+    /// Whether its body or `restore` reaches the ledger through the notes.
+    shares_ledger: bool,
+    pub(super) is_transaction: bool,
     pub(super) function: Option<FunctionId>,
     key: Option<Key>,
     limiter_key: Option<Key>,
@@ -138,26 +138,19 @@ impl Options {
     #[inline]
     pub fn priority(&mut self, priority: i32) {
         self.priority = Some(priority);
-        self.has_to_tell = true;
+        self.passes_down = true;
     }
 
-    /// Whether the whole call is safe to repeat, whatever commits in it.
+    /// Whether the call's own steps are safe to repeat: its `committing()`, its key and its unfinished tasks.
     #[inline]
     pub fn idempotent(&mut self, is_idempotent: bool) {
         self.notes.is_idempotent = is_idempotent;
-        self.has_to_tell = true;
     }
 
     /// Makes the calls that give the same `owner`, by its address, count as one function [in layers](crate::guide::layers).
     /// By default, those with the same name do.
     pub fn function_of<T: ?Sized>(&mut self, owner: &T) {
         self.function = Some(FunctionId::of(owner));
-    }
-
-    #[doc(hidden)]
-    #[inline]
-    pub fn with_shutdown(&mut self) {
-        self.has_shutdown = true;
     }
 
     #[doc(hidden)]
@@ -181,25 +174,20 @@ impl Options {
     #[inline]
     pub fn nested(&mut self, nested: Nested) {
         self.nested = Some(nested);
-        self.has_to_tell = true;
+        self.passes_down = true;
     }
 
     #[doc(hidden)]
     #[inline]
-    pub fn transaction(&mut self, is_spoiled_by: fn(Link<'_>) -> bool) {
-        self.spoils_transaction = Some(is_spoiled_by);
+    pub fn transaction(&mut self) {
+        self.is_transaction = true;
         self.nested(Nested::Outer);
     }
 
-    /// Its body has the [`Attempt`](crate::Attempt), and so may say that it is committing.
     #[doc(hidden)]
     #[inline]
-    pub fn may_commit(&mut self) {
-        self.has_to_tell = true;
-    }
-
-    pub(super) fn is_key_in_doubt(&self) -> bool {
-        !self.notes.is_idempotent && self.notes.effects().is_key_in_doubt()
+    pub fn share_ledger(&mut self) {
+        self.shares_ledger = true;
     }
 
     /// Does what has to wait for the first poll, since it depends on the clock or the sandbox. Gives the time, if it has read that.
@@ -208,7 +196,10 @@ impl Options {
         let policy = self.policy.as_ref().unwrap_or_else(|| site.policy());
         self.deadline = policy.time_limit().map(Deadline::after);
         self.started = policy.healthy_spell().map(|_| clock::now());
-        self.has_to_tell |= self.deadline.is_some() || self.limiter.is_some();
+        self.passes_down |= self.deadline.is_some() || self.limiter.is_some();
+        if self.shares_ledger {
+            self.notes.reports = Some(Reports::new());
+        }
         if let Some(breaker) = &mut self.breaker {
             breaker.key = self.key;
             breaker.is_logged = site.function.is_logged;

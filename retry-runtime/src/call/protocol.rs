@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::attempt::Attempt;
 use super::guarded::{Guarded, Turn};
 use super::judgement::Finding;
-use super::lesson::{Evidence, Lesson};
+use super::lesson::Lesson;
 use super::notes::Notes;
 use super::outcome::Outcome;
 use super::retry_info::RetryInfo;
@@ -16,10 +16,10 @@ use super::silenced;
 use super::site::Site;
 use super::state::{State, Step};
 use super::{HeldPermit, Interruption, Judgement, Options, Ready, Wait};
-use crate::context;
+use crate::scope::{self, Classes, Ledger, Scope};
 use crate::error::TimedOut;
 use crate::error::filter::Match;
-use crate::policy::{OwnBackoff, Reason};
+use crate::policy::{OwnBackoff, Policy, Reason};
 use crate::time::signal::{Signal, is_set_now};
 use crate::watched;
 
@@ -45,7 +45,7 @@ impl<'options> Call<'options> {
     ///
     /// The options can serve one call after another. Each has its own idempotency key.
     pub fn named(name: &'static str, options: &'options mut Options) -> Self {
-        options.may_commit();
+        options.share_ledger();
         options.notes.start_anew();
         let mut call = Self::with(Site::of_name(name), options);
         // Its driver may take its time before the first attempt.
@@ -57,22 +57,23 @@ impl<'options> Call<'options> {
     #[inline(always)]
     pub fn with(site: &'static Site, options: &'options mut Options) -> Self {
         let now = options.start(site);
+        let scope = Scope::new(options.notes.is_idempotent, options.notes.reports.clone());
         let mut guarded = Guarded::new(options);
         guarded.now = now;
-        Self { running: Running::new([guarded]), state: State::new(site) }
+        Self { running: Running::new([guarded]), state: State::in_scope(site, scope) }
     }
 
     /// The attempt that [`ready`](Self::ready) has admitted, for its body.
     #[inline]
     pub fn attempt(&self) -> Attempt<'options> {
-        self.running.guarded[0].attempt(self.state.attempts())
+        self.running.guarded[0].attempt(self.state.attempts(), self.state.scope.classes)
     }
 
     /// Whether the calls around this one [leave it one attempt](crate::guide::layers#retries-add-up).
     #[must_use]
     pub fn is_held(&self) -> bool {
         let function = self.state.function(Some(self.running.guarded[0].options));
-        context::read(|told| told.runs_once || told.holds(function))
+        scope::read(|inherited| inherited.runs_once || inherited.holds(function))
     }
 
     /// Tells the limiter that the attempt has got a good answer, whose body is yet to be read. Under a written
@@ -102,44 +103,60 @@ impl<'options> Call<'options> {
 
     /// Whether the attempt failed before any commit, so that `restore` acts.
     #[doc(hidden)]
-    pub fn needs_undoing<R: Outcome>(&self, result: &R, judgement: Judgement<R::Error>) -> bool {
-        let running: &Running<[_]> = &self.running;
-        let left_no_trace = match judgement.finding {
-            Finding::Success => return false,
-            Finding::NotYet => false,
-            Finding::Failed(filter) => {
-                Evidence::new(filter, judgement.report(result).as_ref(), running.is_cut_off()).left_no_trace
-            }
-        };
-        let effects = self.notes().effects();
-        let has_committed = effects.marks.latest_commit > effects.cleared || running.has_inner_marks();
-        !has_committed && (left_no_trace && !effects.is_past_commit || !effects.is_committing)
+    pub fn needs_undoing<E>(&self, judgement: Judgement<E>) -> bool {
+        !matches!(judgement.finding, Finding::Success) && !self.state.scope.ledger().may_have_taken_effect()
     }
 
     /// What a call inside would have made of this error, had this one not silenced it.
     #[doc(hidden)]
     pub fn silenced<E>(&self, error: &E, judgement: Judgement<E>) -> Match {
-        judgement.report_of(error).and_then(|error| silenced::find(&self.running, &error)).unwrap_or_default()
+        judgement.report_of(error).and_then(|error| silenced::find(&self.state.scope.inner_calls(), &error)).unwrap_or_default()
     }
 
-    /// Whether `on_doubt` is due.
+    /// Whether `on_doubt` is due: at the end of the call or, in a worker, after any attempt.
     #[doc(hidden)]
     pub fn is_in_doubt(&self) -> bool {
-        let is_key_in_doubt = self.running.guarded[0].options.is_key_in_doubt();
-        self.state.reason().is_some_and(|reason| reason == Reason::InDoubt || reason.is_giving_up() && is_key_in_doubt)
+        let ledger = self.state.scope.ledger();
+        match self.state.reason() {
+            Some(reason) => reason == Reason::InDoubt || reason.is_giving_up() && ledger.has_key(),
+            None => self.state.past().is_some_and(|history| history.goes_on_in_doubt),
+        }
     }
 
     /// Takes what `on_doubt` gave.
     #[doc(hidden)]
-    pub fn resolved<R: Outcome>(&self, result: R) -> R {
+    pub fn resolved<R: Outcome>(&mut self, result: R) -> R {
         if result.split().is_ok() {
-            self.notes().resolve_doubts();
+            self.state.scope.change_ledger(Ledger::resolve_doubts);
+        } else if self.state.is_open() {
+            self.state.end_without_result(Reason::InDoubt, AnyRunning::options(&self.running));
         }
         result
+    }
+
+    #[doc(hidden)]
+    pub fn has_ended(&self) -> bool {
+        !self.state.is_open()
+    }
+
+    /// For a function that has a `policy`, which the macro cannot see, and does not write `worker`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn warn_if_long_lived(&self, has_shutdown: bool) {
+        let is_long_lived = |policy: Policy| policy.healthy_spell().is_some() || policy.is_forever() && has_shutdown;
+        if self.running.guarded[0].options.policy.is_some_and(is_long_lived) {
+            self.state.site.ask_if_worker();
+        }
     }
 }
 
 impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn read_commits_by(&mut self, classes: Classes) {
+        self.state.scope.classes = classes;
+    }
+
     /// Asks whether an attempt may start. Ask before each one, and again after each wait.
     #[inline(always)]
     pub fn ready(&mut self) -> Ready {
@@ -159,7 +176,7 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
                 return state.meet(obstacle, running).into();
             }
         }
-        if state.has_history() || context::may_be_held() {
+        if state.has_history() || scope::may_be_held() {
             state.begin_attempt(running);
         }
         state.step(Step::Ready, Step::Run);
@@ -204,7 +221,7 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
     pub fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
         self.state.step(Step::Run, Step::Run);
         let running: &mut Running<[_]> = &mut self.running;
-        running.run_blocking(body)
+        running.run_blocking(&mut self.state.scope, body)
     }
 
     /// Takes the attempt's result, a `Result` or an `Option`. `Break` ends the call with it.
@@ -242,11 +259,8 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
         }
         if let Some(guarded) = running.guarded.first_mut() {
             guarded.end(Lesson::SUCCESS);
-            if guarded.options.notes.has_effects() {
-                guarded.options.notes.succeeded();
-            }
         }
-        if state.is_open() {
+        if state.is_open() || state.scope.has_reports() {
             state.succeeded(running);
         }
         ControlFlow::Break(())
@@ -261,22 +275,12 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
     #[doc(hidden)]
     #[inline]
     pub fn gave_up(&self) -> bool {
-        self.state.reason().is_some_and(|reason| reason.is_giving_up())
-            && self.state.may_fall_back(AnyRunning::options(&self.running))
+        self.state.reason().is_some_and(|reason| reason.is_giving_up()) && self.state.may_fall_back()
     }
 
     #[doc(hidden)]
     pub fn was_shut_down(&self) -> bool {
         self.state.reason() == Some(Reason::Shutdown)
-    }
-}
-
-impl<const GUARDED: usize> Drop for Call<'_, GUARDED> {
-    #[inline]
-    fn drop(&mut self) {
-        if self.running.guarded.first().is_some_and(|guarded| guarded.options.notes.has_effects()) {
-            self.state.end_effects(&mut self.running);
-        }
     }
 }
 

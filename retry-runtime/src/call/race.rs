@@ -185,11 +185,9 @@ impl<'call, 'options, F: Future, E, Held> Race<'call, 'options, F, E, Held> {
             let Some((runner, body)) = runner.zip(body) else { continue };
             runner.running.guarded[0].next_poll = course.hedge_due;
             let running: &mut AnyRunning<'_> = &mut runner.running;
-            let notes = course.call.notes();
-            let step_before = notes.effects().latest_step;
-            let polled = running.poll(body, cx);
+            let polled = running.poll(&mut course.call.state.scope, body, cx);
             // An attempt that has an effect has to be the only one.
-            if notes.effects().latest_step != step_before || running.has_inner_marks() {
+            if course.call.state.scope.ledger().objection().is_some() || course.call.notes().progress().is_some() {
                 course.drop_runner(rival, &mut || match rival {
                     Which::First => this.first_body.set(None),
                     Which::Hedge => *this.hedge_body = None,
@@ -281,7 +279,7 @@ impl<'options> Course<'_, 'options> {
         let is_sample = which == Which::Hedge || self.hedge.is_some() || self.current == Which::Hedge;
         if let Some(mut runner) = self.take(which, is_sample) {
             let running: &mut AnyRunning<'_> = &mut runner.running;
-            running.drop_body(drop_body);
+            running.drop_body(&mut self.call.state.scope, drop_body);
         }
     }
 
@@ -349,10 +347,13 @@ impl<'options> Course<'_, 'options> {
         let (verdict, lesson) = match finding {
             Finding::Failed(filter) => {
                 let evidence = Evidence::new(filter, error.as_ref(), running.is_cut_off());
+                if !evidence.left_no_trace {
+                    self.call.state.scope.note_unclear_failure();
+                }
                 if evidence.failure.is_final {
                     self.call.running.guarded[0].options.notes.make_last();
                 }
-                (evidence.verdict, evidence.lesson(&self.call.running))
+                (evidence.verdict, evidence.lesson(&self.call.running, &self.call.state.scope.inner_calls()))
             }
             _ => (Verdict::Retry, Lesson::SUCCESS),
         };

@@ -8,12 +8,12 @@ use super::run::AnyRunning;
 use super::settle::{Exempt, jittered};
 use super::state::State;
 use super::wait::{Pause, Purpose};
-use crate::context::{self, Heard};
+use crate::scope::{self, InnerCalls, Ledger};
 use crate::error::{CircuitOpen, LimitExceeded};
 use crate::policy::Reason;
 
 /// A probe in flight, or whoever forced a breaker open, may close it long before its `retry_in`.
-const LOOK_AT_BREAKER_EVERY: Duration = Duration::from_secs(1);
+const LOOK_AT_GUARD_EVERY: Duration = Duration::from_secs(1);
 
 /// The answer of [`Call::ready`](super::Call::ready).
 #[derive(Debug)]
@@ -83,9 +83,10 @@ impl State {
         if !history.is_shut_down && history.pause.is_some() {
             return Some(Halt::Wait);
         }
+        let was_refused_in_queue = std::mem::take(&mut history.was_refused_in_queue);
         match history.refusal.take() {
             refusal if history.is_shut_down => Some(self.refuse(refusal.unwrap_or(Refusal::ShutDown), running)),
-            Some(refusal @ Refusal::Limited(_)) => Some(self.refuse(refusal, running)),
+            Some(refusal) if was_refused_in_queue => Some(self.meet(Obstacle::Refused(refusal), running)),
             _ => None,
         }
     }
@@ -93,7 +94,10 @@ impl State {
     #[cold]
     pub(super) fn begin_attempt(&mut self, running: &mut AnyRunning<'_>) {
         self.injected = false;
-        if context::may_be_held() && context::read(|told| told.holds(self.function(running.options()))) {
+        if self.is_worker() {
+            self.scope.change_ledger(Ledger::move_on);
+        }
+        if scope::may_be_held() && scope::read(|inherited| inherited.holds(self.function(running.options()))) {
             // Open, so that its success is heard of, and releases it.
             self.open(None);
             running.set_held();
@@ -111,6 +115,7 @@ impl State {
     pub(super) fn meet(&mut self, obstacle: Obstacle, running: &mut AnyRunning<'_>) -> Halt {
         let pause = match &obstacle {
             Obstacle::Refused(Refusal::Open(open)) => self.pause_for_breaker(open, running),
+            Obstacle::Refused(Refusal::Limited(exceeded)) => self.pause_for_limiter(exceeded, running),
             _ => None,
         };
         let (pause, refusal) = match (obstacle, pause) {
@@ -129,17 +134,28 @@ impl State {
     fn pause_for_breaker(&self, open: &CircuitOpen, running: &AnyRunning<'_>) -> Option<Pause> {
         let policy = Some(self.policy(running.options())).filter(|policy| policy.is_forever())?;
         let now = self.now();
-        let limits = self.limits(running, &Heard::default(), Exempt::No, now);
-        let wait = open.retry_in().min(LOOK_AT_BREAKER_EVERY);
+        let limits = self.limits(running, &InnerCalls::default(), Exempt::No, now);
+        let wait = open.retry_in().min(LOOK_AT_GUARD_EVERY);
         // With an open breaker, nothing can come of waiting for less than its cooldown.
         let shortest = if limits.breaker_is_open { open.retry_in() } else { wait };
         if limits.is_nested || shortest > limits.time_left {
             return None;
         }
         // Loops that all came back at the end of the cooldown would open it again.
-        let spread = if policy.has_jitter() { jittered(LOOK_AT_BREAKER_EVERY, &policy) } else { wait };
+        let spread = if policy.has_jitter() { jittered(LOOK_AT_GUARD_EVERY, &policy) } else { wait };
         let wait = spread.min(limits.time_left);
-        Some(Pause::new(Purpose::Breaker, now, wait, &limits))
+        Some(Pause::new(Purpose::Guard, now, wait, &limits))
+    }
+
+    /// A worker outlasts its limiter's refusal, and asks again later.
+    fn pause_for_limiter(&self, exceeded: &LimitExceeded, running: &mut AnyRunning<'_>) -> Option<Pause> {
+        let policy = Some(self.policy(running.options())).filter(|policy| self.is_worker() && policy.is_forever())?;
+        let now = self.now();
+        let limits = self.limits(running, &InnerCalls::default(), Exempt::No, now);
+        let wait = exceeded.retry_in().unwrap_or_default().min(policy.longest_hint());
+        let wait = wait + jittered(LOOK_AT_GUARD_EVERY, &policy);
+        running.clear();
+        (!limits.is_nested && wait <= limits.time_left).then(|| Pause::new(Purpose::Guard, now, wait, &limits))
     }
 
     fn refuse(&mut self, refusal: Refusal, running: &mut AnyRunning<'_>) -> Halt {

@@ -89,6 +89,7 @@ impl RetryState {
         if !self.state.is_open() {
             self.state = State::new(self.state.site);
         }
+        self.state.open(None);
         self.state.succeeded(&Running::new([]));
         self.attempts = 0;
     }

@@ -1,4 +1,4 @@
-//! One attempt as it runs: its context, its timeout, and chaos.
+//! One attempt as it runs: its scope, its timeout, and chaos.
 
 use std::error::Error;
 use std::mem::ManuallyDrop;
@@ -12,7 +12,7 @@ use super::faults::Faults;
 use super::guarded::Guarded;
 use super::notes::Notes;
 use super::{Call, Options};
-use crate::context::{self, Heard, Holds, Telling};
+use crate::scope::{Holds, Inheritance, Scope};
 use crate::error::{InjectedFault, TimedOut};
 
 /// What took the place of an attempt's own result. Make the function's error of it, and settle that.
@@ -48,7 +48,6 @@ pub(super) type AnyRunning<'options> = Running<[Guarded<'options>]>;
 /// What has happened to an attempt, if anything has.
 #[derive(Default)]
 struct Record {
-    heard: Heard,
     /// Whether its own call is held, and so all the calls inside.
     is_held: bool,
     holds: Vec<Arc<Holds>>,
@@ -76,20 +75,6 @@ impl<'options> AnyRunning<'options> {
         self.options().map(|options| &options.notes)
     }
 
-    /// Whether a call inside it may have had an effect.
-    pub(super) fn has_inner_marks(&self) -> bool {
-        self.has_heard(Heard::has_marks)
-    }
-
-    pub(super) fn has_heard(&self, news: impl FnOnce(&Heard) -> bool) -> bool {
-        self.record.as_ref().is_some_and(|record| news(&record.heard))
-    }
-
-    /// With what its tasks and threads have sent.
-    pub(super) fn heard(&self) -> Heard {
-        self.record.as_ref().map(|record| record.heard.gathered()).unwrap_or_default()
-    }
-
     pub(super) fn set_held(&mut self) {
         self.record.get_or_insert_default().is_held = true;
     }
@@ -99,17 +84,17 @@ impl<'options> AnyRunning<'options> {
     }
 
     /// Fills in the slot, which is cheaper than a move.
-    fn tell(&self, slot: &mut Seldom<Tells<'options>>) {
-        let telling = Telling::new(|told| {
+    fn pass_down(&self, scope: &Scope, slot: &mut Seldom<Inheritance>) {
+        let inheritance = Inheritance::new(|inherited| {
             if let Some(record) = &*self.record {
-                told.is_held |= record.is_held;
-                record.holds.iter().for_each(|holds| told.add_holds(holds.clone()));
+                inherited.is_held |= record.is_held;
+                record.holds.iter().for_each(|holds| inherited.add_holds(holds.clone()));
             }
             if let Some(guarded) = self.guarded.first() {
-                guarded.add_to(told);
+                guarded.add_to(inherited, scope.classes);
             }
         });
-        slot.0 = ManuallyDrop::new(Some(Tells { _telling: telling, notes: self.notes() }));
+        slot.0 = ManuallyDrop::new(Some(inheritance));
     }
 
     /// Gives up its permits, and makes room for the next attempt.
@@ -120,40 +105,23 @@ impl<'options> AnyRunning<'options> {
         self.guarded.iter_mut().for_each(|guarded| *guarded = Guarded::new(guarded.options));
     }
 
-    /// Runs the attempt, or one poll of it, in its context.
+    /// Runs the attempt, or one poll of it, in its scope.
     #[inline(always)]
-    fn within<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let has_to_tell = self.record.is_some() || self.guarded.first().is_some_and(Guarded::has_to_tell);
-        let mut telling = Seldom::none();
-        if has_to_tell {
-            self.tell(&mut telling);
+    fn within<R>(&mut self, scope: &mut Scope, work: impl FnOnce() -> R) -> R {
+        let mut inheritance = Seldom::none();
+        if self.record.is_some() || self.guarded.first().is_some_and(Guarded::passes_down) {
+            self.pass_down(scope, &mut inheritance);
         }
-        context::listen();
-        let _listening = Listening(self);
-        work()
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn keep_and_pass_on(&mut self) {
-        let news = context::collect();
-        let news = if self.notes().is_some_and(|notes| notes.is_idempotent) { news.without_marks() } else { news };
-        let heard = &mut self.record.get_or_insert_default().heard;
-        heard.add(&news);
-        let has_marks = heard.marks.is_any();
-        if let Some(notes) = self.notes() {
-            notes.note_inner_marks(has_marks);
-        }
-        context::tell(|heard| heard.add(&news));
+        scope.run(work)
     }
 
     #[inline(always)]
-    pub(super) fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
+    pub(super) fn run_blocking<R>(&mut self, scope: &mut Scope, body: impl FnOnce() -> R) -> Result<R, Interruption> {
         #[cfg(feature = "chaos")]
         if let Some(fault) = self.faults().and_then(Faults::block_before_body) {
             return Err(Interruption::Injected(fault));
         }
-        let result = self.within(body);
+        let result = self.within(scope, body);
         #[cfg(feature = "chaos")]
         if let Some(fault) = self.fault_after_body(true) {
             return Err(Interruption::Injected(fault));
@@ -164,14 +132,15 @@ impl<'options> AnyRunning<'options> {
     #[inline(always)]
     pub(super) fn poll<F: Future>(
         &mut self,
+        scope: &mut Scope,
         mut body: Pin<&mut Option<F>>,
         cx: &mut Context<'_>,
     ) -> Poll<Result<F::Output, Interruption>> {
         if let (Poll::Ready(()), Some(running)) = (self.poll_faults(cx)?, body.as_mut().as_pin_mut()) {
-            let polled = self.within(|| running.poll(cx));
+            let polled = self.within(scope, || running.poll(cx));
             #[cfg(feature = "chaos")]
             if let Some(fault) = self.fault_after_body(polled.is_ready()) {
-                self.drop_body(&mut move || body.set(None));
+                self.drop_body(scope, &mut move || body.set(None));
                 return Poll::Ready(Err(Interruption::Injected(fault)));
             }
             if let Poll::Ready(result) = polled {
@@ -179,14 +148,15 @@ impl<'options> AnyRunning<'options> {
             }
         }
         let timed_out = ready!(self.guarded.first_mut().map_or(Poll::Pending, |guarded| guarded.poll_timeout(cx)));
-        self.drop_body(&mut move || body.set(None));
+        self.drop_body(scope, &mut move || body.set(None));
         Poll::Ready(Err(Interruption::TimedOut(timed_out)))
     }
 
-    /// In its context, where a call inside can say that it was dropped in the middle of a commit, or in a queue.
+    /// Cuts the attempt off. That happens in its scope, where the calls inside report that they were dropped.
     #[cold]
-    pub(super) fn drop_body(&mut self, drop_body: &mut dyn FnMut()) {
-        self.within(drop_body);
+    pub(super) fn drop_body(&mut self, scope: &mut Scope, drop_body: &mut dyn FnMut()) {
+        self.within(scope, drop_body);
+        scope.note_unclear_failure();
     }
 
     #[cfg(feature = "chaos")]
@@ -215,32 +185,6 @@ impl<'options> AnyRunning<'options> {
             return Poll::Ready(Err(Interruption::Injected(fault)));
         }
         Poll::Ready(Ok(()))
-    }
-}
-
-/// A guard, so that a panic loses no news.
-struct Listening<'a, 'options>(&'a mut AnyRunning<'options>);
-
-impl Drop for Listening<'_, '_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if context::stop_listening() {
-            self.0.keep_and_pass_on();
-        }
-    }
-}
-
-/// When it ends, the attempt around hears what this one has begun.
-struct Tells<'a> {
-    _telling: Telling,
-    notes: Option<&'a Notes>,
-}
-
-impl Drop for Tells<'_> {
-    fn drop(&mut self) {
-        if let Some(notes) = self.notes.filter(|notes| notes.has_effects()) {
-            notes.report();
-        }
     }
 }
 
@@ -288,6 +232,7 @@ impl<T> Drop for Seldom<T> {
 pub(super) trait Runs {
     fn poll_body<F: Future>(&mut self, body: Pin<&mut Option<F>>, cx: &mut Context<'_>) -> Poll<Ran<F>>;
     fn cancel_body<F>(&mut self, body: Pin<&mut Option<F>>);
+    fn drop_in_scope<F>(&mut self, body: Pin<&mut Option<F>>);
 }
 
 type Ran<F> = Result<<F as Future>::Output, Interruption>;
@@ -297,7 +242,7 @@ impl<const GUARDED: usize> Runs for Call<'_, GUARDED> {
     fn poll_body<F: Future>(&mut self, body: Pin<&mut Option<F>>, cx: &mut Context<'_>) -> Poll<Ran<F>> {
         self.state.is_suspended = false;
         let running: &mut AnyRunning<'_> = &mut self.running;
-        let polled = running.poll(body, cx);
+        let polled = running.poll(&mut self.state.scope, body, cx);
         if polled.is_pending() {
             self.state.is_suspended = true;
         }
@@ -308,8 +253,13 @@ impl<const GUARDED: usize> Runs for Call<'_, GUARDED> {
     fn cancel_body<F>(&mut self, body: Pin<&mut Option<F>>) {
         if self.state.is_suspended {
             let (running, mut body): (&mut AnyRunning<'_>, _) = (&mut self.running, body);
-            running.drop_body(&mut move || body.set(None));
+            running.drop_body(&mut self.state.scope, &mut move || body.set(None));
         }
+    }
+
+    fn drop_in_scope<F>(&mut self, mut body: Pin<&mut Option<F>>) {
+        let running: &mut AnyRunning<'_> = &mut self.running;
+        running.within(&mut self.state.scope, move || body.set(None));
     }
 }
 
@@ -332,6 +282,12 @@ impl<C: Runs, F> Run<'_, C, F> {
     #[inline]
     pub(super) fn call(self: Pin<&mut Self>) -> &mut C {
         self.project().call
+    }
+
+    /// For a source that has ended or broken, and may still hold calls that are under way.
+    pub(super) fn drop_body_in_scope(self: Pin<&mut Self>) {
+        let this = self.project();
+        this.call.drop_in_scope(this.body);
     }
 }
 

@@ -5,20 +5,22 @@ use std::time::Duration;
 
 use super::judgement::Finding;
 use super::lesson::{Evidence, Lesson};
-use super::notes::{Effects, Notes};
+use super::notes::Notes;
 use super::options::Nested;
 use super::run::AnyRunning;
 use super::silenced;
+use super::site::Lifetime;
 use super::state::State;
 use super::wait::{Pause, Purpose};
-use crate::context::{self, Heard, Marks};
+use crate::scope::{self, Effect, InnerCalls, Ledger};
+use crate::error::Failure;
 use crate::error::blind_spot::BlindSpot;
 use crate::error::chain::links;
 use crate::error::filter::UNFILTERED;
 use crate::error::report::Report;
 use crate::observe::guards::{BreakerState, WatchedBreaker};
 use crate::observe::{News, Subject};
-use crate::policy::{Limits, OwnBackoff, Policy, Reason, decide};
+use crate::policy::{Limits, OwnBackoff, Policy, Reason, Verdict, decide};
 use crate::time::clock::{Moment, sooner};
 use crate::time::entropy;
 
@@ -49,39 +51,45 @@ impl State {
         let is_answer = matches!(finding, Finding::NotYet);
         let filter = if let Finding::Failed(filter) = finding { filter } else { UNFILTERED };
         let evidence = Evidence::new(filter, error.as_ref(), running.is_cut_off());
-        let lesson = if is_answer { Lesson::SUCCESS } else { evidence.lesson(running) };
+        let inner_calls = self.scope.end_attempt();
+        let started = self.past().and_then(|history| history.attempt_start).or(options.and_then(|o| o.started));
+        let has_lasted = policy.starts_over_after(started.map(|started| now.since(started)));
+        let is_endless = self.site.lifetime == Lifetime::EndlessStream;
+        // However it ended, a source that lasted was healthy.
+        if let Some(guarded) = running.guarded.first().filter(|it| is_endless && it.has_source && has_lasted) {
+            guarded.options.notes.note_progress(now);
+        }
+        let lesson = if is_answer { Lesson::SUCCESS } else { evidence.lesson(running, &inner_calls) };
         running.guarded.iter_mut().for_each(|guarded| guarded.end(lesson));
 
         if let Some(error) = &error {
-            let is_transaction = options.is_some_and(|options| options.spoils_transaction.is_some());
+            let is_transaction = options.is_some_and(|options| options.is_transaction);
             let of_driver = || BlindSpot::find(error.type_name, links(error.chain), Some(&[]));
             let blind_spot = if is_transaction && filter.is_open() { of_driver() } else { filter.blind_spot };
             blind_spot.into_iter().for_each(|blind_spot| self.site.warn_of(blind_spot, error.type_name));
-            self.has_spoiled_transaction = context::read(|told| told.spoils_transaction).is_some_and(|is_spoiled_by| {
+            self.has_spoiled_transaction = scope::read(|inherited| inherited.transaction).is_some_and(|classes| {
                 // A statement that was cut off runs on, and may yet fail.
                 running.is_cut_off()
                     || evidence.failure.spoils_transaction()
                     || evidence.is_conflict
-                    || error.chain.is_some_and(is_spoiled_by)
+                    || Failure::of_links(links(error.chain), classes).spoils_transaction()
             });
         }
 
-        let heard = running.heard();
-        let own = running.notes().map(|notes| notes.failed(evidence.left_no_trace)).unwrap_or_default();
-        let has_progressed = own.progress.is_some();
+        let has_progressed = running.notes().is_some_and(Notes::take_progress);
         if has_progressed {
-            context::read(|told| told.release(self.function(options)));
+            scope::read(|inherited| inherited.release(self.function(options)));
         }
         let exempt = match () {
             () if is_answer => Exempt::FromAll,
             () if has_progressed || evidence.is_conflict => Exempt::FromHold,
             () => Exempt::No,
         };
-        let mut limits = self.limits(running, &heard, exempt, now);
-        limits.effect = effect(running, &heard, &own, &policy, evidence.left_no_trace);
-        let started = self.past().and_then(|history| history.attempt_start).or(options.and_then(|o| o.started));
-        let ran_for = started.filter(|_| !is_answer && !evidence.is_timeout).map(|started| now.since(started));
-        limits.starts_over = has_progressed || policy.starts_over_after(ran_for);
+        let ledger = self.enter_failure_in_ledger(evidence.left_no_trace);
+        let mut limits = self.limits(running, &inner_calls, exempt, now);
+        limits.objection = self.objection(&ledger).or(limits.objection);
+        limits.is_uncounted = is_answer && is_endless;
+        limits.starts_over = has_progressed || has_lasted && !is_answer && !evidence.is_timeout;
         if limits.starts_over {
             limits.hedges = 0;
         }
@@ -96,7 +104,13 @@ impl State {
         };
         let mut schedule = self.past().and_then(|history| history.schedule.clone());
         let seed = || options.and_then(|options| options.seed).unwrap_or_else(entropy::seed);
-        let verdict = filter.with_longer_hint(evidence.verdict);
+        let goes_on_in_doubt = self.is_worker() && ledger.is_in_doubt();
+        let verdict = match filter.with_longer_hint(evidence.verdict) {
+            Verdict::Stop if self.is_worker() && self.worker_outlasts(&evidence, &inner_calls, goes_on_in_doubt) => {
+                Verdict::retry_after(evidence.failure.hint)
+            }
+            verdict => verdict,
+        };
         let decision = decide(&mut schedule, &policy, verdict, limits, own_backoff, seed).and_then(pay);
         running.clear();
 
@@ -106,12 +120,12 @@ impl State {
         let wait = match decision {
             Ok(wait) => wait,
             Err(reason) => {
-                self.end(reason, &subject, attempt, max_attempts);
+                self.end(self.reason_for_failure(reason), &subject, attempt, max_attempts);
                 // A server that says not to retry has spent its own retries.
                 if reason.is_giving_up() && !is_answer || evidence.failure.is_final {
-                    context::tell(|heard| heard.note_gave_up(function));
+                    scope::report(|caller| caller.inner_calls.note_gave_up(function));
                 }
-                if reason == Reason::Nested && context::read(|told| told.runs_once) {
+                if reason == Reason::Nested && scope::read(|inherited| inherited.runs_once) {
                     silenced::tell(&subject, &evidence);
                 }
                 return ControlFlow::Break(());
@@ -122,7 +136,7 @@ impl State {
         let pause = pause.shortened_to(crate::chaos::trial::real_part_of(wait, self.injected));
         let history = self.history(1);
         history.function = Some(function).filter(|_| !is_answer);
-        for failing in heard.failing() {
+        for failing in inner_calls.failing() {
             history.holds.get_or_insert_default().set(*failing, true);
         }
         history.last_failure = subject.limiter.and_then(|_| subject.failure_in_words()).map(Box::from);
@@ -130,72 +144,68 @@ impl State {
         history.hedges = limits.hedges;
         history.max_attempts = max_attempts;
         history.pause = Some(pause);
+        history.goes_on_in_doubt = goes_on_in_doubt;
         let written = options.and_then(|options| options.warn_after).or(self.site.warn_after);
-        let warns =
-            written.or(policy.is_forever().then_some(WARN_AFTER_IF_FOREVER)).is_some_and(|after| attempt >= after);
+        let warn_after = written.or(policy.is_forever().then_some(WARN_AFTER_IF_FOREVER));
+        let is_routine = is_endless && (is_answer || has_progressed);
+        let warns = goes_on_in_doubt || !is_routine && warn_after.is_some_and(|after| attempt >= after);
         News::Retry { subject: &subject, attempt, max_attempts, wait, warns }.publish();
         ControlFlow::Continue(())
     }
 
+    /// Gives the ledger as the failed attempt leaves it.
+    fn enter_failure_in_ledger(&mut self, left_no_trace: bool) -> Ledger {
+        if !left_no_trace {
+            self.scope.note_unclear_failure();
+            if self.is_part_of_commit() {
+                self.scope.note(Effect::InDoubt);
+            }
+        }
+        self.scope.change_ledger(Ledger::fail_attempt);
+        self.scope.ledger()
+    }
+
+    /// Whether the call runs in the step of a caller's commit, so that each of its attempts may take effect.
+    pub(super) fn is_part_of_commit(&self) -> bool {
+        !self.scope.is_idempotent && scope::is_in_commit()
+    }
+
+    /// The next attempt of a worker does new work, and so repeats none of the commits inside it.
+    fn objection(&self, ledger: &Ledger) -> Option<Reason> {
+        ledger.objection().filter(|_| !self.is_worker() || self.is_part_of_commit())
+    }
+
+    /// Whether an error that the filters rule out was only about one piece of a worker's work.
+    fn worker_outlasts(&self, evidence: &Evidence<'_>, inner_calls: &InnerCalls, is_in_doubt: bool) -> bool {
+        let is_left_to_on_doubt = is_in_doubt && self.site.has_on_doubt;
+        evidence.is_refusal_by_guard(inner_calls) || evidence.failure.is_final || is_left_to_on_doubt
+    }
+
     /// What this attempt, its guards and the calls around it have to say against another.
-    pub(super) fn limits(&self, running: &AnyRunning<'_>, heard: &Heard, exempt: Exempt, now: Moment) -> Limits {
+    pub(super) fn limits(&self, running: &AnyRunning<'_>, inner_calls: &InnerCalls, exempt: Exempt, now: Moment) -> Limits {
         let options = running.options();
         let function = self.function(options);
         let has_key = running.notes().is_some_and(Notes::has_key);
-        let is_left_to_outer = !has_key && context::read(|told| told.runs_once || exempt == Exempt::No && told.holds(function));
+        let is_left_to_outer = !has_key && scope::read(|inherited| inherited.runs_once || exempt == Exempt::No && inherited.holds(function));
         let is_left_to_inner = match options.and_then(|options| options.nested) {
-            Some(Nested::Inner) => !heard.gave_up().is_empty(),
-            _ => heard.gave_up().contains(&function),
+            Some(Nested::Inner) => !inner_calls.gave_up().is_empty(),
+            _ => inner_calls.gave_up().contains(&function),
         };
-        let deadline = sooner(context::read(|told| told.deadline), options.and_then(|options| options.deadline));
+        let deadline = sooner(scope::read(|inherited| inherited.deadline), options.and_then(|options| options.deadline));
         let breaker = options.and_then(|options| options.breaker.as_ref());
         Limits {
             time_left: deadline.map_or(Duration::MAX, |deadline| deadline.end.since(now)),
-            effect: None,
+            objection: running.notes().is_some_and(Notes::forbids_repeat).then_some(Reason::NotRepeatable),
             was_last: running.notes().is_some_and(Notes::is_last),
-            forbids_repeat: running.notes().is_some_and(Notes::forbids_repeat),
             is_nested: exempt != Exempt::FromAll && (is_left_to_outer || is_left_to_inner),
             breaker_is_open: breaker.is_some_and(|breaker| breaker.state() == BreakerState::Open),
             is_paced: options.is_some_and(|options| options.limiter.is_some()),
             clamps_long_hint: self.site.clamps_long_hint,
             starts_over: false,
+            is_uncounted: false,
             hedges: self.past().map_or(0, |history| history.hedges),
         }
     }
-}
-
-/// Why a retry could repeat an effect, if it could.
-fn effect(
-    running: &AnyRunning<'_>,
-    heard: &Heard,
-    own: &Effects,
-    policy: &Policy,
-    left_no_trace: bool,
-) -> Option<Reason> {
-    if running.notes().is_some_and(|notes| notes.is_idempotent) {
-        return None;
-    }
-    let mut marks = Marks::default();
-    // This call was then a part of its caller's commit.
-    if context::read(|told| told.is_committing) && !left_no_trace {
-        marks.add_doubt();
-        context::tell(|heard| heard.marks.add(marks));
-    }
-    marks.add(heard.marks);
-    marks.add(own.marks);
-    let has_shutdown = running.options().is_some_and(|options| options.has_shutdown);
-    // Its attempts do new work, so only the latest commit could be repeated.
-    let is_long_lived = policy.healthy_spell().is_some() || policy.is_forever() && has_shutdown;
-    let is_doubt_since = |since| marks.doubts > 0 && marks.latest_doubt > since;
-    let is_in_doubt = match is_long_lived {
-        true => is_doubt_since(own.cleared.max(marks.latest_commit)),
-        false => is_doubt_since(own.cleared) || marks.running > 0,
-    };
-    if is_in_doubt {
-        running.notes().into_iter().for_each(|notes| notes.note_doubts(marks.doubts));
-        return Some(Reason::InDoubt);
-    }
-    (!is_long_lived && marks.latest_commit > own.cleared).then_some(Reason::Committed)
 }
 
 /// For the waits that the schedule does not give.

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::lesson::Evidence;
-use super::run::AnyRunning;
-use crate::context;
+use crate::scope::{self, InnerCalls};
 use crate::error::chain::links;
 use crate::error::filter::Match;
 use crate::error::report::Report;
@@ -23,11 +22,10 @@ pub(super) fn tell(subject: &Subject<'_>, evidence: &Evidence<'_>) {
     let verdict = if is_plain_conflict { Verdict::Conflict } else { evidence.verdict };
     let judged = Match { verdict: Some(verdict), failure: Some(evidence.failure), ..Match::default() };
     let silenced = Arc::new(Silenced { text: text.to_owned(), judged });
-    context::tell(|heard| heard.note_silenced(silenced));
+    scope::report(|caller| caller.inner_calls.note_silenced(silenced));
 }
 
-pub(super) fn find(running: &AnyRunning<'_>, error: &Report<'_>) -> Option<Match> {
-    let heard = running.heard();
+pub(super) fn find(heard: &InnerCalls, error: &Report<'_>) -> Option<Match> {
     heard.silenced::<Silenced>().next()?;
     let texts = Vec::from_iter([shortened(error)].into_iter().chain(links(error.chain).map(shortened)));
     let found = heard.silenced().find(|silenced: &&Silenced| texts.iter().any(|text| text.contains(&silenced.text)));

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use crate::context::FunctionId;
+use crate::scope::FunctionId;
 use crate::error::blind_spot::BlindSpot;
 use crate::guard::hedging::Hedging;
 use crate::observe::{Function, Name, News, Warning};
@@ -21,9 +21,23 @@ pub struct Site {
     policy: Option<Policy>,
     pub(super) clamps_long_hint: Option<bool>,
     pub(super) warn_after: Option<u32>,
+    pub(super) lifetime: Lifetime,
+    /// Only known for a worker.
+    pub(super) has_on_doubt: bool,
     /// The function that it is, if it is only one name of that.
     origin: Option<FunctionId>,
     found: OnceLock<Box<Found>>,
+}
+
+/// What the attempts of a function are to each other.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lifetime {
+    /// Each repeats the one before.
+    OneJob,
+    /// `worker = true`: each does new work.
+    Worker,
+    /// `endless = true`: each opens a source that is meant to last.
+    EndlessStream,
 }
 
 #[derive(Default)]
@@ -31,6 +45,7 @@ struct Found {
     by_name: ByName<&'static Site>,
     hedging: OnceLock<Arc<Hedging>>,
     was_warned: AtomicBool,
+    was_asked_if_worker: AtomicBool,
 }
 
 impl Site {
@@ -49,6 +64,8 @@ impl Site {
             policy,
             clamps_long_hint: None,
             warn_after: None,
+            lifetime: Lifetime::OneJob,
+            has_on_doubt: false,
             origin: None,
             found: const { OnceLock::new() },
         }
@@ -71,6 +88,17 @@ impl Site {
 
     pub const fn warn_after(mut self, attempts: u32) -> Self {
         self.warn_after = Some(attempts);
+        self
+    }
+
+    pub const fn worker(mut self, has_on_doubt: bool) -> Self {
+        self.has_on_doubt = has_on_doubt;
+        self.lifetime = Lifetime::Worker;
+        self
+    }
+
+    pub const fn endless(mut self) -> Self {
+        self.lifetime = Lifetime::EndlessStream;
         self
     }
 
@@ -118,6 +146,14 @@ impl Site {
     pub(super) fn warn_of(&'static self, blind_spot: BlindSpot, error_type: &str) {
         if self.function.is_logged && !self.found().was_warned.swap(true, Ordering::Relaxed) {
             News::Warning(Warning::Unread { function: &self.function, error_type, blind_spot }).publish();
+        }
+    }
+
+    /// Only the first time.
+    #[cold]
+    pub(super) fn ask_if_worker(&'static self) {
+        if self.function.is_logged && !self.found().was_asked_if_worker.swap(true, Ordering::Relaxed) {
+            News::Warning(Warning::UndeclaredWorker { function: &self.function }).publish();
         }
     }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use super::retry_info::RetryInfo;
 use super::run::AnyRunning;
-use super::site::Site;
+use super::site::{Lifetime, Site};
 use super::wait::Pause;
 use super::{Options, Refusal};
-use crate::context::{self, FunctionId, Holds};
+use crate::scope::{self, FunctionId, Holds, Ledger, Scope};
 use crate::error::Failure;
 use crate::observe::guards::WatchedBreaker;
 use crate::observe::{self, Ending, News, Subject};
@@ -21,6 +21,7 @@ use crate::time::clock::{self, Moment};
 /// It is part of every future, so all that a first attempt can do without is boxed.
 pub(super) struct State {
     pub(super) site: &'static Site,
+    pub(super) scope: Scope,
     phase: Phase,
     /// Dropped by hand, or its destructor would be part of every annotated function.
     history: ManuallyDrop<Option<Box<History>>>,
@@ -68,9 +69,13 @@ pub(super) struct History {
     pub(super) reached: Option<Moment>,
     /// What the call ends with, if it ends before its next attempt.
     pub(super) refusal: Option<Refusal>,
+    /// Whether that refusal came in the limiter's queue, and has yet to be answered.
+    pub(super) was_refused_in_queue: bool,
     /// In words, for a limiter's refusal.
     pub(super) last_failure: Option<Box<str>>,
     pub(super) is_shut_down: bool,
+    /// The call is a worker, and its latest attempt has left a commit in doubt.
+    pub(super) goes_on_in_doubt: bool,
     /// The functions that were failing inside its attempts.
     pub(super) holds: Option<Arc<Holds>>,
     /// Known once it has retried, for when it is dropped.
@@ -80,8 +85,14 @@ pub(super) struct History {
 impl State {
     #[inline]
     pub(super) fn new(site: &'static Site) -> Self {
+        Self::in_scope(site, Scope::new(false, None))
+    }
+
+    #[inline]
+    pub(super) fn in_scope(site: &'static Site, scope: Scope) -> Self {
         Self {
             site,
+            scope,
             phase: Phase::Quiet,
             history: ManuallyDrop::new(None),
             is_suspended: false,
@@ -179,8 +190,23 @@ impl State {
         override_table::policy_of(&self.site.function, written)
     }
 
-    pub(super) fn may_fall_back(&self, options: Option<&Options>) -> bool {
-        !self.has_spoiled_transaction && !options.is_some_and(Options::is_key_in_doubt)
+    pub(super) fn is_worker(&self) -> bool {
+        self.site.lifetime == Lifetime::Worker
+    }
+
+    /// A fallback stands in for work that did not happen. After a key, nobody can know that.
+    pub(super) fn may_fall_back(&self) -> bool {
+        let ledger = self.scope.ledger();
+        !self.has_spoiled_transaction && !ledger.has_key() && (ledger.objection().is_none() || self.is_worker())
+    }
+
+    /// Whatever has stopped a call that is in doubt, its callers and its operators most need to know of the doubt.
+    pub(super) fn reason_for_failure(&self, stopped_by: Reason) -> Reason {
+        match stopped_by {
+            Reason::Shutdown => stopped_by,
+            _ if self.scope.ledger().is_in_doubt() => Reason::InDoubt,
+            _ => stopped_by,
+        }
     }
 
     pub(super) fn subject<'a>(&self, options: Option<&'a Options>) -> Subject<'a> {
@@ -194,14 +220,18 @@ impl State {
             text: OnceCell::new(),
             injected: self.injected,
             is_left_to_transaction: self.has_spoiled_transaction,
-            has_fallback: self.site.function.has_fallback && self.may_fall_back(options),
+            has_fallback: self.site.function.has_fallback && self.may_fall_back(),
         }
     }
 
     #[cold]
     pub(super) fn succeeded(&mut self, running: &AnyRunning<'_>) {
-        if context::may_be_held() {
-            context::read(|told| told.release(self.function(running.options())));
+        self.scope.change_ledger(Ledger::succeed);
+        if !self.is_open() {
+            return;
+        }
+        if scope::may_be_held() {
+            scope::read(|inherited| inherited.release(self.function(running.options())));
         }
         self.end(Reason::Success, &self.subject(running.options()), self.attempts(), self.retry_info().max_attempts);
     }
@@ -213,49 +243,52 @@ impl State {
         let waited = self.past().map_or(Duration::ZERO, |history| history.waited);
         News::End(subject, Ending { reason, attempts, max_attempts, was_retried, since, waited }).publish();
         count_call(-1);
+        if reason != Reason::Success {
+            self.scope.note_failure_of_call();
+        }
         // Only now, so that if the error's `Display` panics, the call still ends: as `Panicked`.
         self.phase = Phase::Over(reason);
     }
 
-    /// Ends it without a result of its own, and tells the attempt around it.
+    /// Ends the call between two attempts.
+    pub(super) fn end_without_result(&mut self, reason: Reason, options: Option<&Options>) {
+        let attempts = self.past().map_or(0, |history| history.attempts);
+        self.end(reason, &self.subject(options), attempts, self.retry_info().max_attempts);
+    }
+
+    /// Ends a call whose next attempt was refused, and reports that to the attempt around it.
     pub(super) fn end_refused(&mut self, reason: Reason, options: Option<&Options>, was_by_guard: bool) {
         self.step(Step::Ready, Step::Nothing);
         self.injected &= !was_by_guard;
-        let attempts = self.past().map_or(0, |history| history.attempts);
-        self.end(reason, &self.subject(options), attempts, self.retry_info().max_attempts);
-        context::tell(|heard| {
-            heard.note_gave_up(self.function(options));
-            heard.were_refused |= was_by_guard;
+        self.end_without_result(self.reason_for_failure(reason), options);
+        scope::report(|caller| {
+            caller.inner_calls.note_gave_up(self.function(options));
+            caller.inner_calls.were_refused |= was_by_guard;
         });
     }
 
-    /// For a call with a commit or a key, as it is dropped.
-    #[cold]
-    pub(super) fn end_effects(&mut self, running: &mut AnyRunning<'_>) {
-        let Some(notes) = running.notes() else { return };
-        let was_dropped = self.reason().is_none();
-        if was_dropped && self.is_suspended && notes.effects().is_committing {
-            running.clear();
-            self.end(
-                Reason::InDoubt,
-                &self.subject(running.options()),
-                self.attempts(),
-                self.retry_info().max_attempts,
-            );
-        }
-        notes.end(was_dropped);
-    }
-
+    /// Ends a call that was dropped or has panicked, and passes what is left of any call to its caller.
     #[cold]
     #[inline(never)]
     fn close(&mut self) {
-        if self.is_open() {
-            let reason = if self.is_suspended { Reason::Cancelled } else { Reason::Panicked };
+        let ledger = self.scope.ledger();
+        let is_cut_off = self.reason().is_none() && !ledger.has_succeeded();
+        if is_cut_off && !self.is_suspended {
+            self.scope.note_unclear_failure();
+        }
+        let is_dropped_in_doubt = is_cut_off && self.is_suspended && !self.is_worker() && ledger.has_lasting_doubt();
+        if self.is_open() || is_dropped_in_doubt {
+            let reason = match self.is_suspended {
+                true if is_dropped_in_doubt => Reason::InDoubt,
+                true => Reason::Cancelled,
+                false => Reason::Panicked,
+            };
             self.end(reason, &self.subject(None), self.attempts(), self.retry_info().max_attempts);
             if let Some(function) = self.past().and_then(|history| history.function) {
-                context::tell(|heard| heard.note_failing(function));
+                scope::report(|caller| caller.inner_calls.note_failing(function));
             }
         }
+        self.scope.close();
         *self.history = None;
     }
 }
@@ -263,7 +296,7 @@ impl State {
 impl Drop for State {
     #[inline]
     fn drop(&mut self) {
-        if !matches!(self.phase, Phase::Quiet) && (self.is_open() || self.has_history()) {
+        if self.scope.has_reports() || !matches!(self.phase, Phase::Quiet) && (self.is_open() || self.has_history()) {
             self.close();
         }
     }

@@ -12,8 +12,8 @@ use futures_core::Stream;
 use super::attendance::Attendance;
 use super::run::Run;
 use super::{Call, Interruption, Options};
-use crate::context::Stamp;
 use crate::sync::lock;
+use crate::time::clock;
 
 /// Holds an item from when the loop stops until the same poll returns it.
 type Slot<T> = Arc<Mutex<Option<T>>>;
@@ -152,9 +152,9 @@ impl Call<'_> {
         };
         let _held = self.hold_permit();
         self.running.guarded[0].started = None;
+        self.running.guarded[0].has_source = true;
         let (notes, start) = (self.notes(), outlet.cursor.clone());
-        // Set once the cursor has left its start.
-        let mut latest_item = None;
+        let mut has_left_start = false;
         let mut run = pin!(Run { body: Some(EachItem { stream }), call: self });
         let ended = poll_fn(|cx| {
             let item = match ready!(run.as_mut().poll(cx))? {
@@ -168,11 +168,16 @@ impl Call<'_> {
             if let Some(fault) = super::run::AnyRunning::fault_after_body(&mut call.running, false) {
                 return Poll::Ready(Err(Interruption::Injected(fault)));
             }
+            // Only an item that moves the cursor keeps a reopening from repeating the commits before it.
+            let before = call.state.scope.has_reports().then(|| outlet.cursor.clone());
             next(&mut outlet.cursor, &item);
-            if latest_item.is_some() || outlet.cursor != start {
+            if before.is_some_and(|before| outlet.cursor != before) {
+                call.state.scope.hand_over();
+            }
+            if !has_left_start && outlet.cursor != start {
                 // A probe must not last as long as its stream.
                 call.running.guarded[0].end_breaker_permit();
-                latest_item = Some(Stamp::latest());
+                has_left_start = true;
             }
             call.running.guarded[0].started = None;
             call.state.is_suspended = true;
@@ -180,8 +185,9 @@ impl Call<'_> {
             Poll::Pending
         })
         .await;
-        if let Some(stamp) = latest_item.filter(|_| outlet.cursor != start) {
-            notes.progressed_up_to(stamp);
+        run.drop_body_in_scope();
+        if outlet.cursor != start {
+            notes.note_progress(clock::now());
         }
         ended
     }

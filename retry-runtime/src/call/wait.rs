@@ -32,7 +32,8 @@ pub(super) struct Pause {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
     Backoff,
-    Breaker,
+    /// For an open breaker, or for a limiter that has refused a worker.
+    Guard,
     Queue,
 }
 
@@ -130,7 +131,10 @@ impl State {
         match if is_shut_down { Err(permit.interruption()) } else { permit.poll(waker, flag, pause.reached) } {
             Ok(Some(until)) => return Some(until),
             Ok(None) => {}
-            Err(exceeded) => history.refusal = Some(Refusal::Limited(exceeded)),
+            Err(exceeded) => {
+                history.refusal = Some(Refusal::Limited(exceeded));
+                history.was_refused_in_queue = true;
+            }
         }
         history.pause = None;
         None

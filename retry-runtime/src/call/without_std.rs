@@ -50,6 +50,9 @@ impl Options {
         self.policy = Some(policy);
     }
 
+    /// Without `std`, no commit is known, so this only answers the macro.
+    pub fn idempotent(&mut self, _: bool) {}
+
     pub fn seed(&mut self, seed: u64) {
         self.seed = seed;
     }

@@ -31,7 +31,7 @@
 /// | `on`, `except` | types, variants, patterns, io kinds and classes, as in [`retry`](crate::retry). Each is tried on the whole chain |
 ///
 /// For a driver's conflicts it answers [`Verdict::Conflict`](crate::Verdict::Conflict), so they count as a success for
-/// a breaker, and are retried after `committing`.
+/// a breaker, and leave a commit without effect.
 #[macro_export]
 macro_rules! error_class {
     ($($definition:tt)*) => {

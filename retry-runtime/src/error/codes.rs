@@ -1,4 +1,4 @@
-//! Which status codes are transient, for drivers that `error_class!` does not cover.
+//! Which status codes are transient, and which are definite refusals, for drivers that `error_class!` does not cover.
 //!
 //! ```
 //! use retry_runtime::{codes, retry};
@@ -26,6 +26,31 @@ use super::{Cause, Code, Failure, Strain};
 #[must_use]
 pub fn is_transient_http(status: u16) -> bool {
     matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 506..=599)
+}
+
+/// Whether this status is a [definite refusal](crate::guide::layers#definite-refusals): any 4xx but 408, 409 and 499.
+/// Servers and proxies also send those three for a request that they have begun to carry out.
+///
+/// ```
+/// # use retry_runtime::codes::is_refusal_http;
+/// assert!(is_refusal_http(429) && !is_refusal_http(408) && !is_refusal_http(503));
+/// ```
+#[must_use]
+pub fn is_refusal_http(status: u16) -> bool {
+    matches!(status, 400..=407 | 410..=498)
+}
+
+/// Whether this gRPC code is a [definite refusal](crate::guide::layers#definite-refusals): `INVALID_ARGUMENT`, `NOT_FOUND`,
+/// `ALREADY_EXISTS`, `PERMISSION_DENIED`, `FAILED_PRECONDITION`, `OUT_OF_RANGE`, `UNIMPLEMENTED` or `UNAUTHENTICATED`.
+/// `UNAVAILABLE` is none, since a proxy also sends it for a server that died after it got the request.
+///
+/// ```
+/// # use retry_runtime::codes::is_refusal_grpc;
+/// assert!(is_refusal_grpc(3) && !is_refusal_grpc(14));
+/// ```
+#[must_use]
+pub fn is_refusal_grpc(code: i32) -> bool {
+    matches!(code, 3 | 5 | 6 | 7 | 9 | 11 | 12 | 16)
 }
 
 /// A conflict (40001, 40P01, 55P03), a server that is full or starting (53300, 57P03), a lost connection (08000,

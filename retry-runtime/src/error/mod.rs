@@ -7,13 +7,13 @@ pub(crate) mod chain;
 mod class_macro;
 #[cfg(feature = "std")]
 pub(crate) mod drivers;
-mod failure;
 pub(crate) mod filter;
 pub(crate) mod report;
 mod source;
 
-pub use failure::{Cause, Failure};
 pub use source::ErrorSource;
+
+pub use crate::failure::{Cause, Failure};
 
 with_std! {
     pub(crate) mod blind_spot;
@@ -27,7 +27,7 @@ with_std! {
     pub(crate) mod text;
 
     pub use class::ErrorClass;
-    pub(crate) use failure::{Code, Strain};
+    pub(crate) use crate::failure::{Code, Strain};
     pub(crate) use own::LimitCause;
     pub use own::{CircuitOpen, InjectedFault, LimitExceeded, TimedOut};
     pub use read::Reader;

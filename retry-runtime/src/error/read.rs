@@ -17,7 +17,7 @@ impl Failure {
             server_allows_retry: Some(is_transient),
             hint,
             may_be_rate_limit: matches!(status, 403 | 413 | 429),
-            is_definite_refusal: matches!(status, 400..=407 | 410..=499),
+            is_definite_refusal: codes::is_refusal_http(status) && !error.may_have_taken_effect(),
             is_final: !is_transient && codes::is_transient_http(status),
             strain: matches!(status, 429 | 503 | 529).then_some(Strain::Full),
             cause: Some(if is_transient { Cause::Transient } else { Cause::Permanent }),
@@ -39,7 +39,7 @@ impl Failure {
     }
 
     /// The outermost cause, with the outermost answer from a server.
-    pub(crate) fn of_links<'a>(links: impl Iterator<Item = Link<'a>>, read: Reader) -> Self {
+    pub(crate) fn of_links<'a>(links: impl Iterator<Item = Link<'a>>, read: impl Fn(Link<'a>) -> Option<Self>) -> Self {
         let mut all = Self::default();
         for link in links.filter_map(read) {
             let rest = if link.server_allows_retry.is_some() { link } else { Self::default() };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Display, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use crate::context::watcher::Watcher;
+use crate::scope::watcher::Watcher;
 
 /// So much of an error's text is read. It holds a path of the greatest length, and what is said about it.
 const MOST_READ: usize = 8 * 1024;

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Event;
-use crate::context::watcher::Watcher;
+use crate::scope::watcher::Watcher;
 use crate::sync::{ReadMostly, contain_panic};
 use crate::watched::Watching;
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tracing::Level;
 
 use super::{Ending, News, Reason, Subject, Warning, cause, shortened};
-use crate::context::watcher::Watcher;
 use crate::error::blind_spot::BlindSpot;
 use crate::error::chain::{Link, MOST_LINKS};
+use crate::scope::watcher::Watcher;
 
 macro_rules! log_line {
     ($($level_and_fields:tt)*) => {
@@ -44,13 +44,10 @@ macro_rules! call_line {
 
 fn advice(reason: Reason) -> Option<&'static str> {
     match reason {
-        Reason::InDoubt => Some(
-            "a retry could repeat an effect; find out what happened in `on_doubt`, or write `idempotent = true` if the \
-             whole function is safe to repeat",
-        ),
+        Reason::InDoubt => Some("a retry could repeat an effect; find out what happened in `on_doubt`"),
         Reason::Committed => Some(
             "a retry would repeat an effect; call `attempt.progressed()` once a retry would skip that work, or write \
-             `idempotent = true` if the whole function is safe to repeat",
+             `worker = true` if each attempt does new work",
         ),
         _ => None,
     }
@@ -186,6 +183,12 @@ fn warn(warning: &Warning<'_>) {
                 }
             };
             warning!("unread", name, error_type, advice; "the function cannot tell whether this error is worth a retry");
+        }
+        Warning::UndeclaredWorker { function } => {
+            let name = function.name();
+            warning!("undeclared_worker", name;
+                "the policy looks like a worker's, but a commit in an attempt ends this function; write `worker = true` \
+                 if each attempt does new work, or `worker = false` if a retry repeats the last");
         }
         #[cfg(feature = "catalog")]
         Warning::Unmatched { error } => warning!("unmatched", error; "a setting may have no effect"),

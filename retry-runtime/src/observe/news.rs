@@ -49,6 +49,9 @@ pub(crate) enum Warning<'a> {
         error_type: &'a str,
         blind_spot: BlindSpot,
     },
+    UndeclaredWorker {
+        function: &'static Function,
+    },
     #[cfg(feature = "catalog")]
     Unmatched {
         error: &'a str,

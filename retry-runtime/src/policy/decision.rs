@@ -7,10 +7,9 @@ use super::{Policy, Reason, Verdict};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Limits {
     pub(crate) time_left: Duration,
-    /// `InDoubt` or `Committed`, if a retry could repeat an effect.
-    pub(crate) effect: Option<Reason>,
+    /// `InDoubt`, `Committed` or `NotRepeatable`, if the attempt may not be repeated.
+    pub(crate) objection: Option<Reason>,
     pub(crate) was_last: bool,
-    pub(crate) forbids_repeat: bool,
     /// Retrying is another layer's job.
     pub(crate) is_nested: bool,
     pub(crate) breaker_is_open: bool,
@@ -22,14 +21,17 @@ pub(crate) struct Limits {
     pub(crate) starts_over: bool,
     /// They count towards `max`, but lengthen no wait.
     pub(crate) hedges: u32,
+    /// The attempt was no failure, so the next one does not count towards `max`, though its wait grows.
+    pub(crate) is_uncounted: bool,
 }
 
 impl Limits {
     /// What rules out another attempt, however soon it came. A hedge asks this too.
     pub(crate) fn reason_to_stop(&self, policy: &Policy, schedule: Option<&Schedule>) -> Result<(), Reason> {
-        let used = schedule.map_or(0, |schedule| schedule.retries).saturating_add(self.hedges);
-        stop_if(self.forbids_repeat, Reason::NotRepeatable)?;
-        stop_if(self.was_last || used >= policy.max && !policy.is_forever(), Reason::Exhausted)?;
+        let used = schedule.map_or(0, Schedule::counted_retries).saturating_add(self.hedges);
+        let is_used_up = used >= policy.max && !policy.is_forever() && !self.is_uncounted;
+        self.objection.map_or(Ok(()), Err)?;
+        stop_if(self.was_last || is_used_up, Reason::Exhausted)?;
         stop_if(self.is_nested, Reason::Nested)?;
         stop_if(self.breaker_is_open && !policy.is_forever(), Reason::BreakerOpen)
     }
@@ -61,12 +63,16 @@ pub(crate) fn decide(
         schedule.iter_mut().for_each(Schedule::start_over);
     }
 
-    limits.effect.filter(|_| !limits.forbids_repeat).map_or(Ok(()), Err)?;
+    // An effect matters more to the caller than what kind of error followed it.
+    limits.objection.filter(|reason| *reason != Reason::NotRepeatable).map_or(Ok(()), Err)?;
     stop_if(!verdict.retries(), Reason::Permanent)?;
     limits.reason_to_stop(policy, schedule.as_ref())?;
     stop_if(hint > Some(longest_hint), Reason::HintTooLong)?;
 
     let schedule = schedule.get_or_insert_with(|| Schedule::new(seed()));
+    if limits.is_uncounted {
+        schedule.leave_next_uncounted();
+    }
     let own_wait = own_backoff.and_then(|backoff| schedule.own_wait(policy, backoff));
     let shortest = schedule.next(&policy.for_next_wait(own_wait)).max(hint.unwrap_or_default());
     stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;

@@ -25,6 +25,7 @@ pub use waits::Waits;
 /// Every duration setting stops here, which keeps all arithmetic on them inside a `u64` of nanoseconds.
 pub(crate) const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const DEFAULT_CAP: u64 = nanos(Duration::from_secs(30));
+const LONG_LIVED_RESET_AFTER: Duration = Duration::from_secs(60);
 const DEFAULT_FACTOR: f64 = 2.0;
 /// Takes one nanosecond past `LONGEST` in one step, so nothing larger would behave differently.
 const LARGEST_FACTOR: f64 = 1e16;
@@ -89,6 +90,8 @@ pub enum Backoff {
 #[must_use]
 pub struct Policy {
     pub(crate) max: u32,
+    /// Whether the count was set, so that a worker keeps it.
+    is_max_set: bool,
     base: u64,
     cap: Option<u64>,
     backoff: Backoff,
@@ -113,6 +116,7 @@ impl Policy {
     pub const fn new() -> Self {
         Self {
             max: 3,
+            is_max_set: false,
             base: 100_000_000,
             cap: None,
             backoff: Backoff::Exponential,
@@ -134,6 +138,7 @@ impl Policy {
     pub const fn max(mut self, retries: u32) -> Self {
         // One less than the limit, so that the number of attempts fits too.
         self.max = if retries == u32::MAX { retries - 1 } else { retries };
+        self.is_max_set = true;
         self
     }
 
@@ -145,6 +150,7 @@ impl Policy {
     /// ```
     pub const fn forever(mut self) -> Self {
         self.max = FOREVER;
+        self.is_max_set = true;
         self
     }
 
@@ -252,6 +258,15 @@ impl Policy {
     pub const fn reset_after(mut self, healthy: Duration) -> Self {
         self.reset_after = Some(nanos(healthy));
         self
+    }
+
+    /// The defaults of `worker` and `endless`, for what has not been set.
+    #[doc(hidden)]
+    pub const fn __long_lived(mut self) -> Self {
+        if self.reset_after.is_none() {
+            self.reset_after = Some(nanos(LONG_LIVED_RESET_AFTER));
+        }
+        if self.is_max_set { self } else { self.forever() }
     }
 
     /// Comes after all that the attribute says.

@@ -10,7 +10,9 @@ use super::{Backoff, Jitter, MILLION, Policy, nanos};
 /// What one call remembers between waits. The policy comes with each question, as an override may change it mid-call.
 #[derive(Clone, Debug)]
 pub(crate) struct Schedule {
-    pub(crate) retries: u32,
+    retries: u32,
+    /// Those of the retries that do not count towards `max`.
+    uncounted: u32,
     previous: u64,
     own_wait: Option<Duration>,
     random: Xoshiro256PlusPlus,
@@ -18,11 +20,21 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { retries: 0, previous: 0, own_wait: None, random: Xoshiro256PlusPlus::seed_from_u64(seed) }
+        Self { retries: 0, uncounted: 0, previous: 0, own_wait: None, random: Xoshiro256PlusPlus::seed_from_u64(seed) }
     }
 
     pub(crate) fn start_over(&mut self) {
-        (self.retries, self.previous) = (0, 0);
+        self.retries = 0;
+        self.uncounted = 0;
+        self.previous = 0;
+    }
+
+    pub(crate) fn counted_retries(&self) -> u32 {
+        self.retries.saturating_sub(self.uncounted)
+    }
+
+    pub(crate) fn leave_next_uncounted(&mut self) {
+        self.uncounted = self.uncounted.saturating_add(1);
     }
 
     /// An override may allow more retries than the closure was written for. Its last wait then repeats.

@@ -34,7 +34,7 @@ pub enum Verdict {
     /// The error is permanent.
     Stop,
     /// Someone else had the row or the lock, and the operation did not take effect, as when a version check loses. It
-    /// is tried again after the usual wait, also after `committing`. A breaker counts it as a success, and the retry
+    /// is tried again after the usual wait, and as the answer of a class, also at a commit. A breaker counts it as a success, and the retry
     /// costs no budget.
     Conflict,
     /// The service is too busy. It is tried again after the usual wait, and a limiter lowers its concurrency.

@@ -118,17 +118,21 @@ pub trait Reaches<E> {
 
 impl<E, Shown: Way<E> + Leads, Hidden: Way<E>> Reaches<E> for (Shown, Hidden) {
     fn links(error: &E) -> impl Iterator<Item = Link<'_>> {
-        // The error itself stays, for its own variants.
-        let shown = Shown::find(error);
-        let wrappers = shown.filter(|_| Hidden::REPLACES).into_iter().chain(wrappers::<E, Hidden>(error));
-        wrappers.chain(links(head::<E, Hidden>(error, shown)))
+        links_of::<E, Shown, Hidden>(error)
     }
 }
 
 impl<E, Hidden: Way<E> + Leads> Reaches<E> for (Opaque, Hidden) {
     fn links(error: &E) -> impl Iterator<Item = Link<'_>> {
-        wrappers::<E, Hidden>(error).chain(links(Hidden::find(error)))
+        links_of::<E, Opaque, Hidden>(error)
     }
+}
+
+pub(super) fn links_of<E, Shown: Way<E>, Hidden: Way<E>>(error: &E) -> impl Iterator<Item = Link<'_>> {
+    // The error itself stays, for its own variants.
+    let shown = Shown::find(error);
+    let wrappers = shown.filter(|_| Hidden::REPLACES).into_iter().chain(wrappers::<E, Hidden>(error));
+    wrappers.chain(links(head::<E, Hidden>(error, shown)))
 }
 
 fn wrappers<E, Hidden: Way<E>>(error: &E) -> impl Iterator<Item = Link<'_>> {

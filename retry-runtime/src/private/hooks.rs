@@ -19,6 +19,12 @@ pub fn until<T, E>(value: &T, is_wanted: impl FnOnce(&T) -> bool) -> Judgement<E
     if is_wanted(value) { Judgement::SUCCESS } else { Judgement::NOT_YET }
 }
 
+/// For the source of an endless stream that has ended cleanly.
+#[inline(always)]
+pub fn reopen<E>() -> Judgement<E> {
+    Judgement::NOT_YET
+}
+
 #[diagnostic::on_unimplemented(
     message = "`retry_ok` must give a `bool` or a `Verdict`, not `{Self}`",
     label = "expected `bool` or `Verdict`"

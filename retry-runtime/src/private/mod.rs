@@ -19,7 +19,7 @@ pub use core::result::Result::{Err, Ok};
 
 pub use chain_ladder::{exposed, hidden, hidden_borrowing, shown, shown_borrowing};
 pub use closure::{error_of_closure, known, result_of_closure};
-pub use hooks::{fallback, never, on_retry, retry_ok, run, until};
+pub use hooks::{fallback, never, on_retry, reopen, retry_ok, run, until};
 pub use matching::{MayBorrow, Owned, name, pattern};
 pub use report_ladder::{see, see_borrowing, see_static};
 pub use results::{fail_with, fallback_due, from_error, last_error, shutdown_error, split};
@@ -35,6 +35,8 @@ pub use crate::settings::catalog::linked as catalog;
 with_std! {
     mod choices;
     mod class;
+    mod classes_in_on;
+    mod commit;
     mod conversions;
     mod faults;
     mod matching_classes;
@@ -43,11 +45,13 @@ with_std! {
 
     pub use choices::{FutureSignal, Shutdown, is_set_now, offer, with_deadline};
     pub use class::{AnyError, judge, read_with};
+    pub use classes_in_on::{first_reading, in_on};
+    pub use commit::{async_commit_step, begin_commit, commit_answered, commit_failed, commit_step, step_result};
     pub use conversions::{Converts, from_breaker, from_limiter, from_timeout};
     pub use faults::Faults;
     pub use restore::{Loan, at_once, handles};
-    pub use retry_macros::error_class;
-    pub use transaction::{AsyncCommit, Commit, in_on};
+    pub use retry_macros::{commit, error_class};
+    pub use transaction::{AsyncCommit, Committed};
 
     pub use crate::call::options::Nested;
     pub use crate::call::site::{NamedGuard, Site};

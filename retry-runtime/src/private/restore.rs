@@ -259,7 +259,7 @@ impl<'a, T: ?Sized, S: Undo<T>> Loan<'a, T, S> {
 
 impl<T: ?Sized, S: Undo<T>> Drop for Loan<'_, T, S> {
     fn drop(&mut self) {
-        if self.snapshot.is_attempt_running && !self.notes.may_have_committed() {
+        if self.snapshot.is_attempt_running && !self.notes.may_have_taken_effect() {
             self.snapshot.undo(self.value);
         }
     }

@@ -229,7 +229,9 @@ impl<T: PartialEq> Run<T> {
             was_struck: struck_after.is_some(),
             was_retried,
             was_ruled_out: !was_retried && since_fault().any(is_ruled_out),
-            was_stopped_by_effect: has_ended(Reason::InDoubt) || has_ended(Reason::Committed),
+            was_stopped_by_effect: [Reason::InDoubt, Reason::Committed, Reason::NotRepeatable]
+                .into_iter()
+                .any(has_ended),
             has_fallen_back: recording.fallbacks.load(Relaxed) > 0,
         }
     }

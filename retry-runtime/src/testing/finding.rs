@@ -156,7 +156,7 @@ fn symptom(symptom: &Symptom) -> String {
 fn remedies(plan: &Plan, found: &Ending<String>, was_rightly_stopped: bool) -> &'static [&'static str] {
     const KEY: &str =
         "send a key that all attempts share, such as `attempt.idempotency_key()`, and have the server apply it once";
-    const AT_MOST_ONCE: &str = "or have it take effect at most once, with `transaction(…)` or `attempt.committing()`";
+    const AT_MOST_ONCE: &str = "or have it take effect at most once, with `transaction(…)` or `commit!(…)`";
     const RESET: &str =
         "if the body uses up a field, a reader or a counter, change that last, or name it in `restore(…)`";
     match (plan.point, found) {
@@ -177,7 +177,7 @@ fn remedies(plan: &Plan, found: &Ending<String>, was_rightly_stopped: bool) -> &
             "if `on_retry` or a caller changes something between the attempts, make that safe to repeat",
         ],
         (_, _) if plan.lasts => &[
-            "a call that fails may still have taken effect; mark that step with `attempt.committing()`, and look it up in `on_doubt`",
+            "a call that fails may still have taken effect; mark that step with `commit!(…)`, and look it up in `on_doubt`",
             KEY,
         ],
         (_, Ending::Failed(_)) => &[

@@ -34,6 +34,11 @@ impl Moment {
     }
 
     #[inline]
+    pub(crate) fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
+    #[inline]
     pub(crate) fn nanos(self) -> u64 {
         self.0
     }

@@ -5,7 +5,7 @@ use atomic_write_file::AtomicWriteFile;
 use retry_runtime::on::{self, Transient};
 use retry_runtime::{Verdict, retry};
 
-#[retry(max = 10, base = "20ms", when = judge)]
+#[retry(max = 10, base = "20ms", when = judge, idempotent = true)]
 pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     // A symbolic link stays, and the file behind it is replaced.
     let target = if path.is_symlink() { fs::canonicalize(path)? } else { path.to_owned() };

@@ -65,7 +65,8 @@ async fn a_post_is_repeated_when_the_server_says_so_and_else_has_a_reason_of_its
         (Reply::Status(429), post.clone(), Reason::Success),
         (Reply::With(500, "x-should-retry", "true"), post.clone(), Reason::Success),
         (Reply::Status(429), Ask { repeat: Some(Repeat(false)), ..post.clone() }, Reason::NotRepeatable),
-        (Reply::Status(503), post.clone(), Reason::NotRepeatable),
+        (Reply::Status(503), post.clone(), Reason::InDoubt),
+        (Reply::Status(408), post.clone(), Reason::InDoubt),
         (Reply::Status(503), Ask { method: http::Method::PUT, streams: true, ..post }, Reason::NotRepeatable),
     ];
     for client in clients::all() {

@@ -73,7 +73,7 @@ async fn answer(
         "break off" => vec![Ok("first".into()), Err(Status::unavailable("later"))],
         "commit" => {
             retrying!(|attempt| {
-                attempt.committing();
+                _ = attempt.committing();
                 Some(())
             });
             return Err(Status::unavailable("after the commit"));
@@ -120,9 +120,18 @@ impl Server {
 
 type Client = tonic::client::Grpc<Retry<Channel, Grpc>>;
 
+/// Its method is idempotent.
 fn client(layer: RetryLayer, port: u16) -> Client {
+    client_of(layer.grpc(|method| method == ASK.path()), port)
+}
+
+fn writing_client(port: u16) -> Client {
+    client_of(RetryLayer::new("echo").grpc(|_| false), port)
+}
+
+fn client_of(layer: RetryLayer<Grpc>, port: u16) -> Client {
     let channel = Endpoint::from_shared(format!("http://127.0.0.1:{port}")).unwrap().connect_lazy();
-    tonic::client::Grpc::new(layer.grpc().layer(channel))
+    tonic::client::Grpc::new(layer.layer(channel))
 }
 
 async fn ask(client: &mut Client, order: impl Into<Bytes>) -> Result<Bytes, Code> {
@@ -169,6 +178,21 @@ async fn it_repeats_after_unavailable_heeds_the_pushback_and_leaves_the_rest_alo
 }
 
 #[tokio::test]
+async fn a_write_is_repeated_after_unavailable_only_if_the_pushback_asks_for_that() {
+    let server = Server::start(0);
+    let mut client = writing_client(server.address.port());
+    for (order, requests, runs_of_caller) in [("14", 1, 1), ("14 -1", 1, 1), ("14 7000", 7, 4), ("8 7000", 7, 4)] {
+        let (_sandbox, mut runs) = (Sandbox::enter(), 0);
+        let caller = retry_runtime::retrying!(async || {
+            runs += 1;
+            ask(&mut client, order).await
+        });
+        assert!(caller.await.is_err());
+        assert_eq!((server.take_requests(), runs), (requests, runs_of_caller), "{order}");
+    }
+}
+
+#[tokio::test]
 async fn streams_and_large_requests_are_sent_whole_and_once() {
     let (_sandbox, server) = (Sandbox::enter(), Server::start(0));
     let mut client = client(RetryLayer::new("echo"), server.address.port());
@@ -202,7 +226,7 @@ async fn a_refused_stream_is_repeated_and_a_reset_one_only_if_the_request_says_s
         (h2::Reason::CANCEL, Some(Repeat(true)), 4),
     ] {
         let (sandbox, listener) = (Sandbox::enter(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
-        let mut client = client(RetryLayer::new("echo"), listener.local_addr().unwrap().port());
+        let mut client = writing_client(listener.local_addr().unwrap().port());
         tokio::spawn(async move {
             let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
             while let Some(Ok((_, mut stream))) = connection.accept().await {

@@ -71,7 +71,7 @@ async fn only_a_commit_or_spent_retries_say_not_to_retry() {
         let handler = move || async move {
             retrying!(|attempt| {
                 if commits {
-                    attempt.committing();
+                    _ = attempt.committing();
                 }
                 (!fails).then_some(())
             });

@@ -108,3 +108,39 @@ async fn of_a_request_and_its_hedge_the_refusal_never_wins() {
     }))
     .await;
 }
+
+/// The server takes the request, crashes before its reply, and then refuses connections.
+#[tokio::test]
+async fn a_key_that_the_layer_sends_is_in_doubt_after_a_lost_reply_whatever_follows() {
+    let (_sandbox, keys) = (Sandbox::enter(), Arc::new(std::sync::Mutex::new(Vec::new())));
+    let seen = keys.clone();
+    let client = layer().layer(service_fn(move |request: Request<()>| {
+        let mut seen = seen.lock().unwrap();
+        seen.push(request.headers()["idempotency-key"].clone());
+        let kind = if seen.len() == 1 { ErrorKind::ConnectionReset } else { ErrorKind::ConnectionRefused };
+        std::future::ready(Err::<Response<()>, _>(io::Error::from(kind)))
+    }));
+    let checkout =
+        retry_runtime::retrying!(fallback = |_| Ok("fallback"), on_doubt = |_| Ok("looked up"), async || {
+            let pay = retry_runtime::retrying!(async |attempt| {
+                let request = Request::post("/").header("idempotency-key", attempt.idempotency_key()).body(()).unwrap();
+                client.clone().oneshot(request).await.map(|_| "paid")
+            });
+            pay.await
+        });
+    assert_eq!(checkout.await.unwrap(), "looked up");
+    let keys = keys.lock().unwrap();
+    assert!(keys.len() > 4 && keys.iter().all(|key| *key == keys[0]));
+}
+
+#[tokio::test]
+async fn a_worker_outlasts_an_outage_that_follows_a_lost_reply() {
+    let script = [Status(502), Status(503), Status(503), Status(503), Status(200)];
+    for client in clients::all() {
+        let (_sandbox, server) = (Sandbox::enter(), Server::start(&script).await);
+        let worker = retry_runtime::retrying!(worker = true, on = retry_runtime::on::Transient, async || {
+            client.send(layer(), &server.url, &keyed()).await
+        });
+        assert!(worker.await.is_ok());
+    }
+}

@@ -40,7 +40,7 @@ async fn nobody_repeats_a_service_that_commits_and_then_fails() {
     for status in [DOWN, StatusCode::TOO_MANY_REQUESTS] {
         let commits = Service::start(inbound(), move |_| async move {
             retrying!(|attempt| {
-                attempt.committing();
+                _ = attempt.committing();
                 Some(())
             });
             status

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::reading::{Reading, ended_early};
 use crate::error::chain::{Link, downcast, links};
-use crate::error::{Cause, CircuitOpen, Code, Failure, LimitExceeded, Strain, TimedOut};
+use crate::error::{Cause, CircuitOpen, Code, Failure, LimitExceeded, Strain, TimedOut, codes};
 use crate::policy::Verdict;
 
 #[doc(hidden)]
@@ -88,9 +88,12 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
         INTERNAL => is_proxys_page(message, &["429", "503"]).then_some(Strain::Full),
         _ => None,
     };
-    // The twins of HTTP's 4xx. A message that is too large may also be the reply.
-    let is_definite_refusal =
-        matches!(code, 3 | 5 | 6 | 7 | 9 | 12 | 16) || code == RESOURCE_EXHAUSTED && pushback.is_some();
+    // Without a time to come back, `RESOURCE_EXHAUSTED` may stand for a reply that is too large.
+    let is_definite_refusal = match pushback {
+        // `InboundLayer` says this after a commit.
+        Some(Verdict::Stop) => false,
+        _ => codes::is_refusal_grpc(code) || code == RESOURCE_EXHAUSTED && pushback.is_some(),
+    };
     let is_final = pushback == Some(Verdict::Stop) && code == UNAVAILABLE;
     let (may_be_rate_limit, code) = (
         code == RESOURCE_EXHAUSTED,

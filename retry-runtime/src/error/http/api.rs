@@ -6,6 +6,8 @@ use super::retry_after::{seconds, time_or_delay, timestamp};
 
 const IN_MILLISECONDS: [&str; 2] = ["retry-after-ms", "x-ms-retry-after-ms"];
 const SHOULD_RETRY: [&str; 2] = ["x-should-retry", "stripe-should-retry"];
+/// `InboundLayer` adds it to an error response after its handler has committed.
+const TOOK_EFFECT: &str = "x-may-have-taken-effect";
 /// The IETF's drafts from the seventh on.
 const ALL_QUOTAS: &str = "ratelimit";
 const MOST_KEPT: usize = 32;
@@ -22,7 +24,7 @@ impl ApiHeaders {
         let is_of_quota = name.contains("ratelimit") || name.contains("rate-limit");
         let is_wanted = is_of_quota && (name.contains("reset") || name.contains("remaining") || name == ALL_QUOTAS)
             || [IN_MILLISECONDS, SHOULD_RETRY].as_flattened().contains(&&*name);
-        if is_wanted && self.0.len() < MOST_KEPT {
+        if is_wanted && self.0.len() < MOST_KEPT || name == TOOK_EFFECT && !self.may_have_taken_effect() {
             self.0.push((name, value.trim().into()));
         }
     }
@@ -52,6 +54,10 @@ impl ApiHeaders {
         seconds(remaining).filter(Duration::is_zero)?;
         let in_units = || Some(value).filter(|text| text.len() < 20).and_then(|text| humantime::parse_duration(text).ok());
         seconds(value).map(|number| time_or_delay(number, date)).or_else(|| timestamp(value, date)).or_else(in_units)
+    }
+
+    pub(super) fn may_have_taken_effect(&self) -> bool {
+        self.get(TOOK_EFFECT).is_some()
     }
 
     pub(super) fn should_retry(&self) -> Option<bool> {

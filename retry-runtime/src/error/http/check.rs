@@ -26,7 +26,7 @@ pub trait CheckStatus: Sized {
     fn check_status(self) -> Result<Self, HttpError>;
 }
 
-fn check(status: StatusCode, headers: &HeaderMap) -> Result<(), HttpError> {
+pub(crate) fn check_head(status: StatusCode, headers: &HeaderMap) -> Result<(), HttpError> {
     if status.as_u16() < 400 {
         return Ok(());
     }
@@ -38,7 +38,7 @@ macro_rules! checks {
         $(#[$cfg])*
         impl<$($generics)*> CheckStatus for $response {
             fn check_status(self) -> Result<Self, HttpError> {
-                check(self.status(), self.headers()).map(|()| self)
+                check_head(self.status(), self.headers()).map(|()| self)
             }
         }
     )*};

@@ -24,6 +24,8 @@ use std::{fmt, io};
 use api::ApiHeaders;
 #[cfg(feature = "http")]
 pub use check::CheckStatus;
+#[cfg(feature = "http")]
+pub(crate) use check::check_head;
 
 use crate::error::codes::is_transient_http;
 
@@ -128,6 +130,10 @@ impl HttpError {
         let date = self.date.as_deref();
         let standard = self.retry_after.as_deref().and_then(|value| retry_after::parse(value, date));
         self.api.as_ref().map_or(standard, |api| api.hint(standard, date))
+    }
+
+    pub(crate) fn may_have_taken_effect(&self) -> bool {
+        self.api.as_ref().is_some_and(|api| api.may_have_taken_effect())
     }
 
     pub(crate) fn is_transient(&self) -> bool {

@@ -130,15 +130,15 @@ fn a_racing_failure_never_undoes_force_closed() {
 
 #[test]
 fn a_call_inside_a_probe_is_admitted_while_a_racer_is_not() {
-    use crate::context::{Telling, told};
+    use crate::scope::{Inheritance, inherited};
     loom::model(|| {
-        let (breaker, mut told) = (cooled_down(), told());
+        let (breaker, mut inherited) = (cooled_down(), inherited());
         let mut probe = admit(breaker).unwrap();
         // loom's threads share one real thread's locals, so the racer is told that it is outside.
         let racer =
             spawn(|| breaker.breaker.update(|state, now| state.admit(None, &mut Permit::default(), |_| false, now)));
-        told.add_probe(probe.probing().unwrap());
-        let scope = Telling::new(|here| *here = told);
+        inherited.add_probe(probe.probing().unwrap());
+        let scope = Inheritance::new(|here| *here = inherited);
         admit(breaker).unwrap().end(Failed);
         drop(scope);
         assert!(racer.join().unwrap().is_err());

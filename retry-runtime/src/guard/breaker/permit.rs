@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Breaker;
 use super::flakiness::LONG_HEALTH;
 use super::state::{ADMITS, COUNTS_SUCCESS, GENERATION_SHIFT, IGNORES_SUCCESS};
-use crate::context::{self, Probing};
 use crate::error::CircuitOpen;
 use crate::guard::{Key, Outcome};
 use crate::observe::guards::{BreakerState, BreakerStats, WatchedBreaker};
+use crate::scope::{self, Probing};
 use crate::sync::modelled::lock;
 use crate::time::clock::{self, Moment};
 
@@ -60,8 +60,8 @@ impl<'a> KeyedBreaker<'a> {
 
     #[cold]
     fn admit_under_lock(&self, permit: &mut Permit<'_>) -> Result<bool, CircuitOpen> {
-        let told = context::told();
-        let is_in_probe = |generation| told.is_inside(self.probing(generation));
+        let inherited = scope::inherited();
+        let is_in_probe = |generation| inherited.is_inside(self.probing(generation));
         let admitted = self
             .breaker
             .update_and_log_if(self.is_logged, |state, now| state.admit(self.key, permit, is_in_probe, now));

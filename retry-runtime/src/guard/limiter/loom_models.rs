@@ -8,7 +8,7 @@ use std::task::{Wake, Waker};
 use loom::thread::spawn;
 
 use super::*;
-use crate::context::{Telling, told};
+use crate::scope::{Inheritance, inherited};
 
 #[derive(Default)]
 struct Woken(AtomicBool);
@@ -93,9 +93,9 @@ fn a_lender_and_its_borrower_end_in_any_order_and_free_one_permit() {
     loom::model(|| {
         let limiter = one_at_a_time();
         let lender = Caller::arrive(&limiter);
-        let mut told = told();
-        told.lend(lender.permit.lent());
-        let mut borrower = (Telling::new(|here| *here = told), Caller::arrive(&limiter)).1;
+        let mut inherited = inherited();
+        inherited.lend(lender.permit.lent());
+        let mut borrower = (Inheritance::new(|here| *here = inherited), Caller::arrive(&limiter)).1;
         let mut waiters = [(); 2].map(|()| Caller::arrive(&limiter));
         assert!(borrower.runs());
         [lender, borrower]

@@ -11,9 +11,9 @@ use std::time::Duration;
 use super::gate::{Answer, Context, Gate, Refusal, Started, Wait};
 use super::queue::{Place, Request};
 use super::{Feedback, Limiter};
-use crate::context::{self, Lent, watcher};
 use crate::error::{LimitCause, LimitExceeded};
 use crate::guard::Key;
+use crate::scope::{self, Lent, watcher};
 use crate::time::clock::{Deadline, Moment};
 
 /// A limiter as one call meets it.
@@ -115,7 +115,7 @@ impl KeyedLimiter {
     }
 
     #[inline]
-    fn gate(&self) -> context::Gate {
+    fn gate(&self) -> scope::Gate {
         (Arc::as_ptr(&self.limiter.0).addr(), self.key.map(Key::hash_value))
     }
 }
@@ -160,7 +160,7 @@ impl<'a> Permit<'a> {
         &mut self,
         join: impl FnOnce(&mut Gate, Request, &mut Context<'_>) -> Result<bool, Refusal>,
     ) -> Result<(), Refusal> {
-        let (issuer, around) = (self.issuer, context::lent(self.issuer.gate()));
+        let (issuer, around) = (self.issuer, scope::lent(self.issuer.gate()));
         issuer.limiter.update(issuer.is_logged, Moment::LONG_AGO, |state, effects| {
             state.permits += 1;
             self.number = state.permits;
@@ -199,7 +199,7 @@ impl<'a> Permit<'a> {
     ) -> Result<Option<Wait>, LimitExceeded> {
         let (Stage::Waiting { since }, issuer) = (self.stage, self.issuer) else { return Ok(None) };
         let (place, mut waker) = (self.place(), Some(waker.clone()));
-        let lender = context::lent(issuer.gate()).map(|held| held.permit);
+        let lender = scope::lent(issuer.gate()).map(|held| held.permit);
         let answer = issuer.limiter.update(issuer.is_logged, reached, |state, effects| {
             let answer = state
                 .gate(issuer.key, &mut effects.wakers, |gate, cx| gate.poll(place, (lender, flag), &mut waker, cx));
@@ -276,7 +276,10 @@ impl<'a> Permit<'a> {
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
         if !matches!(self.stage, Stage::Ended) {
-            context::tell(|heard| if self.is_waiting() { heard.were_queued = true } else { heard.were_running = true });
+            scope::report(|caller| match self.is_waiting() {
+                true => caller.inner_calls.were_queued = true,
+                false => caller.inner_calls.were_running = true,
+            });
             self.end(Feedback::Dropped, None);
         }
     }

@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 use ::metrics::{Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
 
 use super::{LIMITER_PAUSES, shared_label};
-use crate::context::watcher::Watcher;
 use crate::observe::guards::{BreakerState, LimiterGauges, QueueNews, WatchedBreaker};
+use crate::scope::watcher::Watcher;
 use crate::sync::{ByName, contain_panic, lock};
 
 const BREAKER_OPEN: &str = "retry_breaker_open";

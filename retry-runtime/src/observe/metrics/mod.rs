@@ -8,9 +8,9 @@ use ::metrics::{SharedString, Unit, counter, describe_counter, describe_gauge, d
 
 pub(crate) use guards::record_breaker;
 
-use crate::context::watcher::Watcher;
 use crate::error::text::{escaped, is_control};
 use crate::observe::{ErrorInfo, Event, News, Reason};
+use crate::scope::watcher::Watcher;
 
 const CALLS: &str = "retry_calls_total";
 const ATTEMPTS: &str = "retry_attempts_total";

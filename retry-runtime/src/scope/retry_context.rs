@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use super::heard::Carrier;
-use super::{Telling, Told, collect, listen, stop_listening, tell, told};
+use super::current::{self, Entered, Innermost};
+use super::{Commit, Inheritance, Inherited, Reports, inherited};
 use crate::policy::LONGEST;
 use crate::time::clock::{self, Deadline, sooner};
 
@@ -34,9 +34,12 @@ use crate::time::clock::{self, Deadline, sooner};
 #[derive(Clone)]
 #[must_use]
 pub struct RetryContext {
-    told: Told,
-    /// `None` if no attempt is listening.
-    carrier: Option<Arc<Carrier>>,
+    inherited: Inherited,
+    attempt: Innermost,
+    /// `None` outside any attempt.
+    reports: Option<Arc<Reports>>,
+    /// Keeps the attempt from being repeated until the last clone is dropped.
+    _unfinished: Option<Arc<Commit>>,
     #[cfg(feature = "testing")]
     sandbox: Option<Arc<crate::time::sandbox::Environment>>,
 }
@@ -44,15 +47,28 @@ pub struct RetryContext {
 impl RetryContext {
     /// That of the attempt which this code runs in, if any. In a test, it also carries the sandbox or the check.
     pub fn current() -> Self {
-        let mut carrier = None;
-        tell(|heard| carrier = Some(heard.open_mailbox()));
-        Self::new(told().with_permits_of(&Told::NOTHING), carrier)
+        let (attempt, reports) = (Innermost::get(), current::reports());
+        if let Some(reports) = &reports {
+            reports.change(|contents| contents.has_context = true);
+        }
+        let unfinished = reports.clone().filter(|_| !attempt.is_idempotent).map(Commit::of_task);
+        Self {
+            inherited: inherited().with_permits_of(&Inherited::NOTHING),
+            attempt,
+            reports,
+            _unfinished: unfinished.map(Arc::new),
+            #[cfg(feature = "testing")]
+            sandbox: crate::time::sandbox::current(),
+        }
     }
 
-    pub(super) fn new(told: Told, carrier: Option<Arc<Carrier>>) -> Self {
+    /// For the handler of a request, whose attempt is in another process.
+    pub(super) fn of_request(inherited: Inherited, reports: Arc<Reports>) -> Self {
         Self {
-            told,
-            carrier,
+            inherited,
+            attempt: Innermost::WITHOUT_CLASSES,
+            reports: Some(reports),
+            _unfinished: None,
             #[cfg(feature = "testing")]
             sandbox: crate::time::sandbox::current(),
         }
@@ -68,8 +84,10 @@ impl RetryContext {
     /// ```
     pub fn detached() -> Self {
         Self {
-            told: Told::NOTHING,
-            carrier: None,
+            inherited: Inherited::NOTHING,
+            attempt: Innermost::NONE,
+            reports: None,
+            _unfinished: None,
             #[cfg(feature = "testing")]
             sandbox: None,
         }
@@ -84,14 +102,14 @@ impl RetryContext {
     /// ```
     pub fn with_deadline(&self, limit: Duration) -> Self {
         let mut context = self.clone();
-        context.told.deadline = sooner(self.told.deadline, Some(Deadline::after(limit.min(LONGEST))));
+        context.inherited.deadline = sooner(self.inherited.deadline, Some(Deadline::after(limit.min(LONGEST))));
         context
     }
 
     /// The time until its deadline, if it has one.
     #[must_use]
     pub fn time_left(&self) -> Option<Duration> {
-        self.told.deadline.map(|deadline| deadline.end.since(clock::now()))
+        self.inherited.deadline.map(|deadline| deadline.end.since(clock::now()))
     }
 
     /// Runs `work` in this context, in place of the thread's own.
@@ -107,9 +125,8 @@ impl RetryContext {
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
         #[cfg(feature = "testing")]
         let _inside = self.sandbox.as_ref().map(|sandbox| sandbox.enter());
-        let _telling = Telling::new(|told| *told = self.told.clone().with_permits_of(told));
-        listen();
-        let _posting = Posting(self.carrier.as_deref());
+        let _inheritance = Inheritance::new(|inherited| *inherited = self.inherited.clone().with_permits_of(inherited));
+        let _entered = Entered::new(self.attempt, self.reports.clone());
         work()
     }
 
@@ -122,17 +139,6 @@ impl RetryContext {
 impl fmt::Debug for RetryContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RetryContext").field("time_left", &self.time_left()).finish_non_exhaustive()
-    }
-}
-
-/// A guard, so that a panic loses no news.
-struct Posting<'a>(Option<&'a Carrier>);
-
-impl Drop for Posting<'_> {
-    fn drop(&mut self) {
-        if let (Some(news), Some(carrier)) = (stop_listening().then(collect), self.0) {
-            carrier.post(&news);
-        }
     }
 }
 

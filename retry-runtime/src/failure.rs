@@ -1,3 +1,6 @@
+//! What is known about an error. The layer `error` reads one into this.
+
+#![cfg_attr(not(feature = "std"), allow(dead_code, unreachable_pub, reason = "only `std` has errors to recognize"))]
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
 use core::time::Duration;
@@ -48,7 +51,7 @@ pub enum Cause {
 }
 
 impl Code {
-    pub(super) fn of_sqlstate(sqlstate: &str) -> Option<Self> {
+    pub(crate) fn of_sqlstate(sqlstate: &str) -> Option<Self> {
         let bytes = <[u8; 5]>::try_from(sqlstate.as_bytes()).ok()?;
         bytes.iter().all(u8::is_ascii_alphanumeric).then_some(Self::SqlState(bytes))
     }
@@ -70,20 +73,25 @@ impl From<Cause> for Failure {
 }
 
 impl Failure {
-    pub(super) fn strained_if(cause: Cause, is_strained: bool, strain: Strain) -> Self {
+    pub(crate) fn strained_if(cause: Cause, is_strained: bool, strain: Strain) -> Self {
         Self { strain: is_strained.then_some(strain), ..cause.into() }
     }
 
-    pub(super) fn with_code(self, code: Option<Code>) -> Self {
+    pub(crate) fn with_code(self, code: Option<Code>) -> Self {
         Self { code, ..self }
     }
 
-    pub(super) fn refused_if(self, is_definite_refusal: bool) -> Self {
+    pub(crate) fn refused_if(self, is_definite_refusal: bool) -> Self {
         Self { is_definite_refusal, ..self }
     }
 
     pub(crate) fn is_conflict(&self) -> bool {
         self.cause == Some(Cause::Conflict)
+    }
+
+    /// Whether it is certain that the step which failed so has changed nothing.
+    pub(crate) fn had_no_effect(&self) -> bool {
+        self.is_conflict() || self.is_definite_refusal
     }
 
     /// After these, a database has rolled back some or all of the transaction, and may still answer COMMIT.

@@ -1,8 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::heard::Carrier;
-use super::{Holds, RetryContext, Told};
+use super::{Holds, Inherited, Reports, RetryContext};
 use crate::policy::LONGEST;
 use crate::time::clock::Deadline;
 
@@ -20,7 +19,7 @@ use crate::time::clock::Deadline;
 /// ```
 pub struct Inbound {
     context: RetryContext,
-    carrier: Arc<Carrier>,
+    reports: Arc<Reports>,
 }
 
 impl Inbound {
@@ -28,12 +27,12 @@ impl Inbound {
     /// [held](crate::guide::layers#retries-add-up) to one attempt until it succeeds.
     #[must_use]
     pub fn new(time_left: Option<Duration>, is_retry: bool) -> Self {
-        let (mut told, carrier) = (Told::NOTHING, Arc::new(Carrier::default()));
-        told.deadline = time_left.map(|time_left| Deadline::given_by_caller(time_left.min(LONGEST)));
+        let (mut inherited, reports) = (Inherited::NOTHING, Arc::new(Reports::default()));
+        inherited.deadline = time_left.map(|time_left| Deadline::given_by_caller(time_left.min(LONGEST)));
         if is_retry {
-            told.add_holds(Arc::new(Holds::for_all()));
+            inherited.add_holds(Arc::new(Holds::for_all()));
         }
-        Self { context: RetryContext::new(told, Some(carrier.clone())), carrier }
+        Self { context: RetryContext::of_request(inherited, reports.clone()), reports }
     }
 
     /// The context to run the handler in.
@@ -44,13 +43,13 @@ impl Inbound {
     /// Whether something in that has committed or is in doubt, so that the request must not be repeated.
     #[must_use]
     pub fn may_have_taken_effect(&self) -> bool {
-        self.carrier.gathered().marks.is_any()
+        self.reports.ledger().objection().is_some()
     }
 
     /// Whether a call in that has given up.
     #[must_use]
     pub fn has_given_up(&self) -> bool {
-        !self.carrier.gathered().gave_up().is_empty()
+        !self.reports.inner_calls().gave_up().is_empty()
     }
 }
 

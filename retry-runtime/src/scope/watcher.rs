@@ -1,6 +1,7 @@
 //! Runs other people's code that watches a call, and that may itself call a `#[retry]` function.
 
-use super::{Telling, collect, listen, stop_listening, with};
+use super::current::{Entered, Innermost};
+use super::{Inheritance, with};
 
 /// Each is skipped while the thread is already inside it, so whatever calls what, watching comes to an end.
 #[derive(Clone, Copy)]
@@ -16,14 +17,14 @@ pub(crate) enum Watcher {
 impl Watcher {
     /// `None` if it was skipped. The deadline and the `nested` of the call that is watched do not apply inside.
     pub(crate) fn enter<R>(self, watch: impl FnOnce() -> R) -> Option<R> {
-        let watchers = with(|context| context.watchers.get());
+        let watchers = with(|thread| thread.watchers.get());
         if watchers & 1 << self as u8 != 0 {
             return None;
         }
-        with(|context| context.watchers.set(watchers | 1 << self as u8));
-        listen();
+        with(|thread| thread.watchers.set(watchers | 1 << self as u8));
+        let _outside = Entered::new(Innermost::NONE, None);
         let _restore = Restore { watchers };
-        let _telling = Telling::new(|told| *told = told.only_permits());
+        let _inheritance = Inheritance::new(|inherited| *inherited = inherited.only_permits());
         Some(watch())
     }
 
@@ -41,7 +42,7 @@ impl Watcher {
 }
 
 pub(crate) fn is_inside_any() -> bool {
-    with(|context| context.watchers.get()) != 0
+    with(|thread| thread.watchers.get()) != 0
 }
 
 struct Restore {
@@ -50,9 +51,6 @@ struct Restore {
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        with(|context| context.watchers.set(self.watchers));
-        if stop_listening() {
-            collect();
-        }
+        with(|thread| thread.watchers.set(self.watchers));
     }
 }

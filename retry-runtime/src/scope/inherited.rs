@@ -1,26 +1,23 @@
 //! What goes down, from an attempt to the calls inside it.
 
-use std::error::Error;
 use std::sync::Arc;
 
-use super::{CONTEXT, FunctionId, Holds, TaskId, task_id, with};
+use super::current::Classes;
+use super::{FunctionId, Holds, ON_THREAD, TaskId, task_id, with};
 use crate::time::clock::Deadline;
 
-/// All that the attempts around a call have to tell it.
+/// All that a call inherits from the attempts around it.
 #[derive(Clone)]
-pub(crate) struct Told {
+pub(crate) struct Inherited {
     /// `None` outside any attempt.
     task: Option<TaskId>,
     pub(crate) deadline: Option<Deadline>,
     pub(crate) priority: i32,
     pub(crate) runs_once: bool,
-    pub(crate) is_committing: bool,
-    /// Inside a transaction: whether its classes read an error as one that it cannot commit after.
-    pub(crate) spoils_transaction: Option<fn(&(dyn Error + 'static)) -> bool>,
+    /// Inside a transaction: its classes, which tell an error that it cannot commit after.
+    pub(crate) transaction: Option<Classes>,
     /// The call is inside one that is held.
     pub(crate) is_held: bool,
-    /// The address of the notes of the innermost call that has any.
-    pub(crate) owner: usize,
     /// The innermost. It is apart from the others, so that only nested attempts allocate.
     permit: Option<Lent>,
     lists: Option<Arc<Lists>>,
@@ -51,16 +48,14 @@ pub(crate) struct Probing {
     pub(crate) generation: u64,
 }
 
-impl Told {
+impl Inherited {
     pub(super) const NOTHING: Self = Self {
         task: None,
         deadline: None,
         priority: 0,
         runs_once: false,
-        is_committing: false,
-        spoils_transaction: None,
+        transaction: None,
         is_held: false,
-        owner: 0,
         permit: None,
         lists: None,
     };
@@ -144,81 +139,81 @@ impl Told {
 }
 
 #[inline]
-pub(crate) fn told() -> Told {
-    CONTEXT.with(|context| {
-        let told = context.told.borrow();
-        if told.is_for_this_task() { told.clone() } else { told.only_permits() }
+pub(crate) fn inherited() -> Inherited {
+    ON_THREAD.with(|thread| {
+        let inherited = thread.inherited.borrow();
+        if inherited.is_for_this_task() { inherited.clone() } else { inherited.only_permits() }
     })
 }
 
-/// Reads a part of [`told`], without a copy of the rest. Outside any attempt, it gives the default.
+/// Reads a part of [`inherited`], without a copy of the rest. Outside any attempt, it gives the default.
 #[inline]
-pub(crate) fn read<Part: Default>(part: impl FnOnce(&Told) -> Part) -> Part {
-    with(|context| {
-        let told = context.told.borrow();
-        if told.is_for_this_task() { part(&told) } else { Part::default() }
+pub(crate) fn read<Part: Default>(part: impl FnOnce(&Inherited) -> Part) -> Part {
+    with(|thread| {
+        let inherited = thread.inherited.borrow();
+        if inherited.is_for_this_task() { part(&inherited) } else { Part::default() }
     })
 }
 
 /// The innermost permit of this gate that the thread holds.
 #[inline]
 pub(crate) fn lent(gate: Gate) -> Option<Lent> {
-    with(|context| {
-        let told = context.told.borrow();
-        let outer = told.lists.iter().flat_map(|lists| lists.outer_permits.iter().rev());
-        told.permit.iter().chain(outer).find(|lent| lent.gate == gate).copied()
+    with(|thread| {
+        let inherited = thread.inherited.borrow();
+        let outer = inherited.lists.iter().flat_map(|lists| lists.outer_permits.iter().rev());
+        inherited.permit.iter().chain(outer).find(|lent| lent.gate == gate).copied()
     })
 }
 
 #[inline]
 pub(crate) fn may_be_held() -> bool {
-    CONTEXT.with(|context| context.has_holds.get())
+    ON_THREAD.with(|thread| thread.has_holds.get())
 }
 
-/// The change lasts until the innermost [`Telling`] ends.
-pub(crate) fn amend(change: impl FnOnce(&mut Told)) {
-    with(|context| {
-        let mut told = context.told.borrow_mut();
-        if told.is_for_this_task() {
-            change(&mut told);
+/// The change lasts until the innermost [`Inheritance`] ends.
+pub(crate) fn amend(change: impl FnOnce(&mut Inherited)) {
+    with(|thread| {
+        let mut inherited = thread.inherited.borrow_mut();
+        if inherited.is_for_this_task() {
+            change(&mut inherited);
         }
     });
 }
 
-/// While it lives, the calls on this thread are told something else.
-pub(crate) struct Telling {
-    /// What they were told before, if anything.
-    before: Option<Told>,
+/// While it lives, the calls on this thread inherit something else.
+pub(crate) struct Inheritance {
+    /// What they inherited before, if anything.
+    before: Option<Inherited>,
 }
 
-impl Telling {
-    /// `change` gets what this task has been told so far.
+impl Inheritance {
+    /// `change` gets what this task has inherited so far.
     #[inline(always)]
-    pub(crate) fn new(change: impl FnOnce(&mut Told)) -> Self {
+    pub(crate) fn new(change: impl FnOnce(&mut Inherited)) -> Self {
         let mut before = None;
-        with(|context| {
-            let (mut told, task) = (context.told.borrow_mut(), Some(task_id()));
-            if told.task.is_some() {
-                told.set_aside(&mut before, task);
+        with(|thread| {
+            let (mut inherited, task) = (thread.inherited.borrow_mut(), Some(task_id()));
+            if inherited.task.is_some() {
+                inherited.set_aside(&mut before, task);
             }
-            change(&mut told);
-            told.task = task;
-            context.has_holds.set(told.has_holds());
+            change(&mut inherited);
+            inherited.task = task;
+            thread.has_holds.set(inherited.has_holds());
         });
         Self { before }
     }
 }
 
-impl Drop for Telling {
+impl Drop for Inheritance {
     #[inline]
     fn drop(&mut self) {
-        with(|context| {
-            let mut told = context.told.borrow_mut();
+        with(|thread| {
+            let mut inherited = thread.inherited.borrow_mut();
             match &mut self.before {
-                Some(before) => std::mem::swap(&mut *told, before),
-                None => *told = Told::NOTHING,
+                Some(before) => std::mem::swap(&mut *inherited, before),
+                None => *inherited = Inherited::NOTHING,
             }
-            context.has_holds.set(told.has_holds());
+            thread.has_holds.set(inherited.has_holds());
         });
     }
 }

@@ -1,0 +1,86 @@
+//! The input of `commit!`.
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use syn::parse::{Parse, ParseStream};
+use syn::visit::{self, Visit};
+use syn::{Error, Expr, Item, Macro, Result, Token};
+
+use crate::options::expression;
+use crate::tokens::{expressions, is_macro_among};
+
+/// Macros that await, though their tokens need not show it.
+const AWAITING_MACROS: &[&str] = &["join", "select", "select_biased", "try_join"];
+/// Macros that return from the function.
+const RETURNING_MACROS: &[&str] = &["bail", "ensure"];
+
+pub(crate) struct CommitStep {
+    /// The `$crate` of the runtime.
+    pub(crate) runtime: TokenTree,
+    pub(crate) step: Expr,
+    pub(crate) is_async: bool,
+    /// Why the step cannot be wrapped as it is.
+    pub(crate) mistake: Option<Error>,
+}
+
+impl Parse for CommitStep {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        let runtime = input.parse()?;
+        let fix = "`commit!` takes one step that gives a `Result`, as in `commit!(request.send().await)?`";
+        if input.is_empty() {
+            return Err(Error::new(Span::call_site(), fix));
+        }
+        let step = expression(input)?;
+        input.parse::<Option<Token![,]>>()?;
+        if !input.is_empty() {
+            return Err(Error::new_spanned(input.parse::<TokenStream>()?, fix));
+        }
+        let mut flow = Flow::default();
+        flow.visit_expr(&step);
+        Ok(Self { runtime, step, is_async: flow.awaits, mistake: flow.exit })
+    }
+}
+
+/// How control leaves the step, other than at its end.
+#[derive(Default)]
+struct Flow {
+    awaits: bool,
+    exit: Option<Error>,
+}
+
+impl Flow {
+    fn note_exit(&mut self, span: Span, fix: &str) {
+        self.exit.get_or_insert_with(|| Error::new(span, fix));
+    }
+}
+
+const RETURNS: &str = "this would leave `commit!` before the commit has ended; move it before or after the step";
+
+impl<'ast> Visit<'ast> for Flow {
+    fn visit_expr(&mut self, expr: &'ast Expr) {
+        match expr {
+            // What these hold runs in a function or a future of its own.
+            Expr::Async(_) | Expr::Closure(_) => return,
+            Expr::Await(_) => self.awaits = true,
+            Expr::Return(exit) => self.note_exit(exit.return_token.span, RETURNS),
+            Expr::Try(tried) => self.note_exit(
+                tried.question_token.span,
+                "`commit!` wraps one step, and has to see its error; end it before this `?`, as in \
+                 `commit!(request.send().await)?`, and prepare what the step needs in a `let` above",
+            ),
+            _ => {}
+        }
+        visit::visit_expr(self, expr);
+    }
+
+    fn visit_item(&mut self, _: &'ast Item) {}
+
+    fn visit_macro(&mut self, call: &'ast Macro) {
+        self.awaits |= is_macro_among(call, AWAITING_MACROS);
+        if is_macro_among(call, RETURNING_MACROS) {
+            self.note_exit(call.bang_token.span, RETURNS);
+        }
+        for expr in expressions(call.tokens.clone()) {
+            self.visit_expr(&expr);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Walks a body in the order in which it is written, and notes each hazard that the body itself does not answer.
+
+use proc_macro2::Span;
+use syn::visit::{self, Visit};
+use syn::{Expr, ExprAssign, ExprCall, ExprMethodCall, Item, Local, Macro};
+
+use super::requests::Requests;
+use super::spawns::{Spawns, is_spawn};
+use crate::tokens::{expressions, is_macro_among};
+
+#[derive(Clone, Copy)]
+pub(super) enum Hazard {
+    /// A POST or a PATCH.
+    Request,
+    Commit,
+    Spawn,
+}
+
+#[derive(Default)]
+pub(super) struct Finder {
+    found: Vec<(Hazard, Span)>,
+    requests: Requests,
+    spawns: Spawns,
+    /// Whether the walk is inside a `commit!`, or has passed a `committing()`.
+    is_in_commit: bool,
+}
+
+impl Finder {
+    pub(super) fn finish(mut self) -> Vec<(Hazard, Span)> {
+        self.found.extend(self.requests.unanswered().map(|span| (Hazard::Request, span)));
+        self.found
+    }
+
+    fn note_spawn<'a>(&mut self, name: &syn::Ident, arguments: impl IntoIterator<Item = &'a Expr>) {
+        // `Command::spawn()` has no argument.
+        let tasks = Vec::from_iter(arguments);
+        let is_hazard = is_spawn(&name.to_string()) && !tasks.is_empty() && !self.is_in_commit;
+        if is_hazard && !tasks.iter().any(|task| self.spawns.is_harmless(task)) {
+            self.found.push((Hazard::Spawn, name.span()));
+        }
+    }
+}
+
+impl<'ast> Visit<'ast> for Finder {
+    fn visit_item(&mut self, _: &'ast Item) {}
+
+    fn visit_local(&mut self, local: &'ast Local) {
+        let before = self.requests.position();
+        visit::visit_local(self, local);
+        if let Some(init) = &local.init {
+            self.requests.note_stored(before, &init.expr, &local.pat);
+            self.spawns.note_local(&local.pat, &init.expr);
+        }
+    }
+
+    fn visit_expr_assign(&mut self, assign: &'ast ExprAssign) {
+        let before = self.requests.position();
+        visit::visit_expr_assign(self, assign);
+        self.requests.note_stored(before, &assign.right, &assign.left);
+    }
+
+    fn visit_expr_path(&mut self, path: &'ast syn::ExprPath) {
+        self.requests.note_path(&path.path);
+    }
+
+    fn visit_expr_call(&mut self, call: &'ast ExprCall) {
+        visit::visit_expr_call(self, call);
+        let Expr::Path(function) = &*call.func else { return };
+        self.requests.note_function(&function.path);
+        if let Some(last) = function.path.segments.last() {
+            self.note_spawn(&last.ident, &call.args);
+        }
+    }
+
+    fn visit_expr_method_call(&mut self, call: &'ast ExprMethodCall) {
+        let before = self.requests.position();
+        visit::visit_expr_method_call(self, call);
+        self.requests.note_method(before, call, self.is_in_commit);
+        self.note_spawn(&call.method, &call.args);
+        if call.method == "commit" && call.args.is_empty() && !self.is_in_commit {
+            self.found.push((Hazard::Commit, call.method.span()));
+        }
+        self.is_in_commit |= call.method == "committing";
+    }
+
+    fn visit_macro(&mut self, call: &'ast Macro) {
+        // These check their own bodies, by their own options.
+        if is_macro_among(call, &["resuming", "retrying"]) {
+            return;
+        }
+        let (is_commit, was_in_commit) = (is_macro_among(call, &["commit"]), self.is_in_commit);
+        self.is_in_commit |= is_commit;
+        for expr in expressions(call.tokens.clone()) {
+            let before = self.requests.position();
+            self.visit_expr(&expr);
+            if is_commit {
+                self.requests.note_sent(before, &expr, true);
+            }
+        }
+        if is_commit {
+            self.is_in_commit = was_in_commit;
+        }
+    }
+}
