@@ -6,10 +6,11 @@ use syn::visit::{self, Visit};
 use syn::{Error, Expr, Item, Macro, Result, Token};
 
 use crate::options::expression;
+use crate::side_by_side::is_combinator;
 use crate::tokens::{expressions, is_macro_among};
 
 /// Macros that await, though their tokens need not show it.
-const AWAITING_MACROS: &[&str] = &["join", "select", "select_biased", "try_join"];
+const AWAITING_MACROS: &[&str] = &["select", "select_biased"];
 /// Macros that return from the function.
 const RETURNING_MACROS: &[&str] = &["bail", "ensure"];
 
@@ -40,7 +41,7 @@ impl Parse for CommitStep {
     }
 }
 
-/// How control leaves the step, other than at its end.
+/// Whether the step awaits, and the first sign that it is more than one step.
 #[derive(Default)]
 struct Flow {
     awaits: bool,
@@ -53,13 +54,21 @@ impl Flow {
     }
 }
 
+const SEVERAL: &str =
+    "the refusal of one of these steps would pass for that of all; put a `commit!` inside each of them";
 const RETURNS: &str = "this would leave `commit!` before the commit has ended; move it before or after the step";
 
 impl<'ast> Visit<'ast> for Flow {
     fn visit_expr(&mut self, expr: &'ast Expr) {
         match expr {
-            // What these hold runs in a function or a future of its own.
-            Expr::Async(_) | Expr::Closure(_) => return,
+            Expr::Closure(_) => return,
+            Expr::Async(block) => {
+                // Its awaits are its own, but its errors still become the step's.
+                let awaits = self.awaits;
+                self.visit_block(&block.block);
+                self.awaits = awaits;
+                return;
+            }
             Expr::Await(_) => self.awaits = true,
             Expr::Return(exit) => self.note_exit(exit.return_token.span, RETURNS),
             Expr::Try(tried) => self.note_exit(
@@ -72,10 +81,19 @@ impl<'ast> Visit<'ast> for Flow {
         visit::visit_expr(self, expr);
     }
 
+    fn visit_ident(&mut self, name: &'ast syn::Ident) {
+        if is_combinator(&name.to_string()) {
+            self.note_exit(name.span(), SEVERAL);
+        }
+    }
+
     fn visit_item(&mut self, _: &'ast Item) {}
 
     fn visit_macro(&mut self, call: &'ast Macro) {
         self.awaits |= is_macro_among(call, AWAITING_MACROS);
+        if is_macro_among(call, &["join", "try_join"]) {
+            self.note_exit(call.bang_token.span, SEVERAL);
+        }
         if is_macro_among(call, RETURNING_MACROS) {
             self.note_exit(call.bang_token.span, RETURNS);
         }

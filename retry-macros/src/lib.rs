@@ -11,6 +11,7 @@ mod function;
 mod hazards;
 mod operation;
 mod options;
+mod side_by_side;
 mod stream;
 #[cfg(test)]
 mod tests;

@@ -130,6 +130,9 @@ fn lifetime(options: &Options, operation: &Operation) -> Result<()> {
         true,
         "`endless` is for `resuming!`; for a loop that does new work, write `worker = true`",
     )?;
+    let shared_key = "a worker's key would be the same for all its work, and the server would drop all but the first \
+                      request; move the request and its key to a `#[retry]` function that the worker calls";
+    refuse_key(options, "worker", options.is_worker == Some(true) && options.draws_key(operation), shared_key)?;
     let fix = "a commit in an attempt would end this loop, unless it is a worker; add `worker = true` if each attempt does \
                new work, or `worker = false` if a retry repeats the work of the last";
     refuse_key(options, "reset_after", options.is_worker.is_none(), fix)?;

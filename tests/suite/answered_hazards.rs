@@ -46,6 +46,15 @@ fn a_post_with_an_answer_and_the_other_sends_beside_it() {
         client.post("/charges").header(attempt.idempotency_key()).send()
     }
     #[retry(attempt = attempt)]
+    fn keyed_in_a_loop(client: Client) -> io::Result<u16> {
+        let key = attempt.idempotency_key();
+        for item in 0..2 {
+            client.post("/items").header(&format!("{key}-{item}")).send()?;
+        }
+        let request = client.post("/charges");
+        request.header(key).send()
+    }
+    #[retry(attempt = attempt)]
     fn after_committing(client: Client) -> io::Result<u16> {
         _ = attempt.committing();
         client.post("/charges").send()
@@ -62,6 +71,7 @@ fn a_post_with_an_answer_and_the_other_sends_beside_it() {
     fn never_sent(router: Client) -> io::Result<Client> {
         Ok(router.get("/").post("/"))
     }
+    assert_eq!(keyed_in_a_loop(Client).unwrap(), 200);
     let (done, statuses) = std::sync::mpsc::channel();
     assert!(built_outside(Client, &done).is_ok() && statuses.recv() == Ok(200) && never_sent(Client).is_ok());
     assert_eq!([keyed, after_committing, left_to_a_block, in_a_worker].map(|call| call(Client).unwrap()), [200; 4]);

@@ -123,8 +123,17 @@ async fn a_step_that_is_dropped_or_gives_an_inner_error_is_in_doubt() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn an_inner_error_is_read_like_any_other() {
+    let sandbox = Sandbox::with_executor_clock();
+    let refused = async || anyhow::Result::<()>::Err(HttpError::new(429).into());
+    _ = retrying!(async || commit!(timeout(secs(1), refused()).await)?).await;
+    _ = retrying!(async || commit!(timeout(secs(1), async { Flaky::dead().call() }).await)?).await;
+    assert_eq!(reasons(&sandbox), [Exhausted; 2]);
+}
+
 #[test]
-fn so_is_one_that_panics() {
+fn a_step_that_panics_is_in_doubt() {
     let step = || -> io::Result<()> { panic::resume_unwind(Box::new(())) };
     let call = || _ = retrying!(|| panic::catch_unwind(|| commit!(step())).ok());
     assert_eq!(reason_of(call), InDoubt);
@@ -241,6 +250,40 @@ async fn nor_a_commit_that_has_overtaken_a_failure_though_it_forgets_a_batch_tha
 }
 
 #[tokio::test(start_paused = true)]
+async fn in_a_loop_over_results_each_progress_forgets_one_commit() {
+    #[retry(attempt = attempt, keep(done))]
+    async fn job(done: &mut u32, charges: &Flaky, fails_at: u32) -> io::Result<()> {
+        for charged in join_all((*done..4).map(async |_| commit!(charges.call()))).await {
+            charged?;
+            if *done == fails_at && attempt.number() == 1 {
+                return Err(ConnectionReset.into());
+            }
+            *done += 1;
+            attempt.progressed();
+        }
+        if attempt.number() == 1 { Err(ConnectionReset.into()) } else { Ok(()) }
+    }
+    for (fails_at, is_ok) in [(1, false), (3, false), (9, true)] {
+        let charges = Flaky::failing(0);
+        assert_eq!((job(&mut 0, &charges, fails_at).await.is_ok(), charges.runs()), (is_ok, 4));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn so_does_each_item_of_a_stream_whose_commits_overlap() {
+    let (charged, failures) = (&Shared::default(), &Flaky::failing(1));
+    let charge = async |order: u64| {
+        sleep(ms(if order == 0 { 20 } else { 10 })).await;
+        if order == 1 { failures.call().map(drop) } else { Ok(()) }.map(|()| charged.push(order))
+    };
+    let orders = resuming!(from = 0, next = |at, ()| *at += 1, async |at| {
+        io::Result::Ok(stream::iter(at..3).map(async |order| commit!(charge(order).await)).buffered(3))
+    });
+    orders.count().await;
+    assert_eq!(charged.take(), [2, 0]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_siblings_refusal_or_look_up_wipes_no_doubt() {
     #[retry(on_doubt = |_| Ok(()))]
     async fn looked_up() -> io::Result<()> {
@@ -291,8 +334,9 @@ async fn a_stream_that_breaks_hears_what_became_of_the_commits_in_its_source() {
     #[retry(base = "1s", jitter = "none")]
     async fn write(conflicts: &Flaky, takes: u64) -> io::Result<()> {
         let store = async {
-            conflicts.call().or(Err(io::Error::from(Deadlock))).map(|_| sleep(ms(takes)))?.await;
-            io::Result::Ok(())
+            conflicts.call().or(Err(io::Error::from(Deadlock)))?;
+            sleep(ms(takes)).await;
+            Ok(())
         };
         commit!(store.await)
     }

@@ -35,11 +35,8 @@ enum State {
     InDoubt,
     /// The value of `committing()` was dropped.
     Unended,
-    EndedByProgress,
     /// It was done before the latest progress.
     Forgotten,
-    /// It is done, and has overtaken a commit that was refused.
-    Unrecorded,
 }
 
 /// A commit that is running.
@@ -93,12 +90,7 @@ fn take(steps: &[Step], attempt: Attempt<'_>, running: &mut Vec<Running>) {
 
 fn model(steps: &[Step]) -> Vec<State> {
     let mut commits = Vec::<(Way, State)>::new();
-    // The first of the commits that have run side by side.
-    let mut overlap = 0;
     for step in steps {
-        if commits.iter().all(|(_, state)| *state != State::Running) {
-            overlap = commits.len();
-        }
         let mut running = commits.iter_mut().filter(|(_, state)| *state == State::Running);
         let mut pick = |is_newest| if is_newest { running.next_back() } else { running.next() }.unwrap();
         match *step {
@@ -111,16 +103,11 @@ fn model(steps: &[Step]) -> Vec<State> {
             Step::Progress => {
                 for (_, state) in &mut commits {
                     *state = match *state {
-                        State::Done => State::Forgotten,
-                        State::Unended => State::EndedByProgress,
+                        State::Done | State::Unended => State::Forgotten,
                         other => other,
                     };
                 }
             }
-        }
-        let after_refusal = commits[overlap..].iter_mut().skip_while(|(_, state)| *state != State::WithoutEffect);
-        for (_, state) in after_refusal.filter(|(_, state)| matches!(state, State::Done | State::Forgotten)) {
-            *state = State::Unrecorded;
         }
     }
     commits.into_iter().map(|(_, state)| state).collect()
@@ -137,7 +124,7 @@ fn expected(commits: &[State], in_doubt: &[State], done: &[State]) -> Reason {
 }
 
 fn check(steps: &[Step]) {
-    use State::{Done, EndedByProgress, Forgotten, Running, Unended, Unrecorded};
+    use State::{Done, Forgotten, Running, Unended};
     let (commits, refused) = (model(steps), || io::Error::from(io::ErrorKind::ConnectionRefused));
 
     let (sandbox, mut running) = (Sandbox::enter(), Vec::new());
@@ -145,7 +132,7 @@ fn check(steps: &[Step]) {
         1 => Err((take(steps, attempt, &mut running), refused()).1),
         _ => Ok(()),
     });
-    let own = expected(&commits, &[Running, Unended, State::InDoubt], &[Done, Unrecorded]);
+    let own = expected(&commits, &[Running, Unended, State::InDoubt], &[Done]);
     assert_eq!(reasons(&sandbox).pop(), Some(own), "a failure after {steps:?}");
 
     running.clear();
@@ -157,8 +144,7 @@ fn check(steps: &[Step]) {
         .and(Err(refused())),
         _ => Ok(()),
     });
-    let of_caller =
-        expected(&commits, &[Running, State::InDoubt], &[Done, Unended, EndedByProgress, Forgotten, Unrecorded]);
+    let of_caller = expected(&commits, &[Running, State::InDoubt], &[Done, Unended, Forgotten]);
     assert_eq!(reasons(&sandbox).pop(), Some(of_caller), "the caller's failure after {steps:?}");
 }
 

@@ -77,6 +77,15 @@ async fn an_opening_that_hangs_was_not() {
 }
 
 #[test]
+fn a_clean_end_that_cannot_be_reopened_is_an_error() {
+    let _sandbox = Sandbox::enter();
+    let mut events = resuming!(endless = true, from = 0, next = |_, _| {}, |_| {
+        commit!(Flaky::failing(0).call()).map(|_| None::<io::Result<()>>)
+    });
+    assert!(events.next().unwrap().unwrap_err().to_string().contains("`committed`") && events.next().is_none());
+}
+
+#[test]
 fn a_commit_in_doubt_a_permanent_error_and_a_shutdown_still_end_it() {
     for (way, reason, errors) in [(0, InDoubt, 1), (1, Permanent, 1), (2, Shutdown, 0)] {
         let (sandbox, stop) = (Sandbox::enter(), AtomicBool::new(false));

@@ -30,7 +30,7 @@ pub(crate) fn commit(CommitStep { runtime, step, is_async, mistake }: &CommitSte
 pub(super) fn end_commit(private: &dyn ToTokens, result: &TokenStream) -> TokenStream {
     code! {
         match #private::step_result(#result) {
-            #private::Ok(__value) => #private::commit_answered(__commit, __value, 0),
+            #private::Ok(__value) => #private::commit_answered(__commit, __value, (0, 0, 0, 0)),
             #private::Err(__error) => #private::commit_failed(__commit, __error, (0, 0, 0, 0, 0)),
         }
     }

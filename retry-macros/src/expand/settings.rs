@@ -9,6 +9,7 @@ use syn::Expr;
 use super::{Expansion, code};
 use crate::Build;
 use crate::options::{Hedge, Jitter, Kind, Nested, OPTIONS, Value};
+use crate::side_by_side::progresses_item_by_item;
 use crate::tokens::ends;
 
 impl Expansion<'_> {
@@ -176,6 +177,8 @@ impl Expansion<'_> {
         steps.extend(options.seed.as_ref().map(|seed| code!(__values.seed(#seed))));
         steps.extend(options.idempotent.as_ref().map(|is_so| code!(__values.idempotent(#is_so))));
         steps.extend(options.is_transaction.then(|| code!(__values.transaction())));
+        let is_item_by_item = options.has("attempt") && progresses_item_by_item(self.operation.body.stream());
+        steps.extend(is_item_by_item.then(|| code!(__values.progress_item_by_item())));
         let shares_ledger = ["attempt", "restore", "transaction"].iter().any(|key| options.has(key));
         steps.extend(shares_ledger.then(|| code!(__values.share_ledger())));
         (!steps.is_empty())

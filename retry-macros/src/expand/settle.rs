@@ -59,7 +59,11 @@ impl Expansion<'_> {
             false => code!(__last = #private::last_error(__result);),
         });
         if !self.asks_on_doubt_in_loop() {
-            return code!(if #settle.is_break() { break __result; } #on_retry #keep_last);
+            let last = match options.is_endless {
+                true => code!(#private::end_of_endless(__result, __call.refusal_to_reopen(), 0)),
+                false => code!(__result),
+            };
+            return code!(if #settle.is_break() { break #last; } #on_retry #keep_last);
         }
         let resolve = |found| code!(let __found = #found; __call.resolved(__found));
         let resolved = self.recover("on_doubt", code!(__result), &code!(is_in_doubt), resolve);

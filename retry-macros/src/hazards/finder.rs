@@ -1,12 +1,14 @@
 //! Walks a body in the order in which it is written, and notes each hazard that the body itself does not answer.
 
 use proc_macro2::Span;
+use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Expr, ExprAssign, ExprCall, ExprMethodCall, Item, Local, Macro};
 
+use super::keys::Keys;
 use super::requests::Requests;
 use super::spawns::{Spawns, is_spawn};
-use crate::tokens::{expressions, is_macro_among};
+use crate::tokens::{expressions, is_macro_among, mentions};
 
 #[derive(Clone, Copy)]
 pub(super) enum Hazard {
@@ -14,6 +16,7 @@ pub(super) enum Hazard {
     Request,
     Commit,
     Spawn,
+    KeyInLoop,
 }
 
 #[derive(Default)]
@@ -21,14 +24,28 @@ pub(super) struct Finder {
     found: Vec<(Hazard, Span)>,
     requests: Requests,
     spawns: Spawns,
+    keys: Keys,
+    /// How many loops the walk is inside, the closures of iterators included.
+    loops: u32,
     /// Whether the walk is inside a `commit!`, or has passed a `committing()`.
     is_in_commit: bool,
 }
 
 impl Finder {
-    pub(super) fn finish(mut self) -> Vec<(Hazard, Span)> {
-        self.found.extend(self.requests.unanswered().map(|span| (Hazard::Request, span)));
+    pub(super) fn finish(mut self, has_key: bool) -> Vec<(Hazard, Span)> {
+        self.found.extend(self.requests.unanswered(has_key).map(|span| (Hazard::Request, span)));
         self.found
+    }
+
+    fn in_loop(&mut self, walk: impl FnOnce(&mut Self)) {
+        self.loops += 1;
+        walk(self);
+        self.loops -= 1;
+    }
+
+    fn note_arguments<'a>(&mut self, arguments: impl IntoIterator<Item = &'a Expr>) {
+        let key = arguments.into_iter().find_map(|argument| self.keys.as_it_is(argument));
+        self.found.extend(key.filter(|_| self.loops > 0).map(|span| (Hazard::KeyInLoop, span)));
     }
 
     fn note_spawn<'a>(&mut self, name: &syn::Ident, arguments: impl IntoIterator<Item = &'a Expr>) {
@@ -44,11 +61,20 @@ impl Finder {
 impl<'ast> Visit<'ast> for Finder {
     fn visit_item(&mut self, _: &'ast Item) {}
 
+    fn visit_expr(&mut self, expr: &'ast Expr) {
+        match expr {
+            Expr::ForLoop(_) | Expr::Loop(_) | Expr::While(_) => self.in_loop(|finder| visit::visit_expr(finder, expr)),
+            Expr::MethodCall(call) if maps_an_iterator(call) => self.in_loop(|finder| visit::visit_expr(finder, expr)),
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+
     fn visit_local(&mut self, local: &'ast Local) {
         let before = self.requests.position();
         visit::visit_local(self, local);
         if let Some(init) = &local.init {
             self.requests.note_stored(before, &init.expr, &local.pat);
+            self.keys.note_local(&local.pat, &init.expr);
             self.spawns.note_local(&local.pat, &init.expr);
         }
     }
@@ -65,6 +91,7 @@ impl<'ast> Visit<'ast> for Finder {
 
     fn visit_expr_call(&mut self, call: &'ast ExprCall) {
         visit::visit_expr_call(self, call);
+        self.note_arguments(&call.args);
         let Expr::Path(function) = &*call.func else { return };
         self.requests.note_function(&function.path);
         if let Some(last) = function.path.segments.last() {
@@ -75,7 +102,8 @@ impl<'ast> Visit<'ast> for Finder {
     fn visit_expr_method_call(&mut self, call: &'ast ExprMethodCall) {
         let before = self.requests.position();
         visit::visit_expr_method_call(self, call);
-        self.requests.note_method(before, call, self.is_in_commit);
+        self.requests.note_method(before, call, self.is_in_commit, &self.keys);
+        self.note_arguments(&call.args);
         self.note_spawn(&call.method, &call.args);
         if call.method == "commit" && call.args.is_empty() && !self.is_in_commit {
             self.found.push((Hazard::Commit, call.method.span()));
@@ -101,4 +129,11 @@ impl<'ast> Visit<'ast> for Finder {
             self.is_in_commit = was_in_commit;
         }
     }
+}
+
+/// `orders.iter().map(|order| …)` and its like. An `Option` has a `map` too.
+fn maps_an_iterator(call: &ExprMethodCall) -> bool {
+    let name = call.method.to_string();
+    let is_adapter = name.contains("for_each") || ["map", "flat_map", "filter_map", "then"].contains(&&*name);
+    is_adapter && ["chunks", "into_iter", "iter"].iter().any(|word| mentions(call.receiver.to_token_stream(), word))
 }

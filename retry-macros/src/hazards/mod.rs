@@ -3,6 +3,7 @@
 //! This only ever leads to a compile error. Nothing that is found here, or not found, adds a retry.
 
 mod finder;
+mod keys;
 mod requests;
 mod spawns;
 
@@ -23,19 +24,24 @@ pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> R
         return Ok(());
     }
     let Ok(body) = syn::parse2::<Block>(quote::ToTokens::to_token_stream(&operation.body)) else { return Ok(()) };
+    let answers = Answers::of(options, operation, build);
     let mut finder = Finder::default();
     finder.visit_block(&body);
 
-    let answers = Answers::of(options, operation, build);
-    let mut errors =
-        finder.finish().into_iter().filter_map(|(hazard, span)| Some(Error::new(span, answers.ask(hazard)?)));
+    let mut errors = finder
+        .finish(answers.has_key)
+        .into_iter()
+        .filter_map(|(hazard, span)| Some(Error::new(span, answers.ask(hazard)?)));
     let Some(mut all) = errors.next() else { return Ok(()) };
     all.extend(errors);
     Err(all)
 }
 
+const KEY_IN_LOOP: &str = "every turn of this loop would send the same key, and the server would drop all but the first; give \
+                           each its own, as in `format!(\"{}-{index}\", attempt.idempotency_key())`";
+
 fn may_be_hazard(word: &str) -> bool {
-    matches!(word, "post" | "patch" | "POST" | "PATCH" | "commit") || spawns::is_spawn(word)
+    matches!(word, "post" | "patch" | "POST" | "PATCH" | "commit" | "idempotency_key") || spawns::is_spawn(word)
 }
 
 /// What the attribute says of the whole function.
@@ -62,7 +68,8 @@ impl Answers {
         let takes_idempotent = !self.has_key && !self.has_transaction;
         let (question, answers): (_, &[_]) = match hazard {
             _ if self.is_idempotent && takes_idempotent => return None,
-            Hazard::Request | Hazard::Commit if self.has_key => return None,
+            Hazard::Commit if self.has_key => return None,
+            Hazard::KeyInLoop => return self.has_key.then(|| KEY_IN_LOOP.to_owned()),
             Hazard::Commit if self.has_transaction => return None,
             Hazard::Request => (
                 "a retry would send this request again, though it may have taken effect",
@@ -83,8 +90,8 @@ impl Answers {
                 "a retry cannot see what this task commits, and could repeat it",
                 &[
                     "to make it a part of the attempt: `spawn(RetryContext::current().scope(future))`, or for a closure, \
-                 `let context = RetryContext::current();` and `spawn(move || context.run(work))`",
-                    "if a retry may start it again: the same with `RetryContext::detached()`",
+                 `let context = RetryContext::current();` outside the task and `spawn(move || context.run(work))`",
+                    "if its work is safe to repeat: the same with `RetryContext::detached()`",
                 ],
             ),
         };

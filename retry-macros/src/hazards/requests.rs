@@ -6,6 +6,7 @@ use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{ExprMethodCall, Path};
 
+use super::keys::Keys;
 use crate::tokens::mentions;
 
 #[derive(Default)]
@@ -23,6 +24,7 @@ struct Write {
     is_surely_request: bool,
     is_sent_in_commit: bool,
     is_sent_outside: bool,
+    has_key: bool,
 }
 
 impl Write {
@@ -48,6 +50,7 @@ impl Requests {
             is_surely_request,
             is_sent_in_commit: false,
             is_sent_outside: false,
+            has_key: false,
         });
     }
 
@@ -69,14 +72,18 @@ impl Requests {
         }
     }
 
-    pub(super) fn note_method(&mut self, before: Position, call: &ExprMethodCall, is_in_commit: bool) {
+    pub(super) fn note_method(&mut self, before: Position, call: &ExprMethodCall, is_in_commit: bool, keys: &Keys) {
         let name = call.method.to_string();
         let is_send = name.starts_with("send") || name == "call";
         // reqwest's and hyper's ways to send a request that is already built.
         let may_be_send = (name == "execute" || name == "request") && call.args.len() == 1;
         if is_write_method(&call.method) && !call.args.is_empty() {
             self.note_write(&call.method, true);
-        } else if is_send || may_be_send {
+        }
+        if call.args.iter().any(|argument| keys.is_in(argument.to_token_stream())) {
+            self.parts_of(before, call.to_token_stream()).for_each(|write| write.has_key = true);
+        }
+        if is_send || may_be_send {
             let has_write = self.note_sent(before, call, is_in_commit);
             self.has_other_send |= is_send && !has_write && !is_in_commit;
         }
@@ -108,9 +115,13 @@ impl Requests {
         unsent.filter(move |(at, write)| *at >= before.0 || is_named(write)).map(|(_, write)| write)
     }
 
-    pub(super) fn unanswered(&self) -> impl Iterator<Item = Span> {
+    /// The call's key answers for the writes that are seen to carry it or, if none is, for all of them.
+    pub(super) fn unanswered(&self, call_has_key: bool) -> impl Iterator<Item = Span> {
+        let is_key_unseen = self.writes.iter().all(|write| !write.has_key);
+        let is_answered = move |write: &Write| call_has_key && (write.has_key || is_key_unseen);
         let may_be_sent = |write: &Write| !write.is_sent() && write.is_surely_request && self.has_other_send;
-        self.writes.iter().filter(move |write| write.is_sent_outside || may_be_sent(write)).map(|write| write.span)
+        let sent = self.writes.iter().filter(move |write| write.is_sent_outside || may_be_sent(write));
+        sent.filter(move |write| !is_answered(write)).map(|write| write.span)
     }
 }
 

@@ -46,11 +46,9 @@ impl Spawns {
     /// A context that came from outside the body is known by its methods.
     fn has_context(&self, task: &Expr) -> bool {
         let tokens = task.to_token_stream();
-        let mut entered = EntersContext(false);
+        let mut entered = EntersContext::default();
         entered.visit_expr(task);
-        entered.0
-            || mentions(tokens.clone(), "RetryContext")
-            || self.in_context.iter().any(|name| mentions(tokens.clone(), &name.to_string()))
+        entered.is_found || self.in_context.iter().any(|name| mentions(tokens.clone(), &name.to_string()))
     }
 
     /// It is the connection, or an async block that awaits nothing else.
@@ -68,16 +66,32 @@ impl Spawns {
     }
 }
 
-/// Finds `context.scope(future)` and `context.run(closure)`, on a value with "context" in its name.
-struct EntersContext(bool);
+/// Finds a `RetryContext`, or a `scope(future)` or `run(closure)` on a value with "context" in its name.
+#[derive(Default)]
+struct EntersContext {
+    is_found: bool,
+    /// In there, `RetryContext::current()` is the task's own, which belongs to no attempt.
+    is_inside_task: bool,
+}
 
 impl<'ast> Visit<'ast> for EntersContext {
+    fn visit_expr(&mut self, expr: &'ast Expr) {
+        let was_inside = self.is_inside_task;
+        self.is_inside_task |= matches!(expr, Expr::Async(_) | Expr::Closure(_));
+        if let Expr::Path(path) = expr {
+            let has = |word| mentions(path.to_token_stream(), word);
+            self.is_found |= has("RetryContext") && !(self.is_inside_task && has("current"));
+        }
+        visit::visit_expr(self, expr);
+        self.is_inside_task = was_inside;
+    }
+
     fn visit_expr_method_call(&mut self, call: &'ast ExprMethodCall) {
         let is_context = || {
             let is_its_name = |word: String| word.contains("context") || word.contains("ctx");
             anywhere(call.receiver.to_token_stream(), &|rest| word_of(&rest[0]).is_some_and(is_its_name))
         };
-        self.0 |= (call.method == "scope" || call.method == "run") && call.args.len() == 1 && is_context();
+        self.is_found |= (call.method == "scope" || call.method == "run") && call.args.len() == 1 && is_context();
         visit::visit_expr_method_call(self, call);
     }
 }

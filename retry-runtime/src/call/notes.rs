@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 #[cfg(feature = "chaos")]
 use crate::chaos::strike::Point;
-use crate::scope::{self, Classes, Commit, Ledger, Reports};
+use crate::scope::{self, Classes, Commit, Ledger, Progress, Reports};
 #[cfg(feature = "chaos")]
 use crate::sync::lock;
 use crate::time::clock::{self, Moment};
@@ -21,6 +21,7 @@ pub struct Notes {
     forbids_repeat: AtomicBool,
     /// The function is idempotent, so its own commits and its key stop no retry.
     pub(super) is_idempotent: bool,
+    pub(super) progress_covers: Progress,
     /// The time of the attempt's latest progress, in nanoseconds, or 0.
     progressed_at: AtomicU64,
     /// Those of the call's scope. A body can reach them from any thread, so they are made before it runs.
@@ -76,7 +77,7 @@ impl Notes {
     }
 
     pub(super) fn progressed(&self) {
-        self.change_ledger(Ledger::progress);
+        self.change_ledger(|ledger| ledger.progress(self.progress_covers));
         self.note_progress(clock::now());
         if self.reports.as_ref().is_some_and(scope::is_innermost) {
             scope::amend(|inherited| inherited.is_held = false);

@@ -8,7 +8,7 @@ use super::attendance::Attendance;
 use super::hedge::{HedgeAfter, Hedger};
 use super::notes::Notes;
 use super::site::Site;
-use crate::scope::{FunctionId, Reports};
+use crate::scope::{FunctionId, Progress, Reports};
 use crate::guard::Key;
 use crate::guard::breaker::{Breaker, KeyedBreaker};
 use crate::guard::budget::{Account, Budget};
@@ -188,6 +188,12 @@ impl Options {
     #[inline]
     pub fn share_ledger(&mut self) {
         self.shares_ledger = true;
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn progress_item_by_item(&mut self) {
+        self.notes.progress_covers = Progress::OneItem;
     }
 
     /// Does what has to wait for the first poll, since it depends on the clock or the sandbox. Gives the time, if it has read that.

@@ -1,6 +1,6 @@
 //! The steps of a call. They are inlined into every function, so each keeps all but a first-try success in a cold call.
 
-use std::fmt;
+use std::{fmt, io};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -132,6 +132,13 @@ impl<'options> Call<'options> {
             self.state.end_without_result(Reason::InDoubt, AnyRunning::options(&self.running));
         }
         result
+    }
+
+    /// For an endless stream whose source has ended cleanly, and is not opened again.
+    #[doc(hidden)]
+    pub fn refusal_to_reopen(&self) -> io::Error {
+        let reason = self.state.reason().unwrap_or(Reason::Cancelled);
+        io::Error::other(format!("the source of an endless stream has ended, and was not reopened; the reason is `{reason}`"))
     }
 
     #[doc(hidden)]

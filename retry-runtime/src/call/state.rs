@@ -243,9 +243,6 @@ impl State {
         let waited = self.past().map_or(Duration::ZERO, |history| history.waited);
         News::End(subject, Ending { reason, attempts, max_attempts, was_retried, since, waited }).publish();
         count_call(-1);
-        if reason != Reason::Success {
-            self.scope.note_failure_of_call();
-        }
         // Only now, so that if the error's `Display` panics, the call still ends: as `Panicked`.
         self.phase = Phase::Over(reason);
     }

@@ -46,8 +46,8 @@ fn advice(reason: Reason) -> Option<&'static str> {
     match reason {
         Reason::InDoubt => Some("a retry could repeat an effect; find out what happened in `on_doubt`"),
         Reason::Committed => Some(
-            "a retry would repeat an effect; call `attempt.progressed()` once a retry would skip that work, or write \
-             `worker = true` if each attempt does new work",
+            "a retry would repeat an effect; call `attempt.progressed()` once a retry would skip that work, or, in a function \
+             whose attempts each do new work, write `worker = true`",
         ),
         _ => None,
     }

@@ -8,7 +8,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::chain_ladder::{IsError, LendsError, LendsSharedError, NamesSource, Opaque, PointsToError, Way, links_of};
-use crate::error::chain::links;
+use crate::error::chain::{Link, links};
+use crate::error::http::HttpError;
 use crate::scope::{self, Commit};
 
 pub fn begin_commit() -> Commit {
@@ -41,7 +42,8 @@ impl<F: Future> Future for CommitStep<F> {
 #[diagnostic::on_unimplemented(
     message = "`commit!` needs a step that gives a `Result`, not `{Self}`",
     label = "this cannot tell whether the step took effect",
-    note = "if it is a future, put its `.await` inside, as in `commit!(request.send().await)?`"
+    note = "if it is a future, put its `.await` inside, as in `commit!(request.send().await)?`",
+    note = "for an `Option`, add `.ok_or(…)`; for a step that cannot fail, write `attempt.committing().done()` after it"
 )]
 pub trait StepResult {
     type Value;
@@ -92,47 +94,75 @@ where
     commit.failed_with_chain(own.chain(links(held)));
 }
 
-pub fn commit_answered<T: Answer<Choice>, Choice>(commit: Commit, value: &T, _: Choice) {
-    value.end(commit);
-}
-
-pub trait Answer<Choice> {
-    fn end(&self, commit: Commit);
-}
-
-impl<T: MayHoldFailure> Answer<i32> for T {
-    fn end(&self, commit: Commit) {
-        MayHoldFailure::end(self, commit);
-    }
-}
-
-impl<T> Answer<u8> for T {
-    fn end(&self, commit: Commit) {
+/// The value may be a response with an error status, or another `Result`, as a `timeout` or a task gives.
+pub fn commit_answered<T, A, B, C, D>(commit: Commit, value: &T, _: (A, B, C, D))
+where
+    T: MayBeResponse<A> + MayBeErr<B> + MayLead<Inside<IsError>, C> + MayLead<Inside<PointsToError>, D>,
+{
+    if let Some(status) = value.error_status() {
+        commit.failed(&status);
+    } else if value.is_inner_error() {
+        let error = WayOf::<T, Inside<IsError>, C>::find(value);
+        commit.failed_with_chain(links(error.or_else(|| WayOf::<T, Inside<PointsToError>, D>::find(value))));
+    } else {
         commit.done();
     }
 }
 
-/// A value that arrives as `Ok`, and may still say that the step has failed.
-pub trait MayHoldFailure {
-    fn end(&self, commit: Commit);
+/// The way `W`, from the error of a `Result`.
+#[derive(Clone, Copy)]
+pub struct Inside<W>(W);
+
+impl<T, E, W: Way<E>> Way<Result<T, E>> for Inside<W> {
+    fn find(result: &Result<T, E>) -> Option<Link<'_>> {
+        W::find(result.as_ref().err()?)
+    }
 }
 
-/// As a `timeout` or a task gives. The inner error's type is out of reach here.
-impl<T, E> MayHoldFailure for Result<T, E> {
-    fn end(&self, commit: Commit) {
-        if self.is_ok() { commit.done() } else { commit.in_doubt() }
+pub trait MayBeErr<Choice> {
+    fn is_inner_error(&self) -> bool {
+        false
+    }
+}
+
+impl<T, E> MayBeErr<i32> for Result<T, E> {
+    fn is_inner_error(&self) -> bool {
+        self.is_err()
+    }
+}
+
+impl<T> MayBeErr<u8> for T {}
+
+pub trait MayBeResponse<Choice> {
+    fn error_status(&self) -> Option<HttpError> {
+        None
+    }
+}
+
+impl<T: Response> MayBeResponse<i32> for T {
+    fn error_status(&self) -> Option<HttpError> {
+        self.status_as_error()
+    }
+}
+
+impl<T> MayBeResponse<u8> for T {}
+
+pub trait Response {
+    fn status_as_error(&self) -> Option<HttpError>;
+}
+
+impl<T: Response, E> Response for Result<T, E> {
+    fn status_as_error(&self) -> Option<HttpError> {
+        self.as_ref().ok()?.status_as_error()
     }
 }
 
 macro_rules! responses {
     ($($(#[$cfg:meta])* [$($generics:tt)*] $response:ty;)*) => {$(
         $(#[$cfg])*
-        impl<$($generics)*> MayHoldFailure for $response {
-            fn end(&self, commit: Commit) {
-                match crate::error::http::check_head(self.status(), self.headers()) {
-                    Ok(()) => commit.done(),
-                    Err(error) => commit.failed(&error),
-                }
+        impl<$($generics)*> Response for $response {
+            fn status_as_error(&self) -> Option<HttpError> {
+                crate::error::http::check_head(self.status(), self.headers()).err()
             }
         }
     )*};

@@ -49,3 +49,11 @@ impl<R: MayTake<io::Error, Io> + MayTake<HttpError, Http>, Io, Http> Faults<R, I
         }
     }
 }
+
+/// Turns the end of an endless stream into its last item, where its error can be made of an `io::Error`.
+pub fn end_of_endless<R: Outcome + MayTake<io::Error, Choice>, Choice>(result: R, why: io::Error, _: Choice) -> R {
+    match R::MAKE {
+        Some(make) if result.split().is_ok() => make(why),
+        _ => result,
+    }
+}

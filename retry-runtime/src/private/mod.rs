@@ -48,7 +48,7 @@ with_std! {
     pub use classes_in_on::{first_reading, in_on};
     pub use commit::{async_commit_step, begin_commit, commit_answered, commit_failed, commit_step, step_result};
     pub use conversions::{Converts, from_breaker, from_limiter, from_timeout};
-    pub use faults::Faults;
+    pub use faults::{Faults, end_of_endless};
     pub use restore::{Loan, at_once, handles};
     pub use retry_macros::{commit, error_class};
     pub use transaction::{AsyncCommit, Committed};

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::current::{self, Classes, Innermost};
-use super::ledger::Turn;
 use super::{Effect, Reports};
 
 /// A commit that is running, from [`Attempt::committing`](crate::Attempt::committing). Its owner ends it.
@@ -36,7 +35,6 @@ use super::{Effect, Reports};
 pub struct Commit {
     /// `None` once it has ended, and if nobody counts it.
     reports: Option<Arc<Reports>>,
-    turn: Turn,
     kind: Kind,
     classes: Option<Classes>,
 }
@@ -54,14 +52,13 @@ enum Kind {
 
 impl Commit {
     fn begin(reports: Option<Arc<Reports>>, kind: Kind, classes: Option<Classes>) -> Self {
-        let mut turn = Turn::default();
         if let Some(reports) = &reports {
-            reports.change(|contents| turn = contents.ledger.begin());
+            reports.change(|contents| contents.ledger.begin());
             if kind == Kind::Own {
                 reports.own_commits().fetch_add(1, Relaxed);
             }
         }
-        Self { reports, turn, kind, classes }
+        Self { reports, kind, classes }
     }
 
     pub(crate) fn of_step() -> Self {
@@ -99,12 +96,7 @@ impl Commit {
 
     fn end(mut self, effect: Effect) {
         if let Some(reports) = self.take_reports() {
-            reports.change(|contents| {
-                if effect == Effect::None {
-                    contents.ledger.note_failure(Some(self.turn));
-                }
-                contents.ledger.end(self.turn, effect);
-            });
+            reports.change(|contents| contents.ledger.end(effect));
         }
     }
 
@@ -120,13 +112,11 @@ impl Commit {
 impl Drop for Commit {
     fn drop(&mut self) {
         let Some(reports) = self.take_reports() else { return };
-        if self.kind == Kind::Own
-            && reports.change_unless_ended(|contents| contents.ledger.leave_unended(self.turn)).is_ok()
-        {
+        if self.kind == Kind::Own && reports.change_unless_ended(|contents| contents.ledger.leave_unended()).is_ok() {
             return;
         }
         let effect = if self.kind == Kind::Task { Effect::None } else { Effect::InDoubt };
-        reports.change(|contents| contents.ledger.end(self.turn, effect));
+        reports.change(|contents| contents.ledger.end(effect));
     }
 }
 

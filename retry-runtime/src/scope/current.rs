@@ -114,11 +114,6 @@ pub(super) fn reports() -> Option<Arc<Reports>> {
     with_reports(|reports| reports.get_or_insert_with(Reports::new).nearest_open())
 }
 
-/// The same, for news that means nothing to an attempt which has had none before.
-pub(super) fn reports_if_any() -> Option<Arc<Reports>> {
-    with_reports(|reports| reports.clone()).filter(|_| Innermost::get().classes.is_some())
-}
-
 /// Reports to the innermost attempt, if there is one.
 pub(crate) fn report(change: impl FnOnce(&mut Contents)) {
     if let Some(reports) = reports() {

@@ -7,9 +7,8 @@
 //! Effects are ordered by how much they forbid, and only the greatest is kept. That takes constant memory, and no
 //! commit can hide another that ran beside it.
 //!
-//! Progress forgets what is done, with one exception. In a `buffered` stream, an item's error waits behind the earlier
-//! items, which go on making progress. A retry would begin at the failed item, and repeat both its commits and those of
-//! the items that have overtaken it. So these are [`Effect::Unrecorded`].
+//! Progress forgets what is done. When items run side by side, though, the progress of one says nothing of the others,
+//! whose commits may be done too. So the ledger also counts the commits that are done, and can forget one at a time.
 
 use crate::policy::Reason;
 
@@ -23,27 +22,23 @@ pub(crate) enum Effect {
     /// and another call would draw another key.
     KeyUsed,
     Done,
-    /// Done, in an inner call that then failed, or beside an earlier commit that failed. Progress does not forget it.
+    /// Done, in an inner call that then failed. Progress does not forget it: in a `buffered` stream, that error may be
+    /// waiting behind the item that has progressed, and a retry would begin with the failed call.
     Unrecorded,
     InDoubt,
 }
 
-/// The place of a commit in the order in which they began, from 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Turn(u64);
-
-/// The commits that have run side by side since the last moment at which none was running.
-#[derive(Clone, Copy, Default)]
-struct Overlap {
-    first: Turn,
-    last_done: Option<Turn>,
-    first_failed: Option<Turn>,
+/// How much of the work that is done one step of progress has recorded.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Progress {
+    #[default]
+    AllSoFar,
+    /// One of several items that run side by side, which stands for one commit.
+    OneItem,
 }
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Ledger {
-    last_begun: Turn,
-    overlap: Overlap,
     /// The commits that have begun and not ended.
     running: usize,
     /// Whether the value of a `committing()` was dropped, so that the attempt's own outcome has to end that commit.
@@ -52,6 +47,10 @@ pub(crate) struct Ledger {
     latest: Effect,
     /// The greatest effect before the latest progress, or in earlier attempts. Only callers would repeat it.
     earlier: Effect,
+    /// How many of the commits that are done a retry would repeat.
+    done: usize,
+    /// Whether two commits have ever run at once.
+    has_overlapped: bool,
     has_key: bool,
     /// Whether any failure, in this call or inside it, was neither a conflict nor a definite refusal.
     had_unclear_failure: bool,
@@ -59,46 +58,24 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    pub(super) fn begin(&mut self) -> Turn {
-        self.last_begun = Turn(self.last_begun.0 + 1);
-        if self.running == 0 {
-            self.overlap = Overlap { first: self.last_begun, ..Overlap::default() };
-        }
+    pub(super) fn begin(&mut self) {
+        self.has_overlapped |= self.running > 0;
         self.running += 1;
-        self.last_begun
     }
 
-    pub(super) fn end(&mut self, turn: Turn, effect: Effect) {
+    pub(super) fn end(&mut self, effect: Effect) {
         self.running = self.running.saturating_sub(1);
         self.note(effect);
-        if effect == Effect::Done {
-            self.overlap.last_done = self.overlap.last_done.max(Some(turn));
-            self.keep_what_overtook_a_failure();
-        }
-    }
-
-    /// A commit was refused, or an inner call has failed. One that had no commit has no turn, and may have been the first.
-    pub(super) fn note_failure(&mut self, turn: Option<Turn>) {
-        if self.has_running() {
-            let turn = turn.unwrap_or(self.overlap.first);
-            self.overlap.first_failed = Some(self.overlap.first_failed.map_or(turn, |first| first.min(turn)));
-            self.keep_what_overtook_a_failure();
-        }
-    }
-
-    fn keep_what_overtook_a_failure(&mut self) {
-        if self.overlap.first_failed.is_some_and(|failed| Some(failed) < self.overlap.last_done) {
-            self.note(Effect::Unrecorded);
-        }
     }
 
     /// Takes an effect that has no running commit.
     pub(crate) fn note(&mut self, effect: Effect) {
         self.latest = self.latest.max(effect);
+        self.done += usize::from(effect == Effect::Done);
     }
 
-    pub(super) fn leave_unended(&mut self, turn: Turn) {
-        self.end(turn, Effect::None);
+    pub(super) fn leave_unended(&mut self) {
+        self.end(Effect::None);
         self.has_unended = true;
     }
 
@@ -117,14 +94,20 @@ impl Ledger {
     }
 
     /// The attempt says that a retry will skip its work so far.
-    pub(crate) fn progress(&mut self) {
+    pub(crate) fn progress(&mut self, progress: Progress) {
         self.end_unended(Effect::Done);
-        self.forget_what_is_done();
+        self.forget(progress);
+    }
+
+    /// A stream has moved its cursor past an item.
+    pub(super) fn pass_item(&mut self) {
+        self.forget(if self.has_overlapped { Progress::OneItem } else { Progress::AllSoFar });
     }
 
     /// A commit that is running or in doubt stays.
-    pub(crate) fn forget_what_is_done(&mut self) {
-        if self.latest <= Effect::Done {
+    fn forget(&mut self, progress: Progress) {
+        self.done = if progress == Progress::OneItem { self.done.saturating_sub(1) } else { 0 };
+        if self.done == 0 && self.latest <= Effect::Done {
             self.move_on();
         }
     }
@@ -132,6 +115,7 @@ impl Ledger {
     /// What follows is new work, which repeats no commit that has ended.
     pub(crate) fn move_on(&mut self) {
         self.earlier = self.earlier.max(std::mem::take(&mut self.latest));
+        self.done = 0;
     }
 
     pub(crate) fn fail_attempt(&mut self) {
@@ -218,11 +202,10 @@ impl Ledger {
     }
 
     /// Takes over from an inner call that has ended, along with the commits and tasks that outlive it.
-    pub(super) fn take_over(&mut self, inner: &Self, turn: Option<Turn>) {
-        let turn = turn.unwrap_or_else(|| self.begin());
+    pub(super) fn take_over(&mut self, inner: &Self) {
         self.running += inner.running;
         self.had_unclear_failure |= inner.had_unclear_failure;
-        self.end(turn, inner.effect_for_callers());
+        self.note(inner.effect_for_callers());
     }
 
     /// For a stream that hands an item to its consumer: takes out what the consumer's own progress may then forget.

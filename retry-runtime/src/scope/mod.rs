@@ -26,7 +26,7 @@ pub(crate) use current::{Classes, in_commit_step, is_in_commit, is_innermost, re
 pub(crate) use holds::{FunctionId, Holds};
 pub use inbound::Inbound;
 pub(crate) use inherited::{Gate, Inheritance, Inherited, Lent, Probing, amend, inherited, lent, may_be_held, read};
-pub(crate) use ledger::{Effect, Ledger};
+pub(crate) use ledger::{Effect, Ledger, Progress};
 pub(crate) use of_call::Scope;
 pub(crate) use reports::{InnerCalls, Reports};
 pub use retry_context::RetryContext;

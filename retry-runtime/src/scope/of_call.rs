@@ -62,14 +62,6 @@ impl Scope {
         }
     }
 
-    /// The call has ended in failure, which matters to a caller that has commits running beside it.
-    pub(crate) fn note_failure_of_call(&self) {
-        if let Some(caller) = current::reports_if_any() {
-            let turn = self.reports.as_ref().and_then(|reports| reports.turn_in_caller());
-            caller.change(|caller| caller.ledger.note_failure(turn));
-        }
-    }
-
     /// Gives how the calls inside the attempt have fared, and passes that on to the caller.
     pub(crate) fn end_attempt(&self) -> InnerCalls {
         let Some(reports) = &*self.reports else { return InnerCalls::default() };
@@ -83,7 +75,7 @@ impl Scope {
     /// For a stream whose cursor has moved. Its consumer gets the commits that are done along with the item.
     pub(crate) fn hand_over(&self) {
         if let Some(reports) = &*self.reports {
-            reports.change(|contents| contents.ledger.forget_what_is_done());
+            reports.change(|contents| contents.ledger.pass_item());
             reports.hand_over();
         }
     }

@@ -11,8 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::ledger::Turn;
-use super::{FunctionId, Ledger};
+use super::{Effect, FunctionId, Ledger};
 use crate::sync::lock;
 
 /// Only the latest few can be the error that the attempt then returns.
@@ -37,7 +36,7 @@ pub(crate) struct Contents {
     /// A `RetryContext` leads here, and may outlive the call.
     pub(super) has_context: bool,
     /// The caller whose ledger counts this call as a running commit.
-    counted_by: Option<(Arc<Reports>, Turn)>,
+    counted_by: Option<Arc<Reports>>,
 }
 
 /// How the calls inside the present attempt have fared, at any depth.
@@ -131,13 +130,9 @@ impl Reports {
     /// Begins the commit that this call is to its caller.
     pub(super) fn make_known_to(&self, caller: Arc<Self>) {
         self.change(|contents| {
-            let turn = caller.change(|caller| caller.ledger.begin());
-            contents.counted_by = turn.map(|turn| (caller, turn));
+            caller.change(|caller| caller.ledger.begin());
+            contents.counted_by = Some(caller);
         });
-    }
-
-    pub(super) fn turn_in_caller(&self) -> Option<Turn> {
-        lock(&self.contents).counted_by.as_ref().map(|(_, turn)| *turn)
     }
 
     /// For a stream, which lasts for many steps of its consumer. The caller gets what is done so far, and counts the
@@ -145,23 +140,26 @@ impl Reports {
     pub(super) fn hand_over(&self) {
         self.change(|contents| {
             let effect = contents.ledger.take_earlier();
-            let Some((caller, turn)) = contents.counted_by.take() else { return };
+            let Some(caller) = contents.counted_by.take() else { return };
             let is_running = contents.ledger.matters_to_callers();
-            caller
-                .change(|caller| if is_running { caller.ledger.note(effect) } else { caller.ledger.end(turn, effect) });
-            contents.counted_by = is_running.then_some((caller, turn));
+            caller.change(|caller| if is_running { caller.ledger.note(effect) } else { caller.ledger.end(effect) });
+            contents.counted_by = is_running.then_some(caller);
         });
     }
 
     /// Ends the call. `find_caller` is asked if none counts it yet, and there is or may be something to pass on.
     pub(super) fn close(&self, find_caller: impl FnOnce() -> Option<Arc<Self>>) {
         let mut contents = lock(&self.contents);
-        let (caller, turn) = contents.counted_by.take().unzip();
+        let caller = contents.counted_by.take();
+        let was_counted = caller.is_some();
         let has_news = contents.has_context || !contents.ledger.is_blank() || !contents.inner_calls.is_empty();
         let caller = caller.or_else(|| has_news.then(find_caller)?).and_then(|caller| caller.nearest_open());
         if let Some(caller) = &caller {
             caller.change(|caller| {
-                caller.ledger.take_over(&contents.ledger, turn);
+                caller.ledger.take_over(&contents.ledger);
+                if was_counted {
+                    caller.ledger.end(Effect::None);
+                }
                 caller.inner_calls.add(&contents.inner_calls);
                 caller.has_context |= contents.has_context;
             });
