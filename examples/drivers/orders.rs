@@ -26,6 +26,8 @@ const COOLDOWN: Duration = Duration::from_millis(200);
 #[derive(Debug, thiserror::Error, ErrorSource)]
 enum Error {
     #[error(transparent)]
+    TimedOut(#[from] retry_runtime::TimedOut),
+    #[error(transparent)]
     Db(#[from] tokio_postgres::Error),
     #[error("no connection")]
     Pool(#[from] PoolError),
@@ -62,6 +64,7 @@ async fn place(pool: &Pool, order: i32) -> Result<Charged, Error> {
     transaction(db = pool.get().await?, tx = db.build_transaction().isolation_level(Serializable).start().await?),
     max = 50,
     cap = "100ms",
+    timeout = "5s",
     deadline = "10s",
     on = Retryable,
     breaker = "db",
@@ -76,7 +79,7 @@ async fn charge(pool: &Pool, order: i32) -> Result<(), Error> {
     Ok(())
 }
 
-#[retry(max = "forever", base = "5ms", cap = "100ms", deadline = "1m", on = Retryable)]
+#[retry(max = "forever", base = "5ms", cap = "100ms", timeout = "5s", deadline = "1m", on = Retryable)]
 async fn is_charged(pool: &Pool, order: i32) -> Result<bool, Error> {
     let db = pool.get().await?;
     // A commit that is still on its way holds this row, so the answer waits for it.

@@ -78,9 +78,10 @@ impl Closure {
         let operation = Operation {
             is_async: is_declared_async || future.is_some(),
             output: Output::of_closure(written)?,
-            bindings: options.clone.iter().chain(&options.restore).map(captured).collect(),
+            bindings: listed_names(&options),
             name: None,
             transaction: None,
+            renamed_receiver: None,
             cursor,
             body: future.as_ref().map_or(body, |(body, _)| body.clone()),
         };
@@ -130,13 +131,24 @@ fn awaited(body: &Group) -> Option<(Group, bool)> {
     }
 }
 
+/// The names from around the block that are cloned or restored, in whole or in part.
+fn listed_names(options: &Options) -> Vec<Binding> {
+    let mut bindings: Vec<Binding> = Vec::new();
+    for name in options.clone.iter().chain(options.restore.iter().map(|place| &place.root)) {
+        if bindings.iter().all(|binding| binding.name != *name) {
+            bindings.push(captured(name));
+        }
+    }
+    bindings
+}
+
 fn captured(name: &Ident) -> Binding {
     Binding {
         name: name.clone(),
         mutability: None,
         is_ref_mut: false,
         passing: Passing::Captured,
-        is_receiver: false,
+        is_receiver: name == "self",
         is_plain_data: false,
         is_surely_copy: false,
         may_be_unused: true,

@@ -1,6 +1,7 @@
 //! The input of `commit!`.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
 use syn::visit::{self, Visit};
 use syn::{Error, Expr, Item, Macro, Result, Token};
@@ -8,6 +9,7 @@ use syn::{Error, Expr, Item, Macro, Result, Token};
 use crate::options::expression;
 use crate::side_by_side::is_combinator;
 use crate::tokens::{expressions, is_macro_among};
+use crate::transaction::calls_commit;
 
 /// Macros that await, though their tokens need not show it.
 const AWAITING_MACROS: &[&str] = &["select", "select_biased"];
@@ -19,6 +21,8 @@ pub(crate) struct CommitStep {
     pub(crate) runtime: TokenTree,
     pub(crate) step: Expr,
     pub(crate) is_async: bool,
+    /// Whether it calls `.commit()`, and so ends a transaction.
+    pub(crate) is_of_transaction: bool,
     /// Why the step cannot be wrapped as it is.
     pub(crate) mistake: Option<Error>,
 }
@@ -37,7 +41,8 @@ impl Parse for CommitStep {
         }
         let mut flow = Flow::default();
         flow.visit_expr(&step);
-        Ok(Self { runtime, step, is_async: flow.awaits, mistake: flow.exit })
+        let is_of_transaction = calls_commit(step.to_token_stream());
+        Ok(Self { runtime, step, is_of_transaction, is_async: flow.awaits, mistake: flow.exit })
     }
 }
 

@@ -125,10 +125,11 @@ fn define_class(input: TokenStream) -> syn::Result<TokenStream> {
 fn rewrite_closure(parsed: syn::Result<closure::Closure>, build: Build) -> TokenStream {
     let checked = || {
         let mut closure = parsed?;
-        transaction::apply(&mut closure.options, &mut closure.operation)?;
+        transaction::apply(&mut closure.options, &mut closure.operation, build)?;
         validate::check(&closure.options, &closure.operation, build)?;
         let undeclared = used_up::find(&closure.options, &closure.operation)?;
         hazards::check(&closure.options, &closure.operation, build)?;
+        closure.operation.rename_receiver(&closure.options);
         Ok(expand::closure(&closure, &undeclared, build))
     };
     checked().unwrap_or_else(|error: syn::Error| {
@@ -142,10 +143,11 @@ fn rewrite(option_tokens: TokenStream, item: TokenStream, build: Build) -> Token
     let checked = || {
         let mut function = Function::parse(item.clone())?;
         let mut options = Options::parse(option_tokens.clone())?;
-        transaction::apply(&mut options, &mut function.operation)?;
+        transaction::apply(&mut options, &mut function.operation, build)?;
         validate::check(&options, &function.operation, build)?;
         let undeclared = used_up::find(&options, &function.operation)?;
         hazards::check(&options, &function.operation, build)?;
+        function.operation.rename_receiver(&options);
         Ok(expand::function(&options, &function, &undeclared, build))
     };
     checked().unwrap_or_else(|error| expand::unchanged(&error, option_tokens, item, build))

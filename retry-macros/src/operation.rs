@@ -1,11 +1,12 @@
 //! What is retried, with no trace of where it was written. It is all that validation and expansion look at.
 
-use proc_macro2::{Group, Ident, TokenStream};
+use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Token, Type};
 
+use crate::options::Options;
 use crate::stream::Cursor;
-use crate::tokens::{anywhere, is_punct, is_word, mentions, replace_self};
+use crate::tokens::{anywhere, is_punct, is_word, mentions, regroup, replace_self};
 use crate::transaction::Transaction;
 
 pub(crate) struct Operation {
@@ -20,6 +21,8 @@ pub(crate) struct Operation {
     pub(crate) transaction: Option<Transaction>,
     /// Set for `resuming!`, whose body opens a stream.
     pub(crate) cursor: Option<Cursor>,
+    /// The user's `self`, if [`Self::rename_receiver`] has replaced it.
+    pub(crate) renamed_receiver: Option<Ident>,
 }
 
 pub(crate) struct Output {
@@ -93,14 +96,38 @@ impl Operation {
         )
     }
 
-    /// An option's tokens for use in the body, where `#[async_trait]` has renamed `self`.
+    pub(crate) fn receiver(&self) -> Option<&Binding> {
+        self.bindings.iter().find(|binding| binding.is_receiver)
+    }
+
+    /// An option's tokens for use in the body, where `#[async_trait]` or [`Self::rename_receiver`] has renamed `self`.
     pub(crate) fn as_in_body(&self, tokens: &impl ToTokens) -> TokenStream {
-        match self.bindings.first() {
-            Some(receiver) if receiver.is_receiver && receiver.name != "self" => {
-                replace_self(tokens.to_token_stream(), &receiver.name)
-            }
+        match self.receiver() {
+            Some(receiver) if receiver.name != "self" => replace_self(tokens.to_token_stream(), &receiver.name),
             _ => tokens.to_token_stream(),
         }
+    }
+
+    /// Whether the value outlives the call, which then holds it to put it back if the call is dropped.
+    pub(crate) fn lends(&self, binding: &Binding) -> bool {
+        binding.is_mutable_reference() || binding.passing == Passing::Captured && self.is_async
+    }
+
+    /// Each attempt borrows a restored value anew under its name, and `self` cannot be bound anew.
+    pub(crate) fn rename_receiver(&mut self, options: &Options) {
+        let is_restored = options.restore.iter().any(|place| place.root == "self");
+        let Some(original) = self.receiver().filter(|it| is_restored && it.name == "self" && self.lends(it)) else {
+            return;
+        };
+        let (original, name) = (original.name.clone(), Ident::new("__self", Span::mixed_site()));
+        let bodies = self.transaction.iter_mut().map(|transaction| &mut transaction.written_body);
+        for body in bodies.chain([&mut self.body]) {
+            *body = regroup(body, replace_self(body.stream(), &name));
+        }
+        for receiver in self.bindings.iter_mut().filter(|binding| binding.is_receiver) {
+            receiver.name = name.clone();
+        }
+        self.renamed_receiver = Some(original);
     }
 
     pub(crate) fn uses(&self, binding: &Binding) -> bool {

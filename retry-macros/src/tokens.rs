@@ -109,14 +109,22 @@ pub(crate) fn mentions(tokens: TokenStream, word: &str) -> bool {
     anywhere(tokens, &|rest| is_word(&rest[0], word))
 }
 
-/// `self.retries` becomes `__self.retries`; `self::path` stays.
+/// `self.retries` becomes `__self.retries`. `self::path` stays, and so does a nested function, which has its own `self`.
 pub(crate) fn replace_self(tokens: TokenStream, with: &Ident) -> TokenStream {
     let mut tokens: Vec<_> = tokens.into_iter().collect();
+    let mut is_in_item = false;
     for index in 0..tokens.len() {
-        let starts_path = matches!(tokens.get(index + 1), Some(TokenTree::Punct(p)) if p.as_char() == ':' && p.spacing() == Spacing::Joint);
+        let next = tokens.get(index + 1);
+        let starts_path =
+            matches!(next, Some(TokenTree::Punct(p)) if p.as_char() == ':' && p.spacing() == Spacing::Joint);
+        is_in_item |=
+            ["fn", "use"].iter().any(|word| is_word(&tokens[index], word)) && matches!(next, Some(TokenTree::Ident(_)));
         match &mut tokens[index] {
+            token if is_in_item => is_in_item = !is_punct(token, ';') && as_group(token, Delimiter::Brace).is_none(),
             TokenTree::Group(group) => *group = regroup(group, replace_self(group.stream(), with)),
-            token if is_word(token, "self") && !starts_path => *token = with.clone().into(),
+            token if is_word(token, "self") && !starts_path => {
+                *token = Ident::new(&with.to_string(), with.span().located_at(token.span())).into();
+            }
             _ => {}
         }
     }

@@ -1,13 +1,14 @@
-//! The option `transaction`, and what a body that calls `committing()` shares with it.
+//! The option `transaction`, and what a body that commits by hand shares with it.
 
-use proc_macro2::{Group, Ident, TokenStream};
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Expr, Result, Token};
 
+use crate::Build;
 use crate::operation::Operation;
 use crate::options::{Nested, Options};
-use crate::tokens::{anywhere, is_punct, is_word, regroup};
+use crate::tokens::{is_punct, is_word, regroup};
 
 /// `name = value`
 pub(crate) struct Step {
@@ -23,32 +24,43 @@ impl Parse for Step {
     }
 }
 
-/// The operation's `body` is these two together, so that its arguments are checked in both.
+/// The operation's `body` is the steps and this together, so that its arguments are checked in both.
 pub(crate) struct Transaction {
-    pub(crate) begin: TokenStream,
     pub(crate) written_body: Group,
 }
 
-pub(crate) fn apply(options: &mut Options, operation: &mut Operation) -> Result<()> {
-    let commits = options.attempt.is_some() && operation.calls("committing");
+pub(crate) fn apply(options: &mut Options, operation: &mut Operation, build: Build) -> Result<()> {
+    let commits_by_hand =
+        options.attempt.is_some() && operation.calls("committing") || calls_commit(operation.body.stream());
     let is_worker = options.is_worker == Some(true);
-    let retries_for_inner_calls = options.has("transaction") || commits && !is_worker;
+    let retries_for_inner_calls =
+        options.has("transaction") || commits_by_hand && !is_worker && build != Build::WithoutStd;
     options.is_transaction = retries_for_inner_calls && !matches!(options.nested, Some(Nested::Inner));
-    let Some(Step { name: last, .. }) = options.transaction.last() else { return Ok(()) };
-    let ends_it = anywhere(operation.body.stream(), &|rest| {
-        matches!(rest, [name, dot, method, ..] if is_word(name, &last.to_string()) && is_punct(dot, '.')
-            && (is_word(method, "commit") || is_word(method, "rollback")))
-    });
-    if ends_it {
+    let Some(Step { name: last, .. }) = options.transaction.last() else {
+        return match &options.attempt {
+            Some(attempt) if operation.calls_on(attempt, "skip_commit") => Err(Error::new(
+                attempt.span(),
+                "`skip_commit()` is for the option `transaction`, and would do nothing here",
+            )),
+            _ => Ok(()),
+        };
+    };
+    if operation.calls_on(last, "rollback") {
+        let fix = format!(
+            "`{last}` is rolled back if the body gives `Err`; to roll back and give `Ok`, add `attempt = attempt`, and \
+             call `attempt.skip_commit()` in place of `{last}.rollback()`"
+        );
+        return Err(Error::new(last.span(), fix));
+    }
+    if operation.calls_on(last, "commit") {
         let fix =
             format!("`{last}` is committed if the body gives `Ok`, and dropped if not; remove the body's own call");
         return Err(Error::new(last.span(), fix));
     }
-    let begin =
-        options.transaction.iter().map(|Step { name, value }| quote!(let mut #name = #value; let _ = &mut #name;));
+    let begin = options.transaction.iter().map(|Step { name, value }| quote!(let mut #name = #value;));
     let (begin, written_body) = (operation.as_in_body(&quote!(#(#begin)*)), operation.body.clone());
-    operation.body = regroup(&written_body, TokenStream::from_iter([begin.clone(), written_body.stream()]));
-    operation.transaction = Some(Transaction { begin, written_body });
+    operation.body = regroup(&written_body, TokenStream::from_iter([begin, written_body.stream()]));
+    operation.transaction = Some(Transaction { written_body });
 
     // Conflicts pass quickly, and come in runs.
     for (key, value, others) in [("max", "10", "attempts"), ("base", "5ms", "")] {
@@ -58,4 +70,17 @@ pub(crate) fn apply(options: &mut Options, operation: &mut Operation) -> Result<
         }
     }
     Ok(())
+}
+
+/// Whether there is a `.commit()`, other than in a block that is retried by itself.
+pub(crate) fn calls_commit(tokens: TokenStream) -> bool {
+    let tokens = Vec::from_iter(tokens);
+    tokens.iter().enumerate().any(|(at, token)| match (&tokens[..at], token) {
+        ([.., name, bang], _) if is_word(name, "retrying") && is_punct(bang, '!') => false,
+        ([.., dot, name], TokenTree::Group(arguments)) if is_punct(dot, '.') && is_word(name, "commit") => {
+            arguments.stream().is_empty()
+        }
+        (_, TokenTree::Group(group)) => calls_commit(group.stream()),
+        _ => false,
+    })
 }

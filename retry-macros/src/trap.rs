@@ -3,8 +3,6 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 
-use crate::tokens::at;
-
 pub(crate) struct Trap {
     pub(crate) span: Span,
     pub(crate) fix: String,
@@ -18,18 +16,9 @@ impl Trap {
     }
 }
 
-/// A lint that is denied in place: an error in the author's own crate, and one that Cargo silences in a dependency.
 impl ToTokens for Trap {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let Self { span, fix, cfgs } = self;
-        tokens.extend(quote_spanned! {at(*span)=>
-            #cfgs
-            #[deny(deprecated)]
-            const _: () = {
-                #[deprecated = #fix]
-                const UNSAFE_TO_RETRY: () = ();
-                UNSAFE_TO_RETRY
-            };
-        });
+        tokens.extend(quote_spanned!(*span=> #cfgs ::core::compile_error! { #fix }));
     }
 }

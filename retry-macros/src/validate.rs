@@ -154,7 +154,7 @@ fn unbound_attempt(options: &Options, operation: &Operation) -> Result<()> {
 
 /// The word `attempt`, if the body has it only before the methods of an `Attempt`, and so cannot have bound it itself.
 pub(crate) fn first_use_of_attempt(body: TokenStream) -> Option<Ident> {
-    const METHODS: [&str; 8] = [
+    const METHODS: [&str; 9] = [
         "committing",
         "forbid_repeat",
         "idempotency_key",
@@ -162,6 +162,7 @@ pub(crate) fn first_use_of_attempt(body: TokenStream) -> Option<Ident> {
         "number",
         "progressed",
         "set_cost",
+        "skip_commit",
         "time_left",
     ];
     fn collect(tokens: TokenStream, uses: &mut Vec<(Ident, bool)>) {
@@ -279,20 +280,31 @@ fn closures(options: &Options, operation: &Operation) -> Result<()> {
 }
 
 fn listed_arguments(options: &Options, operation: &Operation) -> Result<()> {
-    let whole = Vec::from_iter(options.clone.iter().chain(&options.restore).map(Place::whole));
-    let listed = Vec::from_iter(whole.iter().chain(&options.keep));
+    let cloned = Vec::from_iter(options.clone.iter().map(Place::whole));
+    let listed = Vec::from_iter(cloned.iter().chain(&options.restore).chain(&options.keep));
     for (index, &place @ Place { root: name, .. }) in listed.iter().enumerate() {
         let refuse = |fix: String| Err(Error::new(name.span(), fix));
-        if name == "self" && index < whole.len() {
-            return refuse("`self` always keeps its changes; for a copy, write `self.clone()` in the body".to_owned());
+        let is_kept = index >= cloned.len() + options.restore.len();
+        if name == "self" && index < cloned.len() {
+            return refuse(
+                "`self` cannot be bound anew; write `restore(self)`, or `self.clone()` in the body".to_owned(),
+            );
+        }
+        if name == "self" && operation.name.is_some() && operation.receiver().is_none() {
+            return refuse("this function has no `self`; remove it".to_owned());
         }
         let mut bindings = operation.bindings_of(name).peekable();
-        let is_static = index >= whole.len() && starts_upper(name);
+        let is_static = is_kept && starts_upper(name);
         if name != "self" && !is_static && operation.name.is_some() && bindings.peek().is_none() {
             return refuse(unknown_argument(name, operation));
         }
         if listed[..index].contains(&place) {
             return refuse(format!("`{place}` is listed twice; name it once, in `clone`, `keep` or `restore`"));
+        }
+        if let Some(other) =
+            listed[..index].iter().find(|other| !is_kept && (place.contains(other) || other.contains(place)))
+        {
+            return refuse(format!("`{place}` and `{other}` overlap; name only one of them"));
         }
         if index < options.clone.len() && bindings.all(Binding::is_mutable_reference) {
             return refuse(format!(

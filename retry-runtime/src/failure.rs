@@ -28,7 +28,7 @@ pub struct Failure {
 
 /// What a server called the error, for the log.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "tracing"), expect(dead_code))]
+#[cfg_attr(not(feature = "tracing"), expect(dead_code, reason = "only the log reads some of them"))]
 pub(crate) enum Code {
     SqlState([u8; 5]),
     MySql(u16),

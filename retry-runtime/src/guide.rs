@@ -29,7 +29,7 @@ macro_rules! links {
         define! {
             "breakers-and-budgets" => "crate::guide::breakers_and_budgets", "keys", "what-an-attempt-tells-the-guards";
             "commit" => "macro@crate::commit";
-            "databases-and-files" => "crate::guide::databases_and_files", "committing-at-most-once", "failover", "files";
+            "databases-and-files" => "crate::guide::databases_and_files", "ok-means-stored", "committing-at-most-once", "failover", "files";
             "errors" => "crate::guide::errors", "driver-versions", "drivers", "errors-that-hide-their-source", "what-is-transient";
             "layers" => "crate::guide::layers", "commits", "definite-refusals", "tasks-and-threads", "workers";
             "library-authors" => "crate::guide::library_authors", "a-guard-of-your-own-or-a-shared-name";
@@ -52,6 +52,7 @@ macro_rules! links {
             "performance#hedging" => "crate::guide#in-the-repository";
             "performance#load-in-an-outage" => "crate::guide#in-the-repository";
             "performance#overload" => "crate::guide#in-the-repository";
+            "performance#transactions" => "crate::guide#in-the-repository";
             "retry-middleware" => "crate::guide#in-the-repository";
             "retry-redis" => "crate::guide#in-the-repository";
             "rules" => "crate::guide#in-the-repository";

@@ -129,3 +129,19 @@ fn a_server_that_is_loading_or_running_a_script() {
         assert_is!(Outage, busy.inspect_err(has_code("BUSY")));
     });
 }
+
+#[test]
+fn a_read_that_a_failover_unblocks_is_retried_and_one_that_an_operator_ends_is_not() {
+    let (server, new_primary) = (Server::redis(""), Server::redis(""));
+    let mut admin = connect(&url(&server)).unwrap();
+    let mut read_until = |command: &dyn Fn(i64) -> String| {
+        let mut worker = connect(&url(&server)).unwrap();
+        let id = redis::cmd("CLIENT").arg("ID").query(&mut worker).unwrap();
+        let reading = std::thread::spawn(move || send(&mut worker, "BLPOP jobs 20"));
+        while !redis::cmd("INFO").query::<String>(&mut admin).unwrap().contains("blocked_clients:1") {}
+        send(&mut admin, &command(id)).unwrap();
+        reading.join().unwrap().inspect_err(has_code("UNBLOCKED"))
+    };
+    assert_is!(Permanent, read_until(&|id| format!("CLIENT UNBLOCK {id} ERROR")));
+    assert_is!(Outage, read_until(&|_| format!("REPLICAOF 127.0.0.1 {}", new_primary.port)));
+}

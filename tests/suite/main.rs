@@ -26,6 +26,7 @@ mod error_class;
 mod events;
 mod everyday_trouble;
 mod fallback;
+mod fields;
 mod files;
 mod filters;
 mod first_attempts_outside_a_sandbox;

@@ -1,4 +1,4 @@
-//! Of a URL in an error's text, watchers see only the scheme, the host and the port.
+//! Watchers see no password or token in an error's text, and of a URL only the scheme, the host and the port.
 
 use retry_runtime::events::Event;
 use retry_runtime::stats;
@@ -32,7 +32,44 @@ fn a_url_is_cut_down_and_the_text_around_it_stays() {
         ("host=db Password=K user=app", "host=db Password= user=app"),
         ("no URL: a/b, é://", "no URL: a/b, é://"),
     ];
-    for (text, shown) in cases {
+    assert_shown(&cases);
+}
+
+#[test]
+fn a_password_or_a_token_outside_a_url_is_left_out() {
+    assert_shown(&[
+        ("host=db password='a K' user=app", "host=db password= user=app"),
+        (r"host=db password='a\' K' user=app", "host=db password= user=app"),
+        ("host=db password = K user=app", "host=db password =  user=app"),
+        (r#"host=db password="K K" user=app"#, "host=db password= user=app"),
+        ("Server=db;Uid=sa;Pwd=K K;Port=1", "Server=db;Uid=sa;Pwd=;Port=1"),
+        ("Pwd={K;}}K};Port=1", "Pwd=;Port=1"),
+        ("AccountName=a;AccountKey=K==;Port=1", "AccountName=a;AccountKey=;Port=1"),
+        ("cannot open bob:K@tcp(db:3306)/shop", "cannot open tcp(db:3306)/shop"),
+        ("Authorization: Bearer K", "Authorization: "),
+        ("sent Bearer K.K.K to it", "sent Bearer  to it"),
+        ("client_secret=K&grant_type=x", "client_secret="),
+        ("PGPASSWORD=K psql", "PGPASSWORD= psql"),
+        (r#"{"url":"https:\/\/bob:K@a.test\/"}"#, r#"{"url":"https://a.test"}"#),
+        (r#"{"api_key": "K", "code": 5}"#, r#"{"api_key": , "code": 5}"#),
+        (r#"Url { username: "bob", password: Some("K") }"#, r#"Url { username: "bob", password: Some() }"#),
+    ]);
+}
+
+#[test]
+fn prose_about_passwords_and_tokens_stays() {
+    let texts = [
+        "password authentication failed for user \"app\"",
+        "invalid token: it has expired",
+        "missing Bearer token",
+        "auth::Token::refresh failed",
+        "no mail for bob@a.test",
+    ];
+    assert_shown(&texts.map(|text| (text, text)));
+}
+
+fn assert_shown(cases: &[(&str, &str)]) {
+    for &(text, shown) in cases {
         let sandbox = Sandbox::enter();
         assert_eq!(fail(text).unwrap_err().to_string(), text, "the caller's own error is whole");
         let Some(Event::End { error: Some(error), .. }) = sandbox.events().pop() else { panic!("{text}") };
@@ -42,7 +79,13 @@ fn a_url_is_cut_down_and_the_text_around_it_stays() {
 
 #[test]
 fn no_text_makes_it_panic_or_keep_a_query() {
-    let (mut rng, pieces) = (rng(1), ["://", "http://h", "@", ":", "/", " ", "\"", "é", ")", "[", "]", ",", "\n", "9"]);
+    let (mut rng, pieces) = (
+        rng(1),
+        [
+            "://", "http://h", "@", ":", "/", " ", "\"", "é", ")", "[", "]", ",", "\n", "9", "pwd=", "'", "\\", "{",
+            "Bearer ",
+        ],
+    );
     for _ in 0..2_000 {
         let (sandbox, text) = (Sandbox::enter(), String::from_iter((0..8).map(|_| pick(&mut rng, &pieces))));
         fail(&format!("{text} http://h/?key=SECRET")).unwrap_err();

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 
 use atomic_write_file::AtomicWriteFile;
+use retry_runtime::events::Event;
 use retry_runtime::events::Reason::{Exhausted, InDoubt, Success};
 use retry_runtime::on::Transient;
 use support::*;
@@ -166,4 +167,64 @@ async fn nor_does_a_helpers_fallback_take_a_statement_that_was_cut_off() {
     }
     let store = Store::default();
     assert!(pay(&store).await.is_err() && store.steps.take() == ["disconnect"; 2]);
+}
+
+#[both]
+async fn a_refused_connection_at_the_commit_leaves_doubt_since_it_was_open() {
+    #[retry(transaction(tx = store.connect()?), on = Transient)]
+    async fn with_option(store: &Store) -> io::Result<()> {
+        Ok(())
+    }
+    #[retry(on = Transient)]
+    async fn by_hand(store: &Store) -> io::Result<()> {
+        let tx = store.connect()?;
+        commit!(tx.commit())
+    }
+    let (sandbox, store) = (Sandbox::enter(), Store::failing_commits(&[ErrorKind::ConnectionRefused; 2]));
+    with_option(&store).await.unwrap_err();
+    by_hand(&store).await.unwrap_err();
+    assert_eq!((store.steps.take(), reasons(&sandbox)), (vec!["commit"; 2], vec![InDoubt; 2]));
+}
+
+#[both]
+async fn skip_commit_rolls_back_an_ok_and_holds_for_one_attempt() {
+    #[retry(transaction(db = store.connect()?, tx = db.begin_now()?), attempt = attempt)]
+    async fn save(store: &Store, flaky: &Flaky) -> io::Result<u32> {
+        if attempt.number() == 1 {
+            attempt.skip_commit();
+        }
+        flaky.call()
+    }
+    let (_sandbox, store) = (Sandbox::enter(), Store::default());
+    assert_eq!(save(&store, &Flaky::failing(0)).await.unwrap(), 1);
+    assert_eq!(store.steps.take(), ["rollback", "disconnect"]);
+    assert_eq!(save(&store, &Flaky::failing(1)).await.unwrap(), 2);
+    assert_eq!(store.steps.take(), ["rollback", "disconnect", "commit", "disconnect"]);
+}
+
+#[both]
+async fn a_body_that_commits_by_hand_retries_for_its_helpers_unless_it_is_a_worker() {
+    #[retry]
+    async fn helper(flaky: &Flaky) -> io::Result<u32> {
+        flaky.call()
+    }
+    #[retry]
+    async fn by_hand(store: &Store, flaky: &Flaky) -> io::Result<()> {
+        let mut db = store.connect()?;
+        let tx = db.begin_now()?;
+        helper(flaky).await?;
+        commit!(tx.commit())
+    }
+    #[retry(worker = true)]
+    async fn worker(store: &Store, flaky: &Flaky) -> io::Result<()> {
+        helper(flaky).await?;
+        store.connect()?.commit()
+    }
+    let (_sandbox, store) = (Sandbox::enter(), Store::default());
+    by_hand(&store, &Flaky::failing(1)).await.unwrap();
+    assert_eq!(store.steps.take(), ["rollback", "disconnect", "commit", "disconnect"]);
+    let sandbox = Sandbox::enter();
+    worker(&store, &Flaky::failing(1)).await.unwrap();
+    let is_of_helper = |event: &Event| matches!(event, Event::Retry { name, .. } if name.ends_with("helper"));
+    assert!(sandbox.events().iter().any(is_of_helper));
 }

@@ -8,6 +8,9 @@ use crate::class::{Declaration, Driver, Parts};
 use crate::operation::ErrorType;
 use crate::options::Alternative;
 
+/// The runtime's macros that implement more traits for a class, and the drivers that have each.
+const IMPLS: [(&str, [&str; 2]); 2] = [("convert_to", ["sqlx", "tonic"]), ("transactions_of", ["sea_orm", "sqlx"])];
+
 /// `pub Name, drivers(sqlx), on = A` becomes `pub struct Name;`, with an `ErrorClass` that reads a link by
 /// `__read_sqlx!(::sqlx)` and judges it by `judge(READING, &[TEST_A], &[])`.
 pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
@@ -27,15 +30,15 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
     let is_documented = attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
     let doc = (!is_documented).then(|| code!(#[doc = "The errors that are worth a retry."]));
     let cfgs = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-    let converts =
-        parts.drivers.iter().filter(|driver| driver.name == "sqlx" || driver.name == "tonic").map(|driver| {
-            let (convert, path, cfgs) =
-                (quote::format_ident!("__convert_to_{}", driver.name), &driver.path, cfgs.clone());
-            code!(#(#cfgs)* #runtime::#convert!(#name, #path);)
-        });
-    let converts: TokenStream = converts.collect();
+    let mut impls = TokenStream::new();
+    for Driver { name: driver, path } in &parts.drivers {
+        for (kind, _) in IMPLS.iter().filter(|(_, drivers)| drivers.iter().any(|known| driver == known)) {
+            let (write, cfgs) = (quote::format_ident!("__{kind}_{driver}"), cfgs.clone());
+            impls.extend(code!(#(#cfgs)* #runtime::#write!(#name, #path);));
+        }
+    }
     code! {
-        #converts
+        #impls
 
         #(#attributes)* #doc
         #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]

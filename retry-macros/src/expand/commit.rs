@@ -8,7 +8,7 @@ use crate::commit::CommitStep;
 use crate::tokens::ends;
 
 /// `{ let __commit = begin_commit(); let __result = commit_step(|| STEP); END __commit BY __result; __result }`
-pub(crate) fn commit(CommitStep { runtime, step, is_async, mistake }: &CommitStep) -> TokenStream {
+pub(crate) fn commit(CommitStep { runtime, step, is_async, is_of_transaction, mistake }: &CommitStep) -> TokenStream {
     if let Some(mistake) = mistake {
         return mistake.to_compile_error();
     }
@@ -18,8 +18,10 @@ pub(crate) fn commit(CommitStep { runtime, step, is_async, mistake }: &CommitSte
         false => quote_spanned!(span=> #private::commit_step(|| #step)),
     };
     let end = end_commit(&private, &quote_spanned!(span=> &__result));
+    let begin = code!(#private::begin_commit());
+    let begin = if *is_of_transaction { code!(#private::of_transaction(#begin)) } else { begin };
     code!({
-        let __commit = #private::begin_commit();
+        let __commit = #begin;
         let __result = #run;
         #end
         __result

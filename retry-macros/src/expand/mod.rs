@@ -107,7 +107,8 @@ impl<'a> Expansion<'a> {
             true => attempts,
             false => self.recover("on_doubt", attempts, &code!(is_in_doubt), resolve),
         };
-        code!(#site #owned #start #for_shutdown #attempts)
+        let receiver = self.bind_receiver();
+        code!(#site #receiver #owned #start #for_shutdown #attempts)
     }
 
     /// A worker asks after each attempt, since it goes on after an `Ok`.

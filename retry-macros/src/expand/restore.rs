@@ -2,72 +2,95 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote_spanned};
+use syn::Index;
 
 use super::{Expansion, code};
 use crate::operation::{Binding, Passing};
 use crate::tokens::at;
+use crate::used_up::Place;
 
-/// One name in `restore(…)`.
+/// One name in `restore(…)`, which is listed as a whole or by some of its fields.
 struct Restored<'a> {
     binding: &'a Binding,
-    /// Where a type that cannot be put back is reported.
-    span: Span,
-    snapshot: Ident,
+    parts: Vec<Part>,
+    /// A tuple, with one for each part.
+    snapshots: Ident,
     /// Holds what outlives the call, to put it back if the call is dropped. The body then borrows it from there.
     loan: Option<Ident>,
+}
+
+struct Part {
+    index: Index,
+    /// The expression by which its snapshot reaches it.
+    handle: TokenStream,
+    /// Where a type that cannot be put back is reported.
+    span: Span,
 }
 
 impl Expansion<'_> {
     fn each_restored(&self, write: impl Fn(&Restored<'_>) -> TokenStream) -> TokenStream {
         let mut all = TokenStream::new();
-        for (index, listed) in self.options.restore.iter().enumerate() {
+        for (index, binding) in self.operation.bindings.iter().enumerate() {
             let variable = |kind| format_ident!("__{kind}{index}", span = Span::mixed_site());
-            for binding in self.operation.bindings_of(listed) {
-                let is_lent =
-                    binding.is_mutable_reference() || binding.passing == Passing::Captured && self.operation.is_async;
-                let loan = is_lent.then(|| variable("loan"));
-                let statements =
-                    write(&Restored { binding, span: at(listed.span()), snapshot: variable("snapshot"), loan });
-                all.extend([binding.cfgs(), statements]);
+            let loan = self.operation.lends(binding).then(|| variable("loan"));
+            let is_part =
+                |listed: &&Place| if binding.is_receiver { listed.root == "self" } else { listed.root == binding.name };
+            let part = |(index, listed): (usize, &Place)| {
+                let place = listed.with_root(&binding.name);
+                let handle = if loan.is_some() { code!(#place.__exclusive()) } else { code!(#place.__handle()) };
+                Part { index: index.into(), handle, span: at(listed.root.span()) }
+            };
+            let parts = Vec::from_iter(self.options.restore.iter().filter(is_part).enumerate().map(part));
+            if !parts.is_empty() {
+                all.extend([
+                    binding.cfgs(),
+                    write(&Restored { binding, parts, snapshots: variable("snapshots"), loan }),
+                ]);
             }
         }
         all
     }
 
-    /// A sync function has no reader that could keep it waiting.
-    fn finished(&self, future: TokenStream) -> TokenStream {
+    /// In a sync function, nothing can keep it waiting.
+    pub(super) fn finished(&self, future: TokenStream) -> TokenStream {
         let private = &self.private;
         if self.operation.is_async { code!(#future.await) } else { code!(#private::at_once(#future)) }
+    }
+
+    /// Goes before all else that uses the receiver's new name.
+    pub(super) fn bind_receiver(&self) -> Option<TokenStream> {
+        let (private, original) = (&self.private, self.operation.renamed_receiver.as_ref()?);
+        let name = &self.operation.receiver()?.name;
+        Some(code!(let #name = { use #private::handles::*; #original.__exclusive() };))
     }
 
     /// Goes before the loop.
     pub(super) fn take_snapshots(&self) -> TokenStream {
         let Self { private, options, .. } = self;
         let import = (!options.restore.is_empty()).then(|| code!(use #private::handles::*;));
-        let snapshots =
-            self.each_restored(|Restored { binding: Binding { name, mutability, .. }, span, snapshot, loan }| {
-                let handle = if loan.is_some() { code!(#name.__exclusive()) } else { code!(#name.__handle()) };
-                let empty = quote_spanned!(*span=> #private::probe(&#handle).restored().snapshot());
-                let (save, used) =
-                    (self.finished(code!(#snapshot.save(#handle))), mutability.map(|_| code!(let _ = &mut #name;)));
-                let saved = code!({ #used let mut #snapshot = #empty; #save; #snapshot });
-                match loan {
-                    Some(loan) => code!(let mut #loan = #private::Loan::new(#saved, #handle, __call.notes());),
-                    None => code!(let mut #snapshot = #saved;),
-                }
+        let snapshots = self.each_restored(|Restored { binding: Binding { name, mutability, .. }, parts, snapshots, loan }| {
+            let saved = parts.iter().map(|Part { handle, span, .. }| {
+                let save = self.finished(quote_spanned!(*span=> __snapshot.save(#handle)));
+                code!({ let mut __snapshot = #private::probe(&#handle).restored().snapshot(); #save; __snapshot })
             });
+            let used = mutability.map(|_| code!(let _ = &mut #name;));
+            let saved = code!({ #used (#(#saved,)*) });
+            let Some(loan) = loan else { return code!(let mut #snapshots = #saved;) };
+            let undo = parts.iter().map(|Part { index, handle, .. }| code!(#snapshots.#index.undo(#handle);));
+            code!(let mut #loan = #private::Loan::new(#saved, #name.__exclusive(), __call.notes(), |#snapshots, #name| { #(#undo)* });)
+        });
         code!(#import #snapshots)
     }
 
     /// Goes first in the loop.
     pub(super) fn borrow_loans(&self) -> TokenStream {
         self.each_restored(
-            |Restored { binding: Binding { name, mutability, passing, .. }, snapshot, loan, .. }| match (loan, passing)
+            |Restored { binding: Binding { name, mutability, passing, .. }, snapshots, loan, .. }| match (loan, passing)
             {
                 (Some(loan), Passing::Captured) => {
-                    code!(let (mut #name, #snapshot) = #loan.lend(); let _ = &mut #name;)
+                    code!(let (mut #name, #snapshots) = #loan.lend(); let _ = &mut #name;)
                 }
-                (Some(loan), _) => code!(let (#mutability #name, #snapshot) = #loan.lend();),
+                (Some(loan), _) => code!(let (#mutability #name, #snapshots) = #loan.lend();),
                 (None, _) => code!({}),
             },
         )
@@ -75,11 +98,12 @@ impl Expansion<'_> {
 
     /// Follows an attempt that has been judged.
     pub(super) fn put_back(&self) -> TokenStream {
-        let put_back = self.each_restored(|Restored { binding: Binding { name, .. }, snapshot, loan, .. }| {
-            let handle = if loan.is_some() { code!(#name.__exclusive()) } else { code!(#name.__handle()) };
-            let put_back = self.finished(code!(#snapshot.put_back(#handle)));
-            let settle = loan.as_ref().map(|_| code!(#snapshot.settle();));
-            code!({ if __undo && !#put_back { __call.notes().make_last(); } #settle })
+        let put_back = self.each_restored(|Restored { parts, snapshots, loan, .. }| {
+            let put_back = parts
+                .iter()
+                .map(|Part { index, handle, .. }| self.finished(code!(#snapshots.#index.put_back(#handle))));
+            let settle = loan.as_ref().map(|_| code!(#snapshots.settle();));
+            code!({ #(if __undo && !#put_back { __call.notes().make_last(); })* #settle })
         });
         if put_back.is_empty() { put_back } else { code!(let __undo = __call.needs_undoing(__judgement); #put_back) }
     }

@@ -17,7 +17,10 @@ impl Expansion<'_> {
     /// Notes each type while the name can still be borrowed. A probe holds nothing.
     pub(super) fn take_probes(&self) -> TokenStream {
         let private = &self.private;
-        let mut probes = self.each_probe(|Probe { name, .. }, probe| code!(let #probe = #private::probe(&#name);));
+        let mut probes = self.each_probe(|Probe { place, .. }, probe| match place.fields.is_empty() {
+            true => code!(let #probe = #private::probe(&#place);),
+            false => code!(let #probe = #private::probe_field(|| &raw const #place);),
+        });
         for (name, cfgs) in &self.undeclared.moved {
             let private = self.private_at(at(name.span()));
             probes.extend(quote_spanned!(at(name.span())=> #cfgs #private::probe(&#name).for_every_attempt();));
@@ -32,15 +35,17 @@ impl Expansion<'_> {
 
     /// This comes after the body, which may be all that tells a local's type.
     pub(super) fn check_probes(&self) -> TokenStream {
-        self.each_probe(|Probe { name, access, .. }, probe| {
+        self.each_probe(|Probe { access, span, .. }, probe| {
             let access = match access {
-                Some(Access::Shared) => code!(shared),
+                Some(Access::Mentioned | Access::Shared) => code!(shared),
                 Some(Access::Passed) => code!(passed),
+                Some(Access::Iterated) => code!(iterated),
                 Some(Access::Exclusive) => code!(exclusive),
+                Some(Access::Resized) => code!(resized),
                 Some(Access::Duplicated) => code!(duplicated),
                 None => code!(cloned),
             };
-            quote_spanned!(at(name.span())=> #[deny(deprecated)] #probe.#access().unsafe_to_retry();)
+            quote_spanned!(at(*span)=> #probe.#access().kind().safe_to_retry();)
         })
     }
 }

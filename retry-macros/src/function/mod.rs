@@ -55,6 +55,7 @@ impl Function {
             output,
             bindings: arguments::bindings(&signature, &passings, &body),
             transaction: None,
+            renamed_receiver: None,
             cursor: None,
             name: Some(signature.ident.unraw().to_string()),
         };

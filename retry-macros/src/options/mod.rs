@@ -39,7 +39,7 @@ pub(crate) struct Options {
     pub(crate) attempt: Option<Ident>,
     pub(crate) clone: Vec<Ident>,
     pub(crate) keep: Vec<Place>,
-    pub(crate) restore: Vec<Ident>,
+    pub(crate) restore: Vec<Place>,
     pub(crate) nested: Option<Nested>,
     pub(crate) name: Option<Expr>,
     pub(crate) own_backoff: Option<Expr>,
@@ -116,9 +116,7 @@ impl Options {
 
     /// Whether `clone`, `keep` or `restore` says what becomes of this between attempts.
     pub(crate) fn declares(&self, place: &Place) -> bool {
-        self.clone.contains(&place.root)
-            || self.restore.contains(&place.root)
-            || self.keep.iter().any(|kept| kept.contains(place))
+        self.clone.contains(&place.root) || self.restore.iter().chain(&self.keep).any(|listed| listed.contains(place))
     }
 
     pub(crate) fn hook(&self, key: &str) -> Option<&Expr> {
@@ -133,6 +131,7 @@ impl Options {
     /// Whether the call carries the runtime's `Options`.
     pub(crate) fn are_carried(&self) -> bool {
         self.specs().any(|spec| spec.is_carried)
+            || self.is_transaction
             || !self.computed.is_empty()
             || matches!(self.warn_after, Some(Value::Computed(_)))
     }

@@ -62,7 +62,7 @@ impl Options {
             }
             "clone" => self.clone = names(input)?,
             "keep" => self.keep = places(input)?,
-            "restore" => self.restore = names(input)?,
+            "restore" => self.restore = places(input)?,
             _ if input.parse::<Option<Token![=]>>()?.is_none() || input.is_empty() || input.peek(Token![,]) => {
                 return Err(misshapen());
             }
@@ -290,9 +290,7 @@ fn names(input: ParseStream<'_>) -> Result<Vec<Ident>> {
     let whole = |place: Place| match place.fields.is_empty() {
         true => Ok(place.root),
         false => {
-            let fix = format!(
-                "only a whole argument can go here; in the body, work on a copy of `{place}`, and change it last"
-            );
+            let fix = format!("only a whole argument can be cloned; write `restore({place})` to have a field put back");
             Err(Error::new(place.root.span(), fix))
         }
     };

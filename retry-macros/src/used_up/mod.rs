@@ -1,21 +1,28 @@
 //! Finds the state that a failed attempt may use up, and that no option declares.
 //!
-//! What the body's text shows becomes a [`Trap`]. What only a type can tell becomes a [`Probe`], for the compiler.
+//! What the body's text shows becomes a [`Trap`]. What only a type can tell becomes a [`Probe`], for the compiler. The
+//! rules are the same for an argument, for a name that a block captures, and for a field of either.
 
+mod advice;
+mod flow;
+mod methods;
+mod names;
 mod place;
+mod syntax;
 mod uses;
 
+use flow::{Change, Use};
 pub(crate) use place::Place;
 use place::Way;
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::{Error, Result};
-pub(crate) use uses::Access;
 use uses::Uses;
 
 use crate::operation::{Binding, Operation, Passing};
 use crate::options::Options;
 use crate::tokens::mentions;
+use crate::transaction::calls_commit;
 use crate::trap::Trap;
 
 #[derive(Default)]
@@ -27,70 +34,169 @@ pub(crate) struct Undeclared {
 }
 
 pub(crate) struct Probe {
-    pub(crate) name: Ident,
+    /// As the body names it.
+    pub(crate) place: Place,
     /// `None` if it is in `clone(…)`.
     pub(crate) access: Option<Access>,
+    pub(crate) span: Span,
     pub(crate) cfgs: TokenStream,
 }
 
-fn is_among(name: &Ident, names: &str) -> bool {
-    names.split(' ').any(|known| name == known)
+/// Each asks more of a value than the one before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Access {
+    /// In a way that the body does not show. It counts only for a `&mut` argument.
+    Mentioned,
+    /// As `&name`.
+    Shared,
+    /// As it is, which may be a `&mut`.
+    Passed,
+    /// As `for item in &mut name`, which moves an iterator on, and leaves a collection its length.
+    Iterated,
+    /// As `&mut name`.
+    Exclusive,
+    /// By a method that pushes an item, or that takes one out for the body to use.
+    Resized,
+    /// By `try_clone`, whose copy may share a position.
+    Duplicated,
 }
 
 pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclared> {
     let known = Vec::from_iter(operation.bindings.iter().map(|binding| &binding.name));
-    let uses = Uses::of(&operation.body, &known);
-    let parameters = options.attempt.iter().chain(operation.cursor.iter().flat_map(|cursor| &cursor.names));
-    let is_parameter = |name: &Ident| parameters.clone().any(|parameter| parameter == name);
-    // One mistake is one error, so a name that has a trap gets nothing more.
-    let (mut traps, mut trapped) = (Vec::new(), Vec::new());
+    let rejects_values = ["hedge", "retry_ok", "until"].iter().any(|key| options.has(key));
+    let can_fail_after_body = rejects_values || operation.transaction.is_some() || operation.cursor.is_some();
+    let uses = Uses::of(&operation.body, &known, can_fail_after_body);
+
+    let mut finder = Finder { options, operation, trapped: Vec::new(), found: Undeclared::default() };
     for binding in &operation.bindings {
         if let Some(trap) = changed_binding(options, operation, binding)? {
-            traps.push(trap);
-            trapped.push(Place::whole(&binding.name));
+            finder.found.traps.push(trap);
+            finder.trapped.push(Place::whole(&binding.name));
         }
     }
-    let drains = uses.drains.into_iter().map(|drain| (drain, drained as fn(&Place) -> String));
-    for ((mut place, span), advice) in drains.chain(uses.reads.into_iter().map(|read| (read, read_to_end as _))) {
-        let binding = operation.bindings_of(&place.root).last();
-        if binding.is_some_and(|binding| binding.is_receiver) {
-            place.root = Ident::new("self", place.root.span());
-        }
-        let outlives_attempt = binding.map_or(operation.name.is_none() && !is_parameter(&place.root), |it| {
-            it.is_receiver || it.passing != Passing::Value
-        });
-        // Every copy of a handle leads to what is behind its lock.
-        let is_undeclared = match place.way {
-            Way::Locked => !options.keep.iter().any(|kept| kept.contains(&place)),
-            _ => outlives_attempt && !options.declares(&place),
+    for found in &uses.exposed {
+        finder.trap(found);
+    }
+    finder.probe_clones();
+    for found in &uses.exposed {
+        finder.probe(found);
+    }
+    Ok(Undeclared { moved: moved(options, operation, &uses.moves), ..finder.found })
+}
+
+struct Finder<'a> {
+    options: &'a Options,
+    operation: &'a Operation,
+    /// One mistake is one error, so a place that has a trap gets nothing more.
+    trapped: Vec<Place>,
+    found: Undeclared,
+}
+
+impl Finder<'_> {
+    fn trap(&mut self, Use { place, change, span }: &Use) {
+        let binding = self.operation.bindings_of(&place.root).last();
+        let outlives_attempt =
+            binding.map_or(self.is_captured(&place.root), |it| it.is_receiver || it.passing != Passing::Value);
+        let is_in_transaction = self.operation.transaction.is_some();
+        let matters = match change {
+            // Every copy of a handle leads to what is behind its lock.
+            Change::Drain | Change::ReadToEnd | Change::Write => outlives_attempt || place.way == Way::Locked,
+            // A shared list that is no part of anything is mostly a record of the attempts.
+            Change::Append if place.fields.is_empty() => {
+                binding.is_some_and(|it| it.is_mutable_reference() && !it.is_receiver)
+            }
+            Change::Assignment => outlives_attempt && is_in_transaction && !place.fields.is_empty(),
+            Change::Arithmetic => outlives_attempt && (is_in_transaction || calls_commit(self.operation.body.stream())),
+            Change::Append | Change::TestedInsert | Change::Access(_) => outlives_attempt,
         };
-        if is_undeclared && !trapped.iter().any(|known| known.contains(&place)) {
-            traps.push(Trap::new(span, &advice(&place)));
-            trapped.push(place);
+        let place = self.as_in_options(place);
+        if !matters || self.is_settled(&place) {
+            return;
+        }
+        if let Some(advice) = advice::for_change(*change, &place) {
+            self.found.traps.push(Trap::new(*span, &advice));
+            self.trapped.push(place);
         }
     }
 
-    let access_of = |name: &Ident| uses.accesses.iter().find(|(used, _)| used == name).map(|(_, access)| *access);
-    let mut probes = Vec::new();
-    for binding @ Binding { name, .. } in operation.bindings.iter().filter(|it| !it.is_receiver && !it.is_plain_data) {
-        let (access, name) = match options.clone.iter().find(|listed| *listed == name) {
-            Some(listed) => (None, listed),
-            None if options.declares(&Place::whole(name)) => continue,
-            None if binding.is_mutable_reference() && operation.uses(binding) => (Some(Access::Exclusive), name),
-            None if access_of(name) == Some(Access::Exclusive) => (Some(Access::Passed), name),
-            None if access_of(name).is_some() => (access_of(name), name),
-            None => continue,
-        };
-        probes.push(Probe { name: name.clone(), access, cfgs: binding.cfgs() });
-    }
-    if operation.name.is_none() {
-        for (name, access) in uses.accesses.iter().filter(|(name, _)| name != "self" && !is_parameter(name)) {
-            if !options.declares(&Place::whole(name)) {
-                probes.push(Probe { name: name.clone(), access: Some(*access), cfgs: TokenStream::new() });
+    fn probe_clones(&mut self) {
+        for listed in &self.options.clone {
+            for binding in self.operation.bindings_of(listed).filter(|binding| !binding.is_plain_data) {
+                let place = Place::whole(listed);
+                if !self.trapped.contains(&place) {
+                    self.found.probes.push(Probe { place, access: None, span: listed.span(), cfgs: binding.cfgs() });
+                }
             }
         }
     }
-    probes.retain(|probe| !trapped.contains(&Place::whole(&probe.name)));
+
+    fn probe(&mut self, Use { place, change, span }: &Use) {
+        let &Change::Access(access) = change else { return };
+        if self.is_settled(&self.as_in_options(place)) {
+            return;
+        }
+        let is_whole = place.fields.is_empty();
+        if self.is_captured(&place.root) && access != Access::Mentioned && (!is_whole || place.root != "self") {
+            self.add_probe(place, access, *span, TokenStream::new());
+        }
+        for binding in self.operation.bindings_of(&place.root) {
+            let access = match access {
+                _ if is_whole && (binding.is_receiver || binding.is_plain_data) => continue,
+                Access::Mentioned | Access::Passed | Access::Iterated if is_whole && binding.is_mutable_reference() => {
+                    Access::Exclusive
+                }
+                Access::Iterated | Access::Exclusive | Access::Resized
+                    if is_whole && !binding.is_mutable_reference() =>
+                {
+                    Access::Passed
+                }
+                Access::Mentioned => continue,
+                access => access,
+            };
+            self.add_probe(place, access, if is_whole { binding.name.span() } else { *span }, binding.cfgs());
+        }
+    }
+
+    /// A place has one probe, for the most that is asked of it.
+    fn add_probe(&mut self, place: &Place, access: Access, span: Span, cfgs: TokenStream) {
+        let probe = Probe { place: place.clone(), access: Some(access), span, cfgs };
+        let is_same =
+            |known: &&mut Probe| known.place == probe.place && known.cfgs.to_string() == probe.cfgs.to_string();
+        match self.found.probes.iter_mut().find(is_same) {
+            Some(known) if known.access < probe.access => *known = probe,
+            Some(_) => {}
+            None => self.found.probes.push(probe),
+        }
+    }
+
+    /// Whether it is declared, or has its error.
+    fn is_settled(&self, place: &Place) -> bool {
+        let is_declared = match place.way {
+            Way::Locked => self.options.keep.iter().any(|kept| kept.contains(place)),
+            _ => self.options.declares(place),
+        };
+        is_declared || self.trapped.iter().any(|trapped| trapped.contains(place))
+    }
+
+    /// Whether it comes from around a block, and no option has named it.
+    fn is_captured(&self, name: &Ident) -> bool {
+        let mut parameters =
+            self.options.attempt.iter().chain(self.operation.cursor.iter().flat_map(|cursor| &cursor.names));
+        self.operation.name.is_none()
+            && self.operation.bindings_of(name).next().is_none()
+            && !parameters.any(|it| it == name)
+    }
+
+    /// Options say `self`, also where `#[async_trait]` has renamed it in the body.
+    fn as_in_options(&self, place: &Place) -> Place {
+        match self.operation.bindings_of(&place.root).any(|binding| binding.is_receiver) {
+            true => place.with_root(&Ident::new("self", place.root.span())),
+            false => place.clone(),
+        }
+    }
+}
+
+fn moved(options: &Options, operation: &Operation, moves: &[Ident]) -> Vec<(Ident, TokenStream)> {
     let may_be_consumed = |it: &&Binding| {
         let is_latest = operation.bindings_of(&it.name).last().is_some_and(|latest| std::ptr::eq(latest, *it));
         it.passing == Passing::Value
@@ -99,27 +205,8 @@ pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclare
             && !options.clone.contains(&it.name)
             && is_latest
     };
-    let first_move = |it: &Binding| Some((uses.moves.iter().find(|name| **name == it.name)?.clone(), it.cfgs()));
-    let moved = operation.bindings.iter().filter(may_be_consumed).filter_map(first_move).collect();
-    Ok(Undeclared { traps, probes, moved })
-}
-
-fn drained(place: &Place) -> String {
-    let restore = match place.fields.is_empty() && place.root != "self" && place.way == Way::Direct {
-        true => format!(", or `restore({place})` to have it put back"),
-        false => String::new(),
-    };
-    format!(
-        "a failed attempt would lose what this takes out of `{place}`; read it, and clear what was read as the last \
-         step, as `drain(..count);` does; or add `keep({place})` if a retry should go on with what is left{restore}"
-    )
-}
-
-fn read_to_end(place: &Place) -> String {
-    format!(
-        "a retry would find `{place}` at its end, and read nothing; rewind it first, or read it before the retries \
-         begin; or add `keep({place})` if a retry should go on from there"
-    )
+    let first_move = |it: &Binding| Some((moves.iter().find(|name| **name == it.name)?.clone(), it.cfgs()));
+    operation.bindings.iter().filter(may_be_consumed).filter_map(first_move).collect()
 }
 
 /// A `mut` name whose changes would carry over to the next attempt unnoticed.
@@ -132,7 +219,7 @@ fn changed_binding(options: &Options, operation: &Operation, binding: &Binding) 
     }
     let fix = match options.has("hedge") {
         true => format!("with `hedge`, two attempts run at once, so each needs its own `{name}`; add `clone({name})`"),
-        false => carried_over(binding),
+        false => advice::for_mutable(binding),
     };
     // A `#[cfg]` may choose another binding of this name, and only a trap can stand under one.
     let is_latest = operation.bindings_of(name).last().is_some_and(|latest| std::ptr::eq(latest, binding));
@@ -141,23 +228,4 @@ fn changed_binding(options: &Options, operation: &Operation, binding: &Binding) 
         return Err(Error::new_spanned(quote::quote!(#mutability #name), fix));
     }
     Ok(is_used.then(|| Trap { span: name.span(), fix, cfgs: binding.cfgs() }))
-}
-
-fn carried_over(Binding { name, passing, .. }: &Binding) -> String {
-    match passing {
-        Passing::MutableReference { .. } => format!(
-            "a retry would see where the failed attempt left `{name}`; add `restore({name})` to put a reader or a \
-             collection back, or `keep({name})` to carry on; for a slice, move its `mut` to a `let mut {name} = &mut \
-             *{name};` in the body"
-        ),
-        Passing::Local => format!(
-            "if an attempt changes `{name}`, the retry sees that; add `keep({name})` to carry the changes over, or \
-             `clone({name})` to start each attempt from a copy; if none changes it, write `let {name} = {name};` \
-             before the async block"
-        ),
-        Passing::Value | Passing::Captured => format!(
-            "a retry would see what the failed attempt did to `{name}`; add `clone({name})` to start each attempt \
-             from the original, `restore({name})` to put a reader back, or `keep({name})` to carry the changes over"
-        ),
-    }
 }

@@ -1,9 +1,14 @@
+//! A name, and the way from it to a value.
+
 use std::fmt;
 
-use proc_macro2::Ident;
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Expr, Member, Result, Token, UnOp};
+
+use super::methods::{ACCESSORS, LOCKS, is_among};
 
 /// A name, with the fields that lead from it to a value: `self.pending`.
 #[derive(Clone)]
@@ -11,52 +16,77 @@ pub(crate) struct Place {
     pub(crate) root: Ident,
     pub(crate) fields: Vec<Member>,
     pub(super) way: Way,
+    /// How many of the fields come before the way stops being direct.
+    direct_fields: usize,
 }
 
 /// How the body gets from the name to the value.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Way {
+    /// By fields alone, so that generated code can name the value too.
     Direct,
+    /// By an index, a pattern or a method such as `as_mut()`.
+    Indirect,
     /// By `clone()`, which only leads to the same value if a lock follows.
     Cloned,
     Locked,
 }
 
-/// Methods that lead to what a lock or a cell holds.
-const LOCKS: &str = "blocking_lock blocking_write borrow_mut lock try_lock write";
-const ACCESSORS: &str =
-    "as_deref_mut as_mut expect get_mut iter_mut map_err ok_or ok_or_else unwrap unwrap_or_else values_mut";
-
 impl Place {
     pub(crate) fn whole(root: &Ident) -> Self {
-        Self { root: root.clone(), fields: Vec::new(), way: Way::Direct }
+        Self { root: root.clone(), fields: Vec::new(), way: Way::Direct, direct_fields: 0 }
     }
 
-    /// The place that `expr` stands for, or reaches through a lock.
+    /// The place that `expr` stands for, or reaches into.
     pub(super) fn of(expr: &Expr) -> Option<Self> {
-        match expr {
-            Expr::Path(path) => path.path.get_ident().map(Self::whole),
-            Expr::Field(field) => {
-                let mut place = Self::of(&field.base)?;
-                place.fields.push(field.member.clone());
-                Some(place)
+        let (inner, way) = match expr {
+            Expr::Path(path) => return path.path.get_ident().map(Self::whole),
+            Expr::Field(field) => return Some(Self::of(&field.base)?.field(&field.member)),
+            Expr::MethodCall(call) if is_among(&call.method, ACCESSORS) => (&call.receiver, Way::Indirect),
+            Expr::MethodCall(call) if is_among(&call.method, LOCKS) && call.args.is_empty() => {
+                (&call.receiver, Way::Locked)
             }
-            Expr::MethodCall(call) if super::is_among(&call.method, ACCESSORS) => Self::of(&call.receiver),
-            Expr::MethodCall(call) if super::is_among(&call.method, LOCKS) => {
-                Some(Self { way: Way::Locked, ..Self::of(&call.receiver)? })
-            }
-            Expr::MethodCall(call) if call.method == "clone" => {
-                Some(Self { way: Way::Cloned, ..Self::of(&call.receiver)? })
-            }
-            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => Self::of(&unary.expr),
-            Expr::Reference(reference) => Self::of(&reference.expr),
-            Expr::Await(awaited) => Self::of(&awaited.base),
-            Expr::Group(group) => Self::of(&group.expr),
-            Expr::Index(index) => Self::of(&index.expr),
-            Expr::Paren(paren) => Self::of(&paren.expr),
-            Expr::Try(tried) => Self::of(&tried.expr),
-            _ => None,
+            Expr::MethodCall(call) if call.method == "clone" => (&call.receiver, Way::Cloned),
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => (&unary.expr, Way::Direct),
+            Expr::Reference(reference) => (&reference.expr, Way::Direct),
+            Expr::Group(group) => (&group.expr, Way::Direct),
+            Expr::Paren(paren) => (&paren.expr, Way::Direct),
+            Expr::Await(awaited) => (&awaited.base, Way::Indirect),
+            Expr::Index(index) => (&index.expr, Way::Indirect),
+            Expr::Try(tried) => (&tried.expr, Way::Indirect),
+            _ => return None,
+        };
+        Some(Self::of(inner)?.then(way))
+    }
+
+    pub(super) fn field(mut self, member: &Member) -> Self {
+        self.direct_fields += usize::from(self.way == Way::Direct);
+        self.fields.push(member.clone());
+        self
+    }
+
+    /// Goes one step further. What is behind a lock, or in a copy, stays there.
+    pub(super) fn then(mut self, step: Way) -> Self {
+        if self.way == Way::Direct || matches!(step, Way::Cloned | Way::Locked) {
+            self.way = step;
         }
+        self
+    }
+
+    /// Goes on as `rest` does from its root, which is another name for this place.
+    pub(super) fn join(self, rest: &Self) -> Self {
+        let (direct, others) = rest.fields.split_at(rest.direct_fields);
+        let place = direct.iter().fold(self, Self::field).then(rest.way);
+        others.iter().fold(place, Self::field)
+    }
+
+    /// As much of it as generated code can name.
+    pub(super) fn direct_part(&self) -> Self {
+        self.fields[..self.direct_fields].iter().fold(Self::whole(&self.root), Self::field)
+    }
+
+    pub(crate) fn with_root(&self, root: &Ident) -> Self {
+        Self { root: root.clone(), ..self.clone() }
     }
 
     pub(crate) fn contains(&self, other: &Self) -> bool {
@@ -74,7 +104,7 @@ impl Parse for Place {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
         let mut place = Self::whole(&Ident::parse_any(input)?);
         while input.parse::<Option<Token![.]>>()?.is_some() {
-            place.fields.push(input.parse()?);
+            place = place.field(&input.parse()?);
         }
         Ok(place)
     }
@@ -87,5 +117,12 @@ impl fmt::Display for Place {
             Member::Named(name) => write!(f, ".{name}"),
             Member::Unnamed(index) => write!(f, ".{}", index.index),
         })
+    }
+}
+
+impl ToTokens for Place {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { root, fields, .. } = self;
+        tokens.extend(quote!(#root #(.#fields)*));
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::notes::Notes;
+use super::site::Site;
 use crate::guard::limiter::Charge;
 use crate::scope::{Classes, Commit};
 use crate::time::clock::{self, Moment, sooner};
@@ -33,6 +34,7 @@ pub struct Attempt<'call> {
     pub(super) charge: Option<Charge<'call>>,
     pub(super) notes: &'call Notes,
     pub(super) classes: Classes,
+    pub(super) site: &'static Site,
 }
 
 impl<'call> Attempt<'call> {
@@ -124,6 +126,39 @@ impl<'call> Attempt<'call> {
     /// ```
     pub fn committing(&self) -> Commit {
         self.notes.committing(self.classes)
+    }
+
+    /// Makes this attempt's `transaction` roll back even though the body gives `Ok`, as for a dry run.
+    ///
+    /// ```
+    /// struct Draft<'a>(&'a mut bool);
+    ///
+    /// impl Draft<'_> {
+    ///     fn commit(self) -> std::io::Result<()> {
+    ///         *self.0 = true;
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// #[retry_runtime::retry(transaction(draft = Draft(is_stored)), attempt = attempt)]
+    /// fn purge(is_stored: &mut bool, is_dry_run: bool) -> std::io::Result<u32> {
+    ///     if is_dry_run {
+    ///         attempt.skip_commit();
+    ///     }
+    ///     Ok(7)
+    /// }
+    ///
+    /// let mut is_stored = false;
+    /// assert!(purge(&mut is_stored, true).is_ok() && !is_stored);
+    /// ```
+    pub fn skip_commit(&self) {
+        self.notes.skip_commit_of(self.number);
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn __skips_commit(&self) -> bool {
+        self.notes.skips_commit_of(self.number)
     }
 
     /// Whether a `transaction` has to leave out its commit.

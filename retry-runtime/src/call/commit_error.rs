@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use crate::error::Failure;
+use crate::error::{Cause, Code, Failure};
 use crate::error::chain::{Link, links};
 use crate::scope::Commit;
 
@@ -16,6 +16,24 @@ impl Commit {
     pub(crate) fn failed_with_chain<'a>(self, links: impl Iterator<Item = Link<'a>>) {
         let by_classes = |link| self.classes().and_then(|read| read(link));
         let failure = Failure::of_links(links, |link| by_classes(link).or_else(|| Failure::of_link(link)));
-        if failure.had_no_effect() { self.refused() } else { self.in_doubt() }
+        let had_no_effect = if self.is_of_transaction { has_rolled_back(&failure) } else { failure.had_no_effect() };
+        if had_no_effect { self.refused() } else { self.in_doubt() }
+    }
+}
+
+/// Whether a COMMIT that failed so has certainly stored nothing.
+fn has_rolled_back(failure: &Failure) -> bool {
+    match failure.code {
+        _ if failure.is_conflict() => true,
+        // A deferred trigger has raised an error.
+        Some(Code::SqlState([b'P', b'0', ..])) => true,
+        // "No transaction is active": it has ended early, and the statements after that were stored one by one.
+        Some(Code::Sqlite(1)) => false,
+        Some(_) => failure.is_definite_refusal,
+        // Linux also reports a refused connection on one that was open, so only a server's or a guard's refusal counts.
+        None => {
+            let is_no_io_error = failure.status.is_some() || matches!(failure.cause, Some(Cause::Permanent | Cause::Refusal));
+            failure.is_definite_refusal && is_no_io_error
+        }
     }
 }

@@ -149,10 +149,10 @@ impl<'options> Guarded<'options> {
     }
 
     #[inline]
-    pub(super) fn attempt(&self, number: u32, classes: Classes) -> Attempt<'options> {
+    pub(super) fn attempt(&self, number: u32, site: &'static Site, classes: Classes) -> Attempt<'options> {
         let deadline = self.deadline().map(|deadline| deadline.end);
         let charge = self.limiter_permit.as_ref().and_then(limiter::Permit::charge);
-        Attempt { number, deadline, timeout: self.started.zip(self.timeout), charge, notes: &self.options.notes, classes }
+        Attempt { number, deadline, timeout: self.started.zip(self.timeout), charge, notes: &self.options.notes, classes, site }
     }
 
     /// Most attempts through a breaker pass nothing down to the calls inside.

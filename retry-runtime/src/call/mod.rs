@@ -75,6 +75,7 @@ with_std! {
     pub(crate) mod site;
     mod state;
     pub(crate) mod stream;
+    mod transaction_check;
     mod wait;
 
     pub use crate::scope::Inbound;

@@ -3,7 +3,7 @@
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 #[cfg(feature = "chaos")]
@@ -19,6 +19,8 @@ pub struct Notes {
     key: OnceLock<String>,
     is_last: AtomicBool,
     forbids_repeat: AtomicBool,
+    /// The number of the latest attempt that has called `skip_commit`, or 0.
+    without_commit: AtomicU32,
     /// The function is idempotent, so its own commits and its key stop no retry.
     pub(super) is_idempotent: bool,
     pub(super) progress_covers: Progress,
@@ -70,6 +72,14 @@ impl Notes {
 
     pub(super) fn forbids_repeat(&self) -> bool {
         self.forbids_repeat.load(Relaxed)
+    }
+
+    pub(super) fn skip_commit_of(&self, attempt: u32) {
+        self.without_commit.store(attempt, Relaxed);
+    }
+
+    pub(super) fn skips_commit_of(&self, attempt: u32) -> bool {
+        self.without_commit.load(Relaxed) == attempt
     }
 
     pub(super) fn committing(&self, classes: Classes) -> Commit {

@@ -66,7 +66,7 @@ impl<'options> Call<'options> {
     /// The attempt that [`ready`](Self::ready) has admitted, for its body.
     #[inline]
     pub fn attempt(&self) -> Attempt<'options> {
-        self.running.guarded[0].attempt(self.state.attempts(), self.state.scope.classes)
+        self.running.guarded[0].attempt(self.state.attempts(), self.state.site, self.state.scope.classes)
     }
 
     /// Whether the calls around this one [leave it one attempt](crate::guide::layers#retries-add-up).

@@ -54,7 +54,7 @@ pub fn is_refusal_grpc(code: i32) -> bool {
 }
 
 /// A conflict (40001, 40P01, 55P03), a server that is full or starting (53300, 57P03), a lost connection (08000,
-/// 08001, 08003, 08004, 08006, 25P03, 57P01, 57P02, 57P05), or one to a read-only server (25006). Never 40003 or 08007, whose outcome is unknown.
+/// 08001, 08003, 08004, 08006, 25P03, 25P04, 57P01, 57P02, 57P05), or one to a read-only server (25006). Never 40003 or 08007, whose outcome is unknown.
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_sqlstate;
@@ -69,6 +69,8 @@ pub(super) fn read_sqlstate(sqlstate: &str, message: &str) -> Failure {
     let failure = match sqlstate {
         // A user's cancellation has this code too.
         "57014" => Failure::strained_if(Cause::Permanent, message.contains("statement timeout"), Strain::Slow),
+        // A migration has changed a table under a prepared statement. Nothing has run, and the driver prepares it anew.
+        "0A000" if message.contains("cached plan") => Cause::Conflict.into(),
         _ => Failure::strained_if(of_sqlstate(sqlstate), sqlstate == "53300", Strain::Full),
     };
     failure.with_code(Code::of_sqlstate(sqlstate)).refused_if(is_refusal(sqlstate))
@@ -79,6 +81,8 @@ pub(super) fn is_refusal(sqlstate: &str) -> bool {
     ["22", "23", "25", "42", "28", "3D000", "08001", "08004", "53300", "57P03"]
         .iter()
         .any(|start| sqlstate.starts_with(start))
+        // A transaction's timeout can also strike during its COMMIT.
+        && sqlstate != "25P04"
 }
 
 fn of_sqlstate(sqlstate: &str) -> Cause {
@@ -87,7 +91,7 @@ fn of_sqlstate(sqlstate: &str) -> Cause {
         Cause::Conflict
     } else if is_among(&["53300", "57P03"]) {
         Cause::Transient
-    } else if is_among(&["08000", "08001", "08003", "08004", "08006", "25006", "25P03", "57P01", "57P02", "57P05"]) {
+    } else if is_among(&["08000", "08001", "08003", "08004", "08006", "25006", "25P03", "25P04", "57P01", "57P02", "57P05"]) {
         Cause::Connection
     } else {
         Cause::Permanent

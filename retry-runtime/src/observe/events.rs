@@ -159,7 +159,8 @@ impl HedgeOutcome {
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct ErrorInfo {
-    /// By `Display`, else `Debug`, else the type's name. Of a URL, only the scheme, host and port are kept. It is cut after 1,024 bytes, and then ends in `…`.
+    /// By `Display`, else `Debug`, else the type's name. Of a URL, only the scheme, host and port are kept, and passwords and
+    /// tokens are left out. It is cut after 1,024 bytes, and then ends in `…`.
     pub text: String,
     /// The function's error type, as [`std::any::type_name`] gives it.
     pub type_name: &'static str,

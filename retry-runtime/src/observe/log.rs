@@ -184,6 +184,18 @@ fn warn(warning: &Warning<'_>) {
             };
             warning!("unread", name, error_type, advice; "the function cannot tell whether this error is worth a retry");
         }
+        Warning::SwallowedError { function } => {
+            let name = function.name();
+            warning!("swallowed_error", name;
+                "the body went on after a statement had failed, and PostgreSQL has undone the whole transaction; return \
+                 that error, or run the statement in a savepoint");
+        }
+        Warning::TransactionEndedEarly { function } => {
+            let name = function.name();
+            warning!("transaction_ended_early", name;
+                "the transaction ended before its commit, so its later statements may be stored without the earlier; \
+                 return every error of a statement, and in MySQL keep DDL out of transactions");
+        }
         Warning::UndeclaredWorker { function } => {
             let name = function.name();
             warning!("undeclared_worker", name;

@@ -20,6 +20,7 @@ mod news;
 pub(crate) mod recording;
 #[cfg(feature = "serde")]
 mod seconds;
+mod secrets;
 pub(crate) mod stats;
 mod urls;
 

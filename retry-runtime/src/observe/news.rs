@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::guards::{BreakerState, QueueNews, WatchedBreaker};
-use super::{ErrorInfo, Event, Function, HedgeOutcome, Reason, urls};
+use super::{ErrorInfo, Event, Function, HedgeOutcome, Reason, secrets, urls};
 use crate::error::Failure;
 use crate::error::blind_spot::BlindSpot;
 use crate::error::report::Report;
@@ -48,6 +48,12 @@ pub(crate) enum Warning<'a> {
         function: &'static Function,
         error_type: &'a str,
         blind_spot: BlindSpot,
+    },
+    SwallowedError {
+        function: &'static Function,
+    },
+    TransactionEndedEarly {
+        function: &'static Function,
     },
     UndeclaredWorker {
         function: &'static Function,
@@ -93,7 +99,10 @@ impl News<'_> {
     pub(super) fn function(&self) -> Option<&'static Function> {
         match self {
             Self::Retry { subject, .. } | Self::End(subject, _) => Some(subject.function),
-            Self::Hedge { function, .. } => Some(function),
+            Self::Hedge { function, .. }
+            | Self::Warning(Warning::SwallowedError { function } | Warning::TransactionEndedEarly { function }) => {
+                Some(function)
+            }
             _ => None,
         }
     }
@@ -151,6 +160,6 @@ impl Subject<'_> {
 }
 
 pub(crate) fn shortened(error: impl Display) -> String {
-    let text = urls::without_secrets(&text_of(error));
+    let text = secrets::without_secrets(&urls::cut_down(&text_of(error)));
     if text.len() > LONGEST_TEXT { format!("{}…", first_bytes(&text, LONGEST_TEXT)) } else { text }
 }

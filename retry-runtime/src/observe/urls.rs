@@ -1,7 +1,10 @@
 //! Keeps the secrets in URLs out of an error's text.
 
 /// Cuts each URL down to its scheme, host and port.
-pub(super) fn without_secrets(mut text: &str) -> String {
+pub(super) fn cut_down(text: &str) -> String {
+    // JSON may escape each slash.
+    let text = text.replace("\\/", "/");
+    let mut text = text.as_str();
     let mut safe = String::new();
     while let Some((before, rest)) = text.split_once("://") {
         let (url, after) = rest.split_at(length(rest));
@@ -11,12 +14,11 @@ pub(super) fn without_secrets(mut text: &str) -> String {
     (safe + text).split_inclusive([' ', '"', '\n']).flat_map(without_parameters).collect()
 }
 
-/// A path with a query, or a connection string, has no `://` to be known by.
+/// A path with a query has no `://` to be known by.
 fn without_parameters(word: &str) -> [&str; 2] {
     let query = word.find(['?', '&']).filter(|start| word[*start..].contains('='));
-    let password = word.to_ascii_lowercase().find("password=").map(|start| start + "password=".len());
     let end = word.trim_end_matches([' ', '"', '\n', ')', ',', '.', ':']).len();
-    [&word[..query.into_iter().chain(password).min().unwrap_or(end).min(end)], &word[end..]]
+    [&word[..query.unwrap_or(end).min(end)], &word[end..]]
 }
 
 /// A URL ends at a space or a quote, without the punctuation of the sentence around it.

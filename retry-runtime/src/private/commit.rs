@@ -16,6 +16,11 @@ pub fn begin_commit() -> Commit {
     Commit::of_step()
 }
 
+pub fn of_transaction(mut commit: Commit) -> Commit {
+    commit.is_of_transaction = true;
+    commit
+}
+
 pub fn commit_step<R>(step: impl FnOnce() -> R) -> R {
     scope::in_commit_step(step)
 }

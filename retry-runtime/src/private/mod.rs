@@ -23,7 +23,7 @@ pub use hooks::{fallback, never, on_retry, reopen, retry_ok, run, until};
 pub use matching::{MayBorrow, Owned, name, pattern};
 pub use report_ladder::{see, see_borrowing, see_static};
 pub use results::{fail_with, fallback_due, from_error, last_error, shutdown_error, split};
-pub use used_up::probe;
+pub use used_up::{probe, probe_field};
 pub use values::{Moved, copy, copy_mut, cost, count, factor, policy};
 
 #[cfg(not(feature = "std"))]
@@ -41,17 +41,16 @@ with_std! {
     mod faults;
     mod matching_classes;
     mod restore;
-    mod transaction;
+    pub mod transaction;
 
     pub use choices::{FutureSignal, Shutdown, is_set_now, offer, with_deadline};
     pub use class::{AnyError, judge, read_with};
     pub use classes_in_on::{first_reading, in_on};
-    pub use commit::{async_commit_step, begin_commit, commit_answered, commit_failed, commit_step, step_result};
+    pub use commit::{async_commit_step, begin_commit, commit_answered, commit_failed, commit_step, of_transaction, step_result};
     pub use conversions::{Converts, from_breaker, from_limiter, from_timeout};
     pub use faults::{Faults, end_of_endless};
     pub use restore::{Loan, at_once, handles};
     pub use retry_macros::{commit, error_class};
-    pub use transaction::{AsyncCommit, Committed};
 
     pub use crate::call::options::Nested;
     pub use crate::call::site::{NamedGuard, Site};

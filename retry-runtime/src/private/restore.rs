@@ -1,13 +1,13 @@
-//! The option `restore`: notes how a call found a reader or a collection, and puts it back so.
+//! The option `restore`: notes how a call found a reader or a value that can be cloned, and puts it back so.
 
-use std::future::poll_fn;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::future::{Ready, poll_fn, ready};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
-use super::used_up::{Collection, Probe, steps};
+use super::used_up::{Probe, Sequence, steps};
 use crate::call::notes::Notes;
 
 /// Method lookup tries `&` before `&mut`, so a `File` need not be `mut` to be put back.
@@ -60,7 +60,8 @@ pub mod handles {
 }
 
 pub struct Restored<T: ?Sized>(PhantomData<fn(&T)>);
-steps!(Restored Slice Seeks SeeksInTokio SeeksInFutures Stuck);
+steps!(Restored Slice Seeks SeeksInTokio SeeksInFutures Reads Writes TokioReads TokioWrites FuturesReads FuturesWrites);
+steps!(FuturesWrites Shares Clones Stuck);
 
 impl<T> Probe<T> {
     pub fn restored(&self) -> Restored<T> {
@@ -68,7 +69,7 @@ impl<T> Probe<T> {
     }
 }
 
-impl<C: Collection + Clone> Restored<&mut C> {
+impl<C: Sequence + Clone> Restored<&mut C> {
     pub fn snapshot(&self) -> Copied<C> {
         Copied(None)
     }
@@ -99,33 +100,82 @@ impl<R: futures_io::AsyncRead + futures_io::AsyncSeek + Unpin> SeeksInFutures<R>
     }
 }
 
+impl<C: Clone> Clones<&mut C> {
+    pub fn snapshot(&self) -> Copied<C> {
+        Copied(None)
+    }
+}
+
 #[diagnostic::on_unimplemented(
-    message = "`restore` cannot put `{Self}` back",
-    label = "this is neither a reader that can seek nor a collection that can be cloned",
+    message = "`restore` cannot put this `{T}` back",
+    label = "this is neither a reader that can seek nor a value of its own that can be cloned",
+    note = "for a type of your own, derive `Clone`, or name the fields that change, as in `restore(self.balance)`",
     note = "for a reader, add the bound `Seek` (or `AsyncSeek + Unpin`), or read it into a `Vec` before the call",
     note = "for a writer, create it in the body; or write `keep(…)` if the body goes on from where it stopped"
 )]
-pub trait Restorable {}
+pub trait Restorable<T: ?Sized> {}
 
-impl<T> Stuck<T> {
+/// A handle, whose clone leads to the same value.
+pub trait SharesItsValue {}
+impl<T: ?Sized> SharesItsValue for std::sync::Arc<T> {}
+impl<T: ?Sized> SharesItsValue for std::rc::Rc<T> {}
+
+/// The snapshot of what cannot be put back. Its other methods keep the error of `save` the only one.
+pub struct Refused<T: ?Sized>(PhantomData<fn(&T)>);
+
+impl<T: ?Sized> Refused<T> {
     /// Nothing implements the bound: it is here for its message.
-    pub fn snapshot(&self) -> Position<Never>
-    where
-        T: Restorable,
-    {
-        super::never()
+    pub fn save<R>(&mut self, _: R) -> Ready<()> where (): Restorable<T> {
+        ready(())
     }
+
+    pub fn put_back<R>(&mut self, _: R) -> Ready<bool> {
+        ready(false)
+    }
+
+    pub fn undo<R>(&mut self, _: R) {}
+}
+
+macro_rules! refuse {
+    ($($(#[$cfg:meta])* $rung:ident<$handle:ty> where [$($bounds:tt)*];)*) => {$(
+        $(#[$cfg])*
+        impl<T: ?Sized> $rung<$handle> where $($bounds)* {
+            pub fn snapshot(&self) -> Refused<T> {
+                Refused(PhantomData)
+            }
+        }
+    )*};
+}
+
+// A clone of any of these would put nothing back.
+refuse! {
+    Reads<&mut T> where [T: Read];
+    Writes<&mut T> where [T: Write];
+    #[cfg(feature = "tokio")] TokioReads<&mut T> where [T: tokio::io::AsyncRead];
+    #[cfg(feature = "tokio")] TokioWrites<&mut T> where [T: tokio::io::AsyncWrite];
+    FuturesReads<&mut T> where [T: futures_io::AsyncRead];
+    FuturesWrites<&mut T> where [T: futures_io::AsyncWrite];
+    Shares<&mut T> where [T: SharesItsValue];
+    Stuck<&mut T> where [];
+    Stuck<&T> where [];
 }
 
 pub struct Copied<C>(Option<C>);
 
 impl<C: Clone> Copied<C> {
-    pub async fn save(&mut self, collection: &mut C) {
-        self.0 = Some(collection.clone());
+    pub async fn save(&mut self, value: &mut C) {
+        self.0 = Some(value.clone());
     }
 
-    pub async fn put_back(&mut self, collection: &mut C) -> bool {
-        self.0.as_ref().map(|saved| collection.clone_from(saved)).is_some()
+    pub async fn put_back(&mut self, value: &mut C) -> bool {
+        self.0.as_ref().map(|saved| value.clone_from(saved)).is_some()
+    }
+
+    /// For a call that is dropped in the middle of an attempt.
+    pub fn undo(&mut self, value: &mut C) {
+        if let Some(saved) = self.0.take() {
+            *value = saved;
+        }
     }
 }
 
@@ -158,6 +208,9 @@ impl<Kind> Position<Kind> {
         // If it has grown, the attempt may have written to it, and going back would have the next write overwrite that.
         length == self.length && seek::<Kind, R>(&mut reader, SeekFrom::Start(start)).await.is_ok()
     }
+
+    /// A call that is dropped cannot wait for a seek.
+    pub fn undo<R>(&mut self, _: R) {}
 }
 
 async fn seek<Kind: Seeker<R>, R>(reader: &mut R, to: SeekFrom) -> io::Result<u64> {
@@ -202,15 +255,6 @@ impl<R: futures_io::AsyncSeek + Unpin> Seeker<R> for Futures {
     }
 }
 
-/// Keeps the error of [`Restorable`] the only one.
-pub enum Never {}
-
-impl<R> Seeker<R> for Never {
-    fn poll_seek(_: &mut R, _: SeekFrom, _: &mut bool, _: &mut Context<'_>) -> Poll<io::Result<u64>> {
-        super::never()
-    }
-}
-
 /// Finishes a step of `restore` in a sync function. One that would wait has failed.
 pub fn at_once<F: Future<Output: Default>>(step: F) -> F::Output {
     match pin!(step).poll(&mut Context::from_waker(Waker::noop())) {
@@ -219,26 +263,12 @@ pub fn at_once<F: Future<Output: Default>>(step: F) -> F::Output {
     }
 }
 
-/// What a snapshot can do for a call that is dropped in the middle of an attempt.
-pub trait Undo<T: ?Sized> {
-    fn undo(&mut self, _: &mut T) {}
-}
-
-impl<Kind, T: ?Sized> Undo<T> for Position<Kind> {}
-
-impl<C> Undo<C> for Copied<C> {
-    fn undo(&mut self, collection: &mut C) {
-        if let Some(saved) = self.0.take() {
-            *collection = saved;
-        }
-    }
-}
-
-/// A value that outlives the call, with its snapshot.
-pub struct Loan<'a, T: ?Sized, S: Undo<T>> {
+/// A value that outlives the call, with the snapshots of its parts.
+pub struct Loan<'a, T: ?Sized, S> {
     value: &'a mut T,
     snapshot: Unsettled<S>,
     notes: &'a Notes,
+    undo: fn(&mut S, &mut T),
 }
 
 pub struct Unsettled<S> {
@@ -246,9 +276,9 @@ pub struct Unsettled<S> {
     is_attempt_running: bool,
 }
 
-impl<'a, T: ?Sized, S: Undo<T>> Loan<'a, T, S> {
-    pub fn new(snapshot: S, value: &'a mut T, notes: &'a Notes) -> Self {
-        Self { value, snapshot: Unsettled { snapshot, is_attempt_running: false }, notes }
+impl<'a, T: ?Sized, S> Loan<'a, T, S> {
+    pub fn new(snapshot: S, value: &'a mut T, notes: &'a Notes, undo: fn(&mut S, &mut T)) -> Self {
+        Self { value, snapshot: Unsettled { snapshot, is_attempt_running: false }, notes, undo }
     }
 
     pub fn lend(&mut self) -> (&mut T, &mut Unsettled<S>) {
@@ -257,10 +287,10 @@ impl<'a, T: ?Sized, S: Undo<T>> Loan<'a, T, S> {
     }
 }
 
-impl<T: ?Sized, S: Undo<T>> Drop for Loan<'_, T, S> {
+impl<T: ?Sized, S> Drop for Loan<'_, T, S> {
     fn drop(&mut self) {
         if self.snapshot.is_attempt_running && !self.notes.may_have_taken_effect() {
-            self.snapshot.undo(self.value);
+            (self.undo)(&mut self.snapshot, self.value);
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Tells by its type whether an attempt can use a value up. Nothing here runs.
 //!
-//! Each ladder ends in a method `unsafe_to_retry`. On the rungs for such types it is deprecated, and generated code denies
-//! that lint. The rungs are distinct types, since the compiler would try every method of a shared one on every step.
+//! A ladder gives the value's kind, and each kind has a method `safe_to_retry`. For those that must be declared, it has a
+//! bound that nothing meets, whose trait holds the error's text. The rungs are distinct types, since the compiler would try every method of a shared one on every step.
 
 use core::marker::PhantomData;
 use core::ops::Deref;
 #[cfg(feature = "std")]
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
+use std::collections::{BinaryHeap, LinkedList, VecDeque};
 #[cfg(feature = "std")]
 use std::io::{Cursor, Read, Write};
 
@@ -15,6 +15,12 @@ pub struct Probe<T: ?Sized>(PhantomData<fn(&T)>);
 
 #[inline(always)]
 pub fn probe<T: ?Sized>(_: &T) -> Probe<T> {
+    Probe(PhantomData)
+}
+
+/// The closure is never called. It gives a pointer, since a field of a packed struct has no reference.
+#[inline(always)]
+pub fn probe_field<T: ?Sized>(_: impl FnOnce() -> *const T) -> Probe<T> {
     Probe(PhantomData)
 }
 
@@ -53,9 +59,11 @@ macro_rules! ways_in {
 
 steps!(Probe Owned);
 ways_in! {
-    Probe<&mut T>: shared -> Shared, passed -> Exclusive, exclusive -> Exclusive, duplicated -> Cloned;
+    Probe<&mut T>: shared -> Shared, passed -> Exclusive, duplicated -> Cloned;
+    Probe<&mut T>: iterated -> Iter, exclusive -> Exclusive, resized -> Resized;
     Probe<&T>: shared -> Shared, passed -> Shared, duplicated -> Cloned;
-    Owned<T>: shared -> Shared, passed -> Shared, exclusive -> Exclusive, cloned -> Cloned, duplicated -> Cloned;
+    Owned<T>: shared -> Shared, passed -> Shared, duplicated -> Cloned, cloned -> Cloned;
+    Owned<T>: iterated -> Iter, exclusive -> Exclusive, resized -> Resized;
 }
 #[cfg(feature = "std")]
 ways_in!(Probe<std::sync::Arc<T>>: duplicated -> Cloned;);
@@ -84,25 +92,24 @@ impl<T: ?Sized> Owned<T> {
     }
 }
 
+/// Gives each rung a method that gives the kind of its group.
 macro_rules! rungs {
-    ($($(#[$lint:meta])* { $($(#[$cfg:meta])* $rung:ident where [$($bounds:tt)*];)* })*) => {$(
-        rungs!(@each [$(#[$lint])*] $($(#[$cfg])* $rung [$($bounds)*])*);
+    ($($kind:ident { $($(#[$cfg:meta])* $rung:ident where [$($bounds:tt)*];)* })*) => {$(
+        pub struct $kind<T: ?Sized>(PhantomData<fn(&T)>);
+        $(
+            $(#[$cfg])*
+            impl<T: ?Sized> $rung<T> where $($bounds)* {
+                #[inline(always)]
+                pub fn kind(&self) -> $kind<T> {
+                    $kind(PhantomData)
+                }
+            }
+        )*
     )*};
-    (@each $lint:tt $($(#[$cfg:meta])* $rung:ident $bounds:tt)*) => {$(
-        $(#[$cfg])*
-        rungs!(@one $lint $rung $bounds);
-    )*};
-    (@one [$($lint:tt)*] $rung:ident [$($bounds:tt)*]) => {
-        impl<T: ?Sized> $rung<T> where $($bounds)* {
-            $($lint)*
-            #[inline(always)]
-            pub fn unsafe_to_retry(&self) {}
-        }
-    };
 }
 
-pub struct Exclusive<T: ?Sized>(PhantomData<fn(&T)>);
-steps!(Exclusive Reader TokioReader FuturesReader Writer TokioWriter FuturesWriter TextWriter Iter Stream Channel Harmless);
+pub struct Resized<T: ?Sized>(PhantomData<fn(&T)>);
+steps!(Resized Exclusive Reader TokioReader FuturesReader Writer TokioWriter FuturesWriter TextWriter Iter Stream Channel Harmless);
 
 pub struct Shared<T: ?Sized>(PhantomData<fn(&T)>);
 steps!(Shared SharedWriter SharedChannel Pointer WriterPointer ChannelPointer Unshared);
@@ -119,18 +126,91 @@ impl<T: ?Sized> Deref for CopiedFuturesWriter<T> {
     }
 }
 
-rungs! {
-    #[deprecated = "a retry would find what the failed attempt put into this collection, or took out of it; build one in \
-                    the body and return it, or name this in `restore(…)` to have it put back, or in `keep(…)` if the \
-                    body goes on from there"]
+#[diagnostic::on_unimplemented(
+    message = "a retry would find what the failed attempt put into this `{T}`, or took out of it",
+    label = "name it in `restore(…)` to have it put back, or in `keep(…)` if the body goes on from there",
+    note = "it needs no declaration if the body clears it first, or changes it after the last step that can fail"
+)]
+pub trait DeclaredCollection<T: ?Sized> {}
+
+impl<T: ?Sized> IsCollection<T> {
+    pub fn safe_to_retry(self)
+    where
+        (): DeclaredCollection<T>,
     {
-        #[cfg(feature = "std")] Exclusive where [T: Collection];
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a retry would find this `{T}` where the failed attempt left it, and so miss a part or send it twice",
+    label = "open it in the body; or name it in `keep(…)` if the body goes on from there",
+    note = "if it is only read, and can seek, name it in `restore(…)` to have it seek back"
+)]
+pub trait DeclaredReader<T: ?Sized> {}
+
+impl<T: ?Sized> IsReader<T> {
+    pub fn safe_to_retry(self)
+    where
+        (): DeclaredReader<T>,
+    {
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a retry would write to this `{T}` after what the failed attempt wrote",
+    label = "create this writer in the body, or name it in `keep(…)` if the body resumes where it stopped"
+)]
+pub trait DeclaredWriter<T: ?Sized> {}
+
+impl<T: ?Sized> IsWriter<T> {
+    pub fn safe_to_retry(self)
+    where
+        (): DeclaredWriter<T>,
+    {
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a retry would miss the items that the failed attempt took from this `{T}`",
+    label = "collect them before the call, or name it in `keep(…)` if the body goes on from there"
+)]
+pub trait DeclaredItems<T: ?Sized> {}
+
+impl<T: ?Sized> IsItems<T> {
+    pub fn safe_to_retry(self)
+    where
+        (): DeclaredItems<T>,
+    {
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the clones of this `{T}` may share one position",
+    label = "name a reader in `restore(…)` to have it seek back, or in `keep(…)` if the body goes on from there",
+    note = "create a writer in the body"
+)]
+pub trait DeclaredClone<T: ?Sized> {}
+
+impl<T: ?Sized> IsClone<T> {
+    pub fn safe_to_retry(self)
+    where
+        (): DeclaredClone<T>,
+    {
+    }
+}
+
+impl<T: ?Sized> IsHarmless<T> {
+    #[inline(always)]
+    pub fn safe_to_retry(self) {}
+}
+
+rungs! {
+    IsCollection {
+        Resized where [T: IntoIterator];
+        #[cfg(feature = "std")] Exclusive where [T: Sequence];
     }
 
-    #[deprecated = "a retry would find this reader where the failed attempt left it; name it in `restore(…)` to have it \
-                    seek back, or in `keep(…)` if the body goes on from there; if the body writes to it, create it in \
-                    the body"]
-    {
+    IsReader {
         #[cfg(feature = "std")] Reader where [T: Read];
         #[cfg(feature = "tokio")] TokioReader where [T: tokio::io::AsyncRead];
         #[cfg(feature = "std")] FuturesReader where [T: futures_io::AsyncRead];
@@ -138,9 +218,7 @@ rungs! {
         #[cfg(feature = "std")] Pointer where [T: Deref<Target: Sized>, for<'a> &'a T::Target: Read];
     }
 
-    #[deprecated = "a retry would write after what the failed attempt wrote; create this writer in the body, or name it \
-                    in `keep(…)` if the body resumes where it stopped"]
-    {
+    IsWriter {
         #[cfg(feature = "std")] Writer where [T: Write];
         #[cfg(feature = "tokio")] TokioWriter where [T: tokio::io::AsyncWrite];
         #[cfg(feature = "std")] FuturesWriter where [T: futures_io::AsyncWrite];
@@ -149,9 +227,7 @@ rungs! {
         #[cfg(feature = "std")] WriterPointer where [T: Deref<Target: Sized>, for<'a> &'a T::Target: Write];
     }
 
-    #[deprecated = "a retry would miss the items that the failed attempt took from this, and `restore(…)` cannot put them \
-                    back; collect them before the call, or name it in `keep(…)` if the body goes on from there"]
-    {
+    IsItems {
         Iter where [T: Iterator];
         #[cfg(feature = "std")] Stream where [T: futures_core::Stream];
         #[cfg(feature = "std")] Channel where [T: Receiver];
@@ -159,9 +235,7 @@ rungs! {
         #[cfg(feature = "std")] ChannelPointer where [T: Deref<Target: SharedReceiver>];
     }
 
-    #[deprecated = "the clones of a reader or a writer may share one position; name a reader in `restore(…)` to have it \
-                    seek back, create a writer in the body, or name it in `keep(…)` if the body goes on from there"]
-    {
+    IsClone {
         #[cfg(feature = "std")] CopiedReader where [T: Read];
         #[cfg(feature = "std")] CopiedWriter where [T: Write];
         #[cfg(feature = "tokio")] CopiedTokioReader where [T: tokio::io::AsyncRead];
@@ -170,7 +244,7 @@ rungs! {
         #[cfg(feature = "std")] CopiedFuturesWriter where [T: futures_io::AsyncWrite];
     }
 
-    {
+    IsHarmless {
         #[cfg(feature = "std")] Cloned where [T: OwnsItsPosition];
         Harmless where [];
         Unshared where [];
@@ -178,16 +252,13 @@ rungs! {
 }
 
 with_std! {
-    pub trait Collection {}
-    impl Collection for String {}
-    impl<T> Collection for Vec<T> {}
-    impl<T> Collection for VecDeque<T> {}
-    impl<T> Collection for LinkedList<T> {}
-    impl<T> Collection for BinaryHeap<T> {}
-    impl<T> Collection for BTreeSet<T> {}
-    impl<T, S> Collection for HashSet<T, S> {}
-    impl<K, V> Collection for BTreeMap<K, V> {}
-    impl<K, V, S> Collection for HashMap<K, V, S> {}
+    /// A collection that holds an item twice if it is added twice, as no map or set does.
+    pub trait Sequence {}
+    impl Sequence for String {}
+    impl<T> Sequence for Vec<T> {}
+    impl<T> Sequence for VecDeque<T> {}
+    impl<T> Sequence for LinkedList<T> {}
+    impl<T> Sequence for BinaryHeap<T> {}
 
     /// A reader or a writer whose clone moves apart from it.
     pub trait OwnsItsPosition {}

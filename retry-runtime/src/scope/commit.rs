@@ -37,6 +37,8 @@ pub struct Commit {
     reports: Option<Arc<Reports>>,
     kind: Kind,
     classes: Option<Classes>,
+    /// It ends a transaction, whose connection was open.
+    pub(crate) is_of_transaction: bool,
 }
 
 /// What has begun the commit, which decides what dropping it means.
@@ -58,7 +60,7 @@ impl Commit {
                 reports.own_commits().fetch_add(1, Relaxed);
             }
         }
-        Self { reports, kind, classes }
+        Self { reports, kind, classes, is_of_transaction: false }
     }
 
     pub(crate) fn of_step() -> Self {

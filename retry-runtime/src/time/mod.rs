@@ -27,3 +27,12 @@ pub(crate) fn per_sandbox<T: Default + Send + Sync + 'static, R>(process: &T, re
     }
     read(process)
 }
+
+/// Runs work that must not be cut short in a task of its own. Outside a tokio runtime there is none, and it is dropped.
+#[cfg_attr(not(feature = "tokio"), expect(unused_variables))]
+pub(crate) fn finish_in_background(work: std::pin::Pin<Box<dyn Future<Output = ()> + Send>>) {
+    #[cfg(feature = "tokio")]
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        runtime.spawn(work);
+    }
+}

@@ -21,7 +21,7 @@ fn pass<T>(_: T) -> io::Result<()> {
 #[retry] pub fn channel(rows: &mpsc::Receiver<u8>) -> io::Result<()> { pass(rows.try_iter()) }
 #[retry] pub fn writer(out: &mut impl Write) -> io::Result<()> { pass(out) }
 #[retry] pub fn bytes(out: &mut Vec<u8>) -> io::Result<()> { pass(out) }
-#[retry] pub fn map(out: &mut HashMap<u8, u8>) -> io::Result<()> { pass(out) }
+#[retry] pub fn map(out: &mut HashMap<u8, u8>) -> io::Result<()> { pass(out.remove(&1)) }
 #[retry] pub async fn tokio_reader(body: &mut impl tokio::io::AsyncRead) -> io::Result<()> { pass(body) }
 #[retry] pub async fn tokio_writer(out: &mut impl tokio::io::AsyncWrite) -> io::Result<()> { pass(out) }
 #[retry] pub async fn tokio_channel(rows: &mut tokio::sync::mpsc::Receiver<u8>) -> io::Result<()> { pass(rows) }

@@ -18,8 +18,11 @@ macro_rules! __read_redis {
                     error.kind(),
                     __driver::ErrorKind::MasterNameNotFoundBySentinel
                         | __driver::ErrorKind::NoValidReplicasFoundBySentinel
-                        | __driver::ErrorKind::ClusterConnectionNotFound
                 ) => __reading::is_refused(__reading::Cause::Connection),
+                // The cluster client resends by itself, so an earlier try may have got through.
+                None if error.kind() == __driver::ErrorKind::ClusterConnectionNotFound => {
+                    __reading::is(__reading::Cause::Connection)
+                }
                 None if error.is_timeout() => __reading::is(__reading::Cause::Timeout),
                 None if error.is_connection_refusal() || error.is_connection_dropped() => {
                     __reading::is(__reading::Cause::Connection)
@@ -48,6 +51,10 @@ pub fn redis_server(code: &str, error: Link<'_>) -> Reading {
     let text = text_of(error);
     if text.contains("max number of clients") {
         return is_full();
+    }
+    // A primary that becomes a replica ends its blocked reads. `CLIENT UNBLOCK` has the same code.
+    if code == "UNBLOCKED" && text.contains("instance state changed") {
+        return Some(Failure::from(Cause::Connection).with_code(Some(Code::Redis("UNBLOCKED"))));
     }
     // For an aborted MULTI and a refused SELECT, the client keeps the real code only in its text.
     let hides_code = code == "EXECABORT" || text.contains("refused to switch database");

@@ -45,6 +45,38 @@ macro_rules! __read_sea_orm {
     }};
 }
 
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __transactions_of_sea_orm {
+    ($class:ident, $($driver:tt)*) => {
+        const _: () = {
+            #[allow(unused_imports)]
+            use $crate::private::transaction::{AsyncCommit as _, Committed, begin, check};
+            use $($driver)*::{ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr};
+
+            impl begin::KnowsPool<DatabaseConnection> for $class {}
+
+            impl check::KnowsTransaction<DatabaseTransaction> for $class {
+                type Error = DbErr;
+
+                fn dialect(transaction: &DatabaseTransaction) -> check::Dialect {
+                    match transaction.get_database_backend() {
+                        DbBackend::Postgres => check::Dialect::Postgres,
+                        DbBackend::Sqlite => check::Dialect::Sqlite,
+                        _ => check::Dialect::Other,
+                    }
+                }
+
+                fn execute<'a>(transaction: &'a mut DatabaseTransaction, sql: &'static str) -> check::Executing<'a, DbErr> {
+                    // A future or, in sea-orm-sync, the result itself.
+                    let executing = Committed(transaction.execute_unprepared(sql)).finish();
+                    ::std::boxed::Box::pin(async move { executing.await.map(::core::mem::drop) })
+                }
+            }
+        };
+    };
+}
+
 /// sea-orm does not export rusqlite's inner error, which prints as `Error code 5: …`.
 pub fn sea_orm_sqlite(error: Link<'_>) -> Reading {
     let text = text_of(error.source()?);

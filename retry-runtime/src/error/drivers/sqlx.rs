@@ -42,6 +42,44 @@ macro_rules! __convert_to_sqlx {
     };
 }
 
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __transactions_of_sqlx {
+    ($class:ident, $($driver:tt)*) => {
+        const _: () = {
+            use $crate::private::transaction::{begin, check};
+            use $($driver)*::pool::{Pool, PoolConnection};
+            use $($driver)*::{Database, Executor, Transaction};
+
+            impl<DB: Database> begin::KnowsPool<Pool<DB>> for $class {}
+
+            impl<DB: Database> begin::KnowsConnection<PoolConnection<DB>> for $class {
+                fn keep_out_of_pool(connection: &mut PoolConnection<DB>) {
+                    #[allow(unused_imports)]
+                    use begin::NeverClosedOnDrop as _;
+                    connection.close_on_drop();
+                }
+            }
+
+            impl<'c, DB: Database> check::KnowsTransaction<Transaction<'c, DB>> for $class
+            where
+                for<'e> &'e mut DB::Connection: Executor<'e, Database = DB>,
+            {
+                type Error = $($driver)*::Error;
+
+                fn dialect(_: &Transaction<'c, DB>) -> check::Dialect {
+                    check::Dialect::named(DB::NAME)
+                }
+
+                fn execute<'a>(transaction: &'a mut Transaction<'c, DB>, sql: &'static str) -> check::Executing<'a, Self::Error> {
+                    let executing = Executor::execute(&mut **transaction, sql);
+                    ::std::boxed::Box::pin(async move { executing.await.map(::core::mem::drop) })
+                }
+            }
+        };
+    };
+}
+
 /// Tells the databases apart by the shape of their codes, so that none of sqlx's drivers has to be built.
 pub fn sqlx_database(error: Link<'_>, code: &str, message: &str) -> Reading {
     if let Some(number) = mysql_number(&text_of(error), code, message) {

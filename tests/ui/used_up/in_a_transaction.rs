@@ -1,0 +1,31 @@
+use std::io;
+
+use retry_runtime::{commit, retry, retrying};
+
+pub struct Transaction;
+
+impl Transaction {
+    fn commit(self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Account {
+    balance: i32,
+    created: Option<u8>,
+    history: Vec<i32>,
+    parts: Vec<Account>,
+}
+
+impl Account {
+    #[retry(transaction(tx = Transaction))] pub fn assign(&mut self) -> io::Result<()> { self.created = Some(1); Ok(()) }
+    #[retry(transaction(tx = Transaction))] pub fn push_last(&mut self) -> io::Result<()> { self.history.push(1); Ok(()) }
+    #[retry(transaction(tx = Transaction))] pub fn each(&mut self) -> io::Result<()> { for part in &mut self.parts { part.balance += 1; } Ok(()) }
+}
+
+#[retry(transaction(tx = Transaction))] pub fn field(account: &mut Account) -> io::Result<()> { account.balance -= 7; Ok(()) }
+#[retry(transaction(tx = Transaction))] pub fn whole(balance: &mut i32) -> io::Result<()> { *balance -= 7; Ok(()) }
+#[retry] pub fn by_hand(account: &mut Account) -> io::Result<()> { account.balance -= 7; commit!(Transaction.commit()) }
+pub fn block(account: &mut Account) -> io::Result<()> { retrying!(transaction(tx = Transaction), || -> io::Result<()> { account.balance -= 7; Ok(()) }) }
+
+fn main() {}
