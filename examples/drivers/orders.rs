@@ -26,7 +26,7 @@ const COOLDOWN: Duration = Duration::from_millis(200);
 #[derive(Debug, thiserror::Error, ErrorSource)]
 enum Error {
     #[error(transparent)]
-    TimedOut(#[from] retry_runtime::TimedOut),
+    Io(#[from] std::io::Error),
     #[error(transparent)]
     Db(#[from] tokio_postgres::Error),
     #[error("no connection")]

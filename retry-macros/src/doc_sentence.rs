@@ -6,7 +6,10 @@ use crate::options::{Backoff, Jitter};
 /// Beyond this many retries, the sum is left out rather than computed.
 const MOST_SUMMED: u32 = 10_000;
 
-pub(crate) fn describe(policy: &Given, is_long_lived: bool) -> String {
+pub(crate) fn describe(policy: &Given, is_long_lived: bool, is_poll: bool) -> String {
+    if let Some(deadline) = policy.deadline.filter(|_| is_poll && policy.max.or(policy.attempts).is_none()) {
+        return format!("Polls for up to {}.", readable(deadline.as_secs_f64()));
+    }
     if policy.is_forever || is_long_lived && policy.max.or(policy.attempts).is_none() {
         return "Retries with no limit on attempts.".to_owned();
     }
@@ -33,7 +36,10 @@ fn longest_total(policy: &Given, retries: u32) -> f64 {
     let (mut total, mut wait, mut before) = (0.0, base, 0.0);
     for _ in 0..retries {
         let (longest, next) = match (policy.jitter, policy.backoff) {
-            (Some(Jitter::Decorrelated), _) => (wait * 3.0, wait * 3.0),
+            (Some(Jitter::Decorrelated), _) => {
+                let longest = wait * policy.factor.unwrap_or(3.0);
+                (longest, longest)
+            }
             (_, Some(Backoff::Constant)) => (wait, wait),
             (_, Some(Backoff::Linear)) => (wait, wait + base),
             (_, Some(Backoff::Fibonacci)) => (wait, wait + before),

@@ -13,6 +13,7 @@ mod operation;
 mod options;
 mod side_by_side;
 mod stream;
+mod swallows;
 #[cfg(test)]
 mod tests;
 mod tokens;

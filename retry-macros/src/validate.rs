@@ -111,6 +111,12 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
         holds_values && !options.has("shutdown_error") && !operation.output.is_option,
         fix,
     )?;
+    for key in ["map_err", "until_error"] {
+        let fix = format!(
+            "`None` is this function's only failure, so `{key}` has no error to make; remove it, or return a `Result`"
+        );
+        refuse_key(options, key, operation.output.is_option, &fix)?;
+    }
     for key in ["on", "except"] {
         let fix = format!(
             "`None` is this function's only failure, so `{key}` has nothing to match; remove it, or return a `Result`"

@@ -103,12 +103,10 @@ pub mod stats;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-#[cfg(feature = "macros")]
-pub use call::retry_info::RetryInfo;
 #[cfg(feature = "std")]
 #[doc(hidden)]
 pub use error::drivers::reading as __reading;
-pub use policy::{Backoff, Jitter, Policy, Verdict, Waits};
+pub use policy::{Backoff, Jitter, Policy, Reason, Verdict, Waits};
 #[cfg(feature = "serde")]
 pub use settings::Settings;
 #[cfg(feature = "std")]
@@ -121,6 +119,11 @@ pub use {
     observe::{events, guards::BreakerState},
     scope::{Commit, RetryContext},
     settings::{SettingsError, overrides},
+};
+#[cfg(feature = "macros")]
+pub use {
+    call::{call_info::CallInfo, retry_info::RetryInfo},
+    error::NotReady,
 };
 
 #[cfg(feature = "std")]

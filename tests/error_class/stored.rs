@@ -259,6 +259,29 @@ async fn a_deadlock_that_is_swallowed_in_mariadb_leaves_doubt() {
 }
 
 #[tokio::test]
+async fn where_a_body_may_swallow_an_error_mariadb_is_asked_before_any_retry() {
+    #[retry(transaction(tx = pool.begin().await?), on = Retryable, timeout = "500ms", attempt = attempt)]
+    async fn pay(pool: &MySqlPool, ignored: &'static str, fails_once: &'static str) -> anyhow::Result<()> {
+        _ = tx.execute(ignored).await;
+        tx.execute(CHARGE).await?;
+        tx.execute(if attempt.number() == 1 { fails_once } else { "SELECT 1" }).await?;
+        Ok(())
+    }
+    // A ROLLBACK does what a deadlock does.
+    let (duplicate, ends_it) = ("INSERT INTO tags VALUES (1)", "ROLLBACK");
+    let (lock_timeout, hang) = ("SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1205", "SELECT sleep(1)");
+    let deadlock = "BEGIN NOT ATOMIC ROLLBACK; SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END";
+    let (_server, pool) = mariadb().await;
+    for (ignored, fails_once, is_retried) in
+        [(duplicate, lock_timeout, true), (duplicate, deadlock, true), (ends_it, lock_timeout, false), (ends_it, hang, false)]
+    {
+        pool.execute("DELETE FROM charges").await.unwrap();
+        let result = pay(&pool, ignored, fails_once).await;
+        assert_eq!((result.is_ok(), number!(&pool, CHARGES)), (is_retried, 1), "{ignored}; {fails_once}: {result:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_transaction_that_sqlite_has_ended_leaves_doubt() {
     const END_IT: &str = "INSERT OR ROLLBACK INTO tags VALUES (1)";
 

@@ -237,7 +237,7 @@ async fn opening_during_a_wait_refuses_the_next_attempt() {
         Err("down".into())
     }
     let (sandbox, handle) = (Sandbox::enter(), Breaker::new("own", BreakerConfig::new()));
-    assert_eq!(call(&handle).await.unwrap_err(), "circuit breaker `own` is open");
+    assert_eq!(call(&handle).await.unwrap_err(), "circuit breaker `own` is open; the last failure was: down");
     assert!(matches!(sandbox.events().pop(), Some(Event::End { reason: Reason::Rejected, attempts: 1, .. })));
     assert!(Breaker::all().is_empty());
 }

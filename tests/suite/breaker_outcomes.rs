@@ -109,8 +109,8 @@ fn a_probe_that_is_told_to_wait_frees_its_slot_and_decides_nothing() {
     assert_eq!(Breaker::named("api").state(), HalfOpen);
 }
 
-/// A caller with a deadline, which has only `left` of it when it gets to `call`.
-#[retry(max = 0, deadline = deadline)]
+/// A caller that is cut off at its deadline, and has only `left` of that when it gets to `call`.
+#[retry(max = 0, timeout = "1h", deadline = deadline)]
 async fn late(deadline: Duration, left: Duration, call: impl AsyncFn() -> io::Result<()>) -> io::Result<()> {
     sleep(deadline - left).await;
     call().await

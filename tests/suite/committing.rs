@@ -88,7 +88,7 @@ async fn it_also_stops_an_option_a_value_that_until_rejects_and_a_hint() {
         run(&[AtCommit(ConnectionReset)], attempt)
     }
     let sandbox = Sandbox::enter();
-    assert!(none().await.is_none() && rejected().await.is_ok() && hinted().await.is_err());
+    assert!(none().await.is_none() && rejected().await.is_err() && hinted().await.is_err());
     assert_eq!(reasons(&sandbox), [InDoubt, Committed, InDoubt]);
 }
 

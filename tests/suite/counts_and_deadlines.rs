@@ -169,14 +169,15 @@ async fn a_hint_gets_up_to_a_tenth_of_jitter_within_max_hint_and_the_deadline() 
 
 #[also_as_block]
 #[both]
-async fn until_retries_values_and_returns_the_last() {
+async fn until_retries_values_and_errors_and_fails_if_it_never_holds() {
     #[retry(max = 2, until = |run| *run >= wanted, on_retry = |_, info| hooks.push(info.attempt()))]
     async fn poll(flaky: &Flaky, wanted: u32, hooks: &mut Vec<u32>) -> io::Result<u32> {
         flaky.call()
     }
     let (sandbox, mut hooks) = (Sandbox::enter(), Vec::new());
     assert_eq!(poll(&Flaky::failing(0), 2, &mut hooks).await.unwrap(), 2);
-    assert_eq!(poll(&Flaky::failing(1), 9, &mut hooks).await.unwrap(), 3);
+    let error = poll(&Flaky::failing(1), 9, &mut hooks).await.unwrap_err();
+    assert_eq!(error.to_string(), "still not ready after 3 attempts; the last failure was: 1");
     assert_eq!((hooks, reasons(&sandbox)), (vec![1], vec![Reason::Success, Reason::Exhausted]));
 }
 

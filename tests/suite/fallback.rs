@@ -28,7 +28,7 @@ async fn it_may_be_a_path_fail_itself_or_serve_an_option() {
     fn wrap(error: String) -> Result<u8, String> {
         Err(format!("gave up: {error}"))
     }
-    #[retry(fallback = wrap, until = |value| *value > 0)]
+    #[retry(until_error = |last| format!("{last:?}"), fallback = wrap, until = |value| *value > 0)]
     async fn call(answer: &Result<u8, String>) -> Result<u8, String> {
         answer.clone()
     }
@@ -38,7 +38,7 @@ async fn it_may_be_a_path_fail_itself_or_serve_an_option() {
     }
     let _sandbox = Sandbox::enter();
     assert_eq!(call(&Err("down".into())).await, Err("gave up: down".into()));
-    assert_eq!(call(&Ok(0)).await, Ok(0));
+    assert_eq!(call(&Ok(0)).await, Err("gave up: 0".into()));
     assert_eq!(find().await, Some(0));
 }
 

@@ -283,3 +283,17 @@ async fn the_check_asks_nothing_of_a_field_that_the_body_does_not() {
     );
     assert_eq!(service.save(&Flaky::failing(1)).await.unwrap(), 2);
 }
+
+#[both]
+async fn the_items_of_a_slice_are_put_back() {
+    #[retry(transaction(tx = Transaction(db)), restore(accounts))]
+    async fn charge_all(db: &Flaky, accounts: &mut [Account]) -> io::Result<()> {
+        for account in accounts.iter_mut() {
+            account.balance -= 7;
+        }
+        Ok(())
+    }
+    let (_sandbox, mut accounts) = (Sandbox::enter(), [Account::default(), Account::default()]);
+    charge_all(&Flaky::failing(2), &mut accounts).await.unwrap();
+    assert_eq!(accounts.map(|account| account.balance), [-7; 2]);
+}

@@ -228,10 +228,11 @@ async fn each_hook_sees_each_result_once_and_a_rejected_value_does_not_win() {
         when = |error| (note(format!("when {error}")), true).1,
         retry_ok = |number| (note(format!("ok {number}")), *number == 1).1,
         until = |_| false,
+        until_error = |last| io::Error::other(last.to_string()),
         on_retry = |error, info| note(format!("retry {error} after {}", info.attempt())),
         async |attempt| service.serve(attempt).await
     );
-    assert_eq!(result.await.unwrap(), 5);
+    assert_eq!(result.await.unwrap_err().to_string(), "5");
     assert_eq!(seen.take(), ["ok 1", "ok 2", "when 4", "when 3", "retry 3 after 4", "ok 5", "ok 6"]);
 }
 

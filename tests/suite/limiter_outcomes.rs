@@ -72,7 +72,9 @@ async fn our_timeout_is_overload_unless_a_deadline_left_too_little_time() {
     }
     for (late_by, expected) in [(ms(950), 20), (ms(0), 1)] {
         let _sandbox = Sandbox::with_executor_clock();
-        let late = async || retrying!(max = 0, deadline = "1s", async || (sleep(late_by).await, hang().await).1).await;
+        let late = async || {
+            retrying!(max = 0, timeout = "1h", deadline = "1s", async || (sleep(late_by).await, hang().await).1).await
+        };
         join_all((0..20).map(|_| late())).await;
         assert_eq!(Limiter::named("api").concurrency(), expected);
     }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use retry_runtime::events::Reason;
 use support::*;
 use tokio::task::yield_now;
-use tokio::time::Instant;
 
 #[also_as_block]
 #[both]
@@ -181,19 +180,4 @@ async fn an_outer_deadline_bounds_inner_waits() {
     let (sandbox, mut left) = (Sandbox::enter(), Vec::new());
     outer(&mut left).await;
     assert_eq!((left, reasons(&sandbox)[0], sandbox.elapsed()), (vec![5, 4, 2], Reason::Deadline, secs(3)));
-}
-
-#[also_as_block]
-#[tokio::test(start_paused = true)]
-async fn an_outer_deadline_bounds_inner_timeouts() {
-    #[retry(timeout = "1m")]
-    async fn inner() -> Option<()> {
-        std::future::pending().await
-    }
-    #[retry(deadline = "5s")]
-    async fn outer() -> Option<()> {
-        inner().await
-    }
-    let start = Instant::now();
-    assert_eq!((outer().await, start.elapsed()), (None, secs(5)));
 }

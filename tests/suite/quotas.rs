@@ -117,8 +117,8 @@ async fn an_attempt_that_was_turned_away_gets_its_cost_back_and_a_refusal_names_
     for (status, is_turned_away) in [(503, true), (429, true), (529, true), (500, false)] {
         let _sandbox = (Sandbox::enter(), api_limiter(DEFAULT.cost_rate(90_000, MINUTE)));
         let refusal = ask(status).await.err().map(|error| error.downcast::<LimitExceeded>().unwrap().to_string());
-        let expected = "limiter `api` refused the call: its turn would come too late to finish by the deadline; its last \
-                        attempt failed with: no answer (HTTP status 500)";
+        let expected = "limiter `api` refused the call: its turn would come too late to finish by the deadline; the last \
+                        failure was: no answer (HTTP status 500)";
         assert_eq!(refusal.as_deref(), (!is_turned_away).then_some(expected));
     }
 }

@@ -63,7 +63,7 @@ async fn a_closure_gives_the_waits_and_is_only_asked_for_a_retry_that_max_allows
         None
     }
     let (sandbox, table) = (Sandbox::enter(), [secs(5), secs(90), Duration::MAX]);
-    exact(&table, &Flaky::failing(2)).await.unwrap();
+    exact(&table, &Flaky::failing(2)).await.unwrap_err();
     assert_eq!(sandbox.waits(), [5, 90, 30 * 86_400].map(secs));
 
     let sandbox = Sandbox::enter();

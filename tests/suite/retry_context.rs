@@ -97,3 +97,20 @@ fn a_stolen_job_can_only_stop_a_retry_and_a_detached_one_stops_none() {
     assert_eq!(runs(|job| job()), (1, 1));
     assert_eq!(runs(|job| RetryContext::detached().run(job)), (4, 4));
 }
+
+#[tokio::test]
+async fn a_long_chain_of_tasks_that_hand_on_their_context_needs_no_stack() {
+    fn next_page(left: u32, done: tokio::sync::oneshot::Sender<()>) {
+        match left {
+            0 => _ = done.send(()),
+            _ => _ = tokio::spawn(RetryContext::current().scope(async move { next_page(left - 1, done) })),
+        }
+    }
+    #[retry]
+    async fn crawl() -> Option<()> {
+        let (done, finished) = tokio::sync::oneshot::channel();
+        next_page(100_000, done);
+        finished.await.ok()
+    }
+    assert_eq!(crawl().await, Some(()));
+}

@@ -102,8 +102,9 @@ fn random_policies_agree_with_the_formulas() {
         assert!(draws(Jitter::Full).zip(plain.clone()).all(|(wait, d)| wait <= d), "{policy}");
         assert!(draws(Jitter::Equal).zip(plain).all(|(wait, d)| (d / 2..=d).contains(&wait)), "{policy}");
         assert!(draws(Jitter::spread(0.3, 2.0)).all(|wait| wait <= duration(cap)), "{policy}");
+        let growth = if backoff == Backoff::Exponential { factor as u128 } else { 3 };
         draws(Jitter::Decorrelated).fold(base, |previous, wait| {
-            assert!((base.min(cap)..=(3 * previous).min(cap)).contains(&wait.as_nanos()), "{policy}");
+            assert!((base.min(cap)..=(growth * previous).min(cap)).contains(&wait.as_nanos()), "{policy}");
             wait.as_nanos()
         });
         assert!(policy.deadline(duration(deadline)).waits_with_seed(seed).sum::<Duration>() <= duration(deadline));
@@ -158,5 +159,15 @@ fn a_seed_gives_the_waits_of_the_first_release_which_drew_them_with_rand() {
             let drawn = (0..1_000).map(|_| Duration::from_nanos(rng.random_range(shortest..=nanos)));
             assert!(policy.jitter(jitter).waits_with_seed(seed).eq(drawn), "{jitter:?}, seed {seed}");
         }
+    }
+}
+
+#[test]
+fn a_factor_takes_the_place_of_the_three_in_decorrelated_jitter() {
+    for (text, growth) in [("factor = 1.01, ", 1.01_f64), ("factor = 2, ", 2.0), ("", 3.0)] {
+        let policy: Policy = format!("max = 1, base = 1s, {text}jitter = decorrelated").parse().unwrap();
+        let longest = (0..500).filter_map(|seed| policy.waits_with_seed(seed).next()).max().unwrap().as_secs_f64();
+        assert!((growth * 0.98..=growth).contains(&longest), "{policy}: {longest}");
+        assert_eq!(policy.to_string().parse(), Ok(policy));
     }
 }

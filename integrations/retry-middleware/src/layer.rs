@@ -74,7 +74,7 @@ impl Rules {
     }
 
     pub(crate) fn propagated(&self, call: &Call<'_>, own_time: OwnTime) -> Propagated {
-        let time_left = || call.attempt().time_left();
+        let time_left = || [call.attempt().time_left(), call.time_to_deadline()].into_iter().flatten().min();
         let time_left = match own_time {
             // The request's own header, less what has passed.
             OwnTime::ForAll(_) => time_left(),

@@ -15,13 +15,9 @@ impl Expansion<'_> {
     pub(super) fn filter(&self, call: &TokenStream) -> Option<TokenStream> {
         let Self { private, options, .. } = self;
         let mut filter = TokenStream::new();
-        let silenced = options.silences().then(|| code!(.also(#call.silenced(__error, __unfiltered))));
-        for (before, method, alternatives) in
-            [(None, code!(on), &options.on), (silenced, code!(except), &options.except)]
-        {
-            filter.extend(before);
+        for (method, alternatives) in [(code!(on), &options.on), (code!(except), &options.except)] {
             if !alternatives.is_empty() {
-                let cut = if options.timeout.is_some() { code!(__timed_out) } else { code!(()) };
+                let cut = if options.timeout.is_some() { code!(#call.timed_out()) } else { code!(()) };
                 let error = self.operation.output.error;
                 let tests = alternatives.iter().map(|each| test(private, each, error, &cut, &|guard| self.user(guard)));
                 filter.extend(code!(.#method(&[#(#tests),*])));

@@ -14,7 +14,8 @@ pub(crate) fn function(options: &Options, function: &Function, undeclared: &Unde
     let Function { attributes, header, body, operation, .. } = function;
     let expansion = Expansion::new(options, operation, undeclared, build);
     let docs = (function.has_docs && options.has_literal_policy() && options.own_backoff.is_none()).then(|| {
-        let sentence = format!(" {}", doc_sentence::describe(&options.literals, options.is_long_lived()));
+        let sentence =
+            format!(" {}", doc_sentence::describe(&options.literals, options.is_long_lived(), options.has("until")));
         code!(#[doc = ""] #[doc = #sentence])
     });
     let (inner_attributes, traps) = (&body.inner_attributes, body.traps.iter().chain(&undeclared.traps));

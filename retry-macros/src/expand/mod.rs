@@ -101,14 +101,29 @@ impl<'a> Expansion<'a> {
         let run = if self.options.has("hedge") { self.race() } else { self.run() };
         let attempts = code!(loop { #loans #ready #run #checks #put_back #settle });
         let attempts = if snapshots.is_empty() { attempts } else { code!({ #snapshots #attempts }) };
-        let attempts = self.recover("fallback", attempts, &code!(gave_up), |value| value);
+        let attempts = self.recover(
+            "fallback",
+            attempts,
+            &code!(gave_up),
+            |value| code!(let __value = #value; __call.fell_back(__value)),
+        );
         let resolve = |found| code!(let __found = #found; __call.resolved(__found));
         let attempts = match self.asks_on_doubt_in_loop() {
             true => attempts,
             false => self.recover("on_doubt", attempts, &code!(is_in_doubt), resolve),
         };
+        let attempts = self.map_error(attempts);
         let receiver = self.bind_receiver();
         code!(#site #receiver #owned #start #for_shutdown #attempts)
+    }
+
+    fn map_error(&self, attempts: TokenStream) -> TokenStream {
+        let Self { private, output, .. } = self;
+        let Some(map) = self.options.hook("map_err").map(|hook| self.hook(hook, 2)) else { return attempts };
+        code! {
+            let __beginning = __call.beginning();
+            #private::map_err::<#output>(#attempts, || __call.ending(__beginning), #map)
+        }
     }
 
     /// A worker asks after each attempt, since it goes on after an `Ok`.
@@ -134,7 +149,7 @@ impl<'a> Expansion<'a> {
                     (_, body) => self.user(body),
                 };
                 let (parameter, typed) = (self.user(&closure.inputs.first()), self.typed_return(None));
-                code!(async { #typed let #parameter = __error; match () { () => #statements } }.await)
+                code!(#private::async_fallback(async { #typed let #parameter = __error; match () { () => #statements } }).await)
             }
             _ => {
                 let fallback = self.hook(fallback, 1);
@@ -158,11 +173,16 @@ impl<'a> Expansion<'a> {
         let span = self.options.written(key).map_or_else(Span::mixed_site, |(key, _)| at(key.span()));
         let (private, output, by_from) =
             (self.private_at(span), &self.output, syn::Ident::new(&format!("from_{key}"), span));
-        let classes = self.options.on.iter().rfold(code!(()), |later, each| match each {
-            Alternative::Type(class) => code!((#class, #later)),
-            _ => later,
+        let classes = self.options.on.iter().filter_map(|each| match each {
+            Alternative::Type(class) => Some(code!(#private::ByClass<#class>)),
+            _ => None,
         });
-        let by_from = || quote_spanned!(span=> #private::#by_from::<#classes, _, _>);
+        let ways =
+            Vec::from_iter([code!(#private::ByFrom)].into_iter().chain(classes).chain([code!(#private::ByIoError)]));
+        let (ways, choices) = ways.iter().rfold((code!(()), code!(())), |(later, choices), way| {
+            (code!((#way, #later)), quote_spanned!(span=> (0, #choices)))
+        });
+        let by_from = || quote_spanned!(span=> #private::#by_from::<#ways, _, _>(#choices));
         let make = hook.map_or_else(by_from, |hook| self.hook(hook, 1));
         quote_spanned!(span=> #private::fail_with::<#output, _>(__cause, #make))
     }

@@ -46,6 +46,7 @@ impl Expansion<'_> {
                 None
             },
             (options.is_worker == Some(true)).then(|| options.has("on_doubt")).map(|asks| code!(.worker(#asks))),
+            options.has("until").then(|| code!(.poll())),
             options.is_endless.then(|| code!(.endless())),
             options.is_quiet.then(|| code!(.without_log())),
             options.has("fallback").then(|| code!(.with_fallback())),
@@ -189,7 +190,8 @@ impl Expansion<'_> {
     fn implied_policy(&self) -> TokenStream {
         let long_lived = self.options.is_long_lived().then(|| code!(.__long_lived()));
         let own_backoff = self.options.own_backoff.as_ref().map(|_| code!(.__with_own_backoff()));
-        code!(#long_lived #own_backoff)
+        let polling = self.options.has("until").then(|| code!(.__polling()));
+        code!(#long_lived #polling #own_backoff)
     }
 
     /// `.max(3).base(…)`, and so on.

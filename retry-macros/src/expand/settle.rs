@@ -28,17 +28,12 @@ impl Expansion<'_> {
             ErrorType::Owned | ErrorType::Generic => code!(see),
         };
         let hidden = filter::hidden(private, self.operation.output.error);
-        let timed_out = options.timeout.as_ref().map(|_| code!(let __timed_out = #call.timed_out();));
         let (split, known, filter) = (self.split(), self.known_error(), self.filter(call));
-        let unfiltered = code!(#private::#see(__error).report(#hidden));
-        let judged = match filter {
-            Some(filter) => code!(let __unfiltered = #unfiltered; __unfiltered #filter),
-            None => unfiltered,
-        };
+        let judged = code!(#private::#see(__error).report(#hidden) #filter);
         code! {
             let __judgement = match #split {
                 #private::Ok(__value) => #of_value,
-                #private::Err(__error) => { #known #timed_out #judged }
+                #private::Err(__error) => { #known #judged }
             };
         }
     }
@@ -58,21 +53,44 @@ impl Expansion<'_> {
             true => code!(__last = #private::Some(__result);),
             false => code!(__last = #private::last_error(__result);),
         });
+        let settle = match on_retry {
+            Some(on_retry) => code!({
+                let __flow = #settle;
+                if __flow.is_continue() || __call.leaves_retry_to_caller() { #on_retry }
+                __flow
+            }),
+            None => settle,
+        };
+        let last = self.last_result();
         if !self.asks_on_doubt_in_loop() {
-            let last = match options.is_endless {
-                true => code!(#private::end_of_endless(__result, __call.refusal_to_reopen(), 0)),
-                false => code!(__result),
-            };
-            return code!(if #settle.is_break() { break #last; } #on_retry #keep_last);
+            return code!(if #settle.is_break() { break #last; } #keep_last);
         }
         let resolve = |found| code!(let __found = #found; __call.resolved(__found));
-        let resolved = self.recover("on_doubt", code!(__result), &code!(is_in_doubt), resolve);
+        let resolved =
+            self.recover("on_doubt", code!(if __has_ended { #last } else { __result }), &code!(is_in_doubt), resolve);
         code! {
-            if #settle.is_continue() { #on_retry }
+            let __has_ended = #settle.is_break();
             let __result = #resolved;
             if __call.has_ended() { break __result; }
             #keep_last
         }
+    }
+
+    /// What a call returns that has ended with `__result`.
+    fn last_result(&self) -> TokenStream {
+        let Self { private, options, output, .. } = self;
+        if options.is_endless {
+            return code!(#private::end_of_endless(__result, __call.refusal_to_reopen(), 0));
+        }
+        let unfinished = match options.hook("until_error").map(|hook| self.hook(hook, 1)) {
+            Some(make) => code!(#private::fail_poll::<#output>(__result, #make)),
+            None if options.has("until") => {
+                let converted = self.convert("until", None);
+                code!({ let __cause = __call.not_ready(); #converted })
+            }
+            None => return code!(__result),
+        };
+        code!(if __judgement.is_not_yet() { #unfinished } else { __result })
     }
 
     fn split(&self) -> TokenStream {

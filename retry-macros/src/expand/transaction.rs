@@ -8,6 +8,7 @@ use super::commit::end_commit;
 use super::{Expansion, code};
 use crate::Build;
 use crate::options::Alternative;
+use crate::swallows::may_swallow_error;
 use crate::tokens::at;
 use crate::transaction::{Step, Transaction};
 
@@ -25,19 +26,22 @@ impl Expansion<'_> {
     pub(super) fn in_transaction(&self, Transaction { written_body: body }: &Transaction) -> TokenStream {
         let Self { private, output, options, .. } = self;
         let Some(Step { name: last, .. }) = options.transaction.last() else { return body.to_token_stream() };
+        let may_swallow = self.operation.is_async && may_swallow_error(body, last);
         let (typed, body) = (self.typed_return(None), quote_spanned!(body.span()=> '__attempt: #body));
         let run = match self.operation.is_async {
             true => code!(async { #typed #body }.await),
             false => code!(#private::run(|| -> #output { #body })),
         };
+        let (watch, run) = if may_swallow { self.watch_loose_statements(last, &run) } else { (code!(), run) };
         let begin = options.transaction.iter().enumerate().map(|(index, step)| self.begin(index, step));
-        let (check, commit) = (self.check(last), self.commit(last));
+        let (check, commit) = (self.check(last, may_swallow), self.commit(last));
         let is_due = match self.build {
             Build::Chaos => code!(!__attempt.__skips_commit() && !__attempt.__meets_fault()),
             _ => code!(!__attempt.__skips_commit()),
         };
         code!({
             #(#begin)*
+            #watch
             let __value = match #run {
                 #private::Ok(__value) => __value,
                 #private::Err(__error) => return #private::Err(__error),
@@ -60,15 +64,26 @@ impl Expansion<'_> {
 
     /// `let mut NAME = VALUE;`, where a BEGIN in the value is made safe to cut off.
     fn begin(&self, index: usize, Step { name, value }: &Step) -> TokenStream {
-        let (mut value, mut before) = (value.clone(), TokenStream::new());
+        let (private, kind) = (&self.private, local("receiver_kind", index));
+        let (mut value, mut may_be_unprotected) = (value.clone(), true);
+        let mut before = code!(let #kind = #private::transaction::begin::kind_of(&#private::transaction::Unknown););
         if let Some((awaited, call)) = awaited_begin(&mut value) {
             let protected = match self.borrowed_connection(&call.receiver) {
-                Some(connection) => self.begin_on_connection(index, &connection, &call, &mut before),
+                Some(connection) => {
+                    may_be_unprotected = false;
+                    self.begin_on_connection(index, &connection, &call, &mut before)
+                }
                 None => self.begin_on_pool(index, &call, &mut before),
             };
             *awaited = Expr::Verbatim(protected);
         }
-        self.user(&quote::quote!(#before let mut #name = #value; let _ = &mut #name;))
+        let refusals = self.options.on.iter().filter_map(|each| match each {
+            Alternative::Type(class) if may_be_unprotected && self.options.timeout.is_some() => {
+                Some(quote_spanned!(at(name.span())=> #private::transaction::candidate::<#class, _>(&#name).begun_by(#kind);))
+            }
+            _ => None,
+        });
+        self.user(&quote::quote!(#before let mut #name = #value; let _ = &mut #name; #(#refusals)*))
     }
 
     /// A `&mut` to the receiver, if that is a `&mut` argument, or what an earlier step has acquired.
@@ -112,8 +127,10 @@ impl Expansion<'_> {
         };
         let pool =
             self.ask_classes(code!(#private::transaction::Unknown), &code!(&#receiver), &code!(pool(&#receiver)));
+        let (known, kind) = (local("pool", index), local("receiver_kind", index));
+        before.extend(code!(let #known = #pool; let #kind = #private::transaction::begin::kind_of(&#known);));
         let (values, names) = (args.iter(), Vec::from_iter((0..args.len()).map(|index| local("argument", index))));
-        code!((match (#pool.if_known(), #(#values,)*) {
+        code!((match (#known.if_known(), #(#values,)*) {
             (#private::Some(__pool), #(#names,)*) => {
                 __pool.begin_by(move |__pool| async move { __pool.#method(#(#names),*).await }).await
             }
@@ -121,12 +138,43 @@ impl Expansion<'_> {
         }))
     }
 
-    /// Leaves the attempt with the driver's error if the transaction is not whole. It binds `__kind`.
-    fn check(&self, transaction: &Ident) -> TokenStream {
+    fn driver(&self, transaction: &Ident) -> TokenStream {
         let private = &self.private;
+        self.ask_classes(code!(#private::transaction::Unknown), &code!(&#transaction), &code!(driver()))
+    }
+
+    /// Binds `__loose`, and wraps the body's `run` so that it is ended if the body fails or skips its commit.
+    fn watch_loose_statements(&self, transaction: &Ident, run: &TokenStream) -> (TokenStream, TokenStream) {
+        let (private, driver) = (&self.private, self.driver(transaction));
+        let end = end_commit(private, &code!(&__result));
+        let watch = code!(let mut __loose = #driver.loose_statements(&#transaction, __attempt););
+        let run = code!({
+            let __held = match #private::transaction::held::hold(#run, 0) {
+                #private::Ok(__held) => __held,
+                #private::Err(__error) => {
+                    if let #private::Some(__commit) = __loose { __commit.refused(); }
+                    return #private::Err(__error);
+                }
+            };
+            let mut __due = __loose.take_if(|_| __held.is_err() || __attempt.__skips_commit());
+            let __driver = #driver;
+            let __is_whole = __due.is_some() && __driver.check(&mut #transaction).await.is_whole();
+            let __result = __held.release();
+            if let #private::Some(__commit) = __due.take() {
+                if __is_whole { __commit.refused(); } else { #end }
+            }
+            __result
+        });
+        (watch, run)
+    }
+
+    /// Leaves the attempt with the driver's error if the transaction is not whole. It binds `__kind`.
+    fn check(&self, transaction: &Ident, may_swallow: bool) -> TokenStream {
+        let (private, driver) = (&self.private, self.driver(transaction));
         let check = code!(#private::transaction::check);
-        let driver = self.ask_classes(code!(#private::transaction::Unknown), &code!(&#transaction), &code!(driver()));
         let by_class = self.finished(code!(__driver.check(&mut #transaction)));
+        let none_is_loose =
+            may_swallow.then(|| code!(if let #private::Some(__commit) = __loose { __commit.refused(); }));
         let by_own_method = self.finished(code!({
             #[allow(unused_imports)]
             use #check::{AsyncExecuted as _, WithoutBatchExecute as _};
@@ -138,6 +186,7 @@ impl Expansion<'_> {
             if let #private::Some(__error) = #by_class.into_error(__attempt) {
                 return #private::Err(__error);
             }
+            #none_is_loose
             if let #private::Some(__error) = #by_own_method.into_error(__attempt) {
                 return #private::Err(__error);
             }

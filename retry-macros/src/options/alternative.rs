@@ -1,12 +1,12 @@
 //! The alternatives of `on` and `except`.
 
-use proc_macro2::Ident;
+use proc_macro2::{Delimiter, Ident, TokenTree};
 use syn::parse::ParseStream;
 use syn::parse::discouraged::Speculative;
 use syn::visit::{self, Visit};
 use syn::{Error, Expr, Lit, Pat, PatIdent, Result, Token, Type, TypePath};
 
-use crate::tokens::starts_upper;
+use crate::tokens::{as_group, is_word, starts_upper};
 
 pub(crate) enum Alternative {
     /// `io::Error`, or a class.
@@ -42,8 +42,7 @@ pub(crate) fn parse_all(input: ParseStream<'_>) -> Result<Vec<Alternative>> {
 }
 
 const GUARD_ON_NAME: &str = "a guard needs a pattern, as in `DbError::Code(code) if *code >= 500`; to test the whole error, use `when = |error| …`";
-const GUARD_BESIDE_OR: &str =
-    "it is unclear which alternatives this guard belongs to; write `(A(c) | B(c)) if …`, or use `when = |error| …`";
+const GUARD_BESIDE_OR: &str = "it is unclear which alternatives this guard belongs to; put it in parentheses with its pattern, as in `A | (B(c) if …)`";
 
 /// In `A(c) if *c > 5 | E::B`, the expression parser takes `5 | E::B` for a number.
 fn swallowed_alternative(expr: &Expr) -> bool {
@@ -65,6 +64,12 @@ fn is_name(expr: &Expr) -> bool {
 }
 
 fn parse_one(input: ParseStream<'_>) -> Result<Alternative> {
+    if starts_with_guarded(input) {
+        let inside;
+        syn::parenthesized!(inside in input);
+        let mut guarded = parse_all(&inside)?;
+        return guarded.pop().filter(|_| inside.is_empty()).ok_or_else(|| inside.error("expected `)`"));
+    }
     let ahead = input.fork();
     if let Some(path) = ahead.parse().ok().and_then(path_of) {
         if ahead.is_empty() || ahead.peek(Token![,]) || ahead.peek(Token![|]) || ahead.peek(Token![if]) {
@@ -96,6 +101,13 @@ fn parse_one(input: ParseStream<'_>) -> Result<Alternative> {
         ));
     }
     Ok(Alternative::Pattern { pattern: Box::new(pattern), guard: None, constants: constants.0 })
+}
+
+/// `(pattern if guard)`
+fn starts_with_guarded(input: ParseStream<'_>) -> bool {
+    let group =
+        input.fork().parse::<TokenTree>().ok().and_then(|token| as_group(&token, Delimiter::Parenthesis).cloned());
+    group.is_some_and(|group| group.stream().into_iter().any(|token| is_word(&token, "if")))
 }
 
 fn path_of(ty: Type) -> Option<TypePath> {

@@ -151,11 +151,6 @@ impl Options {
         self.attempt.as_ref().is_some_and(|attempt| operation.calls_on(attempt, "idempotency_key"))
     }
 
-    /// Whether the calls inside run once, and leave their retries to this one.
-    pub(crate) fn silences(&self) -> bool {
-        self.is_transaction || matches!(self.nested, Some(Nested::Outer))
-    }
-
     /// The key, the type and the name of each guard that is named with a literal.
     pub(crate) fn named_guards(&self) -> impl Iterator<Item = (&'static str, &'static str, &LitStr)> {
         self.guards.iter().filter_map(|(spec, value)| match (spec.kind, value) {

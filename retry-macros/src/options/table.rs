@@ -60,6 +60,8 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("except", "except = DbError::NotFound", Kind::Special),
     hook("when", "when = |error| error.is_busy()", "|error|"),
     hook("until", "until = |job| job.is_done()", "|value|"),
+    hook("until_error", "until_error = |last| JobError::Unfinished(last)", "|last|")
+        .requires("until", "`until_error` is for a poll; add `until = |value| …`"),
     option("max_hint", "max_hint = \"2m\"", Kind::PolicyDuration),
     option("breaker", "breaker = \"db\"", Kind::Guard("Breaker")).carried(),
     option("key", "key = host", Kind::Special)
@@ -72,6 +74,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .requires("timeout", "`timeout_error` needs a timeout; add `timeout = \"2s\"`"),
     hook("chaos_error", "chaos_error = |fault| DbError::Unavailable", "|fault|"),
     hook("fallback", "fallback = |error| Ok(Vec::new())", "|error|"),
+    hook("map_err", "map_err = |error, info| error.context(info.reason())", "|error, info|"),
     hook("on_doubt", "on_doubt = |error| look_up(order)", "|error|").carried(),
     option("idempotent", "idempotent = true", Kind::Special).carried(),
     hook("on_retry", "on_retry = |error, info| eprintln!(\"{error}\")", "|error, info|"),
@@ -110,4 +113,4 @@ pub(crate) const OPTIONS: &[Spec] = &[
 
 /// The options that need no clock, lock or allocator.
 pub(crate) const WITHOUT_STD: &str = "max attempts base cap backoff factor jitter policy max_hint long_hint on except when \
-    until on_retry fallback idempotent clone keep sleep seed crate";
+    until until_error on_retry fallback map_err idempotent clone keep sleep seed crate";

@@ -4,12 +4,13 @@ use super::flow::Change;
 use super::place::{Place, Way};
 use crate::operation::{Binding, Passing};
 
-/// `None` for a change whose error comes from the type.
-pub(super) fn for_change(change: Change, place: &Place) -> Option<String> {
+/// `None` for a change whose error comes from the type. An assignment matters for a transaction, or else beside `restore`.
+pub(super) fn for_change(change: Change, place: &Place, is_for_transaction: bool) -> Option<String> {
+    let place = &if place.way == Way::Indirect { place.direct_part() } else { place.clone() };
     // A copy of a handle would lead to the same lock.
     let restore = match place.way {
         Way::Locked => String::new(),
-        _ => format!("`restore({})` to have it put back, or ", place.direct_part()),
+        _ => format!("`restore({})` to have each attempt start over with all of it, or ", place.direct_part()),
     };
     Some(match change {
         Change::Access(_) => return None,
@@ -32,6 +33,14 @@ pub(super) fn for_change(change: Change, place: &Place) -> Option<String> {
         Change::TestedInsert => format!(
             "a retry would find this in `{place}` already, and take the other branch; test with `contains`, and insert as \
              the last step; or add {restore}`keep({place})` if a retry should find it"
+        ),
+        Change::InsertAfterLookUp => format!(
+            "if the commit fails, a retry would find this in `{place}`, and take it for stored; insert it after the call; or \
+             add {restore}`keep({place})` if it holds whether or not the transaction does"
+        ),
+        Change::Assignment | Change::Arithmetic if !is_for_transaction => format!(
+            "`restore` puts another field back, and `{place}` would keep this change; add {restore}`keep({place})` if it \
+             should; to go on from where the failed attempt stopped, name both in `keep(…)`"
         ),
         Change::Assignment | Change::Arithmetic => format!(
             "a failed transaction is rolled back, and this change to `{place}` is not; make it after the call; or add \

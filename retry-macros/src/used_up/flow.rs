@@ -15,6 +15,7 @@ pub(super) struct Use {
     pub(super) place: Place,
     pub(super) change: Change,
     pub(super) span: Span,
+    pub(super) is_in_loop: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +28,8 @@ pub(super) enum Change {
     Append,
     /// `if seen.insert(id)`, which has the other answer in a retry.
     TestedInsert,
+    /// Into a map or a set that the body has asked, as a cache is.
+    InsertAfterLookUp,
     /// With `=`, or a count with `+= 1`.
     Assignment,
     /// Any other assignment with an operator.
@@ -45,6 +48,8 @@ pub(super) struct Flow {
     pub(super) reset: Vec<Place>,
     /// Every place that has been mentioned so far.
     pub(super) seen: Vec<Place>,
+    /// Those of them in which something was looked up.
+    pub(super) asked: Vec<Place>,
 }
 
 /// The uses that wait at one point of the body.
@@ -59,7 +64,7 @@ impl Flow {
         }
         let list = if self.loops > 0 { &mut self.exposed } else { &mut self.waiting };
         list.insert(self.uses.len());
-        self.uses.push(Use { place, change, span });
+        self.uses.push(Use { place, change, span, is_in_loop: self.loops > 0 });
     }
 
     fn was_reset(&self, place: &Place) -> bool {

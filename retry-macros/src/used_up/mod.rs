@@ -93,11 +93,14 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn trap(&mut self, Use { place, change, span }: &Use) {
+    fn trap(&mut self, Use { place, change, span, is_in_loop }: &Use) {
         let binding = self.operation.bindings_of(&place.root).last();
         let outlives_attempt =
             binding.map_or(self.is_captured(&place.root), |it| it.is_receiver || it.passing != Passing::Value);
         let is_in_transaction = self.operation.transaction.is_some();
+        let root = self.as_in_options(place).root;
+        let is_partly_restored =
+            self.options.restore.iter().any(|restored| restored.root == root && !restored.fields.is_empty());
         let matters = match change {
             // Every copy of a handle leads to what is behind its lock.
             Change::Drain | Change::ReadToEnd | Change::Write => outlives_attempt || place.way == Way::Locked,
@@ -105,15 +108,21 @@ impl Finder<'_> {
             Change::Append if place.fields.is_empty() => {
                 binding.is_some_and(|it| it.is_mutable_reference() && !it.is_receiver)
             }
+            // A cursor that `restore` leaves alone would be out of step with the items that it puts back.
+            Change::Assignment | Change::Arithmetic if is_partly_restored && *is_in_loop => true,
             Change::Assignment => outlives_attempt && is_in_transaction && !place.fields.is_empty(),
-            Change::Arithmetic => outlives_attempt && (is_in_transaction || calls_commit(self.operation.body.stream())),
+            Change::Arithmetic => {
+                (outlives_attempt || place.way == Way::Locked)
+                    && (is_in_transaction || calls_commit(self.operation.body.stream()))
+            }
+            Change::InsertAfterLookUp => is_in_transaction && (outlives_attempt || place.way == Way::Locked),
             Change::Append | Change::TestedInsert | Change::Access(_) => outlives_attempt,
         };
         let place = self.as_in_options(place);
         if !matters || self.is_settled(&place) {
             return;
         }
-        if let Some(advice) = advice::for_change(*change, &place) {
+        if let Some(advice) = advice::for_change(*change, &place, is_in_transaction || !is_partly_restored) {
             self.found.traps.push(Trap::new(*span, &advice));
             self.trapped.push(place);
         }
@@ -130,7 +139,7 @@ impl Finder<'_> {
         }
     }
 
-    fn probe(&mut self, Use { place, change, span }: &Use) {
+    fn probe(&mut self, Use { place, change, span, .. }: &Use) {
         let &Change::Access(access) = change else { return };
         if self.is_settled(&self.as_in_options(place)) {
             return;

@@ -134,6 +134,11 @@ impl Reader<'_> {
         was_seen: bool,
     ) {
         let Some(place) = self.names.outer_place(receiver) else { return };
+        if is_among(method, "contains contains_key get") {
+            self.flow.asked.push(place.clone());
+        } else if method == "insert" && is_statement && self.flow.asked.contains(&place) {
+            self.flow.note(place.clone(), Change::InsertAfterLookUp, method.span());
+        }
         let reads_all = is_among(method, "read_to_end read_to_string") && args.first().is_some_and(is_exclusive);
         if methods::rewinds(call) || methods::clears(method) && !was_seen {
             self.flow.reset.push(place);

@@ -4,7 +4,10 @@ use std::error::Error;
 
 use crate::error::{Cause, Code, Failure};
 use crate::error::chain::{Link, links};
-use crate::scope::Commit;
+use crate::scope::{Commit, Work};
+
+const DEADLOCK: u16 = 1213;
+const ROW_HAS_CHANGED: u16 = 1020;
 
 impl Commit {
     /// It has failed with this error, which is read as [`commit!`](crate::commit) would read it: a conflict or a
@@ -16,7 +19,12 @@ impl Commit {
     pub(crate) fn failed_with_chain<'a>(self, links: impl Iterator<Item = Link<'a>>) {
         let by_classes = |link| self.classes().and_then(|read| read(link));
         let failure = Failure::of_links(links, |link| by_classes(link).or_else(|| Failure::of_link(link)));
-        let had_no_effect = if self.is_of_transaction { has_rolled_back(&failure) } else { failure.had_no_effect() };
+        let had_no_effect = match self.stands_for {
+            Work::Request => failure.had_no_effect(),
+            Work::Transaction => has_rolled_back(&failure),
+            // This error is the one that has ended it, so no statement came after.
+            Work::LooseStatements => matches!(failure.code, Some(Code::MySql(DEADLOCK | ROW_HAS_CHANGED))),
+        };
         if had_no_effect { self.refused() } else { self.in_doubt() }
     }
 }

@@ -9,7 +9,7 @@ use super::options::Nested;
 use super::site::Site;
 use super::{Options, Refusal};
 use crate::scope::{self, Classes, Inherited};
-use crate::error::{CircuitOpen, TimedOut};
+use crate::error::{CircuitOpen, LastFailure, TimedOut};
 use crate::guard::breaker::Permit;
 use crate::guard::budget::Account;
 use crate::guard::limiter::{self, Bounds, HeldPermit};
@@ -34,7 +34,10 @@ pub(super) struct Guarded<'options> {
     alarm: Option<(Moment, Timer)>,
     /// Another timer has it polled then, so a later timeout needs none yet.
     pub(super) next_poll: Option<Moment>,
-    pub(super) timed_out: Option<TimedOut>,
+    /// After how long it was cut off.
+    pub(super) timed_out: Option<Duration>,
+    turn: Turn,
+    is_poll: bool,
     /// Whether the attempt has opened the source of a stream.
     pub(super) has_source: bool,
 }
@@ -66,6 +69,8 @@ impl<'options> Guarded<'options> {
             alarm: None,
             next_poll: None,
             timed_out: None,
+            turn: Turn::First,
+            is_poll: false,
             has_source: false,
         }
     }
@@ -74,6 +79,8 @@ impl<'options> Guarded<'options> {
     #[inline(always)]
     pub(super) fn admit(&mut self, site: &'static Site, turn: Turn) -> Result<(), Obstacle> {
         let Options { breaker, budget, limiter, timeout, hedger, .. } = self.options;
+        self.turn = turn;
+        self.is_poll = site.is_poll;
         if timeout.is_some() {
             self.timeout = override_table::timeout_of(&site.function).or(*timeout);
         }
@@ -114,7 +121,8 @@ impl<'options> Guarded<'options> {
         let (max_hint, clamps_long_hint) =
             (policy.longest_hint(), site.clamps_long_hint.unwrap_or(policy.is_forever()));
         let bounds = Bounds {
-            deadline: self.deadline(),
+            deadline: self.soonest_deadline(),
+            binding_deadline: self.deadline(),
             timeout: self.timeout,
             function,
             priority: self.options.priority.unwrap_or_else(|| scope::read(|inherited| inherited.priority)),
@@ -144,13 +152,40 @@ impl<'options> Guarded<'options> {
 
     /// Its own call's, or that of one around it.
     #[inline]
-    pub(super) fn deadline(&self) -> Option<Deadline> {
+    pub(super) fn soonest_deadline(&self) -> Option<Deadline> {
         sooner(self.options.deadline, scope::read(|inherited| inherited.deadline))
+    }
+
+    /// The deadline that shortens its `timeout`. Without a timeout, that only bounds its wait for a limiter.
+    #[inline]
+    fn deadline(&self) -> Option<Deadline> {
+        if self.timeout.is_some() { self.strict_deadline() } else { self.soonest_deadline() }
+    }
+
+    /// A first attempt outlasts its callers' deadline, and each look of a poll outlasts the poll's own.
+    #[inline]
+    fn strict_deadline(&self) -> Option<Deadline> {
+        sooner(self.own_strict_deadline(), scope::read(|inherited| self.strict_deadline_under(inherited)))
+    }
+
+    #[inline]
+    fn strict_deadline_under(&self, inherited: &Inherited) -> Option<Deadline> {
+        sooner(self.own_strict_deadline(), if self.turn == Turn::First { inherited.cutoff } else { inherited.deadline })
+    }
+
+    #[inline]
+    fn own_strict_deadline(&self) -> Option<Deadline> {
+        self.options.deadline.filter(|_| !self.is_poll)
     }
 
     #[inline]
     pub(super) fn attempt(&self, number: u32, site: &'static Site, classes: Classes) -> Attempt<'options> {
-        let deadline = self.deadline().map(|deadline| deadline.end);
+        let (mut deadline, strict) = (self.deadline(), self.strict_deadline());
+        // It must not look as if an attempt that is meant to outlast a deadline had no time at all.
+        if deadline != strict && deadline.is_some_and(|deadline| deadline.end <= clock::now()) {
+            deadline = strict;
+        }
+        let deadline = deadline.map(|deadline| deadline.end);
         let charge = self.limiter_permit.as_ref().and_then(limiter::Permit::charge);
         Attempt { number, deadline, timeout: self.started.zip(self.timeout), charge, notes: &self.options.notes, classes, site }
     }
@@ -158,18 +193,20 @@ impl<'options> Guarded<'options> {
     /// Most attempts through a breaker pass nothing down to the calls inside.
     #[inline]
     pub(super) fn passes_down(&self) -> bool {
-        self.options.passes_down || self.breaker_permit.is_probe()
+        self.options.passes_down || self.breaker_permit.is_probe() || self.turn != Turn::First && self.timeout.is_some()
     }
 
     #[inline]
     pub(super) fn add_to(&self, inherited: &mut Inherited, classes: Classes) {
+        if self.timeout.is_some() {
+            inherited.cutoff = self.strict_deadline_under(inherited);
+        }
         inherited.deadline = sooner(inherited.deadline, self.options.deadline);
         inherited.priority = self.options.priority.unwrap_or(inherited.priority);
         inherited.runs_once |= self.options.nested == Some(Nested::Outer);
         if self.options.is_transaction {
             inherited.transaction = Some(classes);
         }
-        inherited.is_held &= self.options.notes.progress().is_none();
         if let Some(permit) = &self.limiter_permit {
             inherited.lend(permit.lent());
         }
@@ -196,7 +233,7 @@ impl<'options> Guarded<'options> {
             ready!(self.poll_alarm(cutoff, cx));
         }
         self.alarm = None;
-        Poll::Ready(*self.timed_out.insert(TimedOut { after: cutoff.since(started) }))
+        Poll::Ready(TimedOut { after: *self.timed_out.insert(cutoff.since(started)), last_failure: LastFailure::default() })
     }
 
     /// Progress moves the cutoff on, often with every item. The alarm only follows once it has gone off.
@@ -240,7 +277,9 @@ impl<'options> Guarded<'options> {
     }
 
     pub(super) fn is_past_outside_deadline(&self) -> bool {
-        self.deadline().is_some_and(|deadline| deadline.is_from_outside && clock::now() >= deadline.end)
+        // One that is cut off has either met the deadline that shortened its timeout, or has had all of that.
+        let deadline = if self.timed_out.is_some() { self.deadline() } else { self.soonest_deadline() };
+        deadline.is_some_and(|deadline| deadline.is_from_outside && clock::now() >= deadline.end)
     }
 
     /// Whether a deadline passed before it had run a tenth of what an attempt may normally take. That covers our

@@ -46,6 +46,12 @@ impl<E> Judgement<E> {
         Self { finding: Finding::Failed(filter), ..self }
     }
 
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_not_yet(self) -> bool {
+        matches!(self.finding, Finding::NotYet)
+    }
+
     pub(super) fn filtered(self, filter: impl FnOnce(Filter) -> Filter) -> Self {
         let Finding::Failed(so_far) = self.finding else { return self };
         Self { finding: Finding::Failed(filter(so_far)), ..self }
@@ -61,11 +67,7 @@ impl<E> Judgement<E> {
     where
         E: 'a,
     {
-        self.report_of(result.split().err()?)
-    }
-
-    pub(super) fn report_of(self, error: &E) -> Option<Report<'_>> {
-        self.read.map(|read| read(error))
+        Some(self.read?(result.split().err()?))
     }
 }
 

@@ -43,6 +43,7 @@
 
 #![cfg_attr(not(feature = "std"), allow(dead_code, reason = "only `std` has a log to report to"))]
 
+pub(crate) mod call_info;
 pub(crate) mod judgement;
 pub(crate) mod outcome;
 pub(crate) mod retry_info;
@@ -71,7 +72,6 @@ with_std! {
     pub(crate) mod retry_state;
     mod run;
     mod settle;
-    mod silenced;
     pub(crate) mod site;
     mod state;
     pub(crate) mod stream;
@@ -81,6 +81,8 @@ with_std! {
     pub use crate::scope::Inbound;
     pub use crate::guard::limiter::HeldPermit;
     pub use options::Options;
+    #[doc(hidden)]
+    pub use protocol::Beginning;
     pub use protocol::Call;
     pub use race::Race;
     pub use ready::{Ready, Refusal};

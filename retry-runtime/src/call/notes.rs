@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 #[cfg(feature = "chaos")]
 use crate::chaos::strike::Point;
-use crate::scope::{self, Classes, Commit, Ledger, Progress, Reports};
+use crate::scope::{Classes, Commit, Ledger, Progress, Reports};
 #[cfg(feature = "chaos")]
 use crate::sync::lock;
 use crate::time::clock::{self, Moment};
@@ -89,9 +89,6 @@ impl Notes {
     pub(super) fn progressed(&self) {
         self.change_ledger(|ledger| ledger.progress(self.progress_covers));
         self.note_progress(clock::now());
-        if self.reports.as_ref().is_some_and(scope::is_innermost) {
-            scope::amend(|inherited| inherited.is_held = false);
-        }
     }
 
     pub(super) fn note_progress(&self, now: Moment) {

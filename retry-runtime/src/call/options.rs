@@ -196,6 +196,11 @@ impl Options {
         self.notes.progress_covers = Progress::OneItem;
     }
 
+    /// Whether a timeout or a refusal can take the place of an attempt's error.
+    pub(super) fn may_make_own_error(&self) -> bool {
+        self.timeout.is_some() || self.breaker.is_some() || self.limiter.is_some()
+    }
+
     /// Does what has to wait for the first poll, since it depends on the clock or the sandbox. Gives the time, if it has read that.
     #[inline(always)]
     pub(super) fn start(&mut self, site: &'static Site) -> Option<Moment> {

@@ -20,6 +20,7 @@ pub trait Outcome: Sized {
     fn from_given(given: Self::Given) -> Self;
     /// Takes the error out, or gives a success back.
     fn take_error(self) -> Result<Self, Self::Error>;
+    fn into_result(self) -> Result<Self::Value, Self::Error>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -44,6 +45,10 @@ impl<T, E> Outcome for Result<T, E> {
     fn take_error(self) -> Result<Self, E> {
         self.map(Ok)
     }
+
+    fn into_result(self) -> Self {
+        self
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -67,6 +72,10 @@ impl<T> Outcome for Option<T> {
 
     fn take_error(self) -> Result<Self, NoValue> {
         self.map(Some).ok_or(NoValue)
+    }
+
+    fn into_result(self) -> Result<T, NoValue> {
+        self.ok_or(NoValue)
     }
 }
 

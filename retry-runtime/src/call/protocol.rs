@@ -12,14 +12,14 @@ use super::notes::Notes;
 use super::outcome::Outcome;
 use super::retry_info::RetryInfo;
 use super::run::{AnyRunning, Run, Running};
-use super::silenced;
+use super::call_info::CallInfo;
 use super::site::Site;
 use super::state::{State, Step};
 use super::{HeldPermit, Interruption, Judgement, Options, Ready, Wait};
 use crate::scope::{self, Classes, Ledger, Scope};
-use crate::error::TimedOut;
-use crate::error::filter::Match;
+use crate::error::{LastFailure, NotReady, TimedOut};
 use crate::policy::{OwnBackoff, Policy, Reason};
+use crate::time::clock::Moment;
 use crate::time::signal::{Signal, is_set_now};
 use crate::watched;
 
@@ -57,7 +57,7 @@ impl<'options> Call<'options> {
     #[inline(always)]
     pub fn with(site: &'static Site, options: &'options mut Options) -> Self {
         let now = options.start(site);
-        let scope = Scope::new(options.notes.is_idempotent, options.notes.reports.clone());
+        let scope = Scope::new(options.function.unwrap_or(site.id()), options.notes.is_idempotent, options.notes.reports.clone());
         let mut guarded = Guarded::new(options);
         guarded.now = now;
         Self { running: Running::new([guarded]), state: State::in_scope(site, scope) }
@@ -69,10 +69,18 @@ impl<'options> Call<'options> {
         self.running.guarded[0].attempt(self.state.attempts(), self.state.site, self.state.scope.classes)
     }
 
+    /// The time until the deadline of this call or of one around it, to tell a server. It is `None` once that has passed,
+    /// since a first attempt is still made then.
+    #[must_use]
+    pub fn time_to_deadline(&self) -> Option<Duration> {
+        let deadline = self.running.guarded[0].soonest_deadline()?;
+        Some(deadline.end.since(self.state.now())).filter(|left| !left.is_zero())
+    }
+
     /// Whether the calls around this one [leave it one attempt](crate::guide::layers#retries-add-up).
     #[must_use]
     pub fn is_held(&self) -> bool {
-        let function = self.state.function(Some(self.running.guarded[0].options));
+        let function = self.state.scope.function;
         scope::read(|inherited| inherited.runs_once || inherited.holds(function))
     }
 
@@ -85,7 +93,7 @@ impl<'options> Call<'options> {
 
     #[doc(hidden)]
     pub fn timed_out(&self) -> Option<TimedOut> {
-        self.running.guarded[0].timed_out
+        self.running.guarded[0].timed_out.map(|after| TimedOut { after, last_failure: LastFailure::default() })
     }
 
     #[doc(hidden)]
@@ -107,12 +115,6 @@ impl<'options> Call<'options> {
         !matches!(judgement.finding, Finding::Success) && !self.state.scope.ledger().may_have_taken_effect()
     }
 
-    /// What a call inside would have made of this error, had this one not silenced it.
-    #[doc(hidden)]
-    pub fn silenced<E>(&self, error: &E, judgement: Judgement<E>) -> Match {
-        judgement.report_of(error).and_then(|error| silenced::find(&self.state.scope.inner_calls(), &error)).unwrap_or_default()
-    }
-
     /// Whether `on_doubt` is due: at the end of the call or, in a worker, after any attempt.
     #[doc(hidden)]
     pub fn is_in_doubt(&self) -> bool {
@@ -131,7 +133,7 @@ impl<'options> Call<'options> {
         } else if self.state.is_open() {
             self.state.end_without_result(Reason::InDoubt, AnyRunning::options(&self.running));
         }
-        result
+        self.fell_back(result)
     }
 
     /// For an endless stream whose source has ended cleanly, and is not opened again.
@@ -278,6 +280,41 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
         self.state.retry_info()
     }
 
+    /// Whether `on_retry` is due though the call has ended.
+    #[doc(hidden)]
+    pub fn leaves_retry_to_caller(&self) -> bool {
+        self.state.past().is_some_and(|history| history.leaves_retry_to_caller)
+    }
+
+    /// For a poll whose last value `until` has rejected.
+    #[doc(hidden)]
+    pub fn not_ready(&self) -> NotReady {
+        NotReady { attempts: self.state.attempts(), last_failure: self.state.last_failure() }
+    }
+
+    /// Takes what `fallback` gave.
+    #[doc(hidden)]
+    pub fn fell_back<R: Outcome>(&mut self, result: R) -> R {
+        if result.split().is_ok() && self.state.has_history() {
+            self.state.history(0).ends_with_unfinished_poll = false;
+        }
+        result
+    }
+
+    /// For [`ending`](Self::ending).
+    #[doc(hidden)]
+    pub fn beginning(&self) -> Beginning {
+        Beginning(self.state.now())
+    }
+
+    #[doc(hidden)]
+    pub fn ending(&self, Beginning(began): Beginning) -> CallInfo {
+        let reason = self.state.reason().unwrap_or(Reason::Permanent);
+        let was_refused = matches!(reason, Reason::Rejected | Reason::Limited | Reason::Shutdown);
+        let attempts = self.state.past().map_or((!was_refused).into(), |history| history.attempts);
+        CallInfo { attempts, elapsed: self.state.now().since(began), reason }
+    }
+
     /// Whether `fallback` is due.
     #[doc(hidden)]
     #[inline]
@@ -290,6 +327,10 @@ impl<'options, const GUARDED: usize> Call<'options, GUARDED> {
         self.state.reason() == Some(Reason::Shutdown)
     }
 }
+
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Beginning(Moment);
 
 #[cold]
 #[inline(never)]

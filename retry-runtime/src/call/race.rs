@@ -194,7 +194,10 @@ impl<'call, 'options, F: Future, E, Held> Race<'call, 'options, F, E, Held> {
                 });
                 course.held = None;
             }
-            if let Poll::Ready(result) = polled {
+            if let Poll::Ready(mut result) = polled {
+                if let Err(interruption) = &mut result {
+                    course.call.state.name_last_failure(interruption);
+                }
                 course.end(which);
                 return Poll::Ready(Some(result));
             }

@@ -97,10 +97,9 @@ impl State {
         if self.is_worker() {
             self.scope.change_ledger(Ledger::move_on);
         }
-        if scope::may_be_held() && scope::read(|inherited| inherited.holds(self.function(running.options()))) {
-            // Open, so that its success is heard of, and releases it.
+        if scope::may_be_held() && scope::read(|inherited| inherited.holds(self.scope.function)) {
+            // Open, so that its success is heard of, and lifts the hold.
             self.open(None);
-            running.set_held();
         }
         if self.has_history() {
             let now = self.now();
@@ -158,14 +157,17 @@ impl State {
         (!limits.is_nested && wait <= limits.time_left).then(|| Pause::new(Purpose::Guard, now, wait, &limits))
     }
 
-    fn refuse(&mut self, refusal: Refusal, running: &mut AnyRunning<'_>) -> Halt {
+    fn refuse(&mut self, mut refusal: Refusal, running: &mut AnyRunning<'_>) -> Halt {
         let is_shut_down = self.past().is_some_and(|history| history.is_shut_down);
         let reason = if is_shut_down { Reason::Shutdown } else { refusal.reason() };
         running.clear();
         self.end_refused(reason, running.options(), !matches!(refusal, Refusal::ShutDown));
-        Halt::Refused(match refusal {
-            Refusal::Limited(exceeded) => Refusal::Limited(exceeded.after(self.past().and_then(|it| it.last_failure.clone()))),
-            other => other,
-        })
+        let last_failure = self.past().map(|past| past.last_failure.clone().or(past.last_own_error.clone()));
+        match &mut refusal {
+            Refusal::Open(open) => open.last_failure = last_failure.unwrap_or_default(),
+            Refusal::Limited(exceeded) => exceeded.last_failure = last_failure.unwrap_or_default(),
+            Refusal::ShutDown => {}
+        }
+        Halt::Refused(refusal)
     }
 }

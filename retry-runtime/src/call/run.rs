@@ -48,8 +48,6 @@ pub(super) type AnyRunning<'options> = Running<[Guarded<'options>]>;
 /// What has happened to an attempt, if anything has.
 #[derive(Default)]
 struct Record {
-    /// Whether its own call is held, and so all the calls inside.
-    is_held: bool,
     holds: Vec<Arc<Holds>>,
     #[cfg(feature = "chaos")]
     faults: Option<Faults>,
@@ -75,10 +73,6 @@ impl<'options> AnyRunning<'options> {
         self.options().map(|options| &options.notes)
     }
 
-    pub(super) fn set_held(&mut self) {
-        self.record.get_or_insert_default().is_held = true;
-    }
-
     pub(super) fn add_holds(&mut self, holds: Arc<Holds>) {
         self.record.get_or_insert_default().holds.push(holds);
     }
@@ -87,7 +81,6 @@ impl<'options> AnyRunning<'options> {
     fn pass_down(&self, scope: &Scope, slot: &mut Seldom<Inheritance>) {
         let inheritance = Inheritance::new(|inherited| {
             if let Some(record) = &*self.record {
-                inherited.is_held |= record.is_held;
                 record.holds.iter().for_each(|holds| inherited.add_holds(holds.clone()));
             }
             if let Some(guarded) = self.guarded.first() {
@@ -242,9 +235,11 @@ impl<const GUARDED: usize> Runs for Call<'_, GUARDED> {
     fn poll_body<F: Future>(&mut self, body: Pin<&mut Option<F>>, cx: &mut Context<'_>) -> Poll<Ran<F>> {
         self.state.is_suspended = false;
         let running: &mut AnyRunning<'_> = &mut self.running;
-        let polled = running.poll(&mut self.state.scope, body, cx);
-        if polled.is_pending() {
-            self.state.is_suspended = true;
+        let mut polled = running.poll(&mut self.state.scope, body, cx);
+        match &mut polled {
+            Poll::Pending => self.state.is_suspended = true,
+            Poll::Ready(Err(interruption)) => self.state.name_last_failure(interruption),
+            Poll::Ready(Ok(_)) => {}
         }
         polled
     }

@@ -22,6 +22,8 @@ pub struct Site {
     pub(super) clamps_long_hint: Option<bool>,
     pub(super) warn_after: Option<u32>,
     pub(super) lifetime: Lifetime,
+    /// It has `until`.
+    pub(super) is_poll: bool,
     /// Only known for a worker.
     pub(super) has_on_doubt: bool,
     /// The function that it is, if it is only one name of that.
@@ -65,6 +67,7 @@ impl Site {
             clamps_long_hint: None,
             warn_after: None,
             lifetime: Lifetime::OneJob,
+            is_poll: false,
             has_on_doubt: false,
             origin: None,
             found: const { OnceLock::new() },
@@ -94,6 +97,11 @@ impl Site {
     pub const fn worker(mut self, has_on_doubt: bool) -> Self {
         self.has_on_doubt = has_on_doubt;
         self.lifetime = Lifetime::Worker;
+        self
+    }
+
+    pub const fn poll(mut self) -> Self {
+        self.is_poll = true;
         self
     }
 

@@ -9,9 +9,9 @@ use super::retry_info::RetryInfo;
 use super::run::AnyRunning;
 use super::site::{Lifetime, Site};
 use super::wait::Pause;
-use super::{Options, Refusal};
-use crate::scope::{self, FunctionId, Holds, Ledger, Scope};
-use crate::error::Failure;
+use super::{Interruption, Options, Refusal};
+use crate::scope::{self, Holds, Ledger, Scope};
+use crate::error::{Failure, LastFailure};
 use crate::observe::guards::WatchedBreaker;
 use crate::observe::{self, Ending, News, Subject};
 use crate::policy::{Policy, Reason, Schedule};
@@ -71,21 +71,27 @@ pub(super) struct History {
     pub(super) refusal: Option<Refusal>,
     /// Whether that refusal came in the limiter's queue, and has yet to be answered.
     pub(super) was_refused_in_queue: bool,
-    /// In words, for a limiter's refusal.
-    pub(super) last_failure: Option<Box<str>>,
+    /// The latest error that was none of the library's own. It is only kept by a call that may make one of those.
+    pub(super) last_failure: LastFailure,
+    /// The latest that was, without an earlier one in its text.
+    pub(super) last_own_error: LastFailure,
+    /// The call is a poll whose last look was rejected, or it has failed after one such inside it.
+    pub(super) ends_with_unfinished_poll: bool,
+    /// It has failed, and would have retried if no caller did that.
+    pub(super) leaves_retry_to_caller: bool,
     pub(super) is_shut_down: bool,
     /// The call is a worker, and its latest attempt has left a commit in doubt.
     pub(super) goes_on_in_doubt: bool,
     /// The functions that were failing inside its attempts.
     pub(super) holds: Option<Arc<Holds>>,
-    /// Known once it has retried, for when it is dropped.
-    pub(super) function: Option<FunctionId>,
+    /// Its latest attempt has failed, so a caller that drops it now has to hold it.
+    pub(super) is_failing: bool,
 }
 
 impl State {
     #[inline]
     pub(super) fn new(site: &'static Site) -> Self {
-        Self::in_scope(site, Scope::new(false, None))
+        Self::in_scope(site, Scope::new(site.id(), false, None))
     }
 
     #[inline]
@@ -152,7 +158,9 @@ impl State {
 
     /// `attempts` have started, if there is no history yet.
     pub(super) fn history(&mut self, attempts: u32) -> &mut History {
-        self.open(None);
+        if self.reason().is_none() {
+            self.open(None);
+        }
         self.history.get_or_insert_with(|| Box::new(History { attempts, ..History::default() }))
     }
 
@@ -176,12 +184,19 @@ impl State {
         })
     }
 
-    pub(super) fn now(&self) -> Moment {
-        clock::now().max(self.past().and_then(|history| history.reached).unwrap_or(Moment::LONG_AGO))
+    pub(super) fn last_failure(&self) -> LastFailure {
+        self.past().map(|history| history.last_failure.clone()).unwrap_or_default()
     }
 
-    pub(super) fn function(&self, options: Option<&Options>) -> FunctionId {
-        options.and_then(|options| options.function).unwrap_or(self.site.id())
+    #[cold]
+    pub(super) fn name_last_failure(&self, interruption: &mut Interruption) {
+        if let Interruption::TimedOut(timed_out) = interruption {
+            timed_out.last_failure = self.last_failure();
+        }
+    }
+
+    pub(super) fn now(&self) -> Moment {
+        clock::now().max(self.past().and_then(|history| history.reached).unwrap_or(Moment::LONG_AGO))
     }
 
     /// With the override that is in force now.
@@ -231,7 +246,7 @@ impl State {
             return;
         }
         if scope::may_be_held() {
-            scope::read(|inherited| inherited.release(self.function(running.options())));
+            scope::read(|inherited| inherited.note_success(self.scope.function));
         }
         self.end(Reason::Success, &self.subject(running.options()), self.attempts(), self.retry_info().max_attempts);
     }
@@ -259,7 +274,7 @@ impl State {
         self.injected &= !was_by_guard;
         self.end_without_result(self.reason_for_failure(reason), options);
         scope::report(|caller| {
-            caller.inner_calls.note_gave_up(self.function(options));
+            caller.inner_calls.note_gave_up(self.scope.function);
             caller.inner_calls.were_refused |= was_by_guard;
         });
     }
@@ -281,9 +296,12 @@ impl State {
                 false => Reason::Panicked,
             };
             self.end(reason, &self.subject(None), self.attempts(), self.retry_info().max_attempts);
-            if let Some(function) = self.past().and_then(|history| history.function) {
-                scope::report(|caller| caller.inner_calls.note_failing(function));
+            if self.past().is_some_and(|history| history.is_failing) {
+                scope::report(|caller| caller.inner_calls.note_failing(self.scope.function));
             }
+        }
+        if self.past().is_some_and(|history| history.ends_with_unfinished_poll) {
+            scope::report(|caller| caller.inner_calls.had_unfinished_poll = true);
         }
         self.scope.close();
         *self.history = None;

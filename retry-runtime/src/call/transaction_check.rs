@@ -7,6 +7,7 @@ use crate::error::chain::links;
 use crate::error::text::text_of;
 use crate::error::{Code, Failure};
 use crate::observe::{News, Warning};
+use crate::scope::{Commit, Work};
 
 /// MySQL's "savepoint does not exist".
 const NO_SAVEPOINT: u16 = 1305;
@@ -14,6 +15,13 @@ const NO_SAVEPOINT: u16 = 1305;
 const HAS_FAILED: &str = "25P02";
 
 impl Attempt<'_> {
+    /// Stands for the statements that follow a swallowed error, which are stored at once if that has ended the transaction.
+    pub(crate) fn loose_statements(&self) -> Option<Commit> {
+        let mut commit = (!self.notes.is_idempotent).then(Commit::of_step)?;
+        commit.stands_for = Work::LooseStatements;
+        Some(commit)
+    }
+
     /// Any other error, such as a lost connection, leaves nothing behind, since COMMIT was not sent.
     #[cold]
     pub(crate) fn transaction_is_not_whole(&self, error: &(dyn Error + 'static)) {

@@ -6,20 +6,22 @@ use core::ops::ControlFlow;
 use core::time::Duration;
 
 use super::Judgement;
+use super::call_info::CallInfo;
 use super::judgement::Finding;
 use super::outcome::Outcome;
 use super::retry_info::RetryInfo;
-use crate::error::Failure;
+use crate::error::{Failure, NotReady};
 use crate::policy::{Limits, OwnBackoff, Policy, Reason, Schedule, Verdict, decide};
 
 pub struct Site {
     policy: Option<Policy>,
     clamps_long_hint: Option<bool>,
+    is_poll: bool,
 }
 
 impl Site {
     pub const fn new(_: &'static str, policy: Option<Policy>) -> Self {
-        Self { policy, clamps_long_hint: None }
+        Self { policy, clamps_long_hint: None, is_poll: false }
     }
 
     pub const fn in_function(module: &'static str, _: fn() -> &'static str, policy: Option<Policy>) -> Self {
@@ -28,6 +30,10 @@ impl Site {
 
     pub const fn long_hint(self, clamps: bool) -> Self {
         Self { clamps_long_hint: Some(clamps), ..self }
+    }
+
+    pub const fn poll(self) -> Self {
+        Self { is_poll: true, ..self }
     }
 
     pub const fn with_fallback(self) -> Self {
@@ -66,6 +72,7 @@ pub enum Ready {
 pub struct Call {
     policy: Policy,
     clamps_long_hint: Option<bool>,
+    is_poll: bool,
     seed: u64,
     schedule: Option<Schedule>,
     info: RetryInfo,
@@ -86,6 +93,7 @@ impl Call {
         Self {
             policy: options.policy.or(site.policy).unwrap_or_default(),
             clamps_long_hint: site.clamps_long_hint,
+            is_poll: site.is_poll,
             seed: options.seed,
             schedule: None,
             info: RetryInfo::FIRST,
@@ -134,7 +142,12 @@ impl Call {
             Finding::Failed(filter) => filter.verdict(&Failure::default()),
         };
         let time_left = self.policy.time_limit().map_or(Duration::MAX, |limit| limit.saturating_sub(self.waited));
-        let limits = Limits { time_left, clamps_long_hint: self.clamps_long_hint, ..Limits::default() };
+        let limits = Limits {
+            time_left,
+            looks_at_deadline: self.is_poll,
+            clamps_long_hint: self.clamps_long_hint,
+            ..Limits::default()
+        };
         match decide(&mut self.schedule, &self.policy, verdict, limits, own_backoff, || self.seed) {
             Ok(wait) => {
                 self.info = RetryInfo { max_attempts: self.policy.max_attempts(), wait, ..self.info };
@@ -150,6 +163,24 @@ impl Call {
 
     pub fn info(&self) -> RetryInfo {
         self.info
+    }
+
+    pub fn leaves_retry_to_caller(&self) -> bool {
+        false
+    }
+
+    pub fn not_ready(&self) -> NotReady {
+        NotReady { attempts: self.info.attempt }
+    }
+
+    pub fn fell_back<R>(&mut self, result: R) -> R {
+        result
+    }
+
+    pub fn beginning(&self) {}
+
+    pub fn ending(&self, (): ()) -> CallInfo {
+        CallInfo { attempts: self.info.attempt, elapsed: self.waited, reason: self.reason.unwrap_or(Reason::Permanent) }
     }
 
     pub fn gave_up(&self) -> bool {

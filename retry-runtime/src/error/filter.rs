@@ -33,6 +33,13 @@ pub struct Match {
     pub(crate) blind_spot: Option<BlindSpot>,
 }
 
+impl Match {
+    fn names_the_error(&self) -> bool {
+        let is_transient = self.failure.and_then(Failure::verdict).is_some_and(Verdict::retries);
+        self.verdict.is_some_and(Verdict::retries) && !is_transient
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Filter {
     /// `None` until `on` or `when` asks for the error, or something rules it out.
@@ -40,6 +47,8 @@ pub struct Filter {
     /// These two are apart from the verdict, where a hint takes their place.
     pub(crate) was_called_conflict: bool,
     pub(crate) was_called_overload: bool,
+    /// Whether `on` asks for this very error, and not just for all that the built-in rules call transient.
+    pub(crate) is_named: bool,
     pub(crate) failure: Option<Failure>,
     /// From an attempt that ran beside this one.
     other_hint: Option<Duration>,
@@ -52,6 +61,7 @@ pub const UNFILTERED: Filter = Filter {
     verdict: None,
     was_called_conflict: false,
     was_called_overload: false,
+    is_named: false,
     failure: None,
     other_hint: None,
     #[cfg(feature = "std")]
@@ -68,6 +78,7 @@ impl Filter {
             verdict,
             was_called_conflict,
             was_called_overload,
+            is_named: alternatives.iter().any(Match::names_the_error),
             #[cfg(feature = "std")]
             blind_spot: blind_spot(alternatives),
             ..self.with_failure(alternatives)
@@ -77,14 +88,6 @@ impl Filter {
     /// Whether nothing has judged the error.
     pub(crate) fn is_open(self) -> bool {
         self.verdict.is_none()
-    }
-
-    /// Adds what a call inside would have retried, had it not been silenced.
-    pub fn also(self, silenced: Match) -> Self {
-        let Some(theirs) = silenced.verdict else { return self };
-        let own = self.verdict.filter(|own| own.retries()).unwrap_or(Verdict::Retry);
-        let was_called_conflict = self.was_called_conflict || theirs == Verdict::Conflict;
-        Self { verdict: Some(both(own, theirs)), was_called_conflict, ..self.with_failure(&[silenced]) }
     }
 
     pub fn except(self, alternatives: &[Match]) -> Self {

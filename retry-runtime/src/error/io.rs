@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use super::Cause;
 use super::chain::{Link, downcast, links};
 use super::text::text_of;
-use crate::error::TimedOut;
+use crate::error::{LastFailure, TimedOut};
 
 /// `ENOBUFS`, `ENETRESET` and `EHOSTDOWN`. Depending on libc for them would add a tenth to the cold build.
 const NETWORK_CODES: Option<(i32, i32, i32)> = {
@@ -73,6 +73,8 @@ pub(super) fn cause(error: &io::Error) -> Option<Cause> {
         ErrorKind::NotFound | ErrorKind::AlreadyExists => None,
         kind => match error.raw_os_error() {
             Some(code) => cause_of_code(code),
+            // One of our own errors only quotes an earlier one.
+            None if LastFailure::in_link(error.get_ref()?).is_some() => None,
             None => cause_in_text(&text_of(error.get_ref()?), Some(kind)),
         },
     }

@@ -8,9 +8,11 @@ mod class_macro;
 #[cfg(feature = "std")]
 pub(crate) mod drivers;
 pub(crate) mod filter;
+mod not_ready;
 pub(crate) mod report;
 mod source;
 
+pub use not_ready::NotReady;
 pub use source::ErrorSource;
 
 pub use crate::failure::{Cause, Failure};
@@ -28,7 +30,7 @@ with_std! {
 
     pub use class::ErrorClass;
     pub(crate) use crate::failure::{Code, Strain};
-    pub(crate) use own::LimitCause;
+    pub(crate) use own::{LastFailure, LimitCause};
     pub use own::{CircuitOpen, InjectedFault, LimitExceeded, TimedOut};
     pub use read::Reader;
 }

@@ -5,8 +5,44 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use crate::error::NotReady;
+use crate::error::chain::{Link, downcast, links};
 use crate::error::http::HttpError;
 use crate::error::text::escaped;
+
+/// The text of the latest attempt that had failed before one of these errors was made. It is no source, since that would
+/// be read as the error's cause, and be printed twice.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct LastFailure(Option<Arc<str>>);
+
+impl LastFailure {
+    pub(crate) fn new(text: Option<String>) -> Self {
+        Self(text.map(Arc::from))
+    }
+
+    /// That which one of our errors in the chain names. `None` if the chain holds none of ours.
+    pub(crate) fn in_chain(head: Option<Link<'_>>) -> Option<Self> {
+        links(head).find_map(Self::in_link).cloned()
+    }
+
+    pub(crate) fn in_link(link: Link<'_>) -> Option<&Self> {
+        let of_timeout = downcast::<TimedOut>(link).map(|error| &error.last_failure);
+        of_timeout
+            .or_else(|| Some(&downcast::<CircuitOpen>(link)?.last_failure))
+            .or_else(|| Some(&downcast::<LimitExceeded>(link)?.last_failure))
+            .or_else(|| Some(&downcast::<NotReady>(link)?.last_failure))
+    }
+
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self(self.0.or(other.0))
+    }
+}
+
+impl fmt::Display for LastFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.as_ref().map_or(Ok(()), |text| write!(f, "; the last failure was: {}", escaped(text)))
+    }
+}
 
 /// A breaker refused the attempt. It becomes the function's error by `From`, or by `open_error`.
 ///
@@ -25,11 +61,12 @@ use crate::error::text::escaped;
 pub struct CircuitOpen {
     name: Arc<str>,
     retry_in: Duration,
+    pub(crate) last_failure: LastFailure,
 }
 
 impl CircuitOpen {
     pub(crate) fn new(name: Arc<str>, retry_in: Duration) -> Self {
-        Self { name, retry_in }
+        Self { name, retry_in, last_failure: LastFailure::default() }
     }
 
     /// The breaker's name.
@@ -69,7 +106,7 @@ impl CircuitOpen {
 
 impl fmt::Display for CircuitOpen {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "circuit breaker `{}` is open", escaped(&self.name))
+        write!(f, "circuit breaker `{}` is open{}", escaped(&self.name), self.last_failure)
     }
 }
 
@@ -102,7 +139,7 @@ pub struct LimitExceeded {
     name: Arc<str>,
     cause: LimitCause,
     retry_in: Option<Duration>,
-    last_failure: Option<Box<str>>,
+    pub(crate) last_failure: LastFailure,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,11 +154,7 @@ pub(crate) enum LimitCause {
 
 impl LimitExceeded {
     pub(crate) fn new(name: Arc<str>, cause: LimitCause, retry_in: Option<Duration>) -> Self {
-        Self { name, cause, retry_in, last_failure: None }
-    }
-
-    pub(crate) fn after(self, last_failure: Option<Box<str>>) -> Self {
-        Self { last_failure, ..self }
+        Self { name, cause, retry_in, last_failure: LastFailure::default() }
     }
 
     /// The limiter's name.
@@ -170,8 +203,7 @@ impl fmt::Display for LimitExceeded {
             LimitCause::Shutdown => "the program is shutting down",
             LimitCause::Watching => "a log writer, a recorder or a listener cannot wait for a permit",
         };
-        write!(f, "limiter `{}` refused the call: {cause}", escaped(&self.name))?;
-        self.last_failure.iter().try_for_each(|failure| write!(f, "; its last attempt failed with: {}", escaped(failure)))
+        write!(f, "limiter `{}` refused the call: {cause}{}", escaped(&self.name), self.last_failure)
     }
 }
 
@@ -201,14 +233,15 @@ impl From<LimitExceeded> for io::Error {
 /// assert_eq!(error.to_string(), "attempt timed out after 2s");
 /// # }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TimedOut {
     pub(crate) after: Duration,
+    pub(crate) last_failure: LastFailure,
 }
 
 impl fmt::Display for TimedOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "attempt timed out after {:?}", self.after)
+        write!(f, "attempt timed out after {:?}{}", self.after, self.last_failure)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::chain::{Link, downcast, links};
 use super::{Cause, Failure, Strain, codes, drivers, io};
 use crate::error::http::HttpError;
-use crate::error::{CircuitOpen, LimitExceeded};
+use crate::error::{CircuitOpen, LimitExceeded, NotReady};
 
 /// Says what one link of a chain means, if it knows.
 pub type Reader = fn(Link<'_>) -> Option<Failure>;
@@ -31,7 +31,10 @@ impl Failure {
         let http = || downcast::<HttpError>(link).map(Self::http);
         let is_refusal = || downcast::<CircuitOpen>(link).is_some() || downcast::<LimitExceeded>(link).is_some();
         let cause = || io::cause_of_other(link).or_else(|| is_refusal().then_some(Cause::Refusal));
-        http().or_else(|| cause().map(Self::from)).or_else(|| drivers::read(link))
+        let unfinished_poll = || {
+            downcast::<NotReady>(link).map(|_| Self { server_allows_retry: Some(false), ..Cause::Permanent.into() })
+        };
+        http().or_else(|| cause().map(Self::from)).or_else(unfinished_poll).or_else(|| drivers::read(link))
     }
 
     pub(crate) fn of_chain(head: Option<Link<'_>>) -> Self {

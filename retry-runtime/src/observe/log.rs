@@ -47,7 +47,7 @@ fn advice(reason: Reason) -> Option<&'static str> {
         Reason::InDoubt => Some("a retry could repeat an effect; find out what happened in `on_doubt`"),
         Reason::Committed => Some(
             "a retry would repeat an effect; call `attempt.progressed()` once a retry would skip that work, or, in a function \
-             whose attempts each do new work, write `worker = true`",
+             whose attempts each do new work, write `worker = true`; on a transaction that only reads, write `idempotent = true`",
         ),
         _ => None,
     }

@@ -39,7 +39,13 @@ fn without_named_values(mut text: &str) -> String {
 /// The length of what leads from this name to a secret, and the length of that secret.
 fn secret_after(name: &str, rest: &str) -> Option<(usize, usize)> {
     let plain = name.to_ascii_lowercase().replace(['_', '-'], "");
-    let value = if plain == "bearer" { bearer_token(rest)? } else { value_of(name, &plain, rest)? };
+    let value = match plain.as_str() {
+        "bearer" => bearer_token(rest)?,
+        // SQL has `IDENTIFIED BY '…'` and `PASSWORD '…'`.
+        "identified" => rest.strip_prefix(" BY ").or(rest.strip_prefix(" by "))?,
+        "password" if rest.starts_with(" '") => &rest[1..],
+        _ => value_of(name, &plain, rest)?,
+    };
     let length = match plain.ends_with("authorization") || plain.ends_with("cookie") {
         // A header's value has several words.
         true => quoted_length(value).unwrap_or_else(|| value.find(['\n', '\r', '"']).unwrap_or(value.len())),
@@ -61,7 +67,7 @@ fn value_of<'a>(name: &str, plain: &str, rest: &'a str) -> Option<&'a str> {
     if !is_password && !OTHER_SECRETS.iter().any(|ending| plain.ends_with(ending)) {
         return None;
     }
-    let separator = rest.trim_start_matches(['\\', '"', '\'']).trim_start_matches(' ');
+    let separator = rest.trim_start_matches(['\\', '"', '\'', ')']).trim_start_matches(' ');
     let value = separator.strip_prefix("=>").or(separator.strip_prefix(['=', ':']))?.trim_start_matches(' ');
     let value = value.strip_prefix("Some(").unwrap_or(value);
     // A colon also ends a phrase, as in "invalid token: it has expired".

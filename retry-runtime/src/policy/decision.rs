@@ -7,6 +7,8 @@ use super::{Policy, Reason, Verdict};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Limits {
     pub(crate) time_left: Duration,
+    /// The call is a poll, and the deadline is its own, so it looks once more when that has come.
+    pub(crate) looks_at_deadline: bool,
     /// `InDoubt`, `Committed` or `NotRepeatable`, if the attempt may not be repeated.
     pub(crate) objection: Option<Reason>,
     pub(crate) was_last: bool,
@@ -74,7 +76,9 @@ pub(crate) fn decide(
         schedule.leave_next_uncounted();
     }
     let own_wait = own_backoff.and_then(|backoff| schedule.own_wait(policy, backoff));
-    let shortest = schedule.next(&policy.for_next_wait(own_wait)).max(hint.unwrap_or_default());
+    let backoff = schedule.next(&policy.for_next_wait(own_wait));
+    let backoff = if limits.looks_at_deadline { backoff.min(limits.time_left) } else { backoff };
+    let shortest = backoff.max(hint.unwrap_or_default());
     stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;
 
     let (room, hint) = (limits.time_left - shortest, hint.filter(|_| !limits.is_paced));

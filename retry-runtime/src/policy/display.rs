@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Backoff, DEFAULT_CAP, DEFAULT_FACTOR, Jitter, Policy};
+use super::{Backoff, DEFAULT_CAP, Jitter, Policy};
 
 /// Writes the count, the base, the jitter and whatever else is not the default, in a form that `FromStr` reads back.
 impl fmt::Display for Policy {
@@ -23,7 +23,7 @@ impl fmt::Display for Policy {
             Backoff::Linear => ", backoff = \"linear\"",
             Backoff::Fibonacci => ", backoff = \"fibonacci\"",
         })?;
-        if factor != DEFAULT_FACTOR {
+        if factor != self.default_growth() {
             write!(f, ", factor = {factor}")?;
         }
         f.write_str(", jitter = \"")?;

@@ -18,7 +18,7 @@ pub enum Jitter {
     Full,
     /// Uniform in `d/2..=d`.
     Equal,
-    /// Uniform from `base` to three times the previous wait, up to the cap. It ignores the backoff and the factor.
+    /// Uniform from `base` to the previous wait times the factor, which is 3 unless it is set, up to the cap. It ignores the backoff.
     Decorrelated,
     /// Made by [`Jitter::spread`]. Its fields, in millionths, cannot be named outside this crate.
     #[doc(hidden)]

@@ -27,6 +27,7 @@ pub(crate) const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const DEFAULT_CAP: u64 = nanos(Duration::from_secs(30));
 const LONG_LIVED_RESET_AFTER: Duration = Duration::from_secs(60);
 const DEFAULT_FACTOR: f64 = 2.0;
+const DECORRELATED_FACTOR: f64 = 3.0;
 /// Takes one nanosecond past `LONGEST` in one step, so nothing larger would behave differently.
 const LARGEST_FACTOR: f64 = 1e16;
 /// A `max` that no count is ever given.
@@ -95,7 +96,7 @@ pub struct Policy {
     base: u64,
     cap: Option<u64>,
     backoff: Backoff,
-    factor: f64,
+    factor: Option<f64>,
     /// `None` unless it was written.
     jitter: Option<Jitter>,
     deadline: Option<u64>,
@@ -120,7 +121,7 @@ impl Policy {
             base: 100_000_000,
             cap: None,
             backoff: Backoff::Exponential,
-            factor: DEFAULT_FACTOR,
+            factor: None,
             jitter: None,
             deadline: None,
             max_hint: 120_000_000_000,
@@ -202,7 +203,7 @@ impl Policy {
         self
     }
 
-    /// Sets the growth of [`Backoff::Exponential`]. The other backoffs ignore it.
+    /// Sets the growth of [`Backoff::Exponential`], also under [`Jitter::Decorrelated`]. The other backoffs ignore it.
     ///
     /// ```
     /// # use retry_runtime::{Jitter, Policy};
@@ -210,7 +211,7 @@ impl Policy {
     /// assert!(policy.waits().map(|wait| wait.as_millis()).eq([100, 150, 225]));
     /// ```
     pub const fn factor(mut self, factor: f64) -> Self {
-        self.factor = factor.max(1.0).min(LARGEST_FACTOR);
+        self.factor = Some(factor.max(1.0).min(LARGEST_FACTOR));
         self
     }
 
@@ -269,6 +270,12 @@ impl Policy {
         if self.is_max_set { self } else { self.forever() }
     }
 
+    /// A poll that has a deadline and no count goes on until the deadline.
+    #[doc(hidden)]
+    pub const fn __polling(self) -> Self {
+        if self.is_max_set || self.deadline.is_none() { self } else { self.forever() }
+    }
+
     /// Comes after all that the attribute says.
     #[doc(hidden)]
     pub const fn __with_own_backoff(mut self) -> Self {
@@ -324,6 +331,14 @@ impl Policy {
         Duration::from_nanos(self.max_hint)
     }
 
+    fn growth(&self) -> f64 {
+        self.factor.filter(|_| self.backoff == Backoff::Exponential).unwrap_or(self.default_growth())
+    }
+
+    fn default_growth(&self) -> f64 {
+        if self.jitter == Some(Jitter::Decorrelated) { DECORRELATED_FACTOR } else { DEFAULT_FACTOR }
+    }
+
     fn cap_nanos(&self) -> u64 {
         self.cap.unwrap_or(DEFAULT_CAP.max(self.base))
     }
@@ -331,13 +346,12 @@ impl Policy {
     /// The settings that decide behaviour, with those that have no effect made neutral.
     fn effective(&self) -> (u32, u64, u64, Backoff, f64, Jitter, Option<u64>, u64, Option<u64>) {
         let cap = self.cap_nanos();
-        let factor = if self.backoff == Backoff::Exponential { self.factor } else { DEFAULT_FACTOR };
         (
             self.max,
             self.base.min(cap),
             cap,
             self.backoff,
-            factor,
+            self.growth(),
             self.jitter.unwrap_or_default(),
             self.deadline,
             self.max_hint,

@@ -5,7 +5,7 @@ macro_rules! reasons {
         /// Why a call ended. It displays as in logs and metrics.
         ///
         /// ```
-        /// assert_eq!(retry_runtime::events::Reason::HintTooLong.to_string(), "hint_too_long");
+        /// assert_eq!(retry_runtime::Reason::HintTooLong.to_string(), "hint_too_long");
         /// ```
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]

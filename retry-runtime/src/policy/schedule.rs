@@ -52,7 +52,7 @@ impl Schedule {
             Jitter::None => (plain, plain),
             Jitter::Full => (0, plain),
             Jitter::Equal => (plain.div_ceil(2), plain),
-            Jitter::Decorrelated => (policy.base, 3 * self.previous.max(policy.base)),
+            Jitter::Decorrelated => (policy.base, (policy.growth() * self.previous.max(policy.base) as f64) as u64),
             Jitter::Spread(below, above) => spread(plain, below, above, cap),
         };
         self.retries = self.retries.saturating_add(1);
@@ -74,14 +74,15 @@ impl Schedule {
 
 /// The wait before retry `n`, counted from 0, without cap or jitter.
 fn grown(policy: &Policy, n: u32) -> u64 {
-    let whole_factor = policy.factor as u64;
+    let factor = policy.growth();
+    let whole_factor = factor as u64;
     let multiple = match policy.backoff {
         Backoff::Constant => 1,
         Backoff::Linear => u64::from(n) + 1,
         Backoff::Fibonacci => fibonacci(n),
-        Backoff::Exponential if whole_factor as f64 == policy.factor => whole_factor.saturating_pow(n),
+        Backoff::Exponential if whole_factor as f64 == factor => whole_factor.saturating_pow(n),
         // The cast saturates, and turns the NaN of 0 × ∞ into 0.
-        Backoff::Exponential => return (policy.base as f64 * power(policy.factor, n) + 0.5) as u64,
+        Backoff::Exponential => return (policy.base as f64 * power(factor, n) + 0.5) as u64,
     };
     policy.base.saturating_mul(multiple)
 }

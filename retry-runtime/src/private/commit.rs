@@ -17,7 +17,7 @@ pub fn begin_commit() -> Commit {
 }
 
 pub fn of_transaction(mut commit: Commit) -> Commit {
-    commit.is_of_transaction = true;
+    commit.stands_for = scope::Work::Transaction;
     commit
 }
 

@@ -1,6 +1,11 @@
 //! Calls the user's closures. Passing through these signatures is what spares them type annotations.
 
+use core::future::poll_fn;
+use core::pin::pin;
+
 use crate::call::Judgement;
+use crate::call::call_info::CallInfo;
+use crate::call::outcome::Outcome;
 use crate::call::retry_info::RetryInfo;
 use crate::policy::Verdict;
 
@@ -48,7 +53,24 @@ pub fn on_retry<'a, E>(error: &'a E, info: &RetryInfo, hook: impl FnOnce(&'a E, 
     hook(error, info);
 }
 
+/// Runs `fallback` or `on_doubt`, where the callers' deadline and their limits on retries do not apply.
 #[inline]
 pub fn fallback<R, E>(error: E, fallback: impl FnOnce(E) -> R) -> R {
+    #[cfg(feature = "std")]
+    let _lifted = crate::scope::Inheritance::new(crate::scope::Inherited::lift_limits);
     fallback(error)
+}
+
+pub async fn async_fallback<F: Future>(future: F) -> F::Output {
+    let mut future = pin!(future);
+    poll_fn(|cx| fallback(cx, |cx| future.as_mut().poll(cx))).await
+}
+
+#[inline]
+pub fn map_err<R: Outcome>(
+    result: R,
+    info: impl FnOnce() -> CallInfo,
+    map: impl FnOnce(R::Error, &CallInfo) -> R::Error,
+) -> R {
+    result.take_error().unwrap_or_else(|error| R::from_error(map(error, &info())))
 }

@@ -6,6 +6,7 @@
 
 mod chain_ladder;
 mod closure;
+mod conversions;
 mod hooks;
 mod ladder;
 mod matching;
@@ -19,10 +20,11 @@ pub use core::result::Result::{Err, Ok};
 
 pub use chain_ladder::{exposed, hidden, hidden_borrowing, shown, shown_borrowing};
 pub use closure::{error_of_closure, known, result_of_closure};
-pub use hooks::{fallback, never, on_retry, reopen, retry_ok, run, until};
+pub use conversions::{ByClass, ByFrom, ByIoError, from_until};
+pub use hooks::{async_fallback, fallback, map_err, never, on_retry, reopen, retry_ok, run, until};
 pub use matching::{MayBorrow, Owned, name, pattern};
 pub use report_ladder::{see, see_borrowing, see_static};
-pub use results::{fail_with, fallback_due, from_error, last_error, shutdown_error, split};
+pub use results::{fail_poll, fail_with, fallback_due, from_error, last_error, shutdown_error, split};
 pub use used_up::{probe, probe_field};
 pub use values::{Moved, copy, copy_mut, cost, count, factor, policy};
 
@@ -37,7 +39,6 @@ with_std! {
     mod class;
     mod classes_in_on;
     mod commit;
-    mod conversions;
     mod faults;
     mod matching_classes;
     mod restore;

@@ -60,7 +60,7 @@ pub mod handles {
 }
 
 pub struct Restored<T: ?Sized>(PhantomData<fn(&T)>);
-steps!(Restored Slice Seeks SeeksInTokio SeeksInFutures Reads Writes TokioReads TokioWrites FuturesReads FuturesWrites);
+steps!(Restored Items Slice Seeks SeeksInTokio SeeksInFutures Reads Writes TokioReads TokioWrites FuturesReads FuturesWrites);
 steps!(FuturesWrites Shares Clones Stuck);
 
 impl<T> Probe<T> {
@@ -72,6 +72,12 @@ impl<T> Probe<T> {
 impl<C: Sequence + Clone> Restored<&mut C> {
     pub fn snapshot(&self) -> Copied<C> {
         Copied(None)
+    }
+}
+
+impl<T: Clone> Items<&mut [T]> {
+    pub fn snapshot(&self) -> CopiedItems<T> {
+        CopiedItems(Vec::new())
     }
 }
 
@@ -175,6 +181,25 @@ impl<C: Clone> Copied<C> {
     pub fn undo(&mut self, value: &mut C) {
         if let Some(saved) = self.0.take() {
             *value = saved;
+        }
+    }
+}
+
+pub struct CopiedItems<T>(Vec<T>);
+
+impl<T: Clone> CopiedItems<T> {
+    pub async fn save(&mut self, items: &mut [T]) {
+        self.0 = items.to_vec();
+    }
+
+    pub async fn put_back(&mut self, items: &mut [T]) -> bool {
+        self.undo(items);
+        true
+    }
+
+    pub fn undo(&mut self, items: &mut [T]) {
+        for (item, saved) in items.iter_mut().zip(&self.0) {
+            item.clone_from(saved);
         }
     }
 }

@@ -31,3 +31,8 @@ pub fn shutdown_error<R: Outcome>(make: impl FnOnce() -> R::Given) -> R {
 pub fn fail_with<R: Outcome, Cause>(cause: Cause, make: impl FnOnce(Cause) -> R::Error) -> R {
     R::from_error(make(cause))
 }
+
+/// Fails with the error that `until_error` makes of a poll's last value.
+pub fn fail_poll<R: Outcome>(last: R, make: impl FnOnce(R::Value) -> R::Error) -> R {
+    R::from_error(last.into_result().map_or_else(|error| error, make))
+}

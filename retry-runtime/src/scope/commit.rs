@@ -37,8 +37,17 @@ pub struct Commit {
     reports: Option<Arc<Reports>>,
     kind: Kind,
     classes: Option<Classes>,
-    /// It ends a transaction, whose connection was open.
-    pub(crate) is_of_transaction: bool,
+    pub(crate) stands_for: Work,
+}
+
+/// What a commit stands for, which decides which errors leave it without effect.
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    Request,
+    /// The COMMIT of a transaction, whose connection was open.
+    Transaction,
+    /// The statements of a transaction that turns out to have ended early.
+    LooseStatements,
 }
 
 /// What has begun the commit, which decides what dropping it means.
@@ -60,7 +69,7 @@ impl Commit {
                 reports.own_commits().fetch_add(1, Relaxed);
             }
         }
-        Self { reports, kind, classes, is_of_transaction: false }
+        Self { reports, kind, classes, stands_for: Work::Request }
     }
 
     pub(crate) fn of_step() -> Self {

@@ -5,7 +5,7 @@ use std::error::Error;
 use std::sync::Arc;
 
 use super::reports::Contents;
-use super::{OnThread, Reports, TaskId, task_id, with};
+use super::{FunctionId, OnThread, Reports, TaskId, task_id, with};
 use crate::failure::Failure;
 
 /// Reads one link of an error's chain by the classes in a call's `on`.
@@ -18,6 +18,7 @@ pub(super) struct Innermost {
     task: TaskId,
     /// `None` outside any attempt, where nobody listens to reports.
     pub(super) classes: Option<Classes>,
+    pub(super) function: FunctionId,
     /// Whether this is a part of the step of a commit, at any depth.
     is_in_commit: bool,
     pub(super) is_idempotent: bool,
@@ -30,7 +31,8 @@ impl Default for Innermost {
 }
 
 impl Innermost {
-    pub(super) const NONE: Self = Self { task: None, classes: None, is_in_commit: false, is_idempotent: false };
+    pub(super) const NONE: Self =
+        Self { task: None, classes: None, function: FunctionId::NONE, is_in_commit: false, is_idempotent: false };
     pub(super) const WITHOUT_CLASSES: Self = Self { classes: Some(|_| None), ..Self::NONE };
 
     /// The attempt that the running task is in.
@@ -40,14 +42,19 @@ impl Innermost {
 
     /// Enters an attempt of a call, inside whatever the task is in.
     #[inline(always)]
-    pub(super) fn enter_attempt(classes: Classes, is_idempotent: bool, reports: &mut Option<Arc<Reports>>) -> Self {
+    pub(super) fn enter_attempt(
+        function: FunctionId,
+        classes: Classes,
+        is_idempotent: bool,
+        reports: &mut Option<Arc<Reports>>,
+    ) -> Self {
         let task = task_id();
         with(|thread| {
             let outer = thread.innermost.get();
             swap_reports(thread, reports);
             let may_be_in_commit = outer.is_in_commit || reports.is_some();
             let is_in_commit = may_be_in_commit && !is_idempotent && outer.task == task && outer.commits(reports);
-            thread.innermost.set(Self { task, classes: Some(classes), is_in_commit, is_idempotent });
+            thread.innermost.set(Self { task, classes: Some(classes), function, is_in_commit, is_idempotent });
             outer
         })
     }
@@ -121,9 +128,9 @@ pub(crate) fn report(change: impl FnOnce(&mut Contents)) {
     }
 }
 
-/// Whether these are the reports of the innermost attempt.
-pub(crate) fn is_innermost(own: &Arc<Reports>) -> bool {
-    with_reports(|reports| reports.as_ref().is_some_and(|reports| Arc::ptr_eq(reports, own)))
+/// Whether the innermost attempt is one of this function.
+pub(crate) fn is_directly_in(function: FunctionId) -> bool {
+    Innermost::get().function == function
 }
 
 /// Whether the running code is a part of a commit: in the step of a `commit!`, or after a `committing()`.

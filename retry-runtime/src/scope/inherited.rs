@@ -11,13 +11,14 @@ use crate::time::clock::Deadline;
 pub(crate) struct Inherited {
     /// `None` outside any attempt.
     task: Option<TaskId>,
+    /// The soonest of all. It stops retries and shortens their timeouts, and never cuts a first attempt short.
     pub(crate) deadline: Option<Deadline>,
+    /// The soonest at which a caller's `timeout` drops its attempt, and with that the calls inside.
+    pub(crate) cutoff: Option<Deadline>,
     pub(crate) priority: i32,
     pub(crate) runs_once: bool,
     /// Inside a transaction: its classes, which tell an error that it cannot commit after.
     pub(crate) transaction: Option<Classes>,
-    /// The call is inside one that is held.
-    pub(crate) is_held: bool,
     /// The innermost. It is apart from the others, so that only nested attempts allocate.
     permit: Option<Lent>,
     lists: Option<Arc<Lists>>,
@@ -52,10 +53,10 @@ impl Inherited {
     pub(super) const NOTHING: Self = Self {
         task: None,
         deadline: None,
+        cutoff: None,
         priority: 0,
         runs_once: false,
         transaction: None,
-        is_held: false,
         permit: None,
         lists: None,
     };
@@ -109,11 +110,33 @@ impl Inherited {
     }
 
     pub(crate) fn holds(&self, function: FunctionId) -> bool {
-        self.is_held || self.all_holds().any(|holds| holds.has(function))
+        self.all_holds().any(|holds| holds.has(function))
     }
 
-    pub(crate) fn release(&self, function: FunctionId) {
-        self.all_holds().for_each(|holds| holds.set(function, false));
+    pub(crate) fn has_freed(&self, function: FunctionId) -> bool {
+        self.all_holds().any(|holds| holds.has_freed(function))
+    }
+
+    pub(crate) fn note_success(&self, function: FunctionId) {
+        for holds in self.all_holds() {
+            holds.note_success(function);
+        }
+    }
+
+    pub(crate) fn note_give_up(&self, function: FunctionId) {
+        for holds in self.all_holds() {
+            holds.note_give_up(function);
+        }
+    }
+
+    /// For `fallback` and `on_doubt`, which often run because the time or the retries have run out.
+    pub(crate) fn lift_limits(&mut self) {
+        self.deadline = None;
+        self.cutoff = None;
+        self.runs_once = false;
+        if self.has_holds() {
+            self.lists().holds.clear();
+        }
     }
 
     pub(crate) fn is_inside(&self, probing: Probing) -> bool {
@@ -168,16 +191,6 @@ pub(crate) fn lent(gate: Gate) -> Option<Lent> {
 #[inline]
 pub(crate) fn may_be_held() -> bool {
     ON_THREAD.with(|thread| thread.has_holds.get())
-}
-
-/// The change lasts until the innermost [`Inheritance`] ends.
-pub(crate) fn amend(change: impl FnOnce(&mut Inherited)) {
-    with(|thread| {
-        let mut inherited = thread.inherited.borrow_mut();
-        if inherited.is_for_this_task() {
-            change(&mut inherited);
-        }
-    });
 }
 
 /// While it lives, the calls on this thread inherit something else.

@@ -22,10 +22,11 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 pub use commit::Commit;
-pub(crate) use current::{Classes, in_commit_step, is_in_commit, is_innermost, report};
+pub(crate) use commit::Work;
+pub(crate) use current::{Classes, in_commit_step, is_directly_in, is_in_commit, report};
 pub(crate) use holds::{FunctionId, Holds};
 pub use inbound::Inbound;
-pub(crate) use inherited::{Gate, Inheritance, Inherited, Lent, Probing, amend, inherited, lent, may_be_held, read};
+pub(crate) use inherited::{Gate, Inheritance, Inherited, Lent, Probing, inherited, lent, may_be_held, read};
 pub(crate) use ledger::{Effect, Ledger, Progress};
 pub(crate) use of_call::Scope;
 pub(crate) use reports::{InnerCalls, Reports};

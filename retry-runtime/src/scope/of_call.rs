@@ -4,10 +4,11 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::current::{self, Classes, Innermost};
-use super::{InnerCalls, Ledger, Reports};
+use super::{FunctionId, InnerCalls, Ledger, Reports};
 
 /// It is a part of every call, so it holds no allocation until something is reported.
 pub(crate) struct Scope {
+    pub(crate) function: FunctionId,
     pub(crate) classes: Classes,
     /// Its unfinished tasks stop no retry, and it is no part of a commit around it.
     pub(crate) is_idempotent: bool,
@@ -17,14 +18,14 @@ pub(crate) struct Scope {
 
 impl Scope {
     #[inline(always)]
-    pub(crate) fn new(is_idempotent: bool, reports: Option<Arc<Reports>>) -> Self {
-        Self { classes: |_| None, is_idempotent, reports: ManuallyDrop::new(reports) }
+    pub(crate) fn new(function: FunctionId, is_idempotent: bool, reports: Option<Arc<Reports>>) -> Self {
+        Self { function, classes: |_| None, is_idempotent, reports: ManuallyDrop::new(reports) }
     }
 
     /// Runs an attempt, or one poll of it.
     #[inline(always)]
     pub(crate) fn run<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let outer = Innermost::enter_attempt(self.classes, self.is_idempotent, &mut self.reports);
+        let outer = Innermost::enter_attempt(self.function, self.classes, self.is_idempotent, &mut self.reports);
         let _leave = Leave { outer, scope: self };
         work()
     }

@@ -5,7 +5,6 @@
 //!
 //! Locks are only ever nested from a call to its caller.
 
-use std::any::Any;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -13,9 +12,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{Effect, FunctionId, Ledger};
 use crate::sync::lock;
-
-/// Only the latest few can be the error that the attempt then returns.
-const SILENCED_KEPT: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Reports {
@@ -46,8 +42,8 @@ pub(crate) struct InnerCalls {
     gave_up: Vec<FunctionId>,
     /// Those, and the ones that were dropped between their retries.
     failing: Vec<FunctionId>,
-    /// What calls would have retried, had they not been told to run once. Only `call` knows their type.
-    silenced: Vec<Arc<dyn Any + Send + Sync>>,
+    /// A poll has ended unfinished. It is not passed on with the rest, but only by a call that fails after it.
+    pub(crate) had_unfinished_poll: bool,
     /// A guard refused one.
     pub(crate) were_refused: bool,
     /// One was dropped in a limiter's queue.
@@ -186,18 +182,13 @@ impl InnerCalls {
         for function in &more.failing {
             self.note_failing(*function);
         }
-        for silenced in &more.silenced {
-            self.note_silenced(silenced.clone());
-        }
         self.were_refused |= more.were_refused;
         self.were_queued |= more.were_queued;
         self.were_running |= more.were_running;
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.failing.is_empty()
-            && self.silenced.is_empty()
-            && !(self.were_refused || self.were_queued || self.were_running)
+        self.failing.is_empty() && !(self.were_refused || self.were_queued || self.were_running)
     }
 
     pub(crate) fn note_gave_up(&mut self, function: FunctionId) {
@@ -213,23 +204,11 @@ impl InnerCalls {
         }
     }
 
-    pub(crate) fn note_silenced(&mut self, silenced: Arc<dyn Any + Send + Sync>) {
-        if self.silenced.len() == SILENCED_KEPT {
-            self.silenced.remove(0);
-        }
-        self.silenced.push(silenced);
-    }
-
     pub(crate) fn gave_up(&self) -> &[FunctionId] {
         &self.gave_up
     }
 
     pub(crate) fn failing(&self) -> &[FunctionId] {
         &self.failing
-    }
-
-    /// The latest first.
-    pub(crate) fn silenced<T: 'static>(&self) -> impl Iterator<Item = &T> {
-        self.silenced.iter().rev().filter_map(|silenced| silenced.downcast_ref())
     }
 }

@@ -52,8 +52,11 @@ impl RetryContext {
             reports.change(|contents| contents.has_context = true);
         }
         let unfinished = reports.clone().filter(|_| !attempt.is_idempotent).map(Commit::of_task);
+        let mut inherited = inherited().with_permits_of(&Inherited::NOTHING);
+        // A caller's `timeout` drops no task.
+        inherited.cutoff = None;
         Self {
-            inherited: inherited().with_permits_of(&Inherited::NOTHING),
+            inherited,
             attempt,
             reports,
             _unfinished: unfinished.map(Arc::new),

@@ -109,3 +109,19 @@ async fn no_time_is_lost_along_hops_and_each_retry_is_counted() {
         assert_eq!((response.status().as_u16(), response.body().as_deref()), (200, Some(expected)));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_deadline_is_passed_on_until_it_has_passed_and_then_the_attempts_own_timeout_is() {
+    let echo = service_fn(async |request: Request<()>| {
+        Response::builder().body(request.headers().get("grpc-timeout").map(|value| value.to_str().unwrap().to_owned()))
+    });
+    let (plain, timed) =
+        (RetryLayer::new("api").propagate(), RetryLayer::new("api").timeout(Duration::from_secs(5)).propagate());
+    for (layer, seconds_left, expected) in
+        [(&timed, 1, Some("1000m")), (&timed, 0, Some("5000m")), (&plain, 1, Some("1000m")), (&plain, 0, None)]
+    {
+        let context = retry_runtime::RetryContext::current().with_deadline(Duration::from_secs(seconds_left));
+        let response = context.scope(layer.layer(echo).oneshot(Request::new(()))).await.unwrap();
+        assert_eq!(response.body().as_deref(), expected);
+    }
+}

@@ -88,7 +88,7 @@ async fn deadlines_of_a_millisecond_and_nonsense_open_no_breaker_and_lower_no_li
     let edge = client(quick("edge").policy(Policy::new().max(0)));
     let ask = async |value| edge.get(&first.url).header("grpc-timeout", value).send().await.unwrap().status().as_u16();
     for _ in 0..5 {
-        assert_eq!(join_all((0..10).map(|_| ask("1m"))).await, [504; 10]);
+        assert_eq!(join_all((0..10).map(|_| ask("1m"))).await, [200; 10], "each hop still makes its first attempt");
     }
     assert_eq!(join_all(["-1m", "0m", "1", "1x", "m", "999999999S", "10S"].map(ask)).await, [200; 7]);
     let snapshot = stats::snapshot();

@@ -66,6 +66,7 @@ macro_rules! __transactions_of_sqlx {
                 for<'e> &'e mut DB::Connection: Executor<'e, Database = DB>,
             {
                 type Error = $($driver)*::Error;
+                const LEAKS_BEGIN: bool = matches!(DB::NAME.as_bytes(), b"MySQL");
 
                 fn dialect(_: &Transaction<'c, DB>) -> check::Dialect {
                     check::Dialect::named(DB::NAME)

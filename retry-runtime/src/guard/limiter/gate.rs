@@ -15,7 +15,7 @@ use super::queue::{Place, Queue, Request, Waiter};
 use super::quotas::Quotas;
 use super::{Bounds, Feedback, LimiterConfig};
 use crate::error::LimitCause;
-use crate::time::clock::{Moment, sooner};
+use crate::time::clock::{Deadline, Moment, sooner};
 
 pub(super) struct Context<'a> {
     pub(super) config: &'a LimiterConfig,
@@ -381,8 +381,13 @@ impl Gate {
     }
 
     /// The last moment at which an attempt could be expected to finish before its deadline.
-    fn last_start(&self, Request { bounds, .. }: &Request, cx: &Context<'_>) -> Option<Moment> {
-        bounds.deadline.map(|deadline| deadline.end.minus(self.latencies.needed(bounds, deadline.length(), cx.now)))
+    fn last_start(&self, Request { bounds, since, .. }: &Request, cx: &Context<'_>) -> Option<Moment> {
+        let to_meet = |deadline: Deadline| deadline.end.minus(self.latencies.needed(bounds, deadline.length(), cx.now));
+        let last = to_meet(bounds.deadline?);
+        match bounds.timeout.filter(|_| bounds.binding_deadline != bounds.deadline) {
+            Some(timeout) => sooner(Some(last.max(since.plus(timeout))), bounds.binding_deadline.map(to_meet)),
+            None => Some(last),
+        }
     }
 
     fn has_time(&self, request: &Request, cx: &Context<'_>) -> bool {

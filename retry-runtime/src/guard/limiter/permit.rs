@@ -62,6 +62,8 @@ impl Charge<'_> {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Bounds {
     pub(crate) deadline: Option<Deadline>,
+    /// The one that the attempt cannot outlast. If that is another, it may queue for as long as its timeout.
+    pub(crate) binding_deadline: Option<Deadline>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) function: usize,
     pub(crate) priority: i32,
@@ -167,13 +169,14 @@ impl<'a> Permit<'a> {
             if issuer.age.load(Relaxed) == 0 {
                 issuer.age.store(around.map_or(self.number, |held| held.age), Relaxed);
             }
-            let deadline = self.bounds.deadline.map(|deadline| deadline.later_by(state.lead));
+            let [deadline, binding_deadline] = [self.bounds.deadline, self.bounds.binding_deadline]
+                .map(|deadline| Some(deadline?.later_by(state.lead)));
             let request = Request {
                 place: self.place(),
                 cost: issuer.cost,
                 lender: around.map(|held| held.permit),
                 since: state.now,
-                bounds: Bounds { deadline, ..self.bounds },
+                bounds: Bounds { deadline, binding_deadline, ..self.bounds },
             };
             state.gate(issuer.key, &mut effects.wakers, |gate, cx| {
                 if let Some(started) = gate.start_now(&request, cx) {

@@ -4,12 +4,14 @@
 //! The pool then hands that connection out again, and what is written through it is never committed.
 
 use std::future::{Pending, pending};
+use std::marker::PhantomData;
 use std::ops::Deref;
 use std::pin::Pin;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
+use super::check::KnowsTransaction;
 use super::{Candidate, Unknown};
 use crate::private::ladder::{Rung1, Rung2, Rung3};
 
@@ -51,6 +53,9 @@ impl<Class: ?Sized, T: ?Sized> Candidate<Class, T> {
     }
 
     #[inline(always)]
+    pub fn begun_by<R>(&self, _: PhantomData<R>) {}
+
+    #[inline(always)]
     pub fn way_out_of_pool(&self) -> Option<fn(&mut T)> {
         None
     }
@@ -60,6 +65,37 @@ impl<Class: KnowsConnection<T>, T> Rung3<Candidate<Class, T>> {
     pub fn way_out_of_pool(&self) -> Option<fn(&mut T)> {
         Some(Class::keep_out_of_pool)
     }
+}
+
+/// What the classes have made of the receiver of `begin()`.
+pub trait Receiver {
+    const IS_POOL: bool;
+}
+
+impl<Pool> Receiver for OwnPool<Pool> {
+    const IS_POOL: bool = true;
+}
+
+impl Receiver for Unknown {
+    const IS_POOL: bool = false;
+}
+
+impl<Class: KnowsTransaction<T>, T> Rung3<Candidate<Class, T>> {
+    /// For a function with a `timeout`. Only a constant tells sqlx's databases apart, so this fails in the build, and not
+    /// in `cargo check`.
+    pub fn begun_by<R: Receiver>(&self, _: PhantomData<R>) {
+        const {
+            assert!(
+                R::IS_POOL || !Class::LEAKS_BEGIN,
+                "if `timeout` cut this BEGIN off, later writes through its connection would be lost; begin in the attribute \
+                 itself, as in `transaction(tx = pool.begin().await?)`, and do the helper's other work in the body"
+            );
+        }
+    }
+}
+
+pub fn kind_of<R: Receiver>(_: &R) -> PhantomData<R> {
+    PhantomData
 }
 
 impl<Pool> OwnPool<Pool> {

@@ -14,6 +14,7 @@ use std::pin::Pin;
 use super::{Candidate, Unknown};
 use crate::call::attempt::Attempt;
 use crate::private::ladder::{Rung, Rung1, Rung2, Rung3, Rung4};
+use crate::scope::Commit;
 
 pub type Executing<'a, E> = Pin<Box<dyn Future<Output = Result<(), E>> + Send + 'a>>;
 
@@ -45,6 +46,8 @@ impl Dialect {
 /// A class whose driver has this transaction.
 pub trait KnowsTransaction<T> {
     type Error;
+    /// Whether a BEGIN that is cut off leaves its connection inside a transaction, in every version of the driver.
+    const LEAKS_BEGIN: bool = false;
 
     fn dialect(transaction: &T) -> Dialect;
     fn execute<'a>(transaction: &'a mut T, sql: &'static str) -> Executing<'a, Self::Error>;
@@ -84,6 +87,11 @@ impl<T, E> Driver<T, E> {
         Rung(Kind(PhantomData))
     }
 
+    /// For a body that may swallow an error. Until the check has passed, some of its statements may be stored.
+    pub fn loose_statements(&self, transaction: &T, attempt: Attempt<'_>) -> Option<Commit> {
+        if matches!((self.dialect)(transaction), Dialect::Postgres) { None } else { attempt.loose_statements() }
+    }
+
     pub async fn check(self, transaction: &mut T) -> Checked<E> {
         let Self { dialect, execute } = self;
         let last_statement = match dialect(transaction) {
@@ -105,6 +113,11 @@ impl Unknown {
     }
 
     #[inline(always)]
+    pub fn loose_statements<T>(&self, _: &T, _: Attempt<'_>) -> Option<Commit> {
+        None
+    }
+
+    #[inline(always)]
     pub fn check<T>(self, _: &mut T) -> Ready<Unchecked> {
         ready(Unchecked)
     }
@@ -123,6 +136,10 @@ impl<E> Default for Checked<E> {
 }
 
 impl<E: Error + 'static> Checked<E> {
+    pub fn is_whole(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn into_error<OfFunction: From<E>>(self, attempt: Attempt<'_>) -> Option<OfFunction> {
         let error = self.0?;
         attempt.transaction_is_not_whole(&error);
@@ -131,6 +148,10 @@ impl<E: Error + 'static> Checked<E> {
 }
 
 impl Unchecked {
+    pub fn is_whole(&self) -> bool {
+        true
+    }
+
     #[inline(always)]
     pub fn into_error<OfFunction>(self, _: Attempt<'_>) -> Option<OfFunction> {
         None

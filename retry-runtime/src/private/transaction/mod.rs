@@ -5,6 +5,7 @@
 
 pub mod begin;
 pub mod check;
+pub mod held;
 
 use std::future::{Ready, ready};
 use std::marker::PhantomData;

@@ -1,0 +1,6 @@
+#[retry_runtime::retry(map_err = |error, _| error)]
+pub fn find() -> Option<()> {
+    None
+}
+
+fn main() {}
