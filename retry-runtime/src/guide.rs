@@ -31,6 +31,7 @@ macro_rules! links {
             "commit" => "macro@crate::commit";
             "databases-and-files" => "crate::guide::databases_and_files", "ok-means-stored", "committing-at-most-once", "failover", "files";
             "errors" => "crate::guide::errors", "driver-versions", "drivers", "errors-that-hide-their-source", "what-is-transient";
+            "hedging" => "crate::guide::hedging";
             "layers" => "crate::guide::layers", "commits", "definite-refusals", "tasks-and-threads", "workers";
             "library-authors" => "crate::guide::library_authors", "a-guard-of-your-own-or-a-shared-name";
             "limiters" => "crate::guide::limiters", "configuration";
