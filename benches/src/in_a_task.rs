@@ -57,6 +57,13 @@ macro_rules! in_task {
     };
 }
 
+/// `$call` is made for each `$input`, in a task of its own.
+macro_rules! in_new_tasks {
+    (|$input:ident| $call:expr) => {
+        in_task!(|$input| async { tokio::spawn($call).await.unwrap() })
+    };
+}
+
 #[retry(on = Transient, timeout = "2s", deadline = "10s", breaker = "task", budget = "task")]
 async fn ours(input: u64) -> Answer {
     attempt(input).await
@@ -120,3 +127,14 @@ pub const LIMITED: [Calls; 3] = [
     ("retry-runtime", in_task!(|input| ours_limited(input))),
     ("the peers", in_task!(|input| peers::<true>(input))),
 ];
+
+pub const NEW_TASKS: [Calls; 3] = [
+    ("bare", in_new_tasks!(|input| attempt(input))),
+    ("retry-runtime", in_new_tasks!(|input| ours(input))),
+    ("the peers", in_new_tasks!(|input| peers::<false>(input))),
+];
+
+/// Of the bare call, of ours and of the peers'.
+pub fn future_sizes() -> [usize; 3] {
+    [size_of_val(&attempt(0)), size_of_val(&ours(0)), size_of_val(&peers::<false>(0))]
+}

@@ -10,6 +10,7 @@ pub mod middleware;
 pub mod permits;
 pub mod scale;
 pub mod streams;
+pub mod writes;
 
 use std::hint::black_box;
 use std::io;

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod build;
 mod class;
 mod closure;
 mod commit;
@@ -22,19 +23,12 @@ mod trap;
 mod used_up;
 mod validate;
 
+use crate::build::Build;
 use proc_macro2::TokenStream;
 use syn::parse::Parser;
 
 use crate::function::Function;
 use crate::options::Options;
-
-/// The features of the runtime that matter here. It re-exports the macros that go with them.
-#[derive(Clone, Copy, PartialEq)]
-enum Build {
-    Std,
-    Chaos,
-    WithoutStd,
-}
 
 // The docs are on the re-export, where their examples can run.
 #[allow(missing_docs)]

@@ -5,7 +5,7 @@ use quote::quote;
 use syn::parse::{Parse, ParseStream};
 use syn::{Error, Expr, Result, Token};
 
-use crate::Build;
+use crate::build::Build;
 use crate::operation::Operation;
 use crate::options::{Nested, Options};
 use crate::tokens::{is_punct, is_word, regroup};

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use syn::{Error, Expr, Result};
 
-use crate::Build;
+use crate::build::Build;
 use crate::operation::{Binding, Operation};
 use crate::options::{Hedge, Jitter, Kind, Options, Spec, Value, WITHOUT_STD, grammar};
 use crate::tokens::{is_punct, is_word, starts_upper};

@@ -53,77 +53,44 @@ macro_rules! with_std {
     ($($item:item)*) => { $(#[cfg(feature = "std")] $item)* };
 }
 
-// The layers. Each imports only from those before it.
-mod policy;
-
+// The core imports nothing else, each extension imports only the core, and `api` joins them.
 #[cfg(feature = "macros")]
-mod failure;
-
+mod api;
+mod engine;
 #[cfg(feature = "std")]
-mod sync;
-
-#[cfg(feature = "std")]
-mod watched;
-
-#[cfg(feature = "std")]
-mod time;
-
-#[cfg(feature = "std")]
-mod scope;
-
-#[cfg(feature = "macros")]
-mod error;
-
-#[cfg(feature = "std")]
-mod observe;
-
-#[cfg(feature = "std")]
-mod guard;
-
-#[cfg(feature = "std")]
-mod settings;
-
-#[cfg(feature = "chaos")]
-pub mod chaos;
-
-#[cfg(feature = "macros")]
-#[cfg_attr(not(feature = "std"), doc(hidden))]
-pub mod call;
-
-#[cfg(feature = "macros")]
-#[doc(hidden)]
-pub mod private;
+mod extensions;
 
 #[cfg(feature = "metrics")]
-pub mod metrics;
-
-#[cfg(feature = "std")]
-pub mod stats;
-
-#[cfg(feature = "testing")]
-pub mod testing;
-
-#[cfg(feature = "std")]
-#[doc(hidden)]
-pub use error::drivers::reading as __reading;
-pub use policy::{Backoff, Jitter, Policy, Reason, Verdict, Waits};
-#[cfg(feature = "serde")]
-pub use settings::Settings;
-#[cfg(feature = "std")]
-pub use {
-    call::{attempt::Attempt, retry_state::RetryState},
-    error::{CircuitOpen, ErrorClass, ErrorSource, InjectedFault, LimitExceeded, TimedOut, codes, http, on},
-    guard::breaker::{Breaker, BreakerConfig},
-    guard::budget::{Budget, BudgetConfig},
-    guard::limiter::{Limiter, LimiterConfig, fleet},
-    observe::{events, guards::BreakerState},
-    scope::{Commit, RetryContext},
-    settings::{SettingsError, overrides},
-};
+pub use api::metrics;
 #[cfg(feature = "macros")]
-pub use {
+#[doc(hidden)]
+pub use api::private;
+#[cfg(feature = "serde")]
+pub use api::settings_file::Settings;
+#[cfg(feature = "testing")]
+pub use api::testing;
+pub use engine::policy::{Backoff, Jitter, Policy, Reason, Verdict, Waits};
+#[cfg(feature = "macros")]
+pub use engine::{
     call::{call_info::CallInfo, retry_info::RetryInfo},
     error::NotReady,
+};
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use extensions::drivers::reading as __reading;
+#[cfg(feature = "chaos")]
+pub use extensions::testing::chaos;
+#[cfg(feature = "std")]
+pub use {
+    api::{call, call::retry_state::RetryState, stats},
+    engine::attempt::Attempt,
+    engine::breaker::{Breaker, BreakerConfig},
+    engine::budget::{Budget, BudgetConfig},
+    engine::error::{CircuitOpen, ErrorClass, ErrorSource, InjectedFault, LimitExceeded, TimedOut, codes, http, on},
+    engine::events::{guards::BreakerState, public as events},
+    engine::scope::{Commit, RetryContext},
+    extensions::limiter::{Limiter, LimiterConfig, fleet},
+    extensions::settings::{SettingsError, overrides},
 };
 
 #[cfg(feature = "std")]

@@ -2,13 +2,14 @@
 
 use std::process::Command;
 
-use retry_benches::failing::{PERMANENT, RETRIED};
+use retry_benches::failing::{LOGGED, OWN_TYPE, PERMANENT, RETRIED};
 use retry_benches::guarded::{GUARDED, GUARDED_ASYNC};
-use retry_benches::in_a_task::{LIMITED, SERVICE};
+use retry_benches::in_a_task::{LIMITED, NEW_TASKS, SERVICE};
 use retry_benches::middleware::{REQWEST, TOWER};
 use retry_benches::permits::PERMITS;
 use retry_benches::scale::{SIZES, WORKLOADS};
 use retry_benches::streams::STREAMS;
+use retry_benches::writes::WRITES;
 use retry_benches::{ASYNC, Calls, SYNC, Subject, repeat};
 
 enum Group {
@@ -16,7 +17,7 @@ enum Group {
     Many(&'static [Calls]),
 }
 
-const GROUPS: [(&str, Group); 12] = [
+const GROUPS: [(&str, Group); 16] = [
     ("timeout, deadline, breaker and budget, in a task", Group::Many(&SERVICE)),
     ("the same with a limiter", Group::Many(&LIMITED)),
     ("a permanent error", Group::Each(&PERMANENT)),
@@ -29,6 +30,10 @@ const GROUPS: [(&str, Group); 12] = [
     ("a permit", Group::Each(&PERMITS)),
     ("a tower layer", Group::Each(&TOWER)),
     ("a reqwest middleware", Group::Each(&REQWEST)),
+    ("the first group, with a new task for each call", Group::Many(&NEW_TASKS)),
+    ("a permanent error of the user's own type", Group::Each(&OWN_TYPE)),
+    ("failures, with a log subscriber", Group::Many(&LOGGED)),
+    ("writes and layers", Group::Each(&WRITES)),
 ];
 const CALLS: usize = 20_000;
 

@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 
 use super::{Expansion, code};
-use crate::Build;
+use crate::build::Build;
 use crate::operation::{Binding, Passing};
 use crate::tokens::at;
 
@@ -13,8 +13,9 @@ impl Expansion<'_> {
     ///
     /// `{ BODY }` becomes `|| -> R { BODY }`, or `async { if false { return never::<R>(); } BODY }`.
     pub(super) fn run(&self) -> TokenStream {
-        let bind = self.options.attempt.as_ref().map(|name| code!(let #name = __call.attempt();));
-        let ((copy, take_copies), (faults, allow_faults)) = (self.copies(), self.faults());
+        let attempt = self.attempt();
+        let bind = self.options.attempt.as_ref().map(|name| code!(let #name = #attempt;));
+        let (copy, take_copies) = self.copies();
         let body = if self.operation.is_async { self.future(&take_copies) } else { self.closure(&take_copies) };
         let ran =
             if self.operation.is_async { code!(__call.run(#body).await) } else { code!(__call.run_blocking(#body)) };
@@ -22,15 +23,15 @@ impl Expansion<'_> {
         let (result, judge) = (self.result_of(&ran), self.judge(&code!(__call)));
         let result = if copy.is_empty() { result } else { code!({ #copy #result }) };
         let for_transaction = self.lend_attempt();
-        code!(#bind #for_transaction #faults #allow_faults let __result = #result; #judge)
+        code!(#bind #for_transaction let __result = #result; #judge)
     }
 
     /// Makes a result of the function's own from whatever took its place.
     pub(super) fn result_of(&self, ran: &TokenStream) -> TokenStream {
-        let Self { runtime, private, options, .. } = self;
+        let Self { private, options, .. } = self;
         let timed_out = options.timeout.as_ref().map(|_| {
             let result = self.convert("timeout", options.hook("timeout_error"));
-            code!(#private::Err(#runtime::call::Interruption::TimedOut(__cause)) => #result,)
+            code!(#private::Err(#private::Interruption::TimedOut(__cause)) => #result,)
         });
         // The hook is checked without the feature too, so that switching that on cannot break the build.
         let by_hook = options.hook("chaos_error").map(|hook| self.convert("chaos_error", Some(hook)));
@@ -43,19 +44,8 @@ impl Expansion<'_> {
             by_hook
         };
         let injected =
-            injected.map(|result| code!(#private::Err(#runtime::call::Interruption::Injected(__cause)) => #result,));
+            injected.map(|result| code!(#private::Err(#private::Interruption::Injected(__cause)) => #result,));
         code!(match #ran { #private::Ok(__result) => __result, #timed_out #injected _ => #private::never() })
-    }
-
-    /// The one step that `chaos` adds, after what it needs to know of the result's type.
-    pub(super) fn faults(&self) -> (Option<TokenStream>, Option<TokenStream>) {
-        let (Self { private, output, .. }, has_hook) = (self, self.options.has("chaos_error"));
-        let faults = code!(let __faults = #private::Faults::<#output, _, _>::new(0, 0););
-        let allow = match has_hook {
-            true => code!(__call.allow_faults(true, true);),
-            false => code!(__call.allow_faults(__faults.takes_io(), __faults.takes_http());),
-        };
-        (self.build == Build::Chaos).then_some((faults, allow)).unzip()
     }
 
     // A consumed argument is reported at the closure or the async block, so both stand where the body does.

@@ -20,7 +20,7 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
         let reader = Ident::new(&format!("__read_{name}"), Span::mixed_site());
         code!(#runtime::#reader!(#path))
     });
-    let test = |each| filter::test(&private, each, ErrorType::Owned, &code!(()), &ToTokens::to_token_stream);
+    let test = |each| filter::test(&private, each, ErrorType::Owned, &code!((), #private::None), &ToTokens::to_token_stream);
     let (on, except) = (parts.on.iter().map(test), parts.except.iter().map(test));
     // A class in `on` may bring more.
     let drivers = parts.drivers.iter().map(|driver| driver.name.to_string());
@@ -49,11 +49,18 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
             const __DRIVERS: ::core::option::Option<&'static [&'static str]> = #drivers;
 
             fn classify(__link: #reading::Link<'_>) -> ::core::option::Option<#runtime::Verdict> {
-                let __error = &#private::AnyError(__link);
-                #private::judge(<Self as #runtime::ErrorClass>::__read(__link), &[#(#on),*], &[#(#except),*])
+                <Self as #runtime::ErrorClass>::__judge(__link, #private::reading_by::<Self>(__link).as_ref())
             }
 
-            fn __read(__link: #reading::Link<'_>) -> #reading::Reading {
+            fn __judge(
+                __link: #reading::Link<'_>,
+                __known: ::core::option::Option<&#reading::Reading>,
+            ) -> ::core::option::Option<#runtime::Verdict> {
+                let __error = &#private::AnyError(__link);
+                #private::judge(__known, &[#(#on),*], &[#(#except),*])
+            }
+
+            fn read(__link: #reading::Link<'_>) -> ::core::option::Option<#reading::Reading> {
                 let __error = &#private::AnyError(__link);
                 #private::read_with(&[#(#readers),*], &[#(#names),*], __link)
             }

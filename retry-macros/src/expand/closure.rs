@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 
 use super::{Expansion, code};
-use crate::Build;
+use crate::build::Build;
 use crate::closure::Closure;
 use crate::used_up::Undeclared;
 

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote_spanned};
 use syn::Expr;
 
 use super::{Expansion, code};
-use crate::Build;
+use crate::build::Build;
 use crate::operation::ErrorType;
 use crate::options::Alternative;
 use crate::tokens::ends;
@@ -18,8 +18,8 @@ impl Expansion<'_> {
         for (method, alternatives) in [(code!(on), &options.on), (code!(except), &options.except)] {
             if !alternatives.is_empty() {
                 let cut = if options.timeout.is_some() { code!(#call.timed_out()) } else { code!(()) };
-                let error = self.operation.output.error;
-                let tests = alternatives.iter().map(|each| test(private, each, error, &cut, &|guard| self.user(guard)));
+                let (error, context) = (self.operation.output.error, code!(#cut, #call.site()));
+                let tests = alternatives.iter().map(|each| test(private, each, error, &context, &|guard| self.user(guard)));
                 filter.extend(code!(.#method(&[#(#tests),*])));
             }
         }
@@ -30,8 +30,8 @@ impl Expansion<'_> {
         (!filter.is_empty()).then(|| code!(.with(#private::UNFILTERED #filter)))
     }
 
-    /// Lets the commits and the calls inside ask the classes in `on` about their own errors.
-    pub(super) fn lend_classes(&self) -> Option<TokenStream> {
+    /// The closure by which the commits and the calls inside ask the classes in `on` about an error.
+    pub(super) fn classes(&self) -> Option<TokenStream> {
         let private = &self.private;
         let readings = Vec::from_iter(self.options.on.iter().filter_map(|each| match each {
             Alternative::Type(class) => Some(code!(#private::in_on::<#class>().read_link(__link))),
@@ -43,7 +43,7 @@ impl Expansion<'_> {
             [only] => only.clone(),
             several => code!(#private::first_reading(&[#(#several),*])),
         };
-        Some(code!(__call.read_commits_by(|__link| #read);))
+        Some(code!(|__link| #read))
     }
 }
 
@@ -60,12 +60,13 @@ fn ways(private: &dyn ToTokens, error: ErrorType) -> TokenStream {
     code!((#private::#shown(__error).#shown(), #hidden))
 }
 
-/// Tests `__error`, and the timeout in `cut`, against one alternative.
+/// Tests `__error` against one alternative. The `context` gives the timeout that may have cut the
+/// attempt off, and the function's site.
 pub(super) fn test(
     private: &dyn ToTokens,
     alternative: &Alternative,
     error: ErrorType,
-    cut: &TokenStream,
+    context: &TokenStream,
     user: &dyn Fn(&Expr) -> TokenStream,
 ) -> TokenStream {
     // The pattern goes in a closure first, which lets inference name the type that it matches.
@@ -81,5 +82,5 @@ pub(super) fn test(
     };
     let life = if error == ErrorType::Owned { code!(Owned) } else { code!(MayBorrow) };
     let (ways, verdict) = (ways(private, error), quote_spanned!(span=> .verdict()));
-    code!(#named.against(__error, #ways, #private::#life, #cut) #verdict)
+    code!(#named.against(__error, #ways, #private::#life, #context) #verdict)
 }

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 
 use super::{Expansion, code};
-use crate::Build;
+use crate::build::Build;
 use crate::doc_sentence;
 use crate::function::Function;
 use crate::options::Options;

@@ -7,15 +7,17 @@ mod commit;
 mod error_source;
 mod filter;
 mod function;
+mod guards;
 mod hedge;
 mod ready;
 mod recover;
 mod restore;
-mod settings;
 mod settle;
+mod site;
 mod stream;
 mod transaction;
 mod used_up;
+mod values;
 
 pub(crate) use class::class;
 pub(crate) use closure::closure;
@@ -27,7 +29,7 @@ use quote::{ToTokens, quote_spanned};
 pub(crate) use recover::unchanged;
 use syn::Expr;
 
-use crate::Build;
+use crate::build::Build;
 use crate::operation::Operation;
 use crate::options::{Alternative, Options};
 use crate::tokens::{at, ends};
@@ -38,6 +40,11 @@ macro_rules! code {
     ($($tokens:tt)*) => { quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*) };
 }
 use code;
+
+/// An identifier that the user's code cannot name.
+fn word(text: &str) -> syn::Ident {
+    syn::Ident::new(text, Span::mixed_site())
+}
 
 struct Expansion<'a> {
     options: &'a Options,
@@ -83,7 +90,7 @@ impl<'a> Expansion<'a> {
     /// The statements that make the whole call, and end in its result. They come after [`Self::values`].
     ///
     /// ```text
-    /// let mut __call = Call::plain(&__RETRY_SITE);
+    /// let mut __call = Call::new(&__RETRY_SITE, GUARDS);
     /// loop {
     ///     READY: `continue` AFTER A WAIT, OR `break` WITH A REFUSAL
     ///     let __result = RUN;
@@ -105,7 +112,7 @@ impl<'a> Expansion<'a> {
             "fallback",
             attempts,
             &code!(gave_up),
-            |value| code!(let __value = #value; __call.fell_back(__value)),
+            |value| code!(let __value = #value; __call.state().fell_back(__value)),
         );
         let resolve = |found| code!(let __found = #found; __call.resolved(__found));
         let attempts = match self.asks_on_doubt_in_loop() {
@@ -121,8 +128,8 @@ impl<'a> Expansion<'a> {
         let Self { private, output, .. } = self;
         let Some(map) = self.options.hook("map_err").map(|hook| self.hook(hook, 2)) else { return attempts };
         code! {
-            let __beginning = __call.beginning();
-            #private::map_err::<#output>(#attempts, || __call.ending(__beginning), #map)
+            let __beginning = __call.state().beginning();
+            #private::map_err::<#output>(#attempts, || __call.state().ending(__beginning), #map)
         }
     }
 
@@ -158,7 +165,7 @@ impl<'a> Expansion<'a> {
         };
         let (label, value) = (syn::Lifetime::new(&format!("'__{key}"), Span::mixed_site()), then(value));
         code!(#label: {
-            let __error = match #private::fallback_due::<#output>(#attempts, __call.#is_due()) {
+            let __error = match #private::fallback_due::<#output>(#attempts, __call.state().#is_due()) {
                 #private::Ok(__result) => break #label __result,
                 #private::Err(__error) => __error,
             };

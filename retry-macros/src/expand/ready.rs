@@ -8,10 +8,10 @@ use crate::tokens::{at, ends};
 
 impl Expansion<'_> {
     pub(super) fn ready(&self) -> TokenStream {
-        let Self { runtime, private, options, output, .. } = self;
+        let Self { private, options, output, .. } = self;
         let mut refusals = TokenStream::new();
         if let Some(make) = self.shutdown_error() {
-            refusals.extend(code!(_ if __call.was_shut_down() => break #private::shutdown_error::<#output>(#make),));
+            refusals.extend(code!(_ if __call.state().was_shut_down() => break #private::shutdown_error::<#output>(#make),));
         }
         for (key, hook, refusal) in
             [("breaker", "open_error", code!(Open)), ("limiter", "limiter_error", code!(Limited))]
@@ -19,22 +19,33 @@ impl Expansion<'_> {
             if options.has(key) {
                 let result = self.convert(key, options.hook(hook));
                 refusals.extend(code! {
-                    #runtime::call::Ready::Refused(#runtime::call::Refusal::#refusal(__cause)) => break #result,
+                    #private::Ready::Refused(#private::Refusal::#refusal(__cause)) => break #result,
                 });
             }
         }
         if self.holds_last_error() {
             let result =
                 if self.holds_whole_result() { code!(__last) } else { code!(#private::from_error::<#output>(__last)) };
-            refusals.extend(code!(_ => match __last.take() {
-                #private::Some(__last) if __call.was_shut_down() => break #result,
-                _ => false,
-            },));
-        } else {
-            refusals.extend(code!(_ => false,));
+            refusals.extend(code! {
+                _ if __call.state().was_shut_down() => match __last.take() {
+                    #private::Some(__last) => break #result,
+                    #private::None => #private::never(),
+                },
+            });
         }
         let wait = self.wait();
-        code!(if match __call.ready() { #runtime::call::Ready::Wait => true, #refusals } { #wait; continue; })
+        // The wait is outside the `match`, whose value would otherwise be a part of the future.
+        code! {
+            if match __call.ready() {
+                #private::Ready::Go => false,
+                #private::Ready::Wait => true,
+                #refusals
+                _ => #private::never(),
+            } {
+                #wait;
+                continue;
+            }
+        }
     }
 
     /// The signal of `shutdown` is only made if there is a wait.
@@ -52,7 +63,7 @@ impl Expansion<'_> {
     /// Goes before the loop.
     pub(super) fn for_shutdown(&self) -> Option<TokenStream> {
         let (private, signal) = (&self.private, self.signal()?);
-        let before_first = self.options.has("shutdown_error").then(|| code!(__call.shut_down_if(#signal);));
+        let before_first = self.options.has("shutdown_error").then(|| code!(__call.state().shut_down_if(#signal);));
         let last = self.holds_last_error().then(|| code!(let mut __last = #private::None;));
         Some(code!(#[allow(unused_imports)] use #private::FutureSignal as _; #before_first #last))
     }

@@ -5,7 +5,7 @@ use syn::Error;
 use syn::parse::{Parse, ParseStream, Parser};
 
 use super::{Tokens, code};
-use crate::Build;
+use crate::build::Build;
 use crate::function::{split_inner_attributes, split_off_block};
 use crate::tokens::{is_punct, is_word, list, regroup, stream};
 use crate::transaction::Step;

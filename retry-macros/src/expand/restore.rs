@@ -77,7 +77,7 @@ impl Expansion<'_> {
             let saved = code!({ #used (#(#saved,)*) });
             let Some(loan) = loan else { return code!(let mut #snapshots = #saved;) };
             let undo = parts.iter().map(|Part { index, handle, .. }| code!(#snapshots.#index.undo(#handle);));
-            code!(let mut #loan = #private::Loan::new(#saved, #name.__exclusive(), __call.notes(), |#snapshots, #name| { #(#undo)* });)
+            code!(let mut #loan = #private::Loan::new(#saved, #name.__exclusive(), &__state, |#snapshots, #name| { #(#undo)* });)
         });
         code!(#import #snapshots)
     }
@@ -103,8 +103,8 @@ impl Expansion<'_> {
                 .iter()
                 .map(|Part { index, handle, .. }| self.finished(code!(#snapshots.#index.put_back(#handle))));
             let settle = loan.as_ref().map(|_| code!(#snapshots.settle();));
-            code!({ #(if __undo && !#put_back { __call.notes().make_last(); })* #settle })
+            code!({ #(if __undo && !#put_back { __state.make_last(); })* #settle })
         });
-        if put_back.is_empty() { put_back } else { code!(let __undo = __call.needs_undoing(__judgement); #put_back) }
+        if put_back.is_empty() { put_back } else { code!(let __undo = __call.state().needs_undoing(&__judgement); #put_back) }
     }
 }

@@ -10,11 +10,11 @@ use crate::tokens::ends;
 impl Expansion<'_> {
     /// Binds `__judgement`. `call` gives the runtime's `Call`.
     pub(super) fn judge(&self, call: &TokenStream) -> TokenStream {
-        let Self { runtime, private, options, .. } = self;
+        let Self { private, options, .. } = self;
         let mut of_value = match options.hook("until").map(|until| self.hook(until, 1)) {
             Some(until) => code!(#private::until(__value, #until)),
             None if options.is_endless => code!(#private::reopen()),
-            None => code!(#runtime::call::Judgement::SUCCESS),
+            None => code!(#private::Judgement::SUCCESS),
         };
         if let Some(retry_ok) = options.hook("retry_ok") {
             let (span, hook, value) = (ends(retry_ok).0, self.hook(retry_ok, 1), code!(__value));
@@ -47,7 +47,7 @@ impl Expansion<'_> {
         };
         let on_retry = options.hook("on_retry").map(|hook| {
             let (split, hook) = (self.split(), self.hook(hook, 2));
-            code!(if let #private::Err(__error) = #split { #private::on_retry(__error, &__call.info(), #hook); })
+            code!(if let #private::Err(__error) = #split { #private::on_retry(__error, &__call.state().info(), #hook); })
         });
         let keep_last = self.holds_last_error().then(|| match self.holds_whole_result() {
             true => code!(__last = #private::Some(__result);),
@@ -56,7 +56,7 @@ impl Expansion<'_> {
         let settle = match on_retry {
             Some(on_retry) => code!({
                 let __flow = #settle;
-                if __flow.is_continue() || __call.leaves_retry_to_caller() { #on_retry }
+                if __flow.is_continue() || __call.state().leaves_retry_to_caller() { #on_retry }
                 __flow
             }),
             None => settle,
@@ -71,7 +71,7 @@ impl Expansion<'_> {
         code! {
             let __has_ended = #settle.is_break();
             let __result = #resolved;
-            if __call.has_ended() { break __result; }
+            if __call.state().has_ended() { break __result; }
             #keep_last
         }
     }
@@ -80,13 +80,13 @@ impl Expansion<'_> {
     fn last_result(&self) -> TokenStream {
         let Self { private, options, output, .. } = self;
         if options.is_endless {
-            return code!(#private::end_of_endless(__result, __call.refusal_to_reopen(), 0));
+            return code!(#private::end_of_endless(__result, __call.state().refusal_to_reopen(), 0));
         }
         let unfinished = match options.hook("until_error").map(|hook| self.hook(hook, 1)) {
             Some(make) => code!(#private::fail_poll::<#output>(__result, #make)),
             None if options.has("until") => {
                 let converted = self.convert("until", None);
-                code!({ let __cause = __call.not_ready(); #converted })
+                code!({ let __cause = __call.state().not_ready(); #converted })
             }
             None => return code!(__result),
         };

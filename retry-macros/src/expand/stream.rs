@@ -28,7 +28,8 @@ impl Expansion<'_> {
     pub(super) fn forward(&self, Cursor { next, .. }: &Cursor, opened: &TokenStream) -> TokenStream {
         let (next, span) = (self.hook(next, 2), at(self.operation.body.span()));
         let forward = if self.operation.is_async { code!(forward) } else { code!(forward_blocking) };
-        let forward = quote_spanned!(span=> #forward(__opened, &mut __outlet, #next));
+        let state = code!(&__state);
+        let forward = quote_spanned!(span=> #forward(__opened, #state, &mut __outlet, #next));
         code!({ let __opened = #opened; __call.#forward }.await)
     }
 }

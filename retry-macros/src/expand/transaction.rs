@@ -6,7 +6,7 @@ use syn::{Expr, ExprMethodCall};
 
 use super::commit::end_commit;
 use super::{Expansion, code};
-use crate::Build;
+use crate::build::Build;
 use crate::options::Alternative;
 use crate::swallows::may_swallow_error;
 use crate::tokens::at;
@@ -19,7 +19,8 @@ const BEGINS: [(&str, usize); 4] =
 impl Expansion<'_> {
     /// Goes before the attempt, which cannot borrow the call.
     pub(super) fn lend_attempt(&self) -> Option<TokenStream> {
-        self.operation.transaction.as_ref().map(|_| code!(let __attempt = __call.attempt();))
+        let attempt = self.attempt();
+        self.operation.transaction.as_ref().map(|_| code!(let __attempt = #attempt;))
     }
 
     /// The body has a closure or an async block of its own, so that its `return Ok(…)` commits too.
@@ -36,7 +37,7 @@ impl Expansion<'_> {
         let begin = options.transaction.iter().enumerate().map(|(index, step)| self.begin(index, step));
         let (check, commit) = (self.check(last, may_swallow), self.commit(last));
         let is_due = match self.build {
-            Build::Chaos => code!(!__attempt.__skips_commit() && !__attempt.__meets_fault()),
+            Build::Chaos => code!(!__attempt.__skips_commit() && !__commit_fault.strikes(__attempt)),
             _ => code!(!__attempt.__skips_commit()),
         };
         code!({

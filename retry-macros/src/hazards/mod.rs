@@ -11,7 +11,7 @@ use finder::{Finder, Hazard};
 use syn::visit::Visit;
 use syn::{Block, Error, Result};
 
-use crate::Build;
+use crate::build::Build;
 use crate::operation::Operation;
 use crate::options::Options;
 use crate::tokens::{anywhere, word_of};

@@ -128,12 +128,9 @@ impl Options {
         self.specs.iter().copied()
     }
 
-    /// Whether the call carries the runtime's `Options`.
-    pub(crate) fn are_carried(&self) -> bool {
-        self.specs().any(|spec| spec.is_carried)
-            || self.is_transaction
-            || !self.computed.is_empty()
-            || matches!(self.warn_after, Some(Value::Computed(_)))
+    /// Whether the call needs the guard `TimeLimits`.
+    pub(crate) fn are_timed(&self) -> bool {
+        self.specs().any(|spec| spec.is_timed)
     }
 
     /// Whether it has the defaults of a worker or of an endless stream.

@@ -5,8 +5,8 @@ pub(crate) struct Spec {
     /// For messages.
     pub(crate) example: &'static str,
     pub(crate) kind: Kind,
-    /// Whether the call has to carry the runtime's `Options` for it.
-    pub(crate) is_carried: bool,
+    /// Whether the call needs the guard `TimeLimits` for it.
+    pub(crate) is_timed: bool,
     /// Another option that it is useless without, and what to say if that is missing.
     pub(crate) requires: Option<(&'static str, &'static str)>,
 }
@@ -26,7 +26,7 @@ pub(crate) enum Kind {
 }
 
 const fn option(key: &'static str, example: &'static str, kind: Kind) -> Spec {
-    Spec { key, example, kind, is_carried: false, requires: None }
+    Spec { key, example, kind, is_timed: false, requires: None }
 }
 
 const fn hook(key: &'static str, example: &'static str, parameters: &'static str) -> Spec {
@@ -34,8 +34,8 @@ const fn hook(key: &'static str, example: &'static str, parameters: &'static str
 }
 
 impl Spec {
-    const fn carried(mut self) -> Self {
-        self.is_carried = true;
+    const fn timed(mut self) -> Self {
+        self.is_timed = true;
         self
     }
 
@@ -53,9 +53,9 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("backoff", "backoff = \"linear\"", Kind::PolicyWord),
     option("factor", "factor = 2", Kind::PolicyNumber),
     option("jitter", "jitter = \"full\"", Kind::PolicyWord),
-    option("deadline", "deadline = \"10s\"", Kind::PolicyDuration).carried(),
-    option("timeout", "timeout = \"2s\"", Kind::Special).carried(),
-    option("policy", "policy = DB_POLICY", Kind::Special).carried(),
+    option("deadline", "deadline = \"10s\"", Kind::PolicyDuration).timed(),
+    option("timeout", "timeout = \"2s\"", Kind::Special).timed(),
+    option("policy", "policy = DB_POLICY", Kind::Special).timed(),
     option("on", "on = Transient", Kind::Special),
     option("except", "except = DbError::NotFound", Kind::Special),
     hook("when", "when = |error| error.is_busy()", "|error|"),
@@ -63,11 +63,10 @@ pub(crate) const OPTIONS: &[Spec] = &[
     hook("until_error", "until_error = |last| JobError::Unfinished(last)", "|last|")
         .requires("until", "`until_error` is for a poll; add `until = |value| …`"),
     option("max_hint", "max_hint = \"2m\"", Kind::PolicyDuration),
-    option("breaker", "breaker = \"db\"", Kind::Guard("Breaker")).carried(),
+    option("breaker", "breaker = \"db\"", Kind::Guard("Breaker")).timed(),
     option("key", "key = host", Kind::Special)
-        .carried()
         .requires("breaker", "`key` gives each value its own breaker state; add `breaker = \"name\"`"),
-    option("budget", "budget = \"db\"", Kind::Guard("Budget")).carried(),
+    option("budget", "budget = \"db\"", Kind::Guard("Budget")),
     hook("open_error", "open_error = |open| DbError::Unavailable", "|open|")
         .requires("breaker", "`open_error` needs a breaker; add `breaker = \"name\"`"),
     hook("timeout_error", "timeout_error = |timed_out| DbError::Timeout", "|timed_out|")
@@ -75,40 +74,38 @@ pub(crate) const OPTIONS: &[Spec] = &[
     hook("chaos_error", "chaos_error = |fault| DbError::Unavailable", "|fault|"),
     hook("fallback", "fallback = |error| Ok(Vec::new())", "|error|"),
     hook("map_err", "map_err = |error, info| error.context(info.reason())", "|error, info|"),
-    hook("on_doubt", "on_doubt = |error| look_up(order)", "|error|").carried(),
-    option("idempotent", "idempotent = true", Kind::Special).carried(),
+    hook("on_doubt", "on_doubt = |error| look_up(order)", "|error|"),
+    option("idempotent", "idempotent = true", Kind::Special),
     hook("on_retry", "on_retry = |error, info| eprintln!(\"{error}\")", "|error, info|"),
-    option("attempt", "attempt = attempt", Kind::Special).carried(),
+    option("attempt", "attempt = attempt", Kind::Special).timed(),
     option("clone", "clone(request)", Kind::Special),
     option("keep", "keep(offset)", Kind::Special),
-    option("restore", "restore(file)", Kind::Special).carried(),
-    option("transaction", "transaction(tx = pool.begin().await?)", Kind::Special).carried(),
-    option("nested", "nested = \"outer\"", Kind::Special).carried(),
+    option("restore", "restore(file)", Kind::Special),
+    option("transaction", "transaction(tx = pool.begin().await?)", Kind::Special),
+    option("nested", "nested = \"outer\"", Kind::Special),
     option("name", "name = \"orders::save\"", Kind::Special),
     option("crate", "crate = my_facade::retry_runtime", Kind::Special),
-    option("reset_after", "reset_after = \"1m\"", Kind::PolicyDuration).carried(),
+    option("reset_after", "reset_after = \"1m\"", Kind::PolicyDuration).timed(),
     option("long_hint", "long_hint = \"clamp\"", Kind::Special),
     hook("retry_ok", "retry_ok = |response| response.status() == 503", "|value|"),
-    option("shutdown", "shutdown = token.cancelled()", Kind::Special).carried(),
+    option("shutdown", "shutdown = token.cancelled()", Kind::Special),
     hook("shutdown_error", "shutdown_error = || Error::Stopped", "||")
         .requires("shutdown", "`shutdown_error` needs a signal; add `shutdown = token.cancelled()`"),
     option("warn_after", "warn_after = 3", Kind::Special),
     option("log", "log = false", Kind::Special),
-    option("limiter", "limiter = \"api\"", Kind::Guard("Limiter")).carried(),
+    option("limiter", "limiter = \"api\"", Kind::Guard("Limiter")).timed(),
     option("limiter_key", "limiter_key = host", Kind::Special)
-        .carried()
         .requires("limiter", "`limiter_key` gives each value its own limit; add `limiter = \"name\"`"),
     option("cost", "cost = tokens", Kind::Special)
-        .carried()
         .requires("limiter", "`cost` counts towards a limiter's `cost_rate`; add `limiter = \"name\"`"),
-    option("priority", "priority = 1", Kind::Special).carried(),
+    option("priority", "priority = 1", Kind::Special),
     hook("limiter_error", "limiter_error = |refusal| ApiError::Busy", "|refusal|")
         .requires("limiter", "`limiter_error` needs a limiter; add `limiter = \"name\"`"),
-    option("hedge", "hedge = \"50ms\"", Kind::Special).carried(),
+    option("hedge", "hedge = \"50ms\"", Kind::Special).timed(),
     hook("sleep", "sleep = |wait| my_timer(wait)", "|wait|"),
-    option("seed", "seed = device_id", Kind::Special).carried(),
-    option("worker", "worker = true", Kind::Special).carried(),
-    option("endless", "endless = true", Kind::Special).carried(),
+    option("seed", "seed = device_id", Kind::Special),
+    option("worker", "worker = true", Kind::Special).timed(),
+    option("endless", "endless = true", Kind::Special).timed(),
 ];
 
 /// The options that need no clock, lock or allocator.

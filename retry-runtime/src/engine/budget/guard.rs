@@ -1,0 +1,62 @@
+//! A budget as one call meets it.
+
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+
+use std::borrow::Cow;
+
+use super::handle::Budget;
+use crate::engine::events::EventRef;
+use crate::engine::failure::{Diagnosis, Failure};
+use crate::engine::guard::{Admission, Guard, Obstacle, Turn};
+use crate::engine::policy::Reason;
+
+#[derive(Clone)]
+pub struct BudgetGuard<'a> {
+    budget: Cow<'a, Budget>,
+    /// Says when the call was counted.
+    receipt: u64,
+}
+
+impl<'a> BudgetGuard<'a> {
+    #[inline(always)]
+    pub fn new(budget: Cow<'a, Budget>) -> Self {
+        Self { budget, receipt: 0 }
+    }
+
+    #[cold]
+    fn withdraw(&mut self) -> bool {
+        let shared = &self.budget.0;
+        self.receipt = shared.balance.confirm(self.receipt);
+        let granted = shared.balance.withdraw(self.receipt);
+        EventRef::Budget { name: &shared.name, granted }.publish();
+        granted
+    }
+}
+
+impl Guard for BudgetGuard<'_> {
+    /// A retry has paid when it was decided on, and a hedge pays here.
+    #[inline(always)]
+    fn admit(&mut self, admission: &mut Admission) -> Result<(), Obstacle> {
+        match admission.turn() {
+            Turn::First => self.receipt = self.budget.0.balance.deposit(),
+            Turn::Hedge if !self.withdraw() => return Err(Obstacle::NotFree(Reason::Budget)),
+            Turn::Hedge | Turn::Retry => {}
+        }
+        Ok(())
+    }
+
+    /// A retry is free if it adds no load to a service that is in trouble.
+    fn pay_for_retry(&mut self, failure: &Failure) -> bool {
+        let is_free = failure.has_progressed
+            || failure.is_conflict()
+            || matches!(
+                failure.diagnosis,
+                Diagnosis::Ignored | Diagnosis::RateLimited { has_queue: true }
+            );
+        is_free || self.withdraw()
+    }
+
+    fn another(&self) -> Self {
+        self.clone()
+    }
+}

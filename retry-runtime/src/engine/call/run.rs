@@ -1,0 +1,111 @@
+//! One attempt as it runs: in its scope, and inside its guards.
+
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use super::state::CallState;
+use crate::engine::guard::{Grace, Guard, Interruption};
+use crate::engine::scope::Inherited;
+use crate::engine::time::clock::Moment;
+
+/// Runs an attempt, or one poll of it, where the calls inside can find it.
+#[inline(always)]
+pub(crate) fn in_scope<R>(state: &mut CallState, guards: &impl Guard, work: impl FnOnce() -> R) -> R {
+    let (scope, holds) = state.scope_and_holds();
+    let pass_down = |inherited: &mut Inherited| {
+        if let Some(holds) = holds {
+            inherited.add_holds(holds.clone());
+        }
+        guards.pass_down(inherited);
+    };
+    scope.run((guards.passes_down() || holds.is_some()).then_some(pass_down), work)
+}
+
+/// Polls an attempt. If a guard ends it, its body is dropped. `next_poll` is when another timer
+/// has it polled again.
+#[inline(always)]
+pub(crate) fn poll<G: Guard, F: Future>(
+    state: &mut CallState,
+    guards: &mut G,
+    mut body: Pin<&mut Option<F>>,
+    next_poll: Option<Moment>,
+    cx: &mut Context<'_>,
+) -> Poll<Result<F::Output, Interruption>> {
+    if let (Poll::Ready(()), Some(running)) = (guards.poll_start(cx)?, body.as_mut().as_pin_mut()) {
+        let polled = in_scope(state, guards, || running.poll(cx));
+        if let Err(interruption) = guards.after_poll(polled.is_ready()) {
+            cut_off(state, guards, &mut move || body.set(None));
+            return Poll::Ready(Err(interruption));
+        }
+        if let Poll::Ready(result) = polled {
+            return Poll::Ready(Ok(result));
+        }
+    }
+    let mut interruption = ready!(guards.poll_cutoff(&mut Grace { next_poll, ..Grace::default() }, cx));
+    cut_off(state, guards, &mut move || body.set(None));
+    state.name_last_failure(&mut interruption);
+    Poll::Ready(Err(interruption))
+}
+
+/// Drops a body in its scope, where the calls inside report that they were dropped.
+#[cold]
+pub(crate) fn cut_off(state: &mut CallState, guards: &impl Guard, drop_body: &mut dyn FnMut()) {
+    in_scope(state, guards, drop_body);
+    state.scope.note_unclear_failure();
+}
+
+pin_project_lite::pin_project! {
+    /// The future of one attempt.
+    pub struct Run<'call, G: Guard, F> {
+        #[pin]
+        body: Option<F>,
+        state: &'call mut CallState,
+        guards: &'call mut G,
+    }
+
+    impl<G: Guard, F> PinnedDrop for Run<'_, G, F> {
+        fn drop(this: Pin<&mut Self>) {
+            let this = this.project();
+            if this.state.is_suspended {
+                let mut body = this.body;
+                cut_off(this.state, *this.guards, &mut move || body.set(None));
+            }
+        }
+    }
+}
+
+impl<'call, G: Guard, F> Run<'call, G, F> {
+    #[inline(always)]
+    pub(super) fn new(state: &'call mut CallState, guards: &'call mut G, body: F) -> Self {
+        Self { body: Some(body), state, guards }
+    }
+
+    #[inline]
+    pub(crate) fn parts(self: Pin<&mut Self>) -> (&mut CallState, &mut G) {
+        let this = self.project();
+        (this.state, this.guards)
+    }
+
+    /// For a body that has given its result, and may still hold calls that are under way.
+    pub(crate) fn drop_body_in_scope(self: Pin<&mut Self>) {
+        let mut this = self.project();
+        in_scope(this.state, *this.guards, || this.body.set(None));
+    }
+}
+
+impl<G: Guard, F: Future> Future for Run<'_, G, F> {
+    type Output = Result<F::Output, Interruption>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        this.state.is_suspended = false;
+        let polled = poll(this.state, *this.guards, this.body, None, cx);
+        if polled.is_pending() {
+            this.state.is_suspended = true;
+        }
+        polled
+    }
+}

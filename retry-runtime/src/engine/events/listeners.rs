@@ -1,0 +1,76 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::event::Event;
+use crate::engine::scope::onlooker::Onlooker;
+use crate::engine::sync::{ReadMostly, contain_panic};
+use crate::engine::switches::Switch;
+
+type Listeners = BTreeMap<u64, Arc<dyn Fn(&Event) + Send + Sync>>;
+
+static LISTENERS: ReadMostly<Listeners> = ReadMostly::new(BTreeMap::new());
+
+/// Calls `listener` with every event in the process, until the result is dropped.
+///
+/// It runs on the thread of the call and under no lock, so keep it short. A panic in it is caught. It may call
+/// `#[retry]` functions; their events are logged and counted, but not passed to listeners, which would never end.
+///
+/// ```
+/// use retry_runtime::{Breaker, events};
+///
+/// let (sender, seen) = std::sync::mpsc::channel();
+/// let _subscription = events::subscribe(move |event| sender.send(event.clone()).unwrap());
+/// Breaker::named("db").force_open();
+/// assert!(matches!(seen.recv(), Ok(events::Event::Breaker { .. })));
+/// ```
+pub fn subscribe(listener: impl Fn(&Event) + Send + Sync + 'static) -> Subscription {
+    static SUBSCRIBED: AtomicU64 = AtomicU64::new(0);
+    let number = SUBSCRIBED.fetch_add(1, Relaxed);
+    change(|listeners| listeners.insert(number, Arc::new(listener)));
+    Subscription(Some(number))
+}
+
+/// Keeps a listener subscribed until it is dropped. An event that another thread is delivering may still arrive.
+///
+/// ```
+/// let subscription = retry_runtime::events::subscribe(|event| println!("{event:?}"));
+/// drop(subscription);
+/// ```
+#[must_use = "dropping this unsubscribes the listener; call `detach` to keep it for good"]
+#[derive(Debug)]
+pub struct Subscription(Option<u64>);
+
+impl Subscription {
+    /// Leaves the listener subscribed for the life of the process.
+    ///
+    /// ```
+    /// retry_runtime::events::subscribe(|event| println!("{event:?}")).detach();
+    /// ```
+    pub fn detach(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        if let Some(number) = self.0 {
+            change(|listeners| listeners.remove(&number));
+        }
+    }
+}
+
+/// What it removes is dropped after the lock, since a listener's destructor is the user's code.
+fn change<R>(edit: impl FnOnce(&mut Listeners) -> R) -> R {
+    LISTENERS.change(|listeners| {
+        let removed = edit(listeners);
+        Switch::Listeners.set(!listeners.is_empty());
+        removed
+    })
+}
+
+pub(super) fn notify(event: &Event) {
+    Onlooker::Listeners
+        .enter(|| LISTENERS.read(|all| all.values().for_each(|listener| contain_panic(|| listener(event)))));
+}

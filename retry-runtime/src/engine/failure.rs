@@ -1,0 +1,236 @@
+//! A failed attempt, as one value. Its error is read once, the function's filters amend that
+//! reading, the call adds what it knows of the attempt, and every guard goes by the result.
+
+#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![cfg_attr(not(feature = "std"), allow(dead_code, reason = "only `std` has guards to tell"))]
+
+use core::time::Duration;
+
+#[cfg(feature = "std")]
+use super::error::blind_spot::BlindSpot;
+use super::policy::Verdict;
+use super::reading::{Cause, Reading, Strain};
+
+#[derive(Clone, Copy)]
+pub struct Failure {
+    /// `None` until a class in the filters, or else the call, has read the error.
+    reading: Option<Reading>,
+    /// `None` until `on` or `when` asks for the error, or something rules it out.
+    asked: Option<Verdict>,
+    // These two are kept apart from the verdict, where a hint would take their place.
+    was_called_conflict: bool,
+    was_called_overload: bool,
+    /// Whether `on` asks for this very error, and not just for all that is transient.
+    pub(crate) is_named: bool,
+    /// Why nothing in `on` matched, if that looks like a mistake.
+    #[cfg(feature = "std")]
+    pub(crate) blind_spot: Option<BlindSpot>,
+    /// The hint that an attempt beside this one has got.
+    pub(crate) other_hint: Option<Duration>,
+    /// The attempt gave a value that `until` rejected, which is a good answer from the service.
+    pub(crate) is_not_yet: bool,
+    /// The option `timeout` has ended the attempt.
+    pub(crate) is_cut_off: bool,
+    pub(crate) has_progressed: bool,
+    pub(crate) diagnosis: Diagnosis,
+}
+
+/// What a failure says about the service. The guide's page on breakers has this as a table.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Diagnosis {
+    /// A check has made the failure, and no guard may remember it.
+    Ignored,
+    /// It says nothing: the attempt never reached the service, or had too little time.
+    Unrelated,
+    /// The attempt timed out, but had too little time for that to be a sign of overload.
+    CutShort,
+    /// The attempt is a probe, and has held the slot that a call which it spawned needed.
+    CrowdedOut,
+    /// The service has answered, with an error that is not worth a retry.
+    Answered,
+    Conflict,
+    /// The service says that the caller is too fast. With a queue, the callers will slow down.
+    RateLimited { has_queue: bool },
+    Overloaded,
+    TimedOut,
+    /// The service has failed in any other way.
+    Failed,
+}
+
+/// A failure that no filter has looked at.
+pub const UNFILTERED: Failure = Failure {
+    reading: None,
+    asked: None,
+    was_called_conflict: false,
+    was_called_overload: false,
+    is_named: false,
+    #[cfg(feature = "std")]
+    blind_spot: None,
+    other_hint: None,
+    is_not_yet: false,
+    is_cut_off: false,
+    has_progressed: false,
+    diagnosis: Diagnosis::Unrelated,
+};
+
+/// What one alternative of `on` or `except` makes of an error.
+#[derive(Clone, Copy, Default)]
+pub struct Match {
+    /// `None` unless it matches.
+    pub(crate) verdict: Option<Verdict>,
+    /// What a class has read. It may know drivers that the library does not.
+    pub(crate) reading: Option<Reading>,
+    /// The one cause that a built-in class stands for.
+    pub(crate) cause: Option<Cause>,
+    #[cfg(feature = "std")]
+    pub(crate) blind_spot: Option<BlindSpot>,
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`when` must give a `bool` or a `Verdict`, not `{Self}`",
+    label = "expected `bool` or `Verdict`"
+)]
+pub trait Answer: Into<Verdict> {}
+
+#[diagnostic::do_not_recommend]
+impl Answer for bool {}
+#[diagnostic::do_not_recommend]
+impl Answer for Verdict {}
+
+/// The filters.
+impl Failure {
+    #[inline]
+    pub fn on(mut self, alternatives: &[Match]) -> Self {
+        self.take_on(alternatives);
+        self
+    }
+
+    fn take_on(&mut self, alternatives: &[Match]) {
+        self.take_readings(alternatives);
+        let mut asked = None;
+        for alternative in alternatives {
+            let Some(verdict) = alternative.verdict.filter(|it| it.retries()) else { continue };
+            let by_its_reading = alternative.reading.and_then(Reading::verdict);
+            self.is_named |= !by_its_reading.is_some_and(Verdict::retries);
+            self.note_kind(verdict);
+            asked = Some(asked.map_or(verdict, |so_far: Verdict| so_far.and(verdict)));
+        }
+        self.asked = Some(asked.unwrap_or(Verdict::Stop));
+        #[cfg(feature = "std")]
+        {
+            self.blind_spot = shared_blind_spot(alternatives);
+        }
+    }
+
+    pub fn except(mut self, alternatives: &[Match]) -> Self {
+        if rules_out(alternatives, self.reading) {
+            self.asked = Some(Verdict::Stop);
+        }
+        self.take_readings(alternatives);
+        self
+    }
+
+    pub fn when<'a, E, A: Answer>(mut self, error: &'a E, ask: impl FnOnce(&'a E) -> A) -> Self {
+        let so_far = self.asked.unwrap_or(Verdict::Retry);
+        if so_far.retries() {
+            let answer = ask(error).into();
+            self.note_kind(answer);
+            self.asked = Some(so_far.and(answer));
+        }
+        self
+    }
+
+    /// The first reading that has found a cause stands.
+    fn take_readings(&mut self, alternatives: &[Match]) {
+        for alternative in alternatives {
+            if alternative.reading.is_some() && self.reading().cause.is_none() {
+                self.reading = alternative.reading;
+            }
+        }
+    }
+
+    fn note_kind(&mut self, verdict: Verdict) {
+        self.was_called_conflict |= verdict == Verdict::Conflict;
+        self.was_called_overload |= verdict == Verdict::Overloaded;
+    }
+}
+
+/// What the call and its guards ask.
+impl Failure {
+    pub(crate) const NOT_YET: Self = Self { is_not_yet: true, ..UNFILTERED };
+
+    /// Reads the error, unless a filter has.
+    #[inline]
+    pub(crate) fn read_once(&mut self, read: impl FnOnce() -> Reading) {
+        self.reading.get_or_insert_with(read);
+    }
+
+    #[inline]
+    pub(crate) fn reading(&self) -> &Reading {
+        self.reading.as_ref().unwrap_or(&Reading::UNKNOWN)
+    }
+
+    /// Whether no filter has judged the error.
+    pub(crate) fn is_unjudged(&self) -> bool {
+        self.asked.is_none()
+    }
+
+    /// The filters' verdict, with what the server said. The server's refusal of a retry stands
+    /// unless a filter asks for the error, and its hint always counts.
+    pub(crate) fn verdict(&self) -> Verdict {
+        let Reading { server_allows_retry, hint, .. } = *self.reading();
+        let asked = self.asked.unwrap_or(server_allows_retry.unwrap_or(true).into());
+        asked.and(Verdict::retry_after(hint))
+    }
+
+    pub(crate) fn is_conflict(&self) -> bool {
+        (self.was_called_conflict || self.reading().is_conflict()) && !self.is_cut_off
+    }
+
+    /// Whether it is a conflict or a definite refusal, so that nothing took effect.
+    pub(crate) fn had_no_effect(&self) -> bool {
+        self.is_conflict() || self.reading().is_definite_refusal && !self.is_cut_off
+    }
+
+    /// Whether our `timeout`, or any other, has ended the attempt.
+    pub(crate) fn is_timeout(&self) -> bool {
+        let Reading { cause, strain, .. } = *self.reading();
+        self.is_cut_off || cause == Some(Cause::Timeout) || strain == Some(Strain::Slow)
+    }
+
+    /// Whether the service has said that it is full, or when to come back.
+    pub(crate) fn is_overload(&self) -> bool {
+        self.was_called_overload
+            || self.reading().strain == Some(Strain::Full)
+            || self.verdict().hint().is_some()
+    }
+
+    /// Whether the service has done no work for the attempt.
+    pub(crate) fn was_turned_away(&self) -> bool {
+        let was_refused = self.reading().is_definite_refusal || self.is_overload();
+        was_refused && !self.is_cut_off && !self.has_progressed
+    }
+}
+
+/// The blind spot that every class among the alternatives has.
+#[cfg(feature = "std")]
+fn shared_blind_spot(alternatives: &[Match]) -> Option<BlindSpot> {
+    let found = alternatives.iter().find_map(|alternative| alternative.blind_spot)?;
+    let is_blind = |alternative: &Match| {
+        let is_class = alternative.reading.is_some();
+        alternative.verdict.is_none() && (!is_class || alternative.blind_spot.is_some())
+    };
+    alternatives.iter().all(is_blind).then_some(found)
+}
+
+/// The verdicts of the alternatives that match.
+pub(crate) fn verdicts(alternatives: &[Match]) -> impl Iterator<Item = Verdict> {
+    let verdicts = alternatives.iter().filter_map(|alternative| alternative.verdict);
+    verdicts.filter(|verdict| verdict.retries())
+}
+
+/// `known` is what a class in `on` has read, perhaps from a driver that `except` does not know.
+pub(crate) fn rules_out(except: &[Match], known: Option<Reading>) -> bool {
+    let has_cause = |cause| except.iter().any(|alternative| alternative.cause == Some(cause));
+    verdicts(except).next().is_some() || known.and_then(|known| known.cause).is_some_and(has_cause)
+}

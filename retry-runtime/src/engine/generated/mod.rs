@@ -1,0 +1,26 @@
+//! What generated code uses to look at the user's types. Most of it chooses code by what a type
+//! implements, on a [ladder].
+//!
+//! The ladders are the same with and without `std`, which only adds rungs, so switching it on breaks
+//! no build.
+
+#![allow(missing_docs, missing_debug_implementations)]
+
+pub(crate) mod chain_ladder;
+pub(crate) mod closure;
+pub(crate) mod conversions;
+pub(crate) mod hooks;
+pub(crate) mod ladder;
+pub(crate) mod matching;
+pub(crate) mod report_ladder;
+pub(crate) mod results;
+pub(crate) mod used_up;
+pub(crate) mod values;
+
+with_std! {
+    pub(crate) mod class;
+    pub(crate) mod classes_in_on;
+    pub(crate) mod commit;
+    pub(crate) mod faults;
+    mod matching_classes;
+}

@@ -1,0 +1,113 @@
+//! The time that an attempt has, and which of the deadlines around it binds it.
+
+use std::time::Duration;
+
+use crate::engine::scope::{self, Inherited};
+use crate::engine::time::clock::{self, Deadline, Moment, sooner};
+
+/// An attempt that ran for less than this part of its normal time says nothing about the service.
+const TOO_LITTLE_IS_ONE_IN: u32 = 10;
+
+/// Which of its call's attempts one is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Turn {
+    /// The call's first attempt.
+    First,
+    /// One that follows a failure.
+    Retry,
+    /// One that runs beside a slow attempt. It neither probes a breaker nor waits in a queue.
+    Hedge,
+}
+
+/// The clocks of one attempt.
+#[derive(Clone, Copy)]
+pub(crate) struct Times {
+    /// That of its own call.
+    pub(crate) deadline: Option<Deadline>,
+    /// The function's, or an override's.
+    pub(crate) timeout: Option<Duration>,
+    /// It is only known if a limit depends on it. In a stream, it is when the present silence began.
+    pub(crate) started: Option<Moment>,
+    pub(crate) turn: Turn,
+    pub(crate) is_poll: bool,
+    /// The timeout has ended the attempt.
+    pub(crate) is_cut_off: bool,
+    /// The attempt has opened the source of a stream.
+    pub(crate) has_source: bool,
+}
+
+impl Times {
+    pub(crate) const UNLIMITED: Self = Self {
+        deadline: None,
+        timeout: None,
+        started: None,
+        turn: Turn::First,
+        is_poll: false,
+        is_cut_off: false,
+        has_source: false,
+    };
+
+    /// The deadline of its own call, or of one around it.
+    #[inline]
+    pub(crate) fn soonest_deadline(&self) -> Option<Deadline> {
+        sooner(self.deadline, scope::read(|inherited| inherited.deadline))
+    }
+
+    /// The deadline that shortens its timeout. Without a timeout, that only bounds its wait in a
+    /// queue.
+    #[inline]
+    pub(crate) fn binding_deadline(&self) -> Option<Deadline> {
+        if self.timeout.is_some() { self.strict_deadline() } else { self.soonest_deadline() }
+    }
+
+    /// The deadline that the attempt may not outlast. A first attempt outlasts that of its callers,
+    /// and each look of a poll outlasts the poll's own.
+    #[inline]
+    fn strict_deadline(&self) -> Option<Deadline> {
+        sooner(self.own_strict_deadline(), scope::read(|inherited| self.of_callers(inherited)))
+    }
+
+    #[inline]
+    pub(super) fn strict_deadline_under(&self, inherited: &Inherited) -> Option<Deadline> {
+        sooner(self.own_strict_deadline(), self.of_callers(inherited))
+    }
+
+    #[inline]
+    fn own_strict_deadline(&self) -> Option<Deadline> {
+        self.deadline.filter(|_| !self.is_poll)
+    }
+
+    #[inline]
+    fn of_callers(&self, inherited: &Inherited) -> Option<Deadline> {
+        if self.turn == Turn::First { inherited.cutoff } else { inherited.deadline }
+    }
+
+    /// The deadline that the body is told of. An attempt that is meant to outlast a deadline which
+    /// has passed must not look as if it had no time at all.
+    #[inline]
+    pub(crate) fn deadline_for_body(&self) -> Option<Moment> {
+        let binding = self.binding_deadline()?;
+        let strict = self.strict_deadline();
+        let is_outlasted = Some(binding) != strict && binding.end <= clock::now();
+        if is_outlasted { strict.map(|strict| strict.end) } else { Some(binding.end) }
+    }
+
+    /// Whether a deadline that another process has set has passed.
+    pub(crate) fn is_past_outside_deadline(&self) -> bool {
+        // An attempt that is cut off has met the deadline that shortened its timeout, or has had
+        // all of its timeout.
+        let deadline =
+            if self.is_cut_off { self.binding_deadline() } else { self.soonest_deadline() };
+        deadline.is_some_and(|deadline| deadline.is_from_outside && clock::now() >= deadline.end)
+    }
+
+    /// Whether a deadline passed before the attempt had a fair chance. That covers our `timeout`,
+    /// that of a call inside, and a socket's that was set from `time_left`.
+    pub(crate) fn had_too_little_time(&self) -> bool {
+        let Some(started) = self.started else { return false };
+        let Some(deadline) = self.binding_deadline() else { return false };
+        let now = clock::now();
+        let normal = deadline.length().min(self.timeout.unwrap_or(Duration::MAX));
+        now >= deadline.end && now.since(started) < normal / TOO_LITTLE_IS_ONE_IN
+    }
+}

@@ -1,0 +1,279 @@
+//! What goes down, from an attempt to the calls inside it.
+
+#![allow(missing_debug_implementations, reason = "public only to generated code")]
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use super::holds::{FunctionId, Holds};
+use super::task::{TaskId, task_id};
+use crate::engine::reading::Reader;
+use crate::engine::time::moment::Deadline;
+
+struct OnThread {
+    inherited: RefCell<Inherited>,
+    /// Whether `inherited` has any holds. It is kept apart since every call asks.
+    has_holds: Cell<bool>,
+}
+
+thread_local! {
+    /// It is empty between attempts. Without a destructor, it also serves a thread that is dropping
+    /// its locals.
+    static ON_THREAD: ManuallyDrop<OnThread> = const {
+        ManuallyDrop::new(OnThread {
+            inherited: RefCell::new(Inherited::NOTHING),
+            has_holds: Cell::new(false),
+        })
+    };
+}
+
+/// `LocalKey::with` would not be inlined.
+#[inline(always)]
+fn with<R: Default>(use_it: impl FnOnce(&OnThread) -> R) -> R {
+    ON_THREAD.try_with(|thread| use_it(thread)).unwrap_or_default()
+}
+
+/// All that a call inherits from the attempts around it.
+#[derive(Clone)]
+pub struct Inherited {
+    /// `None` outside any attempt.
+    task: Option<TaskId>,
+    /// The soonest of all. It stops retries and shortens their timeouts, and never cuts a first attempt short.
+    pub(crate) deadline: Option<Deadline>,
+    /// The soonest at which a caller's `timeout` drops its attempt, and with that the calls inside.
+    pub(crate) cutoff: Option<Deadline>,
+    pub(crate) priority: i32,
+    pub(crate) runs_once: bool,
+    /// Inside a transaction: its classes, which tell an error that it cannot commit after.
+    pub(crate) transaction: Option<Reader>,
+    /// The innermost. It is apart from the others, so that only nested attempts allocate.
+    permit: Option<Lent>,
+    lists: Option<Arc<Lists>>,
+}
+
+#[derive(Clone, Default)]
+struct Lists {
+    outer_permits: Vec<Lent>,
+    probes: Vec<Probing>,
+    holds: Vec<Arc<Holds>>,
+}
+
+/// A limiter's address, and the hash of a key.
+pub(crate) type Gate = (usize, Option<u64>);
+
+/// A limiter's permit, which the calls inside its attempt may borrow.
+#[derive(Clone, Copy)]
+pub(crate) struct Lent {
+    pub(crate) gate: Gate,
+    pub(crate) permit: u64,
+    pub(crate) age: u64,
+}
+
+/// Names the half-open circuit that an attempt probes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Probing {
+    pub(crate) breaker: usize,
+    pub(crate) generation: u64,
+}
+
+impl Inherited {
+    pub(super) const NOTHING: Self = Self {
+        task: None,
+        deadline: None,
+        cutoff: None,
+        priority: 0,
+        runs_once: false,
+        transaction: None,
+        permit: None,
+        lists: None,
+    };
+
+    /// For code that is no part of the attempt, but keeps it from ending. It would wait for the permits in vain.
+    pub(super) fn only_permits(&self) -> Self {
+        let lists = self.lists.as_ref().map(|lists| lists.outer_permits.clone());
+        let lists = lists.map(|outer_permits| Arc::new(Lists { outer_permits, ..Lists::default() }));
+        Self { permit: self.permit, lists, ..Self::NOTHING }
+    }
+
+    /// Takes the permits of `here` in place of its own, since a permit never leaves its thread.
+    pub(super) fn with_permits_of(mut self, here: &Self) -> Self {
+        self.permit = here.permit;
+        if self.lists.is_some() || here.lists.is_some() {
+            self.lists().outer_permits =
+                here.lists.as_ref().map(|lists| lists.outer_permits.clone()).unwrap_or_default();
+        }
+        self
+    }
+
+    fn lists(&mut self) -> &mut Lists {
+        Arc::make_mut(self.lists.get_or_insert_default())
+    }
+
+    #[inline]
+    pub(crate) fn lend(&mut self, permit: Lent) {
+        if let Some(outer) = self.permit {
+            self.add_outer_permit(outer);
+        }
+        self.permit = Some(permit);
+    }
+
+    #[inline(never)]
+    fn add_outer_permit(&mut self, outer: Lent) {
+        self.lists().outer_permits.push(outer);
+    }
+
+    #[cold]
+    pub(crate) fn add_probe(&mut self, probing: Probing) {
+        self.lists().probes.push(probing);
+    }
+
+    #[cold]
+    pub(crate) fn add_holds(&mut self, holds: Arc<Holds>) {
+        self.lists().holds.push(holds);
+    }
+
+    fn all_holds(&self) -> impl Iterator<Item = &Arc<Holds>> {
+        self.lists.iter().flat_map(|lists| &lists.holds)
+    }
+
+    pub(crate) fn holds(&self, function: FunctionId) -> bool {
+        self.all_holds().any(|holds| holds.has(function))
+    }
+
+    pub(crate) fn has_freed(&self, function: FunctionId) -> bool {
+        self.all_holds().any(|holds| holds.has_freed(function))
+    }
+
+    pub(crate) fn note_success(&self, function: FunctionId) {
+        for holds in self.all_holds() {
+            holds.note_success(function);
+        }
+    }
+
+    pub(crate) fn note_give_up(&self, function: FunctionId) {
+        for holds in self.all_holds() {
+            holds.note_give_up(function);
+        }
+    }
+
+    /// For `fallback` and `on_doubt`, which often run because the time or the retries have run out.
+    pub(crate) fn lift_limits(&mut self) {
+        self.deadline = None;
+        self.cutoff = None;
+        self.runs_once = false;
+        if self.has_holds() {
+            self.lists().holds.clear();
+        }
+    }
+
+    pub(crate) fn is_inside(&self, probing: Probing) -> bool {
+        self.lists.as_ref().is_some_and(|lists| lists.probes.contains(&probing))
+    }
+
+    /// Keeps what is also meant for this task.
+    #[inline(never)]
+    fn set_aside(&mut self, before: &mut Option<Self>, task: Option<TaskId>) {
+        let start = if self.task == task { self.clone() } else { self.only_permits() };
+        *before = Some(std::mem::replace(self, start));
+    }
+
+    /// Says whether there are holds again.
+    #[inline(never)]
+    fn put_back(&mut self, before: &mut Option<Self>) -> bool {
+        *self = before.take().unwrap_or(Self::NOTHING);
+        self.has_holds()
+    }
+
+    #[inline]
+    fn has_holds(&self) -> bool {
+        self.lists.as_ref().is_some_and(|lists| !lists.holds.is_empty())
+    }
+
+    #[inline]
+    fn is_for_this_task(&self) -> bool {
+        self.task.is_some_and(|task| task == task_id())
+    }
+}
+
+#[inline]
+pub(crate) fn inherited() -> Inherited {
+    ON_THREAD.with(|thread| {
+        let inherited = thread.inherited.borrow();
+        if inherited.is_for_this_task() { inherited.clone() } else { inherited.only_permits() }
+    })
+}
+
+/// Reads a part of [`inherited`], without a copy of the rest. Outside any attempt, it gives the default.
+#[inline]
+pub(crate) fn read<Part: Default>(part: impl FnOnce(&Inherited) -> Part) -> Part {
+    with(|thread| {
+        let inherited = thread.inherited.borrow();
+        if inherited.is_for_this_task() { part(&inherited) } else { Part::default() }
+    })
+}
+
+/// The innermost permit of this gate that the thread holds.
+#[inline]
+pub(crate) fn lent(gate: Gate) -> Option<Lent> {
+    with(|thread| {
+        let inherited = thread.inherited.borrow();
+        let outer = inherited.lists.iter().flat_map(|lists| lists.outer_permits.iter().rev());
+        inherited.permit.iter().chain(outer).find(|lent| lent.gate == gate).copied()
+    })
+}
+
+#[inline]
+pub(crate) fn may_be_held() -> bool {
+    with(|thread| thread.has_holds.get())
+}
+
+/// While it lives, the calls on this thread inherit something else.
+pub(crate) struct Inheritance {
+    /// What they inherited before, if anything. Its own destructor would be called even for `None`.
+    before: ManuallyDrop<Option<Inherited>>,
+}
+
+impl Inheritance {
+    /// `change` gets what this task has inherited so far.
+    pub(crate) fn new(change: impl FnOnce(&mut Inherited)) -> Self {
+        let mut inheritance = Self::unused();
+        inheritance.begin(task_id(), change);
+        inheritance
+    }
+
+    /// With [`begin`](Self::begin), it is filled in where it stays, which is cheaper than a move.
+    #[inline(always)]
+    pub(super) fn unused() -> Self {
+        Self { before: ManuallyDrop::new(None) }
+    }
+
+    #[inline(always)]
+    pub(super) fn begin(&mut self, task: TaskId, change: impl FnOnce(&mut Inherited)) {
+        with(|thread| {
+            let mut inherited = thread.inherited.borrow_mut();
+            if inherited.task.is_some() {
+                inherited.set_aside(&mut self.before, Some(task));
+            }
+            change(&mut inherited);
+            inherited.task = Some(task);
+            thread.has_holds.set(inherited.has_holds());
+        });
+    }
+}
+
+impl Drop for Inheritance {
+    #[inline(always)]
+    fn drop(&mut self) {
+        with(|thread| {
+            let mut inherited = thread.inherited.borrow_mut();
+            match &mut *self.before {
+                None => {
+                    *inherited = Inherited::NOTHING;
+                    thread.has_holds.set(false);
+                }
+                before => thread.has_holds.set(inherited.put_back(before)),
+            }
+        });
+    }
+}

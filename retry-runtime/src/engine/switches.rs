@@ -1,0 +1,43 @@
+//! What is switched on in this process. It is one word, so that a call finds out with one load.
+
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+static SWITCHES: AtomicU8 = AtomicU8::new(0);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Switch {
+    /// Someone has subscribed to the events.
+    Listeners = 1,
+    /// An observer wants the events of every thread.
+    Observers = 2,
+    /// Some thread is in a simulation, which need not be this one.
+    Simulations = 4,
+    /// An observer wants every change of a guard's queue.
+    QueueGauges = 8,
+    /// The policy patch has held a timeout. Until then, no attempt asks it for one.
+    PatchedTimeouts = 16,
+}
+
+impl Switch {
+    pub(crate) fn set(self, is_on: bool) {
+        if is_on {
+            SWITCHES.fetch_or(self as u8, Relaxed);
+        } else {
+            SWITCHES.fetch_and(!(self as u8), Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_on(self) -> bool {
+        SWITCHES.load(Relaxed) & self as u8 != 0
+    }
+}
+
+/// Whether anything but the log may want the events of this thread.
+#[inline]
+pub(crate) fn may_be_observed() -> bool {
+    const OBSERVING: u8 =
+        Switch::Listeners as u8 | Switch::Observers as u8 | Switch::Simulations as u8;
+    SWITCHES.load(Relaxed) & OBSERVING != 0
+}
