@@ -15,6 +15,9 @@ fn main() {
         println!("  {name:<22} {:+}", size - sizes[0]);
     }
 
+    let [bare, ours, peers] = retry_benches::in_a_task::future_sizes();
+    println!("with timeout, deadline, breaker and budget: {ours} bytes; the peers' has {peers}, the bare one {bare}");
+
     println!("allocations in 1,000 calls, after 1,000 to warm up");
     for (name, subject) in
         [&SYNC[1..], &ASYNC[1..], &GUARDED[1..], &GUARDED_ASYNC[1..], &PERMITS[1..], &others()].concat()

@@ -14,7 +14,8 @@ use retry_runtime::{CircuitOpen, LimitExceeded, TimedOut};
 use tonic::{Code, Status};
 use tower::{BoxError, Service};
 
-use crate::service::TowerExchange;
+use crate::call::call;
+use crate::service::{TowerExchange, holding, kind_of};
 use crate::{Repeat, Retry, RetryLayer};
 
 /// What a gRPC server accepts by default.
@@ -77,8 +78,10 @@ where
             let whole = body.rest.is_none().then(|| body.start.clone()).filter(|bytes| is_one_message(bytes));
             let copier = move |_: &_| Some(tonic::body::Body::new(Buffered { start: whole.clone()?, rest: None }));
             let request = Request::from_parts(head, tonic::body::Body::new(body));
-            let response = TowerExchange { inner, copier, request, was_never_sent }.call(&rules).await;
-            Ok(response.map_err(as_status)?.map(tonic::body::Body::new))
+            let kind = kind_of(&request);
+            let mut exchange = Some(TowerExchange { inner, copier, request, was_never_sent });
+            let answer = call(&rules, kind, &mut exchange).await.map_err(as_status)?;
+            Ok(holding(answer).map(tonic::body::Body::new))
         })
     }
 }

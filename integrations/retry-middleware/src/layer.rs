@@ -2,12 +2,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use retry_runtime::call::{Call, Options};
 use retry_runtime::{Policy, Verdict};
 
-use crate::call::OwnTime;
-use crate::headers::Propagated;
-use crate::repeats::{Kind, Repeats};
+use crate::rules::Rules;
 
 /// The settings, as a `tower::Layer` and a `reqwest_middleware::Middleware`. Each method is the option of `#[retry]` with
 /// the same name. The guards are named, and set up through `retry_runtime`.
@@ -30,69 +27,10 @@ pub struct RetryLayer<Copier = CloneBody> {
     pub(crate) copier: Copier,
 }
 
-type When = dyn Fn(&http::Response<()>) -> Verdict + Send + Sync;
-
-#[derive(Clone, Default)]
-pub(crate) struct Rules {
-    pub(crate) name: &'static str,
-    pub(crate) policy: Policy,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) hedge: Option<Duration>,
-    pub(crate) breaker: Option<&'static str>,
-    pub(crate) budget: Option<&'static str>,
-    pub(crate) limiter: Option<&'static str>,
-    limits_all_hosts: bool,
-    propagates: bool,
-    pub(crate) when: Option<Arc<When>>,
-}
-
-/// The client's own timer goes off first, so that its error says what happened.
-const AFTER_OWN_TIMEOUT: Duration = Duration::from_millis(50);
-
-impl Rules {
-    pub(crate) fn options(&self, kind: Kind, own_time: OwnTime, host: impl FnOnce() -> String) -> Options {
-        let mut options = Options::new();
-        options.function_of(self);
-        let (policy, own_timeout) = match own_time {
-            OwnTime::None => (self.policy, None),
-            #[cfg(feature = "reqwest")]
-            OwnTime::ForEachAttempt(timeout) => (self.policy, Some(timeout)),
-            OwnTime::ForAll(deadline) => (self.policy.deadline(deadline), Some(deadline)),
-        };
-        options.policy(policy);
-        options.timeout(own_timeout.map(|timeout| timeout.saturating_add(AFTER_OWN_TIMEOUT)).or(self.timeout));
-        options.hedge(self.hedge.filter(|_| kind.repeats == Repeats::Always));
-        options.named_guards(self.breaker, self.budget, self.limiter);
-        if self.breaker.is_some() || self.limiter.is_some() {
-            let host = host();
-            options.key(&host);
-            if !self.limits_all_hosts {
-                options.limiter_key(&host);
-            }
-        }
-        options
-    }
-
-    pub(crate) fn propagated(&self, call: &Call<'_>, own_time: OwnTime) -> Propagated {
-        let time_left = || [call.attempt().time_left(), call.time_to_deadline()].into_iter().flatten().min();
-        let time_left = match own_time {
-            // The request's own header, less what has passed.
-            OwnTime::ForAll(_) => time_left(),
-            _ if !self.propagates => None,
-            #[cfg(feature = "reqwest")]
-            OwnTime::ForEachAttempt(timeout) => time_left().min(Some(timeout)),
-            OwnTime::None => time_left(),
-        };
-        let previous_attempts =
-            if self.propagates { (call.attempt().number() - 1).max(call.is_held().into()) } else { 0 };
-        Propagated { time_left, previous_attempts }
-    }
-}
-
 impl RetryLayer {
     /// Three retries with the default waits. The name is that in logs, metrics, overrides and chaos.
     pub fn new(name: &'static str) -> Self {
-        Self { rules: Arc::new(Rules { name, ..Rules::default() }), copier: CloneBody }
+        Self { rules: Arc::new(Rules::new(name)), copier: CloneBody }
     }
 }
 
@@ -109,17 +47,17 @@ impl<Copier> RetryLayer<Copier> {
 
     /// A circuit breaker, with a state for each `"host:port"`.
     pub fn breaker(self, name: &'static str) -> Self {
-        self.with(|rules| rules.breaker = Some(name))
+        self.with(|rules| rules.names = rules.names.breaker(name)).with(|rules| rules.tells_hosts_apart = true)
     }
 
     /// A retry budget.
     pub fn budget(self, name: &'static str) -> Self {
-        self.with(|rules| rules.budget = Some(name))
+        self.with(|rules| rules.names = rules.names.budget(name))
     }
 
     /// A limiter, with a limit, rates and a pause for each `"host:port"`.
     pub fn limiter(self, name: &'static str) -> Self {
-        self.with(|rules| rules.limiter = Some(name))
+        self.with(|rules| rules.names = rules.names.limiter(name)).with(|rules| rules.tells_hosts_apart = true)
     }
 
     /// Has all hosts share the limiter's limit, rates and pause, with each other and with its calls that have no `limiter_key`.

@@ -12,6 +12,7 @@ mod layer;
 #[cfg(feature = "reqwest")]
 mod middleware;
 mod repeats;
+mod rules;
 mod service;
 mod setback;
 

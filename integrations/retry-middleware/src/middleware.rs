@@ -12,7 +12,8 @@ use retry_runtime::{CircuitOpen, LimitExceeded, TimedOut};
 use tower::BoxError;
 
 use crate::body::{Draining, drain};
-use crate::call::{Exchange, OwnTime, Sent, call};
+use crate::call::{Exchange, Sent, call};
+use crate::rules::OwnTime;
 use crate::headers::Propagated;
 use crate::repeats::Kind;
 use crate::setback::Setback;
@@ -27,9 +28,9 @@ impl Middleware for RetryLayer {
         next: Next<'next>,
     ) -> Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'future>> {
         let kind = Kind::of(request.method(), request.headers(), extensions.get());
-        let exchange = ReqwestExchange { request, extensions: extensions.clone(), next };
+        let mut exchange = Some(ReqwestExchange { request, extensions: extensions.clone(), next });
         Box::pin(async move {
-            let (answer, permit) = call(&self.rules, kind, exchange).await.map_err(unbox)?;
+            let (answer, permit) = call(&self.rules, kind, &mut exchange).await.map_err(unbox)?;
             *extensions = answer.extensions;
             Ok(match permit {
                 Some(permit) => holding(answer.response, permit),
@@ -93,8 +94,8 @@ impl Exchange for ReqwestExchange<'_> {
         Some(Self { request: self.request.try_clone()?, extensions: self.extensions.clone(), next: self.next.clone() })
     }
 
-    async fn send(self, propagated: Propagated) -> Sent<Self> {
-        let Self { mut request, mut extensions, next } = self;
+    async fn send(exchange: &mut Option<Self>, propagated: Propagated) -> Sent<Self> {
+        let Self { mut request, mut extensions, next } = exchange.take().ok_or_else(Setback::used_up)?;
         let (is_idempotent, written) =
             (request.method().is_idempotent(), (!request.method().is_safe()).then(|| request.url().clone()));
         let failed = |error| match error {
@@ -103,7 +104,7 @@ impl Exchange for ReqwestExchange<'_> {
         };
         // reqwest would take our headers along to any host. It follows no redirect for a body that it cannot copy, and
         // so the request is then sent again without them.
-        let plain = propagated.is_any().then(|| request.try_clone()).flatten();
+        let plain = propagated.is_any().then(|| request.try_clone().map(Box::new)).flatten();
         if propagated.is_any() {
             propagated.write(request.headers_mut());
             *request.body_mut() = Some(Body::wrap(Uncopied(request.body_mut().take().unwrap_or_default())));
@@ -111,7 +112,7 @@ impl Exchange for ReqwestExchange<'_> {
         let mut response = next.clone().run(request, &mut extensions).await.map_err(failed)?;
         let is_redirect = matches!((response.status().as_u16(), is_idempotent), (307 | 308, _) | (301 | 302, true));
         if let Some(plain) = plain.filter(|_| is_redirect) {
-            response = next.run(plain, &mut extensions).await.map_err(failed)?;
+            response = next.run(*plain, &mut extensions).await.map_err(failed)?;
         }
         let is_after_redirected_write = written.is_some_and(|mut url| {
             url.set_fragment(response.url().fragment());

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use http::{HeaderMap, Request, Response, StatusCode};
+use retry_runtime::call::HeldPermit;
 use tower::{BoxError, Layer, Service};
 
 use crate::body::{Draining, drain};
-use crate::call::{Exchange, OwnTime, Sent, call};
+use crate::call::{Exchange, Sent, call};
+use crate::rules::OwnTime;
 use crate::headers::{self, Propagated};
-use crate::layer::Rules;
+use crate::rules::Rules;
 use crate::repeats::Kind;
 use crate::setback::Setback;
 use crate::{CloneBody, CopyBody, ResponseBody, RetryLayer};
@@ -72,9 +74,19 @@ where
                 && error.to_string() == "client error (Connect)"
         };
         let (rules, inner, copier) = (self.rules.clone(), self.inner.clone(), self.copier.clone());
-        let exchange = TowerExchange { inner, copier, request, was_never_sent };
-        Box::pin(async move { exchange.call(&rules).await })
+        let kind = kind_of(&request);
+        let mut exchange = Some(TowerExchange { inner, copier, request, was_never_sent });
+        Box::pin(async move { call(&rules, kind, &mut exchange).await.map(holding) })
     }
+}
+
+pub(crate) fn kind_of<Body>(request: &Request<Body>) -> Kind {
+    Kind::of(request.method(), request.headers(), request.extensions().get())
+}
+
+#[inline]
+pub(crate) fn holding<Answer>((response, permit): (Response<Answer>, Option<HeldPermit>)) -> Response<ResponseBody<Answer>> {
+    response.map(|body| ResponseBody::new(body, permit))
 }
 
 pub(crate) struct TowerExchange<Inner, Copier, Body> {
@@ -82,17 +94,6 @@ pub(crate) struct TowerExchange<Inner, Copier, Body> {
     pub(crate) copier: Copier,
     pub(crate) request: Request<Body>,
     pub(crate) was_never_sent: fn(&BoxError) -> bool,
-}
-
-impl<Inner, Copier, Body> TowerExchange<Inner, Copier, Body> {
-    pub(crate) async fn call<Answer>(self, rules: &Rules) -> Result<Response<ResponseBody<Answer>>, BoxError>
-    where
-        Self: Exchange<Response = Response<Answer>>,
-    {
-        let kind = Kind::of(self.request.method(), self.request.headers(), self.request.extensions().get());
-        let (response, permit) = call(rules, kind, self).await?;
-        Ok(response.map(|body| ResponseBody::new(body, permit)))
-    }
 }
 
 impl<Inner, Copier, Body, Answer> Exchange for TowerExchange<Inner, Copier, Body>
@@ -114,12 +115,17 @@ where
         Some(Self { inner: self.inner.clone(), copier: self.copier.clone(), request, ..*self })
     }
 
-    async fn send(self, propagated: Propagated) -> Sent<Self> {
-        let Self { mut inner, mut request, was_never_sent, .. } = self;
-        propagated.write(request.headers_mut());
-        poll_fn(|cx| inner.poll_ready(cx).map_err(|error| Setback::Broken(error.into()))).await?;
+    async fn send(exchange: &mut Option<Self>, propagated: Propagated) -> Sent<Self> {
+        if let Some(Self { inner, request, .. }) = exchange {
+            propagated.write(request.headers_mut());
+            poll_fn(|cx| inner.poll_ready(cx).map_err(|error| Setback::Broken(error.into()))).await?;
+        }
+        let (answer, was_never_sent) = match exchange.take() {
+            Some(Self { mut inner, request, was_never_sent, .. }) => (inner.call(request), was_never_sent),
+            None => return Err(Setback::used_up()),
+        };
         let failed = |error| if was_never_sent(&error) { Setback::Unsent(error) } else { Setback::Failed(error) };
-        inner.call(request).await.map_err(|error| failed(error.into()))
+        answer.await.map_err(|error| failed(error.into()))
     }
 
     /// The body need not be an `http_body::Body`, so only hyper's is read.

@@ -11,7 +11,7 @@ use retry_runtime::{Verdict, codes};
 use tower::BoxError;
 
 use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT};
-use crate::layer::Rules;
+use crate::rules::Rules;
 use crate::repeats::{RESOURCE_EXHAUSTED, UNAVAILABLE, is_grpc_refusal};
 
 #[derive(Debug)]

@@ -11,7 +11,7 @@ use crate::options::Alternative;
 use crate::tokens::ends;
 
 impl Expansion<'_> {
-    /// `on = A | B, when = f` becomes `.with(UNFILTERED.on(&[TEST_A, TEST_B]).when(__error, f))`.
+    /// `on = A | B, when = f` becomes `__failure.on(&[TEST_A, TEST_B]); __failure.when(__error, f);`.
     pub(super) fn filter(&self, call: &TokenStream) -> Option<TokenStream> {
         let Self { private, options, .. } = self;
         let mut filter = TokenStream::new();
@@ -20,14 +20,15 @@ impl Expansion<'_> {
                 let cut = if options.timeout.is_some() { code!(#call.timed_out()) } else { code!(()) };
                 let (error, context) = (self.operation.output.error, code!(#cut, #call.site()));
                 let tests = alternatives.iter().map(|each| test(private, each, error, &context, &|guard| self.user(guard)));
-                filter.extend(code!(.#method(&[#(#tests),*])));
+                filter.extend(code!(__failure.#method(&[#(#tests),*]);));
             }
         }
         if let Some(when) = options.hook("when") {
             let hook = self.hook(when, 1);
-            filter.extend(quote_spanned!(ends(when).0=> .when(__error, #hook)));
+            let asked = quote_spanned!(ends(when).0=> .when(__error, #hook));
+            filter.extend(code!(__failure #asked;));
         }
-        (!filter.is_empty()).then(|| code!(.with(#private::UNFILTERED #filter)))
+        (!filter.is_empty()).then(|| code!(let __failure = __judgement.failure(); #filter))
     }
 
     /// The closure by which the commits and the calls inside ask the classes in `on` about an error.

@@ -29,12 +29,15 @@ impl Expansion<'_> {
         let (faults, unpack, policy, classes) =
             (self.faults(), self.unpack_values(), self.bind_literal_policy(), self.bind_classes());
         let set_up = self.set_up();
+        // With the look-ups first, the optimizer builds the guards where they stay.
+        let handles = ["breaker", "budget"].map(|key| self.borrow_handle(key));
         code! {
             #faults
-            #(let #locals;)*
+            #(let mut #locals;)*
             let mut __call = {
                 #unpack #policy #classes
                 #(#locals = #values;)*
+                #(#handles)*
                 let mut __call = #private::Call::new(&__RETRY_SITE, #guards);
                 #set_up
                 __call
@@ -46,7 +49,6 @@ impl Expansion<'_> {
     /// that tell the others something come first.
     fn guards(&self) -> [Option<TokenStream>; 10] {
         let Self { private, options, .. } = self;
-        let timeout = self.timeout();
         let key = self.if_given("key");
         let breaker = |handle| code!(#private::BreakerGuard::new(#handle, #key));
         let limiter = |keyed| code!(#private::LimiterGuard::new(#keyed, &__policy));
@@ -56,7 +58,7 @@ impl Expansion<'_> {
             self.operation.cursor.as_ref().map(|_| code!(__outlet.consumer())),
             self.nesting(),
             options.priority.as_ref().map(|_| code!(#private::Priority(__priority))),
-            self.has_time_limits().then(|| code!(#private::TimeLimits::new(&__policy, #timeout))),
+            self.times(),
             self.with_handle("breaker", breaker),
             self.with_keyed_limiter(limiter),
             self.with_handle("budget", |handle| code!(#private::BudgetGuard::new(#handle))),
@@ -75,7 +77,9 @@ impl Expansion<'_> {
         let locals = [
             (code!(__computed), self.has_computed().then(|| self.computed())),
             (code!(__state), self.has_attempt_state().then(|| self.attempt_state())),
-            (code!(__keyed), self.with_handle("limiter", keyed)),
+            (code!(__own_breaker), self.kept_handle("breaker")),
+            (code!(__own_limiter), self.keyed_limiter(keyed)),
+            (code!(__own_budget), self.kept_handle("budget")),
             (code!(__hedger), hedger),
             (code!(__commit_fault), has_commit_fault.then(|| code!(<#private::CommitFault as ::core::default::Default>::default()))),
         ];
@@ -97,30 +101,51 @@ impl Expansion<'_> {
         (self.build != Build::WithoutStd).then(|| code!(#(#steps)*))
     }
 
-    /// `make` gets the handle of the breaker, the budget or the limiter of this key. A computed one
-    /// may be missing, so the result is then an `Option`.
-    fn with_handle(&self, key: &str, make: impl Fn(TokenStream) -> TokenStream) -> Option<TokenStream> {
+    /// Whether the breaker, the budget or the limiter of this key is named by a literal. If not, its
+    /// handle is an `Option`, and so is all that is made of that.
+    fn is_named(&self, key: &str) -> Option<bool> {
         let (_, value) = self.options.guards.iter().find(|(spec, _)| spec.key == key)?;
-        let (item, local) = (named_guard(key), word(&format!("__{key}")));
-        Some(match value {
-            Value::Literal(_) => make(code!(#item.get())),
-            Value::Computed(_) => {
-                let made = make(code!(__handle));
-                code!(#local.map(|__handle| #made))
-            }
-        })
+        Some(matches!(value, Value::Literal(_)))
     }
 
-    /// The same for the call's `&KeyedLimiter`.
+    /// What the call keeps of a breaker or a budget. A named one is only kept in a sandbox.
+    fn kept_handle(&self, key: &str) -> Option<TokenStream> {
+        let (private, given) = (&self.private, word(&format!("__{key}")));
+        Some(if self.is_named(key)? { code!(#private::None) } else { code!(#given) })
+    }
+
+    /// Binds `__breaker` or `__budget` anew, to a reference.
+    fn borrow_handle(&self, key: &str) -> Option<TokenStream> {
+        let (item, kept) = (named_guard(key), word(&format!("__own_{key}")));
+        let borrowed = if self.is_named(key)? { code!(#item.borrow(&mut #kept)) } else { code!(#kept.as_deref()) };
+        let handle = word(&format!("__{key}"));
+        Some(code!(let #handle = #borrowed;))
+    }
+
+    /// `make` gets that reference.
+    fn with_handle(&self, key: &str, make: impl Fn(TokenStream) -> TokenStream) -> Option<TokenStream> {
+        let handle = word(&format!("__{key}"));
+        let made = make(code!(#handle));
+        Some(if self.is_named(key)? { made } else { code!(#handle.map(|#handle| #made)) })
+    }
+
+    /// `make` gets the limiter's handle.
+    fn keyed_limiter(&self, make: impl Fn(TokenStream) -> TokenStream) -> Option<TokenStream> {
+        let item = named_guard("limiter");
+        if self.is_named("limiter")? {
+            return Some(make(code!(#item.get())));
+        }
+        let made = make(code!(__handle));
+        Some(code!(__limiter.map(|__handle| #made)))
+    }
+
+    /// `make` gets a reference to the call's `KeyedLimiter`.
     fn with_keyed_limiter(&self, make: impl Fn(TokenStream) -> TokenStream) -> Option<TokenStream> {
-        let (_, value) = self.options.guards.iter().find(|(spec, _)| spec.key == "limiter")?;
-        Some(match value {
-            Value::Literal(_) => make(code!(&__keyed)),
-            Value::Computed(_) => {
-                let made = make(code!(__keyed));
-                code!(__keyed.as_ref().map(|__keyed| #made))
-            }
-        })
+        if self.is_named("limiter")? {
+            return Some(make(code!(&__own_limiter)));
+        }
+        let made = make(code!(__keyed));
+        Some(code!(__own_limiter.as_ref().map(|__keyed| #made)))
     }
 
     /// The `Attempt` that has been admitted.
@@ -145,13 +170,23 @@ impl Expansion<'_> {
         }
     }
 
+    /// Some options have to know of an inherited deadline, even in a function without limits.
+    fn times(&self) -> Option<TokenStream> {
+        let (private, timeout) = (&self.private, self.timeout());
+        if self.has_time_limits() {
+            return Some(code!(#private::TimeLimits::new(&__policy, #timeout)));
+        }
+        let is_needed = ["attempt", "breaker", "limiter"].iter().any(|key| self.options.has(key));
+        is_needed.then(|| code!(#private::Times::UNLIMITED))
+    }
+
     fn has_time_limits(&self) -> bool {
         self.options.are_timed() && self.build != Build::WithoutStd
     }
 
     /// The guards get a constant, since the optimizer cannot see into the site.
     fn bind_literal_policy(&self) -> Option<TokenStream> {
-        (self.options.has_literal_policy() && self.has_time_limits()).then(|| {
+        (self.options.has_literal_policy() && (self.has_time_limits() || self.options.has("limiter"))).then(|| {
             let (runtime, changes) = (&self.runtime, self.policy_of_site());
             code!(let __policy = const { #runtime::Policy::new() #changes };)
         })

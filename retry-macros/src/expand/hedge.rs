@@ -17,7 +17,7 @@ impl Expansion<'_> {
         let (result, judge) = (self.result_of(&code!(__ran)), self.judge(&code!(__race.call())));
         let settle = if options.has("until") || options.has("retry_ok") { code!(settle_value) } else { code!(settle) };
         code! {
-            let (__result, __judgement) = {
+            let (__result, mut __judgement) = {
                 let mut __race = ::core::pin::pin!(#private::Race::new(&mut __call, __hedger.as_ref()));
                 loop {
                     if let #private::Some(__call) = __race.as_mut().admit(|| #is_shut_down) {
@@ -27,7 +27,7 @@ impl Expansion<'_> {
                     let #private::Some(__ran) = __race.as_mut().next().await else { continue };
                     let __result = #result;
                     #judge
-                    if let #private::Some(__stands) = __race.as_mut().#settle(__result, __judgement) {
+                    if let #private::Some(__stands) = __race.as_mut().#settle(__result, *&mut __judgement) {
                         break __stands;
                     }
                 }

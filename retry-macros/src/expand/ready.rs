@@ -40,7 +40,7 @@ impl Expansion<'_> {
                 #private::Ready::Go => false,
                 #private::Ready::Wait => true,
                 #refusals
-                _ => #private::never(),
+                #private::Ready::Refused(__refusal) => #private::unknown_refusal(__refusal),
             } {
                 #wait;
                 continue;

@@ -14,7 +14,7 @@ impl Expansion<'_> {
         let mut of_value = match options.hook("until").map(|until| self.hook(until, 1)) {
             Some(until) => code!(#private::until(__value, #until)),
             None if options.is_endless => code!(#private::reopen()),
-            None => code!(#private::Judgement::SUCCESS),
+            None => code!(#private::Judgement::success()),
         };
         if let Some(retry_ok) = options.hook("retry_ok") {
             let (span, hook, value) = (ends(retry_ok).0, self.hook(retry_ok, 1), code!(__value));
@@ -29,12 +29,17 @@ impl Expansion<'_> {
         };
         let hidden = filter::hidden(private, self.operation.output.error);
         let (split, known, filter) = (self.split(), self.known_error(), self.filter(call));
-        let judged = code!(#private::#see(__error).report(#hidden) #filter);
+        // It is assigned, so that the filters can amend it in place.
         code! {
-            let __judgement = match #split {
-                #private::Ok(__value) => #of_value,
-                #private::Err(__error) => { #known #judged }
-            };
+            let mut __judgement;
+            match #split {
+                #private::Ok(__value) => __judgement = #of_value,
+                #private::Err(__error) => {
+                    #known
+                    __judgement = #private::#see(__error).report(#hidden);
+                    #filter
+                }
+            }
         }
     }
 
@@ -42,8 +47,8 @@ impl Expansion<'_> {
         let Self { private, options, .. } = self;
         let (span, result) = (self.output_ends.1, self.borrowed_result());
         let settle = match options.own_backoff.as_ref().map(|backoff| self.hook(backoff, 1)) {
-            Some(backoff) => quote_spanned!(span=> __call.settle_with_backoff(#result, __judgement, #backoff)),
-            None => quote_spanned!(span=> __call.settle(#result, __judgement)),
+            Some(backoff) => quote_spanned!(span=> __call.settle_with_backoff(#result, &mut __judgement, #backoff)),
+            None => quote_spanned!(span=> __call.settle(#result, &mut __judgement)),
         };
         let on_retry = options.hook("on_retry").map(|hook| {
             let (split, hook) = (self.split(), self.hook(hook, 2));

@@ -63,7 +63,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
     hook("until_error", "until_error = |last| JobError::Unfinished(last)", "|last|")
         .requires("until", "`until_error` is for a poll; add `until = |value| …`"),
     option("max_hint", "max_hint = \"2m\"", Kind::PolicyDuration),
-    option("breaker", "breaker = \"db\"", Kind::Guard("Breaker")).timed(),
+    option("breaker", "breaker = \"db\"", Kind::Guard("Breaker")),
     option("key", "key = host", Kind::Special)
         .requires("breaker", "`key` gives each value its own breaker state; add `breaker = \"name\"`"),
     option("budget", "budget = \"db\"", Kind::Guard("Budget")),
@@ -77,7 +77,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
     hook("on_doubt", "on_doubt = |error| look_up(order)", "|error|"),
     option("idempotent", "idempotent = true", Kind::Special),
     hook("on_retry", "on_retry = |error, info| eprintln!(\"{error}\")", "|error, info|"),
-    option("attempt", "attempt = attempt", Kind::Special).timed(),
+    option("attempt", "attempt = attempt", Kind::Special),
     option("clone", "clone(request)", Kind::Special),
     option("keep", "keep(offset)", Kind::Special),
     option("restore", "restore(file)", Kind::Special),
@@ -93,7 +93,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .requires("shutdown", "`shutdown_error` needs a signal; add `shutdown = token.cancelled()`"),
     option("warn_after", "warn_after = 3", Kind::Special),
     option("log", "log = false", Kind::Special),
-    option("limiter", "limiter = \"api\"", Kind::Guard("Limiter")).timed(),
+    option("limiter", "limiter = \"api\"", Kind::Guard("Limiter")),
     option("limiter_key", "limiter_key = host", Kind::Special)
         .requires("limiter", "`limiter_key` gives each value its own limit; add `limiter = \"name\"`"),
     option("cost", "cost = tokens", Kind::Special)
@@ -101,7 +101,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("priority", "priority = 1", Kind::Special),
     hook("limiter_error", "limiter_error = |refusal| ApiError::Busy", "|refusal|")
         .requires("limiter", "`limiter_error` needs a limiter; add `limiter = \"name\"`"),
-    option("hedge", "hedge = \"50ms\"", Kind::Special).timed(),
+    option("hedge", "hedge = \"50ms\"", Kind::Special),
     hook("sleep", "sleep = |wait| my_timer(wait)", "|wait|"),
     option("seed", "seed = device_id", Kind::Special),
     option("worker", "worker = true", Kind::Special).timed(),

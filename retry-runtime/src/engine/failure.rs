@@ -4,17 +4,17 @@
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 #![cfg_attr(not(feature = "std"), allow(dead_code, reason = "only `std` has guards to tell"))]
 
-use core::time::Duration;
-
 #[cfg(feature = "std")]
 use super::error::blind_spot::BlindSpot;
 use super::policy::Verdict;
 use super::reading::{Cause, Reading, Strain};
+use super::span::Span;
 
 #[derive(Clone, Copy)]
 pub struct Failure {
-    /// `None` until a class in the filters, or else the call, has read the error.
-    reading: Option<Reading>,
+    reading: Reading,
+    /// Whether a class in the filters, or else the call, has read the error.
+    is_read: bool,
     /// `None` until `on` or `when` asks for the error, or something rules it out.
     asked: Option<Verdict>,
     // These two are kept apart from the verdict, where a hint would take their place.
@@ -26,12 +26,14 @@ pub struct Failure {
     #[cfg(feature = "std")]
     pub(crate) blind_spot: Option<BlindSpot>,
     /// The hint that an attempt beside this one has got.
-    pub(crate) other_hint: Option<Duration>,
+    pub(crate) other_hint: Option<Span>,
     /// The attempt gave a value that `until` rejected, which is a good answer from the service.
     pub(crate) is_not_yet: bool,
     /// The option `timeout` has ended the attempt.
     pub(crate) is_cut_off: bool,
     pub(crate) has_progressed: bool,
+    /// The database has undone a part of the transaction around the call.
+    pub(crate) has_failed_transaction: bool,
     pub(crate) diagnosis: Diagnosis,
 }
 
@@ -58,8 +60,9 @@ pub(crate) enum Diagnosis {
 }
 
 /// A failure that no filter has looked at.
-pub const UNFILTERED: Failure = Failure {
-    reading: None,
+pub(crate) const UNFILTERED: Failure = Failure {
+    reading: Reading::UNKNOWN,
+    is_read: false,
     asked: None,
     was_called_conflict: false,
     was_called_overload: false,
@@ -70,6 +73,7 @@ pub const UNFILTERED: Failure = Failure {
     is_not_yet: false,
     is_cut_off: false,
     has_progressed: false,
+    has_failed_transaction: false,
     diagnosis: Diagnosis::Unrelated,
 };
 
@@ -78,7 +82,9 @@ pub const UNFILTERED: Failure = Failure {
 pub struct Match {
     /// `None` unless it matches.
     pub(crate) verdict: Option<Verdict>,
-    /// What a class has read. It may know drivers that the library does not.
+    /// Whether it is a class, which has read the whole chain.
+    pub(crate) is_class: bool,
+    /// What that has recognized. It may know drivers that the library does not.
     pub(crate) reading: Option<Reading>,
     /// The one cause that a built-in class stands for.
     pub(crate) cause: Option<Cause>,
@@ -100,18 +106,12 @@ impl Answer for Verdict {}
 /// The filters.
 impl Failure {
     #[inline]
-    pub fn on(mut self, alternatives: &[Match]) -> Self {
-        self.take_on(alternatives);
-        self
-    }
-
-    fn take_on(&mut self, alternatives: &[Match]) {
+    pub fn on(&mut self, alternatives: &[Match]) {
         self.take_readings(alternatives);
         let mut asked = None;
         for alternative in alternatives {
             let Some(verdict) = alternative.verdict.filter(|it| it.retries()) else { continue };
-            let by_its_reading = alternative.reading.and_then(Reading::verdict);
-            self.is_named |= !by_its_reading.is_some_and(Verdict::retries);
+            self.is_named |= !alternative.reading.as_ref().is_some_and(Reading::is_transient);
             self.note_kind(verdict);
             asked = Some(asked.map_or(verdict, |so_far: Verdict| so_far.and(verdict)));
         }
@@ -122,36 +122,37 @@ impl Failure {
         }
     }
 
-    pub fn except(mut self, alternatives: &[Match]) -> Self {
-        if rules_out(alternatives, self.reading) {
+    pub fn except(&mut self, alternatives: &[Match]) {
+        if rules_out(alternatives, self.reading.cause) {
             self.asked = Some(Verdict::Stop);
         }
         self.take_readings(alternatives);
-        self
     }
 
-    pub fn when<'a, E, A: Answer>(mut self, error: &'a E, ask: impl FnOnce(&'a E) -> A) -> Self {
+    pub fn when<'a, E, A: Answer>(&mut self, error: &'a E, ask: impl FnOnce(&'a E) -> A) {
         let so_far = self.asked.unwrap_or(Verdict::Retry);
         if so_far.retries() {
             let answer = ask(error).into();
             self.note_kind(answer);
             self.asked = Some(so_far.and(answer));
         }
-        self
     }
 
     /// The first reading that has found a cause stands.
+    #[inline]
     fn take_readings(&mut self, alternatives: &[Match]) {
         for alternative in alternatives {
-            if alternative.reading.is_some() && self.reading().cause.is_none() {
-                self.reading = alternative.reading;
+            self.is_read |= alternative.is_class;
+            if let (Some(reading), None) = (&alternative.reading, self.reading.cause) {
+                self.reading = *reading;
             }
         }
     }
 
+    #[inline]
     fn note_kind(&mut self, verdict: Verdict) {
-        self.was_called_conflict |= verdict == Verdict::Conflict;
-        self.was_called_overload |= verdict == Verdict::Overloaded;
+        self.was_called_conflict |= matches!(verdict, Verdict::Conflict);
+        self.was_called_overload |= matches!(verdict, Verdict::Overloaded);
     }
 }
 
@@ -162,12 +163,14 @@ impl Failure {
     /// Reads the error, unless a filter has.
     #[inline]
     pub(crate) fn read_once(&mut self, read: impl FnOnce() -> Reading) {
-        self.reading.get_or_insert_with(read);
+        if !std::mem::replace(&mut self.is_read, true) {
+            self.reading = read();
+        }
     }
 
     #[inline]
     pub(crate) fn reading(&self) -> &Reading {
-        self.reading.as_ref().unwrap_or(&Reading::UNKNOWN)
+        &self.reading
     }
 
     /// Whether no filter has judged the error.
@@ -177,10 +180,10 @@ impl Failure {
 
     /// The filters' verdict, with what the server said. The server's refusal of a retry stands
     /// unless a filter asks for the error, and its hint always counts.
+    #[inline]
     pub(crate) fn verdict(&self) -> Verdict {
-        let Reading { server_allows_retry, hint, .. } = *self.reading();
-        let asked = self.asked.unwrap_or(server_allows_retry.unwrap_or(true).into());
-        asked.and(Verdict::retry_after(hint))
+        let by_server = || self.reading.server_allows_retry.unwrap_or(true).into();
+        self.asked.unwrap_or_else(by_server).with_hint(self.reading.hint())
     }
 
     pub(crate) fn is_conflict(&self) -> bool {
@@ -214,11 +217,11 @@ impl Failure {
 
 /// The blind spot that every class among the alternatives has.
 #[cfg(feature = "std")]
+#[inline]
 fn shared_blind_spot(alternatives: &[Match]) -> Option<BlindSpot> {
     let found = alternatives.iter().find_map(|alternative| alternative.blind_spot)?;
     let is_blind = |alternative: &Match| {
-        let is_class = alternative.reading.is_some();
-        alternative.verdict.is_none() && (!is_class || alternative.blind_spot.is_some())
+        alternative.verdict.is_none() && (!alternative.is_class || alternative.blind_spot.is_some())
     };
     alternatives.iter().all(is_blind).then_some(found)
 }
@@ -230,7 +233,7 @@ pub(crate) fn verdicts(alternatives: &[Match]) -> impl Iterator<Item = Verdict> 
 }
 
 /// `known` is what a class in `on` has read, perhaps from a driver that `except` does not know.
-pub(crate) fn rules_out(except: &[Match], known: Option<Reading>) -> bool {
+pub(crate) fn rules_out(except: &[Match], known: Option<Cause>) -> bool {
     let has_cause = |cause| except.iter().any(|alternative| alternative.cause == Some(cause));
-    verdicts(except).next().is_some() || known.and_then(|known| known.cause).is_some_and(has_cause)
+    verdicts(except).next().is_some() || known.is_some_and(has_cause)
 }

@@ -1,9 +1,10 @@
 use std::hash::{Hash, Hasher};
+use std::num::NonZeroU64;
 
 /// Only a hash is kept: a long key costs no more than a short one, and no key can end up in a log.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[allow(missing_debug_implementations, reason = "public only to generated code")]
-pub struct Key(u64);
+pub struct Key(NonZeroU64);
 
 impl Key {
     /// The key of this value.
@@ -11,14 +12,14 @@ impl Key {
     pub fn of(key: &(impl Hash + ?Sized)) -> Self {
         let mut hasher = std::hash::SipHasher::new();
         key.hash(&mut hasher);
-        Self(hasher.finish())
+        Self::with_hash(hasher.finish())
     }
 
     pub(crate) fn with_hash(hash: u64) -> Self {
-        Self(hash)
+        Self(NonZeroU64::new(hash).unwrap_or(NonZeroU64::MIN))
     }
 
     pub(crate) fn hash_value(self) -> u64 {
-        self.0
+        self.0.get()
     }
 }

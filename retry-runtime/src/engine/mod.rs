@@ -23,6 +23,8 @@ pub(crate) mod failure;
 pub(crate) mod generated;
 #[cfg(feature = "macros")]
 pub(crate) mod reading;
+#[cfg(feature = "macros")]
+pub(crate) mod span;
 
 #[cfg(feature = "macros")]
 with_std! {

@@ -19,23 +19,24 @@ impl<Handle: Clone> NamedGuard<Handle> {
         Self { name, look_up, handle: const { OnceLock::new() } }
     }
 
-    /// The handle is borrowed, so that a call writes to no shared count of references.
-    #[inline]
+    /// The handle is borrowed, so that a call writes to no shared count of references. That of a
+    /// simulation is never kept, since the next call may be in another simulation.
+    #[inline(always)]
     pub fn get(&'static self) -> Cow<'static, Handle> {
-        match self.handle.get() {
-            Some(handle) if !simulation::may_be_entered() => Cow::Borrowed(handle),
-            _ => self.look_up(),
-        }
-    }
-
-    /// A simulation's handle is never kept, since the next call may be in another simulation.
-    #[cold]
-    fn look_up(&'static self) -> Cow<'static, Handle> {
         let by_name = || (self.look_up)(self.name);
         if simulation::is_entered() {
             Cow::Owned(by_name())
         } else {
             Cow::Borrowed(self.handle.get_or_init(by_name))
+        }
+    }
+
+    /// The same as a plain reference. A simulation's handle is put in `spare`.
+    #[inline(always)]
+    pub fn borrow<'a>(&'static self, spare: &'a mut Option<Handle>) -> &'a Handle {
+        match self.get() {
+            Cow::Borrowed(handle) => handle,
+            Cow::Owned(handle) => spare.insert(handle),
         }
     }
 }

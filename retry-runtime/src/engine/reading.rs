@@ -6,6 +6,7 @@ use core::error::Error;
 use core::time::Duration;
 
 use crate::engine::policy::Verdict;
+use crate::engine::span::Span;
 
 /// Says what one link of a chain means, if it knows.
 pub type Reader = fn(&(dyn Error + 'static)) -> Option<Reading>;
@@ -25,7 +26,7 @@ pub struct Reading {
     /// Whether a server said that retrying may help. Every function heeds that, with or without `on`.
     pub(crate) server_allows_retry: Option<bool>,
     /// The server's time to come back, which also counts if the user retries what the server called permanent.
-    pub(crate) hint: Option<Duration>,
+    pub(crate) hint: Option<Span>,
     /// Whether the server's answer is one by which servers refuse a caller that is too fast.
     pub(crate) may_be_rate_limit: bool,
     /// Whether it is certain that nothing took effect, other than by a conflict.
@@ -44,8 +45,12 @@ pub(crate) enum Code {
     MySql(u16),
     Sqlite(i32),
     Grpc(i32),
-    Redis(&'static str),
+    /// An index into [`REDIS_CODES`], which keeps a reading small.
+    Redis(u8),
 }
+
+pub(crate) const REDIS_CODES: [&str; 8] =
+    ["BUSY", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "NOREPLICAS", "READONLY", "TRYAGAIN", "UNBLOCKED"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "public only to generated code")]
@@ -62,6 +67,10 @@ pub enum Cause {
 }
 
 impl Code {
+    pub(crate) fn of_redis(code: &str) -> Option<Self> {
+        (0..).zip(REDIS_CODES).find(|(_, known)| *known == code).map(|(index, _)| Self::Redis(index))
+    }
+
     pub(crate) fn of_sqlstate(sqlstate: &str) -> Option<Self> {
         let bytes = <[u8; 5]>::try_from(sqlstate.as_bytes()).ok()?;
         bytes.iter().all(u8::is_ascii_alphanumeric).then_some(Self::SqlState(bytes))
@@ -139,17 +148,16 @@ impl Reading {
     /// Adds the time after which the server has asked to be called again.
     pub fn retry_after(self, hint: Duration) -> Self {
         let allows_retry = self.cause != Some(Cause::Permanent);
-        Self { hint: Some(hint), server_allows_retry: Some(allows_retry), ..self }
+        Self { hint: Some(Span::new(hint)), server_allows_retry: Some(allows_retry), ..self }
     }
 
     /// Adds what the next link of the chain means. The outermost cause stands, with the outermost
     /// answer from a server.
-    #[inline]
-    pub(crate) fn add_source(&mut self, source: Self) {
+    pub(crate) fn add_source(&mut self, source: &Self) {
         if self.has_answer_from_server() {
             return;
         }
-        let answer = if source.has_answer_from_server() { source } else { Self::UNKNOWN };
+        let answer = if source.has_answer_from_server() { *source } else { Self::UNKNOWN };
         *self = Self {
             cause: self.cause.or(source.cause),
             strain: self.strain.or(source.strain),
@@ -176,6 +184,11 @@ impl Reading {
         Self { is_definite_refusal, ..self }
     }
 
+    #[inline]
+    pub(crate) fn hint(&self) -> Option<Duration> {
+        self.hint.map(Span::duration)
+    }
+
     pub(crate) fn is_conflict(&self) -> bool {
         self.cause == Some(Cause::Conflict)
     }
@@ -190,12 +203,17 @@ impl Reading {
         self.is_conflict() || matches!(self.code, Some(Code::SqlState(_) | Code::MySql(_) | Code::Sqlite(_)))
     }
 
+    pub(crate) fn is_transient(&self) -> bool {
+        !matches!(self.cause, None | Some(Cause::Permanent | Cause::Refusal))
+    }
+
     /// What `Transient` makes of it.
-    pub(crate) fn verdict(self) -> Option<Verdict> {
+    #[inline]
+    pub(crate) fn verdict(&self) -> Option<Verdict> {
         match self.cause? {
             Cause::Refusal => None,
             Cause::Permanent => Some(Verdict::Stop),
-            _ => Some(Verdict::retry_after(self.hint)),
+            _ => Some(Verdict::retry_after(self.hint())),
         }
     }
 }

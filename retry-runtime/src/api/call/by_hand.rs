@@ -1,6 +1,5 @@
 //! The engine's call, with room for every guard, and with a check on the order of its steps.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -27,7 +26,7 @@ type Chaos = ();
 /// The guards that tell the others something come first, and chaos comes last.
 type Guards<'a> = (Informing<'a>, (Admitting<'a>, Chaos));
 type Informing<'a> = ((&'a Computed, &'a AttemptState), (Option<Priority>, TimeLimits));
-type Admitting<'a> = (Option<BreakerGuard<'a>>, (Option<LimiterGuard<'a>>, Option<BudgetGuard<'a>>));
+type Admitting<'a> = (Option<BreakerGuard<'a>>, (Option<Box<LimiterGuard<'a>>>, Option<BudgetGuard<'a>>));
 
 /// One call, with its count and its waits. The [module](super) shows the loop that drives it.
 pub struct Call<'options> {
@@ -57,38 +56,35 @@ impl<'options> Call<'options> {
 
     /// As [`named`](Self::named), without looking anything up. A guard among the `names` takes the
     /// place of that in the `options`.
-    #[inline]
+    #[inline(always)]
     pub fn of(names: &Names, options: &'options mut Options) -> Self {
         let site = names.site;
         let limiter = names.limiter.map(|named| named.get()).or_else(|| options.limiter.clone());
         let (key, cost) = (options.limiter_key, options.cost.unwrap_or(1));
         options.of_call.attempt = AttemptState::new(options.is_idempotent);
-        options.of_call.limiter = limiter.map(|limiter| KeyedLimiter::new(limiter, key, cost, site));
+        options.of_call.breaker = names.breaker.map(|named| named.get());
+        options.of_call.budget = names.budget.map(|named| named.get());
+        options.of_call.limiter = limiter.map(|limiter| Box::new(KeyedLimiter::new(limiter, key, cost, site)));
         options.of_call.hedger = Hedger::start(options.hedge.map(HedgeAfter::Delay), site);
 
         let Options { computed, of_call, .. } = &*options;
         let policy = computed.policy.as_ref().unwrap_or_else(|| site.policy());
-        let mut time_limits = TimeLimits::new(policy, options.timeout);
+        let breaker = of_call.breaker.as_deref().or(options.breaker.as_deref());
+        let budget = of_call.budget.as_deref().or(options.budget.as_deref());
+        let limiter = of_call.limiter.as_ref().map(|limiter| Box::new(LimiterGuard::new(limiter, policy)));
         // The driver may take its time before the first attempt, so that reads the clock again.
-        time_limits.restart();
-        let breaker = names.breaker.map(|named| named.get()).or(options.breaker.as_deref().map(Cow::Borrowed));
-        let budget = names.budget.map(|named| named.get()).or(options.budget.as_deref().map(Cow::Borrowed));
+        let time_limits = TimeLimits::new(policy, options.timeout).another();
         let informing = ((computed, &of_call.attempt), (options.priority.map(Priority), time_limits));
-        let admitting = (
-            breaker.map(|breaker| BreakerGuard::new(breaker, options.key)),
-            (
-                of_call.limiter.as_ref().map(|limiter| LimiterGuard::new(limiter, policy)),
-                budget.map(BudgetGuard::new),
-            ),
-        );
+        let breaker = breaker.map(|breaker| BreakerGuard::new(breaker, options.key));
+        let admitting = (breaker, (limiter, budget.map(BudgetGuard::new)));
 
-        let mut engine = engine::Call::new(site, (informing, (admitting, Chaos::default())));
-        engine.set_idempotent(options.is_idempotent);
-        engine.share_ledger_with(&of_call.attempt);
+        let mut call = Self { engine: engine::Call::new(site, (informing, (admitting, Chaos::default()))), of_call, due: Step::Ready };
+        call.engine.set_idempotent(options.is_idempotent);
+        call.engine.share_ledger_with(&of_call.attempt);
         if let Some(function) = options.function {
-            engine.state.scope.function = function;
+            call.engine.state.scope.function = function;
         }
-        Self { engine, of_call, due: Step::Ready }
+        call
     }
 
     /// Catches a loop that skips a step, whose attempts would then pass no guard.
@@ -127,7 +123,7 @@ impl<'options> Call<'options> {
     #[inline]
     #[must_use]
     pub fn attempt(&self) -> Attempt<'options> {
-        let meter = self.of_call.limiter.as_ref().map(KeyedLimiter::meter);
+        let meter = self.of_call.limiter.as_deref().map(KeyedLimiter::meter);
         self.engine.attempt(&self.of_call.attempt, meter)
     }
 
@@ -188,9 +184,9 @@ impl<'options> Call<'options> {
 
     /// Takes the attempt's result, a `Result` or an `Option`. `Break` ends the call with it.
     #[inline]
-    pub fn settle<R: Outcome>(&mut self, result: &R, judgement: Judgement<R::Error>) -> ControlFlow<()> {
+    pub fn settle<R: Outcome>(&mut self, result: &R, mut judgement: Judgement<R::Error>) -> ControlFlow<()> {
         self.step(Step::Run, Step::Nothing);
-        self.engine.settle(result, judgement)?;
+        self.engine.settle(result, &mut judgement)?;
         self.step(Step::Nothing, Step::Ready);
         ControlFlow::Continue(())
     }

@@ -36,7 +36,9 @@ pub struct Options {
 #[derive(Default)]
 pub(super) struct OfCall {
     pub(super) attempt: AttemptState,
-    pub(super) limiter: Option<KeyedLimiter>,
+    pub(super) breaker: Option<Cow<'static, Breaker>>,
+    pub(super) budget: Option<Cow<'static, Budget>>,
+    pub(super) limiter: Option<Box<KeyedLimiter>>,
     pub(super) hedger: Option<Hedger>,
 }
 

@@ -68,7 +68,8 @@ impl RetryState {
             text: Text::Display(&error),
             type_name: std::any::type_name::<E>(),
         };
-        let mut failure = UNFILTERED.when(&(), |()| verdict.into());
+        let mut failure = UNFILTERED;
+        failure.when(&(), |()| verdict.into());
         let mut guards = (&self.computed, self.time_limits.take());
         let flow = self.state.failed(&mut guards, &mut failure, Some(&report), None);
         self.time_limits = guards.1;

@@ -9,11 +9,10 @@ pub use core::result::Result::{Err, Ok};
 pub use crate::engine::call::without_std::Site;
 pub use crate::engine::call::{Call, Judgement, Ready};
 pub use crate::engine::computed::Computed;
-pub use crate::engine::failure::UNFILTERED;
 pub use crate::engine::generated::chain_ladder::{exposed, hidden, hidden_borrowing, shown, shown_borrowing};
 pub use crate::engine::generated::closure::{error_of_closure, known, result_of_closure};
 pub use crate::engine::generated::conversions::{ByClass, ByFrom, ByIoError, from_until};
-pub use crate::engine::generated::hooks::{async_fallback, fallback, map_err, never, on_retry, reopen, retry_ok, run, until};
+pub use crate::engine::generated::hooks::{async_fallback, fallback, map_err, never, on_retry, reopen, unknown_refusal, retry_ok, run, until};
 pub use crate::engine::generated::matching::{MayBorrow, Owned, name, pattern};
 pub use crate::engine::generated::report_ladder::{see, see_borrowing, see_static};
 pub use crate::engine::generated::results::{fail_poll, fail_with, fallback_due, from_error, last_error, shutdown_error, split};
@@ -46,7 +45,7 @@ with_std! {
         Converts, from_breaker, from_limiter, from_timeout,
     };
     pub use crate::engine::generated::faults::{Faults, end_of_endless};
-    pub use crate::engine::guard::{Interruption, Nesting, Priority, Refusal, TimeLimits};
+    pub use crate::engine::guard::{Interruption, Nesting, Priority, Refusal, TimeLimits, Times};
     pub use crate::engine::key::Key;
     pub use crate::engine::named_guard::NamedGuard;
     pub use crate::engine::reading::Reader;

@@ -2,7 +2,6 @@
 
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -19,7 +18,7 @@ use crate::engine::policy::Reason;
 use crate::engine::scope::{self, Inherited, Probing};
 
 pub struct BreakerGuard<'a> {
-    breaker: Cow<'a, Breaker>,
+    breaker: &'a Breaker,
     key: Option<Key>,
     pub(super) permit: Permit,
     /// Whether the permit has yet to end. An attempt inside a probe needs none of its own.
@@ -30,7 +29,7 @@ pub struct BreakerGuard<'a> {
 
 impl<'a> BreakerGuard<'a> {
     #[inline(always)]
-    pub fn new(breaker: Cow<'a, Breaker>, key: Option<Key>) -> Self {
+    pub fn new(breaker: &'a Breaker, key: Option<Key>) -> Self {
         Self { breaker, key, permit: Permit::default(), has_permit: false, is_logged: true }
     }
 
@@ -155,20 +154,22 @@ impl Guard for BreakerGuard<'_> {
     }
 
     fn another(&self) -> Self {
-        Self::new(self.breaker.clone(), self.key)
+        Self::new(self.breaker, self.key)
     }
 }
 
 impl Drop for BreakerGuard<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.end(Outcome::Abandoned);
+        if self.has_permit {
+            self.record(Outcome::Abandoned);
+        }
     }
 }
 
 impl BreakerView for BreakerGuard<'_> {
     fn name(&self) -> &Arc<str> {
-        BreakerView::name(&*self.breaker)
+        BreakerView::name(self.breaker)
     }
 
     fn id(&self) -> usize {

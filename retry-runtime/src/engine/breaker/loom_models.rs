@@ -1,6 +1,5 @@
 //! Every interleaving of a few threads through the real permit, state and circuit.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use loom::thread::{JoinHandle, spawn};
@@ -23,7 +22,7 @@ fn breaker(failures: u32) -> &'static Breaker {
 }
 
 fn admit(breaker: &'static Breaker) -> Result<BreakerGuard<'static>, ()> {
-    let mut guard = BreakerGuard::new(Cow::Borrowed(breaker), None);
+    let mut guard = BreakerGuard::new(breaker, None);
     guard.take_permit(Turn::First).map(|()| guard).map_err(drop)
 }
 

@@ -2,24 +2,22 @@
 
 #![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
 
-use std::borrow::Cow;
-
 use super::handle::Budget;
 use crate::engine::events::EventRef;
 use crate::engine::failure::{Diagnosis, Failure};
 use crate::engine::guard::{Admission, Guard, Obstacle, Turn};
 use crate::engine::policy::Reason;
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct BudgetGuard<'a> {
-    budget: Cow<'a, Budget>,
+    budget: &'a Budget,
     /// Says when the call was counted.
     receipt: u64,
 }
 
 impl<'a> BudgetGuard<'a> {
     #[inline(always)]
-    pub fn new(budget: Cow<'a, Budget>) -> Self {
+    pub fn new(budget: &'a Budget) -> Self {
         Self { budget, receipt: 0 }
     }
 
@@ -57,6 +55,6 @@ impl Guard for BudgetGuard<'_> {
     }
 
     fn another(&self) -> Self {
-        self.clone()
+        *self
     }
 }

@@ -12,6 +12,12 @@ use crate::engine::time::simulation;
 const TOO_MANY_REQUESTS: u16 = 429;
 
 impl Failure {
+    /// Reads the error, unless a filter has.
+    #[inline]
+    pub(super) fn read(&mut self, error: Option<&Report<'_>>) {
+        self.read_once(|| Reading::of_chain(error.and_then(|error| error.chain)));
+    }
+
     /// Adds what the call knows of the attempt. After this, the guards can be told.
     pub(crate) fn complete(
         &mut self,
@@ -20,7 +26,7 @@ impl Failure {
         inner_calls: &InnerCalls,
     ) {
         let chain = error.and_then(|error| error.chain);
-        self.read_once(|| Reading::of_chain(chain));
+        self.read(error);
         self.is_cut_off = overview.times.is_cut_off;
         self.has_progressed = overview.attempt.is_some_and(|state| state.progress().is_some());
         self.diagnosis = self

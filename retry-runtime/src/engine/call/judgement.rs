@@ -33,10 +33,18 @@ impl<E> Judgement<E> {
         Self { failure: Some(UNFILTERED), report }
     }
 
+    /// As [`SUCCESS`](Self::SUCCESS), which would be copied in full.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn success() -> Self {
+        Self { failure: None, report: None }
+    }
+
+    /// For the filters, which amend it in place.
     #[doc(hidden)]
     #[inline]
-    pub fn with(self, filtered: Failure) -> Self {
-        Self { failure: Some(filtered), ..self }
+    pub fn failure(&mut self) -> &mut Failure {
+        self.failure.get_or_insert(UNFILTERED)
     }
 
     #[doc(hidden)]
@@ -47,8 +55,11 @@ impl<E> Judgement<E> {
 
     /// Narrows a failure's judgement by a `bool` or a [`Verdict`](crate::Verdict), as the option `when` does.
     #[must_use]
-    pub fn when(self, verdict: impl Into<crate::engine::policy::Verdict>) -> Self {
-        Self { failure: self.failure.map(|failure| failure.when(&(), |()| verdict.into())), ..self }
+    pub fn when(mut self, verdict: impl Into<crate::engine::policy::Verdict>) -> Self {
+        if let Some(failure) = &mut self.failure {
+            failure.when(&(), |()| verdict.into());
+        }
+        self
     }
 
     pub(crate) fn report<'a, R: Outcome<Error = E>>(&self, result: &'a R) -> Option<Report<'a>>
@@ -70,7 +81,9 @@ impl<E: core::error::Error + 'static> Judgement<E> {
     /// The attempt failed, and is judged as in a function with `on = Class`.
     pub fn by_class<Class: crate::engine::error::ErrorClass>(error: &E) -> Self {
         use crate::engine::error::{chain, class};
-        Self::error().with(UNFILTERED.on(&[class::test::<Class>(chain::links(Some(error)), None)]))
+        let mut judgement = Self::error();
+        judgement.failure().on(&[class::test::<Class>(chain::links(Some(error)), None)]);
+        judgement
     }
 }
 

@@ -8,7 +8,6 @@ use crate::engine::events::guards::BreakerState;
 use crate::engine::guard::Overview;
 use crate::engine::policy::{Limits, Policy, Reason};
 use crate::engine::scope::{self, InnerCalls};
-use crate::engine::time::clock::Moment;
 use crate::engine::time::entropy;
 
 /// Whether an attempt keeps its retry though a caller has taken the function's retries away.
@@ -22,19 +21,19 @@ pub(crate) enum Exempt {
 }
 
 impl CallState {
+    #[inline(always)]
     pub(crate) fn limits(
         &self,
         overview: &Overview<'_>,
         inner_calls: &InnerCalls,
         exempt: Exempt,
-        now: Moment,
     ) -> Limits {
         let Overview { attempt, times, breaker, .. } = *overview;
         let deadline = times.soonest_deadline();
         let was_told_to_stop = self.history().is_some_and(|history| history.was_told_to_stop);
         let forbids_repeat = attempt.is_some_and(AttemptState::forbids_repeat);
         Limits {
-            time_left: deadline.map_or(Duration::MAX, |deadline| deadline.end.since(now)),
+            time_left: deadline.map_or(Duration::MAX, |deadline| deadline.end.since(self.now())),
             looks_at_deadline: self.site.is_poll && deadline == times.deadline,
             objection: forbids_repeat.then_some(Reason::NotRepeatable),
             was_last: was_told_to_stop || attempt.is_some_and(AttemptState::is_last),
@@ -49,6 +48,7 @@ impl CallState {
     }
 
     /// Whether retrying is the job of a call around this one, or of one inside it.
+    #[inline]
     fn is_left_to_another_call(
         &self,
         overview: &Overview<'_>,
@@ -74,11 +74,25 @@ impl CallState {
         is_held || inner_calls.gave_up().contains(&function) && scope::is_directly_in(function)
     }
 
+    /// Why the call's commits forbid a retry. The next attempt of a worker does new work, and so
+    /// repeats none of the commits inside it.
+    #[inline]
+    pub(super) fn objection(&self) -> Option<Reason> {
+        self.scope.objection().filter(|_| !self.is_worker() || self.is_part_of_commit())
+    }
+
+    /// Whether the attempt has run for `reset_after`.
+    #[inline]
+    pub(super) fn has_lasted(&self, policy: &Policy) -> bool {
+        let Some(reset_after) = policy.healthy_spell() else { return false };
+        self.attempt_start().is_some_and(|start| self.now().since(start) >= reset_after)
+    }
+
     /// Whether the call runs in the step of a caller's commit, so that each of its attempts may
     /// take effect.
     #[inline]
     pub(crate) fn is_part_of_commit(&self) -> bool {
-        !self.scope.is_idempotent && scope::is_in_commit()
+        !self.scope.is_idempotent() && scope::is_in_commit()
     }
 }
 

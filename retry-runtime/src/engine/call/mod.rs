@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | [`Call::ready`] | asks the guards whether an attempt may start | `ready`, `wait` |
 //! | [`Call::run`] | runs the attempt in its scope, under its timeout | `run` |
-//! | [`Call::settle`] | tells the guards how it went, and decides on a retry | `settle` |
+//! | [`Call::settle`] | tells the guards how it went, and decides on a retry | `settle`, `retry` |
 
 #![cfg_attr(not(feature = "std"), allow(dead_code, reason = "only `std` has a log to report to"))]
 
@@ -27,6 +27,7 @@ with_std! {
     mod pause;
     mod ready;
     pub(crate) mod run;
+    mod retry;
     mod settle;
     pub(crate) mod state;
     mod steps;

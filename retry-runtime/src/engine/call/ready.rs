@@ -18,6 +18,8 @@ const LOOK_AT_GUARD_EVERY: Duration = Duration::from_secs(1);
 /// The answer of [`Call::ready`](crate::call::Call::ready).
 #[derive(Debug)]
 #[must_use]
+// With a tag of its own, the optimizer sees which arm of the loop each answer leads to.
+#[repr(u8)]
 pub enum Ready {
     /// An attempt has its permits; run it now.
     Go,
@@ -67,9 +69,7 @@ impl CallState {
         if self.is_worker() {
             self.scope.change_ledger(Ledger::move_on);
         }
-        // The success of a function that is held has to be reported, since it lifts the hold.
-        let is_held = || scope::may_be_held() && scope::read(|it| it.holds(self.scope.function));
-        if is_timed || events::is_observed() || is_held() {
+        if is_timed || events::is_observed() {
             self.open(now);
         }
         let start = (is_timed && self.history().is_some()).then(|| self.now());
@@ -112,7 +112,7 @@ impl CallState {
     fn pause_for_breaker(&self, open: &CircuitOpen, overview: &Overview<'_>) -> Option<Pause> {
         let policy = Some(self.policy(overview)).filter(|policy| policy.is_forever())?;
         let now = self.now();
-        let limits = self.limits(overview, &InnerCalls::default(), Exempt::No, now);
+        let limits = self.limits(overview, InnerCalls::NONE, Exempt::No);
         let wait = open.retry_in().min(LOOK_AT_GUARD_EVERY);
         // With an open breaker, nothing can come of waiting for less than its cooldown.
         let shortest = if limits.breaker_is_open { open.retry_in() } else { wait };
@@ -127,7 +127,7 @@ impl CallState {
     fn pause_for_limiter(&self, exceeded: &LimitExceeded, overview: &Overview<'_>) -> Option<Pause> {
         let policy = Some(self.policy(overview)).filter(|policy| policy.is_forever())?;
         let now = self.now();
-        let limits = self.limits(overview, &InnerCalls::default(), Exempt::No, now);
+        let limits = self.limits(overview, InnerCalls::NONE, Exempt::No);
         let asked = exceeded.retry_in().unwrap_or_default().min(policy.longest_hint());
         let wait = asked + jittered(LOOK_AT_GUARD_EVERY, &policy);
         let may_wait = !limits.is_nested && wait <= limits.time_left;

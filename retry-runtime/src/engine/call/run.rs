@@ -7,21 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use super::state::CallState;
 use crate::engine::guard::{Grace, Guard, Interruption};
-use crate::engine::scope::Inherited;
 use crate::engine::time::clock::Moment;
-
-/// Runs an attempt, or one poll of it, where the calls inside can find it.
-#[inline(always)]
-pub(crate) fn in_scope<R>(state: &mut CallState, guards: &impl Guard, work: impl FnOnce() -> R) -> R {
-    let (scope, holds) = state.scope_and_holds();
-    let pass_down = |inherited: &mut Inherited| {
-        if let Some(holds) = holds {
-            inherited.add_holds(holds.clone());
-        }
-        guards.pass_down(inherited);
-    };
-    scope.run((guards.passes_down() || holds.is_some()).then_some(pass_down), work)
-}
 
 /// Polls an attempt. If a guard ends it, its body is dropped. `next_poll` is when another timer
 /// has it polled again.
@@ -34,7 +20,7 @@ pub(crate) fn poll<G: Guard, F: Future>(
     cx: &mut Context<'_>,
 ) -> Poll<Result<F::Output, Interruption>> {
     if let (Poll::Ready(()), Some(running)) = (guards.poll_start(cx)?, body.as_mut().as_pin_mut()) {
-        let polled = in_scope(state, guards, || running.poll(cx));
+        let polled = state.in_scope(guards, || running.poll(cx));
         if let Err(interruption) = guards.after_poll(polled.is_ready()) {
             cut_off(state, guards, &mut move || body.set(None));
             return Poll::Ready(Err(interruption));
@@ -52,7 +38,7 @@ pub(crate) fn poll<G: Guard, F: Future>(
 /// Drops a body in its scope, where the calls inside report that they were dropped.
 #[cold]
 pub(crate) fn cut_off(state: &mut CallState, guards: &impl Guard, drop_body: &mut dyn FnMut()) {
-    in_scope(state, guards, drop_body);
+    state.in_scope(guards, drop_body);
     state.scope.note_unclear_failure();
 }
 
@@ -91,7 +77,7 @@ impl<'call, G: Guard, F> Run<'call, G, F> {
     /// For a body that has given its result, and may still hold calls that are under way.
     pub(crate) fn drop_body_in_scope(self: Pin<&mut Self>) {
         let mut this = self.project();
-        in_scope(this.state, *this.guards, || this.body.set(None));
+        this.state.in_scope(*this.guards, || this.body.set(None));
     }
 }
 

@@ -16,8 +16,9 @@ use crate::engine::guard::{Guard, Interruption, Overview, Refusal};
 use crate::engine::policy::{Policy, Reason, Schedule};
 use crate::engine::policy_patch;
 use crate::engine::reading::Reading;
-use crate::engine::scope::{self, FunctionId, Holds, Ledger, Scope};
+use crate::engine::scope::{self, FunctionId, Holds, Inherited, Ledger, Scope};
 use crate::engine::site::{Lifetime, Site};
+use crate::engine::switches;
 use crate::engine::time::clock::{self, Moment};
 use crate::engine::time::simulation;
 
@@ -94,7 +95,7 @@ impl CallState {
     pub(crate) fn new(site: &'static Site) -> Self {
         Self {
             site,
-            scope: Scope::new(FunctionId::of(site)),
+            scope: Scope::new(FunctionId::of(site), switches::may_be_observed()),
             opened_at: None,
             history: ManuallyDrop::new(None),
             reason: None,
@@ -113,6 +114,7 @@ impl CallState {
     pub(crate) fn open(&mut self, now: Option<Moment>) {
         if !self.is_open() && self.reason.is_none() {
             count_call(1);
+            self.scope.make_eventful();
             self.opened_at = Some(now.unwrap_or_else(clock::now));
         }
     }
@@ -132,15 +134,17 @@ impl CallState {
         self.history.as_deref_mut()
     }
 
-    /// The scope, and the holds that its attempts pass down.
+    /// Runs an attempt, or one poll of it, where the calls inside can find it.
     #[inline(always)]
-    pub(super) fn scope_and_holds(&mut self) -> (&mut Scope, Option<&Arc<Holds>>) {
-        (&mut self.scope, self.history.as_ref().and_then(|history| history.holds.as_ref()))
+    pub(crate) fn in_scope<R>(&mut self, guards: &impl Guard, work: impl FnOnce() -> R) -> R {
+        let pass_down = guards.passes_down().then_some(|inherited: &mut Inherited| guards.pass_down(inherited));
+        self.scope.run(pass_down, || self.history.as_ref()?.holds.as_ref(), work)
     }
 
     /// If there is no history yet, it begins with this many `attempts`.
     pub(crate) fn make_history(&mut self, attempts: u32) -> &mut History {
         self.open(None);
+        self.scope.make_eventful();
         self.history.get_or_insert_with(|| Box::new(History { attempts, ..History::default() }))
     }
 
@@ -172,8 +176,13 @@ impl CallState {
         policy_patch::policy(self.site, computed.unwrap_or_else(|| self.site.policy()))
     }
 
+    #[inline]
     pub(super) fn is_worker(&self) -> bool {
         self.site.lifetime == Lifetime::Worker
+    }
+
+    pub(super) fn is_endless(&self) -> bool {
+        self.site.lifetime == Lifetime::EndlessStream
     }
 
     /// A fallback stands in for work that did not happen. After a key, nobody can know that.
@@ -185,12 +194,14 @@ impl CallState {
 
     /// Whatever has stopped a call that is in doubt, its callers and its operators most need to
     /// know of the doubt.
+    #[inline]
     pub(super) fn reason_for_failure(&self, stopped_by: Reason) -> Reason {
-        let is_in_doubt = stopped_by != Reason::Shutdown && self.scope.ledger().is_in_doubt();
+        let is_in_doubt = stopped_by != Reason::Shutdown && self.scope.is_in_doubt();
         if is_in_doubt { Reason::InDoubt } else { stopped_by }
     }
 
     /// Whether anyone would get an event of this call.
+    #[inline]
     pub(super) fn is_wanted(&self, severity: Option<Severity>) -> bool {
         events::is_observed()
             || severity.is_some_and(|severity| events::is_logged(self.site, severity))
@@ -220,17 +231,18 @@ impl CallState {
     #[cold]
     pub(crate) fn succeeded(&mut self, guards: &dyn Guard) {
         self.scope.change_ledger(Ledger::succeed);
-        if !self.is_open() {
-            self.reason = Some(Reason::Success);
-            return;
-        }
         if scope::may_be_held() {
             scope::read(|inherited| inherited.note_success(self.scope.function));
         }
-        self.end(Reason::Success, guards, self.attempts(), None);
+        if self.is_open() {
+            self.end(Reason::Success, guards, self.attempts(), None);
+        } else {
+            self.reason = Some(Reason::Success);
+        }
     }
 
     /// The one way in which a call ends that anyone may have to hear of.
+    #[inline(always)]
     pub(super) fn end(
         &mut self,
         reason: Reason,
@@ -238,17 +250,8 @@ impl CallState {
         attempts: u32,
         failed: Option<Failed<'_>>,
     ) {
-        let severity = self.severity_of_end(reason);
-        if self.is_wanted(severity) {
-            let overview = Overview::of(guards);
-            let mut call = CallEvent { attempts, ..self.event(severity, &overview, failed) };
-            if failed.is_some() {
-                call.max_attempts = self.policy(&overview).max_attempts();
-            }
-            let elapsed = self.opened_at.map(|opened_at| clock::now().since(opened_at));
-            let waited = self.history().map_or(Duration::ZERO, |history| history.waited);
-            EventRef::End { call: &call, reason, elapsed: elapsed.unwrap_or_default(), waited }
-                .publish();
+        if self.is_wanted(self.severity_of_end(reason)) {
+            self.publish_end(reason, guards, attempts, failed);
         }
         // This comes last, so that a call whose error panics in its `Display` ends as `Panicked`.
         self.reason = Some(reason);
@@ -257,7 +260,20 @@ impl CallState {
         }
     }
 
+    #[inline(never)]
+    fn publish_end(&self, reason: Reason, guards: &dyn Guard, attempts: u32, failed: Option<Failed<'_>>) {
+        let overview = Overview::of(guards);
+        let mut call = CallEvent { attempts, ..self.event(self.severity_of_end(reason), &overview, failed) };
+        if failed.is_some() {
+            call.max_attempts = self.policy(&overview).max_attempts();
+        }
+        let elapsed = self.opened_at.map_or(Duration::ZERO, |opened_at| clock::now().since(opened_at));
+        let waited = self.history().map_or(Duration::ZERO, |history| history.waited);
+        EventRef::End { call: &call, reason, elapsed, waited }.publish();
+    }
+
     /// `None` for an end that is not logged.
+    #[inline]
     fn severity_of_end(&self, reason: Reason) -> Option<Severity> {
         let was_retried = self.history().is_some_and(|history| history.schedule.is_some());
         Some(match reason {
@@ -313,7 +329,7 @@ impl CallState {
 impl Drop for CallState {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.scope.has_reports() || self.is_open() || self.history().is_some() {
+        if self.scope.is_eventful() {
             self.close();
         }
     }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::judgement::Judgement;
 use super::outcome::Outcome;
 use super::ready::Ready;
-use super::run::{self, Run};
+use super::run::Run;
 use super::state::CallState;
 use super::wait::Wait;
 use super::warnings;
@@ -22,9 +22,9 @@ use crate::engine::error::{LastFailure, TimedOut};
 use crate::engine::guard::{Admission, Guard, Interruption, Overview, Turn};
 use crate::engine::policy::{OwnBackoff, Policy, Reason};
 use crate::engine::reading::Reader;
-use crate::engine::scope::{self, Ledger};
+use crate::engine::scope::Ledger;
 use crate::engine::site::Site;
-use crate::engine::switches;
+use crate::engine::span::Span;
 
 /// One call of a function whose guards are `G`.
 pub struct Call<G> {
@@ -55,7 +55,7 @@ impl<G: Guard> Call<G> {
 
     #[inline]
     pub fn set_idempotent(&mut self, is_idempotent: bool) {
-        self.state.scope.is_idempotent = is_idempotent;
+        self.state.scope.set_idempotent(is_idempotent);
     }
 
     /// Takes the ledger in which the body notes its own commits.
@@ -77,8 +77,8 @@ impl<G: Guard> Call<G> {
     pub fn ready(&mut self) -> Ready {
         let Self { guards, state } = self;
         let mut started = 0;
-        if let Some(history) = state.history() {
-            started = history.attempts;
+        if state.scope.is_eventful() {
+            started = state.history().map_or(0, |history| history.attempts);
             if let Some(halt) = state.resume(guards) {
                 return halt.into();
             }
@@ -88,10 +88,8 @@ impl<G: Guard> Call<G> {
         if let Err(obstacle) = guards.admit(&mut admission) {
             return state.meet(obstacle, guards).into();
         }
-        if state.history().is_some()
+        if state.scope.is_eventful()
             || admission.is_timed
-            || switches::may_be_observed()
-            || scope::may_be_held()
         {
             state.begin_attempt(admission.now, admission.is_timed);
         }
@@ -122,7 +120,7 @@ impl<G: Guard> Call<G> {
             number: self.state.attempts(),
             is_hedge: times.turn == Turn::Hedge,
             deadline: times.deadline_for_body(),
-            timeout: times.started.zip(times.timeout),
+            timeout: times.started.zip(times.timeout.map(Span::duration)),
             meter,
             state,
             classes: self.state.scope.classes,
@@ -139,7 +137,7 @@ impl<G: Guard> Call<G> {
     #[inline(always)]
     pub fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
         self.guards.block_start()?;
-        let result = run::in_scope(&mut self.state, &self.guards, body);
+        let result = self.state.in_scope(&self.guards, body);
         self.guards.after_poll(true)?;
         Ok(result)
     }
@@ -147,7 +145,7 @@ impl<G: Guard> Call<G> {
     /// What the filters see besides the error, if the timeout has cut the attempt off.
     pub fn timed_out(&self) -> Option<TimedOut> {
         let times = Overview::of(&self.guards).times;
-        let after = times.timeout.filter(|_| times.is_cut_off)?;
+        let after = times.timeout.filter(|_| times.is_cut_off)?.duration();
         Some(TimedOut { after, last_failure: LastFailure::default() })
     }
 
@@ -156,7 +154,7 @@ impl<G: Guard> Call<G> {
     pub fn settle<R: Outcome>(
         &mut self,
         result: &R,
-        judgement: Judgement<R::Error>,
+        judgement: &mut Judgement<R::Error>,
     ) -> ControlFlow<()> {
         self.settle_by(result, judgement, None)
     }
@@ -165,7 +163,7 @@ impl<G: Guard> Call<G> {
     pub fn settle_with_backoff<R: Outcome>(
         &mut self,
         result: &R,
-        judgement: Judgement<R::Error>,
+        judgement: &mut Judgement<R::Error>,
         mut backoff: impl FnMut(u32) -> Duration,
     ) -> ControlFlow<()> {
         self.settle_by(result, judgement, Some(&mut backoff))
@@ -175,7 +173,7 @@ impl<G: Guard> Call<G> {
     fn settle_by<R: Outcome>(
         &mut self,
         result: &R,
-        mut judgement: Judgement<R::Error>,
+        judgement: &mut Judgement<R::Error>,
         own_backoff: OwnBackoff<'_>,
     ) -> ControlFlow<()> {
         let Self { guards, state } = self;
@@ -186,7 +184,7 @@ impl<G: Guard> Call<G> {
             }
         }
         guards.succeeded();
-        if state.is_open() || state.scope.has_reports() {
+        if state.scope.is_eventful() {
             state.succeeded(guards);
         }
         ControlFlow::Break(())

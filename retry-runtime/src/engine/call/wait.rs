@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use super::pause::{Leg, Pause, WaitsFor};
-use super::state::CallState;
+use super::state::{CallState, History};
 use crate::engine::guard::{Guard, WakeUp};
 use crate::engine::time::clock::{self, Moment};
 use crate::engine::time::signal::{NoSignal, Signal};
@@ -27,6 +27,18 @@ impl Shutdown {
 
     fn read(mut signal: Pin<&mut impl Signal>, cx: &mut Context<'_>) -> Self {
         Self { is_set: signal.as_mut().is_set(cx), flag: signal.flag() }
+    }
+}
+
+impl History {
+    /// The wait has passed in full.
+    fn end_pause(&mut self) {
+        let Some(pause) = &self.pause else { return };
+        if pause.waits_for == WaitsFor::Backoff {
+            self.waited = self.waited.saturating_add(pause.length);
+        }
+        self.reached = Some(pause.ends);
+        self.pause = None;
     }
 }
 
@@ -67,18 +79,14 @@ impl CallState {
         let Some(pause) = &mut history.pause else { return };
         pause.reached = leg.wake_up.now.plus(leg.length);
         if pause.waits_for != WaitsFor::Queue && pause.reached >= pause.ends {
-            if pause.waits_for == WaitsFor::Backoff {
-                history.waited = history.waited.saturating_add(pause.length);
-            }
-            history.reached = Some(pause.ends);
-            history.pause = None;
+            history.end_pause();
         }
     }
 
     /// Counts the wait as over.
     pub(crate) fn skip_wait(&mut self) {
-        if let Some(rest) = self.pause().map(|pause| pause.rest(Moment::LONG_AGO)) {
-            self.end_leg(Leg::new(rest, Duration::MAX));
+        if let Some(history) = self.history_mut() {
+            history.end_pause();
         }
     }
 
@@ -102,10 +110,9 @@ impl CallState {
     ) {
         let is_empty = |pause: &mut Pause| pause.waits_for != WaitsFor::Queue && pause.length.is_zero();
         if self.pause().is_some_and(is_empty) {
-            if self.rest_of_wait(guards, shutdown(Waker::noop()), Waker::noop()).is_some() {
-                self.skip_wait();
-            }
-            return;
+            let is_shut_down = shutdown(Waker::noop()).is_set;
+            self.make_history(0).is_shut_down |= is_shut_down;
+            return self.skip_wait();
         }
         let blocker = Arc::new(Blocker::default());
         let waker = Waker::from(blocker.clone());

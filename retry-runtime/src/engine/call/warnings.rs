@@ -25,10 +25,12 @@ fn warned(site: &Site) -> &Warned {
 }
 
 /// Whether to look closer at an error that the function's filters make nothing of.
+#[inline]
 pub(crate) fn searches_blind_spot(site: &Site) -> bool {
-    if !events::is_logged(site, Severity::Warn) {
-        return false;
-    }
+    events::is_logged(site, Severity::Warn) && is_due_for_search(site)
+}
+
+fn is_due_for_search(site: &Site) -> bool {
     let Warned { of_blind_spot, unknown_errors, .. } = warned(site);
     !of_blind_spot.load(Relaxed)
         && unknown_errors.fetch_add(1, Relaxed) % ERRORS_IN_A_ROUND < SEARCHES_IN_A_ROUND

@@ -60,6 +60,8 @@ impl Guards for (&Computed, ()) {
 pub enum Ready {
     Go,
     Wait,
+    /// No guard needs so little as `core`.
+    Refused(()),
 }
 
 pub struct Call {
@@ -112,14 +114,14 @@ impl Call {
         Ok(body())
     }
 
-    pub fn settle<R: Outcome>(&mut self, _: &R, judgement: Judgement<R::Error>) -> ControlFlow<()> {
+    pub fn settle<R: Outcome>(&mut self, _: &R, judgement: &mut Judgement<R::Error>) -> ControlFlow<()> {
         self.settle_by(judgement.failure, None)
     }
 
     pub fn settle_with_backoff<R: Outcome>(
         &mut self,
         _: &R,
-        judgement: Judgement<R::Error>,
+        judgement: &mut Judgement<R::Error>,
         mut backoff: impl FnMut(u32) -> Duration,
     ) -> ControlFlow<()> {
         self.settle_by(judgement.failure, Some(&mut backoff))
@@ -136,7 +138,7 @@ impl Call {
             clamps_long_hint: self.clamps_long_hint,
             ..Limits::default()
         };
-        match decide(&mut self.schedule, &self.policy, verdict, limits, own_backoff, || self.seed) {
+        match decide(&mut self.schedule, &self.policy, verdict, &limits, own_backoff, || self.seed) {
             Ok(wait) => {
                 self.info = RetryInfo { max_attempts: self.policy.max_attempts(), wait, ..self.info };
                 self.is_wait_due = true;

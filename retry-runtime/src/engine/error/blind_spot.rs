@@ -4,11 +4,10 @@ use super::chain::Link;
 use super::text::text_of;
 
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "tracing"), expect(dead_code, reason = "only the log reads it"))]
 pub(crate) enum BlindSpot {
     HiddenSource,
-    /// Its name in `error_class!`.
-    Driver(&'static str),
+    /// An index into [`DRIVERS`], which keeps a failure small.
+    Driver(u8),
 }
 
 struct Driver {
@@ -43,6 +42,13 @@ const OTHER_ERRORS: &[&str] =
     &["Os {", "Kind(", "Custom {", "Error {", "reqwest::Error", "HttpError", "Elapsed(", "Timeout(", "DatabaseError("];
 
 impl BlindSpot {
+    /// The name in `error_class!` of the driver that no class reads.
+    #[cfg(feature = "tracing")]
+    pub(crate) fn driver(self) -> Option<&'static str> {
+        let Self::Driver(index) = self else { return None };
+        DRIVERS.get(usize::from(index))?.names.first().copied()
+    }
+
     /// For a class that reads these `drivers`, or `None` if that is not known.
     pub(crate) fn find<'a>(
         type_name: &str,
@@ -60,8 +66,8 @@ impl BlindSpot {
         };
         let is_unread = |driver: &&Driver| drivers.is_some_and(|read| !driver.names.iter().any(|it| read.contains(it)));
         let hides = |(at, text): (usize, &String)| hides_source(text, texts.get(at + 1));
-        match DRIVERS.iter().find(is_its).filter(is_unread) {
-            Some(driver) => Some(Self::Driver(driver.names[0])),
+        match (0..).zip(DRIVERS).find(|(_, driver)| is_its(driver)).filter(|(_, driver)| is_unread(driver)) {
+            Some((index, _)) => Some(Self::Driver(index)),
             None if DRIVERS.iter().any(|driver| type_name.starts_with(driver.path)) => None,
             None => texts.iter().enumerate().any(hides).then_some(Self::HiddenSource),
         }

@@ -108,24 +108,25 @@ pub fn reading_by<Class: ErrorClass + ?Sized>(link: Link<'_>) -> Option<Reading>
 
 /// What a class in `on` or `except` makes of a chain, and of the timeout that may have `cut` the
 /// attempt off. Each link is read once.
+#[inline]
 pub(crate) fn test<'a, Class: ErrorClass>(
     links: impl Iterator<Item = Link<'a>>,
     cut: Option<Link<'_>>,
 ) -> Match {
-    let mut verdict = None;
-    let mut of_chain = Reading::UNKNOWN;
+    let mut found = Match { is_class: true, cause: Class::__CAUSE, ..Match::default() };
     for link in links {
         let of_link = reading_by::<Class>(link);
-        if verdict.is_none() {
-            verdict = Class::__judge(link, of_link.as_ref());
+        if found.verdict.is_none() {
+            found.verdict = Class::__judge(link, of_link.as_ref());
         }
-        if let Some(of_link) = of_link {
-            of_chain.add_source(of_link);
-        }
-        if verdict.is_some() && of_chain.has_answer_from_server() {
-            break;
+        match (&mut found.reading, &of_link) {
+            (Some(of_chain), Some(of_link)) => of_chain.add_source(of_link),
+            (None, Some(_)) => found.reading = of_link,
+            (_, None) => {}
         }
     }
-    let verdict = verdict.filter(|verdict| verdict.retries()).or_else(|| Class::classify(cut?));
-    Match { verdict, reading: Some(of_chain), cause: Class::__CAUSE, blind_spot: None }
+    if !found.verdict.is_some_and(Verdict::retries) {
+        found.verdict = cut.and_then(Class::classify);
+    }
+    found
 }

@@ -3,7 +3,7 @@ use std::error::Error;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 
-use super::Cause;
+use crate::engine::reading::{Cause, Reading, Strain};
 use super::chain::{Link, downcast, links};
 use super::text::text_of;
 use crate::engine::error::{LastFailure, TimedOut};
@@ -51,8 +51,20 @@ pub(super) fn cause_of_other(link: Link<'_>) -> Option<Cause> {
 }
 
 #[inline]
+pub(super) fn read(error: &io::Error) -> Option<Reading> {
+    let kind = error.kind();
+    // On Unix, a socket's read timeout is a `WouldBlock`.
+    let reading = Reading::strained_if(cause_by_kind(error, kind)?, kind == ErrorKind::WouldBlock, Strain::Slow);
+    Some(reading.refused_if(was_never_connected(error, kind)))
+}
+
 pub(crate) fn cause(error: &io::Error) -> Option<Cause> {
-    match error.kind() {
+    cause_by_kind(error, error.kind())
+}
+
+#[inline]
+fn cause_by_kind(error: &io::Error, kind: ErrorKind) -> Option<Cause> {
+    match kind {
         ErrorKind::ConnectionRefused
         | ErrorKind::ConnectionReset
         | ErrorKind::ConnectionAborted
@@ -80,8 +92,9 @@ pub(crate) fn cause(error: &io::Error) -> Option<Cause> {
     }
 }
 
-pub(crate) fn was_never_connected(error: &io::Error) -> bool {
-    match error.kind() {
+#[inline]
+fn was_never_connected(error: &io::Error, kind: ErrorKind) -> bool {
+    match kind {
         ErrorKind::ConnectionRefused | ErrorKind::AddrNotAvailable => true,
         _ if cfg!(windows) => matches!(error.raw_os_error(), Some(11001 | 11002 | 11004)),
         _ => error.get_ref().is_some_and(|wrapped| text_of(wrapped).starts_with(FAILED_LOOK_UP)),

@@ -1,13 +1,12 @@
 //! Reads an error into a [`Reading`].
 
-use std::io::ErrorKind;
-
 use super::chain::{Link, downcast, links};
 use super::http::HttpError;
 use super::not_ready::NotReady;
 use super::own::{CircuitOpen, LimitExceeded};
 use super::{clients, codes, io};
 use crate::engine::reading::{Cause, Reading, Strain};
+use crate::engine::span::Span;
 
 impl Reading {
     pub(crate) fn http(error: &HttpError) -> Self {
@@ -16,7 +15,7 @@ impl Reading {
             status: Some(status),
             code: None,
             server_allows_retry: Some(is_transient),
-            hint,
+            hint: hint.map(Span::new),
             may_be_rate_limit: matches!(status, 403 | 413 | 429),
             is_definite_refusal: codes::is_refusal_http(status) && !error.may_have_taken_effect(),
             is_final: !is_transient && codes::is_transient_http(status),
@@ -27,10 +26,7 @@ impl Reading {
 
     pub(crate) fn of_link(link: Link<'_>) -> Option<Self> {
         if let Some(error) = downcast::<std::io::Error>(link) {
-            // On Unix, a socket's read timeout is a `WouldBlock`.
-            let is_slow = error.kind() == ErrorKind::WouldBlock;
-            let reading = Self::strained_if(io::cause(error)?, is_slow, Strain::Slow);
-            return Some(reading.refused_if(io::was_never_connected(error)));
+            return io::read(error);
         }
         let http = || downcast::<HttpError>(link).map(Self::http);
         let is_refusal = || downcast::<CircuitOpen>(link).is_some() || downcast::<LimitExceeded>(link).is_some();
@@ -51,7 +47,7 @@ impl Reading {
     ) -> Self {
         let mut of_chain = Self::UNKNOWN;
         for of_link in links.filter_map(read) {
-            of_chain.add_source(of_link);
+            of_chain.add_source(&of_link);
             if of_chain.has_answer_from_server() {
                 break;
             }

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 
 use crate::engine::error::chain::{Link, downcast, links};
 use crate::engine::error::{Cause, Code, Reading, Strain};
+use crate::engine::reading::REDIS_CODES;
 
 const GRPC_CODES: [&str; 17] = [
     "OK",
@@ -37,7 +38,7 @@ fn of_code(code: Code) -> String {
         Code::MySql(number) => format!("MySQL {number}"),
         Code::Sqlite(code) => format!("SQLite {code}"),
         Code::Grpc(code) => format!("gRPC {}", GRPC_CODES.get(code as usize).unwrap_or(&"UNKNOWN")),
-        Code::Redis(code) => format!("Redis {code}"),
+        Code::Redis(index) => format!("Redis {}", REDIS_CODES[usize::from(index)]),
     }
 }
 

@@ -8,12 +8,11 @@ use tracing::level_filters::LevelFilter;
 
 use super::cause;
 use super::event_ref::{CallEvent, EventRef, Severity, Warning, shortened};
-use crate::engine::error::blind_spot::BlindSpot;
 use crate::engine::error::chain::{Link, MOST_LINKS};
 use crate::engine::policy::Reason;
 use crate::engine::scope::onlooker::Onlooker;
 
-/// Whether `tracing` or `log` may take a line of this severity. It takes two loads.
+/// Whether `tracing` or `log` may take a line of this severity.
 #[inline]
 pub(super) fn is_enabled(severity: Severity) -> bool {
     let (of_tracing, of_log) = match severity {
@@ -21,7 +20,7 @@ pub(super) fn is_enabled(severity: Severity) -> bool {
         Severity::Info => (Level::INFO, ::log::Level::Info),
         Severity::Warn => (Level::WARN, ::log::Level::Warn),
     };
-    of_tracing <= LevelFilter::current() || of_log <= ::log::max_level()
+    of_tracing <= LevelFilter::current() || ::log::log_enabled!(target: "retry_runtime", of_log)
 }
 
 macro_rules! log_line {
@@ -180,13 +179,13 @@ fn warn(warning: &Warning<'_>) {
         }
         Warning::Unread { site, error_type, blind_spot } => {
             let name = site.name();
-            let advice = match blind_spot {
-                BlindSpot::HiddenSource => {
+            let advice = match blind_spot.driver() {
+                None => {
                     "it seems to hide its source: add `#[derive(retry_runtime::ErrorSource)]` to the \
                     function's error type; inside anyhow or a box, mark the field `#[source]` in place of `transparent`"
                         .to_owned()
                 }
-                BlindSpot::Driver(driver) => {
+                Some(driver) => {
                     format!("define `error_class!(Retryable, drivers({driver}))`, and write `on = Retryable`")
                 }
             };

@@ -28,7 +28,7 @@ pub fn read_with(drivers: &[Reader], on: &[Match], link: Link<'_>) -> Option<Rea
 /// `on` and `except` have looked at the whole chain from this link down, and `known` at the link alone.
 pub fn judge(known: Option<&Reading>, on: &[Match], except: &[Match]) -> Option<Verdict> {
     let known = known.copied();
-    if rules_out(except, known) {
+    if rules_out(except, known.and_then(|known| known.cause)) {
         return Some(Verdict::Stop);
     }
     let known = known.and_then(|known| {

@@ -19,9 +19,16 @@ pub fn never<R>() -> R {
     unreachable!("generated code only mentions this where it cannot get")
 }
 
+/// Only the guards that a function names can refuse it, and the macro handles each of those. Were
+/// it otherwise, the body must not run.
+#[cold]
+pub fn unknown_refusal<Refusal>(_: Refusal) -> ! {
+    unreachable!("a guard has refused a call that does not name it")
+}
+
 #[inline(always)]
 pub fn until<T, E>(value: &T, is_wanted: impl FnOnce(&T) -> bool) -> Judgement<E> {
-    if is_wanted(value) { Judgement::SUCCESS } else { Judgement::NOT_YET }
+    if is_wanted(value) { Judgement::success() } else { Judgement::NOT_YET }
 }
 
 /// For the source of an endless stream that has ended cleanly.

@@ -15,4 +15,5 @@ pub(crate) use obstacle::Obstacle;
 pub use obstacle::{Interruption, Refusal};
 pub(crate) use protocol::{Admission, Grace, Guard, Milestone, Overview, WakeUp};
 pub use time_limits::TimeLimits;
+pub use times::Times;
 pub(crate) use times::Turn;

@@ -132,6 +132,11 @@ pub trait Guard: Send {
     #[inline]
     fn describe<'a>(&'a self, overview: &mut Overview<'a>) {}
 
+    /// Only `()` is empty. It spares a call without guards the diagnosis of its failures.
+    fn is_empty(&self) -> bool {
+        false
+    }
+
     /// The same guard for another attempt of the call, which runs beside this one.
     fn another(&self) -> Self
     where
@@ -232,7 +237,7 @@ pub struct Overview<'a> {
 }
 
 impl<'a> Overview<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of(guards: &'a (impl Guard + ?Sized)) -> Self {
         let mut overview = Self {
             computed: None,

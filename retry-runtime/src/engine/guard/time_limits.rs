@@ -13,13 +13,50 @@ use crate::engine::policy::{LONGEST, Policy};
 use crate::engine::policy_patch;
 use crate::engine::scope::{self, Inherited};
 use crate::engine::time::alarm::Alarm;
+use crate::engine::span::Span;
 use crate::engine::time::clock::{self, Deadline, sooner};
 
-/// A function with a breaker or a limiter has this guard too, since those have to know whether an
-/// inherited deadline left an attempt enough time.
+/// As a guard, the times only note when an attempt starts under a limit. That is all that a function
+/// needs which has no limit of its own, to tell whether an inherited deadline left it enough time.
+impl Guard for Times {
+    #[inline(always)]
+    fn admit(&mut self, admission: &mut Admission) -> Result<(), Obstacle> {
+        self.turn = admission.turn();
+        let has_limit = self.timeout.is_some()
+            || self.deadline.is_some()
+            || scope::read(|inherited| inherited.deadline.is_some());
+        if has_limit {
+            self.started = Some(admission.now());
+        }
+        admission.times = *self;
+        Ok(())
+    }
+
+    /// In a stream, the timeout bounds each silence.
+    #[inline]
+    fn reach(&mut self, milestone: Milestone) {
+        self.started = None;
+        self.has_source |= milestone == Milestone::Opened;
+    }
+
+    fn restart(&mut self) {
+        *self = self.another();
+    }
+
+    #[inline]
+    fn describe<'a>(&'a self, overview: &mut Overview<'a>) {
+        overview.times = self;
+    }
+
+    fn another(&self) -> Self {
+        Self { deadline: self.deadline, ..Self::UNLIMITED }
+    }
+}
+
+/// The times of a function that has limits of its own.
 pub struct TimeLimits {
     times: Times,
-    own_timeout: Option<Duration>,
+    own_timeout: Option<Span>,
     alarm: Alarm,
     has_reset_after: bool,
     /// The deadline has just begun, so its start also serves as that of the first attempt.
@@ -33,16 +70,17 @@ impl TimeLimits {
         let deadline = policy.time_limit().map(|length| Deadline::new(clock::now(), length));
         Self {
             times: Times { deadline, ..Times::UNLIMITED },
-            own_timeout: timeout.map(|timeout| timeout.min(LONGEST)),
-            alarm: Alarm::Unset,
+            own_timeout: timeout.map(|timeout| Span::new(timeout.min(LONGEST))),
+            alarm: Alarm::default(),
             has_reset_after: policy.healthy_spell().is_some(),
             is_fresh: deadline.is_some(),
         }
     }
 
+    #[inline(always)]
     fn poll_timeout(
         &mut self,
-        timeout: Duration,
+        timeout: Span,
         grace: &Grace,
         cx: &mut Context<'_>,
     ) -> Poll<Interruption> {
@@ -53,7 +91,7 @@ impl TimeLimits {
         };
         self.times.started = Some(started);
         let started = grace.progress.map_or(started, |progress| progress.max(started));
-        let own = started.plus(timeout);
+        let own = started.plus_span(timeout);
         let cutoff = self.times.binding_deadline().map_or(own, |deadline| deadline.end.min(own));
         // Once the alarm is set, the clock is asked first. An attempt that never lets its task rest
         // would starve the timer.
@@ -64,7 +102,7 @@ impl TimeLimits {
             }
             ready!(self.alarm.poll(started, cutoff, cx));
         }
-        self.alarm = Alarm::Unset;
+        self.alarm.unset();
         self.times.is_cut_off = true;
         let after = cutoff.since(started);
         Poll::Ready(Interruption::TimedOut(TimedOut { after, last_failure: LastFailure::default() }))
@@ -74,24 +112,15 @@ impl TimeLimits {
 impl Guard for TimeLimits {
     #[inline(always)]
     fn admit(&mut self, admission: &mut Admission) -> Result<(), Obstacle> {
-        let times = &mut self.times;
-        times.turn = admission.turn();
-        times.is_poll = admission.site.is_poll;
+        self.times.is_poll = admission.site.is_poll;
         if self.own_timeout.is_some() {
-            times.timeout = policy_patch::timeout(admission.site).or(self.own_timeout);
+            self.times.timeout = policy_patch::timeout(admission.site).map(Span::new).or(self.own_timeout);
         }
         if std::mem::take(&mut self.is_fresh) {
-            admission.now = times.deadline.map(|deadline| deadline.start);
+            admission.now = self.times.deadline.map(|deadline| deadline.start);
         }
-        let has_limit = times.timeout.is_some()
-            || times.deadline.is_some()
-            || scope::read(|inherited| inherited.deadline.is_some());
-        if has_limit {
-            times.started = Some(admission.now());
-        }
-        admission.times = *times;
         admission.is_timed |= self.has_reset_after;
-        Ok(())
+        self.times.admit(admission)
     }
 
     #[inline]
@@ -108,7 +137,7 @@ impl Guard for TimeLimits {
         inherited.deadline = sooner(inherited.deadline, self.times.deadline);
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll_cutoff(&mut self, grace: &mut Grace, cx: &mut Context<'_>) -> Poll<Interruption> {
         match self.times.timeout {
             Some(timeout) => self.poll_timeout(timeout, grace, cx),
@@ -116,11 +145,9 @@ impl Guard for TimeLimits {
         }
     }
 
-    /// In a stream, the timeout bounds each silence.
     #[inline]
     fn reach(&mut self, milestone: Milestone) {
-        self.times.started = None;
-        self.times.has_source |= milestone == Milestone::Opened;
+        self.times.reach(milestone);
     }
 
     fn restart(&mut self) {
@@ -133,7 +160,6 @@ impl Guard for TimeLimits {
     }
 
     fn another(&self) -> Self {
-        let times = Times { deadline: self.times.deadline, ..Times::UNLIMITED };
-        Self { times, alarm: Alarm::Unset, is_fresh: false, ..*self }
+        Self { times: self.times.another(), alarm: Alarm::default(), is_fresh: false, ..*self }
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::engine::scope::{self, Inherited};
+use crate::engine::span::Span;
 use crate::engine::time::clock::{self, Deadline, Moment, sooner};
 
 /// An attempt that ran for less than this part of its normal time says nothing about the service.
@@ -21,11 +22,11 @@ pub(crate) enum Turn {
 
 /// The clocks of one attempt.
 #[derive(Clone, Copy)]
-pub(crate) struct Times {
+pub struct Times {
     /// That of its own call.
     pub(crate) deadline: Option<Deadline>,
     /// The function's, or an override's.
-    pub(crate) timeout: Option<Duration>,
+    pub(crate) timeout: Option<Span>,
     /// It is only known if a limit depends on it. In a stream, it is when the present silence began.
     pub(crate) started: Option<Moment>,
     pub(crate) turn: Turn,
@@ -37,7 +38,8 @@ pub(crate) struct Times {
 }
 
 impl Times {
-    pub(crate) const UNLIMITED: Self = Self {
+    /// Those of a function that has no limit of its own.
+    pub const UNLIMITED: Self = Self {
         deadline: None,
         timeout: None,
         started: None,
@@ -64,22 +66,18 @@ impl Times {
     /// and each look of a poll outlasts the poll's own.
     #[inline]
     fn strict_deadline(&self) -> Option<Deadline> {
-        sooner(self.own_strict_deadline(), scope::read(|inherited| self.of_callers(inherited)))
+        let turn = self.turn;
+        sooner(self.own_strict_deadline(), scope::read(move |inherited| of_callers(turn, inherited)))
     }
 
     #[inline]
     pub(super) fn strict_deadline_under(&self, inherited: &Inherited) -> Option<Deadline> {
-        sooner(self.own_strict_deadline(), self.of_callers(inherited))
+        sooner(self.own_strict_deadline(), of_callers(self.turn, inherited))
     }
 
     #[inline]
     fn own_strict_deadline(&self) -> Option<Deadline> {
         self.deadline.filter(|_| !self.is_poll)
-    }
-
-    #[inline]
-    fn of_callers(&self, inherited: &Inherited) -> Option<Deadline> {
-        if self.turn == Turn::First { inherited.cutoff } else { inherited.deadline }
     }
 
     /// The deadline that the body is told of. An attempt that is meant to outlast a deadline which
@@ -94,11 +92,12 @@ impl Times {
 
     /// Whether a deadline that another process has set has passed.
     pub(crate) fn is_past_outside_deadline(&self) -> bool {
+        let Some(outside) = scope::read(|inherited| inherited.outside_deadline) else { return false };
         // An attempt that is cut off has met the deadline that shortened its timeout, or has had
         // all of its timeout.
         let deadline =
             if self.is_cut_off { self.binding_deadline() } else { self.soonest_deadline() };
-        deadline.is_some_and(|deadline| deadline.is_from_outside && clock::now() >= deadline.end)
+        deadline.is_some_and(|deadline| deadline.end == outside) && clock::now() >= outside
     }
 
     /// Whether a deadline passed before the attempt had a fair chance. That covers our `timeout`,
@@ -107,7 +106,12 @@ impl Times {
         let Some(started) = self.started else { return false };
         let Some(deadline) = self.binding_deadline() else { return false };
         let now = clock::now();
-        let normal = deadline.length().min(self.timeout.unwrap_or(Duration::MAX));
+        let normal = deadline.length().min(self.timeout.map_or(Duration::MAX, Span::duration));
         now >= deadline.end && now.since(started) < normal / TOO_LITTLE_IS_ONE_IN
     }
+}
+
+#[inline]
+fn of_callers(turn: Turn, inherited: &Inherited) -> Option<Deadline> {
+    if turn == Turn::First { inherited.cutoff } else { inherited.deadline }
 }

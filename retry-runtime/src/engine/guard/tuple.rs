@@ -9,6 +9,10 @@ use crate::engine::scope::Inherited;
 use crate::engine::time::clock::Moment;
 
 impl Guard for () {
+    fn is_empty(&self) -> bool {
+        true
+    }
+
     fn another(&self) {}
 }
 
@@ -132,5 +136,16 @@ impl<Part: Guard> Guard for Option<Part> {
 
     fn another(&self) -> Self {
         self.as_ref().map(Part::another)
+    }
+}
+
+/// For a large guard that few calls of a type have.
+impl<Part: Guard> Guard for Box<Part> {
+    ask_each_part! { self:
+        Some(&**self), Some(&mut **self);
+    }
+
+    fn another(&self) -> Self {
+        Box::new(Part::another(self))
     }
 }

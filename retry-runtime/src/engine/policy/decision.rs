@@ -44,6 +44,7 @@ fn stop_if(condition: bool, reason: Reason) -> Result<(), Reason> {
 }
 
 /// The reasons to stop that need neither the policy nor the clock. They come before all others.
+#[inline]
 pub(crate) fn rule_out(verdict: Verdict, objection: Option<Reason>) -> Result<(), Reason> {
     // An effect matters more to the caller than what kind of error followed it.
     objection.filter(|reason| *reason != Reason::NotRepeatable).map_or(Ok(()), Err)?;
@@ -60,30 +61,32 @@ pub(crate) fn decide(
     schedule: &mut Option<Schedule>,
     policy: &Policy,
     verdict: Verdict,
-    limits: Limits,
+    limits: &Limits,
     own_backoff: OwnBackoff<'_>,
     seed: impl FnOnce() -> u64,
 ) -> Result<Duration, Reason> {
-    let (is_forever, longest_hint) = (policy.is_forever(), policy.longest_hint());
-    let hint = verdict
-        .hint()
-        .map(|hint| if limits.clamps_long_hint.unwrap_or(is_forever) { hint.min(longest_hint) } else { hint });
     if let Some(schedule) = schedule.as_mut().filter(|_| limits.starts_over) {
         schedule.start_over();
     }
 
     rule_out(verdict, limits.objection)?;
     limits.reason_to_stop(policy, schedule.as_ref())?;
-    stop_if(hint > Some(longest_hint), Reason::HintTooLong)?;
+    let hint = match verdict.hint() {
+        Some(hint) if hint > policy.longest_hint() => {
+            stop_if(!limits.clamps_long_hint.unwrap_or(policy.is_forever()), Reason::HintTooLong)?;
+            Some(policy.longest_hint())
+        }
+        hint => hint,
+    };
 
     let schedule = schedule.get_or_insert_with(|| Schedule::new(seed()));
     if limits.is_uncounted {
         schedule.leave_next_uncounted();
     }
     let own_wait = own_backoff.and_then(|backoff| schedule.own_wait(policy, backoff));
-    let backoff = schedule.next(&policy.for_next_wait(own_wait));
+    let backoff = schedule.next(policy.with_fixed_wait(own_wait).as_ref().unwrap_or(policy));
     let backoff = if limits.looks_at_deadline { backoff.min(limits.time_left) } else { backoff };
-    let shortest = backoff.max(hint.unwrap_or_default());
+    let shortest = hint.map_or(backoff, |hint| hint.max(backoff));
     stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;
 
     let (room, hint) = (limits.time_left - shortest, hint.filter(|_| !limits.has_queue));

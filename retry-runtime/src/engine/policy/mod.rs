@@ -290,21 +290,20 @@ impl Policy {
         Self { is_slowed: true, ..self }
     }
 
-    /// The policy for one wait. Only a cap that was written shortens a wait of the function's own.
-    pub(crate) fn for_next_wait(self, own_wait: Option<Duration>) -> Self {
+    /// The policy for one wait that does not grow, if the next is such. Only a cap that is explicitly set shortens a wait of the function's own.
+    #[inline]
+    pub(crate) fn with_fixed_wait(&self, own_wait: Option<Duration>) -> Option<Self> {
+        let wait = if self.is_slowed { own_wait.max(Some(self.longest_wait()))? } else { own_wait? };
         let cap = if own_wait.is_some() { self.cap.unwrap_or(nanos(LONGEST)) } else { self.cap_nanos() };
-        let fixed = own_wait.max(self.is_slowed.then(|| self.longest_wait()));
-        fixed.map_or(self, |wait| Self { cap: Some(cap), ..self.base(wait).backoff(Backoff::Constant) })
+        Some(Self { cap: Some(cap), ..self.base(wait).backoff(Backoff::Constant) })
     }
 
-    pub(crate) fn starts_over_after(&self, ran_for: Option<Duration>) -> bool {
-        self.healthy_spell().is_some_and(|healthy| ran_for >= Some(healthy))
-    }
-
+    #[inline]
     pub(crate) fn is_forever(&self) -> bool {
         self.max == FOREVER
     }
 
+    #[inline]
     pub(crate) fn max_attempts(&self) -> Option<u32> {
         self.max.checked_add(1)
     }
@@ -327,6 +326,7 @@ impl Policy {
         self.deadline.map(Duration::from_nanos)
     }
 
+    #[inline]
     pub(crate) fn longest_hint(&self) -> Duration {
         Duration::from_nanos(self.max_hint)
     }

@@ -42,8 +42,9 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    #[inline]
     pub(crate) fn retries(self) -> bool {
-        self != Self::Stop
+        !matches!(self, Self::Stop)
     }
 
     pub(crate) fn hint(self) -> Option<Duration> {
@@ -63,6 +64,12 @@ impl Verdict {
             None if either_is(Self::Overloaded) => Self::Overloaded,
             hint => Self::retry_after(hint),
         }
+    }
+
+    /// The same, no sooner than a hint says.
+    #[inline]
+    pub(crate) fn with_hint(self, hint: Option<Duration>) -> Self {
+        hint.map_or(self, |hint| self.and(Self::RetryAfter(hint)))
     }
 
     pub(crate) fn retry_after(hint: Option<Duration>) -> Self {

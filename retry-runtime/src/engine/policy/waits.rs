@@ -38,7 +38,7 @@ impl Iterator for Waits {
 
     fn next(&mut self) -> Option<Duration> {
         let limits = Limits { time_left: self.time_left, ..Limits::default() };
-        let wait = decide(&mut self.schedule, &self.policy, Verdict::Retry, limits, None, || self.seed).ok();
+        let wait = decide(&mut self.schedule, &self.policy, Verdict::Retry, &limits, None, || self.seed).ok();
         self.time_left = wait.map_or(Duration::ZERO, |wait| self.time_left.saturating_sub(wait));
         wait
     }

@@ -9,18 +9,44 @@ use super::reports::{Contents, Reports};
 use super::task::{TaskId, task_id};
 use crate::engine::reading::Reader;
 
+/// The fields of [`Innermost`] have a cell each, so that the commonest attempt only has to set three.
 struct OnThread {
-    innermost: Cell<Option<Innermost>>,
-    /// Those of the innermost call, once it has any. They are `None` whenever `innermost` is.
+    /// `None` while the thread is *vacant*, which is when it is in no attempt. The flags are then
+    /// false, and there are no reports.
+    function: Cell<Option<FunctionId>>,
+    task: Cell<TaskId>,
+    classes: Cell<Option<Reader>>,
+    is_in_commit: Cell<bool>,
+    is_idempotent: Cell<bool>,
+    /// Those of the innermost call, once it has any.
     reports: Cell<Option<Arc<Reports>>>,
 }
 
 thread_local! {
-    /// It is empty between attempts. Without a destructor, it also serves a thread that is dropping
-    /// its locals.
+    /// Without a destructor, it also serves a thread that is dropping its locals.
     static ON_THREAD: ManuallyDrop<OnThread> = const {
-        ManuallyDrop::new(OnThread { innermost: Cell::new(None), reports: Cell::new(None) })
+        ManuallyDrop::new(OnThread {
+            function: Cell::new(None),
+            task: Cell::new(None),
+            classes: Cell::new(None),
+            is_in_commit: Cell::new(false),
+            is_idempotent: Cell::new(false),
+            reports: Cell::new(None),
+        })
     };
+}
+
+impl OnThread {
+    #[inline]
+    fn innermost(&self) -> Option<Innermost> {
+        Some(Innermost {
+            function: self.function.get()?,
+            task: self.task.get(),
+            classes: self.classes.get(),
+            is_in_commit: self.is_in_commit.get(),
+            is_idempotent: self.is_idempotent.get(),
+        })
+    }
 }
 
 /// `LocalKey::with` would not be inlined.
@@ -55,51 +81,48 @@ impl Innermost {
     /// The attempt that the running task is in.
     #[inline]
     pub(super) fn get() -> Self {
-        let innermost = with(|thread| thread.innermost.get());
+        let innermost = with(OnThread::innermost);
         innermost.filter(|innermost| innermost.task == task_id()).unwrap_or(Self::NONE)
     }
 
-    /// Enters this attempt inside whatever the thread is in, and gives that. Until [`leave`],
-    /// `reports` holds the outer attempt's in place of its own.
-    #[inline(always)]
-    pub(super) fn enter(self, reports: &mut Option<Arc<Reports>>) -> Option<Self> {
-        let outer = with(|thread| thread.innermost.replace(Some(self)));
-        if outer.is_some() || reports.is_some() {
-            swap_reports(reports);
-        }
-        outer
-    }
-
-    fn commits(self, reports: &Option<Arc<Reports>>) -> bool {
-        self.is_in_commit || reports.as_ref().is_some_and(|reports| reports.is_committing())
-    }
 }
 
-/// An attempt that starts during a commit of the `outer` one is a part of that commit.
-#[inline(never)]
-pub(super) fn inherit_commit(outer: &Innermost, outer_reports: &Option<Arc<Reports>>) {
+#[inline(always)]
+pub(super) fn is_vacant() -> bool {
+    with(|thread| thread.function.get()).is_none()
+}
+
+/// Enters an attempt that has no flags and no reports, on a vacant thread.
+#[inline(always)]
+pub(super) fn occupy(function: FunctionId, classes: Reader, task: TaskId) {
     with(|thread| {
-        let Some(inner) = thread.innermost.get() else { return };
-        if !inner.is_idempotent && inner.task == outer.task && outer.commits(outer_reports) {
-            thread.innermost.set(Some(Innermost { is_in_commit: true, ..inner }));
-        }
+        thread.function.set(Some(function));
+        thread.classes.set(Some(classes));
+        thread.task.set(task);
     });
 }
 
-/// Goes back to the `outer` attempt, and says whether the one that is left has any reports.
+/// Undoes [`occupy`]. If the attempt has got reports meanwhile, it says so, and those have to be
+/// taken with [`swap`].
 #[inline(always)]
-pub(super) fn leave(outer: Option<Innermost>, reports: &mut Option<Arc<Reports>>) -> bool {
-    with(|thread| thread.innermost.set(outer));
-    if outer.is_none() && with_reports(|reports| reports.is_none()) {
-        return false;
-    }
-    swap_reports(reports);
-    reports.is_some()
+pub(super) fn vacate() -> bool {
+    with(|thread| thread.function.set(None));
+    with_reports(|reports| reports.is_some())
 }
 
-#[inline(always)]
-fn swap_reports(reports: &mut Option<Arc<Reports>>) {
-    with(|thread| thread.reports.swap(Cell::from_mut(reports)));
+/// Swaps the thread's attempt and its reports for these. Doing that again goes back.
+#[inline]
+pub(super) fn swap(attempt: &mut Option<Innermost>, reports: &mut Option<Arc<Reports>>) {
+    with(|thread| {
+        let entering = std::mem::replace(attempt, thread.innermost());
+        thread.function.set(entering.map(|attempt| attempt.function));
+        let Innermost { task, classes, is_in_commit, is_idempotent, .. } = entering.unwrap_or(Innermost::NONE);
+        thread.task.set(task);
+        thread.classes.set(classes);
+        thread.is_in_commit.set(is_in_commit);
+        thread.is_idempotent.set(is_idempotent);
+        thread.reports.swap(Cell::from_mut(reports));
+    });
 }
 
 /// Lends out the thread's reports. `use_them` must not enter a scope.
@@ -121,19 +144,19 @@ pub(super) struct Entered {
 
 impl Entered {
     pub(super) fn new(attempt: Innermost, mut reports: Option<Arc<Reports>>) -> Self {
-        let outer = Innermost { task: task_id(), ..attempt }.enter(&mut reports);
+        let mut outer = Some(Innermost { task: task_id(), ..attempt });
+        swap(&mut outer, &mut reports);
         Self { outer, outer_reports: reports }
     }
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
-        leave(self.outer, &mut self.outer_reports);
+        swap(&mut self.outer, &mut self.outer_reports);
     }
 }
 
 /// The reports of the innermost attempt, if there is one. The first to ask allocates them.
-#[inline]
 pub(super) fn reports() -> Option<Arc<Reports>> {
     Innermost::get().classes?;
     with_reports(|reports| reports.get_or_insert_with(Reports::new).nearest_open())
@@ -142,6 +165,13 @@ pub(super) fn reports() -> Option<Arc<Reports>> {
 /// Reports to the innermost attempt, if there is one.
 #[inline]
 pub(crate) fn report(change: impl FnOnce(&mut Contents)) {
+    if !is_vacant() {
+        report_to_innermost(change);
+    }
+}
+
+#[inline(never)]
+fn report_to_innermost(change: impl FnOnce(&mut Contents)) {
     if let Some(reports) = reports() {
         reports.change(change);
     }
@@ -156,9 +186,14 @@ pub(crate) fn is_directly_in(function: FunctionId) -> bool {
 /// `committing()`.
 #[inline]
 pub(crate) fn is_in_commit() -> bool {
-    let innermost = Innermost::get();
-    let is_in_attempt = innermost.classes.is_some();
-    innermost.is_in_commit || is_in_attempt && with_reports(|reports| innermost.commits(reports))
+    !is_vacant() && is_in_commit_of(task_id())
+}
+
+#[inline]
+pub(super) fn is_in_commit_of(task: TaskId) -> bool {
+    let is_own = with(|thread| thread.function.get().is_some() && thread.task.get() == task);
+    let is_committing = |reports: &mut Option<Arc<Reports>>| reports.as_ref().is_some_and(|it| it.is_committing());
+    is_own && (with(|thread| thread.is_in_commit.get()) || with_reports(is_committing))
 }
 
 /// Runs the step of a `commit!`, or one poll of it. Only what runs inside is a part of that commit.

@@ -1,6 +1,8 @@
 //! Which functions are held to one attempt, so that retries add up and do not multiply.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::ptr::NonNull;
 use std::sync::Mutex;
 
 use crate::engine::sync::lock;
@@ -11,13 +13,14 @@ const SUCCESSES_AFTER_RELAPSE: u32 = 10;
 
 /// The address of something that stands for one use of a macro, or for one layer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct FunctionId(usize);
+pub(crate) struct FunctionId(NonZeroUsize);
 
 impl FunctionId {
-    pub(super) const NONE: Self = Self(0);
+    pub(super) const NONE: Self = Self(NonZeroUsize::MAX);
 
+    #[inline]
     pub(crate) fn of<T: ?Sized>(owner: &T) -> Self {
-        Self(std::ptr::from_ref(owner).addr())
+        Self(NonNull::from(owner).addr())
     }
 }
 

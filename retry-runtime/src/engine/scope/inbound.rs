@@ -28,10 +28,8 @@ impl Inbound {
     #[must_use]
     pub fn new(time_left: Option<Duration>, is_retry: bool) -> Self {
         let (mut inherited, reports) = (Inherited::NOTHING, Arc::new(Reports::default()));
-        inherited.deadline = time_left.map(|time_left| Deadline {
-            is_from_outside: true,
-            ..Deadline::new(clock::now(), time_left.min(LONGEST))
-        });
+        inherited.deadline = time_left.map(|time_left| Deadline::new(clock::now(), time_left.min(LONGEST)));
+        inherited.outside_deadline = inherited.deadline.map(|deadline| deadline.end);
         if is_retry {
             inherited.add_holds(Arc::new(Holds::for_all()));
         }

@@ -9,21 +9,24 @@ use std::sync::Arc;
 use super::holds::{FunctionId, Holds};
 use super::task::{TaskId, task_id};
 use crate::engine::reading::Reader;
-use crate::engine::time::moment::Deadline;
+use crate::engine::time::moment::{Deadline, Moment};
 
 struct OnThread {
+    /// It is left as it is between attempts, except that its lists are dropped.
     inherited: RefCell<Inherited>,
-    /// Whether `inherited` has any holds. It is kept apart since every call asks.
-    has_holds: Cell<bool>,
+    // Whether `inherited` means anything, and has any lists. These can be read without a borrow.
+    is_in_use: Cell<bool>,
+    has_lists: Cell<bool>,
 }
 
 thread_local! {
-    /// It is empty between attempts. Without a destructor, it also serves a thread that is dropping
+    /// Without a destructor, it also serves a thread that is dropping
     /// its locals.
     static ON_THREAD: ManuallyDrop<OnThread> = const {
         ManuallyDrop::new(OnThread {
             inherited: RefCell::new(Inherited::NOTHING),
-            has_holds: Cell::new(false),
+            is_in_use: Cell::new(false),
+            has_lists: Cell::new(false),
         })
     };
 }
@@ -37,12 +40,14 @@ fn with<R: Default>(use_it: impl FnOnce(&OnThread) -> R) -> R {
 /// All that a call inherits from the attempts around it.
 #[derive(Clone)]
 pub struct Inherited {
-    /// `None` outside any attempt.
-    task: Option<TaskId>,
+    /// All but the permits means nothing to any other task.
+    task: TaskId,
     /// The soonest of all. It stops retries and shortens their timeouts, and never cuts a first attempt short.
     pub(crate) deadline: Option<Deadline>,
     /// The soonest at which a caller's `timeout` drops its attempt, and with that the calls inside.
     pub(crate) cutoff: Option<Deadline>,
+    /// The end of a deadline that another process has set. Running out of that says nothing about a service.
+    pub(crate) outside_deadline: Option<Moment>,
     pub(crate) priority: i32,
     pub(crate) runs_once: bool,
     /// Inside a transaction: its classes, which tell an error that it cannot commit after.
@@ -82,6 +87,7 @@ impl Inherited {
         task: None,
         deadline: None,
         cutoff: None,
+        outside_deadline: None,
         priority: 0,
         runs_once: false,
         transaction: None,
@@ -171,20 +177,6 @@ impl Inherited {
         self.lists.as_ref().is_some_and(|lists| lists.probes.contains(&probing))
     }
 
-    /// Keeps what is also meant for this task.
-    #[inline(never)]
-    fn set_aside(&mut self, before: &mut Option<Self>, task: Option<TaskId>) {
-        let start = if self.task == task { self.clone() } else { self.only_permits() };
-        *before = Some(std::mem::replace(self, start));
-    }
-
-    /// Says whether there are holds again.
-    #[inline(never)]
-    fn put_back(&mut self, before: &mut Option<Self>) -> bool {
-        *self = before.take().unwrap_or(Self::NOTHING);
-        self.has_holds()
-    }
-
     #[inline]
     fn has_holds(&self) -> bool {
         self.lists.as_ref().is_some_and(|lists| !lists.holds.is_empty())
@@ -192,21 +184,26 @@ impl Inherited {
 
     #[inline]
     fn is_for_this_task(&self) -> bool {
-        self.task.is_some_and(|task| task == task_id())
+        self.task == task_id()
     }
 }
 
-#[inline]
 pub(crate) fn inherited() -> Inherited {
-    ON_THREAD.with(|thread| {
-        let inherited = thread.inherited.borrow();
-        if inherited.is_for_this_task() { inherited.clone() } else { inherited.only_permits() }
+    ON_THREAD.with(|thread| match &*thread.inherited.borrow() {
+        _ if !thread.is_in_use.get() => Inherited::NOTHING,
+        inherited if inherited.is_for_this_task() => inherited.clone(),
+        inherited => inherited.only_permits(),
     })
 }
 
 /// Reads a part of [`inherited`], without a copy of the rest. Outside any attempt, it gives the default.
 #[inline]
 pub(crate) fn read<Part: Default>(part: impl FnOnce(&Inherited) -> Part) -> Part {
+    if with(|thread| thread.is_in_use.get()) { read_in_use(part) } else { Part::default() }
+}
+
+#[inline(never)]
+fn read_in_use<Part: Default>(part: impl FnOnce(&Inherited) -> Part) -> Part {
     with(|thread| {
         let inherited = thread.inherited.borrow();
         if inherited.is_for_this_task() { part(&inherited) } else { Part::default() }
@@ -216,6 +213,10 @@ pub(crate) fn read<Part: Default>(part: impl FnOnce(&Inherited) -> Part) -> Part
 /// The innermost permit of this gate that the thread holds.
 #[inline]
 pub(crate) fn lent(gate: Gate) -> Option<Lent> {
+    with(|thread| thread.is_in_use.get()).then(|| lent_in_use(gate))?
+}
+
+fn lent_in_use(gate: Gate) -> Option<Lent> {
     with(|thread| {
         let inherited = thread.inherited.borrow();
         let outer = inherited.lists.iter().flat_map(|lists| lists.outer_permits.iter().rev());
@@ -225,7 +226,7 @@ pub(crate) fn lent(gate: Gate) -> Option<Lent> {
 
 #[inline]
 pub(crate) fn may_be_held() -> bool {
-    with(|thread| thread.has_holds.get())
+    with(|thread| thread.has_lists.get())
 }
 
 /// While it lives, the calls on this thread inherit something else.
@@ -250,30 +251,53 @@ impl Inheritance {
 
     #[inline(always)]
     pub(super) fn begin(&mut self, task: TaskId, change: impl FnOnce(&mut Inherited)) {
-        with(|thread| {
-            let mut inherited = thread.inherited.borrow_mut();
-            if inherited.task.is_some() {
-                inherited.set_aside(&mut self.before, Some(task));
-            }
-            change(&mut inherited);
-            inherited.task = Some(task);
-            thread.has_holds.set(inherited.has_holds());
+        if with(|thread| thread.is_in_use.replace(true)) {
+            return self.begin_inside_another(task, change);
+        }
+        change_on_thread(task, |inherited| {
+            // There are no lists to drop, which the optimizer does not know.
+            std::mem::forget(std::mem::replace(inherited, Inherited::NOTHING));
+            change(inherited);
         });
     }
+
+    #[inline(never)]
+    fn begin_inside_another(&mut self, task: TaskId, change: impl FnOnce(&mut Inherited)) {
+        change_on_thread(task, |inherited| {
+            let start = if inherited.task == task { inherited.clone() } else { inherited.only_permits() };
+            *self.before = Some(std::mem::replace(inherited, start));
+            change(inherited);
+        });
+    }
+
+    #[inline(never)]
+    fn put_back(&mut self) {
+        with(|thread| thread.is_in_use.set(self.before.is_some()));
+        let before = self.before.take().unwrap_or(Inherited::NOTHING);
+        change_on_thread(before.task, |inherited| *inherited = before);
+    }
+}
+
+#[inline(always)]
+fn change_on_thread(task: TaskId, change: impl FnOnce(&mut Inherited)) {
+    with(
+        #[inline(always)]
+        |thread| {
+            let mut inherited = thread.inherited.borrow_mut();
+            change(&mut inherited);
+            inherited.task = task;
+            thread.has_lists.set(inherited.lists.is_some());
+        },
+    );
 }
 
 impl Drop for Inheritance {
     #[inline(always)]
     fn drop(&mut self) {
-        with(|thread| {
-            let mut inherited = thread.inherited.borrow_mut();
-            match &mut *self.before {
-                None => {
-                    *inherited = Inherited::NOTHING;
-                    thread.has_holds.set(false);
-                }
-                before => thread.has_holds.set(inherited.put_back(before)),
-            }
-        });
+        if self.before.is_some() || with(|thread| thread.has_lists.get()) {
+            self.put_back();
+        } else {
+            with(|thread| thread.is_in_use.set(false));
+        }
     }
 }

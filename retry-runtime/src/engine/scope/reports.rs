@@ -186,6 +186,15 @@ impl Drop for Reports {
 }
 
 impl InnerCalls {
+    pub(crate) const NONE: &'static Self = &Self {
+        gave_up: Vec::new(),
+        failing: Vec::new(),
+        had_unfinished_poll: false,
+        were_refused: false,
+        were_queued: false,
+        were_running: false,
+    };
+
     pub(super) fn add(&mut self, more: &Self) {
         for function in &more.gave_up {
             self.note_gave_up(*function);

@@ -1,6 +1,8 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+use crate::engine::span::{Span, saturating_nanos};
+
 /// A point on the monotonic clock, in nanoseconds. Its arithmetic saturates.
 ///
 /// It is never zero, so that an `Option` of it takes no more room in a future.
@@ -15,6 +17,11 @@ impl Moment {
     #[inline]
     pub(crate) fn plus(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(saturating_nanos(duration)))
+    }
+
+    #[inline]
+    pub(crate) fn plus_span(self, span: Span) -> Self {
+        Self(self.0.saturating_add(span.nanos()))
     }
 
     #[inline]
@@ -46,28 +53,21 @@ impl Moment {
     }
 }
 
-#[inline]
-fn saturating_nanos(duration: Duration) -> u64 {
-    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
-}
-
 /// The time that a call has. Deadlines are ordered by their ends.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Deadline {
     pub(crate) end: Moment,
     pub(crate) start: Moment,
-    /// Another process chose it, so running out of it says nothing about a service.
-    pub(crate) is_from_outside: bool,
 }
 
 impl Deadline {
     #[inline]
     pub(crate) fn new(start: Moment, length: Duration) -> Self {
-        Self { end: start.plus(length), start, is_from_outside: false }
+        Self { end: start.plus(length), start }
     }
 
     pub(crate) fn later_by(self, delay: Duration) -> Self {
-        Self { end: self.end.plus(delay), start: self.start.plus(delay), ..self }
+        Self { end: self.end.plus(delay), start: self.start.plus(delay) }
     }
 
     pub(crate) fn length(self) -> Duration {

@@ -55,7 +55,7 @@ static ENTRIES_IN_PROCESS: Mutex<usize> = Mutex::new(0);
 
 /// Whether any thread is in a simulation.
 #[inline]
-pub(crate) fn may_be_entered() -> bool {
+fn may_be_entered() -> bool {
     cfg!(feature = "testing") && Switch::Simulations.is_on()
 }
 

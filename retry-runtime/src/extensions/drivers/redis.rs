@@ -54,13 +54,13 @@ pub fn redis_server(code: &str, error: Link<'_>) -> Option<Reading> {
     }
     // A primary that becomes a replica ends its blocked reads. `CLIENT UNBLOCK` has the same code.
     if code == "UNBLOCKED" && text.contains("instance state changed") {
-        return Some(Reading::from(Cause::Connection).with_code(Some(Code::Redis("UNBLOCKED"))));
+        return Some(Reading::from(Cause::Connection).with_code(Code::of_redis(code)));
     }
     // For an aborted MULTI and a refused SELECT, the client keeps the real code only in its text.
     let hides_code = code == "EXECABORT" || text.contains("refused to switch database");
     let passing = PASSING.iter().find(|(known, part, _)| *known == code || hides_code && text.contains(part));
     let failure = passing
-        .map_or(Cause::Permanent.into(), |&(code, _, cause)| Reading::from(cause).with_code(Some(Code::Redis(code))));
+        .map_or(Cause::Permanent.into(), |&(code, _, cause)| Reading::from(cause).with_code(Code::of_redis(code)));
     Some(failure.refused_if(hides_code))
 }
 

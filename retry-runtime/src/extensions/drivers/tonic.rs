@@ -5,6 +5,7 @@ use crate::engine::error::io::ended_early;
 use crate::engine::error::chain::{Link, downcast, links};
 use crate::engine::error::{Cause, CircuitOpen, Code, Reading, LimitExceeded, Strain, TimedOut, codes};
 use crate::engine::policy::Verdict;
+use crate::engine::span::Span;
 
 #[doc(hidden)]
 #[macro_export]
@@ -81,7 +82,7 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
         RESOURCE_EXHAUSTED if pushback.is_some() => Some(Cause::Transient),
         _ => Some(Cause::Permanent),
     };
-    let (server_allows_retry, hint) = (pushback.map(Verdict::retries), pushback.and_then(Verdict::hint));
+    let (server_allows_retry, hint) = (pushback.map(Verdict::retries), pushback.and_then(Verdict::hint).map(Span::new));
     let strain = match code {
         DEADLINE_EXCEEDED => Some(Strain::Slow),
         UNAVAILABLE | RESOURCE_EXHAUSTED => Some(Strain::Full),

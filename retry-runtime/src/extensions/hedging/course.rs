@@ -93,7 +93,7 @@ impl<'call, C: Hedgeable> Course<'call, C> {
             due: Some(Which::First),
             delay: hedger.and_then(Hedger::delay),
             head_start: None,
-            alarm: Alarm::Unset,
+            alarm: Alarm::default(),
             hedge_number: None,
             hedge_goes_first: false,
             current: Which::First,
@@ -212,7 +212,7 @@ impl<'call, C: Hedgeable> Course<'call, C> {
         }
         self.current = which;
         self.head_start = None;
-        self.alarm = Alarm::Unset;
+        self.alarm.unset();
     }
 
     /// Is ready when the hedge is due.
@@ -223,7 +223,7 @@ impl<'call, C: Hedgeable> Course<'call, C> {
             ready!(self.alarm.poll(started, due, cx));
         }
         self.head_start = None;
-        self.alarm = Alarm::Unset;
+        self.alarm.unset();
         self.due = Some(Which::Hedge);
         Poll::Ready(())
     }

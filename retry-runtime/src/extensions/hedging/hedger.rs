@@ -45,6 +45,7 @@ pub(super) struct Admitted<G> {
 
 impl Hedger {
     /// Counts a call, which earns its name a part of a hedge.
+    #[inline]
     pub fn start(after: Option<HedgeAfter>, site: &'static Site) -> Option<Self> {
         let after = after?;
         let by_name = || Hedging::named(site.name());
@@ -112,7 +113,7 @@ impl Hedger {
         skip_if(has_effect(state, overview) || state.is_part_of_commit(), "committing")?;
         skip_if(is_shut_down, Reason::Shutdown.as_str())?;
         let policy = state.policy(overview);
-        let mut limits = state.limits(overview, &state.scope.inner_calls(), Exempt::No, state.now());
+        let mut limits = state.limits(overview, &state.scope.inner_calls(), Exempt::No);
         limits.was_last |= policy.is_slowed;
         let schedule = state.history().and_then(|history| history.schedule.as_ref());
         limits.reason_to_stop(&policy, schedule).map_err(Reason::as_str)?;
@@ -125,5 +126,5 @@ impl Hedger {
 /// An attempt that has committed or progressed has to be the only one.
 pub(super) fn has_effect(state: &CallState, overview: &Overview<'_>) -> bool {
     let has_progressed = overview.attempt.is_some_and(|attempt| attempt.progress().is_some());
-    has_progressed || state.scope.ledger().objection().is_some()
+    has_progressed || state.scope.objection().is_some()
 }

@@ -11,6 +11,7 @@ use crate::engine::call::{Judgement, run};
 use crate::engine::events::HedgeOutcome;
 use crate::engine::guard::Interruption;
 use crate::engine::scope::Inheritance;
+use crate::engine::span::Span;
 
 pin_project_lite::pin_project! {
     /// Takes the place of `Call::run`. The bodies are `F`s, and fail with an `E`.
@@ -120,7 +121,7 @@ impl<'call, C: Hedgeable, F: Future, E, Reserve> Race<'call, C, F, E, Reserve> {
             },
         };
         if let Some(failure) = &mut judgement.failure {
-            failure.other_hint = this.course.hedges_hint;
+            failure.other_hint = this.course.hedges_hint.map(Span::new);
         }
         Some((result, judgement))
     }

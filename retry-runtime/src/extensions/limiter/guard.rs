@@ -13,6 +13,7 @@ use crate::engine::failure::{Diagnosis, Failure};
 use crate::engine::guard::{Admission, Guard, Milestone, Obstacle, Overview, Refusal, Turn, WakeUp};
 use crate::engine::policy::{Policy, Reason};
 use crate::engine::scope::{self, Inherited};
+use crate::engine::span::Span;
 use crate::engine::time::clock::Moment;
 
 pub struct LimiterGuard<'a> {
@@ -44,7 +45,7 @@ impl<'a> LimiterGuard<'a> {
         Bounds {
             deadline: times.soonest_deadline(),
             binding_deadline: times.binding_deadline(),
-            timeout: times.timeout,
+            timeout: times.timeout.map(Span::duration),
             function: std::ptr::from_ref(*site).addr(),
             priority: priority.unwrap_or_else(|| scope::read(|inherited| inherited.priority)),
             is_retry: times.turn == Turn::Retry,
@@ -107,7 +108,7 @@ impl Guard for LimiterGuard<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn succeeded(&mut self) {
         self.permit.succeed();
         self.held = None;

@@ -14,4 +14,6 @@ impl ReusedTimer {
     pub(crate) fn poll(&mut self, _end: Moment, _: &mut Context<'_>) -> Option<Poll<()>> {
         match *self {}
     }
+
+    pub(crate) fn keep_for_next_attempt(self) {}
 }

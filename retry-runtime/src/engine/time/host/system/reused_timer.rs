@@ -39,14 +39,15 @@ pin_project_lite::pin_project! {
         sleep: Sleep,
         set_for: Moment,
         runtime: runtime::Id,
-        // The task that has polled it last, and the waker that it holds since then.
-        polled_by: Option<(task::Id, Waker)>,
+        // The task that has polled it last.
+        task: Option<task::Id>,
+        // The waker that it holds. Most tasks only come once, so this is noted from their second poll.
+        waker: Option<Waker>,
     }
 }
 
-/// It belongs to its attempt, and so follows its task from thread to thread. It only holds `None`
-/// while it is being dropped.
-pub(crate) struct ReusedTimer(Option<Pin<Box<Registered>>>);
+/// It belongs to its attempt, and so follows its task from thread to thread.
+pub(crate) struct ReusedTimer(Pin<Box<Registered>>);
 
 impl ReusedTimer {
     /// A timer that goes off at `end` or a little before. `None` outside a runtime, and where no
@@ -63,30 +64,22 @@ impl ReusedTimer {
         if end.nanos().checked_sub(timer.set_for.nanos()).is_none_or(|early| early > most_early) {
             timer.as_mut().set_to(end)?;
         }
-        Some(Self(Some(timer)))
+        Some(Self(timer))
     }
 
     /// Is ready at `end`. Gives `None` if the runtime has shut down.
     #[inline]
     pub(crate) fn poll(&mut self, end: Moment, cx: &mut Context<'_>) -> Option<Poll<()>> {
-        let timer = self.0.as_mut()?;
-        if timer.will_wake(cx.waker()) {
-            return Some(Poll::Pending);
-        }
-        let polled = timer.as_mut().poll_until(end, cx);
-        if polled.is_none() {
-            self.0 = None;
-        }
-        polled
+        if self.0.will_wake(cx.waker()) { Some(Poll::Pending) } else { self.0.as_mut().poll_until(end, cx) }
     }
-}
 
-impl Drop for ReusedTimer {
-    fn drop(&mut self) {
+    #[inline]
+    pub(crate) fn keep_for_next_attempt(self) {
+        let mut timer = Some(self.0);
         let _ = KEPT.try_with(|kept| {
             let mut kept = kept.borrow_mut();
-            if kept.len() < MOST_KEPT {
-                kept.extend(self.0.take());
+            if let Some(timer) = timer.take_if(|_| kept.len() < MOST_KEPT) {
+                kept.push(timer);
             }
         });
     }
@@ -106,19 +99,19 @@ impl Registered {
             return None;
         }
         let sleep = tokio::time::sleep_until(instant_of(end)?);
-        Some(Box::pin(Self { sleep, set_for: end, runtime: handle.id(), polled_by: None }))
+        Some(Box::pin(Self { sleep, set_for: end, runtime: handle.id(), task: None, waker: None }))
     }
 
     /// A task with the same waker is still in the same runtime.
     #[inline]
     fn wakes_this_task(&self, waker: &Waker) -> bool {
-        self.will_wake(waker) && self.polled_by.as_ref().map(|(task, _)| *task) == task::try_id()
+        self.will_wake(waker) && self.task == task::try_id()
     }
 
     /// Whether a poll with this waker would change nothing.
     #[inline]
     fn will_wake(&self, waker: &Waker) -> bool {
-        let has_waker = self.polled_by.as_ref().is_some_and(|(_, held)| held.will_wake(waker));
+        let has_waker = self.waker.as_ref().is_some_and(|held| held.will_wake(waker));
         has_waker && !self.sleep.is_elapsed()
     }
 
@@ -129,7 +122,9 @@ impl Registered {
             }
             self.as_mut().set_to(end)?;
         }
-        *self.project().polled_by = task::try_id().map(|task| (task, cx.waker().clone()));
+        let (this, task) = (self.project(), task::try_id());
+        *this.waker = (task.is_some() && task == *this.task).then(|| cx.waker().clone());
+        *this.task = task;
         Some(Poll::Pending)
     }
 
@@ -138,7 +133,7 @@ impl Registered {
         let this = self.project();
         this.sleep.reset(instant_of(end)?);
         *this.set_for = end;
-        *this.polled_by = None;
+        *this.waker = None;
         Some(())
     }
 }
