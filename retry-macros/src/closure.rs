@@ -7,7 +7,7 @@ use syn::{Error, Result, ReturnType, Token, Type};
 
 use crate::operation::{Binding, Operation, Output, Passing};
 use crate::options::Options;
-use crate::stream::{Cursor, NEEDS_OPENER};
+use crate::cursor::{Cursor, NEEDS_OPENER};
 use crate::tokens::{as_group, ends, is_punct, is_word, keep_precedence, stream, visible};
 
 const NEEDS_CLOSURE: &str =

@@ -6,6 +6,7 @@ mod build;
 mod class;
 mod closure;
 mod commit;
+mod cursor;
 mod doc_sentence;
 mod expand;
 mod function;

@@ -5,9 +5,8 @@ use quote::{ToTokens, quote};
 use syn::{Token, Type};
 
 use crate::options::Options;
-use crate::stream::Cursor;
+use crate::cursor::Cursor;
 use crate::tokens::{anywhere, is_punct, is_word, mentions, regroup, replace_self};
-use crate::transaction::Transaction;
 
 pub(crate) struct Operation {
     /// The block that makes one attempt.
@@ -74,7 +73,16 @@ pub(crate) enum Passing {
     Captured,
 }
 
+/// The operation's `body` is the steps and this together, so that its arguments are checked in both.
+pub(crate) struct Transaction {
+    pub(crate) written_body: Group,
+}
+
 impl Operation {
+    pub(crate) fn draws_key(&self, options: &Options) -> bool {
+        options.attempt.as_ref().is_some_and(|attempt| self.calls_on(attempt, "idempotency_key"))
+    }
+
     pub(crate) fn bindings_of(&self, name: &Ident) -> impl Iterator<Item = &Binding> + Clone {
         self.bindings.iter().filter(move |binding| binding.name == *name)
     }

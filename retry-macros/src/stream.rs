@@ -2,22 +2,11 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use syn::parse::ParseStream;
-use syn::{Error, Expr, Result, Token, Type};
+use syn::{Error, Expr, Result, Token};
 
 use crate::closure::{Closure, is_at_closure};
+use crate::cursor::Cursor;
 use crate::options::{Options, expression};
-
-pub(crate) const NEEDS_OPENER: &str = "`resuming!` ends in a closure that opens the stream at a cursor, as in \
-                                       `async |at| client.open(at).await`";
-
-pub(crate) struct Cursor {
-    pub(crate) from: Expr,
-    pub(crate) next: Expr,
-    /// The closure's parameter, with its type if that is written.
-    pub(crate) parameter: TokenStream,
-    /// The names in that.
-    pub(crate) names: Vec<Ident>,
-}
 
 /// The options of `retrying!` that it does not take, and why.
 const REFUSED: [(&str, &str); 8] = [
@@ -79,24 +68,4 @@ pub(crate) fn parse(input: ParseStream<'_>) -> Result<Closure> {
         }
     }
     Closure::after(options, Some(Cursor { from, next, parameter: TokenStream::new(), names: Vec::new() }), input)
-}
-
-impl Cursor {
-    /// Reads up to and including the closing `|`.
-    pub(crate) fn parse_parameter(&mut self, input: ParseStream<'_>) -> Result<()> {
-        let misshapen =
-            |error: Error| Error::new(error.span(), "the closure takes one parameter, the cursor, as in `|at|`");
-        let pattern = syn::Pat::parse_single(input).map_err(misshapen)?;
-        let ty = input.parse::<Option<Token![:]>>()?.map(|_| input.parse::<Type>()).transpose()?.into_iter();
-        input.parse::<Token![|]>().map_err(misshapen)?;
-        self.parameter = quote::quote!(#pattern #(: #ty)*);
-        syn::visit::Visit::visit_pat(self, &pattern);
-        Ok(())
-    }
-}
-
-impl syn::visit::Visit<'_> for Cursor {
-    fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-        self.names.push(pattern.ident.clone());
-    }
 }

@@ -1,33 +1,15 @@
 //! The option `transaction`, and what a body that commits by hand shares with it.
 
-use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
-use syn::parse::{Parse, ParseStream};
-use syn::{Error, Expr, Result, Token};
+use syn::{Error, Result};
+
+use crate::options::Step;
 
 use crate::build::Build;
-use crate::operation::Operation;
+use crate::operation::{Operation, Transaction};
 use crate::options::{Nested, Options};
 use crate::tokens::{is_punct, is_word, regroup};
-
-/// `name = value`
-pub(crate) struct Step {
-    pub(crate) name: Ident,
-    pub(crate) value: Expr,
-}
-
-impl Parse for Step {
-    fn parse(input: ParseStream<'_>) -> Result<Self> {
-        input.parse::<Option<Token![mut]>>()?;
-        let (name, _, value) = (input.parse()?, input.parse::<Token![=]>()?, input.parse()?);
-        Ok(Self { name, value })
-    }
-}
-
-/// The operation's `body` is the steps and this together, so that its arguments are checked in both.
-pub(crate) struct Transaction {
-    pub(crate) written_body: Group,
-}
 
 pub(crate) fn apply(options: &mut Options, operation: &mut Operation, build: Build) -> Result<()> {
     let commits_by_hand =

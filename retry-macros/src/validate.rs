@@ -95,7 +95,7 @@ fn combinations(options: &Options, operation: &Operation) -> Result<()> {
     let progresses = "`progressed()` says that a retry goes on from there, and `restore` would take it back to the start; \
                       write `keep(…)` in its place";
     refuse_key(options, "restore", options.attempt.is_some() && operation.calls("progressed"), progresses)?;
-    let has_key = options.draws_key(operation) && !options.may_be_idempotent();
+    let has_key = operation.draws_key(options) && !options.may_be_idempotent();
     let after_key = "once its key is drawn, a call may have taken effect, so it never gets `fallback`; write \
                      `on_doubt = |error| …` in its place, and look there for what happened";
     refuse_key(options, "fallback", has_key && !options.has("on_doubt"), after_key)?;
@@ -138,7 +138,7 @@ fn lifetime(options: &Options, operation: &Operation) -> Result<()> {
     )?;
     let shared_key = "a worker's key would be the same for all its work, and the server would drop all but the first \
                       request; move the request and its key to a `#[retry]` function that the worker calls";
-    refuse_key(options, "worker", options.is_worker == Some(true) && options.draws_key(operation), shared_key)?;
+    refuse_key(options, "worker", options.is_worker == Some(true) && operation.draws_key(options), shared_key)?;
     let fix = "a commit in an attempt would end this loop, unless it is a worker; add `worker = true` if each attempt does \
                new work, or `worker = false` if a retry repeats the work of the last";
     refuse_key(options, "reset_after", options.is_worker.is_none(), fix)?;

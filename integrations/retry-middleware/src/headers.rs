@@ -92,3 +92,8 @@ fn as_grpc_timeout(time: Duration) -> Option<HeaderValue> {
     let (count, letter) = counts.find(|(count, _)| *count <= GRPC_MOST.into())?;
     format!("{count}{letter}").try_into().ok()
 }
+
+/// `UNKNOWN` if it cannot be read.
+pub(crate) fn grpc_code(headers: &HeaderMap) -> u8 {
+    text(headers, GRPC_STATUS).and_then(|code| code.parse().ok()).unwrap_or(2)
+}

@@ -8,8 +8,7 @@ use http::{HeaderMap, HeaderName, Method, StatusCode};
 use retry_runtime::codes;
 
 use crate::Repeat;
-use crate::headers::{self, GRPC_STATUS, SHOULD_RETRY, TOOK_EFFECT};
-use crate::setback::grpc_code;
+use crate::headers::{self, GRPC_STATUS, SHOULD_RETRY, TOOK_EFFECT, grpc_code};
 
 pub(crate) const RESOURCE_EXHAUSTED: u8 = 8;
 pub(crate) const UNAVAILABLE: u8 = 14;

@@ -10,7 +10,7 @@ use retry_runtime::on::{self, Transient};
 use retry_runtime::{Verdict, codes};
 use tower::BoxError;
 
-use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT};
+use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT, grpc_code};
 use crate::rules::Rules;
 use crate::repeats::{RESOURCE_EXHAUSTED, UNAVAILABLE, is_grpc_refusal};
 
@@ -120,11 +120,6 @@ impl fmt::Display for Echo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the request may have taken effect: a try got no clear answer, and another then got {}", self.0)
     }
-}
-
-/// `UNKNOWN` if it cannot be read.
-pub(crate) fn grpc_code(headers: &HeaderMap) -> u8 {
-    headers::text(headers, GRPC_STATUS).and_then(|code| code.parse().ok()).unwrap_or(2)
 }
 
 /// The head of a response. That of gRPC is read as the HTTP response which means the same.

@@ -12,11 +12,10 @@ use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use member::Member;
+use member::{Member, TICK};
 use retry_runtime::Limiter;
 use store::Store;
 
-const TICK: Duration = Duration::from_millis(250);
 /// The longest that leaving may hold up the end of a process.
 const FAREWELL: Duration = Duration::from_millis(800);
 

@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 use retry_runtime::Limiter;
 use retry_runtime::fleet::Callers;
 
+/// The time between two exchanges with the store.
+pub(crate) const TICK: Duration = Duration::from_millis(250);
+
 /// Shares are exchanged as millionths.
 const WHOLE: f64 = 1e6;
 /// Room to grow, for calls that are refused instead of waiting, and for those that come unevenly.
@@ -89,7 +92,7 @@ impl Member {
     pub(crate) fn report(&mut self, is_leaving: bool) -> Report {
         let (now, used, usage) = (Instant::now(), self.limiter.rate_used(), self.limiter.usage());
         let (then, used_then) = std::mem::replace(&mut self.last_reading, (now, used));
-        let lately = (used - used_then).div_duration_f64((now - then).max(crate::TICK)).min(1.0);
+        let lately = (used - used_then).div_duration_f64((now - then).max(TICK)).min(1.0);
         self.usage = lately.max((self.usage + lately) / 2.0);
         self.unused_turn.take_if(|_| used > used_then || is_leaving);
         self.needy_since = (usage.needed > 0.0 && !is_leaving).then(|| self.needy_since.unwrap_or(now));

@@ -8,7 +8,7 @@ use super::{Tokens, code};
 use crate::build::Build;
 use crate::function::{split_inner_attributes, split_off_block};
 use crate::tokens::{is_punct, is_word, list, regroup, stream};
-use crate::transaction::Step;
+use crate::options::Step;
 use crate::validate::first_use_of_attempt;
 
 /// The error, and the item as it was: callers and editors keep working, so one mistake stays one message.

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote_spanned;
 
 use super::{Expansion, code};
-use crate::stream::Cursor;
+use crate::cursor::Cursor;
 use crate::tokens::{at, ends};
 
 impl Expansion<'_> {

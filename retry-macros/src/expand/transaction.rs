@@ -10,7 +10,8 @@ use crate::build::Build;
 use crate::options::Alternative;
 use crate::swallows::may_swallow_error;
 use crate::tokens::at;
-use crate::transaction::{Step, Transaction};
+use crate::operation::Transaction;
+use crate::options::Step;
 
 /// The methods by which sqlx and sea-orm begin, with the number of their arguments.
 const BEGINS: [(&str, usize); 4] =

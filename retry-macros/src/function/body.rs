@@ -7,7 +7,7 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::Expr;
 
-use super::{one_try, split_inner_attributes};
+use super::one_try;
 use crate::tokens::{anywhere, as_group, is_punct, is_word, keep_precedence, regroup, stream, visible};
 use crate::trap::Trap;
 
@@ -194,4 +194,14 @@ fn after_fake_return(tokens: &[TokenTree]) -> Option<Vec<usize>> {
         steps.insert(0, index);
         Some(steps)
     })
+}
+
+/// `{ #![allow(x)] work() }` becomes `#![allow(x)]` and `{ work() }`.
+pub(crate) fn split_inner_attributes(block: &Group) -> (TokenStream, Group) {
+    let tokens: Vec<_> = block.stream().into_iter().collect();
+    let is_inner = |triple: &&[TokenTree]| is_punct(&triple[0], '#') && is_punct(&triple[1], '!');
+    match 3 * tokens.chunks_exact(3).take_while(is_inner).count() {
+        0 => (TokenStream::new(), block.clone()),
+        count => (stream(&tokens[..count]), regroup(block, keep_precedence(tokens[count..].to_vec()))),
+    }
 }

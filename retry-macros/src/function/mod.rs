@@ -6,7 +6,7 @@ mod borrows;
 mod one_try;
 mod output;
 
-pub(crate) use body::Body;
+pub(crate) use body::{Body, split_inner_attributes};
 use borrows::Borrows;
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use syn::ext::IdentExt;
@@ -15,7 +15,7 @@ use syn::{Attribute, Error, Result, Signature, Token, Visibility};
 
 use crate::operation::{Operation, Output};
 use crate::tokens::{
-    as_group, is_punct, is_word, keep_precedence, keep_precedence_throughout, regroup, stream, visible,
+    as_group, is_punct, is_word, keep_precedence, keep_precedence_throughout, stream, visible,
 };
 
 pub(crate) struct Function {
@@ -72,16 +72,6 @@ pub(crate) fn split_off_block(item: TokenStream) -> (Vec<TokenTree>, Option<Grou
     });
     tokens.truncate(tokens.len() - usize::from(block.is_some()));
     (tokens, block)
-}
-
-/// `{ #![allow(x)] work() }` becomes `#![allow(x)]` and `{ work() }`.
-pub(crate) fn split_inner_attributes(block: &Group) -> (TokenStream, Group) {
-    let tokens: Vec<_> = block.stream().into_iter().collect();
-    let is_inner = |triple: &&[TokenTree]| is_punct(&triple[0], '#') && is_punct(&triple[1], '!');
-    match 3 * tokens.chunks_exact(3).take_while(is_inner).count() {
-        0 => (TokenStream::new(), block.clone()),
-        count => (stream(&tokens[..count]), regroup(block, keep_precedence(tokens[count..].to_vec()))),
-    }
 }
 
 fn signature(input: ParseStream<'_>) -> Result<Signature> {

@@ -55,7 +55,7 @@ struct Answers {
 impl Answers {
     fn of(options: &Options, operation: &Operation, build: Build) -> Self {
         Self {
-            has_key: options.draws_key(operation),
+            has_key: operation.draws_key(options),
             has_transaction: options.has("transaction"),
             is_idempotent: options.may_be_idempotent(),
             has_std: build != Build::WithoutStd,

@@ -28,7 +28,7 @@ pub(crate) fn parse_all(input: ParseStream<'_>) -> Result<Vec<Alternative>> {
     }
     if let Some(keyword) = input.parse::<Option<Token![if]>>()? {
         match &mut alternatives[..] {
-            [Alternative::Pattern { guard, .. }] => *guard = Some(super::parse::expression(input)?),
+            [Alternative::Pattern { guard, .. }] => *guard = Some(super::expression::expression(input)?),
             [_] => return Err(Error::new(keyword.span, GUARD_ON_NAME)),
             _ => return Err(Error::new(keyword.span, GUARD_BESIDE_OR)),
         }

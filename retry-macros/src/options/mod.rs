@@ -1,20 +1,24 @@
 //! The attribute's options, as written.
 
 pub(crate) mod alternative;
+mod expression;
 pub(crate) mod grammar;
 mod parse;
+mod policy_words;
+mod step;
 mod table;
 
 use std::time::Duration;
 
 pub(crate) use alternative::Alternative;
-pub(crate) use parse::expression;
+pub(crate) use expression::expression;
+use policy_words::clock_or_iso_duration;
+pub(crate) use policy_words::{Backoff, Jitter};
+pub(crate) use step::Step;
 use proc_macro2::{Ident, TokenStream};
 use syn::{Expr, ExprLit, Lit, LitStr, Path};
 pub(crate) use table::{Kind, OPTIONS, Spec, WITHOUT_STD};
 
-use crate::operation::Operation;
-use crate::transaction::Step;
 use crate::used_up::Place;
 
 #[derive(Default)]
@@ -75,29 +79,6 @@ pub(crate) enum Nested {
     Outer,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Backoff {
-    Exponential,
-    Constant,
-    Linear,
-    Fibonacci,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Jitter {
-    None,
-    Full,
-    Equal,
-    Decorrelated,
-    Spread(f64, f64),
-}
-
-impl Jitter {
-    fn spread(below: f64, above: f64) -> Self {
-        Self::Spread(below, above)
-    }
-}
-
 impl Options {
     /// The key and the value of an option, if it was given.
     pub(crate) fn written(&self, key: &str) -> Option<&(Ident, TokenStream)> {
@@ -144,10 +125,6 @@ impl Options {
         self.idempotent.as_ref().is_some_and(|value| !is_false(value))
     }
 
-    pub(crate) fn draws_key(&self, operation: &Operation) -> bool {
-        self.attempt.as_ref().is_some_and(|attempt| operation.calls_on(attempt, "idempotency_key"))
-    }
-
     /// The key, the type and the name of each guard that is named with a literal.
     pub(crate) fn named_guards(&self) -> impl Iterator<Item = (&'static str, &'static str, &LitStr)> {
         self.guards.iter().filter_map(|(spec, value)| match (spec.kind, value) {
@@ -176,9 +153,4 @@ impl Options {
     pub(crate) fn has_literal_policy(&self) -> bool {
         self.policy.is_none() && self.computed.is_empty()
     }
-}
-
-/// Those are for settings files. Their parser would slow every build.
-fn clock_or_iso_duration(_: &str) -> Option<Duration> {
-    None
 }

@@ -6,8 +6,9 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Expr, ExprLit, ExprUnary, Lit, LitStr, Path, Result, Token, UnOp, token};
 
+use super::expression::expression;
 use super::{Hedge, Kind, Nested, OPTIONS, Options, Spec, Value, alternative, grammar};
-use crate::tokens::{keep_precedence_throughout, list, mentions};
+use crate::tokens::{list, mentions};
 use crate::used_up::Place;
 
 const LIMITER_SETTINGS: &[&str] =
@@ -227,20 +228,6 @@ fn is_rate(name: &str) -> bool {
 fn is_type_suffix(suffix: &str) -> bool {
     suffix.is_empty()
         || suffix.strip_prefix(['u', 'i', 'f']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok())
-}
-
-pub(crate) fn expression(input: ParseStream<'_>) -> Result<Expr> {
-    match ungroup(input.parse()?) {
-        simple @ (Expr::Lit(_) | Expr::Path(_)) => Ok(simple),
-        compound => syn::parse2(keep_precedence_throughout(compound.into_token_stream())),
-    }
-}
-
-fn ungroup(expr: Expr) -> Expr {
-    match expr {
-        Expr::Group(group) => ungroup(*group.expr),
-        other => other,
-    }
 }
 
 fn timeout(text: &str) -> std::result::Result<std::time::Duration, String> {

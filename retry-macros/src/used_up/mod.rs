@@ -3,6 +3,7 @@
 //! What the body's text shows becomes a [`Trap`]. What only a type can tell becomes a [`Probe`], for the compiler. The
 //! rules are the same for an argument, for a name that a block captures, and for a field of either.
 
+mod access;
 mod advice;
 mod flow;
 mod methods;
@@ -11,6 +12,7 @@ mod place;
 mod syntax;
 mod uses;
 
+pub(crate) use access::Access;
 use flow::{Change, Use};
 pub(crate) use place::Place;
 use place::Way;
@@ -40,25 +42,6 @@ pub(crate) struct Probe {
     pub(crate) access: Option<Access>,
     pub(crate) span: Span,
     pub(crate) cfgs: TokenStream,
-}
-
-/// Each asks more of a value than the one before.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Access {
-    /// In a way that the body does not show. It counts only for a `&mut` argument.
-    Mentioned,
-    /// As `&name`.
-    Shared,
-    /// As it is, which may be a `&mut`.
-    Passed,
-    /// As `for item in &mut name`, which moves an iterator on, and leaves a collection its length.
-    Iterated,
-    /// As `&mut name`.
-    Exclusive,
-    /// By a method that pushes an item, or that takes one out for the body to use.
-    Resized,
-    /// By `try_clone`, whose copy may share a position.
-    Duplicated,
 }
 
 pub(crate) fn find(options: &Options, operation: &Operation) -> Result<Undeclared> {

@@ -17,6 +17,7 @@ with_std! {
     pub mod codes;
     pub mod http;
     pub(crate) mod io;
+    mod last_failure;
     pub mod on;
     mod own;
     mod read;
@@ -24,7 +25,8 @@ with_std! {
 
     pub use class::ErrorClass;
     pub use own::{CircuitOpen, InjectedFault, LimitExceeded, TimedOut};
-    pub(crate) use own::{LastFailure, LimitCause};
+    pub(crate) use last_failure::LastFailure;
+    pub(crate) use own::LimitCause;
 
     pub use crate::engine::reading::{Cause, Reader, Reading};
     pub(crate) use crate::engine::reading::{Code, Strain};

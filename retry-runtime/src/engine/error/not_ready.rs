@@ -4,7 +4,7 @@ use core::error::Error;
 use core::fmt;
 
 #[cfg(feature = "std")]
-use super::own::LastFailure;
+use super::last_failure::LastFailure;
 
 /// The condition of `until` was still false when the call ended. It becomes the function's error by `From`, unless
 /// `until_error` makes another.

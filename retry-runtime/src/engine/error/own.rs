@@ -5,21 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use super::last_failure::LastFailure;
 use crate::engine::error::NotReady;
 use crate::engine::error::chain::{Link, downcast, links};
 use crate::engine::error::http::HttpError;
 use crate::engine::error::text::escaped;
 
-/// The text of the latest attempt that had failed before one of these errors was made. It is no source, since that would
-/// be read as the error's cause, and be printed twice.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct LastFailure(Option<Arc<str>>);
-
 impl LastFailure {
-    pub(crate) fn new(text: Option<String>) -> Self {
-        Self(text.map(Arc::from))
-    }
-
     /// That which one of our errors in the chain names. `None` if the chain holds none of ours.
     pub(crate) fn in_chain(head: Option<Link<'_>>) -> Option<Self> {
         links(head).find_map(Self::in_link).cloned()
@@ -31,16 +23,6 @@ impl LastFailure {
             .or_else(|| Some(&downcast::<CircuitOpen>(link)?.last_failure))
             .or_else(|| Some(&downcast::<LimitExceeded>(link)?.last_failure))
             .or_else(|| Some(&downcast::<NotReady>(link)?.last_failure))
-    }
-
-    pub(crate) fn or(self, other: Self) -> Self {
-        Self(self.0.or(other.0))
-    }
-}
-
-impl fmt::Display for LastFailure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.as_ref().map_or(Ok(()), |text| write!(f, "; the last failure was: {}", escaped(text)))
     }
 }
 

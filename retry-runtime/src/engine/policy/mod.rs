@@ -10,6 +10,7 @@ mod display;
 mod jitter;
 mod reason;
 mod schedule;
+mod units;
 mod verdict;
 mod waits;
 
@@ -19,11 +20,10 @@ pub(crate) use decision::{Limits, OwnBackoff, decide, rule_out};
 pub use jitter::Jitter;
 pub use reason::Reason;
 pub(crate) use schedule::Schedule;
+pub(crate) use units::{LONGEST, MILLION, millionths, nanos};
 pub use verdict::Verdict;
 pub use waits::Waits;
 
-/// Every duration setting stops here, which keeps all arithmetic on them inside a `u64` of nanoseconds.
-pub(crate) const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const DEFAULT_CAP: u64 = nanos(Duration::from_secs(30));
 const LONG_LIVED_RESET_AFTER: Duration = Duration::from_secs(60);
 const DEFAULT_FACTOR: f64 = 2.0;
@@ -32,17 +32,6 @@ const DECORRELATED_FACTOR: f64 = 3.0;
 const LARGEST_FACTOR: f64 = 1e16;
 /// A `max` that no count is ever given.
 const FOREVER: u32 = u32::MAX;
-pub(crate) const MILLION: u32 = 1_000_000;
-
-pub(crate) const fn nanos(duration: Duration) -> u64 {
-    if duration.as_secs() >= LONGEST.as_secs() { LONGEST.as_nanos() as u64 } else { duration.as_nanos() as u64 }
-}
-
-/// Rounds to millionths within `0..=most`. NaN gives 0.
-pub(crate) const fn millionths(fraction: f64, most: u32) -> u32 {
-    let rounded = (fraction * MILLION as f64 + 0.5) as u32;
-    if rounded > most { most } else { rounded }
-}
 
 /// How the wait grows from one retry to the next, before the cap and jitter.
 ///

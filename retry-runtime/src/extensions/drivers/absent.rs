@@ -43,13 +43,13 @@ pub mod variants {
 
 pub mod timeout {
     pub mod error {
-        pub type Elapsed = super::super::Never;
+        pub type Elapsed = crate::extensions::drivers::absent::Never;
     }
 }
 
 pub mod load_shed {
     pub mod error {
-        pub type Overloaded = super::super::Never;
+        pub type Overloaded = crate::extensions::drivers::absent::Never;
     }
 }
 
