@@ -1,6 +1,6 @@
-//! The scenarios of the example `overload`, for our limiter and for tower-resilience's retry and adaptive limiter.
+//! The scenarios of the experiment `overload`, for our limiter and for tower-resilience's retry and adaptive limiter.
 
-#[path = "../../../examples/overload/scenario.rs"]
+#[path = "../../experiments/overload/scenario.rs"]
 #[expect(dead_code, reason = "nothing is drawn here")]
 mod scenario;
 

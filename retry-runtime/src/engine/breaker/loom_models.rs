@@ -5,12 +5,13 @@ use std::time::Duration;
 use loom::thread::{JoinHandle, spawn};
 
 use super::config::BreakerConfig;
+use super::flakiness;
 use super::guard::BreakerGuard;
 use super::handle::Breaker;
 use super::permit::Outcome::{self, Answered, Failed, RateLimited};
 use super::permit::Permit;
 use crate::engine::events::guards::{BreakerState, BreakerView};
-use crate::engine::guard::Turn;
+use crate::engine::guard::{Guard, Turn};
 use crate::engine::time::clock::Moment;
 
 const COOLDOWN: Duration = Duration::from_secs(3600);
@@ -142,7 +143,7 @@ fn a_call_inside_a_probe_is_admitted_while_a_racer_is_not() {
         // loom's threads share one real thread's locals, so the racer is told that it is outside.
         let racer =
             spawn(|| breaker.update(|state, now| state.admit(None, &mut Permit::default(), |_| false, now)));
-        inherited.add_probe(probe.probing().unwrap());
+        probe.pass_down(&mut inherited);
         let scope = Inheritance::new(|here| *here = inherited);
         admit(breaker).unwrap().end(Failed);
         drop(scope);

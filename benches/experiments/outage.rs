@@ -1,6 +1,6 @@
 //! Takes a loopback service through an outage under 50 callers, and counts the requests that reach it.
 
-#[path = "support/http_server.rs"]
+#[path = "../../examples/support/http_server.rs"]
 mod http_server;
 
 use std::io;

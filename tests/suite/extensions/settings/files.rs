@@ -110,9 +110,9 @@ fn stored_files_apply_overrides_breakers_and_budgets() {
         flaky.call().ok()
     }
     let files: [Settings; 3] = [
-        toml::from_str(include_str!("../stored/settings.toml")).unwrap(),
-        serde_json::from_str(include_str!("../stored/settings.json")).unwrap(),
-        serde_norway::from_str(include_str!("../stored/settings.yaml")).unwrap(),
+        toml::from_str(include_str!("../../../stored/settings.toml")).unwrap(),
+        serde_json::from_str(include_str!("../../../stored/settings.json")).unwrap(),
+        serde_norway::from_str(include_str!("../../../stored/settings.yaml")).unwrap(),
     ];
     for settings in files {
         let sandbox = Sandbox::enter();
@@ -144,7 +144,7 @@ fn requests(breaker: &str) -> u32 {
 
 #[test]
 fn a_file_forces_a_breaker_until_one_no_longer_says_so() {
-    let forcing: Settings = toml::from_str(include_str!("../stored/force.toml")).unwrap();
+    let forcing: Settings = toml::from_str(include_str!("../../../stored/force.toml")).unwrap();
     for (lifting, after) in [("{}", [2, 1]), ("breakers: {db: {failures: 3}, search: {force: }}", [3, 1])] {
         let sandbox = Sandbox::enter();
         Breaker::named("db").configure(BreakerConfig::new().failures(2));

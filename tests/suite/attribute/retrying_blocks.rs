@@ -91,7 +91,7 @@ fn its_default_name_is_what_the_attribute_would_give() {
     assert!(store.save().is_none() && futures::executor::block_on(store.r#loop()).is_none());
     let name = |event| if let Event::End { name, .. } = event { name } else { "" };
     let names: Vec<_> = sandbox.events().into_iter().map(name).collect();
-    assert_eq!(names, ["suite::retrying_blocks::save", "suite::retrying_blocks::loop", "suite::retrying_blocks::loop"]);
+    assert_eq!(names, ["suite::attribute::retrying_blocks::save", "suite::attribute::retrying_blocks::loop", "suite::attribute::retrying_blocks::loop"]);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn it_takes_its_closure_from_another_macro() {
 #[both]
 async fn chaos_finds_the_errors_type_from_the_body() {
     let (sandbox, flaky) = (Sandbox::enter(), Flaky::failing(0));
-    let _outage = chaos::inject("suite::retrying_blocks::*", Fault::io(io::ErrorKind::TimedOut).times(2));
+    let _outage = chaos::inject("suite::attribute::retrying_blocks::*", Fault::io(io::ErrorKind::TimedOut).times(2));
     let result = retry_runtime::retrying!(on = Transient, async || flaky.call()).await;
     assert_eq!((result.unwrap(), sandbox.waits().len()), (1, 2));
 }

@@ -33,7 +33,7 @@ fn as_text_it_differs_from_the_largest_count() {
     assert_eq!(policy.to_string(), r#"max = "forever", base = "100ms", jitter = "full", reset_after = "90s""#);
     assert_eq!([policy.to_string().parse(), "MAX = Forever, reset_after = 1m30s".parse()], [Ok(policy), Ok(policy)]);
     assert_ne!(Policy::new().forever(), Policy::new().max(u32::MAX));
-    let stored: retry_runtime::Settings = toml::from_str(include_str!("../stored/forever.toml")).unwrap();
+    let stored: retry_runtime::Settings = toml::from_str(include_str!("../../../stored/forever.toml")).unwrap();
     let (_sandbox, flaky) = (Sandbox::enter(), Flaky::failing(99));
     stored.apply();
     assert_eq!(retrying!(name = "app::consume", || flaky.call()).unwrap(), 100);

@@ -1,6 +1,6 @@
 //! The `observe` example from 8 threads: the log, the snapshot and the scrape all agree with the service.
 
-#[path = "../../examples/operations/observe.rs"]
+#[path = "../../../../examples/operations/observe.rs"]
 #[expect(dead_code, reason = "its `main`")]
 mod example;
 

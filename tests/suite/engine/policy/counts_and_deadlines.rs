@@ -232,7 +232,7 @@ fn the_name_is_the_path_unless_one_is_given() {
     named();
     assert!(matches!(
         sandbox.events()[..],
-        [Event::End { name: "suite::counts_and_deadlines::loop", .. }, Event::End { name: "orders::save", .. }]
+        [Event::End { name: "suite::engine::policy::counts_and_deadlines::loop", .. }, Event::End { name: "orders::save", .. }]
     ));
 }
 

@@ -12,7 +12,7 @@ fn read(text: &str) -> Result<LimiterConfig, String> {
 #[test]
 fn the_stored_file_configures_its_limiters() {
     let sandbox = Sandbox::enter();
-    toml::from_str::<Settings>(include_str!("../stored/limiters.toml")).unwrap().apply();
+    toml::from_str::<Settings>(include_str!("../../../stored/limiters.toml")).unwrap().apply();
     assert_eq!(Vec::from_iter(Limiter::all().iter().map(Limiter::concurrency)), [20, 8, usize::MAX]);
     assert!((0..6).all(|_| retrying!(limiter = "model", cost = 0, || Some(())).is_some()));
     assert_eq!(sandbox.elapsed(), ms(120));
@@ -21,7 +21,7 @@ fn the_stored_file_configures_its_limiters() {
 
 #[test]
 fn the_stored_file_with_lists_of_rates() {
-    let file: toml::Table = include_str!("../stored/quotas.toml").parse().unwrap();
+    let file: toml::Table = include_str!("../../../stored/quotas.toml").parse().unwrap();
     let config = |name: &str| file["limiters"][name].clone().try_into::<LimiterConfig>().unwrap();
     assert_eq!(config("game"), DEFAULT.rate(20, secs(1)).rate(100, secs(120)).queue_timeout(secs(10)));
     let tokens = DEFAULT.cost_rate(90_000, secs(60)).cost_rate(2_000_000, secs(86_400));

@@ -1,6 +1,6 @@
 //! Shows what jitter does for clients that fail together. Prints tables, and draws `herd.svg` or the path given.
 
-#[path = "../support/panel.rs"]
+#[path = "../panel.rs"]
 mod panel;
 mod plot;
 mod simulation;

@@ -149,7 +149,7 @@ mod facade {
 
 #[both]
 async fn through_another_path() {
-    #[retry(crate = crate::hygiene::facade::resilience, breaker = "db", on = std::io::Error)]
+    #[retry(crate = crate::attribute::hygiene::facade::resilience, breaker = "db", on = std::io::Error)]
     async fn call(flaky: &Flaky) -> std::io::Result<u32> {
         flaky.call()
     }

@@ -55,7 +55,7 @@ async fn no_probe_slot_is_lost_and_the_counts_add_up() {
     let panics = futures::future::join_all(tasks).await.iter().filter(|task| task.is_err()).count() as u64;
 
     let snapshot = stats::snapshot();
-    let figures = snapshot.function("suite::guard_stress::call").unwrap();
+    let figures = snapshot.function("suite::engine::guards::guard_stress::call").unwrap();
     assert_eq!((figures.calls, CALLS.load(SeqCst), figures.attempts), (TASKS, TASKS, ATTEMPTS.load(SeqCst)));
     assert_eq!(figures.failures[&Reason::Panicked], panics);
     assert!(figures.failures[&Reason::Cancelled] > 0 && figures.failures[&Reason::Rejected] > 0);

@@ -1,6 +1,6 @@
-//! Overloads nine loopback servers for 50 s, and draws what each gets done: `cargo run --release --example overload [FILE]`.
+//! Overloads nine loopback servers for 50 s, and draws what each gets done: `cargo run --release -p retry-experiments --bin overload [FILE]`.
 
-#[path = "../support/panel.rs"]
+#[path = "../panel.rs"]
 mod panel;
 mod scenario;
 

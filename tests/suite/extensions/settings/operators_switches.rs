@@ -89,7 +89,7 @@ fn a_null_entry_is_left_out() {
 #[test]
 fn the_stored_file_with_every_later_key_applies() {
     let _sandbox = Sandbox::enter();
-    yaml(include_str!("../stored/every_key.yaml")).unwrap().apply();
+    yaml(include_str!("../../../stored/every_key.yaml")).unwrap().apply();
     assert_eq!(["app::feed", "app::db::save", "app::db::load"].map(|name| runs(name, Policy::new())), [51, 1, 2]);
     let refused = |name: &'static str| {
         retrying!(breaker = name, open_error = |open| Some(open.retry_in()), || Err::<(), Option<Duration>>(None)).ok();
@@ -136,7 +136,7 @@ mod never_called {
 #[test]
 fn names_that_match_nothing_are_reported_with_the_nearest() {
     let unmatched = |text: &str| Vec::from_iter(yaml(text).unwrap().unmatched().iter().map(ToString::to_string));
-    let known = "overrides: {suite::operators_switches::never_called::persist: '', 'catalog::*': '', '*': ''}
+    let known = "overrides: {suite::extensions::settings::operators_switches::never_called::persist: '', 'catalog::*': '', '*': ''}
 breakers: {catalog-db: {}}
 budgets: {catalog-share: {}}
 limiters: {catalog-api: {}}";
@@ -145,8 +145,8 @@ limiters: {catalog-api: {}}";
         (
             "overrides",
             "function",
-            "suite::operators_switches::never_called::Store::persist",
-            "suite::operators_switches::never_called::persist",
+            "suite::extensions::settings::operators_switches::never_called::Store::persist",
+            "suite::extensions::settings::operators_switches::never_called::persist",
         ),
         ("overrides", "function", "catalgo::*", "catalog::block"),
         ("breakers", "breaker", "catalog-api", "catalog-db"),

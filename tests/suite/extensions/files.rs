@@ -1,6 +1,6 @@
 //! The `files` example and the errors of files, against real locks held by a real process.
 
-#[path = "../../examples/files.rs"]
+#[path = "../../../examples/files.rs"]
 mod example;
 #[path = "recipes/replace_file.rs"]
 mod recipe;
@@ -142,7 +142,7 @@ fn the_manuals_recipe_touches_only_its_target_and_keeps_its_mode() {
     use std::fs;
     use std::os::unix::fs::{PermissionsExt, symlink};
 
-    let page = include_str!("../../retry-runtime/docs/databases-and-files.md");
+    let page = include_str!("../../../retry-runtime/docs/databases-and-files.md");
     assert!(page.contains(include_str!("recipes/replace_file.rs")));
     let folder = tempfile::tempdir().unwrap();
     let [target, lock, draft, link, new] =

@@ -61,7 +61,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 #[test]
 fn every_metric_and_label_that_the_rules_use_is_exported() {
     const PROMQL: [&str; 7] = ["sum", "by", "rate", "increase", "offset", "or", "last_over_time"];
-    let rules: serde_json::Value = serde_norway::from_str(include_str!("../../alerts/rules.yml")).unwrap();
+    let rules: serde_json::Value = serde_norway::from_str(include_str!("../../../../alerts/rules.yml")).unwrap();
     let (rules, scrape) = (rules["groups"][0]["rules"].as_array().unwrap(), scrape());
     assert_eq!(rules.len(), 4);
     for rule in rules {

@@ -1,0 +1,3 @@
+//! Clocks and timers.
+
+mod own_sleep;

@@ -1,0 +1,5 @@
+//! Settings at run time.
+
+mod files;
+mod operators_switches;
+mod overrides;

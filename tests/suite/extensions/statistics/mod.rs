@@ -1,0 +1,5 @@
+//! Statistics and metrics.
+
+mod metrics;
+mod observers_agree;
+mod stats;

@@ -1,0 +1,4 @@
+//! Streams that resume.
+
+mod endless;
+mod resuming;

@@ -1,0 +1,4 @@
+//! Transactions.
+
+mod commits;
+mod conflicts;
