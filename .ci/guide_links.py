@@ -11,7 +11,7 @@ labels = {label + anchor for label, rest in entries for anchor in ["", *(f"#{nam
 
 mistakes, count = [], 0
 for page in sorted((PACKAGE / "docs").glob("*.md")):
-    for label, target in re.findall(r"^\[(.+)\]: ([^#\s]+)", page.read_text(), re.M):
+    for label, target in re.findall(r"^\[(.+)\]: ([^#\s]+)", page.read_text(), re.MULTILINE):
         count += 1
         if not (page.parent / target).exists():
             mistakes.append(f"{page.name}: there is no {target}")

@@ -19,7 +19,7 @@ CRATES = [RUNTIME, "retry-macros", "integrations/retry-middleware", "integration
 # A module or an item, as the names on the way from the crate's root.
 RustPath = tuple[str, ...]
 
-COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|'(?:\\.|[^\\'])'|"(?:\\.|[^\\"])*\"""", re.S)
+COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|'(?:\\.|[^\\'])'|"(?:\\.|[^\\"])*\"""", re.DOTALL)
 USE = re.compile(r"\buse\s+([\w{][^;#]*);")
 # In a macro's body, `$crate::` is the user's way in.
 NAME_OR_PATH = re.compile(r"(?<![$\w:.])\w+(?:::\w+)*")

@@ -23,7 +23,10 @@ pub fn replace(path: &Path, contents: &str) -> io::Result<()> {
 
 /// `state.txt` is guarded by `state.txt.lock`, which is never emptied or removed.
 fn open_lock(path: &Path) -> io::Result<File> {
-    File::options().create(true).append(true).open(path.with_added_extension("lock"))
+    File::options()
+        .create(true)
+        .append(true)
+        .open(path.with_added_extension("lock"))
 }
 
 /// A missing file and a denied one are permanent, and come back at once.
@@ -38,7 +41,10 @@ pub fn main() -> io::Result<()> {
     }
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("state.txt");
-    println!("before there is a file: {:?}", load(&path).map_err(|error| error.kind()));
+    println!(
+        "before there is a file: {:?}",
+        load(&path).map_err(|error| error.kind())
+    );
 
     let mut holder = start_holder(&mut Command::new(std::env::current_exe()?), &path)?;
     let release = std::thread::spawn(move || {
@@ -50,9 +56,14 @@ pub fn main() -> io::Result<()> {
     release.join().expect("waiting does not panic").map(drop)
 }
 
-/// Starts `program`, which runs this file's `main`, and returns once it holds the lock. It lets go on `wait`.
+/// Starts `program`, which runs this file's `main`, and returns once it holds the lock. It lets go
+/// on `wait`.
 pub fn start_holder(program: &mut Command, path: &Path) -> io::Result<Child> {
-    let mut holder = program.env("HOLD_LOCK", path).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut holder = program
+        .env("HOLD_LOCK", path)
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
     BufReader::new(holder.stderr.as_mut().expect("it is piped")).read_line(&mut String::new())?;
     Ok(holder)
 }

@@ -19,17 +19,27 @@ fn fetch(address: SocketAddr) -> io::Result<String> {
 #[retry(max = 3, base = "500ms", jitter = "full", on = ConnectionError)]
 async fn fetch_async(address: SocketAddr) -> io::Result<String> {
     let mut greeting = String::new();
-    tokio::net::TcpStream::connect(address).await?.read_to_string(&mut greeting).await?;
+    tokio::net::TcpStream::connect(address)
+        .await?
+        .read_to_string(&mut greeting)
+        .await?;
     Ok(greeting)
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> io::Result<()> {
     let _printer = events::subscribe(|event| match event {
-        Event::Retry { attempt, wait, error: Some(error), .. } => {
+        Event::Retry {
+            attempt,
+            wait,
+            error: Some(error),
+            ..
+        } => {
             println!("  attempt {attempt}: {}; waiting {wait:.0?}", error.text);
         }
-        Event::End { attempts, reason, .. } => println!("  attempt {attempts}: {reason}"),
+        Event::End {
+            attempts, reason, ..
+        } => println!("  attempt {attempts}: {reason}"),
         _ => {}
     });
 
@@ -43,7 +53,8 @@ async fn main() -> io::Result<()> {
     Ok(())
 }
 
-/// A server that starts listening after two failed attempts. Going by attempts, not by time, it is never too late.
+/// A server that starts listening after two failed attempts. Going by attempts, not by time, it is
+/// never too late.
 fn late_server() -> io::Result<(SocketAddr, events::Subscription)> {
     // Bound but not listening: connections are refused, and no other program can take the port.
     let socket = tokio::net::TcpSocket::new_v4()?;
@@ -53,7 +64,10 @@ fn late_server() -> io::Result<(SocketAddr, events::Subscription)> {
     let starter = events::subscribe(move |event| {
         let is_time = matches!(event, Event::Retry { attempt: 2, .. });
         if let Some(socket) = socket.lock().unwrap().take_if(|_| is_time) {
-            let listener = socket.listen(1).and_then(|listener| listener.into_std()).expect("the port is ours");
+            let listener = socket
+                .listen(1)
+                .and_then(|listener| listener.into_std())
+                .expect("the port is ours");
             std::thread::spawn(move || greet(&listener));
         }
     });

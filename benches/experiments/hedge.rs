@@ -30,7 +30,10 @@ async fn main() -> io::Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let server = listener.local_addr()?;
     tokio::spawn(serve(listener));
-    println!("{:14}{:>10}{:>10}{:>10}{:>16}", "", "p50", "p99", "p99.9", "extra requests");
+    println!(
+        "{:14}{:>10}{:>10}{:>10}{:>16}",
+        "", "p50", "p99", "p99.9", "extra requests"
+    );
     measure("plain", move || plain(server)).await?;
     measure("hedge = \"p95\"", move || hedged(server)).await
 }
@@ -38,7 +41,11 @@ async fn main() -> io::Result<()> {
 async fn serve(listener: TcpListener) {
     while let Ok((mut stream, _)) = listener.accept().await {
         let number = REQUESTS.fetch_add(1, Relaxed);
-        let millis = if number % 50 == 49 { 300 } else { 2 + number % 7 };
+        let millis = if number % 50 == 49 {
+            300
+        } else {
+            2 + number % 7
+        };
         tokio::spawn(async move {
             tokio::time::sleep(Duration::from_millis(millis.into())).await;
             stream.write_u8(1).await
@@ -62,9 +69,15 @@ where
             io::Result::Ok(times)
         });
     }
-    let mut times = callers.join_all().await.into_iter().collect::<io::Result<Vec<_>>>()?.concat();
+    let mut times = callers
+        .join_all()
+        .await
+        .into_iter()
+        .collect::<io::Result<Vec<_>>>()?
+        .concat();
     times.sort();
-    let [median, p99, p999] = [500, 990, 999].map(|rank| format!("{:.1?}", times[CALLS * rank / 1_000]));
+    let [median, p99, p999] =
+        [500, 990, 999].map(|rank| format!("{:.1?}", times[CALLS * rank / 1_000]));
     let extra = 100.0 * (f64::from(REQUESTS.load(Relaxed) - before) / CALLS as f64 - 1.0);
     println!("{title:14}{median:>10}{p99:>10}{p999:>10}{extra:>15.1}%");
     Ok(())

@@ -1,4 +1,5 @@
-//! Takes a loopback service through an outage under 50 callers, and counts the requests that reach it.
+//! Takes a loopback service through an outage under 50 callers, and counts the requests that reach
+//! it.
 
 #[path = "../../examples/support/http_server.rs"]
 mod http_server;
@@ -33,7 +34,8 @@ type Client = fn(SocketAddr, &str) -> io::Result<String>;
 const CALLERS: u32 = 50;
 const CALLS_PER_SECOND: u32 = 4;
 const SECONDS: usize = 16;
-/// As long as the budget's window. Calls made just before an outage earn retries too, which weighs more on a short one.
+/// As long as the budget's window. Calls made just before an outage earn retries too, which weighs
+/// more on a short one.
 const DOWN: std::ops::Range<usize> = 2..12;
 
 fn main() -> io::Result<()> {
@@ -44,10 +46,15 @@ fn main() -> io::Result<()> {
     let (done, all_done) = mpsc::channel::<()>();
     for (client, load) in clients.into_iter().zip(loads.clone()) {
         let service = serve(move |request| {
-            // A request names the second in which its call began, so that a call meets one state of the service.
+            // A request names the second in which its call began, so that a call meets one state of
+            // the service.
             let second: usize = request.path[1..].parse().unwrap_or(0);
             load[second].fetch_add(1, Relaxed);
-            if DOWN.contains(&second) { Reply::Status(503) } else { Reply::Ok("fine".into()) }
+            if DOWN.contains(&second) {
+                Reply::Status(503)
+            } else {
+                Reply::Ok("fine".into())
+            }
         })?;
         for caller in 0..CALLERS {
             let done = done.clone();
@@ -63,7 +70,8 @@ fn main() -> io::Result<()> {
     for second in 0..SECONDS {
         // A little late, for the retries of that second's last calls.
         thread::sleep(
-            (start + Duration::from_millis(1000 * second as u64 + 1300)).saturating_duration_since(Instant::now()),
+            (start + Duration::from_millis(1000 * second as u64 + 1300))
+                .saturating_duration_since(Instant::now()),
         );
         let state = if DOWN.contains(&second) {
             "down"
@@ -83,7 +91,10 @@ fn main() -> io::Result<()> {
         f64::from(load[DOWN].iter().map(|n| n.load(Relaxed)).sum::<u32>()) / f64::from(calls)
     };
     let [plain, budget, breaker] = loads.map(per_call);
-    println!("\nLoad over the {calls} failing calls: plain {plain:.2}x, budget {budget:.2}x, breaker {breaker:.3}x");
+    println!(
+        "\nLoad over the {calls} failing calls: plain {plain:.2}x, budget {budget:.2}x, breaker \
+         {breaker:.3}x"
+    );
     Ok(())
 }
 

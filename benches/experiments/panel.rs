@@ -35,7 +35,10 @@ impl Panel<'_> {
             .build_cartesian_2d(0.0..self.x.1, 0.0..self.y.1)?;
         let plain = |value: &f64| value.to_string();
         let mut mesh = chart.configure_mesh();
-        mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.1)).label_style(font).axis_desc_style(font);
+        mesh.max_light_lines(0)
+            .bold_line_style(BLACK.mix(0.1))
+            .label_style(font)
+            .axis_desc_style(font);
         mesh.x_desc(self.x.0)
             .y_desc(self.y.0)
             .y_labels(8)
@@ -45,7 +48,9 @@ impl Panel<'_> {
         for (name, points) in lines {
             let style = (self.colour)(name).stroke_width(2);
             let series = chart.draw_series(LineSeries::new(points, style))?;
-            series.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
+            series
+                .label(name)
+                .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
         }
         Ok(chart
             .configure_series_labels()

@@ -1,4 +1,5 @@
-//! Calls that fail: with an error that is returned at once, and with one that is retried without a wait.
+//! Calls that fail: with an error that is returned at once, and with one that is retried without a
+//! wait.
 
 use std::hint::black_box;
 use std::io::{self, ErrorKind};
@@ -28,7 +29,9 @@ fn ours(kind: ErrorKind) -> Answer {
 
 #[inline(never)]
 fn backon(kind: ErrorKind) -> Answer {
-    BlockingRetryable::retry(|| fail(kind), BACKON).when(is_transient).call()
+    BlockingRetryable::retry(|| fail(kind), BACKON)
+        .when(is_transient)
+        .call()
 }
 
 pub const PERMANENT: [Subject; 3] = [
@@ -45,12 +48,19 @@ fn ours_twice(_: u64) -> Answer {
 
 #[inline(never)]
 fn backon_twice(_: u64) -> Answer {
-    let once_more = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(1);
-    BlockingRetryable::retry(|| fail(ErrorKind::ConnectionReset), once_more).when(is_transient).call()
+    let once_more = ConstantBuilder::new()
+        .with_delay(Duration::ZERO)
+        .with_max_times(1);
+    BlockingRetryable::retry(|| fail(ErrorKind::ConnectionReset), once_more)
+        .when(is_transient)
+        .call()
 }
 
-pub const RETRIED: [Subject; 3] =
-    [("bare", |_| fail(ErrorKind::ConnectionReset)), ("retry-runtime", ours_twice), ("backon", backon_twice)];
+pub const RETRIED: [Subject; 3] = [
+    ("bare", |_| fail(ErrorKind::ConnectionReset)),
+    ("retry-runtime", ours_twice),
+    ("backon", backon_twice),
+];
 
 /// An error type as applications have them.
 #[derive(Debug, thiserror::Error)]
@@ -74,8 +84,11 @@ fn ours_find(id: u64) -> Result<u64, StoreError> {
 
 #[inline(never)]
 fn backon_find(id: u64) -> Result<u64, StoreError> {
-    let is_worth_it = |error: &StoreError| matches!(error, StoreError::Io(error) if is_transient(error));
-    BlockingRetryable::retry(|| find(id), BACKON).when(is_worth_it).call()
+    let is_worth_it =
+        |error: &StoreError| matches!(error, StoreError::Io(error) if is_transient(error));
+    BlockingRetryable::retry(|| find(id), BACKON)
+        .when(is_worth_it)
+        .call()
 }
 
 pub const OWN_TYPE: [Subject; 3] = [
@@ -86,13 +99,17 @@ pub const OWN_TYPE: [Subject; 3] = [
 
 /// Makes the calls under the usual subscriber, at its default level, which writes to nowhere.
 fn logged(subject: fn(u64) -> Answer, calls: u64) {
-    let _subscribed = tracing_subscriber::fmt().with_writer(io::sink).set_default();
+    let _subscribed = tracing_subscriber::fmt()
+        .with_writer(io::sink)
+        .set_default();
     repeat(subject, calls);
 }
 
 #[inline(never)]
 fn backon_twice_logged(_: u64) -> Answer {
-    let once_more = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(1);
+    let once_more = ConstantBuilder::new()
+        .with_delay(Duration::ZERO)
+        .with_max_times(1);
     BlockingRetryable::retry(|| fail(ErrorKind::ConnectionReset), once_more)
         .when(is_transient)
         .notify(|error, wait| tracing::info!(%error, ?wait, "retrying"))
@@ -102,8 +119,14 @@ fn backon_twice_logged(_: u64) -> Answer {
 
 pub const LOGGED: [Calls; 5] = [
     ("bare", |calls| logged(|_| fail(ErrorKind::NotFound), calls)),
-    ("a permanent io error", |calls| logged(|_| ours(ErrorKind::NotFound), calls)),
-    ("one of its own type", |calls| logged(|id| ours_find(id).or(Ok(id)), calls)),
+    ("a permanent io error", |calls| {
+        logged(|_| ours(ErrorKind::NotFound), calls)
+    }),
+    ("one of its own type", |calls| {
+        logged(|id| ours_find(id).or(Ok(id)), calls)
+    }),
     ("two failed attempts", |calls| logged(ours_twice, calls)),
-    ("those by backon", |calls| logged(backon_twice_logged, calls)),
+    ("those by backon", |calls| {
+        logged(backon_twice_logged, calls)
+    }),
 ];

@@ -16,7 +16,9 @@ use retry_runtime::retry;
 use tower::Layer;
 use tower::retry::budget::{Budget as _, TpsBudget};
 use tower::util::{ServiceFn, service_fn};
-use tower_resilience::circuitbreaker::{self, CircuitBreakerError, CircuitBreakerLayer, DefaultClassifier};
+use tower_resilience::circuitbreaker::{
+    self, CircuitBreakerError, CircuitBreakerLayer, DefaultClassifier,
+};
 use tower_resilience::retry::{Retry, RetryBudgetBuilder, RetryLayer};
 
 use super::{Answer, BACKON, Subject, bare, bare_async, finish, through, work, work_async};
@@ -29,16 +31,23 @@ fn ours_guarded(input: u64) -> Answer {
 
 pub(crate) type Failsafe = failsafe::StateMachine<ConsecutiveFailures<EqualJittered>, ()>;
 
-/// Like ours, it opens on failures in a row, which is cheaper than failsafe's default of that and a rate.
-pub(crate) static FAILSAFE: LazyLock<Failsafe> =
-    LazyLock::new(|| failsafe::Config::new().failure_policy(ConsecutiveFailures::default()).build());
+/// Like ours, it opens on failures in a row, which is cheaper than failsafe's default of that and a
+/// rate.
+pub(crate) static FAILSAFE: LazyLock<Failsafe> = LazyLock::new(|| {
+    failsafe::Config::new()
+        .failure_policy(ConsecutiveFailures::default())
+        .build()
+});
 pub(crate) static TOWER: LazyLock<TpsBudget> = LazyLock::new(TpsBudget::default);
 
 #[inline(never)]
 fn peers_guarded(input: u64) -> Answer {
     TOWER.deposit();
     let guarded = || FAILSAFE.call(|| work(input));
-    BlockingRetryable::retry(guarded, BACKON).when(|_| TOWER.withdraw()).call().map_err(unwrap_failsafe)
+    BlockingRetryable::retry(guarded, BACKON)
+        .when(|_| TOWER.withdraw())
+        .call()
+        .map_err(unwrap_failsafe)
 }
 
 pub(crate) fn unwrap_failsafe(error: failsafe::Error<io::Error>) -> io::Error {
@@ -48,8 +57,11 @@ pub(crate) fn unwrap_failsafe(error: failsafe::Error<io::Error>) -> io::Error {
     }
 }
 
-pub const GUARDED: [Subject; 3] =
-    [("bare", bare), ("retry-runtime", ours_guarded), ("backon+failsafe+tower", peers_guarded)];
+pub const GUARDED: [Subject; 3] = [
+    ("bare", bare),
+    ("retry-runtime", ours_guarded),
+    ("backon+failsafe+tower", peers_guarded),
+];
 
 #[retry(breaker = "healthy", budget = "healthy")]
 async fn ours_async(input: u64) -> Answer {
@@ -59,18 +71,31 @@ async fn ours_async(input: u64) -> Answer {
 async fn peers_async(input: u64) -> Answer {
     TOWER.deposit();
     let guarded = || failsafe::futures::CircuitBreaker::call(&*FAILSAFE, work_async(input));
-    Retryable::retry(guarded, BACKON).when(|_| TOWER.withdraw()).await.map_err(unwrap_failsafe)
+    Retryable::retry(guarded, BACKON)
+        .when(|_| TOWER.withdraw())
+        .await
+        .map_err(unwrap_failsafe)
 }
 
 type Work = ServiceFn<fn(u64) -> Ready<Result<u64, io::ErrorKind>>>;
-type Layers =
-    Retry<circuitbreaker::CircuitBreaker<Work, DefaultClassifier>, u64, u64, CircuitBreakerError<io::ErrorKind>>;
+type Layers = Retry<
+    circuitbreaker::CircuitBreaker<Work, DefaultClassifier>,
+    u64,
+    u64,
+    CircuitBreakerError<io::ErrorKind>,
+>;
 
 static LAYERS: LazyLock<Layers> = LazyLock::new(|| {
     let work: Work = service_fn(|input| ready(work(input).map_err(|error| error.kind())));
-    let breaker = CircuitBreakerLayer::builder().consecutive_failures(5).build().unwrap();
+    let breaker = CircuitBreakerLayer::builder()
+        .consecutive_failures(5)
+        .build()
+        .unwrap();
     let budget = RetryBudgetBuilder::new().token_bucket().build().unwrap();
-    let retry = RetryLayer::builder().max_attempts(4).exponential_backoff(Duration::from_millis(100)).budget(budget);
+    let retry = RetryLayer::builder()
+        .max_attempts(4)
+        .exponential_backoff(Duration::from_millis(100))
+        .budget(budget);
     retry.build().layer(breaker.layer(work))
 });
 
@@ -95,5 +120,7 @@ pub const GUARDED_ASYNC: [Subject; 4] = [
     ("bare", |input| finish(bare_async(input))),
     ("retry-runtime", |input| finish(ours_async(input))),
     ("backon+failsafe+tower", |input| finish(peers_async(input))),
-    ("tower-resilience", |input| OWN_LAYERS.with_borrow_mut(|service| finish(spinning(through(service, input))))),
+    ("tower-resilience", |input| {
+        OWN_LAYERS.with_borrow_mut(|service| finish(spinning(through(service, input))))
+    }),
 ];

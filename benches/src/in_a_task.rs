@@ -79,29 +79,53 @@ async fn peers<const LIMITS: bool>(input: u64) -> Answer {
     static SEMAPHORE: Semaphore = Semaphore::const_new(20);
     TOWER.deposit();
     let timed = async || {
-        let _permit = if LIMITS { Some(SEMAPHORE.acquire().await) } else { None };
+        let _permit = if LIMITS {
+            Some(SEMAPHORE.acquire().await)
+        } else {
+            None
+        };
         timeout(TIMEOUT, attempt(input)).await?
     };
     let guarded = || failsafe::futures::CircuitBreaker::call(&*FAILSAFE, timed());
-    let retried = Retryable::retry(guarded, BACKON.with_total_delay(Some(DEADLINE))).when(|_| TOWER.withdraw());
+    let retried = Retryable::retry(guarded, BACKON.with_total_delay(Some(DEADLINE)))
+        .when(|_| TOWER.withdraw());
     retried.await.map_err(unwrap_failsafe)
 }
 
-fn by_tower_resilience() -> impl tower::Service<u64, Response = u64, Error: Send, Future: Send> + Send {
+fn by_tower_resilience()
+-> impl tower::Service<u64, Response = u64, Error: Send, Future: Send> + Send {
     let work = service_fn(async |input| attempt(input).await.map_err(|error| error.kind()));
-    let timed = TimeLimiterLayer::builder().timeout_duration(TIMEOUT).build().layer(work);
-    let breaker = CircuitBreakerLayer::builder().consecutive_failures(5).build().unwrap();
+    let timed = TimeLimiterLayer::builder()
+        .timeout_duration(TIMEOUT)
+        .build()
+        .layer(work);
+    let breaker = CircuitBreakerLayer::builder()
+        .consecutive_failures(5)
+        .build()
+        .unwrap();
     let budget = RetryBudgetBuilder::new().token_bucket().build().unwrap();
-    let retry = RetryLayer::builder().max_attempts(4).exponential_backoff(Duration::from_millis(100)).budget(budget);
-    retry.build().layer(breaker.layer(timed.map_err(|_| io::ErrorKind::Other)))
+    let retry = RetryLayer::builder()
+        .max_attempts(4)
+        .exponential_backoff(Duration::from_millis(100))
+        .budget(budget);
+    retry
+        .build()
+        .layer(breaker.layer(timed.map_err(|_| io::ErrorKind::Other)))
 }
 
 /// It has no budget.
 fn by_seatbelt() -> impl layered::Service<u64, Out = Answer> {
     let context = ResilienceContext::new(tick::Clock::new_tokio());
-    let recovery = |answer: &Answer| if answer.is_ok() { RecoveryInfo::never() } else { RecoveryInfo::retry() };
-    let retry =
-        seatbelt::retry::Retry::layer("retry", &context).clone_input().recovery_with(move |answer, _| recovery(answer));
+    let recovery = |answer: &Answer| {
+        if answer.is_ok() {
+            RecoveryInfo::never()
+        } else {
+            RecoveryInfo::retry()
+        }
+    };
+    let retry = seatbelt::retry::Retry::layer("retry", &context)
+        .clone_input()
+        .recovery_with(move |answer, _| recovery(answer));
     let breaker = seatbelt::breaker::Breaker::layer("breaker", &context)
         .recovery_with(move |answer, _| recovery(answer))
         .rejected_input_error(|_, _| io::ErrorKind::Other.into());
@@ -116,10 +140,19 @@ const BARE: Calls = ("bare", in_task!(|input| attempt(input)));
 pub const SERVICE: [Calls; 6] = [
     BARE,
     ("retry-runtime", in_task!(|input| ours(input))),
-    ("with statistics", in_task!(let () = retry_runtime::stats::enable(); |input| ours(input))),
+    (
+        "with statistics",
+        in_task!(let () = retry_runtime::stats::enable(); |input| ours(input)),
+    ),
     ("the peers", in_task!(|input| peers::<false>(input))),
-    ("tower-resilience", in_task!(let mut service = by_tower_resilience(); |input| (&mut service).oneshot(input))),
-    ("seatbelt", in_task!(let service = by_seatbelt(); |input| service.execute(input))),
+    (
+        "tower-resilience",
+        in_task!(let mut service = by_tower_resilience(); |input| (&mut service).oneshot(input)),
+    ),
+    (
+        "seatbelt",
+        in_task!(let service = by_seatbelt(); |input| service.execute(input)),
+    ),
 ];
 
 pub const LIMITED: [Calls; 3] = [
@@ -136,5 +169,9 @@ pub const NEW_TASKS: [Calls; 3] = [
 
 /// Of the bare call, of ours and of the peers'.
 pub fn future_sizes() -> [usize; 3] {
-    [size_of_val(&attempt(0)), size_of_val(&ours(0)), size_of_val(&peers::<false>(0))]
+    [
+        size_of_val(&attempt(0)),
+        size_of_val(&ours(0)),
+        size_of_val(&peers::<false>(0)),
+    ]
 }

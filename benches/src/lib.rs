@@ -1,7 +1,7 @@
 //! The same operation behind each library, with three exponential retries from 100 ms.
 //!
-//! Each peer has its cheapest spelling: constant settings and no jitter. Ours has the default full jitter. Nothing
-//! here is inlined into the loop that measures it.
+//! Each peer has its cheapest spelling: constant settings and no jitter. Ours has the default full
+//! jitter. Nothing here is inlined into the loop that measures it.
 
 pub mod failing;
 pub mod guarded;
@@ -36,7 +36,8 @@ async fn work_async(input: u64) -> Answer {
     work(input)
 }
 
-const BACKON: ExponentialBuilder = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100));
+const BACKON: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100));
 
 #[inline(never)]
 fn bare(input: u64) -> Answer {
@@ -119,11 +120,14 @@ async fn backon_async(input: u64) -> Answer {
 }
 
 async fn tokio_retry_async(input: u64) -> Answer {
-    let delays = tokio_retry::strategy::ExponentialBackoff::from_millis(2).factor(50).take(3);
+    let delays = tokio_retry::strategy::ExponentialBackoff::from_millis(2)
+        .factor(50)
+        .take(3);
     tokio_retry::Retry::start(delays, || work_async(input)).await
 }
 
-/// Polls once, as an executor does: through a pointer, so that the future really is built in memory and dropped.
+/// Polls once, as an executor does: through a pointer, so that the future really is built in memory
+/// and dropped.
 #[inline(never)]
 fn finish(future: impl Future<Output = Answer>) -> Answer {
     match black_box(pin!(future)).poll(&mut Context::from_waker(Waker::noop())) {
@@ -155,7 +159,13 @@ pub fn future_sizes() -> [usize; 6] {
 
 async fn through(service: &mut impl Service<u64, Response = u64>, input: u64) -> Answer {
     let failed = |_| io::Error::from(io::ErrorKind::Other);
-    service.ready().await.map_err(failed)?.call(input).await.map_err(failed)
+    service
+        .ready()
+        .await
+        .map_err(failed)?
+        .call(input)
+        .await
+        .map_err(failed)
 }
 
 #[retry(breaker = "open", open_error = |_: CircuitOpen| io::ErrorKind::Other.into())]
@@ -182,7 +192,12 @@ fn deadline(input: u64) -> Answer {
 pub fn others() -> [Subject; 4] {
     Breaker::named("open").force_open();
     Breaker::named("rate").configure(BreakerConfig::new().failure_rate(0.5));
-    [("rejection", rejected), ("rate window", rate_window), ("1,000 keys", keyed), ("deadline", deadline)]
+    [
+        ("rejection", rejected),
+        ("rate window", rate_window),
+        ("1,000 keys", keyed),
+        ("deadline", deadline),
+    ]
 }
 
 pub fn repeat(subject: fn(u64) -> Answer, calls: u64) {

@@ -14,10 +14,14 @@ use tower::{Layer, Service, ServiceExt};
 
 use super::{Answer, Subject, finish};
 
-static URI: LazyLock<http::Uri> = LazyLock::new(|| http::Uri::from_static("http://localhost/orders"));
+static URI: LazyLock<http::Uri> =
+    LazyLock::new(|| http::Uri::from_static("http://localhost/orders"));
 
 fn request() -> Request<()> {
-    Request::get(URI.clone()).header(http::header::ACCEPT, http::HeaderValue::from_static("*/*")).body(()).unwrap()
+    Request::get(URI.clone())
+        .header(http::header::ACCEPT, http::HeaderValue::from_static("*/*"))
+        .body(())
+        .unwrap()
 }
 
 type Server = ServiceFn<fn(Request<()>) -> Ready<io::Result<Response<()>>>>;
@@ -36,9 +40,17 @@ struct ThreeRetries(u8);
 impl tower::retry::Policy<Request<()>, Response<()>, io::Error> for ThreeRetries {
     type Future = Ready<()>;
 
-    fn retry(&mut self, _: &mut Request<()>, result: &mut io::Result<Response<()>>) -> Option<Ready<()>> {
+    fn retry(
+        &mut self,
+        _: &mut Request<()>,
+        result: &mut io::Result<Response<()>>,
+    ) -> Option<Ready<()>> {
         self.0 += 1;
-        (self.0 <= 3 && !result.as_ref().is_ok_and(|response| response.status().as_u16() < 500)).then(|| ready(()))
+        (self.0 <= 3
+            && !result
+                .as_ref()
+                .is_ok_and(|response| response.status().as_u16() < 500))
+        .then(|| ready(()))
     }
 
     fn clone_request(&mut self, request: &Request<()>) -> Option<Request<()>> {
@@ -47,7 +59,13 @@ impl tower::retry::Policy<Request<()>, Response<()>, io::Error> for ThreeRetries
 }
 
 fn by_tower(service: impl Service<Request<()>>, input: u64) -> Answer {
-    finish(async { service.oneshot(request()).await.map(|_| input).map_err(|_| io::ErrorKind::Other.into()) })
+    finish(async {
+        service
+            .oneshot(request())
+            .await
+            .map(|_| input)
+            .map_err(|_| io::ErrorKind::Other.into())
+    })
 }
 
 static OURS: LazyLock<Retry<Server>> = LazyLock::new(|| RetryLayer::new("bench").layer(server()));
@@ -55,7 +73,9 @@ static OURS: LazyLock<Retry<Server>> = LazyLock::new(|| RetryLayer::new("bench")
 pub const TOWER: [Subject; 3] = [
     ("bare", |input| by_tower(server(), input)),
     ("retry-middleware", |input| by_tower(OURS.clone(), input)),
-    ("tower's retry", |input| by_tower(tower::retry::Retry::new(ThreeRetries(0), server()), input)),
+    ("tower's retry", |input| {
+        by_tower(tower::retry::Retry::new(ThreeRetries(0), server()), input)
+    }),
 ];
 
 /// Stands in for the network.
@@ -75,15 +95,30 @@ impl Middleware for Answers {
 
 static CLIENTS: LazyLock<[ClientWithMiddleware; 3]> = LazyLock::new(|| {
     let builder = || ClientBuilder::new(reqwest::Client::new());
-    let peer = RetryTransientMiddleware::new_with_policy(ExponentialBackoff::builder().build_with_max_retries(3));
-    [builder(), builder().with(RetryLayer::new("bench")), builder().with(peer)]
-        .map(|builder| builder.with(Answers).build())
+    let peer = RetryTransientMiddleware::new_with_policy(
+        ExponentialBackoff::builder().build_with_max_retries(3),
+    );
+    [
+        builder(),
+        builder().with(RetryLayer::new("bench")),
+        builder().with(peer),
+    ]
+    .map(|builder| builder.with(Answers).build())
 });
 
 fn by_reqwest(client: usize, input: u64) -> Answer {
-    static URL: LazyLock<reqwest::Url> = LazyLock::new(|| "http://localhost/orders".parse().unwrap());
-    let request = CLIENTS[client].get(URL.clone()).header(http::header::ACCEPT, "*/*");
-    finish(async { request.send().await.map(|_| input).map_err(io::Error::other) })
+    static URL: LazyLock<reqwest::Url> =
+        LazyLock::new(|| "http://localhost/orders".parse().unwrap());
+    let request = CLIENTS[client]
+        .get(URL.clone())
+        .header(http::header::ACCEPT, "*/*");
+    finish(async {
+        request
+            .send()
+            .await
+            .map(|_| input)
+            .map_err(io::Error::other)
+    })
 }
 
 pub const REQWEST: [Subject; 3] = [

@@ -29,13 +29,16 @@ async fn ours_with_rate(input: u64) -> Answer {
 /// Neither rate is ever reached.
 pub fn set_up() {
     static ONCE: Once = Once::new();
-    let config =
-        LimiterConfig::new().adaptive(1, 1_000).rate(1_000_000_000, Duration::from_secs(1)).burst(1_000_000_000);
+    let config = LimiterConfig::new()
+        .adaptive(1, 1_000)
+        .rate(1_000_000_000, Duration::from_secs(1))
+        .burst(1_000_000_000);
     ONCE.call_once(|| _ = Limiter::named("with a rate").configure(config));
 }
 
-static GOVERNOR: LazyLock<DefaultDirectRateLimiter> =
-    LazyLock::new(|| RateLimiter::direct(Quota::per_second(NonZeroU32::new(1_000_000_000).unwrap())));
+static GOVERNOR: LazyLock<DefaultDirectRateLimiter> = LazyLock::new(|| {
+    RateLimiter::direct(Quota::per_second(NonZeroU32::new(1_000_000_000).unwrap()))
+});
 
 async fn semaphore(input: u64) -> Answer {
     static SEMAPHORE: Semaphore = Semaphore::const_new(20);
@@ -54,10 +57,15 @@ fn work_service() -> Work {
     service_fn(|input| std::future::ready(work(input)))
 }
 
-static BULKHEAD: LazyLock<Bulkhead<Work>> =
-    LazyLock::new(|| BulkheadLayer::builder().build().unwrap().layer(work_service()));
-static ADAPTIVE: LazyLock<AdaptiveService<Work, Aimd>> =
-    LazyLock::new(|| AdaptiveLimiterLayer::new(Aimd::builder().build().unwrap()).layer(work_service()));
+static BULKHEAD: LazyLock<Bulkhead<Work>> = LazyLock::new(|| {
+    BulkheadLayer::builder()
+        .build()
+        .unwrap()
+        .layer(work_service())
+});
+static ADAPTIVE: LazyLock<AdaptiveService<Work, Aimd>> = LazyLock::new(|| {
+    AdaptiveLimiterLayer::new(Aimd::builder().build().unwrap()).layer(work_service())
+});
 
 // Each thread keeps its clone, which is cheaper than the usual one for each call.
 thread_local! {
@@ -71,8 +79,12 @@ pub const PERMITS: [Subject; 8] = [
     ("retry-runtime, rate", |input| finish(ours_with_rate(input))),
     ("Semaphore", |input| finish(semaphore(input))),
     ("governor", |input| finish(governor(input))),
-    ("bulkhead", |input| OWN_BULKHEAD.with_borrow_mut(|service| finish(through(service, input)))),
-    ("adaptive", |input| OWN_ADAPTIVE.with_borrow_mut(|service| finish(through(service, input)))),
+    ("bulkhead", |input| {
+        OWN_BULKHEAD.with_borrow_mut(|service| finish(through(service, input)))
+    }),
+    ("adaptive", |input| {
+        OWN_ADAPTIVE.with_borrow_mut(|service| finish(through(service, input)))
+    }),
     ("governor + adaptive", |input| {
         OWN_ADAPTIVE.with_borrow_mut(|service| {
             finish(async {

@@ -6,7 +6,11 @@ use retry_runtime::{Breaker, BreakerConfig, Limiter, LimiterConfig, retry};
 
 pub type Workload = (&'static str, fn(u32));
 
-pub const WORKLOADS: [Workload; 3] = [("waiting calls", wait), ("queued calls", queue), ("keys", add_keys)];
+pub const WORKLOADS: [Workload; 3] = [
+    ("waiting calls", wait),
+    ("queued calls", queue),
+    ("keys", add_keys),
+];
 pub const SIZES: [u32; 2] = [10_000, 100_000];
 
 /// Brings this many calls into their first wait on tokio's timer, and then drops them.
@@ -15,11 +19,18 @@ fn wait(calls: u32) {
     async fn fail() -> Option<()> {
         None
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap();
     let _inside = runtime.enter();
     let mut waiting: Vec<_> = (0..calls).map(|_| Box::pin(fail())).collect();
     let mut cx = Context::from_waker(Waker::noop());
-    assert!(waiting.iter_mut().all(|call| call.as_mut().poll(&mut cx).is_pending()));
+    assert!(
+        waiting
+            .iter_mut()
+            .all(|call| call.as_mut().poll(&mut cx).is_pending())
+    );
 }
 
 /// Puts this many calls with deadlines in a limiter's queue, and then lets them through one by one.
@@ -29,12 +40,26 @@ fn queue(calls: u32) {
         tokio::task::yield_now().await;
         Some(())
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    let (_inside, limiter) = (runtime.enter(), Limiter::new("queue", LimiterConfig::new().concurrency(1)));
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap();
+    let (_inside, limiter) = (
+        runtime.enter(),
+        Limiter::new("queue", LimiterConfig::new().concurrency(1)),
+    );
     let mut waiting: Vec<_> = (0..calls).map(|_| Box::pin(call(&limiter))).collect();
     let mut cx = Context::from_waker(Waker::noop());
-    assert!(waiting.iter_mut().all(|call| call.as_mut().poll(&mut cx).is_pending()));
-    assert!(waiting.iter_mut().all(|call| (0..2).any(|_| call.as_mut().poll(&mut cx) == Some(()).into())));
+    assert!(
+        waiting
+            .iter_mut()
+            .all(|call| call.as_mut().poll(&mut cx).is_pending())
+    );
+    assert!(
+        waiting
+            .iter_mut()
+            .all(|call| (0..2).any(|_| call.as_mut().poll(&mut cx) == Some(()).into()))
+    );
 }
 
 fn add_keys(keys: u32) {

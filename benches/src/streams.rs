@@ -18,14 +18,22 @@ fn open(at: u64, end: u64) -> io::Result<impl Stream<Item = Answer>> {
 #[inline(never)]
 fn drain(stream: impl Stream<Item = Answer>) {
     let mut stream = pin!(stream);
-    while let Poll::Ready(Some(item)) = black_box(stream.as_mut()).poll_next(&mut Context::from_waker(Waker::noop())) {
+    while let Poll::Ready(Some(item)) =
+        black_box(stream.as_mut()).poll_next(&mut Context::from_waker(Waker::noop()))
+    {
         black_box(item).unwrap();
     }
 }
 
 pub const STREAMS: [Calls; 4] = [
     ("bare", |items| drain(open(0, items).unwrap())),
-    ("resuming!", |items| drain(resuming!(from = 0, next = |at, item| *at = item + 1, async |at| open(at, items)))),
+    ("resuming!", |items| {
+        drain(resuming!(
+            from = 0,
+            next = |at, item| *at = item + 1,
+            async |at| open(at, items)
+        ))
+    }),
     ("timeout, guards", |items| {
         drain(resuming!(
             on = Transient,
@@ -38,8 +46,12 @@ pub const STREAMS: [Calls; 4] = [
         ));
     }),
     ("limiter, deadline", |items| {
-        drain(resuming!(limiter = "stream", deadline = "1h", from = 0, next = |at, item| *at = item + 1, async |at| {
-            open(at, items)
-        }));
+        drain(resuming!(
+            limiter = "stream",
+            deadline = "1h",
+            from = 0,
+            next = |at, item| *at = item + 1,
+            async |at| { open(at, items) }
+        ));
     }),
 ];

@@ -39,7 +39,9 @@ fn check(pay: fn(&mut Bank, u32) -> io::Result<()>, amounts: &[u32]) -> u32 {
     check_retries_blocking(|| {
         runs += 1;
         let mut bank = Bank::default();
-        amounts.iter().try_for_each(|amount| pay(&mut bank, *amount))?;
+        amounts
+            .iter()
+            .try_for_each(|amount| pay(&mut bank, *amount))?;
         io::Result::Ok(bank.charges)
     });
     runs
@@ -51,5 +53,8 @@ fn main() {
 
     let start = Instant::now();
     let runs = check(pay_with_key, &[100; 50]);
-    println!("\n`pay_with_key` is safe to retry: 50 calls, checked in {runs} runs and {:.0?}", start.elapsed());
+    println!(
+        "\n`pay_with_key` is safe to retry: 50 calls, checked in {runs} runs and {:.0?}",
+        start.elapsed()
+    );
 }

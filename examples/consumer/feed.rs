@@ -1,4 +1,5 @@
-//! A loopback feed that keeps dying. Its third connection lasts a while, and from the sixth on it is down for good.
+//! A loopback feed that keeps dying. Its third connection lasts a while, and from the sixth on it
+//! is down for good.
 
 use std::io;
 use std::net::SocketAddr;
@@ -22,7 +23,9 @@ async fn serve(listener: TcpListener) -> io::Result<()> {
         let cursor = consumer.read_u64().await?;
         for item in cursor..cursor + items {
             tokio::time::sleep(Duration::from_millis(if items > 1 { 40 } else { 0 })).await;
-            consumer.write_all(format!("item {item}\n").as_bytes()).await?;
+            consumer
+                .write_all(format!("item {item}\n").as_bytes())
+                .await?;
         }
     }
     Ok(())

@@ -20,8 +20,11 @@ fn main() -> io::Result<()> {
         jitter = "equal",
         on = Transient | io::ErrorKind::NotFound,
         shutdown = &interrupted,
-        on_retry =
-            |error, info| println!("{error}: attempt {} of {}", info.attempt(), info.max_attempts().unwrap_or(0)),
+        on_retry = |error, info| println!(
+            "{error}: attempt {} of {}",
+            info.attempt(),
+            info.max_attempts().unwrap_or(0)
+        ),
         || fs::copy(from, to)
     )?;
     println!("copied {bytes} bytes");

@@ -1,4 +1,5 @@
-//! A reqwest client with a timeout per attempt, a breaker per host and one budget, against a server that misbehaves.
+//! A reqwest client with a timeout per attempt, a breaker per host and one budget, against a server
+//! that misbehaves.
 
 #[path = "../support/http_server.rs"]
 pub mod http_server;
@@ -17,18 +18,28 @@ use retry_runtime::retry;
 /// Reading the body is part of the attempt, since a connection can break there too.
 #[retry(max = 4, base = "20ms", timeout = "1s", on = Transient, breaker = "http", key = url.origin(), budget = "http")]
 pub async fn get(client: &Client, url: &Url) -> anyhow::Result<String> {
-    Ok(client.get(url.clone()).send().await?.check_status()?.text().await?)
+    Ok(client
+        .get(url.clone())
+        .send()
+        .await?
+        .check_status()?
+        .text()
+        .await?)
 }
 
 /// A POST is only safe to repeat if the server can tell that it is the same one.
 #[retry(base = "20ms", timeout = "1s", on = Transient, breaker = "http", key = url.origin(), budget = "http", attempt = attempt)]
 pub async fn create(client: &Client, url: &Url) -> anyhow::Result<String> {
-    let request = client.post(url.clone()).header("Idempotency-Key", attempt.idempotency_key());
+    let request = client
+        .post(url.clone())
+        .header("Idempotency-Key", attempt.idempotency_key());
     Ok(request.send().await?.check_status()?.text().await?)
 }
 
 pub fn url(server: SocketAddr) -> Url {
-    format!("http://{server}/").parse().expect("an address makes a URL")
+    format!("http://{server}/")
+        .parse()
+        .expect("an address makes a URL")
 }
 
 /// Gives these replies in turn, and 503 from then on.
@@ -50,12 +61,18 @@ pub fn forgetful(records: Arc<Mutex<HashSet<String>>>) -> std::io::Result<Url> {
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> anyhow::Result<()> {
     let _printer = events::subscribe(|event| match event {
-        Event::Retry { wait, error: Some(error), .. } => println!("  {}; waiting {wait:.0?}", error.text),
+        Event::Retry {
+            wait,
+            error: Some(error),
+            ..
+        } => println!("  {}; waiting {wait:.0?}", error.text),
         Event::Breaker { to, .. } => println!("  the breaker is {to}"),
         _ => {}
     });
     let client = Client::builder().no_proxy().build()?;
-    let show = |result: anyhow::Result<String>| println!("  => {}", result.unwrap_or_else(|error| error.to_string()));
+    let show = |result: anyhow::Result<String>| {
+        println!("  => {}", result.unwrap_or_else(|error| error.to_string()))
+    };
 
     println!("a host that is down, twice");
     let down = scripted([])?;

@@ -1,4 +1,5 @@
-//! SERIALIZABLE transfers that survive conflicts, deadlocks, a killed backend and a restart of the server.
+//! SERIALIZABLE transfers that survive conflicts, deadlocks, a killed backend and a restart of the
+//! server.
 //!
 //! It needs PostgreSQL's programs installed, and starts a server of its own.
 
@@ -26,18 +27,36 @@ pub struct Teller {
 
 impl Teller {
     pub fn new(server: &Server) -> Self {
-        Self { url: server.url(), connection: None, retried: Vec::new() }
+        Self {
+            url: server.url(),
+            connection: None,
+            retried: Vec::new(),
+        }
     }
 
-    /// The whole transaction is retried. If the reply to `COMMIT` is lost, the key keeps the money from moving twice.
+    /// The whole transaction is retried. If the reply to `COMMIT` is lost, the key keeps the money
+    /// from moving twice.
     #[retry(max = 500, base = "2ms", cap = "200ms", on = Retryable, attempt = attempt, on_retry = |error, _| self.recover(error))]
     pub fn transfer(&mut self, from: i32, to: i32, amount: i32) -> Result<(), Error> {
-        let mut transaction =
-            self.connect()?.build_transaction().isolation_level(IsolationLevel::Serializable).start()?;
+        let mut transaction = self
+            .connect()?
+            .build_transaction()
+            .isolation_level(IsolationLevel::Serializable)
+            .start()?;
         let key = attempt.idempotency_key();
-        if transaction.execute("INSERT INTO transfers VALUES ($1) ON CONFLICT DO NOTHING", &[&key])? == 1 {
-            transaction.execute("UPDATE accounts SET balance = balance - $1 WHERE id = $2", &[&amount, &from])?;
-            transaction.execute("UPDATE accounts SET balance = balance + $1 WHERE id = $2", &[&amount, &to])?;
+        if transaction.execute(
+            "INSERT INTO transfers VALUES ($1) ON CONFLICT DO NOTHING",
+            &[&key],
+        )? == 1
+        {
+            transaction.execute(
+                "UPDATE accounts SET balance = balance - $1 WHERE id = $2",
+                &[&amount, &from],
+            )?;
+            transaction.execute(
+                "UPDATE accounts SET balance = balance + $1 WHERE id = $2",
+                &[&amount, &to],
+            )?;
         }
         transaction.commit()
     }
@@ -52,7 +71,9 @@ impl Teller {
 
     /// After anything but a conflict, the next attempt gets a new connection.
     fn recover(&mut self, error: &Error) {
-        let sqlstate = error.code().map_or("no connection", |sqlstate| sqlstate.code());
+        let sqlstate = error
+            .code()
+            .map_or("no connection", |sqlstate| sqlstate.code());
         if !sqlstate.starts_with("40") {
             self.connection = None;
         }
@@ -70,7 +91,8 @@ pub fn create_bank(server: &Server) -> Result<Client, Error> {
     Ok(admin)
 }
 
-/// Runs every teller's transfers, killing their backends and restarting the server on the way. Counts what was retried.
+/// Runs every teller's transfers, killing their backends and restarting the server on the way.
+/// Counts what was retried.
 pub fn busy_day(server: &Server, admin: &mut Client) -> anyhow::Result<BTreeMap<String, u32>> {
     let (report, progress) = mpsc::sync_channel(0);
     let work = |number: i32, report: mpsc::SyncSender<()>| {
@@ -84,7 +106,10 @@ pub fn busy_day(server: &Server, admin: &mut Client) -> anyhow::Result<BTreeMap<
     };
     std::thread::scope(|threads| {
         let spawn = |(number, report)| threads.spawn(move || work(number, report));
-        let tellers: Vec<_> = (0..TELLERS).zip(std::iter::repeat(report)).map(spawn).collect();
+        let tellers: Vec<_> = (0..TELLERS)
+            .zip(std::iter::repeat(report))
+            .map(spawn)
+            .collect();
         for (done, ()) in progress.into_iter().enumerate() {
             match done {
                 100 => admin.batch_execute(KILL_THE_OTHERS)?,
@@ -118,7 +143,10 @@ pub fn main() -> anyhow::Result<()> {
     let server = Server::start()?;
     let retried = busy_day(&server, &mut create_bank(&server)?)?;
     let (balances, transfers) = audit(&server)?;
-    println!("{transfers} transfers; the balances are {balances:?}, {} in all", balances.iter().sum::<i32>());
+    println!(
+        "{transfers} transfers; the balances are {balances:?}, {} in all",
+        balances.iter().sum::<i32>()
+    );
     println!("errors that were retried: {retried:?}");
     Ok(())
 }

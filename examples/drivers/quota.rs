@@ -1,4 +1,5 @@
-//! Bulk and interactive calls to a loopback API that meters requests and tokens, as a language model's does.
+//! Bulk and interactive calls to a loopback API that meters requests and tokens, as a language
+//! model's does.
 
 #[path = "../support/http_server.rs"]
 mod http_server;
@@ -31,8 +32,11 @@ struct Meter {
 
 impl Meter {
     fn admits(&mut self) -> bool {
-        let periods = std::mem::replace(&mut self.last_refill, Instant::now()).elapsed().div_duration_f64(PERIOD);
-        self.requests_left = (self.requests_left + periods * f64::from(REQUESTS)).min(REQUESTS.into());
+        let periods = std::mem::replace(&mut self.last_refill, Instant::now())
+            .elapsed()
+            .div_duration_f64(PERIOD);
+        self.requests_left =
+            (self.requests_left + periods * f64::from(REQUESTS)).min(REQUESTS.into());
         self.tokens_left = (self.tokens_left + periods * TOKENS as f64).min(TOKENS as f64);
         let has_room = self.requests_left >= 1.0 && self.tokens_left >= RESERVED as f64;
         if has_room {
@@ -59,19 +63,33 @@ fn answer(meter: &Mutex<Meter>) -> Reply {
 
 #[retry(on = Transient, timeout = "1s", limiter = "model", cost = RESERVED, priority = priority, attempt = attempt)]
 async fn complete(client: &reqwest::Client, url: &str, priority: i32) -> anyhow::Result<()> {
-    let tokens: u64 = client.get(url).send().await?.check_status()?.text().await?.parse()?;
+    let tokens: u64 = client
+        .get(url)
+        .send()
+        .await?
+        .check_status()?
+        .text()
+        .await?
+        .parse()?;
     attempt.set_cost(tokens);
     Ok(())
 }
 
 /// Calls until the end, and gives how long each call took.
-async fn caller(client: &reqwest::Client, url: &str, priority: i32, rest: Duration) -> Vec<Duration> {
+async fn caller(
+    client: &reqwest::Client,
+    url: &str,
+    priority: i32,
+    rest: Duration,
+) -> Vec<Duration> {
     let mut times = Vec::new();
     let calls = async {
         loop {
             tokio::time::sleep(rest).await;
             let start = Instant::now();
-            complete(client, url, priority).await.expect("no call fails");
+            complete(client, url, priority)
+                .await
+                .expect("no call fails");
             times.push(start.elapsed());
         }
     };
@@ -90,18 +108,36 @@ async fn main() -> anyhow::Result<()> {
         refusals: 0,
     }));
     let shared = meter.clone();
-    let (client, url) =
-        (reqwest::Client::builder().no_proxy().build()?, format!("http://{}", serve(move |_| answer(&shared))?));
-    Limiter::named("model").configure(LimiterConfig::new().rate(REQUESTS, PERIOD).cost_rate(TOKENS, PERIOD));
+    let (client, url) = (
+        reqwest::Client::builder().no_proxy().build()?,
+        format!("http://{}", serve(move |_| answer(&shared))?),
+    );
+    Limiter::named("model").configure(
+        LimiterConfig::new()
+            .rate(REQUESTS, PERIOD)
+            .cost_rate(TOKENS, PERIOD),
+    );
 
     let bulk = join_all((0..200).map(|_| caller(&client, &url, 0, Duration::ZERO)));
-    let (bulk, interactive) = join(bulk, caller(&client, &url, 1, Duration::from_millis(100))).await;
+    let (bulk, interactive) =
+        join(bulk, caller(&client, &url, 1, Duration::from_millis(100))).await;
     for (kind, mut times) in [("bulk", bulk.concat()), ("interactive", interactive)] {
         times.sort();
-        println!("{:>5} {kind} calls, half of them within {:.0?}", times.len(), times[times.len() / 2]);
+        println!(
+            "{:>5} {kind} calls, half of them within {:.0?}",
+            times.len(),
+            times[times.len() / 2]
+        );
     }
-    let Meter { tokens_used, refusals, .. } = *meter.lock().unwrap();
+    let Meter {
+        tokens_used,
+        refusals,
+        ..
+    } = *meter.lock().unwrap();
     let share = tokens_used as f64 / (TOKENS * u64::from(PERIODS)) as f64;
-    println!("{:.1}% of the token quota was used, and {refusals} requests met a 429", 100.0 * share);
+    println!(
+        "{:.1}% of the token quota was used, and {refusals} requests met a 429",
+        100.0 * share
+    );
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! Writers on separate connections share one SQLite file, with SQLite's own busy timeout switched off.
+//! Writers on separate connections share one SQLite file, with SQLite's own busy timeout switched
+//! off.
 
 use std::path::Path;
 use std::time::Duration;
@@ -49,14 +50,22 @@ pub fn write_in_parallel(path: &Path) -> Result<()> {
         (0..WRITES_EACH).try_for_each(|write| record(&mut db, writer * WRITES_EACH + write))
     };
     std::thread::scope(|threads| {
-        let writers: Vec<_> = (0..WRITERS).map(|writer| threads.spawn(move || write(writer))).collect();
-        writers.into_iter().try_for_each(|writer| writer.join().expect("a writer does not panic"))
+        let writers: Vec<_> = (0..WRITERS)
+            .map(|writer| threads.spawn(move || write(writer)))
+            .collect();
+        writers
+            .into_iter()
+            .try_for_each(|writer| writer.join().expect("a writer does not panic"))
     })
 }
 
 /// The rows, and the times that the counter went up.
 pub fn totals(db: &Connection) -> Result<(u32, u32)> {
-    db.query_row("SELECT (SELECT count(*) FROM orders), orders FROM total", [], |row| Ok((row.get(0)?, row.get(1)?)))
+    db.query_row(
+        "SELECT (SELECT count(*) FROM orders), orders FROM total",
+        [],
+        |row| Ok((row.get(0)?, row.get(1)?)),
+    )
 }
 
 pub fn main() -> anyhow::Result<()> {
@@ -65,8 +74,14 @@ pub fn main() -> anyhow::Result<()> {
     let path = folder.path().join("shop.db");
     let mut db = create(&path)?;
     write_in_parallel(&path)?;
-    println!("a duplicate is not retried: {}", record(&mut db, 0).unwrap_err());
+    println!(
+        "a duplicate is not retried: {}",
+        record(&mut db, 0).unwrap_err()
+    );
     let (rows, counted) = totals(&db)?;
-    println!("{rows} rows, counted {counted} times\n\n{}", stats::snapshot());
+    println!(
+        "{rows} rows, counted {counted} times\n\n{}",
+        stats::snapshot()
+    );
     Ok(())
 }

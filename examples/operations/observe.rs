@@ -1,4 +1,5 @@
-//! Drives a flaky loopback service and one that has an outage, and shows the JSON log, the statistics and Prometheus' `/metrics`.
+//! Drives a flaky loopback service and one that has an outage, and shows the JSON log, the
+//! statistics and Prometheus' `/metrics`.
 //!
 //! An argument sets the seconds that it runs, to leave time for scraping.
 
@@ -44,15 +45,23 @@ pub fn flaky_shop(served: Arc<Served>) -> io::Result<SocketAddr> {
 /// Switches the statistics and the metrics on, and gives the address that serves `/metrics`.
 pub fn watch() -> Result<SocketAddr, Box<dyn Error>> {
     stats::enable();
-    let exporter = PrometheusBuilder::new().set_buckets(&[0.001, 0.01, 0.1, 1.0])?.install_recorder()?;
+    let exporter = PrometheusBuilder::new()
+        .set_buckets(&[0.001, 0.01, 0.1, 1.0])?
+        .install_recorder()?;
     retry_runtime::metrics::install();
-    Ok(serve(
-        move |request| if request.path == "/metrics" { Reply::Ok(exporter.render()) } else { Reply::Status(404) },
-    )?)
+    Ok(serve(move |request| {
+        if request.path == "/metrics" {
+            Reply::Ok(exporter.render())
+        } else {
+            Reply::Status(404)
+        }
+    })?)
 }
 
 pub fn main() -> Result<(), Box<dyn Error>> {
-    let seconds = std::env::args().nth(1).map_or(Ok(5), |seconds| seconds.parse())?;
+    let seconds = std::env::args()
+        .nth(1)
+        .map_or(Ok(5), |seconds| seconds.parse())?;
     tracing_subscriber::fmt().json().flatten_event(true).init();
     let (metrics, served) = (watch()?, Arc::default());
     let shop = flaky_shop(Arc::clone(&served))?;
@@ -65,13 +74,18 @@ pub fn main() -> Result<(), Box<dyn Error>> {
         std::thread::sleep(Duration::from_millis(80));
     }
 
-    warehouse.join().map_err(|_| "the warehouse's thread panicked")??;
+    warehouse
+        .join()
+        .map_err(|_| "the warehouse's thread panicked")??;
     println!("\n{}", stats::snapshot());
     let scrape = get(metrics, "/metrics")?;
     scrape
         .lines()
         .filter(|line| line.starts_with("retry_") && line.contains("_total"))
         .for_each(|line| println!("{line}"));
-    println!("\nthe shop counted {} requests", served.requests.load(SeqCst));
+    println!(
+        "\nthe shop counted {} requests",
+        served.requests.load(SeqCst)
+    );
     Ok(())
 }

@@ -26,9 +26,18 @@ fn reload(path: &Path) -> Result<(), Box<dyn Error>> {
 
 const EDITS: [(&str, &str); 5] = [
     ("an empty file", ""),
-    ("retries off", "[overrides]\n'app::mail::*' = { at_most = 0 }"),
-    ("a mistake", "[overrides]\n'app::mail::*' = { max = 5, base = 2 }"),
-    ("one retry", "[overrides]\n'app::mail::*' = 'at_most = 1, base = 2ms'"),
+    (
+        "retries off",
+        "[overrides]\n'app::mail::*' = { at_most = 0 }",
+    ),
+    (
+        "a mistake",
+        "[overrides]\n'app::mail::*' = { max = 5, base = 2 }",
+    ),
+    (
+        "one retry",
+        "[overrides]\n'app::mail::*' = 'at_most = 1, base = 2ms'",
+    ),
     ("empty again", ""),
 ];
 
@@ -58,7 +67,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         thread::sleep(Duration::from_secs(1));
         let (calls, requests) = (CALLS.swap(0, Relaxed), REQUESTS.swap(0, Relaxed));
-        println!("{edit:<14} {calls:>4} calls, {:.1} requests each", f64::from(requests) / f64::from(calls));
+        println!(
+            "{edit:<14} {calls:>4} calls, {:.1} requests each",
+            f64::from(requests) / f64::from(calls)
+        );
     }
     Ok(())
 }

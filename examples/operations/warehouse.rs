@@ -39,19 +39,32 @@ pub fn keep_busy(length: Duration) -> io::Result<()> {
         if (length / 2..length / 2 + OUTAGE).contains(&start.elapsed()) {
             return Reply::Status(503);
         }
-        std::thread::sleep(Duration::from_millis(if requests.fetch_add(1, Relaxed) % 25 == 24 { 60 } else { 1 }));
+        std::thread::sleep(Duration::from_millis(
+            if requests.fetch_add(1, Relaxed) % 25 == 24 {
+                60
+            } else {
+                1
+            },
+        ));
         Reply::Ok("3".to_owned())
     })?;
     Limiter::named("warehouse").configure(LimiterConfig::new().max_queue(BURST * 2 / 3));
-    tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
-        for end in [length / 2, length] {
-            while start.elapsed() < end {
-                let _ = stock(warehouse).await;
-                tokio::time::sleep(Duration::from_millis(80)).await;
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?
+        .block_on(async {
+            for end in [length / 2, length] {
+                while start.elapsed() < end {
+                    let _ = stock(warehouse).await;
+                    tokio::time::sleep(Duration::from_millis(80)).await;
+                }
+                let _ = reserve(warehouse);
+                JoinSet::from_iter(
+                    (0..if end < length { BURST } else { 0 }).map(|_| stock(warehouse)),
+                )
+                .join_all()
+                .await;
             }
-            let _ = reserve(warehouse);
-            JoinSet::from_iter((0..if end < length { BURST } else { 0 }).map(|_| stock(warehouse))).join_all().await;
-        }
-    });
+        });
     Ok(())
 }

@@ -30,7 +30,8 @@ pub(crate) struct CommitStep {
 impl Parse for CommitStep {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
         let runtime = input.parse()?;
-        let fix = "`commit!` takes one step that gives a `Result`, as in `commit!(request.send().await)?`";
+        let fix = "`commit!` takes one step that gives a `Result`, as in \
+                   `commit!(request.send().await)?`";
         if input.is_empty() {
             return Err(Error::new(Span::call_site(), fix));
         }
@@ -42,7 +43,13 @@ impl Parse for CommitStep {
         let mut flow = Flow::default();
         flow.visit_expr(&step);
         let is_of_transaction = calls_commit(step.to_token_stream());
-        Ok(Self { runtime, step, is_of_transaction, is_async: flow.awaits, mistake: flow.exit })
+        Ok(Self {
+            runtime,
+            step,
+            is_of_transaction,
+            is_async: flow.awaits,
+            mistake: flow.exit,
+        })
     }
 }
 
@@ -59,9 +66,10 @@ impl Flow {
     }
 }
 
-const SEVERAL: &str =
-    "the refusal of one of these steps would pass for that of all; put a `commit!` inside each of them";
-const RETURNS: &str = "this would leave `commit!` before the commit has ended; move it before or after the step";
+const SEVERAL: &str = "the refusal of one of these steps would pass for that of all; put a \
+                       `commit!` inside each of them";
+const RETURNS: &str =
+    "this would leave `commit!` before the commit has ended; move it before or after the step";
 
 impl<'ast> Visit<'ast> for Flow {
     fn visit_expr(&mut self, expr: &'ast Expr) {
@@ -78,8 +86,9 @@ impl<'ast> Visit<'ast> for Flow {
             Expr::Return(exit) => self.note_exit(exit.return_token.span, RETURNS),
             Expr::Try(tried) => self.note_exit(
                 tried.question_token.span,
-                "`commit!` wraps one step, and has to see its error; end it before this `?`, as in \
-                 `commit!(request.send().await)?`, and prepare what the step needs in a `let` above",
+                "`commit!` wraps one step, and has to see its error; end it before this `?`, as \
+                 in `commit!(request.send().await)?`, and prepare what the step needs in a `let` \
+                 above",
             ),
             _ => {}
         }

@@ -4,8 +4,8 @@ use proc_macro2::{Ident, TokenStream};
 use syn::parse::ParseStream;
 use syn::{Error, Expr, Result, Token, Type};
 
-pub(crate) const NEEDS_OPENER: &str = "`resuming!` ends in a closure that opens the stream at a cursor, as in \
-                                       `async |at| client.open(at).await`";
+pub(crate) const NEEDS_OPENER: &str = "`resuming!` ends in a closure that opens the stream at a \
+                                       cursor, as in `async |at| client.open(at).await`";
 
 pub(crate) struct Cursor {
     pub(crate) from: Expr,
@@ -19,10 +19,18 @@ pub(crate) struct Cursor {
 impl Cursor {
     /// Reads up to and including the closing `|`.
     pub(crate) fn parse_parameter(&mut self, input: ParseStream<'_>) -> Result<()> {
-        let misshapen =
-            |error: Error| Error::new(error.span(), "the closure takes one parameter, the cursor, as in `|at|`");
+        let misshapen = |error: Error| {
+            Error::new(
+                error.span(),
+                "the closure takes one parameter, the cursor, as in `|at|`",
+            )
+        };
         let pattern = syn::Pat::parse_single(input).map_err(misshapen)?;
-        let ty = input.parse::<Option<Token![:]>>()?.map(|_| input.parse::<Type>()).transpose()?.into_iter();
+        let ty = input
+            .parse::<Option<Token![:]>>()?
+            .map(|_| input.parse::<Type>())
+            .transpose()?
+            .into_iter();
         input.parse::<Token![|]>().map_err(misshapen)?;
         self.parameter = quote::quote!(#pattern #(: #ty)*);
         syn::visit::Visit::visit_pat(self, &pattern);

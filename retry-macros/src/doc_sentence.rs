@@ -7,13 +7,19 @@ use crate::options::{Backoff, Jitter};
 const MOST_SUMMED: u32 = 10_000;
 
 pub(crate) fn describe(policy: &Given, is_long_lived: bool, is_poll: bool) -> String {
-    if let Some(deadline) = policy.deadline.filter(|_| is_poll && policy.max.or(policy.attempts).is_none()) {
+    if let Some(deadline) = policy
+        .deadline
+        .filter(|_| is_poll && policy.max.or(policy.attempts).is_none())
+    {
         return format!("Polls for up to {}.", readable(deadline.as_secs_f64()));
     }
     if policy.is_forever || is_long_lived && policy.max.or(policy.attempts).is_none() {
         return "Retries with no limit on attempts.".to_owned();
     }
-    let retries = policy.max.or(policy.attempts.map(|attempts| attempts - 1)).unwrap_or(3);
+    let retries = policy
+        .max
+        .or(policy.attempts.map(|attempts| attempts - 1))
+        .unwrap_or(3);
     let count = match retries {
         0 => return "Does not retry.".to_owned(),
         1 => "Retries once".to_owned(),
@@ -23,7 +29,11 @@ pub(crate) fn describe(policy: &Given, is_long_lived: bool, is_poll: bool) -> St
         return format!("{count} in a row.");
     }
     let sum = (retries <= MOST_SUMMED).then(|| longest_total(policy, retries));
-    match sum.into_iter().chain(policy.deadline.map(|deadline| deadline.as_secs_f64())).reduce(f64::min) {
+    match sum
+        .into_iter()
+        .chain(policy.deadline.map(|deadline| deadline.as_secs_f64()))
+        .reduce(f64::min)
+    {
         Some(seconds) => format!("{count}, waiting at most {} in all.", readable(seconds)),
         None => format!("{count}."),
     }
@@ -45,7 +55,11 @@ fn longest_total(policy: &Given, retries: u32) -> f64 {
             (_, Some(Backoff::Fibonacci)) => (wait, wait + before),
             (_, Some(Backoff::Exponential) | None) => (wait, wait * policy.factor.unwrap_or(2.0)),
         };
-        let above = if let Some(Jitter::Spread(_, above)) = policy.jitter { above } else { 0.0 };
+        let above = if let Some(Jitter::Spread(_, above)) = policy.jitter {
+            above
+        } else {
+            0.0
+        };
         total += (longest * (1.0 + above)).min(cap);
         (before, wait) = (wait, next.min(cap));
     }
@@ -61,5 +75,8 @@ fn readable(seconds: f64) -> String {
         _ => (0.001, "ms"),
     };
     // The allowance keeps a rounding error in the sum from adding a hundredth.
-    format!("{} {unit}", (seconds / size * 100.0 - 1e-6).max(0.0).ceil() / 100.0)
+    format!(
+        "{} {unit}",
+        (seconds / size * 100.0 - 1e-6).max(0.0).ceil() / 100.0
+    )
 }

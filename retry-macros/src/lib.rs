@@ -1,4 +1,5 @@
-//! `#[retry]`, `retrying!`, `resuming!`, `commit!` and `error_class!`. Depend on `retry-runtime`, which re-exports and documents them.
+//! `#[retry]`, `retrying!`, `resuming!`, `commit!` and `error_class!`. Depend on `retry-runtime`,
+//! which re-exports and documents them.
 
 #![forbid(unsafe_code)]
 
@@ -34,19 +35,28 @@ use crate::options::Options;
 // The docs are on the re-export, where their examples can run.
 #[allow(missing_docs)]
 #[proc_macro_attribute]
-pub fn retry(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+pub fn retry(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
     rewrite(options.into(), item.into(), Build::Std).into()
 }
 
 #[allow(missing_docs)]
 #[proc_macro_attribute]
-pub fn retry_with_chaos(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+pub fn retry_with_chaos(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
     rewrite(options.into(), item.into(), Build::Chaos).into()
 }
 
 #[allow(missing_docs)]
 #[proc_macro_attribute]
-pub fn retry_without_std(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+pub fn retry_without_std(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
     rewrite(options.into(), item.into(), Build::WithoutStd).into()
 }
 
@@ -83,28 +93,38 @@ pub fn resuming_with_chaos(input: proc_macro::TokenStream) -> proc_macro::TokenS
 #[allow(missing_docs)]
 #[proc_macro_derive(ErrorSource, attributes(error_source))]
 pub fn error_source(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    syn::parse(item).and_then(expand::error_source).unwrap_or_else(syn::Error::into_compile_error).into()
+    syn::parse(item)
+        .and_then(expand::error_source)
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 // Called by the runtime's macro of the same name, which puts its `$crate` first.
 #[doc(hidden)]
 #[proc_macro]
 pub fn error_class(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    define_class(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    define_class(input.into())
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 // Called by the runtime's macro of the same name, which puts its `$crate` first.
 #[doc(hidden)]
 #[proc_macro]
 pub fn commit(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    syn::parse(input).map_or_else(syn::Error::into_compile_error, |step| expand::commit(&step)).into()
+    syn::parse(input)
+        .map_or_else(syn::Error::into_compile_error, |step| expand::commit(&step))
+        .into()
 }
 
-// A proc-macro crate can export nothing but macros, and a symbolic link would not survive a checkout on Windows.
+// A proc-macro crate can export nothing but macros, and a symbolic link would not survive a
+// checkout on Windows.
 #[doc(hidden)]
 #[proc_macro]
 pub fn value_grammar(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    include_str!("options/grammar.rs").parse().expect("this crate compiled the same file")
+    include_str!("options/grammar.rs")
+        .parse()
+        .expect("this crate compiled the same file")
 }
 
 fn define_class(input: TokenStream) -> syn::Result<TokenStream> {
@@ -112,7 +132,10 @@ fn define_class(input: TokenStream) -> syn::Result<TokenStream> {
     Ok(match syn::parse2(declaration.parts.clone()) {
         Ok(parts) => expand::class(&declaration, &parts),
         Err(error) => {
-            let (error, class) = (error.into_compile_error(), expand::class(&declaration, &class::Parts::default()));
+            let (error, class) = (
+                error.into_compile_error(),
+                expand::class(&declaration, &class::Parts::default()),
+            );
             quote::quote!(#error #class)
         }
     })

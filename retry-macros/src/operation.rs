@@ -1,11 +1,12 @@
-//! What is retried, with no trace of where it was written. It is all that validation and expansion look at.
+//! What is retried, with no trace of where it was written. It is all that validation and expansion
+//! look at.
 
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Token, Type};
 
-use crate::options::Options;
 use crate::cursor::Cursor;
+use crate::options::Options;
 use crate::tokens::{anywhere, is_punct, is_word, mentions, regroup, replace_self};
 
 pub(crate) struct Operation {
@@ -13,9 +14,11 @@ pub(crate) struct Operation {
     pub(crate) body: Group,
     pub(crate) is_async: bool,
     pub(crate) output: Output,
-    /// The names that are in scope before the loop, in order. One name may come with several sets of `#[cfg]`s.
+    /// The names that are in scope before the loop, in order. One name may come with several sets
+    /// of `#[cfg]`s.
     pub(crate) bindings: Vec<Binding>,
-    /// What follows the module's path in the default name. `None` for a closure, which has neither name nor signature.
+    /// What follows the module's path in the default name. `None` for a closure, which has neither
+    /// name nor signature.
     pub(crate) name: Option<String>,
     pub(crate) transaction: Option<Transaction>,
     /// Set for `resuming!`, whose body opens a stream.
@@ -73,18 +76,24 @@ pub(crate) enum Passing {
     Captured,
 }
 
-/// The operation's `body` is the steps and this together, so that its arguments are checked in both.
+/// The operation's `body` is the steps and this together, so that its arguments are checked in
+/// both.
 pub(crate) struct Transaction {
     pub(crate) written_body: Group,
 }
 
 impl Operation {
     pub(crate) fn draws_key(&self, options: &Options) -> bool {
-        options.attempt.as_ref().is_some_and(|attempt| self.calls_on(attempt, "idempotency_key"))
+        options
+            .attempt
+            .as_ref()
+            .is_some_and(|attempt| self.calls_on(attempt, "idempotency_key"))
     }
 
     pub(crate) fn bindings_of(&self, name: &Ident) -> impl Iterator<Item = &Binding> + Clone {
-        self.bindings.iter().filter(move |binding| binding.name == *name)
+        self.bindings
+            .iter()
+            .filter(move |binding| binding.name == *name)
     }
 
     /// Whether the body has a call of a method with this name.
@@ -108,15 +117,19 @@ impl Operation {
         self.bindings.iter().find(|binding| binding.is_receiver)
     }
 
-    /// An option's tokens for use in the body, where `#[async_trait]` or [`Self::rename_receiver`] has renamed `self`.
+    /// An option's tokens for use in the body, where `#[async_trait]` or [`Self::rename_receiver`]
+    /// has renamed `self`.
     pub(crate) fn as_in_body(&self, tokens: &impl ToTokens) -> TokenStream {
         match self.receiver() {
-            Some(receiver) if receiver.name != "self" => replace_self(tokens.to_token_stream(), &receiver.name),
+            Some(receiver) if receiver.name != "self" => {
+                replace_self(tokens.to_token_stream(), &receiver.name)
+            }
             _ => tokens.to_token_stream(),
         }
     }
 
-    /// Whether the value outlives the call, which then holds it to put it back if the call is dropped.
+    /// Whether the value outlives the call, which then holds it to put it back if the call is
+    /// dropped.
     pub(crate) fn lends(&self, binding: &Binding) -> bool {
         binding.is_mutable_reference() || binding.passing == Passing::Captured && self.is_async
     }
@@ -124,15 +137,28 @@ impl Operation {
     /// Each attempt borrows a restored value anew under its name, and `self` cannot be bound anew.
     pub(crate) fn rename_receiver(&mut self, options: &Options) {
         let is_restored = options.restore.iter().any(|place| place.root == "self");
-        let Some(original) = self.receiver().filter(|it| is_restored && it.name == "self" && self.lends(it)) else {
+        let Some(original) = self
+            .receiver()
+            .filter(|it| is_restored && it.name == "self" && self.lends(it))
+        else {
             return;
         };
-        let (original, name) = (original.name.clone(), Ident::new("__self", Span::mixed_site()));
-        let bodies = self.transaction.iter_mut().map(|transaction| &mut transaction.written_body);
+        let (original, name) = (
+            original.name.clone(),
+            Ident::new("__self", Span::mixed_site()),
+        );
+        let bodies = self
+            .transaction
+            .iter_mut()
+            .map(|transaction| &mut transaction.written_body);
         for body in bodies.chain([&mut self.body]) {
             *body = regroup(body, replace_self(body.stream(), &name));
         }
-        for receiver in self.bindings.iter_mut().filter(|binding| binding.is_receiver) {
+        for receiver in self
+            .bindings
+            .iter_mut()
+            .filter(|binding| binding.is_receiver)
+        {
             receiver.name = name.clone();
         }
         self.renamed_receiver = Some(original);

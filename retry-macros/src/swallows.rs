@@ -10,12 +10,26 @@ use syn::{Block, Expr, Stmt};
 use crate::tokens::mentions;
 
 /// Methods of a `Result` that keep its error.
-const KEEP_ERROR: &[&str] = &["and_then", "context", "inspect_err", "map", "map_err", "with_context", "wrap_err"];
+const KEEP_ERROR: &[&str] = &[
+    "and_then",
+    "context",
+    "inspect_err",
+    "map",
+    "map_err",
+    "with_context",
+    "wrap_err",
+];
 
 /// Whether it awaits something with the transaction, and does not plainly return the error.
 pub(crate) fn may_swallow_error(body: &Group, transaction: &Ident) -> bool {
-    let Ok(block) = syn::parse2::<Block>(body.to_token_stream()) else { return false };
-    let mut finder = Finder { transaction: transaction.to_string(), returned: Vec::new(), may_swallow: false };
+    let Ok(block) = syn::parse2::<Block>(body.to_token_stream()) else {
+        return false;
+    };
+    let mut finder = Finder {
+        transaction: transaction.to_string(),
+        returned: Vec::new(),
+        may_swallow: false,
+    };
     if let Some(Stmt::Expr(last, None)) = block.stmts.last() {
         finder.returned.push(last);
     }
@@ -32,14 +46,19 @@ struct Finder<'ast> {
 
 impl<'ast> Visit<'ast> for Finder<'ast> {
     fn visit_expr(&mut self, expr: &'ast Expr) {
-        let is_returned = self.returned.iter().any(|returned| ptr::eq(*returned, expr));
+        let is_returned = self
+            .returned
+            .iter()
+            .any(|returned| ptr::eq(*returned, expr));
         match expr {
             Expr::Try(tried) => self.returned.push(&tried.expr),
             Expr::Return(early) => self.returned.extend(early.expr.as_deref()),
             Expr::MethodCall(call) if call.method == "expect" || call.method == "unwrap" => {
                 self.returned.push(&call.receiver)
             }
-            Expr::MethodCall(call) if is_returned && KEEP_ERROR.iter().any(|name| call.method == name) => {
+            Expr::MethodCall(call)
+                if is_returned && KEEP_ERROR.iter().any(|name| call.method == name) =>
+            {
                 self.returned.push(&call.receiver);
             }
             Expr::Await(awaited) if !is_returned => {

@@ -1,4 +1,5 @@
-//! Small questions about raw tokens. The body is never parsed, so a half-typed one reaches rustc as it is.
+//! Small questions about raw tokens. The body is never parsed, so a half-typed one reaches rustc as
+//! it is.
 
 use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -40,13 +41,16 @@ pub(crate) fn visible(tokens: TokenStream) -> Vec<TokenTree> {
     flat
 }
 
-/// rustc forgets an invisible group once a macro has handled it, and then reads `2 * $sum` as `2 * 1 + 1`. So wherever
-/// we take the user's tokens apart, such a group gets parentheses.
+/// rustc forgets an invisible group once a macro has handled it, and then reads `2 * $sum` as `2 *
+/// 1 + 1`. So wherever we take the user's tokens apart, such a group gets parentheses.
 pub(crate) fn keep_precedence(mut tokens: Vec<TokenTree>) -> TokenStream {
     for index in 0..tokens.len() {
-        let Some(fragment) = as_group(&tokens[index], Delimiter::None).map(Group::stream) else { continue };
+        let Some(fragment) = as_group(&tokens[index], Delimiter::None).map(Group::stream) else {
+            continue;
+        };
         if needs_parentheses(&fragment, tokens.get(index + 1)) {
-            tokens[index] = Group::new(Delimiter::Parenthesis, keep_precedence_throughout(fragment)).into();
+            tokens[index] =
+                Group::new(Delimiter::Parenthesis, keep_precedence_throughout(fragment)).into();
         }
     }
     TokenStream::from_iter(tokens)
@@ -54,11 +58,28 @@ pub(crate) fn keep_precedence(mut tokens: Vec<TokenTree>) -> TokenStream {
 
 fn needs_parentheses(fragment: &TokenStream, next: Option<&TokenTree>) -> bool {
     match (syn::parse2(fragment.clone()), syn::parse2(fragment.clone())) {
-        // `-1` can have none as a const argument or in a range pattern, and only a method binds tighter.
-        (Ok(Expr::Unary(ExprUnary { op: UnOp::Neg(_), expr, .. })), _) if matches!(*expr, Expr::Lit(_)) => {
+        // `-1` can have none as a const argument or in a range pattern, and only a method binds
+        // tighter.
+        (
+            Ok(Expr::Unary(ExprUnary {
+                op: UnOp::Neg(_),
+                expr,
+                ..
+            })),
+            _,
+        ) if matches!(*expr, Expr::Lit(_)) => {
             matches!(next, Some(TokenTree::Punct(dot)) if dot.as_char() == '.' && dot.spacing() == Spacing::Alone)
         }
-        (Ok(Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_) | Expr::Reference(_) | Expr::Unary(_)), _)
+        (
+            Ok(
+                Expr::Binary(_)
+                | Expr::Cast(_)
+                | Expr::Range(_)
+                | Expr::Reference(_)
+                | Expr::Unary(_),
+            ),
+            _,
+        )
         | (Ok(Expr::Closure(_) | Expr::Struct(_)), _)
         | (_, Ok(Type::TraitObject(_) | Type::ImplTrait(_))) => true,
         _ => false,
@@ -70,7 +91,9 @@ pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
     if !has_fragment(tokens.clone()) {
         return tokens;
     }
-    let mut tokens: Vec<_> = keep_precedence(tokens.into_iter().collect()).into_iter().collect();
+    let mut tokens: Vec<_> = keep_precedence(tokens.into_iter().collect())
+        .into_iter()
+        .collect();
     for token in &mut tokens {
         if let TokenTree::Group(group) = token {
             *group = regroup(group, keep_precedence_throughout(group.stream()));
@@ -81,7 +104,9 @@ pub(crate) fn keep_precedence_throughout(tokens: TokenStream) -> TokenStream {
 
 fn has_fragment(tokens: TokenStream) -> bool {
     tokens.into_iter().any(|token| match token {
-        TokenTree::Group(group) => group.delimiter() == Delimiter::None || has_fragment(group.stream()),
+        TokenTree::Group(group) => {
+            group.delimiter() == Delimiter::None || has_fragment(group.stream())
+        }
         _ => false,
     })
 }
@@ -109,18 +134,22 @@ pub(crate) fn mentions(tokens: TokenStream, word: &str) -> bool {
     anywhere(tokens, &|rest| is_word(&rest[0], word))
 }
 
-/// `self.retries` becomes `__self.retries`. `self::path` stays, and so does a nested function, which has its own `self`.
+/// `self.retries` becomes `__self.retries`. `self::path` stays, and so does a nested function,
+/// which has its own `self`.
 pub(crate) fn replace_self(tokens: TokenStream, with: &Ident) -> TokenStream {
     let mut tokens: Vec<_> = tokens.into_iter().collect();
     let mut is_in_item = false;
     for index in 0..tokens.len() {
         let next = tokens.get(index + 1);
-        let starts_path =
-            matches!(next, Some(TokenTree::Punct(p)) if p.as_char() == ':' && p.spacing() == Spacing::Joint);
-        is_in_item |=
-            ["fn", "use"].iter().any(|word| is_word(&tokens[index], word)) && matches!(next, Some(TokenTree::Ident(_)));
+        let starts_path = matches!(next, Some(TokenTree::Punct(p)) if p.as_char() == ':' && p.spacing() == Spacing::Joint);
+        is_in_item |= ["fn", "use"]
+            .iter()
+            .any(|word| is_word(&tokens[index], word))
+            && matches!(next, Some(TokenTree::Ident(_)));
         match &mut tokens[index] {
-            token if is_in_item => is_in_item = !is_punct(token, ';') && as_group(token, Delimiter::Brace).is_none(),
+            token if is_in_item => {
+                is_in_item = !is_punct(token, ';') && as_group(token, Delimiter::Brace).is_none()
+            }
             TokenTree::Group(group) => *group = regroup(group, replace_self(group.stream(), with)),
             token if is_word(token, "self") && !starts_path => {
                 *token = Ident::new(&with.to_string(), with.span().located_at(token.span())).into();
@@ -131,15 +160,19 @@ pub(crate) fn replace_self(tokens: TokenStream, with: &Ident) -> TokenStream {
     stream(&tokens)
 }
 
-/// A span for our own tokens that points at the user's: errors land there, and lints still know it is generated.
+/// A span for our own tokens that points at the user's: errors land there, and lints still know it
+/// is generated.
 pub(crate) fn at(user: Span) -> Span {
     Span::mixed_site().located_at(user)
 }
 
-/// [`at`] the first and the last token. An expression that starts and ends with these covers all of the user's tokens.
+/// [`at`] the first and the last token. An expression that starts and ends with these covers all of
+/// the user's tokens.
 pub(crate) fn ends(user: &dyn ToTokens) -> (Span, Span) {
     let mut tokens = user.to_token_stream().into_iter();
-    let first = tokens.next().map_or_else(Span::mixed_site, |token| at(token.span()));
+    let first = tokens
+        .next()
+        .map_or_else(Span::mixed_site, |token| at(token.span()));
     (first, tokens.last().map_or(first, |token| at(token.span())))
 }
 
@@ -149,7 +182,13 @@ pub(crate) fn starts_upper(ident: &Ident) -> bool {
 
 /// Statements that do not parse count as none, and rustc reports them.
 pub(crate) fn statements(tokens: &TokenStream) -> Vec<Stmt> {
-    if tokens.is_empty() { Vec::new() } else { Block::parse_within.parse2(tokens.clone()).unwrap_or_default() }
+    if tokens.is_empty() {
+        Vec::new()
+    } else {
+        Block::parse_within
+            .parse2(tokens.clone())
+            .unwrap_or_default()
+    }
 }
 
 /// Whatever among a macro's tokens is an expression.
@@ -171,12 +210,21 @@ pub(crate) fn expressions(tokens: TokenStream) -> Vec<Expr> {
 }
 
 pub(crate) fn is_macro_among(call: &Macro, names: &[&str]) -> bool {
-    call.path.segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
+    call.path
+        .segments
+        .last()
+        .is_some_and(|last| names.iter().any(|name| last.ident == name))
 }
 
 /// Reads `(a, b)`.
-pub(crate) fn list<T>(input: ParseStream<'_>, item: fn(ParseStream<'_>) -> syn::Result<T>) -> syn::Result<Vec<T>> {
+pub(crate) fn list<T>(
+    input: ParseStream<'_>,
+    item: fn(ParseStream<'_>) -> syn::Result<T>,
+) -> syn::Result<Vec<T>> {
     let inside;
     syn::parenthesized!(inside in input);
-    Ok(inside.parse_terminated(item, syn::Token![,])?.into_iter().collect())
+    Ok(inside
+        .parse_terminated(item, syn::Token![,])?
+        .into_iter()
+        .collect())
 }

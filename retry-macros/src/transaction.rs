@@ -12,12 +12,13 @@ use crate::options::{Nested, Options};
 use crate::tokens::{is_punct, is_word, regroup};
 
 pub(crate) fn apply(options: &mut Options, operation: &mut Operation, build: Build) -> Result<()> {
-    let commits_by_hand =
-        options.attempt.is_some() && operation.calls("committing") || calls_commit(operation.body.stream());
+    let commits_by_hand = options.attempt.is_some() && operation.calls("committing")
+        || calls_commit(operation.body.stream());
     let is_worker = options.is_worker == Some(true);
     let retries_for_inner_calls =
         options.has("transaction") || commits_by_hand && !is_worker && build != Build::WithoutStd;
-    options.is_transaction = retries_for_inner_calls && !matches!(options.nested, Some(Nested::Inner));
+    options.is_transaction =
+        retries_for_inner_calls && !matches!(options.nested, Some(Nested::Inner));
     let Some(Step { name: last, .. }) = options.transaction.last() else {
         return match &options.attempt {
             Some(attempt) if operation.calls_on(attempt, "skip_commit") => Err(Error::new(
@@ -29,26 +30,44 @@ pub(crate) fn apply(options: &mut Options, operation: &mut Operation, build: Bui
     };
     if operation.calls_on(last, "rollback") {
         let fix = format!(
-            "`{last}` is rolled back if the body gives `Err`; to roll back and give `Ok`, add `attempt = attempt`, and \
-             call `attempt.skip_commit()` in place of `{last}.rollback()`"
+            "`{last}` is rolled back if the body gives `Err`; to roll back and give `Ok`, add \
+             `attempt = attempt`, and call `attempt.skip_commit()` in place of `{last}.rollback()`"
         );
         return Err(Error::new(last.span(), fix));
     }
     if operation.calls_on(last, "commit") {
-        let fix =
-            format!("`{last}` is committed if the body gives `Ok`, and dropped if not; remove the body's own call");
+        let fix = format!(
+            "`{last}` is committed if the body gives `Ok`, and dropped if not; remove the body's \
+             own call"
+        );
         return Err(Error::new(last.span(), fix));
     }
-    let begin = options.transaction.iter().map(|Step { name, value }| quote!(let mut #name = #value;));
-    let (begin, written_body) = (operation.as_in_body(&quote!(#(#begin)*)), operation.body.clone());
-    operation.body = regroup(&written_body, TokenStream::from_iter([begin, written_body.stream()]));
+    let begin = options
+        .transaction
+        .iter()
+        .map(|Step { name, value }| quote!(let mut #name = #value;));
+    let (begin, written_body) = (
+        operation.as_in_body(&quote!(#(#begin)*)),
+        operation.body.clone(),
+    );
+    operation.body = regroup(
+        &written_body,
+        TokenStream::from_iter([begin, written_body.stream()]),
+    );
     operation.transaction = Some(Transaction { written_body });
 
     // Conflicts pass quickly, and come in runs.
     for (key, value, others) in [("max", "10", "attempts"), ("base", "5ms", "")] {
-        let is_implied_otherwise = if key == "base" { options.own_backoff.is_some() } else { is_worker };
+        let is_implied_otherwise = if key == "base" {
+            options.own_backoff.is_some()
+        } else {
+            is_worker
+        };
         if ![key, others, "policy"].iter().any(|key| options.has(key)) && !is_implied_otherwise {
-            options.literals.set(key, value).map_err(|fix| Error::new(last.span(), fix))?;
+            options
+                .literals
+                .set(key, value)
+                .map_err(|fix| Error::new(last.span(), fix))?;
         }
     }
     Ok(())
@@ -57,12 +76,17 @@ pub(crate) fn apply(options: &mut Options, operation: &mut Operation, build: Bui
 /// Whether there is a `.commit()`, other than in a block that is retried by itself.
 pub(crate) fn calls_commit(tokens: TokenStream) -> bool {
     let tokens = Vec::from_iter(tokens);
-    tokens.iter().enumerate().any(|(at, token)| match (&tokens[..at], token) {
-        ([.., name, bang], _) if is_word(name, "retrying") && is_punct(bang, '!') => false,
-        ([.., dot, name], TokenTree::Group(arguments)) if is_punct(dot, '.') && is_word(name, "commit") => {
-            arguments.stream().is_empty()
-        }
-        (_, TokenTree::Group(group)) => calls_commit(group.stream()),
-        _ => false,
-    })
+    tokens
+        .iter()
+        .enumerate()
+        .any(|(at, token)| match (&tokens[..at], token) {
+            ([.., name, bang], _) if is_word(name, "retrying") && is_punct(bang, '!') => false,
+            ([.., dot, name], TokenTree::Group(arguments))
+                if is_punct(dot, '.') && is_word(name, "commit") =>
+            {
+                arguments.stream().is_empty()
+            }
+            (_, TokenTree::Group(group)) => calls_commit(group.stream()),
+            _ => false,
+        })
 }

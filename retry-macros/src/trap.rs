@@ -12,7 +12,11 @@ pub(crate) struct Trap {
 
 impl Trap {
     pub(crate) fn new(span: Span, fix: &str) -> Self {
-        Self { span, fix: fix.to_owned(), cfgs: TokenStream::new() }
+        Self {
+            span,
+            fix: fix.to_owned(),
+            cfgs: TokenStream::new(),
+        }
     }
 }
 

@@ -1,14 +1,17 @@
-//! The manual, one topic to a page. The options themselves are described on [`retry`](macro@crate::retry).
+//! The manual, one topic to a page. The options themselves are described on
+//! [`retry`](macro@crate::retry).
 //!
-//! Start with [`errors`], which says what is retried. Then read [`databases_and_files`] for a transaction, or
-//! [`breakers_and_budgets`] for a service that may go down.
+//! Start with [`errors`], which says what is retried. Then read [`databases_and_files`] for a
+//! transaction, or [`breakers_and_budgets`] for a service that may go down.
 //!
 //! # In the repository
 //!
-//! Some links in these pages lead here, because what they name is in the source repository and not in this package:
+//! Some links in these pages lead here, because what they name is in the source repository and not
+//! in this package:
 //!
 //! - `docs/performance.md` has the measured figures.
-//! - `examples/` has whole programs. Run the manual's `cargo run` and `cargo test` commands in a clone.
+//! - `examples/` has whole programs. Run the manual's `cargo run` and `cargo test` commands in a
+//!   clone.
 //! - `alerts/` has the Prometheus rules and the Grafana dashboard.
 //! - `integrations/` has the crates `retry-middleware` and `retry-redis`.
 
@@ -22,8 +25,8 @@ macro_rules! define {
     };
 }
 
-/// A page defines its links at its foot, as relative paths for a git host. Markdown takes the first definition of a
-/// label, so these win in rustdoc. Every label that a page uses belongs here.
+/// A page defines its links at its foot, as relative paths for a git host. Markdown takes the first
+/// definition of a label, so these win in rustdoc. Every label that a page uses belongs here.
 macro_rules! links {
     () => {
         define! {

@@ -1,4 +1,5 @@
-//! One attribute that retries a sync or async function, with backoff, circuit breakers, retry budgets and limiters.
+//! One attribute that retries a sync or async function, with backoff, circuit breakers, retry
+//! budgets and limiters.
 //!
 //! ```
 //! use std::io;
@@ -17,9 +18,10 @@
 //! # Ok::<(), io::Error>(())
 //! ```
 //!
-//! `max` counts retries, so this body runs at most four times. **Retry only what is safe to repeat:** a request that
-//! failed on its way back has already taken effect. Every option is described on [`retry`]; [`retrying!`] takes
-//! them for a block, and [`resuming!`] for a stream. The [`guide`] covers errors, transactions, breakers, limiters, logs and testing.
+//! `max` counts retries, so this body runs at most four times. **Retry only what is safe to
+//! repeat:** a request that failed on its way back has already taken effect. Every option is
+//! described on [`retry`]; [`retrying!`] takes them for a block, and [`resuming!`] for a stream.
+//! The [`guide`] covers errors, transactions, breakers, limiters, logs and testing.
 //!
 //! # Features
 //!
@@ -47,11 +49,6 @@
 #[cfg(all(doc, not(doctest)))]
 #[cfg_attr(docsrs, doc(auto_cfg = false))]
 pub mod guide;
-
-#[cfg(feature = "macros")]
-macro_rules! with_std {
-    ($($item:item)*) => { $(#[cfg(feature = "std")] $item)* };
-}
 
 // The core imports nothing else, each extension imports only the core, and `api` joins them.
 #[cfg(feature = "macros")]
@@ -86,7 +83,10 @@ pub use {
     engine::attempt::Attempt,
     engine::breaker::{Breaker, BreakerConfig},
     engine::budget::{Budget, BudgetConfig},
-    engine::error::{CircuitOpen, ErrorClass, ErrorSource, InjectedFault, LimitExceeded, TimedOut, codes, http, on},
+    engine::error::{
+        CircuitOpen, ErrorClass, ErrorSource, InjectedFault, LimitExceeded, TimedOut, codes, http,
+        on,
+    },
     engine::events::{guards::BreakerState, public as events},
     engine::scope::{Commit, RetryContext},
     extensions::limiter::{Limiter, LimiterConfig, fleet},
@@ -104,9 +104,10 @@ macro_rules! commit {
 
 /// Derives [`ErrorSource`](trait@ErrorSource) for an enum or a struct.
 ///
-/// It exposes the error in each variant or struct that has one field, transparent or not. Among several fields, it takes the
-/// one that is marked `#[source]` or `#[from]`, or is named `source`. It goes on through a field that has the trait too, and passes
-/// over one that is no error. If this crate is renamed, add `#[error_source(crate = path)]`.
+/// It exposes the error in each variant or struct that has one field, transparent or not.
+/// Among several fields, it takes the one that is marked `#[source]` or `#[from]`, or is named
+/// `source`. It goes on through a field that has the trait too, and passes over one that is no
+/// error. If this crate is renamed, add `#[error_source(crate = path)]`.
 ///
 /// ```
 /// use retry_runtime::ErrorSource;
@@ -118,7 +119,8 @@ macro_rules! commit {
 /// ```
 #[cfg(feature = "std")]
 pub use retry_macros::ErrorSource;
-// The feature picks the macro, so generated code holds no `cfg` and carries no trace of chaos without it.
+// The feature picks the macro, so generated code holds no `cfg` and carries no trace of chaos
+// without it.
 #[cfg(all(feature = "std", not(feature = "chaos")))]
 #[doc = include_str!("resuming.md")]
 #[cfg_attr(docsrs, doc(auto_cfg = false))]
@@ -136,7 +138,8 @@ pub use retry_macros::retry;
 #[cfg_attr(docsrs, doc(auto_cfg = false))]
 pub use retry_macros::retry_with_chaos as retry;
 #[cfg(all(feature = "macros", not(feature = "std")))]
-/// Retries a sync or async function. The feature `std` brings most of its options, and their documentation.
+/// Retries a sync or async function. The feature `std` brings most of its options, and their
+/// documentation.
 pub use retry_macros::retry_without_std as retry;
 #[cfg(all(feature = "std", not(feature = "chaos")))]
 #[doc = include_str!("retrying.md")]

@@ -3,12 +3,14 @@
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::quote;
 
-/// Turns `async fn name() { … }` into the tests `name::asynchronous`, on tokio's paused clock, and `name::blocking`,
-/// which is the same code without `async` and `.await`.
+/// Turns `async fn name() { … }` into the tests `name::asynchronous`, on tokio's paused clock, and
+/// `name::blocking`, which is the same code without `async` and `.await`.
 #[proc_macro_attribute]
 pub fn both(_: proc_macro::TokenStream, test: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let tokens: Vec<_> = TokenStream::from(test).into_iter().collect();
-    let [attributes @ .., _async, _fn, name, _parentheses, body] = &tokens[..] else { panic!("expected an async fn") };
+    let [attributes @ .., _async, _fn, name, _parentheses, body] = &tokens[..] else {
+        panic!("expected an async fn")
+    };
     let blocking = without_async(body.clone().into());
     let tests = quote! {
         #(#attributes)*
@@ -25,11 +27,17 @@ pub fn both(_: proc_macro::TokenStream, test: proc_macro::TokenStream) -> proc_m
     tests.into()
 }
 
-/// Runs a test twice: as `name::attribute`, and as `name::block` with [`as_block`] for each `#[retry]` in it. It goes first.
+/// Runs a test twice: as `name::attribute`, and as `name::block` with [`as_block`] for each
+/// `#[retry]` in it. It goes first.
 #[proc_macro_attribute]
-pub fn also_as_block(_: proc_macro::TokenStream, test: proc_macro::TokenStream) -> proc_macro::TokenStream {
+pub fn also_as_block(
+    _: proc_macro::TokenStream,
+    test: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
     let tokens: Vec<_> = TokenStream::from(test).into_iter().collect();
-    let [header @ .., name, parentheses, body] = &tokens[..] else { panic!("expected a function") };
+    let [header @ .., name, parentheses, body] = &tokens[..] else {
+        panic!("expected a function")
+    };
     let with_blocks = with_blocks(body.clone().into());
     let tests = quote! {
         mod #name {
@@ -44,14 +52,31 @@ pub fn also_as_block(_: proc_macro::TokenStream, test: proc_macro::TokenStream) 
     tests.into()
 }
 
-/// Does with `retrying!` what `#[retry]` would do, for a function whose signature ends in its return type.
+/// Does with `retrying!` what `#[retry]` would do, for a function whose signature ends in its
+/// return type.
 #[proc_macro_attribute]
-pub fn as_block(options: proc_macro::TokenStream, function: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let (options, tokens) = (TokenStream::from(options), Vec::from_iter(TokenStream::from(function)));
-    let [header @ .., body] = &tokens[..] else { panic!("expected a function") };
+pub fn as_block(
+    options: proc_macro::TokenStream,
+    function: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    let (options, tokens) = (
+        TokenStream::from(options),
+        Vec::from_iter(TokenStream::from(function)),
+    );
+    let [header @ .., body] = &tokens[..] else {
+        panic!("expected a function")
+    };
     let is_arrow = |pair: &[TokenTree]| pair[0].to_string() == "-" && pair[1].to_string() == ">";
-    let output = &header[header.windows(2).rposition(is_arrow).expect("it returns something")..];
-    let comma = options.clone().into_iter().last().is_some_and(|last| last.to_string() != ",").then(|| quote!(,));
+    let output = &header[header
+        .windows(2)
+        .rposition(is_arrow)
+        .expect("it returns something")..];
+    let comma = options
+        .clone()
+        .into_iter()
+        .last()
+        .is_some_and(|last| last.to_string() != ",")
+        .then(|| quote!(,));
     let call = match header.iter().any(|token| token.to_string() == "async") {
         true => quote!(::support::retrying!(#options #comma async || #(#output)* #body).await),
         false => quote!(::support::retrying!(#options #comma || #(#output)* #body)),
@@ -61,10 +86,14 @@ pub fn as_block(options: proc_macro::TokenStream, function: proc_macro::TokenStr
 
 fn with_blocks(tokens: TokenStream) -> TokenStream {
     let replace = |token| {
-        let TokenTree::Group(group) = token else { return token };
+        let TokenTree::Group(group) = token else {
+            return token;
+        };
         let mut inside = group.stream().into_iter();
         let stream = match inside.next() {
-            Some(TokenTree::Ident(name)) if name == "retry" && group.delimiter() == Delimiter::Bracket => {
+            Some(TokenTree::Ident(name))
+                if name == "retry" && group.delimiter() == Delimiter::Bracket =>
+            {
                 quote!(::support::as_block #(#inside)*)
             }
             _ => with_blocks(group.stream()),
@@ -76,11 +105,14 @@ fn with_blocks(tokens: TokenStream) -> TokenStream {
     tokens.into_iter().map(replace).collect()
 }
 
-/// Gives a test a process of its own, for listeners, loggers and whatever else a process shares. It goes first.
+/// Gives a test a process of its own, for listeners, loggers and whatever else a process shares. It
+/// goes first.
 #[proc_macro_attribute]
 pub fn alone(_: proc_macro::TokenStream, test: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let tokens: Vec<_> = TokenStream::from(test).into_iter().collect();
-    let [header @ .., TokenTree::Group(body)] = &tokens[..] else { panic!("expected a function") };
+    let [header @ .., TokenTree::Group(body)] = &tokens[..] else {
+        panic!("expected a function")
+    };
     let statements = body.stream();
     let test = quote! {
         #(#header)* {

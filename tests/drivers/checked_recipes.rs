@@ -121,11 +121,21 @@ async fn a_lone_update_is_found() {
     }
     let server = Server::start().unwrap();
     let url = &server.url();
-    let check =
-        |statement| check_retries(async move || after(url, async |pool| update(pool, statement).await, BALANCE).await);
-    let panic =
-        AssertUnwindSafe(check("UPDATE accounts SET balance = balance + 100")).catch_unwind().await.unwrap_err();
-    assert!(panic.downcast::<String>().unwrap().contains("expected: Ok(100)\n   |    found: Ok(200)"));
+    let check = |statement| {
+        check_retries(async move || {
+            after(url, async |pool| update(pool, statement).await, BALANCE).await
+        })
+    };
+    let panic = AssertUnwindSafe(check("UPDATE accounts SET balance = balance + 100"))
+        .catch_unwind()
+        .await
+        .unwrap_err();
+    assert!(
+        panic
+            .downcast::<String>()
+            .unwrap()
+            .contains("expected: Ok(100)\n   |    found: Ok(200)")
+    );
     check("UPDATE accounts SET balance = 100").await;
 }
 
@@ -181,6 +191,14 @@ async fn a_run_that_hangs_is_a_finding() {
         })
         .await
     });
-    let finding = *AssertUnwindSafe(check).catch_unwind().await.unwrap_err().downcast::<String>().unwrap();
-    assert!(finding.contains("cut off") && finding.contains("found: the scenario hangs"), "{finding}");
+    let finding = *AssertUnwindSafe(check)
+        .catch_unwind()
+        .await
+        .unwrap_err()
+        .downcast::<String>()
+        .unwrap();
+    assert!(
+        finding.contains("cut off") && finding.contains("found: the scenario hangs"),
+        "{finding}"
+    );
 }

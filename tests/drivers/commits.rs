@@ -21,8 +21,16 @@ fn lossy_shop(charges: Charges) -> String {
         if number.is_multiple_of(7) {
             return Reply::Status(429);
         }
-        *charges.lock().unwrap().entry(format!("{} {}", request.path, request.body)).or_default() += 1;
-        if number.is_multiple_of(8) { Reply::Close } else { Reply::Ok("charged".into()) }
+        *charges
+            .lock()
+            .unwrap()
+            .entry(format!("{} {}", request.path, request.body))
+            .or_default() += 1;
+        if number.is_multiple_of(8) {
+            Reply::Close
+        } else {
+            Reply::Ok("charged".into())
+        }
     };
     format!("http://{}", serve(handler).unwrap())
 }

@@ -28,8 +28,10 @@ fn pushed_back(code: Code, millis: &str) -> Status {
 
 #[test]
 fn only_unavailable_and_aborted_are_retried() {
-    let retried: Vec<_> =
-        (0..=16).map(Code::from_i32).filter(|code| wait(|| Status::new(*code, "")).is_some()).collect();
+    let retried: Vec<_> = (0..=16)
+        .map(Code::from_i32)
+        .filter(|code| wait(|| Status::new(*code, "")).is_some())
+        .collect();
     assert_eq!(retried, [Code::Aborted, Code::Unavailable]);
 }
 
@@ -37,11 +39,13 @@ fn only_unavailable_and_aborted_are_retried() {
 fn pushback_sets_the_wait_or_stops_the_call() {
     let millis = |code, pushback| wait(|| pushed_back(code, pushback)).map(|wait| wait.as_millis());
     assert_eq!(
-        [Code::Unavailable, Code::ResourceExhausted, Code::NotFound].map(|code| millis(code, "250")),
+        [Code::Unavailable, Code::ResourceExhausted, Code::NotFound]
+            .map(|code| millis(code, "250")),
         [Some(250), Some(250), None]
     );
     assert_eq!(
-        ["-1", "soon", "", "4294967296", "2000000000"].map(|pushback| millis(Code::Unavailable, pushback)),
+        ["-1", "soon", "", "4294967296", "2000000000"]
+            .map(|pushback| millis(Code::Unavailable, pushback)),
         [None; 5]
     );
 }
@@ -53,12 +57,18 @@ async fn a_timeout_and_a_refusal_become_a_status_with_no_closure() {
         std::future::pending().await
     }
     let sandbox = Sandbox::with_executor_clock();
-    assert_eq!((hang().await.unwrap_err().code(), sandbox.waits().len()), (Code::DeadlineExceeded, 1));
+    assert_eq!(
+        (hang().await.unwrap_err().code(), sandbox.waits().len()),
+        (Code::DeadlineExceeded, 1)
+    );
     retry_runtime::Limiter::named("grpc").pause(Duration::from_secs(90));
     assert_eq!(hang().await.unwrap_err().code(), Code::ResourceExhausted);
     retry_runtime::Breaker::named("grpc").force_open();
     let refusal = hang().await.unwrap_err();
-    assert_eq!((refusal.code(), Retryable::classify(&refusal)), (Code::Unavailable, None));
+    assert_eq!(
+        (refusal.code(), Retryable::classify(&refusal)),
+        (Code::Unavailable, None)
+    );
 }
 
 #[test]
@@ -76,7 +86,13 @@ fn a_quota_with_a_pushback_does_not_open_a_default_breaker() {
 
 #[test]
 fn aborted_is_a_conflict() {
-    let is_conflict =
-        |code: &Code| Retryable::classify(&Status::new(*code, "")) == Some(retry_runtime::Verdict::Conflict);
-    assert!((0..=16).map(Code::from_i32).filter(is_conflict).eq([Code::Aborted]));
+    let is_conflict = |code: &Code| {
+        Retryable::classify(&Status::new(*code, "")) == Some(retry_runtime::Verdict::Conflict)
+    };
+    assert!(
+        (0..=16)
+            .map(Code::from_i32)
+            .filter(is_conflict)
+            .eq([Code::Aborted])
+    );
 }

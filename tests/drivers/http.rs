@@ -15,7 +15,10 @@ use retry_runtime::on::{ConnectionError, TimeoutError, Transient};
 use retry_runtime::testing::Sandbox;
 use retry_runtime::{Breaker, BreakerState, CircuitOpen, retry, stats};
 
-#[allow(deprecated, reason = "ring builds in seconds, unlike the default provider")]
+#[allow(
+    deprecated,
+    reason = "ring builds in seconds, unlike the default provider"
+)]
 fn builder() -> reqwest::ClientBuilder {
     // Where reqwest is built with TLS, it needs a provider even for plain HTTP.
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -33,8 +36,17 @@ fn hello() -> Reply {
 #[tokio::test]
 async fn it_gets_through_hints_resets_and_hangs() {
     let sandbox = Sandbox::enter();
-    let replies = [Reply::RetryAfter(429, "7"), Reply::RetryAfter(503, "30"), Reply::Reset, Reply::Hang, hello()];
-    assert_eq!(get(&client(), &scripted(replies).unwrap()).await.unwrap(), "hello");
+    let replies = [
+        Reply::RetryAfter(429, "7"),
+        Reply::RetryAfter(503, "30"),
+        Reply::Reset,
+        Reply::Hang,
+        hello(),
+    ];
+    assert_eq!(
+        get(&client(), &scripted(replies).unwrap()).await.unwrap(),
+        "hello"
+    );
     let waits: Vec<_> = sandbox.waits().iter().map(Duration::as_secs).collect();
     assert!(matches!(waits[..], [7, 30..=33, 0, 0]), "{waits:?}");
 }
@@ -42,10 +54,14 @@ async fn it_gets_through_hints_resets_and_hangs() {
 #[tokio::test]
 async fn a_404_and_a_hint_of_a_day_end_the_call_at_once() {
     let sandbox = Sandbox::enter();
-    for reply in
-        [Reply::Status(404), Reply::RetryAfter(503, "86400"), Reply::RetryAfter(503, "Thu, 31 Dec 2099 23:59:59 GMT")]
-    {
-        get(&client(), &scripted([reply, hello()]).unwrap()).await.unwrap_err();
+    for reply in [
+        Reply::Status(404),
+        Reply::RetryAfter(503, "86400"),
+        Reply::RetryAfter(503, "Thu, 31 Dec 2099 23:59:59 GMT"),
+    ] {
+        get(&client(), &scripted([reply, hello()]).unwrap())
+            .await
+            .unwrap_err();
     }
     assert!(sandbox.waits().is_empty());
 }
@@ -53,7 +69,10 @@ async fn a_404_and_a_hint_of_a_day_end_the_call_at_once() {
 #[tokio::test]
 async fn each_host_has_its_breaker_and_all_share_the_budget() {
     let _sandbox = Sandbox::enter();
-    let (down, up) = (scripted([]).unwrap(), scripted([Reply::Close, hello()]).unwrap());
+    let (down, up) = (
+        scripted([]).unwrap(),
+        scripted([Reply::Close, hello()]).unwrap(),
+    );
     get(&client(), &down).await.unwrap_err();
     assert!(get(&client(), &down).await.unwrap_err().is::<CircuitOpen>());
     assert_eq!(get(&client(), &up).await.unwrap(), "hello");
@@ -67,8 +86,16 @@ async fn each_host_has_its_breaker_and_all_share_the_budget() {
 #[tokio::test]
 async fn a_post_whose_first_reply_is_lost_creates_one_record() {
     let (sandbox, records) = (Sandbox::enter(), Arc::default());
-    assert_eq!(create(&client(), &forgetful(Arc::clone(&records)).unwrap()).await.unwrap(), "created");
-    assert_eq!((records.lock().unwrap().len(), sandbox.waits().len()), (1, 1));
+    assert_eq!(
+        create(&client(), &forgetful(Arc::clone(&records)).unwrap())
+            .await
+            .unwrap(),
+        "created"
+    );
+    assert_eq!(
+        (records.lock().unwrap().len(), sandbox.waits().len()),
+        (1, 1)
+    );
 }
 
 /// Whether `on = Transient`, `ConnectionError` and `TimeoutError` retry the same request.
@@ -77,14 +104,24 @@ async fn retried(client: &Client, url: &Url) -> [bool; 3] {
         ($class:ident) => {{
             #[retry(max = 1, on = $class)]
             async fn numbers(client: &Client, url: &Url) -> reqwest::Result<Vec<u8>> {
-                client.get(url.clone()).send().await?.error_for_status()?.json().await
+                client
+                    .get(url.clone())
+                    .send()
+                    .await?
+                    .error_for_status()?
+                    .json()
+                    .await
             }
             let sandbox = Sandbox::enter();
             numbers(client, url).await.unwrap_err();
             sandbox.waits().len() == 1
         }};
     }
-    [retried!(Transient), retried!(ConnectionError), retried!(TimeoutError)]
+    [
+        retried!(Transient),
+        retried!(ConnectionError),
+        retried!(TimeoutError),
+    ]
 }
 
 fn always(reply: fn() -> Reply) -> Url {
@@ -93,16 +130,39 @@ fn always(reply: fn() -> Reply) -> Url {
 
 #[tokio::test]
 async fn broken_connections_are_transient_and_bad_json_is_not() {
-    let closed_port = example::url(std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    for url in [closed_port, always(|| Reply::Reset), always(|| Reply::Close), always(|| Reply::Truncate)] {
+    let closed_port = example::url(
+        std::net::TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap(),
+    );
+    for url in [
+        closed_port,
+        always(|| Reply::Reset),
+        always(|| Reply::Close),
+        always(|| Reply::Truncate),
+    ] {
         assert_eq!(retried(&client(), &url).await, [true, true, false]);
     }
-    for url in [always(|| Reply::Ok("[1, ".into())), always(hello), always(|| Reply::Status(404))] {
+    for url in [
+        always(|| Reply::Ok("[1, ".into())),
+        always(hello),
+        always(|| Reply::Status(404)),
+    ] {
         assert_eq!(retried(&client(), &url).await, [false; 3]);
     }
-    assert_eq!(retried(&client(), &always(|| Reply::Status(503))).await, [true, false, false]);
-    let impatient = builder().timeout(Duration::from_millis(20)).build().unwrap();
-    assert_eq!(retried(&impatient, &always(|| Reply::Hang)).await, [true, false, true]);
+    assert_eq!(
+        retried(&client(), &always(|| Reply::Status(503))).await,
+        [true, false, false]
+    );
+    let impatient = builder()
+        .timeout(Duration::from_millis(20))
+        .build()
+        .unwrap();
+    assert_eq!(
+        retried(&impatient, &always(|| Reply::Hang)).await,
+        [true, false, true]
+    );
 }
 
 #[tokio::test]
@@ -114,7 +174,10 @@ async fn a_failed_lookup_is_a_connection_error_whatever_the_resolver() {
         }
     }
     let client = builder().dns_resolver(Arc::new(NoAnswer)).build().unwrap();
-    assert_eq!(retried(&client, &"http://service.test/".parse().unwrap()).await, [true, true, false]);
+    assert_eq!(
+        retried(&client, &"http://service.test/".parse().unwrap()).await,
+        [true, true, false]
+    );
 }
 
 #[test]
@@ -127,9 +190,18 @@ fn a_bare_attribute_on_the_blocking_client_heeds_hints_and_does_not_retry_a_404(
     fn by_reqwest(client: &reqwest::blocking::Client, url: &Url) -> reqwest::Result<String> {
         client.get(url.clone()).send()?.error_for_status()?.text()
     }
-    let (sandbox, client) = (Sandbox::enter(), reqwest::blocking::ClientBuilder::from(builder()).build().unwrap());
+    let (sandbox, client) = (
+        Sandbox::enter(),
+        reqwest::blocking::ClientBuilder::from(builder())
+            .build()
+            .unwrap(),
+    );
     assert_eq!(
-        checked(&client, &scripted([Reply::RetryAfter(503, "9"), Reply::Truncate, hello()]).unwrap()).unwrap(),
+        checked(
+            &client,
+            &scripted([Reply::RetryAfter(503, "9"), Reply::Truncate, hello()]).unwrap()
+        )
+        .unwrap(),
         "hello"
     );
     let missing = always(|| Reply::Status(404));
@@ -140,11 +212,20 @@ fn a_bare_attribute_on_the_blocking_client_heeds_hints_and_does_not_retry_a_404(
 #[test]
 fn check_status_measures_a_date_against_the_responses_own() {
     let response = |status: u16| {
-        let response = http::Response::builder().status(status).header("date", "Sun, 06 Nov 1994 08:49:07 GMT");
-        response.header("retry-after", "Sun Nov  6 08:49:37 1994").body(()).unwrap().check_status()
+        let response = http::Response::builder()
+            .status(status)
+            .header("date", "Sun, 06 Nov 1994 08:49:07 GMT");
+        response
+            .header("retry-after", "Sun Nov  6 08:49:37 1994")
+            .body(())
+            .unwrap()
+            .check_status()
     };
     assert!(response(304).is_ok());
-    assert_eq!(response(429).unwrap_err().hint(), Some(Duration::from_secs(30)));
+    assert_eq!(
+        response(429).unwrap_err().hint(),
+        Some(Duration::from_secs(30))
+    );
 }
 
 #[tokio::test]
@@ -152,11 +233,28 @@ async fn check_status_reads_what_web_apis_send() {
     use retry_runtime::{ErrorClass, Verdict};
 
     let url = always(|| Reply::RetryAfter(403, "7\r\nRetry-After-Ms: 250"));
-    let api = client().get(url).send().await.unwrap().check_status().unwrap_err();
-    assert_eq!(Transient::classify(&api), Some(Verdict::RetryAfter(Duration::from_millis(250))));
+    let api = client()
+        .get(url)
+        .send()
+        .await
+        .unwrap()
+        .check_status()
+        .unwrap_err();
+    assert_eq!(
+        Transient::classify(&api),
+        Some(Verdict::RetryAfter(Duration::from_millis(250)))
+    );
 
     let not_text = http::HeaderValue::from_bytes(b"\xff").unwrap();
-    let response = |status: u16| http::Response::builder().status(status).header("retry-after-ms", &not_text).body(());
+    let response = |status: u16| {
+        http::Response::builder()
+            .status(status)
+            .header("retry-after-ms", &not_text)
+            .body(())
+    };
     assert!(response(304).unwrap().check_status().is_ok());
-    assert_eq!(response(429).unwrap().check_status().unwrap_err().hint(), None);
+    assert_eq!(
+        response(429).unwrap().check_status().unwrap_err().hint(),
+        None
+    );
 }

@@ -1,6 +1,7 @@
 //! Real databases and sockets, a file for each.
 
-/// A module with the items of the manual's snippet that has this `page-function`, and with tests of them.
+/// A module with the items of the manual's snippet that has this `page-function`, and with tests of
+/// them.
 macro_rules! recipe {
     ($module:ident = $name:literal; $($test:item)*) => {
         mod $module {

@@ -24,7 +24,11 @@ async fn connect(port: u16) -> sqlx::Result<MySqlConnection> {
 
 fn judge(error: sqlx::Error) -> (u16, Option<Verdict>) {
     (
-        error.as_database_error().unwrap().downcast_ref::<sqlx::mysql::MySqlDatabaseError>().number(),
+        error
+            .as_database_error()
+            .unwrap()
+            .downcast_ref::<sqlx::mysql::MySqlDatabaseError>()
+            .number(),
         Retryable::classify(&error),
     )
 }
@@ -32,7 +36,10 @@ fn judge(error: sqlx::Error) -> (u16, Option<Verdict>) {
 #[tokio::test]
 #[ignore = "needs `mariadbd` on the PATH: cargo test --workspace --test drivers -- --ignored"]
 async fn a_deadlock_and_a_lock_timeout_are_transient_and_a_duplicate_is_not() -> sqlx::Result<()> {
-    let (folder, port) = (tempfile::tempdir()?, TcpListener::bind("127.0.0.1:0")?.local_addr()?.port());
+    let (folder, port) = (
+        tempfile::tempdir()?,
+        TcpListener::bind("127.0.0.1:0")?.local_addr()?.port(),
+    );
     let mut command = Command::new("mariadbd");
     command.args([
         "--no-defaults",
@@ -41,21 +48,40 @@ async fn a_deadlock_and_a_lock_timeout_are_transient_and_a_duplicate_is_not() ->
         "--bind-address=127.0.0.1",
         "--socket=socket",
     ]);
-    command.arg(format!("--port={port}")).arg("--datadir").arg(folder.path()).stderr(Stdio::null());
+    command
+        .arg(format!("--port={port}"))
+        .arg("--datadir")
+        .arg(folder.path())
+        .stderr(Stdio::null());
     let _server = Server(command.spawn()?);
 
     let (mut one, mut two) = (connect(port).await?, connect(port).await?);
-    one.execute("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY); INSERT INTO d.t VALUES (1), (2)").await?;
-    assert_eq!(judge(one.execute("INSERT INTO d.t VALUES (1)").await.unwrap_err()), (1062, Some(Verdict::Stop)));
+    one.execute(
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY); INSERT INTO d.t VALUES (1), (2)",
+    )
+    .await?;
+    assert_eq!(
+        judge(one.execute("INSERT INTO d.t VALUES (1)").await.unwrap_err()),
+        (1062, Some(Verdict::Stop))
+    );
 
-    let [first, second] = ["DELETE FROM d.t WHERE id = 1", "DELETE FROM d.t WHERE id = 2"];
+    let [first, second] = [
+        "DELETE FROM d.t WHERE id = 1",
+        "DELETE FROM d.t WHERE id = 2",
+    ];
     for (connection, statement) in [(&mut one, first), (&mut two, second)] {
         connection.execute("BEGIN").await?;
         connection.execute(statement).await?;
     }
     let impatient = "SET STATEMENT innodb_lock_wait_timeout = 0 FOR DELETE FROM d.t WHERE id = 1";
-    assert_eq!(judge(two.execute(impatient).await.unwrap_err()), (1205, Some(Verdict::Conflict)));
+    assert_eq!(
+        judge(two.execute(impatient).await.unwrap_err()),
+        (1205, Some(Verdict::Conflict))
+    );
     let (by_one, by_two) = tokio::join!(one.execute(second), two.execute(first));
-    assert_eq!(judge(by_one.and(by_two).unwrap_err()), (1213, Some(Verdict::Conflict)));
+    assert_eq!(
+        judge(by_one.and(by_two).unwrap_err()),
+        (1213, Some(Verdict::Conflict))
+    );
     Ok(())
 }

@@ -63,9 +63,13 @@ fn table(throttles: impl FnMut(u32) -> bool + Send + 'static) -> (String, Rows) 
     let taken = rows.clone();
     let address = serve(move |request| {
         let items: Vec<u32> = serde_json::from_str(&request.body).unwrap();
-        let (unprocessed, written): (Vec<_>, Vec<_>) =
-            items.into_iter().partition(|item| throttles.lock().unwrap()(*item));
-        taken.lock().unwrap().extend(written.into_iter().map(|item| (request.path.clone(), item)));
+        let (unprocessed, written): (Vec<_>, Vec<_>) = items
+            .into_iter()
+            .partition(|item| throttles.lock().unwrap()(*item));
+        taken
+            .lock()
+            .unwrap()
+            .extend(written.into_iter().map(|item| (request.path.clone(), item)));
         Reply::Ok(format!("{unprocessed:?}"))
     });
     (format!("http://{}", address.unwrap()), rows)
@@ -108,20 +112,47 @@ recipe! { batch = "recipes-write_all";
 async fn server_sent_events_that_break_off_come_once_each() {
     use retry_runtime::{http::CheckStatus, on::Transient, resuming};
     let address = serve(|request| {
-        let first = request.header("last-event-id").unwrap().parse::<u32>().unwrap() + 1;
-        let events = String::from_iter((first..=50).take(3).map(|id| format!("id: {id}\ndata: .\n\n")));
-        let events = if first + 3 > 50 { events } else { format!("{events}id: 9") };
+        let first = request
+            .header("last-event-id")
+            .unwrap()
+            .parse::<u32>()
+            .unwrap()
+            + 1;
+        let events = String::from_iter(
+            (first..=50)
+                .take(3)
+                .map(|id| format!("id: {id}\ndata: .\n\n")),
+        );
+        let events = if first + 3 > 50 {
+            events
+        } else {
+            format!("{events}id: 9")
+        };
         let length = events.len() + usize::from(first + 3 <= 50);
-        Reply::Raw(format!("HTTP/1.1 200 -\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{events}").into())
+        Reply::Raw(
+            format!(
+                "HTTP/1.1 200 -\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{events}"
+            )
+            .into(),
+        )
     });
-    let (_sandbox, client, url) = (Sandbox::enter(), client(), format!("http://{}", address.unwrap()));
+    let (_sandbox, client, url) = (
+        Sandbox::enter(),
+        client(),
+        format!("http://{}", address.unwrap()),
+    );
     let events = resuming!(
         on = Transient,
         breaker = "feed",
         from = "0".to_owned(),
         next = |at, event| at.clone_from(&event.id),
         async |at| {
-            let reply = client.get(&url).header("last-event-id", at).send().await?.check_status()?;
+            let reply = client
+                .get(&url)
+                .header("last-event-id", at)
+                .send()
+                .await?
+                .check_status()?;
             let events = eventsource_stream::EventStream::new(reply.bytes_stream());
             anyhow::Ok(events.map_err(|error| match error {
                 eventsource_stream::EventStreamError::Transport(error) => error.into(),
@@ -129,7 +160,11 @@ async fn server_sent_events_that_break_off_come_once_each() {
             }))
         }
     );
-    let ids: Vec<u32> = events.map_ok(|event| event.id.parse::<u32>().unwrap()).try_collect().await.unwrap();
+    let ids: Vec<u32> = events
+        .map_ok(|event| event.id.parse::<u32>().unwrap())
+        .try_collect()
+        .await
+        .unwrap();
     assert_eq!(ids, Vec::from_iter(1..=50));
 }
 
@@ -160,12 +195,23 @@ fn entries_of_a_redis_stream_come_once_each_through_killed_connections() {
     retry_runtime::error_class!(Retryable, drivers(redis));
     let folder = tempfile::tempdir().unwrap();
     let mut server = Command::new("redis-server");
-    server.args(["--port", "0", "--unixsocket", "socket", "--save", ""]).current_dir(&folder).stdout(Stdio::null());
+    server
+        .args(["--port", "0", "--unixsocket", "socket", "--save", ""])
+        .current_dir(&folder)
+        .stdout(Stdio::null());
     let mut server = server.spawn().unwrap();
-    let client = redis::Client::open(format!("redis+unix://{}/socket", folder.path().display())).unwrap();
-    let mut admin = retry_runtime::retrying!(max = 50, cap = "100ms", || client.get_connection()).unwrap();
+    let client =
+        redis::Client::open(format!("redis+unix://{}/socket", folder.path().display())).unwrap();
+    let mut admin =
+        retry_runtime::retrying!(max = 50, cap = "100ms", || client.get_connection()).unwrap();
     for number in 0..100 {
-        redis::cmd("XADD").arg("feed").arg("*").arg("number").arg(number).exec(&mut admin).unwrap();
+        redis::cmd("XADD")
+            .arg("feed")
+            .arg("*")
+            .arg("number")
+            .arg(number)
+            .exec(&mut admin)
+            .unwrap();
     }
 
     let sandbox = Sandbox::enter();
@@ -181,17 +227,25 @@ fn entries_of_a_redis_stream_come_once_each_through_killed_connections() {
                     .arg(format!("({at}"))
                     .arg(&["+", "COUNT", "1"])
                     .query(&mut connection);
-                let entry = read.map(|mut entries: Vec<Entry>| entries.pop()).transpose()?;
+                let entry = read
+                    .map(|mut entries: Vec<Entry>| entries.pop())
+                    .transpose()?;
                 Some(entry.inspect(|entry| at.clone_from(&entry.0)))
             }))
         }
     );
     let kill = |number: &u32| {
         if number % 10 == 5 {
-            redis::cmd("CLIENT").arg(&["KILL", "TYPE", "normal"]).exec(&mut admin).unwrap();
+            redis::cmd("CLIENT")
+                .arg(&["KILL", "TYPE", "normal"])
+                .exec(&mut admin)
+                .unwrap();
         }
     };
     let numbers = Vec::from_iter(entries.map(|entry| entry.unwrap().1.1).inspect(kill));
     server.kill().and(server.wait()).unwrap();
-    assert_eq!((numbers, sandbox.waits().len()), (Vec::from_iter(0..100), 10));
+    assert_eq!(
+        (numbers, sandbox.waits().len()),
+        (Vec::from_iter(0..100), 10)
+    );
 }

@@ -1,4 +1,5 @@
-//! Functions of a caller on edition 2021, which drops the temporaries of a block's last expression after its locals.
+//! Functions of a caller on edition 2021, which drops the temporaries of a block's last expression
+//! after its locals.
 
 use std::future::Future;
 

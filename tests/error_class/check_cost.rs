@@ -1,4 +1,5 @@
-//! What the option `transaction` adds to a transaction of one INSERT, on loopback: `cargo run --release --example check_cost`.
+//! What the option `transaction` adds to a transaction of one INSERT, on loopback: `cargo run
+//! --release --example check_cost`.
 
 #[expect(dead_code, reason = "it needs two of the servers")]
 mod servers;
@@ -12,7 +13,10 @@ use servers::{Postgres, Server};
 use sqlx::Executor;
 use tokio_postgres::NoTls;
 
-error_class!(Retryable, drivers(sqlx, deadpool_postgres, rusqlite, sea_orm));
+error_class!(
+    Retryable,
+    drivers(sqlx, deadpool_postgres, rusqlite, sea_orm)
+);
 
 const TABLE: &str = "CREATE TABLE t (id integer)";
 const INSERT: &str = "INSERT INTO t VALUES (1)";
@@ -30,9 +34,12 @@ macro_rules! compare {
             $with_option?;
             with_option.push(start.elapsed());
         }
-        let [by_hand, with_option] =
-            [by_hand, with_option].map(|mut times| times.select_nth_unstable(ROUNDS / 2).1.as_secs_f64() * 1e6);
-        println!("{:<22}{by_hand:>6.0} µs by hand, {with_option:>4.0} µs with `transaction`", $driver);
+        let [by_hand, with_option] = [by_hand, with_option]
+            .map(|mut times| times.select_nth_unstable(ROUNDS / 2).1.as_secs_f64() * 1e6);
+        println!(
+            "{:<22}{by_hand:>6.0} µs by hand, {with_option:>4.0} µs with `transaction`",
+            $driver
+        );
     }};
 }
 
@@ -48,17 +55,22 @@ macro_rules! compare_on_pool {
                 tx.$execute(INSERT).await?;
                 tx.commit().await
             },
-            retrying!(transaction(tx = pool.begin().await?), on = Retryable, async || anyhow::Ok(drop(
-                tx.$execute(INSERT).await?
-            )))
+            retrying!(
+                transaction(tx = pool.begin().await?),
+                on = Retryable,
+                async || anyhow::Ok(drop(tx.$execute(INSERT).await?))
+            )
             .await
         );
     }};
 }
 
 async fn async_drivers(postgres: &Postgres) -> Result<()> {
-    let pool =
-        deadpool_postgres::Pool::builder(deadpool_postgres::Manager::new(postgres.url().parse()?, NoTls)).build()?;
+    let pool = deadpool_postgres::Pool::builder(deadpool_postgres::Manager::new(
+        postgres.url().parse()?,
+        NoTls,
+    ))
+    .build()?;
     compare!(
         "deadpool-postgres",
         {
@@ -67,13 +79,22 @@ async fn async_drivers(postgres: &Postgres) -> Result<()> {
             tx.batch_execute(INSERT).await?;
             tx.commit().await
         },
-        retrying!(transaction(db = pool.get().await?, tx = db.transaction().await?), async || anyhow::Ok(
-            tx.batch_execute(INSERT).await?
-        ))
+        retrying!(
+            transaction(db = pool.get().await?, tx = db.transaction().await?),
+            async || anyhow::Ok(tx.batch_execute(INSERT).await?)
+        )
         .await
     );
-    compare_on_pool!("sqlx, PostgreSQL", sqlx::PgPool::connect(&postgres.url()).await?, execute);
-    compare_on_pool!("sea-orm, PostgreSQL", sea_orm::Database::connect(postgres.url()).await?, execute_unprepared);
+    compare_on_pool!(
+        "sqlx, PostgreSQL",
+        sqlx::PgPool::connect(&postgres.url()).await?,
+        execute
+    );
+    compare_on_pool!(
+        "sea-orm, PostgreSQL",
+        sea_orm::Database::connect(postgres.url()).await?,
+        execute_unprepared
+    );
 
     let mariadb = Server::mariadb();
     let url = format!("mysql://root@127.0.0.1:{}", mariadb.port);
@@ -85,7 +106,10 @@ async fn async_drivers(postgres: &Postgres) -> Result<()> {
     pool.execute(TABLE).await?;
     compare_on_pool!("sqlx, MariaDB", pool, execute);
 
-    let pool = sqlx::sqlite::SqlitePoolOptions::new().max_connections(1).connect("sqlite::memory:").await?;
+    let pool = sqlx::sqlite::SqlitePoolOptions::new()
+        .max_connections(1)
+        .connect("sqlite::memory:")
+        .await?;
     pool.execute(TABLE).await?;
     compare_on_pool!("sqlx, SQLite", pool, execute);
     Ok(())
@@ -105,7 +129,9 @@ fn main() -> Result<()> {
                     tx.$execute(INSERT)?;
                     tx.commit()
                 },
-                retrying!(transaction(tx = $db.transaction()?), || anyhow::Ok(tx.$execute(INSERT)?))
+                retrying!(transaction(tx = $db.transaction()?), || anyhow::Ok(
+                    tx.$execute(INSERT)?
+                ))
             )
         };
     }
@@ -113,5 +139,8 @@ fn main() -> Result<()> {
     let mut db = rusqlite::Connection::open_in_memory()?;
     db.execute_batch(TABLE)?;
     compare_on_connection!("rusqlite", db, execute_batch);
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async_drivers(&server))
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async_drivers(&server))
 }

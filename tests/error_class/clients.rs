@@ -1,6 +1,9 @@
 //! One request by each client, through a function that makes two attempts at most.
 
-#![allow(deprecated, reason = "ring builds in seconds, unlike the default provider")]
+#![allow(
+    deprecated,
+    reason = "ring builds in seconds, unlike the default provider"
+)]
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,36 +36,77 @@ pub struct Target {
 fn trusting() -> rustls::ClientConfig {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(TRUSTED.cert.der().clone()).unwrap();
-    rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
+    rustls::ClientConfig::builder()
+        .with_root_certificates(roots)
+        .with_no_client_auth()
 }
 
 fn reqwest_client(target: &Target) -> reqwest::Client {
     let mut tls = trusting();
-    tls.alpn_protocols.extend(target.wire.is_http2.then(|| b"h2".to_vec()));
-    let builder = reqwest::Client::builder().no_proxy().retry(reqwest::retry::never()).timeout(target.patience);
-    let builder =
-        target.proxy.iter().fold(builder, |builder, proxy| builder.proxy(reqwest::Proxy::all(proxy).unwrap()));
+    tls.alpn_protocols
+        .extend(target.wire.is_http2.then(|| b"h2".to_vec()));
+    let builder = reqwest::Client::builder()
+        .no_proxy()
+        .retry(reqwest::retry::never())
+        .timeout(target.patience);
+    let builder = target.proxy.iter().fold(builder, |builder, proxy| {
+        builder.proxy(reqwest::Proxy::all(proxy).unwrap())
+    });
     let builder = builder.use_preconfigured_tls(tls);
-    if target.wire.is_http2 { builder.http2_prior_knowledge() } else { builder.http1_only() }.build().unwrap()
+    if target.wire.is_http2 {
+        builder.http2_prior_knowledge()
+    } else {
+        builder.http1_only()
+    }
+    .build()
+    .unwrap()
 }
 
 pub async fn by_reqwest(target: &Target, attempts: &mut u32) -> anyhow::Result<()> {
     #[retry(max = 1, base = "1ms", on = ForReqwest)]
-    async fn get(client: &reqwest::Client, url: &str, attempts: &mut u32) -> anyhow::Result<Vec<u8>> {
+    async fn get(
+        client: &reqwest::Client,
+        url: &str,
+        attempts: &mut u32,
+    ) -> anyhow::Result<Vec<u8>> {
         *attempts += 1;
-        Ok(client.get(url).send().await?.error_for_status()?.json().await?)
+        Ok(client
+            .get(url)
+            .send()
+            .await?
+            .error_for_status()?
+            .json()
+            .await?)
     }
-    get(&reqwest_client(target), &target.url, attempts).await.map(drop)
+    get(&reqwest_client(target), &target.url, attempts)
+        .await
+        .map(drop)
 }
 
 pub async fn by_middleware(target: &Target, attempts: &mut u32) -> anyhow::Result<()> {
     use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
     #[retry(max = 1, base = "1ms", on = ForMiddleware)]
-    async fn get(client: &ClientWithMiddleware, url: &str, attempts: &mut u32) -> reqwest_middleware::Result<Vec<u8>> {
+    async fn get(
+        client: &ClientWithMiddleware,
+        url: &str,
+        attempts: &mut u32,
+    ) -> reqwest_middleware::Result<Vec<u8>> {
         *attempts += 1;
-        Ok(client.get(url).send().await?.error_for_status()?.json().await?)
+        Ok(client
+            .get(url)
+            .send()
+            .await?
+            .error_for_status()?
+            .json()
+            .await?)
     }
-    Ok(get(&ClientBuilder::new(reqwest_client(target)).build(), &target.url, attempts).await.map(drop)?)
+    Ok(get(
+        &ClientBuilder::new(reqwest_client(target)).build(),
+        &target.url,
+        attempts,
+    )
+    .await
+    .map(drop)?)
 }
 
 #[retry(max = 1, base = "1ms", on = ForUreq)]
@@ -75,18 +119,29 @@ pub fn by_ureq(target: &Target, attempts: &mut u32) -> anyhow::Result<()> {
 fn get_by_ureq(target: &Target) -> anyhow::Result<Vec<u8>> {
     use ureq::tls::{Certificate, RootCerts, TlsConfig};
     let roots = RootCerts::Specific(Arc::new(vec![Certificate::from_der(TRUSTED.cert.der())]));
-    let config = ureq::Agent::config_builder().tls_config(TlsConfig::builder().root_certs(roots).build());
+    let config =
+        ureq::Agent::config_builder().tls_config(TlsConfig::builder().root_certs(roots).build());
     let proxy = target.proxy.as_deref().map(ureq::Proxy::new).transpose()?;
-    let agent = config.proxy(proxy).timeout_global(Some(target.patience)).build().new_agent();
+    let agent = config
+        .proxy(proxy)
+        .timeout_global(Some(target.patience))
+        .build()
+        .new_agent();
     Ok(agent.get(&target.url).call()?.body_mut().read_json()?)
 }
 
 #[cfg(feature = "older")]
 fn get_by_ureq(target: &Target) -> anyhow::Result<Vec<u8>> {
-    let builder =
-        ureq::builder().tls_config(Arc::new(trusting())).timeout(target.patience).timeout_connect(target.patience);
-    let builder = target.proxy.iter().fold(builder, |builder, proxy| builder.proxy(ureq::Proxy::new(proxy).unwrap()));
-    Ok(serde_json::from_str(&builder.build().get(&target.url).call()?.into_string()?)?)
+    let builder = ureq::builder()
+        .tls_config(Arc::new(trusting()))
+        .timeout(target.patience)
+        .timeout_connect(target.patience);
+    let builder = target.proxy.iter().fold(builder, |builder, proxy| {
+        builder.proxy(ureq::Proxy::new(proxy).unwrap())
+    });
+    Ok(serde_json::from_str(
+        &builder.build().get(&target.url).call()?.into_string()?,
+    )?)
 }
 
 pub async fn by_tonic(target: &Target, attempts: &mut u32) -> anyhow::Result<()> {
@@ -94,8 +149,18 @@ pub async fn by_tonic(target: &Target, attempts: &mut u32) -> anyhow::Result<()>
     async fn call(channel: &Channel, limit: Duration, attempts: &mut u32) -> Result<(), Status> {
         *attempts += 1;
         let mut client = tonic::client::Grpc::new(channel.clone());
-        client.ready().await.expect("a lazy channel reports its errors in the call");
-        client.unary(Request::new(()), "/shop.Shop/Pay".parse().unwrap(), NoMessage).await.map(drop)
+        client
+            .ready()
+            .await
+            .expect("a lazy channel reports its errors in the call");
+        client
+            .unary(
+                Request::new(()),
+                "/shop.Shop/Pay".parse().unwrap(),
+                NoMessage,
+            )
+            .await
+            .map(drop)
     }
     let (endpoint, patience) = (Endpoint::from_shared(target.url.clone())?, target.patience);
     // `timeout` ends with the head of the response, so only pings find a stall in the body.
@@ -111,7 +176,11 @@ pub async fn by_tonic(target: &Target, attempts: &mut u32) -> anyhow::Result<()>
         endpoint = endpoint.tls_config(tls)?;
     }
     // The older tonic has no timer for the TLS handshake.
-    let limit = if cfg!(feature = "older") && target.wire.is_tls { 10 * patience } else { Duration::MAX };
+    let limit = if cfg!(feature = "older") && target.wire.is_tls {
+        10 * patience
+    } else {
+        Duration::MAX
+    };
     Ok(call(&endpoint.connect_lazy(), limit, attempts).await?)
 }
 

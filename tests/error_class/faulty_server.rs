@@ -1,6 +1,10 @@
-//! A loopback server that fails every request in one way, over HTTP/1.1 or HTTP/2, plain or under TLS.
+//! A loopback server that fails every request in one way, over HTTP/1.1 or HTTP/2, plain or under
+//! TLS.
 
-#![allow(deprecated, reason = "ring builds in seconds, unlike the default provider")]
+#![allow(
+    deprecated,
+    reason = "ring builds in seconds, unlike the default provider"
+)]
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -58,13 +62,24 @@ pub static TRUSTED: LazyLock<CertifiedKey<KeyPair>> = LazyLock::new(|| {
 /// Gives its URL.
 pub fn start(wire: Wire, fault: Fault) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("{}://{}/", if wire.is_tls { "https" } else { "http" }, listener.local_addr().unwrap());
+    let url = format!(
+        "{}://{}/",
+        if wire.is_tls { "https" } else { "http" },
+        listener.local_addr().unwrap()
+    );
     let stranger = (fault == Fault::BadCertificate).then(self_signed);
     let identity = stranger.as_ref().unwrap_or(LazyLock::force(&TRUSTED));
-    let (certificate, key) =
-        (identity.cert.der().clone(), PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into()));
-    let mut config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key).unwrap();
-    config.alpn_protocols.extend(wire.is_http2.then(|| b"h2".to_vec()));
+    let (certificate, key) = (
+        identity.cert.der().clone(),
+        PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into()),
+    );
+    let mut config = ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate], key)
+        .unwrap();
+    config
+        .alpn_protocols
+        .extend(wire.is_http2.then(|| b"h2".to_vec()));
     let tls = wire.is_tls.then(|| Arc::new(config));
     if fault != Fault::Refuse {
         std::thread::spawn(move || {
@@ -81,14 +96,26 @@ trait Stream: Read + Write {}
 
 impl<S: Read + Write> Stream for S {}
 
-fn serve(mut socket: &TcpStream, tls: Option<Arc<ServerConfig>>, wire: Wire, fault: Fault) -> io::Result<()> {
+fn serve(
+    mut socket: &TcpStream,
+    tls: Option<Arc<ServerConfig>>,
+    wire: Wire,
+    fault: Fault,
+) -> io::Result<()> {
     socket.set_nodelay(true)?;
     if fault.when() != Some(When::OnAccept) {
         let mut stream: Box<dyn Stream> = match tls {
-            Some(config) => Box::new(StreamOwned::new(ServerConnection::new(config).unwrap(), socket)),
+            Some(config) => Box::new(StreamOwned::new(
+                ServerConnection::new(config).unwrap(),
+                socket,
+            )),
             None => Box::new(socket),
         };
-        if wire.is_http2 { answer_http2(&mut stream, fault) } else { answer_http1(&mut stream, fault) }?;
+        if wire.is_http2 {
+            answer_http2(&mut stream, fault)
+        } else {
+            answer_http1(&mut stream, fault)
+        }?;
         stream.flush()?;
     }
     settle();
@@ -145,7 +172,10 @@ fn answer_http1(stream: &mut dyn Stream, fault: Fault) -> io::Result<()> {
         return stream.write_all(b"220 this is no web server\r\n\r\n");
     }
     let (status, body) = fault.response();
-    let head = format!("HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+    let head = format!(
+        "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    );
     let (start, rest) = body.split_at(body.len() / 2);
     stream.write_all(&fault.cut(head.into(), start.into(), rest.into()))
 }
@@ -165,12 +195,24 @@ fn read(stream: &mut dyn Stream, length: usize) -> io::Result<Vec<u8>> {
 }
 
 fn frame(kind: u8, flags: u8, stream_id: &[u8], payload: &[u8]) -> Vec<u8> {
-    [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], stream_id, payload].concat()
+    [
+        &(payload.len() as u32).to_be_bytes()[1..],
+        &[kind, flags],
+        stream_id,
+        payload,
+    ]
+    .concat()
 }
 
 /// A literal header, as HPACK writes it.
 fn header(name: &str, value: &str) -> Vec<u8> {
-    [&[0, name.len() as u8], name.as_bytes(), &[value.len() as u8], value.as_bytes()].concat()
+    [
+        &[0, name.len() as u8],
+        name.as_bytes(),
+        &[value.len() as u8],
+        value.as_bytes(),
+    ]
+    .concat()
 }
 
 /// Returns after the first request, unless the connection is still fit for another.
@@ -180,7 +222,10 @@ fn answer_http2(stream: &mut dyn Stream, fault: Fault) -> io::Result<()> {
     let mut is_grpc = false;
     loop {
         let head = read(stream, 9)?;
-        read(stream, u32::from_be_bytes([0, head[0], head[1], head[2]]) as usize)?;
+        read(
+            stream,
+            u32::from_be_bytes([0, head[0], head[1], head[2]]) as usize,
+        )?;
         let (kind, flags, id) = (head[3], head[4], &head[5..]);
         is_grpc |= kind == DATA;
         if kind == SETTINGS && flags & ACK == 0 {
@@ -190,15 +235,35 @@ fn answer_http2(stream: &mut dyn Stream, fault: Fault) -> io::Result<()> {
             continue;
         }
         let (status, body) = fault.response();
-        let (start, rest) =
-            if is_grpc && status == 200 { (&[0, 0, 0, 0, 2, 0][..], &[0][..]) } else { body.split_at(body.len() / 2) };
+        let (start, rest) = if is_grpc && status == 200 {
+            (&[0, 0, 0, 0, 2, 0][..], &[0][..])
+        } else {
+            body.split_at(body.len() / 2)
+        };
         let length = (start.len() + rest.len()).to_string();
         let fields = [
             header(":status", &status.to_string()),
-            if is_grpc { Vec::new() } else { header("content-length", &length) },
+            if is_grpc {
+                Vec::new()
+            } else {
+                header("content-length", &length)
+            },
         ];
-        let head = frame(HEADERS, END_HEADERS, if fault == Fault::Nonsense { &[0; 4] } else { id }, &fields.concat());
-        stream.write_all(&fault.cut(head, frame(DATA, 0, id, start), frame(DATA, END_STREAM, id, rest)))?;
+        let head = frame(
+            HEADERS,
+            END_HEADERS,
+            if fault == Fault::Nonsense {
+                &[0; 4]
+            } else {
+                id
+            },
+            &fields.concat(),
+        );
+        stream.write_all(&fault.cut(
+            head,
+            frame(DATA, 0, id, start),
+            frame(DATA, END_STREAM, id, rest),
+        ))?;
         match fault {
             Fault::ResetStream(_, code) => {
                 settle();
@@ -207,7 +272,12 @@ fn answer_http2(stream: &mut dyn Stream, fault: Fault) -> io::Result<()> {
             Fault::GoAway(when, code) => {
                 settle();
                 let last_id = if when == When::InBody { id } else { &[0; 4] };
-                return stream.write_all(&frame(GOAWAY, 0, &[0; 4], &[last_id, &[0, 0, 0, code]].concat()));
+                return stream.write_all(&frame(
+                    GOAWAY,
+                    0,
+                    &[0; 4],
+                    &[last_id, &[0, 0, 0, code]].concat(),
+                ));
             }
             Fault::Status(_) | Fault::Page(_) | Fault::BadJson => {}
             _ => return Ok(()),

@@ -28,9 +28,18 @@ pub fn judge<Class: ErrorClass>(error: anyhow::Error) -> Judged {
     let (sandbox, error) = (Sandbox::enter(), Arc::new(error));
     Breaker::named("db").configure(BreakerConfig::new().failures(99));
     assert!((0..10).all(|_| fail::<Class>(&error).is_err()));
-    match (sandbox.events().pop(), stats::snapshot().breakers[0].failures_in_a_row, Limiter::named("db").concurrency())
-    {
-        (Some(Event::End { reason: Reason::Permanent, .. }), ..) => Judged::Permanent,
+    match (
+        sandbox.events().pop(),
+        stats::snapshot().breakers[0].failures_in_a_row,
+        Limiter::named("db").concurrency(),
+    ) {
+        (
+            Some(Event::End {
+                reason: Reason::Permanent,
+                ..
+            }),
+            ..,
+        ) => Judged::Permanent,
         (_, 0, ..20) => Judged::Conflict,
         (_, _, ..20) => Judged::Overload,
         _ => Judged::Outage,
@@ -57,7 +66,10 @@ impl Error for InApplication {
 macro_rules! assert_is {
     ($expected:ident, $result:expr) => {{
         let error = $result.map(drop).expect_err("it should fail");
-        assert_eq!($crate::judge::judge::<Retryable>(error.into()), $crate::judge::Judged::$expected);
+        assert_eq!(
+            $crate::judge::judge::<Retryable>(error.into()),
+            $crate::judge::Judged::$expected
+        );
     }};
 }
 pub(crate) use assert_is;

@@ -111,7 +111,13 @@ const TABLE: &[(Fault, [u32; 6])] = &[
 
 /// The attempts that it made, and its last error.
 fn run(client: Client, target: &Target) -> (u32, anyhow::Result<()>) {
-    let (runtime, mut attempts) = (tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(), 0);
+    let (runtime, mut attempts) = (
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap(),
+        0,
+    );
     let request = async {
         match client {
             Client::Reqwest => clients::by_reqwest(target, &mut attempts).await,
@@ -120,25 +126,48 @@ fn run(client: Client, target: &Target) -> (u32, anyhow::Result<()>) {
             Client::Tonic => clients::by_tonic(target, &mut attempts).await,
         }
     };
-    let result = runtime.block_on(async { tokio::time::timeout(Duration::from_secs(20), request).await });
+    let result =
+        runtime.block_on(async { tokio::time::timeout(Duration::from_secs(20), request).await });
     (attempts, result.unwrap_or(Ok(())))
 }
 
 fn check_table(is_tls: bool) {
     let check = |fault: Fault, (client, is_http2), expected| {
         let wire = Wire { is_http2, is_tls };
-        let patience = Duration::from_millis(if matches!(fault, Stall(_)) { 200 } else { 30_000 });
-        let (attempts, result) = run(client, &Target { url: start(wire, fault), wire, patience, proxy: None });
+        let patience = Duration::from_millis(if matches!(fault, Stall(_)) {
+            200
+        } else {
+            30_000
+        });
+        let (attempts, result) = run(
+            client,
+            &Target {
+                url: start(wire, fault),
+                wire,
+                patience,
+                proxy: None,
+            },
+        );
         (attempts != expected || result.is_ok()).then(|| {
-            format!("{fault:?}, {client:?}, {wire:?}: {attempts} attempts, {:?}", result.map_err(|e| format!("{e:#}")))
+            format!(
+                "{fault:?}, {client:?}, {wire:?}: {attempts} attempts, {:?}",
+                result.map_err(|e| format!("{e:#}"))
+            )
         })
     };
     let mut wrong = Vec::new();
-    for (fault, row) in TABLE.iter().filter(|(fault, _)| is_tls || *fault != BadCertificate) {
-        let cells = COLUMNS.into_iter().zip(*row).filter(|(_, expected)| *expected != X);
+    for (fault, row) in TABLE
+        .iter()
+        .filter(|(fault, _)| is_tls || *fault != BadCertificate)
+    {
+        let cells = COLUMNS
+            .into_iter()
+            .zip(*row)
+            .filter(|(_, expected)| *expected != X);
         std::thread::scope(|threads| {
-            let cells: Vec<_> =
-                cells.map(|(column, expected)| threads.spawn(move || check(*fault, column, expected))).collect();
+            let cells: Vec<_> = cells
+                .map(|(column, expected)| threads.spawn(move || check(*fault, column, expected)))
+                .collect();
             wrong.extend(cells.into_iter().filter_map(|cell| cell.join().unwrap()));
         });
     }
@@ -157,7 +186,10 @@ fn under_tls() {
 
 #[test]
 fn a_proxy_that_is_away_or_hangs_up_is_retried_and_one_that_answers_is_not() {
-    let wire = Wire { is_http2: false, is_tls: false };
+    let wire = Wire {
+        is_http2: false,
+        is_tls: false,
+    };
     let rows = [
         (Refuse, 2),
         (Close(BeforeHead), 2),
@@ -168,9 +200,30 @@ fn a_proxy_that_is_away_or_hangs_up_is_retried_and_one_that_answers_is_not() {
     ];
     for (fault, expected) in rows {
         for client in [Client::Reqwest, Client::Middleware, Client::Ureq] {
-            let (url, proxy) = (start(Wire { is_tls: true, ..wire }, Refuse), Some(start(wire, fault)));
-            let (attempts, result) = run(client, &Target { url, wire, patience: Duration::from_secs(30), proxy });
-            assert_eq!((attempts, result.is_err()), (expected, true), "{fault:?}, {client:?}: {result:?}");
+            let (url, proxy) = (
+                start(
+                    Wire {
+                        is_tls: true,
+                        ..wire
+                    },
+                    Refuse,
+                ),
+                Some(start(wire, fault)),
+            );
+            let (attempts, result) = run(
+                client,
+                &Target {
+                    url,
+                    wire,
+                    patience: Duration::from_secs(30),
+                    proxy,
+                },
+            );
+            assert_eq!(
+                (attempts, result.is_err()),
+                (expected, true),
+                "{fault:?}, {client:?}: {result:?}"
+            );
         }
     }
 }
@@ -178,8 +231,18 @@ fn a_proxy_that_is_away_or_hangs_up_is_retried_and_one_that_answers_is_not() {
 #[tokio::test]
 async fn requests_that_wait_for_one_http2_connection_that_is_refused_are_all_retried() {
     retry_runtime::error_class!(Retryable, drivers(reqwest));
-    let url = start(Wire { is_http2: true, is_tls: false }, Refuse);
-    let client = reqwest::Client::builder().no_proxy().http2_prior_knowledge().build().unwrap();
+    let url = start(
+        Wire {
+            is_http2: true,
+            is_tls: false,
+        },
+        Refuse,
+    );
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .http2_prior_knowledge()
+        .build()
+        .unwrap();
     let requests: tokio::task::JoinSet<_> = (0..16).map(|_| client.get(&url).send()).collect();
     for result in requests.join_all().await {
         crate::judge::assert_is!(Outage, result);

@@ -16,12 +16,21 @@ async fn database(tables: &'static str) -> (Postgres, PgPool) {
 
 #[tokio::test]
 async fn a_duplicate_is_ignored_and_the_rest_is_stored() {
-    let (_server, pool) =
-        database("CREATE TABLE posts (text text); CREATE TABLE tags (name text UNIQUE CHECK (name <> ''))").await;
-    ignoring_an_error::publish(&pool, "one", "rust").await.unwrap();
-    ignoring_an_error::publish(&pool, "two", "rust").await.unwrap();
-    ignoring_an_error::publish(&pool, "three", "").await.unwrap_err();
-    let counts = sqlx::query_as("SELECT (SELECT count(*) FROM posts), (SELECT count(*) FROM tags)").fetch_one(&pool);
+    let (_server, pool) = database(
+        "CREATE TABLE posts (text text); CREATE TABLE tags (name text UNIQUE CHECK (name <> ''))",
+    )
+    .await;
+    ignoring_an_error::publish(&pool, "one", "rust")
+        .await
+        .unwrap();
+    ignoring_an_error::publish(&pool, "two", "rust")
+        .await
+        .unwrap();
+    ignoring_an_error::publish(&pool, "three", "")
+        .await
+        .unwrap_err();
+    let counts = sqlx::query_as("SELECT (SELECT count(*) FROM posts), (SELECT count(*) FROM tags)")
+        .fetch_one(&pool);
     assert_eq!(counts.await.ok(), Some((2_i64, 1_i64)));
 }
 
@@ -31,18 +40,25 @@ async fn rivals_get_one_row_for_each_name() {
     let work = |pool: PgPool| async move {
         let mut ids = Vec::new();
         for user in 0..40 {
-            ids.push(get_or_create::user_id(&pool, &user.to_string()).await.unwrap());
+            ids.push(
+                get_or_create::user_id(&pool, &user.to_string())
+                    .await
+                    .unwrap(),
+            );
         }
         ids
     };
-    let ids = JoinSet::from_iter((0..4).map(|_| work(pool.clone()))).join_all().await;
+    let ids = JoinSet::from_iter((0..4).map(|_| work(pool.clone())))
+        .join_all()
+        .await;
     assert!(ids.iter().all(|each| *each == ids[0]));
 }
 
 #[tokio::test]
 async fn a_read_only_transaction_is_retried_after_its_session_ends() {
     let (_server, pool) = database(
-        "CREATE TABLE accounts AS SELECT 5::bigint AS balance; CREATE TABLE holds AS SELECT 2::bigint AS amount",
+        "CREATE TABLE accounts AS SELECT 5::bigint AS balance; CREATE TABLE holds AS SELECT \
+         2::bigint AS amount",
     )
     .await;
     let mut rival = pool.begin().await.unwrap();

@@ -20,14 +20,23 @@ pub struct Server {
 }
 
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 /// It reads what a client sends first, and hangs up.
 pub fn hanging_up() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
-    std::thread::spawn(move || listener.incoming().flatten().for_each(|mut client| drop(client.read(&mut [0; 4096]))));
+    std::thread::spawn(move || {
+        listener
+            .incoming()
+            .flatten()
+            .for_each(|mut client| drop(client.read(&mut [0; 4096])))
+    });
     port
 }
 
@@ -44,9 +53,19 @@ impl Server {
         }
         let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
         let mut command = Command::new(program);
-        command.args(arguments(folder.path(), port)).current_dir(&folder).stdout(Stdio::null()).stderr(Stdio::null());
-        let process = command.spawn().unwrap_or_else(|error| panic!("is {program} installed? {error}"));
-        let server = Self { process, folder, port };
+        command
+            .args(arguments(folder.path(), port))
+            .current_dir(&folder)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let process = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("is {program} installed? {error}"));
+        let server = Self {
+            process,
+            folder,
+            port,
+        };
         wait_for(port).unwrap();
         // So that it has let go of that connection, where a test counts them.
         std::thread::sleep(Duration::from_millis(100));
@@ -54,11 +73,18 @@ impl Server {
     }
 
     pub fn mariadb() -> Self {
-        let fixed = "--no-defaults --skip-grant-tables --user=root --bind-address=127.0.0.1 --socket=socket \
-                     --innodb-snapshot-isolation=ON --max-connections=10";
+        let fixed = "--no-defaults --skip-grant-tables --user=root --bind-address=127.0.0.1 \
+                     --socket=socket --innodb-snapshot-isolation=ON --max-connections=10";
         Self::start("mariadbd", |folder, port| {
-            let own = [format!("--port={port}"), format!("--datadir={}", folder.display())];
-            fixed.split_whitespace().map(String::from).chain(own).collect()
+            let own = [
+                format!("--port={port}"),
+                format!("--datadir={}", folder.display()),
+            ];
+            fixed
+                .split_whitespace()
+                .map(String::from)
+                .chain(own)
+                .collect()
         })
     }
 
@@ -73,7 +99,8 @@ impl Server {
     pub fn sentinel(primary: &Self) -> Self {
         Self::start("redis-server", |folder, port| {
             let settings = format!(
-                "port {port}\nbind 127.0.0.1\nsentinel monitor main 127.0.0.1 {} 1\nsentinel down-after-milliseconds main 1000\n",
+                "port {port}\nbind 127.0.0.1\nsentinel monitor main 127.0.0.1 {} 1\nsentinel \
+                 down-after-milliseconds main 1000\n",
                 primary.port
             );
             std::fs::write(folder.join("sentinel.conf"), settings).unwrap();
@@ -85,16 +112,25 @@ impl Server {
     pub fn pgbouncer(server: &Postgres) -> Self {
         Self::start("pgbouncer", |folder, port| {
             let settings = format!(
-                "[databases]\npostgres = host=127.0.0.1 port={} user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
-                 listen_port = {port}\nunix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n\
-                 max_client_conn = 3\nquery_wait_timeout = 1\nignore_startup_parameters = extra_float_digits\n",
+                "[databases]\npostgres = host=127.0.0.1 port={} \
+                 user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = \
+                 {port}\nunix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = \
+                 transaction\ndefault_pool_size = 1\nmax_client_conn = 3\nquery_wait_timeout = \
+                 1\nignore_startup_parameters = extra_float_digits\n",
                 server.port
             );
             std::fs::write(folder.join("settings.ini"), settings).unwrap();
             std::fs::write(folder.join("users"), r#""postgres" """#).unwrap();
             // It refuses to run as root.
-            let user = if postgres_server::is_root() { &["-u", "postgres"][..] } else { &[] };
-            user.iter().chain(&["settings.ini"]).map(|word| word.to_string()).collect()
+            let user = if postgres_server::is_root() {
+                &["-u", "postgres"][..]
+            } else {
+                &[]
+            };
+            user.iter()
+                .chain(&["settings.ini"])
+                .map(|word| word.to_string())
+                .collect()
         })
     }
 

@@ -10,9 +10,13 @@ use tokio_postgres::NoTls;
 
 use crate::servers::{Postgres, raise};
 
-error_class!(Retryable, drivers(sqlx, deadpool_postgres, rusqlite, sea_orm));
+error_class!(
+    Retryable,
+    drivers(sqlx, deadpool_postgres, rusqlite, sea_orm)
+);
 
-const TABLES: &str = "CREATE TABLE charges (id bigint); CREATE TABLE accounts AS SELECT 0::bigint AS balance";
+const TABLES: &str =
+    "CREATE TABLE charges (id bigint); CREATE TABLE accounts AS SELECT 0::bigint AS balance";
 const CHARGE: &str = "INSERT INTO charges VALUES (1)";
 
 async fn database() -> (Postgres, PgPool) {
@@ -28,19 +32,25 @@ async fn number(pool: &PgPool, query: &'static str) -> i64 {
 
 /// A conflict the first time.
 fn second_step(runs: &AtomicU32) -> &'static str {
-    if runs.fetch_add(1, SeqCst) == 0 { raise("40001") } else { "SELECT 1" }
+    if runs.fetch_add(1, SeqCst) == 0 {
+        raise("40001")
+    } else {
+        "SELECT 1"
+    }
 }
 
 #[tokio::test]
 async fn a_helper_that_meets_a_conflict_leaves_the_retry_to_the_transaction() {
     #[retry(on = Retryable)]
     async fn debit(db: &mut PgConnection) -> anyhow::Result<()> {
-        db.execute("UPDATE accounts SET balance = balance + 1").await?;
+        db.execute("UPDATE accounts SET balance = balance + 1")
+            .await?;
         Ok(())
     }
     #[retry(transaction(tx = pool.begin().await?), on = Retryable)]
     async fn pay(pool: &PgPool) -> anyhow::Result<()> {
-        tx.execute("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE").await?;
+        tx.execute("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE")
+            .await?;
         tx.execute(CHARGE).await?;
         debit(&mut tx).await
     }
@@ -50,7 +60,9 @@ async fn a_helper_that_meets_a_conflict_leaves_the_retry_to_the_transaction() {
             pay(&pool).await.unwrap();
         }
     };
-    JoinSet::from_iter((0..4).map(|_| work(pool.clone()))).join_all().await;
+    JoinSet::from_iter((0..4).map(|_| work(pool.clone())))
+        .join_all()
+        .await;
     assert_eq!(number(&pool, "SELECT count(*) FROM charges").await, 200);
     assert_eq!(number(&pool, "SELECT balance FROM accounts").await, 200);
 }
@@ -59,7 +71,8 @@ async fn a_helper_that_meets_a_conflict_leaves_the_retry_to_the_transaction() {
 async fn a_helper_that_times_out_on_a_row_lock_is_applied_once() {
     #[retry(on = Retryable, timeout = "200ms")]
     async fn credit(db: &mut PgConnection) -> anyhow::Result<()> {
-        db.execute("UPDATE accounts SET balance = balance + 100").await?;
+        db.execute("UPDATE accounts SET balance = balance + 100")
+            .await?;
         Ok(())
     }
     #[retry(transaction(tx = pool.begin().await?), on = Retryable)]
@@ -68,7 +81,10 @@ async fn a_helper_that_times_out_on_a_row_lock_is_applied_once() {
     }
     let (server, pool) = database().await;
     let mut holder = PgConnection::connect(&server.url()).await.unwrap();
-    holder.execute("BEGIN; SELECT FROM accounts FOR UPDATE").await.unwrap();
+    holder
+        .execute("BEGIN; SELECT FROM accounts FOR UPDATE")
+        .await
+        .unwrap();
     let (paid, released) = tokio::join!(pay(&pool), holder.execute("SELECT pg_sleep(0.5); COMMIT"));
     assert!(paid.is_ok() && released.is_ok(), "{paid:?}");
     assert_eq!(number(&pool, "SELECT balance FROM accounts").await, 100);
@@ -108,18 +124,43 @@ async fn deadpool_postgres_and_sea_orm() {
         tx.batch_execute(second_step(runs))
     }
     #[retry(transaction(tx = db.begin().await?), on = Retryable)]
-    async fn by_sea_orm(db: &sea_orm::DatabaseConnection, runs: &AtomicU32) -> Result<(), sea_orm::DbErr> {
+    async fn by_sea_orm(
+        db: &sea_orm::DatabaseConnection,
+        runs: &AtomicU32,
+    ) -> Result<(), sea_orm::DbErr> {
         tx.execute_unprepared(CHARGE).await?;
         tx.execute_unprepared(second_step(runs)).await.map(drop)
     }
     let ((server, pool), runs) = (database().await, [0; 3].map(AtomicU32::new));
     let manager = deadpool_postgres::Manager::new(server.url().parse().unwrap(), NoTls);
-    by_deadpool(&deadpool_postgres::Pool::builder(manager).build().unwrap(), &runs[0]).await.unwrap();
+    by_deadpool(
+        &deadpool_postgres::Pool::builder(manager).build().unwrap(),
+        &runs[0],
+    )
+    .await
+    .unwrap();
     std::thread::scope(|threads| {
-        threads.spawn(|| by_postgres(&mut postgres::Client::connect(&server.url(), NoTls).unwrap(), &runs[1]).unwrap());
+        threads.spawn(|| {
+            by_postgres(
+                &mut postgres::Client::connect(&server.url(), NoTls).unwrap(),
+                &runs[1],
+            )
+            .unwrap()
+        });
     });
-    by_sea_orm(&sea_orm::Database::connect(server.url()).await.unwrap(), &runs[2]).await.unwrap();
-    assert_eq!((runs.map(AtomicU32::into_inner), number(&pool, "SELECT count(*) FROM charges").await), ([2; 3], 3));
+    by_sea_orm(
+        &sea_orm::Database::connect(server.url()).await.unwrap(),
+        &runs[2],
+    )
+    .await
+    .unwrap();
+    assert_eq!(
+        (
+            runs.map(AtomicU32::into_inner),
+            number(&pool, "SELECT count(*) FROM charges").await
+        ),
+        ([2; 3], 3)
+    );
 }
 
 #[test]
@@ -132,7 +173,11 @@ fn rusqlite_when_the_commit_is_busy() -> rusqlite::Result<()> {
     let open = || rusqlite::Connection::open(folder.path().join("db"));
     let (mut db, reader) = (open()?, open()?);
     db.busy_timeout(std::time::Duration::ZERO)?;
-    let count = || reader.query_row("SELECT count(*) FROM charges", [], |row| row.get::<_, i64>(0));
+    let count = || {
+        reader.query_row("SELECT count(*) FROM charges", [], |row| {
+            row.get::<_, i64>(0)
+        })
+    };
     reader.execute_batch("CREATE TABLE charges (id); BEGIN")?;
     assert_eq!(count()?, 0);
     pay(&mut db, &reader)?;

@@ -15,10 +15,14 @@ retry_runtime::error_class!(Retryable, drivers(diesel, r2d2 = diesel::r2d2));
 fn postgres() {
     let server = Postgres::start().unwrap();
     let [mut one, mut two] = [(); 2].map(|()| PgConnection::establish(&server.url()).unwrap());
-    one.batch_execute("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)").unwrap();
+    one.batch_execute("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+        .unwrap();
     assert_is!(Permanent, one.batch_execute("INSERT INTO t VALUES (1)"));
     assert_is!(Permanent, one.batch_execute("SELECT typo"));
-    assert_is!(Permanent, PgConnection::establish(&server.url().replace("postgres@", "nobody@")));
+    assert_is!(
+        Permanent,
+        PgConnection::establish(&server.url().replace("postgres@", "nobody@"))
+    );
 
     let stale = two.build_transaction().serializable().run(|two| {
         two.batch_execute("SELECT * FROM t")?;
@@ -26,13 +30,25 @@ fn postgres() {
         two.batch_execute("DELETE FROM t")
     });
     assert_is!(Conflict, stale);
-    one.batch_execute("BEGIN; DELETE FROM t WHERE id = 1").unwrap();
-    assert_is!(Conflict, two.batch_execute("SELECT * FROM t FOR UPDATE NOWAIT"));
-    assert_is!(Conflict, two.batch_execute("SET LOCAL lock_timeout = 1; DELETE FROM t"));
-    two.batch_execute("BEGIN; DELETE FROM t WHERE id = 2").unwrap();
+    one.batch_execute("BEGIN; DELETE FROM t WHERE id = 1")
+        .unwrap();
+    assert_is!(
+        Conflict,
+        two.batch_execute("SELECT * FROM t FOR UPDATE NOWAIT")
+    );
+    assert_is!(
+        Conflict,
+        two.batch_execute("SET LOCAL lock_timeout = 1; DELETE FROM t")
+    );
+    two.batch_execute("BEGIN; DELETE FROM t WHERE id = 2")
+        .unwrap();
     std::thread::scope(|threads| {
         let by_one = threads.spawn(|| one.batch_execute("DELETE FROM t"));
-        assert_is!(Conflict, two.batch_execute("DELETE FROM t").and(by_one.join().unwrap()));
+        assert_is!(
+            Conflict,
+            two.batch_execute("DELETE FROM t")
+                .and(by_one.join().unwrap())
+        );
     });
 
     let mut db = PgConnection::establish(&server.url()).unwrap();
@@ -45,7 +61,10 @@ fn postgres() {
     assert_is!(Outage, one.batch_execute("SELECT 1"));
     assert_is!(Outage, PgConnection::establish(&server.url()));
     assert_is!(Outage, PgConnection::establish(&server.socket_url()));
-    assert_is!(Outage, PgConnection::establish(&format!("host=127.0.0.1 port={}", hanging_up())));
+    assert_is!(
+        Outage,
+        PgConnection::establish(&format!("host=127.0.0.1 port={}", hanging_up()))
+    );
 }
 
 #[test]
@@ -53,15 +72,29 @@ fn mariadb() {
     let mut server = Server::mariadb();
     let url = format!("mysql://root@127.0.0.1:{}", server.port);
     let [mut one, mut two] = [(); 2].map(|()| MysqlConnection::establish(&url).unwrap());
-    one.batch_execute("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, n INT); INSERT INTO d.t VALUES (1, 0)")
-        .unwrap();
-    assert_is!(Permanent, sql_query("INSERT INTO d.t VALUES (1, 0)").execute(&mut one));
-    assert_is!(Permanent, MysqlConnection::establish(&format!("{url}/typo")));
+    one.batch_execute(
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, n INT); INSERT INTO d.t VALUES \
+         (1, 0)",
+    )
+    .unwrap();
+    assert_is!(
+        Permanent,
+        sql_query("INSERT INTO d.t VALUES (1, 0)").execute(&mut one)
+    );
+    assert_is!(
+        Permanent,
+        MysqlConnection::establish(&format!("{url}/typo"))
+    );
 
     two.batch_execute("BEGIN; SELECT * FROM d.t").unwrap();
-    one.batch_execute("UPDATE d.t SET n = 1; SET innodb_lock_wait_timeout = 0").unwrap();
-    assert_is!(Conflict, sql_query("UPDATE d.t SET n = 2").execute(&mut two));
-    two.batch_execute("ROLLBACK; BEGIN; UPDATE d.t SET n = 2").unwrap();
+    one.batch_execute("UPDATE d.t SET n = 1; SET innodb_lock_wait_timeout = 0")
+        .unwrap();
+    assert_is!(
+        Conflict,
+        sql_query("UPDATE d.t SET n = 2").execute(&mut two)
+    );
+    two.batch_execute("ROLLBACK; BEGIN; UPDATE d.t SET n = 2")
+        .unwrap();
     assert_is!(Conflict, sql_query("DELETE FROM d.t").execute(&mut one));
 
     let crowd: Vec<_> = (0..20).map(|_| MysqlConnection::establish(&url)).collect();
@@ -77,11 +110,24 @@ fn mariadb() {
 fn sqlite_and_the_pool() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("db").display().to_string();
-    let pool = Pool::builder().max_size(1).build(ConnectionManager::<SqliteConnection>::new(&path)).unwrap();
-    let (mut one, mut two) = (pool.get().unwrap(), SqliteConnection::establish(&path).unwrap());
-    one.batch_execute("CREATE TABLE t (id UNIQUE); INSERT INTO t VALUES (1); BEGIN IMMEDIATE").unwrap();
+    let pool = Pool::builder()
+        .max_size(1)
+        .build(ConnectionManager::<SqliteConnection>::new(&path))
+        .unwrap();
+    let (mut one, mut two) = (
+        pool.get().unwrap(),
+        SqliteConnection::establish(&path).unwrap(),
+    );
+    one.batch_execute("CREATE TABLE t (id UNIQUE); INSERT INTO t VALUES (1); BEGIN IMMEDIATE")
+        .unwrap();
     assert_is!(Conflict, sql_query("DELETE FROM t").execute(&mut two));
-    assert_is!(Permanent, sql_query("INSERT INTO t VALUES (1)").execute(&mut one));
+    assert_is!(
+        Permanent,
+        sql_query("INSERT INTO t VALUES (1)").execute(&mut one)
+    );
     assert_is!(Overload, pool.get_timeout(Duration::from_millis(10)));
-    assert_is!(Permanent, SqliteConnection::establish(&format!("{path}/no/such/folder")));
+    assert_is!(
+        Permanent,
+        SqliteConnection::establish(&format!("{path}/no/such/folder"))
+    );
 }

@@ -10,7 +10,11 @@ use tokio_postgres::NoTls;
 use crate::judge::assert_is;
 use crate::servers::{Postgres, raise};
 
-retry_runtime::error_class!(Retryable, drivers(deadpool_postgres, r2d2), on = RunError::<io::Error>::TimedOut);
+retry_runtime::error_class!(
+    Retryable,
+    drivers(deadpool_postgres, r2d2),
+    on = RunError::<io::Error>::TimedOut
+);
 
 struct Units;
 
@@ -35,7 +39,11 @@ impl r2d2::ManageConnection for Units {
 async fn deadpool_with_the_driver_beneath_it() {
     let server = Postgres::start().unwrap();
     let pool = Pool::builder(Manager::new(server.socket_url().parse().unwrap(), NoTls)).max_size(1);
-    let pool = pool.runtime(Runtime::Tokio1).wait_timeout(Some(Duration::from_millis(10))).build().unwrap();
+    let pool = pool
+        .runtime(Runtime::Tokio1)
+        .wait_timeout(Some(Duration::from_millis(10)))
+        .build()
+        .unwrap();
     let only = pool.get().await.unwrap();
     assert_is!(Overload, pool.get().await);
     assert_is!(Conflict, only.batch_execute(raise("40001")).await);
@@ -78,5 +86,8 @@ fn a_built_in_class_in_except_covers_the_drivers_too() {
     }
     retry_runtime::error_class!(Other, drivers(r2d2), except = ConnectionError);
     let timeout = pool.get_timeout(Duration::ZERO).map(drop).unwrap_err();
-    assert_eq!(crate::judge::judge::<Other>(timeout.into()), crate::judge::Judged::Overload);
+    assert_eq!(
+        crate::judge::judge::<Other>(timeout.into()),
+        crate::judge::Judged::Overload
+    );
 }

@@ -13,11 +13,14 @@ retry_runtime::error_class!(Retryable, drivers(sea_orm));
 async fn queries_transactions_and_the_pool() -> Result<(), DbErr> {
     let server = Postgres::start().unwrap();
     let mut options = ConnectOptions::new(server.url());
-    options.max_connections(1).acquire_timeout(Duration::from_secs(1));
+    options
+        .max_connections(1)
+        .acquire_timeout(Duration::from_secs(1));
     let db = Database::connect(options).await?;
     assert_is!(Conflict, db.execute_unprepared(raise("40001")).await);
     assert_is!(Permanent, db.execute_unprepared(raise("23505")).await);
-    let in_closure = db.transaction::<_, _, DbErr>(|inside| Box::pin(inside.execute_unprepared(raise("40P01"))));
+    let in_closure =
+        db.transaction::<_, _, DbErr>(|inside| Box::pin(inside.execute_unprepared(raise("40P01"))));
     assert_is!(Conflict, in_closure.await);
 
     let transaction = db.begin().await?;
@@ -39,7 +42,11 @@ mod re_exported {
     #[tokio::test]
     async fn its_sqlx() {
         let pool = sea_orm::sqlx::sqlite::SqlitePoolOptions::new().max_connections(1);
-        let pool = pool.acquire_timeout(Duration::from_secs(1)).connect("sqlite::memory:").await.unwrap();
+        let pool = pool
+            .acquire_timeout(Duration::from_secs(1))
+            .connect("sqlite::memory:")
+            .await
+            .unwrap();
         let _only = pool.acquire().await.unwrap();
         assert_is!(Overload, pool.acquire().await);
     }

@@ -25,10 +25,16 @@ async fn postgres() {
     assert_is!(Permanent, db.fetch_one("SELECT 1 WHERE false").await);
 
     let bouncer = Server::pgbouncer(&server);
-    let _all = [postgres_at(bouncer.port).await, postgres_at(bouncer.port).await, postgres_at(bouncer.port).await];
+    let _all = [
+        postgres_at(bouncer.port).await,
+        postgres_at(bouncer.port).await,
+        postgres_at(bouncer.port).await,
+    ];
     assert_is!(
         Overload,
-        postgres_at(bouncer.port).await.inspect_err(|error| assert!(error.as_database_error().is_some()))
+        postgres_at(bouncer.port)
+            .await
+            .inspect_err(|error| assert!(error.as_database_error().is_some()))
     );
 
     server.control("stop").unwrap();
@@ -43,17 +49,34 @@ async fn postgres() {
 async fn mariadb() -> sqlx::Result<()> {
     let mut server = Server::mariadb();
     let url = format!("mysql://root@127.0.0.1:{}", server.port);
-    let (mut one, mut two) = (MySqlConnection::connect(&url).await?, MySqlConnection::connect(&url).await?);
-    one.execute("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, n INT); INSERT INTO d.t VALUES (1, 0)")
-        .await?;
-    assert_is!(Permanent, one.execute("INSERT INTO d.t VALUES (1, 0)").await);
+    let (mut one, mut two) = (
+        MySqlConnection::connect(&url).await?,
+        MySqlConnection::connect(&url).await?,
+    );
+    one.execute(
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, n INT); INSERT INTO d.t VALUES \
+         (1, 0)",
+    )
+    .await?;
+    assert_is!(
+        Permanent,
+        one.execute("INSERT INTO d.t VALUES (1, 0)").await
+    );
 
     two.execute("BEGIN; SELECT * FROM d.t").await?;
     one.execute("UPDATE d.t SET n = 1").await?;
     assert_is!(Conflict, two.execute("UPDATE d.t SET n = 2").await);
     two.execute("ROLLBACK; BEGIN; UPDATE d.t SET n = 2").await?;
-    assert_is!(Conflict, one.execute("SET STATEMENT innodb_lock_wait_timeout = 0 FOR DELETE FROM d.t").await);
-    assert_is!(Outage, one.execute("START TRANSACTION READ ONLY; DELETE FROM d.t").await);
+    assert_is!(
+        Conflict,
+        one.execute("SET STATEMENT innodb_lock_wait_timeout = 0 FOR DELETE FROM d.t")
+            .await
+    );
+    assert_is!(
+        Outage,
+        one.execute("START TRANSACTION READ ONLY; DELETE FROM d.t")
+            .await
+    );
     assert_is!(Outage, two.execute("KILL CONNECTION_ID()").await);
 
     server.stop();
@@ -65,10 +88,15 @@ async fn mariadb() -> sqlx::Result<()> {
 #[tokio::test]
 async fn sqlite_and_the_pool() -> sqlx::Result<()> {
     let folder = tempfile::tempdir()?;
-    let options = SqliteConnectOptions::new().filename(folder.path().join("db")).busy_timeout(Duration::ZERO);
+    let options = SqliteConnectOptions::new()
+        .filename(folder.path().join("db"))
+        .busy_timeout(Duration::ZERO);
     assert_is!(Permanent, SqliteConnection::connect_with(&options).await);
-    let mut other = SqliteConnection::connect_with(&options.clone().create_if_missing(true)).await?;
-    let pool = SqlitePoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(1));
+    let mut other =
+        SqliteConnection::connect_with(&options.clone().create_if_missing(true)).await?;
+    let pool = SqlitePoolOptions::new()
+        .max_connections(1)
+        .acquire_timeout(Duration::from_secs(1));
     let pool = pool.connect_with(options).await?;
 
     other.execute("BEGIN IMMEDIATE").await?;
@@ -89,29 +117,60 @@ fn it_warns_only_of_an_error_that_it_cannot_read() {
     #[error(transparent)]
     struct Hidden(sqlx::Error);
     let log = tempfile::NamedTempFile::new().unwrap();
-    let subscriber = tracing_subscriber::fmt().with_max_level(tracing_subscriber::filter::LevelFilter::DEBUG);
-    tracing_subscriber::util::SubscriberInitExt::init(subscriber.with_writer(log.reopen().unwrap()).finish());
+    let subscriber =
+        tracing_subscriber::fmt().with_max_level(tracing_subscriber::filter::LevelFilter::DEBUG);
+    tracing_subscriber::util::SubscriberInitExt::init(
+        subscriber.with_writer(log.reopen().unwrap()).finish(),
+    );
     let lost = || sqlx::Error::Io(std::io::ErrorKind::UnexpectedEof.into());
-    retrying!(name = "read", on = Retryable, || Err::<(), _>(sqlx::Error::RowNotFound)).unwrap_err();
-    retrying!(name = "read", max = 0, on = Transient | Retryable, || Err::<(), _>(lost())).unwrap_err();
+    retrying!(name = "read", on = Retryable, || Err::<(), _>(
+        sqlx::Error::RowNotFound
+    ))
+    .unwrap_err();
+    retrying!(
+        name = "read",
+        max = 0,
+        on = Transient | Retryable,
+        || Err::<(), _>(lost())
+    )
+    .unwrap_err();
     retrying!(name = "bare", on = Transient, || Err::<(), _>(lost())).unwrap_err();
-    retrying!(name = "boxed", on = Transient, || anyhow::Result::<()>::Err(sqlx::Error::PoolTimedOut.into()))
-        .unwrap_err();
-    retrying!(name = "hidden", on = Retryable, || Err::<(), _>(Hidden(lost()))).unwrap_err();
-    let without_on = retrying!(name = "without_on", max = 0, |attempt| -> sqlx::Result<()> {
-        _ = attempt.committing();
-        Err(lost())
-    });
+    retrying!(
+        name = "boxed",
+        on = Transient,
+        || anyhow::Result::<()>::Err(sqlx::Error::PoolTimedOut.into())
+    )
+    .unwrap_err();
+    retrying!(name = "hidden", on = Retryable, || Err::<(), _>(Hidden(
+        lost()
+    )))
+    .unwrap_err();
+    let without_on = retrying!(
+        name = "without_on",
+        max = 0,
+        |attempt| -> sqlx::Result<()> {
+            _ = attempt.committing();
+            Err(lost())
+        }
+    );
     let log = std::fs::read_to_string(log).unwrap();
-    let warning =
-        |name| log.lines().find(|line| line.contains("\"unread\"") && line.contains(&format!("name=\"{name}\"")));
-    assert!(without_on.is_err() && warning("read").is_none() && !log.contains("version_mismatch"), "{log}");
+    let warning = |name| {
+        log.lines()
+            .find(|line| line.contains("\"unread\"") && line.contains(&format!("name=\"{name}\"")))
+    };
+    assert!(
+        without_on.is_err() && warning("read").is_none() && !log.contains("version_mismatch"),
+        "{log}"
+    );
     for (name, advice) in [
         ("bare", "drivers(sqlx)"),
         ("boxed", "drivers(sqlx)"),
         ("without_on", "drivers(sqlx)"),
         ("hidden", "ErrorSource"),
     ] {
-        assert!(warning(name).is_some_and(|line| line.contains(advice)), "{name}: {log}");
+        assert!(
+            warning(name).is_some_and(|line| line.contains(advice)),
+            "{name}: {log}"
+        );
     }
 }

@@ -15,10 +15,16 @@ fn wrapped(result: Result<(), BoxError>) -> anyhow::Result<()> {
 
 #[tokio::test]
 async fn a_service_that_is_slow_or_full() {
-    let layers = ServiceBuilder::new().load_shed().concurrency_limit(1).timeout(Duration::from_millis(10));
+    let layers = ServiceBuilder::new()
+        .load_shed()
+        .concurrency_limit(1)
+        .timeout(Duration::from_millis(10));
     let mut service = layers.service(service_fn(|()| pending::<Result<(), BoxError>>()));
     let first = service.ready().await.unwrap().call(());
-    assert_is!(Overload, wrapped(service.ready().await.unwrap().call(()).await));
+    assert_is!(
+        Overload,
+        wrapped(service.ready().await.unwrap().call(()).await)
+    );
     assert_is!(Overload, wrapped(first.await));
     assert_is!(Permanent, wrapped(Err("a mistake".into())));
 }

@@ -1,4 +1,5 @@
-//! Every guard, in front of every kind of service, at three loads. `--nocapture` prints each result.
+//! Every guard, in front of every kind of service, at three loads. `--nocapture` prints each
+//! result.
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind};
@@ -49,17 +50,24 @@ impl Service {
     async fn request(&self) -> anyhow::Result<()> {
         let (arrived, chance) = (self.start.elapsed(), self.rng.borrow_mut().random::<f64>());
         let is_down = self.kind == Kind::DownAndBack && OUTAGE.contains(&arrived);
-        self.requests_while_down.set(self.requests_while_down.get() + u32::from(is_down));
+        self.requests_while_down
+            .set(self.requests_while_down.get() + u32::from(is_down));
         let latency = match self.kind {
             Kind::Slow => secs(1).mul_f64(1.0 + 1.1 * chance),
-            Kind::FailsFast if chance < 0.1 => return Err(io::Error::from(ErrorKind::ConnectionRefused).into()),
+            Kind::FailsFast if chance < 0.1 => {
+                return Err(io::Error::from(ErrorKind::ConnectionRefused).into());
+            }
             Kind::FailsFast => ms(200),
             _ => ms(20),
         };
         sleep(latency).await;
         match self.kind {
-            Kind::Flaky(share) if chance < share => Err(io::Error::from(ErrorKind::ConnectionReset).into()),
-            Kind::RateLimited if arrived.as_secs() % 5 == 1 => Err(HttpError::new(429).retry_after("1").into()),
+            Kind::Flaky(share) if chance < share => {
+                Err(io::Error::from(ErrorKind::ConnectionReset).into())
+            }
+            Kind::RateLimited if arrived.as_secs() % 5 == 1 => {
+                Err(HttpError::new(429).retry_after("1").into())
+            }
             _ if is_down => Err(HttpError::new(503).into()),
             _ => Ok(()),
         }
@@ -97,7 +105,8 @@ impl Results {
     }
 }
 
-/// A new breaker may take so flaky a service for down. This shows it 200 attempts, and waits out any opening.
+/// A new breaker may take so flaky a service for down. This shows it 200 attempts, and waits out
+/// any opening.
 async fn warm_up(guards: Guards, service: &Service) {
     for index in 0..200 * HOSTS {
         while !succeeds(guards, service, index % HOSTS).await {
@@ -107,62 +116,112 @@ async fn warm_up(guards: Guards, service: &Service) {
 }
 
 fn simulate(guards: Guards, kind: Kind, per_second: u32, budget: BudgetConfig) -> Results {
-    let seconds = if kind == Kind::DownAndBack { 75 } else { (3_000 / per_second).max(8) };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let seconds = if kind == Kind::DownAndBack {
+        75
+    } else {
+        (3_000 / per_second).max(8)
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     let results = LocalSet::new().block_on(&runtime, async {
         let _sandbox = Sandbox::with_executor_clock();
         Budget::named("api").configure(budget);
         let (start, rng) = (Instant::now(), RefCell::new(rng(per_second.into())));
-        let service = Rc::new(Service { kind, start, rng, requests_while_down: Cell::new(0) });
+        let service = Rc::new(Service {
+            kind,
+            start,
+            rng,
+            requests_while_down: Cell::new(0),
+        });
         if kind == Kind::Flaky(0.35) {
             warm_up(guards, &service).await;
         }
         let (mut tasks, mut calls) = (Vec::new(), Vec::new());
         for index in 0..seconds * per_second {
             let service = service.clone();
-            tasks.push(spawn_local(async move { succeeds(guards, &service, index % HOSTS).await }));
+            tasks.push(spawn_local(async move {
+                succeeds(guards, &service, index % HOSTS).await
+            }));
             sleep(secs(1) / per_second).await;
         }
         for task in tasks {
             calls.push(task.await.unwrap());
         }
-        Results { calls, requests_while_down: service.requests_while_down.get() }
+        Results {
+            calls,
+            requests_while_down: service.requests_while_down.get(),
+        }
     });
     let (ok, while_down) = (results.percent_ok(), results.requests_while_down);
-    println!("{per_second}/s, {kind:?}, {guards:?}: {ok:.1}% succeed, {while_down} requests while down");
+    println!(
+        "{per_second}/s, {kind:?}, {guards:?}: {ok:.1}% succeed, {while_down} requests while down"
+    );
     results
 }
 
 fn a_default_breaker_loses_at_most_a_point(per_second: u32) {
-    for kind in
-        [Kind::Flaky(0.0), Kind::Flaky(0.05), Kind::Flaky(0.2), Kind::Flaky(0.35), Kind::Slow, Kind::RateLimited]
-    {
-        let [none, breaker, keyed, budget, both] =
-            [Guards::None, Guards::Breaker, Guards::Keyed, Guards::Budget, Guards::Both]
-                .map(|guards| simulate(guards, kind, per_second, BudgetConfig::new()).percent_ok());
-        assert!(breaker.min(keyed) >= none - 1.0 && both >= budget - 1.0, "{kind:?}");
+    for kind in [
+        Kind::Flaky(0.0),
+        Kind::Flaky(0.05),
+        Kind::Flaky(0.2),
+        Kind::Flaky(0.35),
+        Kind::Slow,
+        Kind::RateLimited,
+    ] {
+        let [none, breaker, keyed, budget, both] = [
+            Guards::None,
+            Guards::Breaker,
+            Guards::Keyed,
+            Guards::Budget,
+            Guards::Both,
+        ]
+        .map(|guards| simulate(guards, kind, per_second, BudgetConfig::new()).percent_ok());
+        assert!(
+            breaker.min(keyed) >= none - 1.0 && both >= budget - 1.0,
+            "{kind:?}"
+        );
         if matches!(kind, Kind::Flaky(..0.1) | Kind::Slow) {
-            assert!(budget >= none - 1.0, "{kind:?} needs fewer retries than the budget has");
+            assert!(
+                budget >= none - 1.0,
+                "{kind:?} needs fewer retries than the budget has"
+            );
         }
     }
 }
 
-/// At the start, failures come back before any success can. The false alarm costs the calls of one latency.
+/// At the start, failures come back before any success can. The false alarm costs the calls of one
+/// latency.
 #[test]
 fn a_busy_service_whose_failures_are_quicker_than_its_successes_stays_available() {
-    for (per_second, guards) in [(100, Guards::Breaker), (1_000, Guards::Breaker), (1_000, Guards::Keyed)] {
+    for (per_second, guards) in [
+        (100, Guards::Breaker),
+        (1_000, Guards::Breaker),
+        (1_000, Guards::Keyed),
+    ] {
         let calls = simulate(guards, Kind::FailsFast, per_second, BudgetConfig::new()).calls;
-        let failed_later = calls.iter().skip(per_second as usize / 2).filter(|ok| !**ok).count();
+        let failed_later = calls
+            .iter()
+            .skip(per_second as usize / 2)
+            .filter(|ok| !**ok)
+            .count();
         assert!(failed_later < calls.len() / 1_000, "{failed_later}");
     }
 }
 
 fn in_an_outage_each_guard_cuts_the_load_and_lets_the_service_come_back(per_second: u32) {
     let calls = f64::from(per_second) * (OUTAGE.end - OUTAGE.start).as_secs_f64();
-    // Five failures and some twenty probes for each circuit, and what was in flight: up to four attempts a call, for 20 ms.
+    // Five failures and some twenty probes for each circuit, and what was in flight: up to four
+    // attempts a call, for 20 ms.
     let by_breaker = |circuits: u32| f64::from(27 * circuits + per_second * 4 / 50);
     // What the calls before the outage earned is spent too. Below `min_calls` it grants everything.
-    let by_budget = if per_second == 1 { 4.0 * calls } else { 1.2 * calls + f64::from(per_second) + 20.0 };
+    let by_budget = if per_second == 1 {
+        4.0 * calls
+    } else {
+        1.2 * calls + f64::from(per_second) + 20.0
+    };
     let expected = [
         (Guards::None, 3.9 * calls..=4.0 * calls),
         (Guards::Budget, 1.15 * calls..=by_budget),
@@ -172,9 +231,15 @@ fn in_an_outage_each_guard_cuts_the_load_and_lets_the_service_come_back(per_seco
     ];
     for (guards, load) in expected {
         let results = simulate(guards, Kind::DownAndBack, per_second, BudgetConfig::new());
-        assert!(load.contains(&results.requests_while_down.into()), "{guards:?}: not in {load:?}");
+        assert!(
+            load.contains(&results.requests_while_down.into()),
+            "{guards:?}: not in {load:?}"
+        );
         let recovered = (OUTAGE.end + COOLDOWN + secs(4)).as_secs() as usize * per_second as usize;
-        assert!(results.calls[recovered..].iter().all(|ok| *ok), "{guards:?}");
+        assert!(
+            results.calls[recovered..].iter().all(|ok| *ok),
+            "{guards:?}"
+        );
     }
 }
 
@@ -193,13 +258,23 @@ macro_rules! loads {
         }
     )*};
 }
-loads!(one_a_second = 1, a_hundred_a_second = 100, a_thousand_a_second = 1_000);
+loads!(
+    one_a_second = 1,
+    a_hundred_a_second = 100,
+    a_thousand_a_second = 1_000
+);
 
 #[test]
 fn a_ratio_that_covers_the_failures_costs_no_successes() {
     for share in [0.2, 0.35] {
         let ok = |guards, budget| simulate(guards, Kind::Flaky(share), 100, budget).percent_ok();
-        let (none, raised) = (ok(Guards::None, BudgetConfig::new()), BudgetConfig::new().ratio(2.0 * share));
-        assert!(ok(Guards::Budget, BudgetConfig::new()) < none - 1.0 && ok(Guards::Budget, raised) >= none - 1.0);
+        let (none, raised) = (
+            ok(Guards::None, BudgetConfig::new()),
+            BudgetConfig::new().ratio(2.0 * share),
+        );
+        assert!(
+            ok(Guards::Budget, BudgetConfig::new()) < none - 1.0
+                && ok(Guards::Budget, raised) >= none - 1.0
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! A default limiter in front of overloaded and healthy services, on tokio's paused clock.
 //!
-//! `cargo test --release --test simulations limiter_simulation -- --include-ignored --nocapture` prints each result, also for
-//! a tenth and ten times the capacity, the latency and the load.
+//! `cargo test --release --test simulations limiter_simulation -- --include-ignored --nocapture`
+//! prints each result, also for a tenth and ten times the capacity, the latency and the load.
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind};
@@ -30,12 +30,23 @@ struct World {
 
 impl World {
     fn run<F: Future<Output = ()>>(seed: u64, scenario: impl FnOnce(Rc<Self>) -> F) -> Rc<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build()
+            .unwrap();
         runtime.block_on(async {
             let _sandbox = Sandbox::with_executor_clock();
             let (start, rng) = (Instant::now(), rng(seed).into());
-            let (world, tasks) =
-                (Rc::new(Self { start, rng, requests: 0.into(), calls: vec![].into() }), LocalSet::new());
+            let (world, tasks) = (
+                Rc::new(Self {
+                    start,
+                    rng,
+                    requests: 0.into(),
+                    calls: vec![].into(),
+                }),
+                LocalSet::new(),
+            );
             tasks.run_until(scenario(world.clone())).await;
             tasks.await;
             world
@@ -55,7 +66,9 @@ impl World {
     async fn record(&self, call: impl Future<Output = anyhow::Result<()>>) {
         let began = self.start.elapsed();
         let is_ok = call.await.is_ok();
-        self.calls.borrow_mut().push((began, self.start.elapsed(), is_ok));
+        self.calls
+            .borrow_mut()
+            .push((began, self.start.elapsed(), is_ok));
     }
 
     fn spawn(self: &Rc<Self>, call: impl Future<Output = anyhow::Result<()>> + 'static) {
@@ -86,13 +99,22 @@ impl World {
     }
 
     fn goodput(&self, span: Range<Duration>) -> f64 {
-        let successes = self.calls.borrow().iter().filter(|(_, ended, is_ok)| *is_ok && span.contains(ended)).count();
+        let successes = self
+            .calls
+            .borrow()
+            .iter()
+            .filter(|(_, ended, is_ok)| *is_ok && span.contains(ended))
+            .count();
         successes as f64 / (span.end - span.start).as_secs_f64()
     }
 
     fn mean_latency(&self) -> f64 {
         let calls = self.calls.borrow();
-        calls.iter().map(|(began, ended, _)| (*ended - *began).as_secs_f64()).sum::<f64>() / calls.len() as f64
+        calls
+            .iter()
+            .map(|(began, ended, _)| (*ended - *began).as_secs_f64())
+            .sum::<f64>()
+            / calls.len() as f64
     }
 
     fn end(&self) -> Duration {
@@ -100,8 +122,16 @@ impl World {
     }
 
     fn report(self: Rc<Self>, title: impl std::fmt::Debug) -> Rc<Self> {
-        let (share, end, requests, calls) = (self.share(), self.end(), self.requests.get(), self.calls.borrow().len());
-        println!("{title:?}: {:.1}% of {calls} in {end:.1?} and {requests} requests", 100.0 * share);
+        let (share, end, requests, calls) = (
+            self.share(),
+            self.end(),
+            self.requests.get(),
+            self.calls.borrow().len(),
+        );
+        println!(
+            "{title:?}: {:.1}% of {calls} in {end:.1?} and {requests} requests",
+            100.0 * share
+        );
         self
     }
 }
@@ -118,16 +148,26 @@ struct QueueingService {
     client_times_out: bool,
 }
 
-const QUEUE: QueueingService =
-    QueueingService { capacity: 300.0, latency: ms(20), load: 280.0, stalls: true, client_times_out: false };
+const QUEUE: QueueingService = QueueingService {
+    capacity: 300.0,
+    latency: ms(20),
+    load: 280.0,
+    stalls: true,
+    client_times_out: false,
+};
 const RUN: Duration = secs(60);
 
 impl QueueingService {
-    /// With a stall, the share of the calls after it that succeed; else goodput against what there is to be had.
+    /// With a stall, the share of the calls after it that succeed; else goodput against what there
+    /// is to be had.
     fn score(self, guard: Guard, seed: u64) -> f64 {
         let world = World::run(seed, async |world| {
             let free_at = Rc::new(Cell::new(Duration::ZERO));
-            world.arrivals(self.load, RUN, || world.spawn(self.call(guard, world.clone(), free_at.clone()))).await;
+            world
+                .arrivals(self.load, RUN, || {
+                    world.spawn(self.call(guard, world.clone(), free_at.clone()))
+                })
+                .await;
         });
         let score = match self.stalls {
             true => world.share_of_those_begun_in(secs(20)..RUN),
@@ -138,7 +178,12 @@ impl QueueingService {
     }
 
     #[retry(max = 1, timeout = Some(secs(1)).filter(|_| !self.client_times_out), deadline = "3s", limiter = guard)]
-    async fn call(self, guard: Guard, world: Rc<World>, free_at: Rc<Cell<Duration>>) -> anyhow::Result<()> {
+    async fn call(
+        self,
+        guard: Guard,
+        world: Rc<World>,
+        free_at: Rc<Cell<Duration>>,
+    ) -> anyhow::Result<()> {
         let mut begins = world.request().max(free_at.get());
         if self.stalls && (secs(10)..secs(20)).contains(&begins) {
             begins = secs(20);
@@ -157,20 +202,52 @@ fn a_service_that_has_stalled_recovers() {
 
 #[test]
 fn so_does_one_whose_latency_is_over_half_of_the_timeout() {
-    assert!(QueueingService { latency: ms(600), ..QUEUE }.score(LIMITED, 0) > 0.6);
+    assert!(
+        QueueingService {
+            latency: ms(600),
+            ..QUEUE
+        }
+        .score(LIMITED, 0)
+            > 0.6
+    );
 }
 
 #[test]
 fn an_overloaded_service_does_all_that_it_can() {
-    assert!(QueueingService { load: 600.0, stalls: false, ..QUEUE }.score(None, 0) < 0.05);
+    assert!(
+        QueueingService {
+            load: 600.0,
+            stalls: false,
+            ..QUEUE
+        }
+        .score(None, 0)
+            < 0.05
+    );
     for load in [600.0, 1_500.0] {
-        assert!(QueueingService { load, stalls: false, ..QUEUE }.score(LIMITED, 1) >= 0.95);
+        assert!(
+            QueueingService {
+                load,
+                stalls: false,
+                ..QUEUE
+            }
+            .score(LIMITED, 1)
+                >= 0.95
+        );
     }
 }
 
 #[test]
 fn a_clients_own_timeout_serves_in_place_of_ours() {
-    assert!(QueueingService { load: 600.0, stalls: false, client_times_out: true, ..QUEUE }.score(LIMITED, 1) >= 0.85);
+    assert!(
+        QueueingService {
+            load: 600.0,
+            stalls: false,
+            client_times_out: true,
+            ..QUEUE
+        }
+        .score(LIMITED, 1)
+            >= 0.85
+    );
 }
 
 /// A host that allows so many requests in each second. It says when to come back if `hints`.
@@ -182,14 +259,20 @@ struct Quota {
     hints: bool,
 }
 
-const QUOTA: Quota = Quota { each_second: 40, latency: ms(50), pages: 200, hints: true };
+const QUOTA: Quota = Quota {
+    each_second: 40,
+    latency: ms(50),
+    pages: 200,
+    hints: true,
+};
 
 impl Quota {
     fn fetch_all(self, config: LimiterConfig, deadline: Option<Duration>, seed: u64) -> Rc<World> {
         let run = World::run(seed, async |world| {
             Limiter::named("api").configure(config);
             let window = Rc::new(Cell::new((0, 0)));
-            (0..self.pages).for_each(|_| world.spawn(self.get(world.clone(), window.clone(), deadline)));
+            (0..self.pages)
+                .for_each(|_| world.spawn(self.get(world.clone(), window.clone(), deadline)));
         });
         run.report(self)
     }
@@ -202,11 +285,19 @@ impl Quota {
         deadline: Option<Duration>,
     ) -> anyhow::Result<()> {
         let second = world.request().as_secs();
-        let count = if window.get().0 == second { window.get().1 + 1 } else { 1 };
+        let count = if window.get().0 == second {
+            window.get().1 + 1
+        } else {
+            1
+        };
         window.set((second, count));
         sleep(self.latency.mul_f64(0.8 + 0.4 * world.chance())).await;
         let refusal = HttpError::new(429).retry_after(if self.hints { "1" } else { "" });
-        if count > self.each_second { Err(refusal.into()) } else { Ok(()) }
+        if count > self.each_second {
+            Err(refusal.into())
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -214,13 +305,21 @@ impl Quota {
 fn every_page_comes_from_a_host_with_a_quota() {
     for seed in 0..20 {
         let world = QUOTA.fetch_all(LimiterConfig::new(), Some(secs(10)), seed);
-        assert!(world.share() == 1.0 && world.end() <= secs(6) && world.requests.get() <= 2 * QUOTA.pages);
+        assert!(
+            world.share() == 1.0
+                && world.end() <= secs(6)
+                && world.requests.get() <= 2 * QUOTA.pages
+        );
     }
 }
 
 #[test]
 fn at_a_rate_below_the_quota_none_is_refused() {
-    let world = Quota { pages: 2_000, ..QUOTA }.fetch_all(LimiterConfig::new().rate(38, secs(1)), None, 0);
+    let world = Quota {
+        pages: 2_000,
+        ..QUOTA
+    }
+    .fetch_all(LimiterConfig::new().rate(38, secs(1)), None, 0);
     assert!(world.share() == 1.0 && world.end() < secs(55) && world.requests.get() == 2_000);
 }
 
@@ -233,7 +332,12 @@ struct Workers {
     refuses_after: f64,
 }
 
-const WORKERS: Workers = Workers { count: 8, latency: ms(100), jobs: 2_000, refuses_after: 0.0 };
+const WORKERS: Workers = Workers {
+    count: 8,
+    latency: ms(100),
+    jobs: 2_000,
+    refuses_after: 0.0,
+};
 
 impl Workers {
     fn run_all(self, seed: u64) -> Rc<World> {
@@ -263,7 +367,11 @@ impl Workers {
 #[test]
 fn a_batch_finds_the_concurrency_of_its_service() {
     for refuses_after in [0.0, 0.05, 1.0] {
-        let world = Workers { refuses_after, ..WORKERS }.run_all(0);
+        let world = Workers {
+            refuses_after,
+            ..WORKERS
+        }
+        .run_all(0);
         assert!(world.share() >= 0.99 && world.end() <= secs(40) && world.requests.get() <= 3_000);
     }
 }
@@ -298,7 +406,8 @@ fn optimistic_updates_of_one_row_stop_trampling_each_other() {
     }
 }
 
-/// It has room for any load. Its latency is lognormal, and its failures have nothing to do with the load.
+/// It has room for any load. Its latency is lognormal, and its failures have nothing to do with the
+/// load.
 #[derive(Clone, Copy, Debug)]
 struct Healthy {
     load: f64,
@@ -307,28 +416,50 @@ struct Healthy {
     unavailable: f64,
 }
 
-const HEALTHY: Healthy = Healthy { load: 500.0, median: ms(100), resets: 0.0, unavailable: 0.0 };
+const HEALTHY: Healthy = Healthy {
+    load: 500.0,
+    median: ms(100),
+    resets: 0.0,
+    unavailable: 0.0,
+};
 
 impl Healthy {
-    /// The points of success that the limiter loses against plain retries, and the ratio of the mean latencies.
+    /// The points of success that the limiter loses against plain retries, and the ratio of the
+    /// mean latencies.
     fn harm(self, seed: u64) -> (f64, f64) {
         let [plain, limited] = [None, LIMITED].map(|guard| {
             World::run(seed, async |world| {
-                world.arrivals(self.load, RUN, || world.spawn(self.call(guard, world.clone()))).await;
+                world
+                    .arrivals(self.load, RUN, || {
+                        world.spawn(self.call(guard, world.clone()))
+                    })
+                    .await;
             })
         });
-        let harm = (100.0 * (plain.share() - limited.share()), limited.mean_latency() / plain.mean_latency());
-        println!("{self:?}: {:.1}% succeed; harm {harm:.2?}", 100.0 * limited.share());
+        let harm = (
+            100.0 * (plain.share() - limited.share()),
+            limited.mean_latency() / plain.mean_latency(),
+        );
+        println!(
+            "{self:?}: {:.1}% succeed; harm {harm:.2?}",
+            100.0 * limited.share()
+        );
         harm
     }
 
     #[retry(on = Transient, timeout = self.median * 20, deadline = self.median * 100, limiter = guard)]
     async fn call(self, guard: Guard, world: Rc<World>) -> anyhow::Result<()> {
         world.request();
-        let normal = (-2.0 * (1.0 - world.chance()).ln()).sqrt() * (std::f64::consts::TAU * world.chance()).cos();
+        let normal = (-2.0 * (1.0 - world.chance()).ln()).sqrt()
+            * (std::f64::consts::TAU * world.chance()).cos();
         let (latency, chance) = (self.median.mul_f64((0.5 * normal).exp()), world.chance());
         // A refusal comes sooner than an answer, which makes it look more common than it is.
-        sleep(if chance < self.unavailable { latency / 20 } else { latency }).await;
+        sleep(if chance < self.unavailable {
+            latency / 20
+        } else {
+            latency
+        })
+        .await;
         match chance {
             _ if chance < self.unavailable => Err(HttpError::new(503).into()),
             _ if chance < self.resets => Err(io::Error::from(ErrorKind::ConnectionReset).into()),
@@ -339,7 +470,16 @@ impl Healthy {
 
 #[test]
 fn a_healthy_service_with_unrelated_failures_takes_no_harm() {
-    for service in [Healthy { resets: 0.3, ..HEALTHY }, Healthy { unavailable: 0.1, ..HEALTHY }] {
+    for service in [
+        Healthy {
+            resets: 0.3,
+            ..HEALTHY
+        },
+        Healthy {
+            unavailable: 0.1,
+            ..HEALTHY
+        },
+    ] {
         let (points, latency) = service.harm(0);
         assert!(points < 1.0 && latency < 1.15);
     }
@@ -347,7 +487,14 @@ fn a_healthy_service_with_unrelated_failures_takes_no_harm() {
 
 #[test]
 fn refusals_that_no_cut_can_cure_stop_cutting() {
-    assert!([0.25, 0.5].iter().all(|&unavailable| Healthy { unavailable, ..HEALTHY }.harm(0).0 < 1.0));
+    assert!([0.25, 0.5].iter().all(|&unavailable| {
+        Healthy {
+            unavailable,
+            ..HEALTHY
+        }
+        .harm(0)
+        .0 < 1.0
+    }));
 }
 
 #[test]
@@ -356,7 +503,10 @@ fn fifty_thousand_jobs_at_once_are_not_held_back_for_long() {
     async fn job(world: Rc<World>) -> anyhow::Result<()> {
         HEALTHY.call(None, world.clone()).await
     }
-    let world = World::run(0, async |world| (0..50_000).for_each(|_| world.spawn(job(world.clone())))).report("batch");
+    let world = World::run(0, async |world| {
+        (0..50_000).for_each(|_| world.spawn(job(world.clone())))
+    })
+    .report("batch");
     assert!(world.share() == 1.0 && world.end() < secs(20));
 }
 
@@ -367,7 +517,10 @@ fn a_service_that_is_always_near_its_timeout_is_not_held_at_the_first_limit() {
         sleep(ms(800).mul_f64(0.9 + 0.2 * world.chance())).await;
         Ok(())
     }
-    let world = World::run(0, async |world| (0..5_000).for_each(|_| world.spawn(job(world.clone())))).report("slow");
+    let world = World::run(0, async |world| {
+        (0..5_000).for_each(|_| world.spawn(job(world.clone())))
+    })
+    .report("slow");
     assert!(world.end() < secs(60), "20 at a time take 200 s");
 }
 
@@ -376,35 +529,104 @@ fn a_service_that_is_always_near_its_timeout_is_not_held_at_the_first_limit() {
 fn at_a_tenth_and_at_ten_times_it_never_does_worse_than_plain_retries_in_overload() {
     for scale in [0.1, 10.0] {
         let times = |count: u32| (f64::from(count) * scale).ceil() as u32;
-        for base in [QUEUE, QueueingService { load: 600.0, stalls: false, ..QUEUE }] {
+        for base in [
+            QUEUE,
+            QueueingService {
+                load: 600.0,
+                stalls: false,
+                ..QUEUE
+            },
+        ] {
             for service in [
-                QueueingService { capacity: base.capacity * scale, load: base.load * scale, ..base },
-                QueueingService { capacity: base.capacity * scale, ..base },
-                QueueingService { latency: base.latency.mul_f64(scale), ..base },
-                QueueingService { load: base.load * scale, ..base },
+                QueueingService {
+                    capacity: base.capacity * scale,
+                    load: base.load * scale,
+                    ..base
+                },
+                QueueingService {
+                    capacity: base.capacity * scale,
+                    ..base
+                },
+                QueueingService {
+                    latency: base.latency.mul_f64(scale),
+                    ..base
+                },
+                QueueingService {
+                    load: base.load * scale,
+                    ..base
+                },
             ] {
                 assert!(service.score(LIMITED, 0) > service.score(None, 0) - 0.01);
             }
         }
         for host in [
-            Quota { each_second: times(40), pages: times(200), ..QUOTA },
-            Quota { latency: QUOTA.latency.mul_f64(scale), ..QUOTA },
-            Quota { pages: times(200), ..QUOTA },
-            Quota { hints: false, latency: QUOTA.latency.mul_f64(scale), ..QUOTA },
+            Quota {
+                each_second: times(40),
+                pages: times(200),
+                ..QUOTA
+            },
+            Quota {
+                latency: QUOTA.latency.mul_f64(scale),
+                ..QUOTA
+            },
+            Quota {
+                pages: times(200),
+                ..QUOTA
+            },
+            Quota {
+                hints: false,
+                latency: QUOTA.latency.mul_f64(scale),
+                ..QUOTA
+            },
         ] {
             host.fetch_all(LimiterConfig::new(), None, 0);
         }
-        Workers { count: times(8), ..WORKERS }.run_all(0);
-        Workers { latency: WORKERS.latency.mul_f64(scale), ..WORKERS }.run_all(0);
-        Workers { jobs: times(2_000), ..WORKERS }.run_all(0);
+        Workers {
+            count: times(8),
+            ..WORKERS
+        }
+        .run_all(0);
+        Workers {
+            latency: WORKERS.latency.mul_f64(scale),
+            ..WORKERS
+        }
+        .run_all(0);
+        Workers {
+            jobs: times(2_000),
+            ..WORKERS
+        }
+        .run_all(0);
         update_one_row(times(256), ms(4), 0);
         update_one_row(256, ms(4).mul_f64(scale), 0);
-        for base in [Healthy { resets: 0.3, ..HEALTHY }, Healthy { unavailable: 0.1, ..HEALTHY }] {
-            Healthy { load: base.load * scale, ..base }.harm(0);
-            Healthy { median: base.median.mul_f64(scale), ..base }.harm(0);
+        for base in [
+            Healthy {
+                resets: 0.3,
+                ..HEALTHY
+            },
+            Healthy {
+                unavailable: 0.1,
+                ..HEALTHY
+            },
+        ] {
+            Healthy {
+                load: base.load * scale,
+                ..base
+            }
+            .harm(0);
+            Healthy {
+                median: base.median.mul_f64(scale),
+                ..base
+            }
+            .harm(0);
         }
     }
     for unavailable in [0.15, 0.2, 0.25, 0.33, 0.5] {
-        (0..3).for_each(|seed| _ = Healthy { unavailable, ..HEALTHY }.harm(seed));
+        (0..3).for_each(|seed| {
+            _ = Healthy {
+                unavailable,
+                ..HEALTHY
+            }
+            .harm(seed)
+        });
     }
 }

@@ -1,4 +1,5 @@
-//! Services under load, on virtual time. They make millions of calls, so this package is built with optimization.
+//! Services under load, on virtual time. They make millions of calls, so this package is built with
+//! optimization.
 
 mod guard_simulation;
 mod hedging_simulation;

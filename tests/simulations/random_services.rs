@@ -1,6 +1,8 @@
-//! Each guard with its default settings, against no guard, in front of services that are drawn at random.
+//! Each guard with its default settings, against no guard, in front of services that are drawn at
+//! random.
 //!
-//! `cargo test --release --test simulations a_thousand_draws -- --ignored --nocapture` reports the worst of 1,000.
+//! `cargo test --release --test simulations a_thousand_draws -- --ignored --nocapture` reports the
+//! worst of 1,000.
 
 use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
@@ -69,21 +71,48 @@ fn log_uniform(rng: &mut Rng, range: Range<f64>) -> f64 {
 
 impl Draw {
     fn new(rng: &mut Rng) -> Self {
-        let refusals = [Fault::Status(503), Fault::Status(429), Fault::Hinted(429, 1), Fault::Hinted(503, 2)];
-        let faults = [Fault::Status(503), Fault::Hinted(503, 5), Fault::Reset, Fault::Hang];
+        let refusals = [
+            Fault::Status(503),
+            Fault::Status(429),
+            Fault::Hinted(429, 1),
+            Fault::Hinted(503, 2),
+        ];
+        let faults = [
+            Fault::Status(503),
+            Fault::Hinted(503, 5),
+            Fault::Reset,
+            Fault::Hang,
+        ];
         let median = Duration::from_secs_f64(log_uniform(rng, 0.01..1.0));
-        let excess = [Excess::Queues, Excess::Sheds(pick(rng, &refusals)), Excess::Meters(pick(rng, &refusals[1..3]))];
-        let outage = if rng.random_bool(0.5) { log_uniform(rng, 0.2..10.0) } else { 0.0 };
-        let partial = if rng.random_bool(0.5) { log_uniform(rng, 0.001..0.4) } else { 0.0 };
+        let excess = [
+            Excess::Queues,
+            Excess::Sheds(pick(rng, &refusals)),
+            Excess::Meters(pick(rng, &refusals[1..3])),
+        ];
+        let outage = if rng.random_bool(0.5) {
+            log_uniform(rng, 0.2..10.0)
+        } else {
+            0.0
+        };
+        let partial = if rng.random_bool(0.5) {
+            log_uniform(rng, 0.001..0.4)
+        } else {
+            0.0
+        };
         Self {
             calls_a_second: log_uniform(rng, 10.0..200.0),
             load: log_uniform(rng, 0.1..2.5),
             median,
             spread: rng.random_range(0.0..0.8),
             excess: pick(rng, &excess),
-            outage: (secs(30)..secs(30) + Duration::from_secs_f64(outage), pick(rng, &faults)),
+            outage: (
+                secs(30)..secs(30) + Duration::from_secs_f64(outage),
+                pick(rng, &faults),
+            ),
             partial: (partial, pick(rng, &faults)),
-            timeout: median.mul_f64(log_uniform(rng, 3.0..30.0)).clamp(ms(500), secs(10)),
+            timeout: median
+                .mul_f64(log_uniform(rng, 3.0..30.0))
+                .clamp(ms(500), secs(10)),
             callers_drop: rng.random_bool(0.25),
             clients: pick(rng, &[1, 1, 2, 8]),
         }
@@ -94,21 +123,33 @@ impl Draw {
     }
 
     fn workers(&self) -> usize {
-        (self.capacity() * self.median.as_secs_f64() * (self.spread.powi(2) / 2.0).exp()).ceil() as usize
+        (self.capacity() * self.median.as_secs_f64() * (self.spread.powi(2) / 2.0).exp()).ceil()
+            as usize
     }
 
     /// The calls that succeed, in per cent.
     fn run(&self, guard: Guard, seed: u64) -> f64 {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build()
+            .unwrap();
         LocalSet::new().block_on(&runtime, async {
             let (service, mut arrivals) = (Rc::new(Service::new(self.clone(), seed)), rng(!seed));
-            let clients = Vec::from_iter((0..self.clients).map(|number| Rc::new(Client::new(guard, seed, number))));
+            let clients = Vec::from_iter(
+                (0..self.clients).map(|number| Rc::new(Client::new(guard, seed, number))),
+            );
             let (mut calls, mut time) = (JoinSet::new(), Duration::ZERO);
             while time < RUN {
                 sleep_until(service.start + time).await;
-                let (client, seed) = (clients[arrivals.random_range(0..clients.len())].clone(), arrivals.random());
+                let (client, seed) = (
+                    clients[arrivals.random_range(0..clients.len())].clone(),
+                    arrivals.random(),
+                );
                 calls.spawn_local(client.succeeds(service.clone(), seed));
-                time += Duration::from_secs_f64(-(1.0 - arrivals.random::<f64>()).ln() / self.calls_a_second);
+                time += Duration::from_secs_f64(
+                    -(1.0 - arrivals.random::<f64>()).ln() / self.calls_a_second,
+                );
             }
             let results = calls.join_all().await;
             100.0 * results.iter().filter(|is_ok| **is_ok).count() as f64 / results.len() as f64
@@ -128,24 +169,42 @@ struct Service {
 impl Service {
     fn new(draw: Draw, seed: u64) -> Self {
         let free_at = RefCell::new(vec![Reverse(Duration::ZERO); draw.workers()].into());
-        Self { draw, start: Instant::now(), rng: rng(seed).into(), free_at, meter: Cell::default() }
+        Self {
+            draw,
+            start: Instant::now(),
+            rng: rng(seed).into(),
+            free_at,
+            meter: Cell::default(),
+        }
     }
 
     /// Gives the time of the answer.
     fn take(&self) -> Result<Duration, Fault> {
-        let (draw, now, rng, mut free_at) =
-            (&self.draw, self.start.elapsed(), &mut *self.rng.borrow_mut(), self.free_at.borrow_mut());
-        let normal =
-            (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt() * rng.random_range(0.0..std::f64::consts::TAU).cos();
-        let (work, Reverse(free)) = (draw.median.mul_f64((draw.spread * normal).exp()), *free_at.peek().unwrap());
+        let (draw, now, rng, mut free_at) = (
+            &self.draw,
+            self.start.elapsed(),
+            &mut *self.rng.borrow_mut(),
+            self.free_at.borrow_mut(),
+        );
+        let normal = (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt()
+            * rng.random_range(0.0..std::f64::consts::TAU).cos();
+        let (work, Reverse(free)) = (
+            draw.median.mul_f64((draw.spread * normal).exp()),
+            *free_at.peek().unwrap(),
+        );
         match draw.excess {
             _ if draw.outage.0.contains(&now) => Err(draw.outage.1),
             _ if rng.random_bool(draw.partial.0) => Err(draw.partial.1),
             Excess::Meters(fault) => {
-                let (second, used) =
-                    Some(self.meter.get()).filter(|it| it.0 == now.as_secs()).unwrap_or((now.as_secs(), 0.0));
+                let (second, used) = Some(self.meter.get())
+                    .filter(|it| it.0 == now.as_secs())
+                    .unwrap_or((now.as_secs(), 0.0));
                 self.meter.set((second, used + 1.0));
-                if used < draw.capacity() { Ok(now + work) } else { Err(fault) }
+                if used < draw.capacity() {
+                    Ok(now + work)
+                } else {
+                    Err(fault)
+                }
             }
             Excess::Sheds(fault) if free > now => Err(fault),
             _ => {
@@ -161,7 +220,9 @@ impl Service {
         match taken {
             Ok(_) => Ok(()),
             Err(Fault::Status(status)) => Err(HttpError::new(status).into()),
-            Err(Fault::Hinted(status, seconds)) => Err(HttpError::new(status).retry_after(seconds.to_string()).into()),
+            Err(Fault::Hinted(status, seconds)) => Err(HttpError::new(status)
+                .retry_after(seconds.to_string())
+                .into()),
             Err(Fault::Reset) => Err(ErrorKind::ConnectionReset.into()),
             Err(Fault::Hang) => (sleep(RUN).await, Ok(())).1,
         }
@@ -182,7 +243,8 @@ impl Client {
             limiter: (guard == Guard::Limiter).then(|| Limiter::new("api", LimiterConfig::new())),
             breaker: (guard == Guard::Breaker).then(|| Breaker::new("api", BreakerConfig::new())),
             budget: (guard == Guard::Budget).then(|| Budget::new("api", BudgetConfig::new())),
-            hedging_as: (guard == Guard::Hedge).then(|| &*format!("draw {seed}, client {number}").leak()),
+            hedging_as: (guard == Guard::Hedge)
+                .then(|| &*format!("draw {seed}, client {number}").leak()),
         }
     }
 
@@ -195,11 +257,19 @@ impl Client {
                 None => self.guarded(&service, each, deadline, seed).await,
             }
         };
-        timeout(patience + ms(1), call).await.is_ok_and(|result| result.is_ok())
+        timeout(patience + ms(1), call)
+            .await
+            .is_ok_and(|result| result.is_ok())
     }
 
     #[retry(on = Transient, timeout = each, deadline = all, seed = seed, limiter = self.limiter, breaker = self.breaker, budget = self.budget)]
-    async fn guarded(&self, service: &Service, each: Duration, all: Option<Duration>, seed: u64) -> io::Result<()> {
+    async fn guarded(
+        &self,
+        service: &Service,
+        each: Duration,
+        all: Option<Duration>,
+        seed: u64,
+    ) -> io::Result<()> {
         service.request().await
     }
 
@@ -218,20 +288,30 @@ impl Client {
 
 /// Gives each guard's points over no guard, in each draw, worst first.
 fn compare(seeds: Range<u64>) -> [(Guard, Vec<(f64, u64)>); 4] {
-    let mut all = [Guard::Limiter, Guard::Breaker, Guard::Budget, Guard::Hedge].map(|guard| (guard, Vec::new()));
+    let mut all = [Guard::Limiter, Guard::Breaker, Guard::Budget, Guard::Hedge]
+        .map(|guard| (guard, Vec::new()));
     for seed in seeds {
         let draw = Draw::new(&mut rng(seed));
         let without = draw.run(Guard::None, seed);
-        all.iter_mut().for_each(|(guard, points)| points.push((draw.run(*guard, seed) - without, seed)));
+        all.iter_mut()
+            .for_each(|(guard, points)| points.push((draw.run(*guard, seed) - without, seed)));
     }
     for (guard, points) in &mut all {
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let count = |range: Range<f64>| points.iter().filter(|(points, _)| range.contains(points)).count();
-        println!("{guard:?}: {} draws lose over 5 points, and {} gain as much", count(-100.0..-5.0), count(5.0..101.0));
-        points
-            .iter()
-            .take(5)
-            .for_each(|&(points, seed)| println!("  {points:.1} in {seed}: {:.3?}", Draw::new(&mut rng(seed))));
+        let count = |range: Range<f64>| {
+            points
+                .iter()
+                .filter(|(points, _)| range.contains(points))
+                .count()
+        };
+        println!(
+            "{guard:?}: {} draws lose over 5 points, and {} gain as much",
+            count(-100.0..-5.0),
+            count(5.0..101.0)
+        );
+        points.iter().take(5).for_each(|&(points, seed)| {
+            println!("  {points:.1} in {seed}: {:.3?}", Draw::new(&mut rng(seed)))
+        });
     }
     all
 }
@@ -239,7 +319,10 @@ fn compare(seeds: Range<u64>) -> [(Guard, Vec<(f64, u64)>); 4] {
 #[test]
 fn no_guard_does_harm_in_a_few_draws() {
     // A budget gives up successes to bound the load.
-    for (guard, points) in compare(0..12).into_iter().filter(|(guard, _)| *guard != Guard::Budget) {
+    for (guard, points) in compare(0..12)
+        .into_iter()
+        .filter(|(guard, _)| *guard != Guard::Budget)
+    {
         assert!(points[0].0 > -5.0, "{guard:?}: {points:?}");
     }
 }
@@ -247,7 +330,13 @@ fn no_guard_does_harm_in_a_few_draws() {
 #[test]
 #[ignore = "it takes minutes"]
 fn a_thousand_draws() {
-    for (guard, points) in compare(1_000..2_000).into_iter().filter(|(guard, _)| *guard != Guard::Budget) {
-        assert!(points[50].0 > -5.0, "{guard:?} does harm in over a twentieth of the draws");
+    for (guard, points) in compare(1_000..2_000)
+        .into_iter()
+        .filter(|(guard, _)| *guard != Guard::Budget)
+    {
+        assert!(
+            points[50].0 > -5.0,
+            "{guard:?} does harm in over a twentieth of the draws"
+        );
     }
 }

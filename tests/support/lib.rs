@@ -13,7 +13,8 @@ pub use both::{alone, also_as_block, as_block, both};
 pub use rand::RngExt;
 use rand::SeedableRng;
 pub use rand::rngs::Xoshiro256PlusPlus as Rng;
-// The tests of chaos switch its feature on for the whole workspace. This is the macro that everyone else gets.
+// The tests of chaos switch its feature on for the whole workspace. This is the macro that everyone
+// else gets.
 #[cfg(not(feature = "chaos-expansion"))]
 pub use retry_macros::{resuming, retry, retrying};
 pub use retry_runtime::commit;
@@ -30,7 +31,10 @@ pub struct Flaky {
 
 impl Flaky {
     pub const fn failing(failures: u32) -> Self {
-        Self { failures, runs: AtomicU32::new(0) }
+        Self {
+            failures,
+            runs: AtomicU32::new(0),
+        }
     }
 
     pub const fn dead() -> Self {
@@ -43,7 +47,10 @@ impl Flaky {
         if run > self.failures {
             Ok(run)
         } else {
-            Err(io::Error::new(io::ErrorKind::ConnectionRefused, run.to_string()))
+            Err(io::Error::new(
+                io::ErrorKind::ConnectionRefused,
+                run.to_string(),
+            ))
         }
     }
 
@@ -79,7 +86,9 @@ pub fn reasons(sandbox: &Sandbox) -> Vec<Reason> {
 
 /// What a limiter that is named "api" is set to.
 pub fn api_limiter(config: retry_runtime::LimiterConfig) -> retry_runtime::Limiter {
-    retry_runtime::Limiter::named("api").configure(config).clone()
+    retry_runtime::Limiter::named("api")
+        .configure(config)
+        .clone()
 }
 
 pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
@@ -90,18 +99,33 @@ pub fn assert_send<T: Send>(value: T) -> T {
     value
 }
 
-/// What `#[alone]` calls. Unless this is the test's own process, it runs the test in one and returns `true`.
+/// What `#[alone]` calls. Unless this is the test's own process, it runs the test in one and
+/// returns `true`.
 pub fn ran_in_own_process(path_of_inner_item: &str) -> bool {
     const MARK: &str = "RETRY_TEST_IS_ALONE";
     if std::env::var_os(MARK).is_some() {
         return false;
     }
-    let path: Vec<_> = path_of_inner_item.split("::").filter(|part| *part != "{{closure}}").collect();
+    let path: Vec<_> = path_of_inner_item
+        .split("::")
+        .filter(|part| *part != "{{closure}}")
+        .collect();
     let test = path[1..path.len() - 1].join("::");
     let mut child = Command::new(std::env::current_exe().unwrap());
-    let output = child.args([&test, "--exact", "--include-ignored", "--nocapture"]).env(MARK, "1").output().unwrap();
-    let (out, errors) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success() && out.contains("ok. 1 passed"), "{}\n{out}\n{errors}", output.status);
+    let output = child
+        .args([&test, "--exact", "--include-ignored", "--nocapture"])
+        .env(MARK, "1")
+        .output()
+        .unwrap();
+    let (out, errors) = (
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr),
+    );
+    assert!(
+        output.status.success() && out.contains("ok. 1 passed"),
+        "{}\n{out}\n{errors}",
+        output.status
+    );
     true
 }
 

@@ -29,18 +29,35 @@ pub fn draw<const N: usize>(
         legend: SeriesLabelPosition::UpperMiddle,
         colour,
     };
-    panel.draw(&top, herds.iter().map(|(name, slots)| (*name, steps(slots))))?;
+    panel.draw(
+        &top,
+        herds.iter().map(|(name, slots)| (*name, steps(slots))),
+    )?;
 
     let lines = |y: fn(&Cost) -> f64| {
-        costs
-            .iter()
-            .map(move |(name, row)| (*name, row.iter().map(|(clients, cost)| (*clients as f64, y(cost))).collect()))
+        costs.iter().map(move |(name, row)| {
+            (
+                *name,
+                row.iter()
+                    .map(|(clients, cost)| (*clients as f64, y(cost)))
+                    .collect(),
+            )
+        })
     };
     let (x, legend) = (("clients", 100.0), SeriesLabelPosition::UpperLeft);
-    let panel = Panel { title: "(b) Contention for one record: work", x, y: ("writes", 2500.0), legend, colour };
+    let panel = Panel {
+        title: "(b) Contention for one record: work",
+        x,
+        y: ("writes", 2500.0),
+        legend,
+        colour,
+    };
     panel.draw(&left, lines(|cost| cost.writes))?;
-    let panel =
-        Panel { title: "(b) Contention for one record: time", y: ("seconds until all are done", 70.0), ..panel };
+    let panel = Panel {
+        title: "(b) Contention for one record: time",
+        y: ("seconds until all are done", 70.0),
+        ..panel
+    };
     panel.draw(&right, lines(|cost| cost.millis / 1000.0))?;
     Ok(picture.present()?)
 }

@@ -15,7 +15,10 @@ pub const SLOTS: usize = 80;
 
 /// The retries that arrive in each slot, when the whole herd failed at time 0 and keeps failing.
 pub fn arrivals(jitter: Jitter) -> [u32; SLOTS] {
-    let policy = Policy::new().max(3).base(Duration::from_millis(500)).jitter(jitter);
+    let policy = Policy::new()
+        .max(3)
+        .base(Duration::from_millis(500))
+        .jitter(jitter);
     let mut slots = [0; SLOTS];
     for client in 0..HERD {
         let mut time = Duration::ZERO;
@@ -27,14 +30,22 @@ pub fn arrivals(jitter: Jitter) -> [u32; SLOTS] {
     slots
 }
 
-const ENDLESS: Policy = Policy::new().max(u32::MAX).base(Duration::from_millis(10)).cap(Duration::from_secs(2));
+const ENDLESS: Policy = Policy::new()
+    .max(u32::MAX)
+    .base(Duration::from_millis(10))
+    .cap(Duration::from_secs(2));
 
 pub const STRATEGIES: [(&str, Policy); 5] = [
     ("no wait", ENDLESS.base(Duration::ZERO)),
     ("no jitter", ENDLESS.jitter(Jitter::None)),
     ("equal", ENDLESS.jitter(Jitter::Equal)),
     ("full", ENDLESS.jitter(Jitter::Full)),
-    ("decorrelated", ENDLESS.jitter(Jitter::Decorrelated).base(Duration::from_millis(5))),
+    (
+        "decorrelated",
+        ENDLESS
+            .jitter(Jitter::Decorrelated)
+            .base(Duration::from_millis(5)),
+    ),
 ];
 
 /// Means over the trials.
@@ -44,8 +55,8 @@ pub struct Cost {
     pub millis: f64,
 }
 
-/// The experiment of AWS's backoff simulator: each client reads a version number and writes it back, and
-/// starts over if another client wrote in between.
+/// The experiment of AWS's backoff simulator: each client reads a version number and writes it
+/// back, and starts over if another client wrote in between.
 pub fn contention(policy: Policy, clients: usize, trials: u32) -> Cost {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let mut mean = Cost::default();
@@ -64,17 +75,25 @@ enum Request {
 }
 
 fn trial(policy: Policy, clients: usize, rng: &mut Xoshiro256PlusPlus) -> (u32, Duration) {
-    let mut waits: Vec<_> = (0..clients).map(|_| policy.waits_with_seed(rng.random())).collect();
+    let mut waits: Vec<_> = (0..clients)
+        .map(|_| policy.waits_with_seed(rng.random()))
+        .collect();
     let millis = Normal::new(10.0_f64, 2.0).expect("the deviation is finite");
     let mut one_way = || Duration::from_secs_f64(rng.sample(millis).abs() / 1000.0);
-    let mut arriving: BinaryHeap<_> = (0..clients).map(|client| Reverse((one_way(), client, Request::Read))).collect();
+    let mut arriving: BinaryHeap<_> = (0..clients)
+        .map(|client| Reverse((one_way(), client, Request::Read)))
+        .collect();
     let (mut version, mut writes, mut end) = (0, 0, Duration::ZERO);
     while let Some(Reverse((now, client, request))) = arriving.pop() {
         let replied = now + one_way();
         match request {
-            Request::Read => {
-                arriving.push(Reverse((replied + one_way(), client, Request::Write { version_seen: version })))
-            }
+            Request::Read => arriving.push(Reverse((
+                replied + one_way(),
+                client,
+                Request::Write {
+                    version_seen: version,
+                },
+            ))),
             Request::Write { version_seen } => {
                 writes += 1;
                 if version_seen == version {
@@ -93,11 +112,39 @@ fn trial(policy: Policy, clients: usize, rng: &mut Xoshiro256PlusPlus) -> (u32, 
 mod tests {
     use super::*;
 
-    /// Writes and milliseconds from aws-samples/aws-arch-backoff-simulator at commit 66cb169, over 100 trials.
+    /// Writes and milliseconds from aws-samples/aws-arch-backoff-simulator at commit 66cb169, over
+    /// 100 trials.
     const REFERENCE: [(usize, [(f64, f64); 5]); 3] = [
-        (10, [(50., 382.), (51., 3590.), (42., 732.), (38., 465.), (37., 434.)]),
-        (50, [(689., 1138.), (623., 36033.), (347., 4277.), (332., 2914.), (372., 2194.)]),
-        (100, [(2425., 2031.), (1846., 63309.), (812., 6539.), (796., 4908.), (998., 4780.)]),
+        (
+            10,
+            [
+                (50., 382.),
+                (51., 3590.),
+                (42., 732.),
+                (38., 465.),
+                (37., 434.),
+            ],
+        ),
+        (
+            50,
+            [
+                (689., 1138.),
+                (623., 36033.),
+                (347., 4277.),
+                (332., 2914.),
+                (372., 2194.),
+            ],
+        ),
+        (
+            100,
+            [
+                (2425., 2031.),
+                (1846., 63309.),
+                (812., 6539.),
+                (796., 4908.),
+                (998., 4780.),
+            ],
+        ),
     ];
 
     #[test]
@@ -105,8 +152,14 @@ mod tests {
         for (clients, row) in REFERENCE {
             for ((name, policy), (writes, millis)) in STRATEGIES.into_iter().zip(row) {
                 let cost = contention(policy, clients, 100);
-                let (writes_off, time_off) = ((cost.writes / writes - 1.0).abs(), (cost.millis / millis - 1.0).abs());
-                assert!(writes_off <= 0.05 && time_off <= 0.10, "{clients} clients, {name}: {writes_off}, {time_off}");
+                let (writes_off, time_off) = (
+                    (cost.writes / writes - 1.0).abs(),
+                    (cost.millis / millis - 1.0).abs(),
+                );
+                assert!(
+                    writes_off <= 0.05 && time_off <= 0.10,
+                    "{clients} clients, {name}: {writes_off}, {time_off}"
+                );
             }
         }
     }
@@ -114,7 +167,10 @@ mod tests {
     #[test]
     fn jitter_spreads_the_same_retries() {
         let [plain, jittered] = [Jitter::None, Jitter::Full].map(arrivals);
-        assert_eq!([plain.iter().sum::<u32>(), jittered.iter().sum()], [3_000; 2]);
+        assert_eq!(
+            [plain.iter().sum::<u32>(), jittered.iter().sum()],
+            [3_000; 2]
+        );
         assert!(plain.contains(&1_000) && jittered.iter().all(|retries| *retries < 250));
     }
 }

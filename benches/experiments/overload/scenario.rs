@@ -1,4 +1,5 @@
-//! A loopback server with one queue that never drops abandoned work, and a steady stream of calls to it.
+//! A loopback server with one queue that never drops abandoned work, and a steady stream of calls
+//! to it.
 
 use std::io;
 use std::ops::Range;
@@ -23,15 +24,28 @@ pub struct Scenario {
 }
 
 pub const SCENARIOS: [Scenario; 3] = [
-    Scenario { title: "280 calls a second, and a stall of 10 s", calls_a_second: 280, stalls: true },
-    Scenario { title: "600 calls a second", calls_a_second: 600, stalls: false },
-    Scenario { title: "1,500 calls a second", calls_a_second: 1_500, stalls: false },
+    Scenario {
+        title: "280 calls a second, and a stall of 10 s",
+        calls_a_second: 280,
+        stalls: true,
+    },
+    Scenario {
+        title: "600 calls a second",
+        calls_a_second: 600,
+        stalls: false,
+    },
+    Scenario {
+        title: "1,500 calls a second",
+        calls_a_second: 1_500,
+        stalls: false,
+    },
 ];
 
 pub struct Results {
     /// Successes in each second.
     pub goodput: [u32; SECONDS],
-    /// The share of the calls after the stall that succeeded; or, without one, goodput against capacity.
+    /// The share of the calls after the stall that succeeded; or, without one, goodput against
+    /// capacity.
     pub score: f64,
 }
 
@@ -50,12 +64,17 @@ impl Scenario {
         }
         let (mut goodput, mut after_stall) = ([0; SECONDS], 0);
         for (began, ended) in calls.join_all().await.into_iter().flatten() {
-            goodput.get_mut(ended.as_secs() as usize).into_iter().for_each(|count| *count += 1);
+            goodput
+                .get_mut(ended.as_secs() as usize)
+                .into_iter()
+                .for_each(|count| *count += 1);
             after_stall += u32::from(began >= STALL.end);
         }
         let score = match self.stalls {
             true => {
-                f64::from(after_stall) / f64::from(self.calls_a_second) / (SECONDS as f64 - STALL.end.as_secs_f64())
+                f64::from(after_stall)
+                    / f64::from(self.calls_a_second)
+                    / (SECONDS as f64 - STALL.end.as_secs_f64())
             }
             false => f64::from(goodput.iter().sum::<u32>()) / f64::from(CAPACITY) / SECONDS as f64,
         };
@@ -70,7 +89,8 @@ impl Scenario {
 
         stream.set_nodelay(true)?;
         let (mut reader, mut writer) = stream.into_split();
-        let ((requests, mut to_send), (sent, mut to_answer)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let ((requests, mut to_send), (sent, mut to_answer)) =
+            (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         tokio::spawn(async move {
             while let Some(caller) = to_send.recv().await {
                 sent.send(caller).ok().zip(writer.write_u8(0).await.ok())?;
@@ -87,12 +107,17 @@ impl Scenario {
 
     fn serve(self, stream: TcpStream, start: Instant) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let ((mut reader, mut writer), (queue, mut answers)) = (stream.into_split(), mpsc::unbounded_channel());
+        let ((mut reader, mut writer), (queue, mut answers)) =
+            (stream.into_split(), mpsc::unbounded_channel());
         tokio::spawn(async move {
             let mut free_at = Duration::ZERO;
             while reader.read_u8().await.is_ok() {
                 let begins = free_at.max(start.elapsed());
-                let begins = if self.stalls && STALL.contains(&begins) { STALL.end } else { begins };
+                let begins = if self.stalls && STALL.contains(&begins) {
+                    STALL.end
+                } else {
+                    begins
+                };
                 free_at = begins + Duration::from_secs(1) / CAPACITY;
                 let _ = queue.send(start + free_at + LATENCY);
             }

@@ -1,4 +1,5 @@
-//! Instructions for one first-try success, one waiting call and one key, by running itself under callgrind.
+//! Instructions for one first-try success, one waiting call and one key, by running itself under
+//! callgrind.
 
 use std::process::Command;
 
@@ -18,7 +19,10 @@ enum Group {
 }
 
 const GROUPS: [(&str, Group); 16] = [
-    ("timeout, deadline, breaker and budget, in a task", Group::Many(&SERVICE)),
+    (
+        "timeout, deadline, breaker and budget, in a task",
+        Group::Many(&SERVICE),
+    ),
     ("the same with a limiter", Group::Many(&LIMITED)),
     ("a permanent error", Group::Each(&PERMANENT)),
     ("two attempts that fail", Group::Each(&RETRIED)),
@@ -30,8 +34,14 @@ const GROUPS: [(&str, Group); 16] = [
     ("a permit", Group::Each(&PERMITS)),
     ("a tower layer", Group::Each(&TOWER)),
     ("a reqwest middleware", Group::Each(&REQWEST)),
-    ("the first group, with a new task for each call", Group::Many(&NEW_TASKS)),
-    ("a permanent error of the user's own type", Group::Each(&OWN_TYPE)),
+    (
+        "the first group, with a new task for each call",
+        Group::Many(&NEW_TASKS),
+    ),
+    (
+        "a permanent error of the user's own type",
+        Group::Each(&OWN_TYPE),
+    ),
     ("failures, with a log subscriber", Group::Many(&LOGGED)),
     ("writes and layers", Group::Each(&WRITES)),
 ];
@@ -54,7 +64,10 @@ impl Group {
 }
 
 fn main() {
-    let arguments: Vec<usize> = std::env::args().skip(1).map(|number| number.parse().unwrap()).collect();
+    let arguments: Vec<usize> = std::env::args()
+        .skip(1)
+        .map(|number| number.parse().unwrap())
+        .collect();
     match arguments[..] {
         [group, subject, calls] => GROUPS[group].1.run(subject, calls as u64),
         [workload, size] => WORKLOADS[workload].1(size as u32),
@@ -65,7 +78,9 @@ fn main() {
 
 /// Each figure is the difference between two runs, which leaves out the start of the process.
 fn report_group(group: usize) {
-    let per_call = |subject| (count(&[group, subject, 2 * CALLS]) - count(&[group, subject, CALLS])) / CALLS as f64;
+    let per_call = |subject| {
+        (count(&[group, subject, 2 * CALLS]) - count(&[group, subject, CALLS])) / CALLS as f64
+    };
     let ((title, subjects), bare) = (&GROUPS[group], per_call(0));
     println!("{title}: the bare call and its loop take {bare:.0} instructions");
     for (subject, name) in subjects.names().into_iter().enumerate().skip(1) {
@@ -77,7 +92,8 @@ fn report() {
     (0..GROUPS.len()).for_each(report_group);
     for (workload, (title, _)) in WORKLOADS.iter().enumerate() {
         for size in SIZES {
-            let each = (count(&[workload, size as usize]) - count(&[workload, 0])) / f64::from(size);
+            let each =
+                (count(&[workload, size as usize]) - count(&[workload, 0])) / f64::from(size);
             println!("{size} {title}: {each:.0} instructions each");
         }
     }
@@ -85,9 +101,21 @@ fn report() {
 
 fn count(arguments: &[usize]) -> f64 {
     let mut valgrind = Command::new("valgrind");
-    valgrind.args(["--tool=callgrind", "--callgrind-out-file=/dev/null"]).arg(std::env::current_exe().unwrap());
-    let output = valgrind.args(arguments.iter().map(usize::to_string)).output().expect("valgrind is installed");
+    valgrind
+        .args(["--tool=callgrind", "--callgrind-out-file=/dev/null"])
+        .arg(std::env::current_exe().unwrap());
+    let output = valgrind
+        .args(arguments.iter().map(usize::to_string))
+        .output()
+        .expect("valgrind is installed");
     assert!(output.status.success());
     let report = String::from_utf8(output.stderr).unwrap();
-    report.lines().find_map(|line| line.split_once("Collected :")).unwrap().1.trim().parse().unwrap()
+    report
+        .lines()
+        .find_map(|line| line.split_once("Collected :"))
+        .unwrap()
+        .1
+        .trim()
+        .parse()
+        .unwrap()
 }

@@ -16,14 +16,27 @@ fn main() {
     }
 
     let [bare, ours, peers] = retry_benches::in_a_task::future_sizes();
-    println!("with timeout, deadline, breaker and budget: {ours} bytes; the peers' has {peers}, the bare one {bare}");
+    println!(
+        "with timeout, deadline, breaker and budget: {ours} bytes; the peers' has {peers}, the \
+         bare one {bare}"
+    );
 
     println!("allocations in 1,000 calls, after 1,000 to warm up");
-    for (name, subject) in
-        [&SYNC[1..], &ASYNC[1..], &GUARDED[1..], &GUARDED_ASYNC[1..], &PERMITS[1..], &others()].concat()
+    for (name, subject) in [
+        &SYNC[1..],
+        &ASYNC[1..],
+        &GUARDED[1..],
+        &GUARDED_ASYNC[1..],
+        &PERMITS[1..],
+        &others(),
+    ]
+    .concat()
     {
         repeat(subject, 1_000);
-        println!("  {name:<22} {}", measure(|| repeat(subject, 1_000)).count_total);
+        println!(
+            "  {name:<22} {}",
+            measure(|| repeat(subject, 1_000)).count_total
+        );
     }
 
     for (title, run) in WORKLOADS {
@@ -33,8 +46,15 @@ fn main() {
                 run(count);
                 start.elapsed()
             };
-            let (time, bytes) = ((0..9).map(timed).min().unwrap(), measure(|| run(count)).bytes_max);
-            println!("{count} {title}: {:?} and {} bytes each", time / count, bytes / u64::from(count));
+            let (time, bytes) = (
+                (0..9).map(timed).min().unwrap(),
+                measure(|| run(count)).bytes_max,
+            );
+            println!(
+                "{count} {title}: {:?} and {} bytes each",
+                time / count,
+                bytes / u64::from(count)
+            );
         }
     }
 }

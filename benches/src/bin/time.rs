@@ -11,7 +11,11 @@ use retry_benches::{ASYNC, SYNC, Subject, others};
 
 fn main() {
     // Long samples, so that two threads really overlap.
-    divan::Divan::default().sample_size(50_000).sample_count(10).config_with_args().run_benches();
+    divan::Divan::default()
+        .sample_size(50_000)
+        .sample_count(10)
+        .config_with_args()
+        .run_benches();
 }
 
 fn names(subjects: &[Subject]) -> Vec<&'static str> {

@@ -14,7 +14,10 @@ const CHANCE_ELSEWHERE: f64 = 0.01;
 /// Gives the port to connect to.
 pub async fn start(server_port: u16) -> io::Result<u16> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let (port, rng) = (listener.local_addr()?.port(), Arc::new(Mutex::new(Xoshiro256PlusPlus::seed_from_u64(1))));
+    let (port, rng) = (
+        listener.local_addr()?.port(),
+        Arc::new(Mutex::new(Xoshiro256PlusPlus::seed_from_u64(1))),
+    );
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
             let rng = rng.clone();
@@ -26,7 +29,11 @@ pub async fn start(server_port: u16) -> io::Result<u16> {
     Ok(port)
 }
 
-async fn relay(mut client: TcpStream, server_port: u16, happens: impl Fn(f64) -> bool) -> io::Result<()> {
+async fn relay(
+    mut client: TcpStream,
+    server_port: u16,
+    happens: impl Fn(f64) -> bool,
+) -> io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", server_port)).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     let (mut request, mut reply) = ([0; 8192], [0; 8192]);

@@ -1,4 +1,5 @@
-//! A private PostgreSQL server on loopback, in a temporary folder. `PG_BIN` may name the folder that holds `pg_ctl`.
+//! A private PostgreSQL server on loopback, in a temporary folder. `PG_BIN` may name the folder
+//! that holds `pg_ctl`.
 
 #![allow(dead_code, reason = "the example and each test use a part of it")]
 
@@ -16,19 +17,35 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Result<Self> {
-        Self::made_by("initdb", &["--no-sync", "--auth=trust", "--username=postgres"])
+        Self::made_by(
+            "initdb",
+            &["--no-sync", "--auth=trust", "--username=postgres"],
+        )
     }
 
     /// A read-only copy that follows this server.
     pub fn standby(&self) -> Result<Self> {
-        Self::made_by("pg_basebackup", &["--no-sync", "--checkpoint=fast", "--write-recovery-conf", "-d", &self.url()])
+        Self::made_by(
+            "pg_basebackup",
+            &[
+                "--no-sync",
+                "--checkpoint=fast",
+                "--write-recovery-conf",
+                "-d",
+                &self.url(),
+            ],
+        )
     }
 
     fn made_by(program: &str, arguments: &[&str]) -> Result<Self> {
-        let server =
-            Self { folder: tempfile::tempdir()?, port: TcpListener::bind("127.0.0.1:0")?.local_addr()?.port() };
+        let server = Self {
+            folder: tempfile::tempdir()?,
+            port: TcpListener::bind("127.0.0.1:0")?.local_addr()?.port(),
+        };
         if is_root() {
-            run(Command::new("chown").arg("postgres").arg(server.folder.path()))?;
+            run(Command::new("chown")
+                .arg("postgres")
+                .arg(server.folder.path()))?;
         }
         run(server.program(program).args(arguments))?;
         server.control("start")?;
@@ -48,7 +65,11 @@ impl Server {
 
     /// The same server, by its Unix socket.
     pub fn socket_url(&self) -> String {
-        format!("postgres:///postgres?host={}&port={}&user=postgres", self.folder.path().display(), self.port)
+        format!(
+            "postgres:///postgres?host={}&port={}&user=postgres",
+            self.folder.path().display(),
+            self.port
+        )
     }
 
     /// `start`, `stop`, `restart` or `promote`. It returns when that is done.
@@ -59,21 +80,43 @@ impl Server {
             "--wait",
             "--log=server.log",
             "-o",
-            &format!("-p {} -k '{}' {options}", self.port, self.folder.path().display()),
+            &format!(
+                "-p {} -k '{}' {options}",
+                self.port,
+                self.folder.path().display()
+            ),
         ]))
     }
 
     fn program(&self, name: &str) -> Command {
         // Debian keeps these programs off the PATH.
-        let debian =
-            || Some(std::fs::read_dir("/usr/lib/postgresql").ok()?.flatten().map(|e| e.path()).max()?.join("bin"));
-        let program = std::env::var_os("PG_BIN").map(PathBuf::from).or_else(debian).unwrap_or_default().join(name);
+        let debian = || {
+            Some(
+                std::fs::read_dir("/usr/lib/postgresql")
+                    .ok()?
+                    .flatten()
+                    .map(|e| e.path())
+                    .max()?
+                    .join("bin"),
+            )
+        };
+        let program = std::env::var_os("PG_BIN")
+            .map(PathBuf::from)
+            .or_else(debian)
+            .unwrap_or_default()
+            .join(name);
         // PostgreSQL refuses to run as root.
-        let mut command = if is_root() { Command::new("runuser") } else { Command::new(&program) };
+        let mut command = if is_root() {
+            Command::new("runuser")
+        } else {
+            Command::new(&program)
+        };
         if is_root() {
             command.args(["-u", "postgres", "--"]).arg(program);
         }
-        command.current_dir(self.folder.path()).args(["--pgdata", "data"]);
+        command
+            .current_dir(self.folder.path())
+            .args(["--pgdata", "data"]);
         command
     }
 }
@@ -85,11 +128,20 @@ impl Drop for Server {
 }
 
 pub fn is_root() -> bool {
-    Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n")
+    Command::new("id")
+        .arg("-u")
+        .output()
+        .is_ok_and(|id| id.stdout == b"0\n")
 }
 
 fn run(command: &mut Command) -> Result<()> {
-    let output = command.output().with_context(|| format!("is PostgreSQL installed? could not run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .with_context(|| format!("is PostgreSQL installed? could not run {command:?}"))?;
+    ensure!(
+        output.status.success(),
+        "{command:?} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(())
 }

@@ -18,6 +18,9 @@ async fn main() {
     ] {
         let down = Service::start(None, async |_| StatusCode::SERVICE_UNAVAILABLE).await;
         let (_, requests) = call_through(down, inbound).await;
-        println!("{title:<27}{}", requests.map(|count| format!("{count:>8}")).concat());
+        println!(
+            "{title:<27}{}",
+            requests.map(|count| format!("{count:>8}")).concat()
+        );
     }
 }

@@ -18,19 +18,36 @@ async fn main() -> Result<(), BoxError> {
     tokio::spawn(serve(listener));
 
     let client = ServiceBuilder::new()
-        .layer(RetryLayer::new("shop").timeout(Duration::from_secs(2)).breaker("shop"))
+        .layer(
+            RetryLayer::new("shop")
+                .timeout(Duration::from_secs(2))
+                .breaker("shop"),
+        )
         .service(Client::builder(TokioExecutor::new()).build_http());
-    let response = client.oneshot(http::Request::get(url).body(String::new())?).await?;
-    println!("{} after {} requests", response.status(), REQUESTS.load(Relaxed));
+    let response = client
+        .oneshot(http::Request::get(url).body(String::new())?)
+        .await?;
+    println!(
+        "{} after {} requests",
+        response.status(),
+        REQUESTS.load(Relaxed)
+    );
     Ok(())
 }
 
 async fn serve(listener: TcpListener) {
     let answer = hyper::service::service_fn(async |_| {
-        let status = if REQUESTS.fetch_add(1, Relaxed) < 2 { 503 } else { 200 };
+        let status = if REQUESTS.fetch_add(1, Relaxed) < 2 {
+            503
+        } else {
+            200
+        };
         http::Response::builder().status(status).body(String::new())
     });
     while let Ok((stream, _)) = listener.accept().await {
-        tokio::spawn(hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), answer));
+        tokio::spawn(
+            hyper::server::conn::http1::Builder::new()
+                .serve_connection(TokioIo::new(stream), answer),
+        );
     }
 }

@@ -10,7 +10,8 @@ use retry_runtime::call::HeldPermit;
 const MOST_DRAINED: usize = 64 * 1024;
 
 pin_project_lite::pin_project! {
-    /// A response's own body. Under a limiter with a written `concurrency`, it has the permit until it ends or is dropped.
+    /// A response's own body. Under a limiter with a written `concurrency`, it has the permit until
+    /// it ends or is dropped.
     #[derive(Debug, Default)]
     pub struct ResponseBody<Inner> {
         #[pin]
@@ -72,7 +73,9 @@ impl<Inner: Body> Body for ResponseBody<Inner> {
 pub(crate) type Draining = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 /// Reads a body to its end, so that its connection can serve the retry.
-pub(crate) fn drain(body: impl Body<Data: Send, Error: Into<tower::BoxError>> + Send + 'static) -> Draining {
+pub(crate) fn drain(
+    body: impl Body<Data: Send, Error: Into<tower::BoxError>> + Send + 'static,
+) -> Draining {
     Box::pin(async {
         let mut body = pin!(Limited::new(body, MOST_DRAINED));
         while let Some(Ok(_)) = body.frame().await {}

@@ -25,7 +25,10 @@ pub(crate) trait Exchange: Send + Sized {
 
     fn copy(&self) -> Option<Self>;
     /// Takes the request out of its place once that can be sent. Each move of it is a large copy.
-    fn send(exchange: &mut Option<Self>, propagated: Propagated) -> impl Future<Output = Sent<Self>> + Send;
+    fn send(
+        exchange: &mut Option<Self>,
+        propagated: Propagated,
+    ) -> impl Future<Output = Sent<Self>> + Send;
     /// Whether this is the answer to another request than the write that was sent.
     fn is_after_redirect(_: &Self::Response) -> bool {
         false
@@ -48,9 +51,17 @@ pub(crate) async fn call<X: Exchange>(
 ) -> Result<(X::Response, Option<HeldPermit>), tower::BoxError> {
     let own_time = original.as_ref().map_or(OwnTime::None, X::own_time);
     let mut options = Options::new();
-    rules.set_options(&mut options, kind, own_time, || original.as_ref().map(X::host).unwrap_or_default());
+    rules.set_options(&mut options, kind, own_time, || {
+        original.as_ref().map(X::host).unwrap_or_default()
+    });
     let mut call = Call::of(&rules.names, &mut options);
-    let request = Request { rules, kind, own_time, tries: Tries::default(), first: call.attempt() };
+    let request = Request {
+        rules,
+        kind,
+        own_time,
+        tries: Tries::default(),
+        first: call.attempt(),
+    };
     let mut draining = None::<Draining>;
     loop {
         if match call.ready() {
@@ -75,7 +86,11 @@ pub(crate) async fn call<X: Exchange>(
             let propagated = request.start(&mut call);
             request.judge(call.run(request.send_once(&mut exchange, propagated)).await)
         };
-        let permit = if sent.is_ok() { call.hold_permit() } else { None };
+        let permit = if sent.is_ok() {
+            call.hold_permit()
+        } else {
+            None
+        };
         if call.settle(&sent, judgement).is_break() {
             return Ok((sent.or_else(Setback::into_result)?, permit));
         }
@@ -99,7 +114,10 @@ impl<'a> Request<'a> {
     /// A copy of the `original`, or else that itself, which is then sent for the last time.
     #[inline(always)]
     fn exchange_for_attempt<X: Exchange>(&self, original: &mut Option<X>) -> Option<X> {
-        let copy = original.as_ref().filter(|_| self.kind.repeats != Repeats::Never).and_then(X::copy);
+        let copy = original
+            .as_ref()
+            .filter(|_| self.kind.repeats != Repeats::Never)
+            .and_then(X::copy);
         if copy.is_some() {
             return copy;
         }
@@ -115,8 +133,12 @@ impl<'a> Request<'a> {
     }
 
     #[inline]
-    fn judge<Response>(&self, ran: Result<(Effect, Result<Response, Setback>), Interruption>) -> Judged<Response> {
-        let (effect, sent) = ran.unwrap_or_else(|cut| (Effect::Unknown, Err(Setback::Failed(cut.into_error()))));
+    fn judge<Response>(
+        &self,
+        ran: Result<(Effect, Result<Response, Setback>), Interruption>,
+    ) -> Judged<Response> {
+        let (effect, sent) =
+            ran.unwrap_or_else(|cut| (Effect::Unknown, Err(Setback::Failed(cut.into_error()))));
         if !self.kind.may_repeat_after(effect) {
             self.first.forbid_repeat();
         }
@@ -125,14 +147,22 @@ impl<'a> Request<'a> {
     }
 
     /// Runs the attempt that has been admitted, with a hedge beside it if it is slow.
-    async fn race<X: Exchange>(&self, call: &mut Call<'a>, original: &mut Option<X>) -> Judged<X::Response> {
+    async fn race<X: Exchange>(
+        &self,
+        call: &mut Call<'a>,
+        original: &mut Option<X>,
+    ) -> Judged<X::Response> {
         let mut race = pin!(Race::new(call));
         loop {
             if let Some(call) = race.as_mut().admit(|| false) {
-                let (mut exchange, propagated) = (self.exchange_for_attempt(original), self.start(call));
-                race.as_mut().start(async move { self.send_once(&mut exchange, propagated).await });
+                let (mut exchange, propagated) =
+                    (self.exchange_for_attempt(original), self.start(call));
+                race.as_mut()
+                    .start(async move { self.send_once(&mut exchange, propagated).await });
             }
-            let Some(ran) = race.as_mut().next().await else { continue };
+            let Some(ran) = race.as_mut().next().await else {
+                continue;
+            };
             let (sent, judgement) = self.judge(ran);
             if let Some(stands) = race.as_mut().settle(sent, judgement) {
                 return stands;
@@ -140,31 +170,51 @@ impl<'a> Request<'a> {
         }
     }
 
-    async fn send_once<X: Exchange>(&self, exchange: &mut Option<X>, propagated: Propagated) -> (Effect, Sent<X>) {
+    async fn send_once<X: Exchange>(
+        &self,
+        exchange: &mut Option<X>,
+        propagated: Propagated,
+    ) -> (Effect, Sent<X>) {
         let this = self.tries.start();
         let commit = self.kind.is_commit().then(|| self.first.committing());
         let mut sent = X::send(exchange, propagated).await;
         let effect = self.effect_of::<X>(&mut sent, commit);
         let may_follow_an_effect = this.may_follow_an_effect();
         this.had(effect);
-        let Ok(response) = &mut sent else { return (effect, sent) };
+        let Ok(response) = &mut sent else {
+            return (effect, sent);
+        };
 
         let (status, headers) = X::head(response);
         let is_echo = self.kind.may_be_echo(status) && may_follow_an_effect;
         let answer = |verdict| (HttpError::new(status.as_u16()).into(), verdict);
         let (error, verdict) = match Setback::of_head(self.rules, status, headers) {
             Some(failure) => failure,
-            None if self.kind.is_first_try_running(status) && !this.is_alone() => answer(Verdict::Conflict),
+            None if self.kind.is_first_try_running(status) && !this.is_alone() => {
+                answer(Verdict::Conflict)
+            }
             // As a failure to retry, it waits for the other try.
             None if is_echo && this.has_rival() => answer(Verdict::Conflict),
-            None if is_echo || this.has_rival() && !is_plain_success(status) => answer(Verdict::Stop),
+            None if is_echo || this.has_rival() && !is_plain_success(status) => {
+                answer(Verdict::Stop)
+            }
             None => return (effect, sent),
         };
         if headers.contains_key(TOOK_EFFECT) {
             self.first.committing().in_doubt();
         }
-        let response = sent.ok().filter(|_| !is_echo).map(|response| Box::new(response) as _);
-        (effect, Err(Setback::Status { error, verdict, response }))
+        let response = sent
+            .ok()
+            .filter(|_| !is_echo)
+            .map(|response| Box::new(response) as _);
+        (
+            effect,
+            Err(Setback::Status {
+                error,
+                verdict,
+                response,
+            }),
+        )
     }
 
     /// Says what a try may have done, and ends its commit by that.
@@ -178,7 +228,13 @@ impl<'a> Request<'a> {
         };
         match commit {
             Some(commit) if self.kind.rules_out_commit(effect) => commit.refused(),
-            Some(commit) if sent.as_mut().is_ok_and(|response| is_success(X::head(response))) => commit.done(),
+            Some(commit)
+                if sent
+                    .as_mut()
+                    .is_ok_and(|response| is_success(X::head(response))) =>
+            {
+                commit.done()
+            }
             Some(commit) => commit.in_doubt(),
             None => {}
         }

@@ -1,4 +1,5 @@
-//! A tonic channel: which of its requests can be copied, and which of its errors show that no server got one.
+//! A tonic channel: which of its requests can be copied, and which of its errors show that no
+//! server got one.
 
 use std::error::Error;
 use std::fmt;
@@ -36,25 +37,38 @@ impl fmt::Debug for Grpc {
 }
 
 impl RetryLayer {
-    /// For a tonic channel. The closure gets a method's path, such as `/shop.Inventory/GetStock`, and says whether that
-    /// method is idempotent. The extension [`Repeat`] overrules it.
+    /// For a tonic channel. The closure gets a method's path, such as `/shop.Inventory/GetStock`,
+    /// and says whether that method is idempotent. The extension [`Repeat`] overrules it.
     ///
-    /// Any other method is a write. It is repeated only if it was never sent, if its stream was refused, or if the
-    /// server's pushback asks for that. `UNAVAILABLE` is not enough, since a proxy also says that after it has delivered
-    /// the request. Only a request of one message, up to 4 MiB, is ever repeated.
+    /// Any other method is a write. It is repeated only if it was never sent, if its stream was
+    /// refused, or if the server's pushback asks for that. `UNAVAILABLE` is not enough, since a
+    /// proxy also says that after it has delivered the request. Only a request of one message,
+    /// up to 4 MiB, is ever repeated.
     ///
     /// ```
     /// let retries = retry_middleware::RetryLayer::new("inventory").grpc(|method| method.ends_with("/GetStock"));
     /// ```
-    pub fn grpc(self, is_idempotent: impl Fn(&str) -> bool + Send + Sync + 'static) -> RetryLayer<Grpc> {
-        RetryLayer { rules: self.rules, copier: Grpc { is_idempotent: Arc::new(is_idempotent) } }
+    pub fn grpc(
+        self,
+        is_idempotent: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> RetryLayer<Grpc> {
+        RetryLayer {
+            rules: self.rules,
+            copier: Grpc {
+                is_idempotent: Arc::new(is_idempotent),
+            },
+        }
     }
 }
 
 impl<Inner, Answer> Service<Request<tonic::body::Body>> for Retry<Inner, Grpc>
 where
-    Inner: Service<Request<tonic::body::Body>, Response = Response<Answer>, Error: Into<BoxError>, Future: Send>
-        + Clone
+    Inner: Service<
+            Request<tonic::body::Body>,
+            Response = Response<Answer>,
+            Error: Into<BoxError>,
+            Future: Send,
+        > + Clone
         + Send
         + 'static,
     Answer: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
@@ -68,18 +82,34 @@ where
     }
 
     fn call(&mut self, mut request: Request<tonic::body::Body>) -> Self::Future {
-        if request.extensions().get::<Repeat>().is_none() && (self.copier.is_idempotent)(request.uri().path()) {
+        if request.extensions().get::<Repeat>().is_none()
+            && (self.copier.is_idempotent)(request.uri().path())
+        {
             request.extensions_mut().insert(Repeat(true));
         }
         let (rules, inner) = (self.rules.clone(), self.inner.clone());
         Box::pin(async move {
             let (head, body) = request.into_parts();
             let body = Buffered::start_of(body).await?;
-            let whole = body.rest.is_none().then(|| body.start.clone()).filter(|bytes| is_one_message(bytes));
-            let copier = move |_: &_| Some(tonic::body::Body::new(Buffered { start: whole.clone()?, rest: None }));
+            let whole = body
+                .rest
+                .is_none()
+                .then(|| body.start.clone())
+                .filter(|bytes| is_one_message(bytes));
+            let copier = move |_: &_| {
+                Some(tonic::body::Body::new(Buffered {
+                    start: whole.clone()?,
+                    rest: None,
+                }))
+            };
             let request = Request::from_parts(head, tonic::body::Body::new(body));
             let kind = kind_of(&request);
-            let mut exchange = Some(TowerExchange { inner, copier, request, was_never_sent });
+            let mut exchange = Some(TowerExchange {
+                inner,
+                copier,
+                request,
+                was_never_sent,
+            });
             let answer = call(&rules, kind, &mut exchange).await.map_err(as_status)?;
             Ok(holding(answer).map(tonic::body::Body::new))
         })
@@ -97,12 +127,22 @@ impl Buffered {
         let mut start = Vec::new();
         while start.len() <= PREFIX + LARGEST_COPY {
             match poll_fn(|cx| Poll::Ready(Pin::new(&mut body).poll_frame(cx))).await {
-                Poll::Ready(Some(frame)) => start.extend_from_slice(&frame?.into_data().unwrap_or_default()),
-                Poll::Ready(None) => return Ok(Self { start: start.into(), rest: None }),
+                Poll::Ready(Some(frame)) => {
+                    start.extend_from_slice(&frame?.into_data().unwrap_or_default())
+                }
+                Poll::Ready(None) => {
+                    return Ok(Self {
+                        start: start.into(),
+                        rest: None,
+                    });
+                }
                 Poll::Pending => break,
             }
         }
-        Ok(Self { start: start.into(), rest: Some(body) })
+        Ok(Self {
+            start: start.into(),
+            rest: Some(body),
+        })
     }
 }
 
@@ -110,11 +150,16 @@ impl Body for Buffered {
     type Data = Bytes;
     type Error = Status;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         if !self.start.is_empty() {
             return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.start)))));
         }
-        self.rest.as_mut().map_or(Poll::Ready(None), |rest| Pin::new(rest).poll_frame(cx))
+        self.rest
+            .as_mut()
+            .map_or(Poll::Ready(None), |rest| Pin::new(rest).poll_frame(cx))
     }
 
     fn is_end_stream(&self) -> bool {
@@ -129,10 +174,17 @@ fn is_one_message(bytes: &[u8]) -> bool {
 fn was_never_sent(error: &BoxError) -> bool {
     // h2 gives a graceful GOAWAY only to the streams that the server has not begun.
     let is_refused = |h2: &h2::Error| {
-        let expected = if h2.is_go_away() { h2::Reason::NO_ERROR } else { h2::Reason::REFUSED_STREAM };
+        let expected = if h2.is_go_away() {
+            h2::Reason::NO_ERROR
+        } else {
+            h2::Reason::REFUSED_STREAM
+        };
         h2.is_remote() && h2.reason() == Some(expected)
     };
-    std::iter::successors(Some(&**error as &(dyn Error + 'static)), |link| (*link).source()).any(|link| {
+    std::iter::successors(Some(&**error as &(dyn Error + 'static)), |link| {
+        (*link).source()
+    })
+    .any(|link| {
         link.is::<tonic::ConnectError>()
             || link.downcast_ref().is_some_and(hyper::Error::is_canceled)
             || link.downcast_ref().is_some_and(is_refused)

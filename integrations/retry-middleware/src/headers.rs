@@ -5,11 +5,13 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 pub(crate) const GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
-pub(crate) const PREVIOUS_ATTEMPTS: HeaderName = HeaderName::from_static("grpc-previous-rpc-attempts");
+pub(crate) const PREVIOUS_ATTEMPTS: HeaderName =
+    HeaderName::from_static("grpc-previous-rpc-attempts");
 pub(crate) const GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");
 pub(crate) const PUSHBACK: HeaderName = HeaderName::from_static("grpc-retry-pushback-ms");
 pub(crate) const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
-/// Tells a "do not retry" after a commit from one after spent retries. Only the first binds the callers further up.
+/// Tells a "do not retry" after a commit from one after spent retries. Only the first binds the
+/// callers further up.
 pub(crate) const TOOK_EFFECT: HeaderName = HeaderName::from_static("x-may-have-taken-effect");
 
 const MILLISECOND: Duration = Duration::from_millis(1);
@@ -27,7 +29,8 @@ pub(crate) fn text(headers: &HeaderMap, name: impl http::header::AsHeaderName) -
     Some(headers.get(name)?.to_str().ok()?.trim())
 }
 
-/// The server's pushback, if it asks for a retry. One that is negative or no 32-bit number forbids that.
+/// The server's pushback, if it asks for a retry. One that is negative or no 32-bit number forbids
+/// that.
 pub(crate) fn pushback_millis(headers: &HeaderMap) -> Option<&str> {
     text(headers, PUSHBACK).filter(|text| text.parse::<i32>().is_ok_and(|millis| millis >= 0))
 }
@@ -37,13 +40,21 @@ fn is_digits(text: &str) -> bool {
 }
 
 fn count(text: &str) -> Option<u64> {
-    text.parse().ok().filter(|count| *count > 0 && is_digits(text))
+    text.parse()
+        .ok()
+        .filter(|count| *count > 0 && is_digits(text))
 }
 
 pub(crate) fn grpc_timeout(headers: &HeaderMap) -> Option<Duration> {
     let text = text(headers, GRPC_TIMEOUT)?;
-    let (digits, unit) = GRPC_UNITS.into_iter().find_map(|(letter, unit)| Some((text.strip_suffix(letter)?, unit)))?;
-    Some(unit * u32::try_from(count(digits)?).ok().filter(|count| *count <= GRPC_MOST)?)
+    let (digits, unit) = GRPC_UNITS
+        .into_iter()
+        .find_map(|(letter, unit)| Some((text.strip_suffix(letter)?, unit)))?;
+    Some(
+        unit * u32::try_from(count(digits)?)
+            .ok()
+            .filter(|count| *count <= GRPC_MOST)?,
+    )
 }
 
 /// The shortest that the request gives. Zero is nonsense, since proxies write it for "none".
@@ -51,8 +62,16 @@ pub(crate) fn time_left(headers: &HeaderMap) -> Option<Duration> {
     let millis = |name| count(text(headers, name)?).map(Duration::from_millis);
     let seconds = text(headers, "expect-within").filter(|text| text.split('.').all(is_digits));
     let seconds = seconds.and_then(|text| Duration::try_from_secs_f64(text.parse().ok()?).ok());
-    let all = [grpc_timeout(headers), millis("x-envoy-expected-rq-timeout-ms"), millis("connect-timeout-ms"), seconds];
-    all.into_iter().flatten().filter(|time| !time.is_zero()).min()
+    let all = [
+        grpc_timeout(headers),
+        millis("x-envoy-expected-rq-timeout-ms"),
+        millis("connect-timeout-ms"),
+        seconds,
+    ];
+    all.into_iter()
+        .flatten()
+        .filter(|time| !time.is_zero())
+        .min()
 }
 
 pub(crate) fn is_retry(headers: &HeaderMap) -> bool {
@@ -76,7 +95,8 @@ impl Propagated {
     #[inline]
     pub(crate) fn write(self, headers: &mut HeaderMap) {
         if let Some(time_left) = self.time_left {
-            let time_left = grpc_timeout(headers).map_or(time_left, |written| written.min(time_left));
+            let time_left =
+                grpc_timeout(headers).map_or(time_left, |written| written.min(time_left));
             headers.extend(as_grpc_timeout(time_left).map(|value| (GRPC_TIMEOUT, value)));
         }
         if self.previous_attempts > 0 {
@@ -87,13 +107,18 @@ impl Propagated {
 
 /// Rounded up, or each hop would lose a millisecond.
 fn as_grpc_timeout(time: Duration) -> Option<HeaderValue> {
-    let units = GRPC_UNITS.into_iter().filter(|(_, unit)| *unit >= MILLISECOND);
-    let mut counts = units.map(|(letter, unit)| (time.as_nanos().div_ceil(unit.as_nanos()).max(1), letter));
+    let units = GRPC_UNITS
+        .into_iter()
+        .filter(|(_, unit)| *unit >= MILLISECOND);
+    let mut counts =
+        units.map(|(letter, unit)| (time.as_nanos().div_ceil(unit.as_nanos()).max(1), letter));
     let (count, letter) = counts.find(|(count, _)| *count <= GRPC_MOST.into())?;
     format!("{count}{letter}").try_into().ok()
 }
 
 /// `UNKNOWN` if it cannot be read.
 pub(crate) fn grpc_code(headers: &HeaderMap) -> u8 {
-    text(headers, GRPC_STATUS).and_then(|code| code.parse().ok()).unwrap_or(2)
+    text(headers, GRPC_STATUS)
+        .and_then(|code| code.parse().ok())
+        .unwrap_or(2)
 }

@@ -1,4 +1,5 @@
-//! The server's side: takes a caller's deadline and its count of attempts, and tells it when not to retry.
+//! The server's side: takes a caller's deadline and its count of attempts, and tells it when not to
+//! retry.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -11,9 +12,10 @@ use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT};
 
 /// A layer for axum, tonic or hyper that makes each handler a part of its caller's attempt.
 ///
-/// The `#[retry]` functions and the [`RetryLayer`](crate::RetryLayer)s in the handler heed the caller's deadline, and make one
-/// attempt if the request is itself a retry. An error response says not to retry if something in the handler has committed, or is in
-/// doubt. The handler is never dropped for the deadline.
+/// The `#[retry]` functions and the [`RetryLayer`](crate::RetryLayer)s in the handler heed the
+/// caller's deadline, and make one attempt if the request is itself a retry. An error response says
+/// not to retry if something in the handler has committed, or is in doubt. The handler is never
+/// dropped for the deadline.
 ///
 /// ```
 /// use axum::{Router, routing::get};
@@ -32,21 +34,29 @@ impl InboundLayer {
         Self::default()
     }
 
-    /// An error response also says not to retry if a call in the handler gave up. Then only the service next to a failure retries.
+    /// An error response also says not to retry if a call in the handler gave up. Then only the
+    /// service next to a failure retries.
     pub fn nested_inner(self) -> Self {
-        Self { leaves_retries_to_inner: true }
+        Self {
+            leaves_retries_to_inner: true,
+        }
     }
 
     fn advise<Body>(self, inbound: &call::Inbound, response: &mut Response<Body>) {
-        let is_grpc_error = headers::text(response.headers(), GRPC_STATUS).is_some_and(|code| code != "0");
+        let is_grpc_error =
+            headers::text(response.headers(), GRPC_STATUS).is_some_and(|code| code != "0");
         let (name, stop) = match is_grpc_error {
             true => (PUSHBACK, HeaderValue::from_static("-1")),
-            false if response.status().as_u16() >= 400 => (SHOULD_RETRY, HeaderValue::from_static("false")),
+            false if response.status().as_u16() >= 400 => {
+                (SHOULD_RETRY, HeaderValue::from_static("false"))
+            }
             false => return,
         };
         if inbound.may_have_taken_effect() {
             response.headers_mut().insert(name, stop);
-            response.headers_mut().insert(TOOK_EFFECT, HeaderValue::from_static("true"));
+            response
+                .headers_mut()
+                .insert(TOOK_EFFECT, HeaderValue::from_static("true"));
         } else if self.leaves_retries_to_inner && inbound.has_given_up() {
             response.headers_mut().entry(name).or_insert(stop);
         }
@@ -57,7 +67,10 @@ impl<Handler> Layer<Handler> for InboundLayer {
     type Service = Inbound<Handler>;
 
     fn layer(&self, handler: Handler) -> Inbound<Handler> {
-        Inbound { handler, layer: *self }
+        Inbound {
+            handler,
+            layer: *self,
+        }
     }
 }
 
@@ -81,8 +94,14 @@ where
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let inbound = call::Inbound::new(headers::time_left(request.headers()), headers::is_retry(request.headers()));
-        let (layer, handling) = (self.layer, inbound.context().run(|| self.handler.call(request)));
+        let inbound = call::Inbound::new(
+            headers::time_left(request.headers()),
+            headers::is_retry(request.headers()),
+        );
+        let (layer, handling) = (
+            self.layer,
+            inbound.context().run(|| self.handler.call(request)),
+        );
         Box::pin(async move {
             let mut response = inbound.context().scope(handling).await?;
             layer.advise(&inbound, &mut response);

@@ -6,8 +6,9 @@ use retry_runtime::{Policy, Verdict};
 
 use crate::rules::Rules;
 
-/// The settings, as a `tower::Layer` and a `reqwest_middleware::Middleware`. Each method is the option of `#[retry]` with
-/// the same name. The guards are named, and set up through `retry_runtime`.
+/// The settings, as a `tower::Layer` and a `reqwest_middleware::Middleware`. Each method is the
+/// option of `#[retry]` with the same name. The guards are named, and set up through
+/// `retry_runtime`.
 ///
 /// ```
 /// use retry_middleware::RetryLayer;
@@ -28,26 +29,33 @@ pub struct RetryLayer<Copier = CloneBody> {
 }
 
 impl RetryLayer {
-    /// Three retries with the default waits. The name is that in logs, metrics, overrides and chaos.
+    /// Three retries with the default waits. The name is that in logs, metrics, overrides and
+    /// chaos.
     pub fn new(name: &'static str) -> Self {
-        Self { rules: Arc::new(Rules::new(name)), copier: CloneBody }
+        Self {
+            rules: Arc::new(Rules::new(name)),
+            copier: CloneBody,
+        }
     }
 }
 
 impl<Copier> RetryLayer<Copier> {
-    /// The count, the waits and the deadline. Only with a [`timeout`](Self::timeout) does the deadline cut an attempt off.
+    /// The count, the waits and the deadline. Only with a [`timeout`](Self::timeout) does the
+    /// deadline cut an attempt off.
     pub fn policy(self, policy: Policy) -> Self {
         self.with(|rules| rules.policy = policy)
     }
 
-    /// The longest that one attempt may take to get the response's head. A request's own timeout wins.
+    /// The longest that one attempt may take to get the response's head. A request's own timeout
+    /// wins.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.with(|rules| rules.timeout = Some(timeout))
     }
 
     /// A circuit breaker, with a state for each `"host:port"`.
     pub fn breaker(self, name: &'static str) -> Self {
-        self.with(|rules| rules.names = rules.names.breaker(name)).with(|rules| rules.tells_hosts_apart = true)
+        self.with(|rules| rules.names = rules.names.breaker(name))
+            .with(|rules| rules.tells_hosts_apart = true)
     }
 
     /// A retry budget.
@@ -57,10 +65,12 @@ impl<Copier> RetryLayer<Copier> {
 
     /// A limiter, with a limit, rates and a pause for each `"host:port"`.
     pub fn limiter(self, name: &'static str) -> Self {
-        self.with(|rules| rules.names = rules.names.limiter(name)).with(|rules| rules.tells_hosts_apart = true)
+        self.with(|rules| rules.names = rules.names.limiter(name))
+            .with(|rules| rules.tells_hosts_apart = true)
     }
 
-    /// Has all hosts share the limiter's limit, rates and pause, with each other and with its calls that have no `limiter_key`.
+    /// Has all hosts share the limiter's limit, rates and pause, with each other and with its calls
+    /// that have no `limiter_key`.
     pub fn limit_all_hosts(self) -> Self {
         self.with(|rules| rules.limits_all_hosts = true)
     }
@@ -76,18 +86,23 @@ impl<Copier> RetryLayer<Copier> {
         self.with(|rules| rules.hedge = Some(delay))
     }
 
-    /// Replaces the rules for statuses. It sees the status and the headers of each response, and gives a `bool` or a
-    /// `Verdict`. What it retries is a failure for the guards, with the server's hint, and all else is an answer.
+    /// Replaces the rules for statuses. It sees the status and the headers of each response, and
+    /// gives a `bool` or a `Verdict`. What it retries is a failure for the guards, with the
+    /// server's hint, and all else is an answer.
     ///
     /// ```
     /// # use {retry_middleware::RetryLayer, std::time::Duration};
     /// let retries = RetryLayer::new("api").when(|response| response.status() == 409);
     /// ```
-    pub fn when<A: Into<Verdict>>(self, retries: impl Fn(&http::Response<()>) -> A + Send + Sync + 'static) -> Self {
+    pub fn when<A: Into<Verdict>>(
+        self,
+        retries: impl Fn(&http::Response<()>) -> A + Send + Sync + 'static,
+    ) -> Self {
         self.with(|rules| rules.when = Some(Arc::new(move |response| retries(response).into())))
     }
 
-    /// For a tower service whose body is not `Clone`. A request for which this gives `None` is sent once.
+    /// For a tower service whose body is not `Clone`. A request for which this gives `None` is sent
+    /// once.
     ///
     /// ```
     /// enum Body {
@@ -101,7 +116,10 @@ impl<Copier> RetryLayer<Copier> {
     /// });
     /// ```
     pub fn copy_body<Body, F: Fn(&Body) -> Option<Body>>(self, copy: F) -> RetryLayer<F> {
-        RetryLayer { rules: self.rules, copier: copy }
+        RetryLayer {
+            rules: self.rules,
+            copier: copy,
+        }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Rules)) -> Self {
@@ -112,7 +130,9 @@ impl<Copier> RetryLayer<Copier> {
 
 impl<Copier> fmt::Debug for RetryLayer<Copier> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RetryLayer").field("name", &self.rules.name).finish_non_exhaustive()
+        f.debug_struct("RetryLayer")
+            .field("name", &self.rules.name)
+            .finish_non_exhaustive()
     }
 }
 

@@ -23,8 +23,8 @@ pub use inbound::{Inbound, InboundLayer};
 pub use layer::{CloneBody, CopyBody, RetryLayer};
 pub use service::Retry;
 
-/// A request extension that says whether the request may be sent more than once, whatever its method and headers.
-/// With reqwest-middleware, give it to `with_extension`.
+/// A request extension that says whether the request may be sent more than once, whatever its
+/// method and headers. With reqwest-middleware, give it to `with_extension`.
 ///
 /// ```
 /// let search = http::Request::post("http://localhost/search").extension(retry_middleware::Repeat(true)).body(())?;

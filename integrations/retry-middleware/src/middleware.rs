@@ -13,9 +13,9 @@ use tower::BoxError;
 
 use crate::body::{Draining, drain};
 use crate::call::{Exchange, Sent, call};
-use crate::rules::OwnTime;
 use crate::headers::Propagated;
 use crate::repeats::Kind;
+use crate::rules::OwnTime;
 use crate::setback::Setback;
 use crate::{ResponseBody, RetryLayer};
 
@@ -28,9 +28,15 @@ impl Middleware for RetryLayer {
         next: Next<'next>,
     ) -> Pin<Box<dyn Future<Output = Result<Response, Error>> + Send + 'future>> {
         let kind = Kind::of(request.method(), request.headers(), extensions.get());
-        let mut exchange = Some(ReqwestExchange { request, extensions: extensions.clone(), next });
+        let mut exchange = Some(ReqwestExchange {
+            request,
+            extensions: extensions.clone(),
+            next,
+        });
         Box::pin(async move {
-            let (answer, permit) = call(&self.rules, kind, &mut exchange).await.map_err(unbox)?;
+            let (answer, permit) = call(&self.rules, kind, &mut exchange)
+                .await
+                .map_err(unbox)?;
             *extensions = answer.extensions;
             Ok(match permit {
                 Some(permit) => holding(answer.response, permit),
@@ -44,8 +50,12 @@ fn holding(response: Response, permit: HeldPermit) -> Response {
     // reqwest takes the URL back from an extension that only a builder can make.
     let mut url = http::Response::builder().url(response.url().clone());
     let mut response = http::Response::from(response);
-    response.extensions_mut().extend(url.extensions_mut().map(std::mem::take).unwrap_or_default());
-    response.map(|body| Body::wrap(ResponseBody::new(body, Some(permit)))).into()
+    response
+        .extensions_mut()
+        .extend(url.extensions_mut().map(std::mem::take).unwrap_or_default());
+    response
+        .map(|body| Body::wrap(ResponseBody::new(body, Some(permit))))
+        .into()
 }
 
 /// The client's own error as it was, or one of ours as an error of the middleware.
@@ -68,8 +78,11 @@ fn unbox(error: BoxError) -> Error {
     )
 }
 
-/// `Error::Middleware` is transparent, which keeps its own error from `on`. So that is its source too.
-fn visible<E: std::error::Error + Into<io::Error> + Clone + Send + Sync + 'static>(error: E) -> Error {
+/// `Error::Middleware` is transparent, which keeps its own error from `on`. So that is its source
+/// too.
+fn visible<E: std::error::Error + Into<io::Error> + Clone + Send + Sync + 'static>(
+    error: E,
+) -> Error {
     Error::Middleware(anyhow::Error::new(error.clone().into()).context(error))
 }
 
@@ -91,26 +104,48 @@ impl Exchange for ReqwestExchange<'_> {
     type Response = Answer;
 
     fn copy(&self) -> Option<Self> {
-        Some(Self { request: self.request.try_clone()?, extensions: self.extensions.clone(), next: self.next.clone() })
+        Some(Self {
+            request: self.request.try_clone()?,
+            extensions: self.extensions.clone(),
+            next: self.next.clone(),
+        })
     }
 
     async fn send(exchange: &mut Option<Self>, propagated: Propagated) -> Sent<Self> {
-        let Self { mut request, mut extensions, next } = exchange.take().ok_or_else(Setback::used_up)?;
-        let (is_idempotent, written) =
-            (request.method().is_idempotent(), (!request.method().is_safe()).then(|| request.url().clone()));
+        let Self {
+            mut request,
+            mut extensions,
+            next,
+        } = exchange.take().ok_or_else(Setback::used_up)?;
+        let (is_idempotent, written) = (
+            request.method().is_idempotent(),
+            (!request.method().is_safe()).then(|| request.url().clone()),
+        );
         let failed = |error| match error {
             Error::Reqwest(error) => Setback::Failed(error.into()),
             other => Setback::Failed(other.into()),
         };
-        // reqwest would take our headers along to any host. It follows no redirect for a body that it cannot copy, and
-        // so the request is then sent again without them.
-        let plain = propagated.is_any().then(|| request.try_clone().map(Box::new)).flatten();
+        // reqwest would take our headers along to any host. It follows no redirect for a body that
+        // it cannot copy, and so the request is then sent again without them.
+        let plain = propagated
+            .is_any()
+            .then(|| request.try_clone().map(Box::new))
+            .flatten();
         if propagated.is_any() {
             propagated.write(request.headers_mut());
-            *request.body_mut() = Some(Body::wrap(Uncopied(request.body_mut().take().unwrap_or_default())));
+            *request.body_mut() = Some(Body::wrap(Uncopied(
+                request.body_mut().take().unwrap_or_default(),
+            )));
         }
-        let mut response = next.clone().run(request, &mut extensions).await.map_err(failed)?;
-        let is_redirect = matches!((response.status().as_u16(), is_idempotent), (307 | 308, _) | (301 | 302, true));
+        let mut response = next
+            .clone()
+            .run(request, &mut extensions)
+            .await
+            .map_err(failed)?;
+        let is_redirect = matches!(
+            (response.status().as_u16(), is_idempotent),
+            (307 | 308, _) | (301 | 302, true)
+        );
         if let Some(plain) = plain.filter(|_| is_redirect) {
             response = next.run(*plain, &mut extensions).await.map_err(failed)?;
         }
@@ -118,7 +153,11 @@ impl Exchange for ReqwestExchange<'_> {
             url.set_fragment(response.url().fragment());
             url != *response.url()
         });
-        Ok(Answer { response, extensions, is_after_redirected_write })
+        Ok(Answer {
+            response,
+            extensions,
+            is_after_redirected_write,
+        })
     }
 
     fn is_after_redirect(answer: &Answer) -> bool {
@@ -130,7 +169,10 @@ impl Exchange for ReqwestExchange<'_> {
     }
 
     fn own_time(&self) -> OwnTime {
-        self.request.timeout().copied().map_or(OwnTime::None, OwnTime::ForEachAttempt)
+        self.request
+            .timeout()
+            .copied()
+            .map_or(OwnTime::None, OwnTime::ForEachAttempt)
     }
 
     fn head(answer: &mut Answer) -> (StatusCode, &mut HeaderMap) {
@@ -139,7 +181,11 @@ impl Exchange for ReqwestExchange<'_> {
 
     fn host(&self) -> String {
         let url = self.request.url();
-        format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
+        format!(
+            "{}:{}",
+            url.host_str().unwrap_or_default(),
+            url.port_or_known_default().unwrap_or_default()
+        )
     }
 }
 
@@ -149,7 +195,10 @@ impl http_body::Body for Uncopied {
     type Data = Bytes;
     type Error = reqwest::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<reqwest::Result<Frame<Bytes>>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<reqwest::Result<Frame<Bytes>>>> {
         Pin::new(&mut self.0).poll_frame(cx)
     }
 
@@ -159,6 +208,10 @@ impl http_body::Body for Uncopied {
 
     /// One that says that it is empty is copied after all.
     fn size_hint(&self) -> SizeHint {
-        if self.0.is_end_stream() { SizeHint::new() } else { self.0.size_hint() }
+        if self.0.is_end_stream() {
+            SizeHint::new()
+        } else {
+            self.0.size_hint()
+        }
     }
 }

@@ -62,7 +62,10 @@ static CONDITIONS: [HeaderName; 5] = [
 impl Kind {
     pub(crate) fn of(method: &Method, headers: &HeaderMap, asked: Option<&Repeat>) -> Self {
         let is_write = !method.is_safe();
-        let has_key = is_write && headers.get("idempotency-key").is_some_and(|key| !key.is_empty());
+        let has_key = is_write
+            && headers
+                .get("idempotency-key")
+                .is_some_and(|key| !key.is_empty());
         let repeats = match asked {
             Some(Repeat(false)) => Repeats::Never,
             Some(Repeat(true)) => Repeats::Always,
@@ -71,15 +74,29 @@ impl Kind {
             None if CONDITIONS.iter().any(|name| headers.contains_key(name)) => Repeats::IfRefused,
             None => Repeats::Always,
         };
-        Self { repeats, has_key, is_write, is_delete: method == Method::DELETE }
+        Self {
+            repeats,
+            has_key,
+            is_write,
+            is_delete: method == Method::DELETE,
+        }
     }
 
     pub(crate) fn effect_of(self, (status, headers): (StatusCode, &mut HeaderMap)) -> Effect {
-        let is_asked_for = || headers::text(headers, SHOULD_RETRY).is_some_and(|it| it.eq_ignore_ascii_case("true"));
-        match (status.as_u16(), headers.contains_key(GRPC_STATUS).then(|| grpc_code(headers))) {
+        let is_asked_for = || {
+            headers::text(headers, SHOULD_RETRY).is_some_and(|it| it.eq_ignore_ascii_case("true"))
+        };
+        match (
+            status.as_u16(),
+            headers
+                .contains_key(GRPC_STATUS)
+                .then(|| grpc_code(headers)),
+        ) {
             _ if headers.contains_key(TOOK_EFFECT) => Effect::Unknown,
             (429, _) => Effect::Invited,
-            (200, Some(UNAVAILABLE | RESOURCE_EXHAUSTED)) if headers::pushback_millis(headers).is_some() => {
+            (200, Some(UNAVAILABLE | RESOURCE_EXHAUSTED))
+                if headers::pushback_millis(headers).is_some() =>
+            {
                 Effect::Invited
             }
             (200, Some(code)) if is_grpc_refusal(code) => Effect::Refused,
@@ -112,7 +129,8 @@ impl Kind {
         }
     }
 
-    /// Whether a server gives this status to a write that it has already got, or before it looks at the request.
+    /// Whether a server gives this status to a write that it has already got, or before it looks at
+    /// the request.
     pub(crate) fn may_be_echo(self, status: StatusCode) -> bool {
         self.is_write && matches!(status.as_u16(), 401 | 409 | 412 | 429 | 503)
             || self.is_delete && matches!(status.as_u16(), 404 | 410)
@@ -157,7 +175,9 @@ impl Try<'_> {
     }
 
     pub(crate) fn had(&self, effect: Effect) {
-        self.0.without_effect.fetch_add(u32::from(effect != Effect::Unknown), Relaxed);
+        self.0
+            .without_effect
+            .fetch_add(u32::from(effect != Effect::Unknown), Relaxed);
     }
 }
 

@@ -58,7 +58,13 @@ impl Rules {
     }
 
     #[inline]
-    pub(crate) fn set_options(&self, options: &mut Options, kind: Kind, own_time: OwnTime, host: impl FnOnce() -> String) {
+    pub(crate) fn set_options(
+        &self,
+        options: &mut Options,
+        kind: Kind,
+        own_time: OwnTime,
+        host: impl FnOnce() -> String,
+    ) {
         options.function_of(self);
         let (policy, own_timeout) = match own_time {
             OwnTime::None => (self.policy, None),
@@ -67,7 +73,11 @@ impl Rules {
             OwnTime::ForAll(deadline) => (self.policy.deadline(deadline), Some(deadline)),
         };
         options.policy(policy);
-        options.timeout(own_timeout.map(|timeout| timeout.saturating_add(AFTER_OWN_TIMEOUT)).or(self.timeout));
+        options.timeout(
+            own_timeout
+                .map(|timeout| timeout.saturating_add(AFTER_OWN_TIMEOUT))
+                .or(self.timeout),
+        );
         options.hedge(self.hedge(kind));
         if self.tells_hosts_apart {
             let host = host();
@@ -80,7 +90,12 @@ impl Rules {
 
     #[inline]
     pub(crate) fn propagated(&self, call: &Call<'_>, own_time: OwnTime) -> Propagated {
-        let time_left = || [call.attempt().time_left(), call.time_to_deadline()].into_iter().flatten().min();
+        let time_left = || {
+            [call.attempt().time_left(), call.time_to_deadline()]
+                .into_iter()
+                .flatten()
+                .min()
+        };
         let time_left = match own_time {
             // The request's own header, less what has passed.
             OwnTime::ForAll(_) => time_left(),
@@ -89,8 +104,14 @@ impl Rules {
             OwnTime::ForEachAttempt(timeout) => time_left().min(Some(timeout)),
             OwnTime::None => time_left(),
         };
-        let previous_attempts =
-            if self.propagates { (call.attempt().number() - 1).max(call.is_held().into()) } else { 0 };
-        Propagated { time_left, previous_attempts }
+        let previous_attempts = if self.propagates {
+            (call.attempt().number() - 1).max(call.is_held().into())
+        } else {
+            0
+        };
+        Propagated {
+            time_left,
+            previous_attempts,
+        }
     }
 }

@@ -11,10 +11,10 @@ use tower::{BoxError, Layer, Service};
 
 use crate::body::{Draining, drain};
 use crate::call::{Exchange, Sent, call};
-use crate::rules::OwnTime;
 use crate::headers::{self, Propagated};
-use crate::rules::Rules;
 use crate::repeats::Kind;
+use crate::rules::OwnTime;
+use crate::rules::Rules;
 use crate::setback::Setback;
 use crate::{CloneBody, CopyBody, ResponseBody, RetryLayer};
 
@@ -35,7 +35,10 @@ pub struct Retry<Inner, Copier = CloneBody> {
 
 impl<Inner: fmt::Debug, Copier> fmt::Debug for Retry<Inner, Copier> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Retry").field("inner", &self.inner).field("name", &self.rules.name).finish_non_exhaustive()
+        f.debug_struct("Retry")
+            .field("inner", &self.inner)
+            .field("name", &self.rules.name)
+            .finish_non_exhaustive()
     }
 }
 
@@ -43,7 +46,11 @@ impl<Inner, Copier: Clone> Layer<Inner> for RetryLayer<Copier> {
     type Service = Retry<Inner, Copier>;
 
     fn layer(&self, inner: Inner) -> Self::Service {
-        Retry { inner, rules: self.rules.clone(), copier: self.copier.clone() }
+        Retry {
+            inner,
+            rules: self.rules.clone(),
+            copier: self.copier.clone(),
+        }
     }
 }
 
@@ -67,25 +74,38 @@ where
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        // Any service but hyper's own client may have sent the request, and then failed to connect for something else. That
-        // client is known by name, since its types would tie this crate to one version.
+        // Any service but hyper's own client may have sent the request, and then failed to connect
+        // for something else. That client is known by name, since its types would tie this
+        // crate to one version.
         let was_never_sent = |error: &BoxError| {
-            std::any::type_name::<Inner>().starts_with("hyper_util::client::legacy::client::Client<")
+            std::any::type_name::<Inner>()
+                .starts_with("hyper_util::client::legacy::client::Client<")
                 && error.to_string() == "client error (Connect)"
         };
         let (rules, inner, copier) = (self.rules.clone(), self.inner.clone(), self.copier.clone());
         let kind = kind_of(&request);
-        let mut exchange = Some(TowerExchange { inner, copier, request, was_never_sent });
+        let mut exchange = Some(TowerExchange {
+            inner,
+            copier,
+            request,
+            was_never_sent,
+        });
         Box::pin(async move { call(&rules, kind, &mut exchange).await.map(holding) })
     }
 }
 
 pub(crate) fn kind_of<Body>(request: &Request<Body>) -> Kind {
-    Kind::of(request.method(), request.headers(), request.extensions().get())
+    Kind::of(
+        request.method(),
+        request.headers(),
+        request.extensions().get(),
+    )
 }
 
 #[inline]
-pub(crate) fn holding<Answer>((response, permit): (Response<Answer>, Option<HeldPermit>)) -> Response<ResponseBody<Answer>> {
+pub(crate) fn holding<Answer>(
+    (response, permit): (Response<Answer>, Option<HeldPermit>),
+) -> Response<ResponseBody<Answer>> {
     response.map(|body| ResponseBody::new(body, permit))
 }
 
@@ -98,7 +118,9 @@ pub(crate) struct TowerExchange<Inner, Copier, Body> {
 
 impl<Inner, Copier, Body, Answer> Exchange for TowerExchange<Inner, Copier, Body>
 where
-    Inner: Service<Request<Body>, Response = Response<Answer>, Error: Into<BoxError>, Future: Send> + Clone + Send,
+    Inner: Service<Request<Body>, Response = Response<Answer>, Error: Into<BoxError>, Future: Send>
+        + Clone
+        + Send,
     Copier: CopyBody<Body> + Clone + Send,
     Body: Send,
     Answer: Send + 'static,
@@ -112,19 +134,40 @@ where
         *request.version_mut() = self.request.version();
         *request.headers_mut() = self.request.headers().clone();
         *request.extensions_mut() = self.request.extensions().clone();
-        Some(Self { inner: self.inner.clone(), copier: self.copier.clone(), request, ..*self })
+        Some(Self {
+            inner: self.inner.clone(),
+            copier: self.copier.clone(),
+            request,
+            ..*self
+        })
     }
 
     async fn send(exchange: &mut Option<Self>, propagated: Propagated) -> Sent<Self> {
         if let Some(Self { inner, request, .. }) = exchange {
             propagated.write(request.headers_mut());
-            poll_fn(|cx| inner.poll_ready(cx).map_err(|error| Setback::Broken(error.into()))).await?;
+            poll_fn(|cx| {
+                inner
+                    .poll_ready(cx)
+                    .map_err(|error| Setback::Broken(error.into()))
+            })
+            .await?;
         }
         let (answer, was_never_sent) = match exchange.take() {
-            Some(Self { mut inner, request, was_never_sent, .. }) => (inner.call(request), was_never_sent),
+            Some(Self {
+                mut inner,
+                request,
+                was_never_sent,
+                ..
+            }) => (inner.call(request), was_never_sent),
             None => return Err(Setback::used_up()),
         };
-        let failed = |error| if was_never_sent(&error) { Setback::Unsent(error) } else { Setback::Failed(error) };
+        let failed = |error| {
+            if was_never_sent(&error) {
+                Setback::Unsent(error)
+            } else {
+                Setback::Failed(error)
+            }
+        };
         answer.await.map_err(|error| failed(error.into()))
     }
 
@@ -144,7 +187,16 @@ where
 
     fn host(&self) -> String {
         let uri = self.request.uri();
-        let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
-        format!("{}:{port}", uri.host().unwrap_or_default().to_ascii_lowercase())
+        let port = uri
+            .port_u16()
+            .unwrap_or(if uri.scheme_str() == Some("https") {
+                443
+            } else {
+                80
+            });
+        format!(
+            "{}:{port}",
+            uri.host().unwrap_or_default().to_ascii_lowercase()
+        )
     }
 }

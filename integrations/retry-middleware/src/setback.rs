@@ -11,8 +11,8 @@ use retry_runtime::{Verdict, codes};
 use tower::BoxError;
 
 use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT, grpc_code};
-use crate::rules::Rules;
 use crate::repeats::{RESOURCE_EXHAUSTED, UNAVAILABLE, is_grpc_refusal};
+use crate::rules::Rules;
 
 #[derive(Debug)]
 pub(crate) enum Setback {
@@ -64,7 +64,9 @@ impl Setback {
         let took_effect = headers.contains_key(TOOK_EFFECT);
         match asked.unwrap_or_else(|| error.verdict(headers)) {
             _ if took_effect => Some((error, Verdict::Stop)),
-            Verdict::Stop => (asked.is_none() && error.is_failure()).then_some((error, Verdict::Stop)),
+            Verdict::Stop => {
+                (asked.is_none() && error.is_failure()).then_some((error, Verdict::Stop))
+            }
             verdict => Some((error, verdict)),
         }
     }
@@ -72,10 +74,19 @@ impl Setback {
     #[cold]
     pub(crate) fn into_result<Response: 'static>(self) -> Result<Response, BoxError> {
         match self {
-            Self::Status { response: None, error, .. } => Err(Echo(error).into()),
-            Self::Status { response: Some(response), error, .. } => {
-                response.downcast().map(|response| *response).map_err(|_| error.into())
-            }
+            Self::Status {
+                response: None,
+                error,
+                ..
+            } => Err(Echo(error).into()),
+            Self::Status {
+                response: Some(response),
+                error,
+                ..
+            } => response
+                .downcast()
+                .map(|response| *response)
+                .map_err(|_| error.into()),
             Self::Failed(error) | Self::Unsent(error) | Self::Broken(error) => Err(error),
         }
     }
@@ -110,7 +121,8 @@ impl fmt::Debug for Echo {
 }
 
 impl Error for Echo {
-    /// A transient status tells the callers that the trouble will pass. Any other would pass for the answer.
+    /// A transient status tells the callers that the trouble will pass. Any other would pass for
+    /// the answer.
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.0.is_failure().then_some(&self.0.http)
     }
@@ -118,7 +130,11 @@ impl Error for Echo {
 
 impl fmt::Display for Echo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the request may have taken effect: a try got no clear answer, and another then got {}", self.0)
+        write!(
+            f,
+            "the request may have taken effect: a try got no clear answer, and another then got {}",
+            self.0
+        )
     }
 }
 
@@ -134,7 +150,9 @@ impl StatusError {
         if status != StatusCode::OK || !headers.contains_key(GRPC_STATUS) {
             return headers
                 .iter()
-                .fold(HttpError::new(status.as_u16()), |error, (name, value)| error.header(name, value))
+                .fold(HttpError::new(status.as_u16()), |error, (name, value)| {
+                    error.header(name, value)
+                })
                 .into();
         }
         let (code, pushback) = (grpc_code(headers), headers.get(PUSHBACK));
@@ -151,12 +169,21 @@ impl StatusError {
             None if pushback.is_some() => http.header(SHOULD_RETRY, "false"),
             None => http,
         };
-        Self { http, grpc_code: Some(code) }
+        Self {
+            http,
+            grpc_code: Some(code),
+        }
     }
 
     fn verdict(&self, headers: &HeaderMap) -> Verdict {
-        let is_retried = |code| code == UNAVAILABLE || code == RESOURCE_EXHAUSTED && headers.contains_key(PUSHBACK);
-        if self.grpc_code.is_none_or(is_retried) { on::verdict::<Transient>(&self.http) } else { Verdict::Stop }
+        let is_retried = |code| {
+            code == UNAVAILABLE || code == RESOURCE_EXHAUSTED && headers.contains_key(PUSHBACK)
+        };
+        if self.grpc_code.is_none_or(is_retried) {
+            on::verdict::<Transient>(&self.http)
+        } else {
+            Verdict::Stop
+        }
     }
 
     /// Also if the server says not to retry it.
@@ -167,7 +194,10 @@ impl StatusError {
 
 impl From<HttpError> for StatusError {
     fn from(http: HttpError) -> Self {
-        Self { http, grpc_code: None }
+        Self {
+            http,
+            grpc_code: None,
+        }
     }
 }
 

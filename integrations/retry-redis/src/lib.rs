@@ -45,15 +45,26 @@ impl Fleet {
     /// assert!(retry_redis::Fleet::new("redis://:secret@cache.example:6379/0").is_ok());
     /// ```
     pub fn new(url: &str) -> Result<Self, FleetError> {
-        let client = redis::Client::open(url.trim())
-            .map_err(|_| FleetError { wants_tls: url.contains("ss://") || url.contains("valkeys://") })?;
+        let client = redis::Client::open(url.trim()).map_err(|_| FleetError {
+            wants_tls: url.contains("ss://") || url.contains("valkeys://"),
+        })?;
         #[cfg(feature = "tls")]
-        if matches!(client.get_connection_info().addr(), redis::ConnectionAddr::TcpTls { .. }) {
+        if matches!(
+            client.get_connection_info().addr(),
+            redis::ConnectionAddr::TcpTls { .. }
+        ) {
             // It changes nothing if the program has installed a provider.
-            #[allow(deprecated, reason = "the other provider needs CMake, and minutes to build")]
+            #[allow(
+                deprecated,
+                reason = "the other provider needs CMake, and minutes to build"
+            )]
             let _ = rustls::crypto::ring::default_provider().install_default();
         }
-        Ok(Self { client, limiters: Vec::new(), expected_members: 1 })
+        Ok(Self {
+            client,
+            limiters: Vec::new(),
+            expected_members: 1,
+        })
     }
 
     /// Shares this limiter's rates and pause with every process that shares one of the same name.
@@ -64,22 +75,28 @@ impl Fleet {
     /// # Ok::<(), retry_redis::FleetError>(())
     /// ```
     pub fn share(mut self, limiter: Limiter) -> Self {
-        self.limiters.retain(|shared| shared.name() != limiter.name());
+        self.limiters
+            .retain(|shared| shared.name() != limiter.name());
         self.limiters.push(limiter);
         self
     }
 
-    /// Until its first contact with the store, the process takes one part in this many; 1 by default.
+    /// Until its first contact with the store, the process takes one part in this many; 1 by
+    /// default.
     ///
     /// ```
     /// let fleet = retry_redis::Fleet::new("redis://cache.example")?.expected_members(50);
     /// # Ok::<(), retry_redis::FleetError>(())
     /// ```
     pub fn expected_members(self, members: u32) -> Self {
-        Self { expected_members: members.max(1), ..self }
+        Self {
+            expected_members: members.max(1),
+            ..self
+        }
     }
 
-    /// Starts the thread that talks to the store, and returns at once. Calls wait for its first exchange, for a second at most.
+    /// Starts the thread that talks to the store, and returns at once. Calls wait for its first
+    /// exchange, for a second at most.
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;
@@ -89,24 +106,37 @@ impl Fleet {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn start(self) -> Membership {
-        let members =
-            Vec::from_iter(self.limiters.into_iter().map(|limiter| Member::new(limiter, self.expected_members)));
+        let members = Vec::from_iter(
+            self.limiters
+                .into_iter()
+                .map(|limiter| Member::new(limiter, self.expected_members)),
+        );
         let ((stop, stopped), (running, ended)) = (mpsc::channel(), mpsc::channel());
-        let spawned = std::thread::Builder::new().name("retry-redis".to_owned()).spawn(move || {
-            let _running = running;
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| share(Store::new(self.client), members, &stopped))) {
-                let error = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-                tracing::warn!(
-                    event = "store_lost",
-                    error,
-                    "the thread has panicked, so the last share stays for good"
-                );
-            }
-        });
+        let spawned = std::thread::Builder::new()
+            .name("retry-redis".to_owned())
+            .spawn(move || {
+                let _running = running;
+                if let Err(panic) = catch_unwind(AssertUnwindSafe(|| {
+                    share(Store::new(self.client), members, &stopped)
+                })) {
+                    let error = panic
+                        .downcast_ref::<String>()
+                        .map(String::as_str)
+                        .or(panic.downcast_ref().copied());
+                    tracing::warn!(
+                        event = "store_lost",
+                        error,
+                        "the thread has panicked, so the last share stays for good"
+                    );
+                }
+            });
         if let Err(error) = spawned {
             tracing::warn!(event = "store_lost", %error, "cannot start a thread, so the first share stays");
         }
-        Membership { stop, ended: Mutex::new(ended) }
+        Membership {
+            stop,
+            ended: Mutex::new(ended),
+        }
     }
 }
 
@@ -121,12 +151,15 @@ fn share(mut store: Store, mut members: Vec<Member>, stopped: &Receiver<()>) {
 /// It leaves out the URL, which may hold a password.
 impl fmt::Debug for Fleet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Fleet").field("limiters", &self.limiters).finish_non_exhaustive()
+        f.debug_struct("Fleet")
+            .field("limiters", &self.limiters)
+            .finish_non_exhaustive()
     }
 }
 
-/// Keeps the process in its fleet. Dropping it tells the others of its pauses and of what it has used, which blocks for
-/// under a second. They then take over its share, and its limiters keep theirs too.
+/// Keeps the process in its fleet. Dropping it tells the others of its pauses and of what it has
+/// used, which blocks for under a second. They then take over its share, and its limiters keep
+/// theirs too.
 ///
 /// ```
 /// struct Worker {
@@ -144,7 +177,10 @@ pub struct Membership {
 impl Drop for Membership {
     fn drop(&mut self) {
         let _ = self.stop.send(());
-        let _ = self.ended.get_mut().map(|ended| ended.recv_timeout(FAREWELL));
+        let _ = self
+            .ended
+            .get_mut()
+            .map(|ended| ended.recv_timeout(FAREWELL));
     }
 }
 
@@ -161,8 +197,15 @@ pub struct FleetError {
 
 impl fmt::Display for FleetError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the store's URL cannot be used; write `redis://[:password@]host[:port][/number]`, with the password percent-encoded")?;
-        if self.wants_tls { f.write_str(", and for TLS, switch on the feature `tls` of retry-redis") } else { Ok(()) }
+        f.write_str(
+            "the store's URL cannot be used; write `redis://[:password@]host[:port][/number]`, \
+             with the password percent-encoded",
+        )?;
+        if self.wants_tls {
+            f.write_str(", and for TLS, switch on the feature `tls` of retry-redis")
+        } else {
+            Ok(())
+        }
     }
 }
 

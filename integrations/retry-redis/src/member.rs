@@ -1,4 +1,5 @@
-//! One limiter's side of the exchange: what it wants and has seen, and what it does with the answer.
+//! One limiter's side of the exchange: what it wants and has seen, and what it does with the
+//! answer.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -15,11 +16,13 @@ const WHOLE: f64 = 1e6;
 const HEADROOM: f64 = 1.5;
 /// The longest that calls wait for the first exchange.
 const JOINING: Duration = Duration::from_secs(1);
-/// If no answer comes for this long, a call that costs more than the share stops waiting for a greater one.
+/// If no answer comes for this long, a call that costs more than the share stops waiting for a
+/// greater one.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// Each answer has the same pause again, a little late. That must not lengthen it.
 const LATENESS: Duration = Duration::from_millis(20);
-/// A pause that the store lacks may have ended there, and not yet here. Only one with this much left was lost.
+/// A pause that the store lacks may have ended there, and not yet here. Only one with this much
+/// left was lost.
 const WORTH_RETELLING: Duration = Duration::from_secs(2);
 
 pub(crate) struct Member {
@@ -90,29 +93,63 @@ impl Member {
     }
 
     pub(crate) fn report(&mut self, is_leaving: bool) -> Report {
-        let (now, used, usage) = (Instant::now(), self.limiter.rate_used(), self.limiter.usage());
+        let (now, used, usage) = (
+            Instant::now(),
+            self.limiter.rate_used(),
+            self.limiter.usage(),
+        );
         let (then, used_then) = std::mem::replace(&mut self.last_reading, (now, used));
-        let lately = (used - used_then).div_duration_f64((now - then).max(TICK)).min(1.0);
+        let lately = (used - used_then)
+            .div_duration_f64((now - then).max(TICK))
+            .min(1.0);
         self.usage = lately.max((self.usage + lately) / 2.0);
         self.unused_turn.take_if(|_| used > used_then || is_leaving);
-        self.needy_since = (usage.needed > 0.0 && !is_leaving).then(|| self.needy_since.unwrap_or(now));
-        let occupied = usage.occupied.iter().map(|(share, _)| *share).fold(0.0, f64::max);
-        // A caller in a loop uses exactly its share, however unfair that is. Only its waiting shows that it wants more.
-        let wanted = if self.limiter.waits_for_rate() { 1.0 } else { (self.usage.max(occupied) * HEADROOM).min(1.0) };
+        self.needy_since =
+            (usage.needed > 0.0 && !is_leaving).then(|| self.needy_since.unwrap_or(now));
+        let occupied = usage
+            .occupied
+            .iter()
+            .map(|(share, _)| *share)
+            .fold(0.0, f64::max);
+        // A caller in a loop uses exactly its share, however unfair that is. Only its waiting shows
+        // that it wants more.
+        let wanted = if self.limiter.waits_for_rate() {
+            1.0
+        } else {
+            (self.usage.max(occupied) * HEADROOM).min(1.0)
+        };
 
-        // `now` is from before this reading and a known end from after its own, so a pause never seems to have grown.
+        // `now` is from before this reading and a known end from after its own, so a pause never
+        // seems to have grown.
         self.known_pauses.retain(|_, ends| *ends > now);
-        let is_news = |callers, left| self.known_pauses.get(&callers).is_none_or(|ends| now + left > *ends);
-        let pauses = usage.pauses.iter().map(|&(callers, left)| (callers, left, is_news(callers, left)));
+        let is_news = |callers, left| {
+            self.known_pauses
+                .get(&callers)
+                .is_none_or(|ends| now + left > *ends)
+        };
+        let pauses = usage
+            .pauses
+            .iter()
+            .map(|&(callers, left)| (callers, left, is_news(callers, left)));
         Report {
             wanted: (wanted * WHOLE) as u32,
             held: self.held,
             turn: usage.turn,
-            owed: usage.owed.max(self.unused_turn.map_or(Duration::ZERO, |ends| ends - now)),
-            occupied: usage.occupied.iter().map(|(share, time)| ((share * WHOLE) as u32, *time)).collect(),
-            needed: self.needy_since.map_or(0, |_| (usage.needed * WHOLE + 1.0).min(WHOLE) as u32),
+            owed: usage
+                .owed
+                .max(self.unused_turn.map_or(Duration::ZERO, |ends| ends - now)),
+            occupied: usage
+                .occupied
+                .iter()
+                .map(|(share, time)| ((share * WHOLE) as u32, *time))
+                .collect(),
+            needed: self
+                .needy_since
+                .map_or(0, |_| (usage.needed * WHOLE + 1.0).min(WHOLE) as u32),
             needed_for: self.needy_since.map_or(Duration::ZERO, |since| now - since),
-            pauses: pauses.filter(|(_, left, is_news)| *is_news || *left > WORTH_RETELLING).collect(),
+            pauses: pauses
+                .filter(|(_, left, is_news)| *is_news || *left > WORTH_RETELLING)
+                .collect(),
         }
     }
 
@@ -128,25 +165,45 @@ impl Member {
         }
         self.limiter.wait_for_turn(self.first_turn - now, PATIENCE);
         if answer.skipped > 0 && !std::mem::replace(&mut self.has_warned, true) {
-            let message = "skipped entries that are unreadable or of a later format, so the total may be too high";
-            tracing::warn!(event = "unreadable_entry", limiter = self.name(), entries = answer.skipped, "{message}");
+            let message = "skipped entries that are unreadable or of a later format, so the total \
+                           may be too high";
+            tracing::warn!(
+                event = "unreadable_entry",
+                limiter = self.name(),
+                entries = answer.skipped,
+                "{message}"
+            );
         }
     }
 
     fn take_pauses(&mut self, report: &Report, answer: &Answer) {
-        let mut told = Vec::from_iter(report.pauses.iter().filter(|(.., is_news)| *is_news).map(|it| (it.0, it.1)));
+        let mut told = Vec::from_iter(
+            report
+                .pauses
+                .iter()
+                .filter(|(.., is_news)| *is_news)
+                .map(|it| (it.0, it.1)),
+        );
         if !answer.pauses.is_empty() {
             let own = HashMap::<_, _>::from_iter(self.limiter.usage().pauses);
-            let left = |callers| own.get(&callers).max(own.get(&Callers::All)).copied().unwrap_or_default();
-            for &(callers, length) in
-                answer.pauses.iter().filter(|(callers, length)| *length > left(*callers) + LATENESS)
+            let left = |callers| {
+                own.get(&callers)
+                    .max(own.get(&Callers::All))
+                    .copied()
+                    .unwrap_or_default()
+            };
+            for &(callers, length) in answer
+                .pauses
+                .iter()
+                .filter(|(callers, length)| *length > left(*callers) + LATENESS)
             {
                 self.limiter.pause_callers(callers, length);
                 told.push((callers, length));
             }
         }
         for (callers, length) in told {
-            self.known_pauses.insert(callers, Instant::now() + length + LATENESS);
+            self.known_pauses
+                .insert(callers, Instant::now() + length + LATENESS);
         }
     }
 }

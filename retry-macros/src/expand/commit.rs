@@ -7,8 +7,17 @@ use super::code;
 use crate::commit::CommitStep;
 use crate::tokens::ends;
 
-/// `{ let __commit = begin_commit(); let __result = commit_step(|| STEP); END __commit BY __result; __result }`
-pub(crate) fn commit(CommitStep { runtime, step, is_async, is_of_transaction, mistake }: &CommitStep) -> TokenStream {
+/// `{ let __commit = begin_commit(); let __result = commit_step(|| STEP); END __commit BY __result;
+/// __result }`
+pub(crate) fn commit(
+    CommitStep {
+        runtime,
+        step,
+        is_async,
+        is_of_transaction,
+        mistake,
+    }: &CommitStep,
+) -> TokenStream {
     if let Some(mistake) = mistake {
         return mistake.to_compile_error();
     }
@@ -19,7 +28,11 @@ pub(crate) fn commit(CommitStep { runtime, step, is_async, is_of_transaction, mi
     };
     let end = end_commit(&private, &quote_spanned!(span=> &__result));
     let begin = code!(#private::begin_commit());
-    let begin = if *is_of_transaction { code!(#private::of_transaction(#begin)) } else { begin };
+    let begin = if *is_of_transaction {
+        code!(#private::of_transaction(#begin))
+    } else {
+        begin
+    };
     code!({
         let __commit = #begin;
         let __result = #run;

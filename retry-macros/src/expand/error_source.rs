@@ -8,9 +8,18 @@ use super::{Tokens, code};
 use crate::tokens::{anywhere, is_punct, is_word};
 
 pub(crate) fn error_source(input: DeriveInput) -> Result<TokenStream> {
-    let DeriveInput { attrs, ident: name, mut generics, data, .. } = input;
+    let DeriveInput {
+        attrs,
+        ident: name,
+        mut generics,
+        data,
+        ..
+    } = input;
     let mut runtime = None;
-    for attribute in attrs.iter().filter(|attribute| attribute.path().is_ident("error_source")) {
+    for attribute in attrs
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("error_source"))
+    {
         attribute.parse_nested_meta(|meta| match meta.path.is_ident("crate") {
             true => Path::parse_mod_style(meta.value()?).map(|path| runtime = Some(path)),
             false => Err(meta.error("write `#[error_source(crate = path)]`")),
@@ -18,7 +27,10 @@ pub(crate) fn error_source(input: DeriveInput) -> Result<TokenStream> {
     }
     let runtime = Tokens::runtime(runtime.as_ref());
     let arm = |variant: Option<&Ident>, fields: &Fields| {
-        let (_, member) = fields.iter().zip(fields.members()).find(|(field, _)| may_be_source(field, fields))?;
+        let (_, member) = fields
+            .iter()
+            .zip(fields.members())
+            .find(|(field, _)| may_be_source(field, fields))?;
         let variant = variant.map(|variant| code!(::#variant));
         Some(code! {
             Self #variant { #member: __field, .. } => {
@@ -28,12 +40,23 @@ pub(crate) fn error_source(input: DeriveInput) -> Result<TokenStream> {
         })
     };
     let arms: TokenStream = match &data {
-        Data::Enum(all) => all.variants.iter().filter_map(|it| arm(Some(&it.ident), &it.fields)).collect(),
+        Data::Enum(all) => all
+            .variants
+            .iter()
+            .filter_map(|it| arm(Some(&it.ident), &it.fields))
+            .collect(),
         Data::Struct(one) => arm(None, &one.fields).into_iter().collect(),
-        Data::Union(_) => return Err(Error::new(name.span(), "`ErrorSource` needs an enum or a struct")),
+        Data::Union(_) => {
+            return Err(Error::new(
+                name.span(),
+                "`ErrorSource` needs an enum or a struct",
+            ));
+        }
     };
     // Only such an error can be in a chain.
-    generics.type_params_mut().for_each(|parameter| parameter.bounds.push(parse_quote!('static)));
+    generics
+        .type_params_mut()
+        .for_each(|parameter| parameter.bounds.push(parse_quote!('static)));
     let (parameters, arguments, bounds) = generics.split_for_impl();
     let link = code!(::core::option::Option<&(dyn ::core::error::Error + 'static)>);
     Ok(code! {
@@ -52,9 +75,14 @@ pub(crate) fn error_source(input: DeriveInput) -> Result<TokenStream> {
 }
 
 fn may_be_source(field: &Field, all: &Fields) -> bool {
-    let is_marked =
-        |field: &Field| field.attrs.iter().any(|it| it.path().is_ident("source") || it.path().is_ident("from"));
-    let is_named = field.ident.as_ref().is_some_and(|name| name == "source") && !all.iter().any(is_marked);
+    let is_marked = |field: &Field| {
+        field
+            .attrs
+            .iter()
+            .any(|it| it.path().is_ident("source") || it.path().is_ident("from"))
+    };
+    let is_named =
+        field.ident.as_ref().is_some_and(|name| name == "source") && !all.iter().any(is_marked);
     let borrows = anywhere(
         field.ty.to_token_stream(),
         &|rest| matches!(rest, [tick, name, ..] if is_punct(tick, '\'') && !is_word(name, "static")),

@@ -40,7 +40,12 @@ pub(super) struct Tokens(Vec<TokenTree>);
 
 impl Tokens {
     pub(super) fn runtime(written: Option<&syn::Path>) -> Self {
-        Self(written.map_or_else(|| code!(::retry_runtime), ToTokens::to_token_stream).into_iter().collect())
+        Self(
+            written
+                .map_or_else(|| code!(::retry_runtime), ToTokens::to_token_stream)
+                .into_iter()
+                .collect(),
+        )
     }
 }
 
@@ -51,18 +56,42 @@ impl ToTokens for Tokens {
 }
 
 impl<'a> Expansion<'a> {
-    pub(super) fn new(options: &'a Options, operation: &'a Operation, undeclared: &'a Undeclared, build: Build) -> Self {
+    pub(super) fn new(
+        options: &'a Options,
+        operation: &'a Operation,
+        undeclared: &'a Undeclared,
+        build: Build,
+    ) -> Self {
         let runtime = Tokens::runtime(options.runtime.as_ref());
         let private = Tokens(code!(#runtime::private).into_iter().collect());
         let ty = operation.output.ty.to_token_stream();
         let output_ends = ends(&ty);
-        let output = if operation.output.is_future_alias { code!(<#ty as ::core::future::Future>::Output) } else { ty };
+        let output = if operation.output.is_future_alias {
+            code!(<#ty as ::core::future::Future>::Output)
+        } else {
+            ty
+        };
         let body_output = output.clone();
-        let output = if operation.cursor.is_some() { code!(_) } else { output };
-        Self { options, operation, undeclared, build, runtime, private, output, body_output, output_ends }
+        let output = if operation.cursor.is_some() {
+            code!(_)
+        } else {
+            output
+        };
+        Self {
+            options,
+            operation,
+            undeclared,
+            build,
+            runtime,
+            private,
+            output,
+            body_output,
+            output_ends,
+        }
     }
 
-    /// The statements that make the whole call, and end in its result. They come after [`Self::values`].
+    /// The statements that make the whole call, and end in its result. They come after
+    /// [`Self::values`].
     ///
     /// ```text
     /// let mut __call = Call::new(&__RETRY_SITE, GUARDS);
@@ -77,12 +106,25 @@ impl<'a> Expansion<'a> {
     /// A failed result is dropped before the wait, which also keeps the future `Send`.
     pub(super) fn call(&self) -> TokenStream {
         let (site, owned, start) = (self.site(), self.take_cloned_arguments(), self.start());
-        let (snapshots, loans, put_back) = (self.take_snapshots(), self.borrow_loans(), self.put_back());
-        let (for_shutdown, ready, checks, settle) =
-            (self.for_shutdown(), self.ready(), self.check_probes(), self.settle());
-        let run = if self.options.has("hedge") { self.race() } else { self.run() };
+        let (snapshots, loans, put_back) =
+            (self.take_snapshots(), self.borrow_loans(), self.put_back());
+        let (for_shutdown, ready, checks, settle) = (
+            self.for_shutdown(),
+            self.ready(),
+            self.check_probes(),
+            self.settle(),
+        );
+        let run = if self.options.has("hedge") {
+            self.race()
+        } else {
+            self.run()
+        };
         let attempts = code!(loop { #loans #ready #run #checks #put_back #settle });
-        let attempts = if snapshots.is_empty() { attempts } else { code!({ #snapshots #attempts }) };
+        let attempts = if snapshots.is_empty() {
+            attempts
+        } else {
+            code!({ #snapshots #attempts })
+        };
         let attempts = self.recover(
             "fallback",
             attempts,
@@ -100,8 +142,12 @@ impl<'a> Expansion<'a> {
     }
 
     pub(super) fn map_error(&self, attempts: TokenStream) -> TokenStream {
-        let Self { private, output, .. } = self;
-        let Some(map) = self.options.hook("map_err").map(|hook| self.hook(hook, 2)) else { return attempts };
+        let Self {
+            private, output, ..
+        } = self;
+        let Some(map) = self.options.hook("map_err").map(|hook| self.hook(hook, 2)) else {
+            return attempts;
+        };
         code! {
             let __beginning = __call.state().beginning();
             #private::map_err::<#output>(#attempts, || __call.state().ending(__beginning), #map)
@@ -121,16 +167,23 @@ impl<'a> Expansion<'a> {
         is_due: &TokenStream,
         then: fn(TokenStream) -> TokenStream,
     ) -> TokenStream {
-        let Self { private, output, .. } = self;
-        let Some(fallback) = self.options.hook(key) else { return attempts };
+        let Self {
+            private, output, ..
+        } = self;
+        let Some(fallback) = self.options.hook(key) else {
+            return attempts;
+        };
         let value = match fallback {
             // Written out as a block, since a future from an async closure is hard to prove `Send`.
-            Expr::Closure(closure) if closure.asyncness.is_some() || matches!(*closure.body, Expr::Async(_)) => {
+            Expr::Closure(closure)
+                if closure.asyncness.is_some() || matches!(*closure.body, Expr::Async(_)) =>
+            {
                 let statements = match (&closure.asyncness, &*closure.body) {
                     (None, Expr::Async(block)) => self.user(&block.block),
                     (_, body) => self.user(body),
                 };
-                let (parameter, typed) = (self.user(&closure.inputs.first()), self.typed_return(None));
+                let (parameter, typed) =
+                    (self.user(&closure.inputs.first()), self.typed_return(None));
                 code!(#private::async_fallback(async { #typed let #parameter = __error; match () { () => #statements } }).await)
             }
             _ => {
@@ -138,7 +191,10 @@ impl<'a> Expansion<'a> {
                 code!(#private::fallback::<#output, _>(__error, #fallback))
             }
         };
-        let (label, value) = (syn::Lifetime::new(&format!("'__{key}"), Span::mixed_site()), then(value));
+        let (label, value) = (
+            syn::Lifetime::new(&format!("'__{key}"), Span::mixed_site()),
+            then(value),
+        );
         code!(#label: {
             let __error = match #private::fallback_due::<#output>(#attempts, __call.state().#is_due()) {
                 #private::Ok(__result) => break #label __result,
@@ -148,35 +204,52 @@ impl<'a> Expansion<'a> {
         })
     }
 
-    /// Makes a failed result from `__cause`: by the user's closure, or by the runtime's `from_<key>`, with any error
-    /// shown at that key.
+    /// Makes a failed result from `__cause`: by the user's closure, or by the runtime's
+    /// `from_<key>`, with any error shown at that key.
     pub(super) fn convert(&self, key: &str, hook: Option<&Expr>) -> TokenStream {
-        // rustc finds a missing conversion twice, and merges the two errors only if their spans are the same.
-        let span = self.options.written(key).map_or_else(Span::mixed_site, |(key, _)| at(key.span()));
-        let (private, output, by_from) =
-            (self.private_at(span), &self.output, syn::Ident::new(&format!("from_{key}"), span));
+        // rustc finds a missing conversion twice, and merges the two errors only if their spans are
+        // the same.
+        let span = self
+            .options
+            .written(key)
+            .map_or_else(Span::mixed_site, |(key, _)| at(key.span()));
+        let (private, output, by_from) = (
+            self.private_at(span),
+            &self.output,
+            syn::Ident::new(&format!("from_{key}"), span),
+        );
         let classes = self.options.on.iter().filter_map(|each| match each {
             Alternative::Type(class) => Some(code!(#private::ByClass<#class>)),
             _ => None,
         });
-        let ways =
-            Vec::from_iter([code!(#private::ByFrom)].into_iter().chain(classes).chain([code!(#private::ByIoError)]));
-        let (ways, choices) = ways.iter().rfold((code!(()), code!(())), |(later, choices), way| {
-            (code!((#way, #later)), quote_spanned!(span=> (0, #choices)))
-        });
+        let ways = Vec::from_iter(
+            [code!(#private::ByFrom)]
+                .into_iter()
+                .chain(classes)
+                .chain([code!(#private::ByIoError)]),
+        );
+        let (ways, choices) = ways
+            .iter()
+            .rfold((code!(()), code!(())), |(later, choices), way| {
+                (code!((#way, #later)), quote_spanned!(span=> (0, #choices)))
+            });
         let by_from = || quote_spanned!(span=> #private::#by_from::<#ways, _, _>(#choices));
         let make = hook.map_or_else(by_from, |hook| self.hook(hook, 1));
         quote_spanned!(span=> #private::fail_with::<#output, _>(__cause, #make))
     }
 
-    /// A closure as it is. Anything else is called from a closure, so that its arguments can coerce.
+    /// A closure as it is. Anything else is called from a closure, so that its arguments can
+    /// coerce.
     pub(super) fn hook(&self, hook: &Expr, arity: usize) -> TokenStream {
         let tokens = self.user(hook);
         if matches!(hook, Expr::Closure(_)) {
             return tokens;
         }
         let span = ends(hook).0;
-        let arguments = &[syn::Ident::new("__first", span), syn::Ident::new("__second", span)][..arity];
+        let arguments = &[
+            syn::Ident::new("__first", span),
+            syn::Ident::new("__second", span),
+        ][..arity];
         quote_spanned!(span=> |#(#arguments),*| (#tokens)(#(#arguments),*))
     }
 

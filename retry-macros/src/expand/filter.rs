@@ -11,15 +11,24 @@ use crate::options::Alternative;
 use crate::tokens::ends;
 
 impl Expansion<'_> {
-    /// `on = A | B, when = f` becomes `__failure.on(&[TEST_A, TEST_B]); __failure.when(__error, f);`.
+    /// `on = A | B, when = f` becomes `__failure.on(&[TEST_A, TEST_B]); __failure.when(__error,
+    /// f);`.
     pub(super) fn filter(&self, call: &TokenStream) -> Option<TokenStream> {
-        let Self { private, options, .. } = self;
+        let Self {
+            private, options, ..
+        } = self;
         let mut filter = TokenStream::new();
         for (method, alternatives) in [(code!(on), &options.on), (code!(except), &options.except)] {
             if !alternatives.is_empty() {
-                let cut = if options.timeout.is_some() { code!(#call.timed_out()) } else { code!(()) };
+                let cut = if options.timeout.is_some() {
+                    code!(#call.timed_out())
+                } else {
+                    code!(())
+                };
                 let (error, context) = (self.operation.output.error, code!(#cut, #call.site()));
-                let tests = alternatives.iter().map(|each| test(private, each, error, &context, &|guard| self.user(guard)));
+                let tests = alternatives
+                    .iter()
+                    .map(|each| test(private, each, error, &context, &|guard| self.user(guard)));
                 filter.extend(code!(__failure.#method(&[#(#tests),*]);));
             }
         }
@@ -31,7 +40,8 @@ impl Expansion<'_> {
         (!filter.is_empty()).then(|| code!(let __failure = __judgement.failure(); #filter))
     }
 
-    /// The closure by which the commits and the calls inside ask the classes in `on` about an error.
+    /// The closure by which the commits and the calls inside ask the classes in `on` about an
+    /// error.
     pub(super) fn classes(&self) -> Option<TokenStream> {
         let private = &self.private;
         let readings = Vec::from_iter(self.options.on.iter().filter_map(|each| match each {
@@ -50,13 +60,21 @@ impl Expansion<'_> {
 
 /// The way to the chain that `__error` hides.
 pub(super) fn hidden(private: &dyn ToTokens, error: ErrorType) -> TokenStream {
-    let ladder = if error == ErrorType::Borrowing { code!(hidden_borrowing) } else { code!(hidden) };
+    let ladder = if error == ErrorType::Borrowing {
+        code!(hidden_borrowing)
+    } else {
+        code!(hidden)
+    };
     code!(#private::#ladder(__error).#ladder())
 }
 
 /// The ways to the chain that `__error` shows, and to the one that it hides.
 fn ways(private: &dyn ToTokens, error: ErrorType) -> TokenStream {
-    let shown = if error == ErrorType::Borrowing { code!(shown_borrowing) } else { code!(shown) };
+    let shown = if error == ErrorType::Borrowing {
+        code!(shown_borrowing)
+    } else {
+        code!(shown)
+    };
     let hidden = hidden(private, error);
     code!((#private::#shown(__error).#shown(), #hidden))
 }
@@ -75,13 +93,21 @@ pub(super) fn test(
     let (span, named) = match alternative {
         Alternative::Type(path) => (ends(path).1, code!(#private::name::<#path>())),
         Alternative::Variant(path) => (ends(path).1, by_pattern(code!(#path { .. }))),
-        Alternative::Pattern { pattern, guard, constants } => {
+        Alternative::Pattern {
+            pattern,
+            guard,
+            constants,
+        } => {
             let guard = guard.as_ref().map(user).map(|guard| code!(if #guard));
             let test = by_pattern(code!(#pattern #guard));
             (ends(pattern).0, code!(({ #(let _ = &#constants;)* #test })))
         }
     };
-    let life = if error == ErrorType::Owned { code!(Owned) } else { code!(MayBorrow) };
+    let life = if error == ErrorType::Owned {
+        code!(Owned)
+    } else {
+        code!(MayBorrow)
+    };
     let (ways, verdict) = (ways(private, error), quote_spanned!(span=> .verdict()));
     code!(#named.against(__error, #ways, #private::#life, #context) #verdict)
 }

@@ -26,8 +26,12 @@ impl Expansion<'_> {
         let (locals, values): (Vec<_>, Vec<_>) = self.borrowed_locals().into_iter().unzip();
         let guards = self.guards().into_iter().flatten();
         let guards = guards.rfold(code!(()), |rest, guard| code!((#guard, #rest)));
-        let (faults, unpack, policy, classes) =
-            (self.faults(), self.unpack_values(), self.bind_literal_policy(), self.bind_classes());
+        let (faults, unpack, policy, classes) = (
+            self.faults(),
+            self.unpack_values(),
+            self.bind_literal_policy(),
+            self.bind_classes(),
+        );
         let set_up = self.set_up();
         // With the look-ups first, the optimizer builds the guards where they stay.
         let handles = ["breaker", "budget"].map(|key| self.borrow_handle(key));
@@ -48,85 +52,148 @@ impl Expansion<'_> {
     /// Each guard that the function may have, in the order in which an attempt passes them. Those
     /// that tell the others something come first.
     fn guards(&self) -> [Option<TokenStream>; 10] {
-        let Self { private, options, .. } = self;
+        let Self {
+            private, options, ..
+        } = self;
         let key = self.if_given("key");
         let breaker = |handle| code!(#private::BreakerGuard::new(#handle, #key));
         let limiter = |keyed| code!(#private::LimiterGuard::new(#keyed, &__policy));
         [
             self.has_computed().then(|| code!(&__computed)),
             self.has_attempt_state().then(|| code!(&__state)),
-            self.operation.cursor.as_ref().map(|_| code!(__outlet.consumer())),
+            self.operation
+                .cursor
+                .as_ref()
+                .map(|_| code!(__outlet.consumer())),
             self.nesting(),
-            options.priority.as_ref().map(|_| code!(#private::Priority(__priority))),
+            options
+                .priority
+                .as_ref()
+                .map(|_| code!(#private::Priority(__priority))),
             self.times(),
             self.with_handle("breaker", breaker),
             self.with_keyed_limiter(limiter),
-            self.with_handle("budget", |handle| code!(#private::BudgetGuard::new(#handle))),
+            self.with_handle(
+                "budget",
+                |handle| code!(#private::BudgetGuard::new(#handle)),
+            ),
             self.chaos(),
         ]
     }
 
     /// The names and the values of what has to outlive the call.
     fn borrowed_locals(&self) -> Vec<(TokenStream, TokenStream)> {
-        let Self { private, options, .. } = self;
-        let site = if options.computed_name().is_some() { code!(__site) } else { code!(&__RETRY_SITE) };
+        let Self {
+            private, options, ..
+        } = self;
+        let site = if options.computed_name().is_some() {
+            code!(__site)
+        } else {
+            code!(&__RETRY_SITE)
+        };
         let (limiter_key, cost) = (self.if_given("limiter_key"), self.cost());
-        let keyed = |handle| code!(#private::KeyedLimiter::new(#handle, #limiter_key, #cost, #site));
-        let hedger = self.hedge_after().map(|after| code!(#private::Hedger::start(#after, #site)));
+        let keyed =
+            |handle| code!(#private::KeyedLimiter::new(#handle, #limiter_key, #cost, #site));
+        let hedger = self
+            .hedge_after()
+            .map(|after| code!(#private::Hedger::start(#after, #site)));
         let has_commit_fault = self.build == Build::Chaos && options.is_transaction;
         let locals = [
-            (code!(__computed), self.has_computed().then(|| self.computed())),
-            (code!(__state), self.has_attempt_state().then(|| self.attempt_state())),
+            (
+                code!(__computed),
+                self.has_computed().then(|| self.computed()),
+            ),
+            (
+                code!(__state),
+                self.has_attempt_state().then(|| self.attempt_state()),
+            ),
             (code!(__own_breaker), self.kept_handle("breaker")),
             (code!(__own_limiter), self.keyed_limiter(keyed)),
             (code!(__own_budget), self.kept_handle("budget")),
             (code!(__hedger), hedger),
-            (code!(__commit_fault), has_commit_fault.then(|| code!(<#private::CommitFault as ::core::default::Default>::default()))),
+            (
+                code!(__commit_fault),
+                has_commit_fault
+                    .then(|| code!(<#private::CommitFault as ::core::default::Default>::default())),
+            ),
         ];
-        locals.into_iter().filter_map(|(local, value)| Some((local, value?))).collect()
+        locals
+            .into_iter()
+            .filter_map(|(local, value)| Some((local, value?)))
+            .collect()
     }
 
     /// What the call is told before its first attempt.
     fn set_up(&self) -> Option<TokenStream> {
-        let Self { options, operation, .. } = self;
-        let may_be_worker = options.has("policy") && options.is_worker.is_none() && operation.cursor.is_none();
+        let Self {
+            options, operation, ..
+        } = self;
+        let may_be_worker =
+            options.has("policy") && options.is_worker.is_none() && operation.cursor.is_none();
         let has_shutdown = options.has("shutdown");
         let steps = [
-            options.computed_name().map(|_| code!(__call.rename(__site);)),
-            self.classes().map(|_| code!(__call.read_commits_by(__classes);)),
-            options.idempotent.as_ref().map(|_| code!(__call.set_idempotent(__idempotent);)),
-            self.shares_ledger().then(|| code!(__call.share_ledger_with(&__state);)),
+            options
+                .computed_name()
+                .map(|_| code!(__call.rename(__site);)),
+            self.classes()
+                .map(|_| code!(__call.read_commits_by(__classes);)),
+            options
+                .idempotent
+                .as_ref()
+                .map(|_| code!(__call.set_idempotent(__idempotent);)),
+            self.shares_ledger()
+                .then(|| code!(__call.share_ledger_with(&__state);)),
             may_be_worker.then(|| code!(__call.warn_if_long_lived(&__policy, #has_shutdown);)),
         ];
         (self.build != Build::WithoutStd).then(|| code!(#(#steps)*))
     }
 
-    /// Whether the breaker, the budget or the limiter of this key is named by a literal. If not, its
-    /// handle is an `Option`, and so is all that is made of that.
+    /// Whether the breaker, the budget or the limiter of this key is named by a literal. If not,
+    /// its handle is an `Option`, and so is all that is made of that.
     fn is_named(&self, key: &str) -> Option<bool> {
-        let (_, value) = self.options.guards.iter().find(|(spec, _)| spec.key == key)?;
+        let (_, value) = self
+            .options
+            .guards
+            .iter()
+            .find(|(spec, _)| spec.key == key)?;
         Some(matches!(value, Value::Literal(_)))
     }
 
     /// What the call keeps of a breaker or a budget. A named one is only kept in a sandbox.
     fn kept_handle(&self, key: &str) -> Option<TokenStream> {
         let (private, given) = (&self.private, word(&format!("__{key}")));
-        Some(if self.is_named(key)? { code!(#private::None) } else { code!(#given) })
+        Some(if self.is_named(key)? {
+            code!(#private::None)
+        } else {
+            code!(#given)
+        })
     }
 
     /// Binds `__breaker` or `__budget` anew, to a reference.
     fn borrow_handle(&self, key: &str) -> Option<TokenStream> {
         let (item, kept) = (named_guard(key), word(&format!("__own_{key}")));
-        let borrowed = if self.is_named(key)? { code!(#item.borrow(&mut #kept)) } else { code!(#kept.as_deref()) };
+        let borrowed = if self.is_named(key)? {
+            code!(#item.borrow(&mut #kept))
+        } else {
+            code!(#kept.as_deref())
+        };
         let handle = word(&format!("__{key}"));
         Some(code!(let #handle = #borrowed;))
     }
 
     /// `make` gets that reference.
-    fn with_handle(&self, key: &str, make: impl Fn(TokenStream) -> TokenStream) -> Option<TokenStream> {
+    fn with_handle(
+        &self,
+        key: &str,
+        make: impl Fn(TokenStream) -> TokenStream,
+    ) -> Option<TokenStream> {
         let handle = word(&format!("__{key}"));
         let made = make(code!(#handle));
-        Some(if self.is_named(key)? { made } else { code!(#handle.map(|#handle| #made)) })
+        Some(if self.is_named(key)? {
+            made
+        } else {
+            code!(#handle.map(|#handle| #made))
+        })
     }
 
     /// `make` gets the limiter's handle.
@@ -152,14 +219,21 @@ impl Expansion<'_> {
     pub(super) fn attempt(&self) -> TokenStream {
         let private = &self.private;
         let meter = self.with_keyed_limiter(|keyed| code!((#keyed).meter()));
-        let meter = meter.map_or_else(|| code!(#private::None), |meter| code!(::core::convert::From::from(#meter)));
+        let meter = meter.map_or_else(
+            || code!(#private::None),
+            |meter| code!(::core::convert::From::from(#meter)),
+        );
         code!(__call.attempt(&__state, #meter))
     }
 
     /// `Some` of the option's value, or `None` if the function does not have that.
     fn if_given(&self, key: &str) -> TokenStream {
         let (private, local) = (&self.private, word(&format!("__{key}")));
-        if self.options.has(key) { code!(#private::Some(#local)) } else { code!(#private::None) }
+        if self.options.has(key) {
+            code!(#private::Some(#local))
+        } else {
+            code!(#private::None)
+        }
     }
 
     fn cost(&self) -> TokenStream {
@@ -176,7 +250,9 @@ impl Expansion<'_> {
         if self.has_time_limits() {
             return Some(code!(#private::TimeLimits::new(&__policy, #timeout)));
         }
-        let is_needed = ["attempt", "breaker", "limiter"].iter().any(|key| self.options.has(key));
+        let is_needed = ["attempt", "breaker", "limiter"]
+            .iter()
+            .any(|key| self.options.has(key));
         is_needed.then(|| code!(#private::Times::UNLIMITED))
     }
 
@@ -186,7 +262,9 @@ impl Expansion<'_> {
 
     /// The guards get a constant, since the optimizer cannot see into the site.
     fn bind_literal_policy(&self) -> Option<TokenStream> {
-        (self.options.has_literal_policy() && (self.has_time_limits() || self.options.has("limiter"))).then(|| {
+        (self.options.has_literal_policy()
+            && (self.has_time_limits() || self.options.has("limiter")))
+        .then(|| {
             let (runtime, changes) = (&self.runtime, self.policy_of_site());
             code!(let __policy = const { #runtime::Policy::new() #changes };)
         })
@@ -203,7 +281,13 @@ impl Expansion<'_> {
 
     fn computed(&self) -> TokenStream {
         let private = &self.private;
-        let some_if = |is_so, local| if is_so { code!(#private::Some(#local)) } else { code!(#private::None) };
+        let some_if = |is_so, local| {
+            if is_so {
+                code!(#private::Some(#local))
+            } else {
+                code!(#private::None)
+            }
+        };
         let policy = some_if(!self.options.has_literal_policy(), code!(__policy));
         let warn_after = some_if(self.has_computed_warn_after(), code!(__warn_after));
         let seed = self.if_given("seed");
@@ -212,7 +296,9 @@ impl Expansion<'_> {
 
     /// Whether the body, or `restore`, has to reach the call's commits.
     fn shares_ledger(&self) -> bool {
-        ["attempt", "restore", "transaction"].iter().any(|key| self.options.has(key))
+        ["attempt", "restore", "transaction"]
+            .iter()
+            .any(|key| self.options.has(key))
     }
 
     /// A stream notes its progress there.
@@ -221,19 +307,30 @@ impl Expansion<'_> {
     }
 
     fn attempt_state(&self) -> TokenStream {
-        let Self { private, options, operation, .. } = self;
+        let Self {
+            private,
+            options,
+            operation,
+            ..
+        } = self;
         if !self.shares_ledger() {
             return code!(<#private::AttemptState as ::core::default::Default>::default());
         }
-        let is_idempotent = if options.has("idempotent") { code!(__idempotent) } else { code!(false) };
-        let is_item_by_item = options.has("attempt") && progresses_item_by_item(operation.body.stream());
+        let is_idempotent = if options.has("idempotent") {
+            code!(__idempotent)
+        } else {
+            code!(false)
+        };
+        let is_item_by_item =
+            options.has("attempt") && progresses_item_by_item(operation.body.stream());
         let progress = is_item_by_item.then(|| code!(.progressing_item_by_item()));
         code!(#private::AttemptState::new(#is_idempotent) #progress)
     }
 
     fn bind_classes(&self) -> Option<TokenStream> {
         let private = &self.private;
-        self.classes().map(|classes| code!(let __classes: #private::Reader = #classes;))
+        self.classes()
+            .map(|classes| code!(let __classes: #private::Reader = #classes;))
     }
 
     fn nesting(&self) -> Option<TokenStream> {
@@ -253,12 +350,17 @@ impl Expansion<'_> {
 
     /// Binds `__faults`, which knows the faults that the function's error can be made of.
     fn faults(&self) -> Option<TokenStream> {
-        let Self { private, output, .. } = self;
-        (self.build == Build::Chaos).then(|| code!(let __faults = #private::Faults::<#output, _, _>::new(0, 0);))
+        let Self {
+            private, output, ..
+        } = self;
+        (self.build == Build::Chaos)
+            .then(|| code!(let __faults = #private::Faults::<#output, _, _>::new(0, 0);))
     }
 
     fn chaos(&self) -> Option<TokenStream> {
-        let Self { private, options, .. } = self;
+        let Self {
+            private, options, ..
+        } = self;
         let takes = match options.has("chaos_error") {
             true => code!(true, true),
             false => code!(__faults.takes_io(), __faults.takes_http()),

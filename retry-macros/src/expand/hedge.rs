@@ -1,4 +1,5 @@
-//! An attempt with its hedge. The body is still pasted once, in a loop that hands each copy to the runtime's `Race`.
+//! An attempt with its hedge. The body is still pasted once, in a loop that hands each copy to the
+//! runtime's `Race`.
 
 use proc_macro2::TokenStream;
 
@@ -7,15 +8,33 @@ use super::{Expansion, code};
 impl Expansion<'_> {
     /// Binds `__result` and `__judgement` to those that stand.
     pub(super) fn race(&self) -> TokenStream {
-        let Self { private, options, .. } = self;
-        let is_shut_down = self.signal().map_or_else(|| code!(false), |signal| code!(#private::is_set_now(#signal)));
+        let Self {
+            private, options, ..
+        } = self;
+        let is_shut_down = self.signal().map_or_else(
+            || code!(false),
+            |signal| code!(#private::is_set_now(#signal)),
+        );
         let attempt = self.attempt();
-        let bind = options.attempt.as_ref().map(|_| code!(let __attempt = #private::Moved(#attempt);));
-        let take_attempt = options.attempt.as_ref().map(|name| code!(let #name = { __attempt }.0;));
+        let bind = options
+            .attempt
+            .as_ref()
+            .map(|_| code!(let __attempt = #private::Moved(#attempt);));
+        let take_attempt = options
+            .attempt
+            .as_ref()
+            .map(|name| code!(let #name = { __attempt }.0;));
         let (copy, take_copies) = self.copies();
         let body = self.future(&code!(#take_attempt #take_copies));
-        let (result, judge) = (self.result_of(&code!(__ran)), self.judge(&code!(__race.call())));
-        let settle = if options.has("until") || options.has("retry_ok") { code!(settle_value) } else { code!(settle) };
+        let (result, judge) = (
+            self.result_of(&code!(__ran)),
+            self.judge(&code!(__race.call())),
+        );
+        let settle = if options.has("until") || options.has("retry_ok") {
+            code!(settle_value)
+        } else {
+            code!(settle)
+        };
         code! {
             let (__result, mut __judgement) = {
                 let mut __race = ::core::pin::pin!(#private::Race::new(&mut __call, __hedger.as_ref()));

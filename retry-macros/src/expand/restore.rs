@@ -15,7 +15,8 @@ struct Restored<'a> {
     parts: Vec<Part>,
     /// A tuple, with one for each part.
     snapshots: Ident,
-    /// Holds what outlives the call, to put it back if the call is dropped. The body then borrows it from there.
+    /// Holds what outlives the call, to put it back if the call is dropped. The body then borrows
+    /// it from there.
     loan: Option<Ident>,
 }
 
@@ -33,18 +34,43 @@ impl Expansion<'_> {
         for (index, binding) in self.operation.bindings.iter().enumerate() {
             let variable = |kind| format_ident!("__{kind}{index}", span = Span::mixed_site());
             let loan = self.operation.lends(binding).then(|| variable("loan"));
-            let is_part =
-                |listed: &&Place| if binding.is_receiver { listed.root == "self" } else { listed.root == binding.name };
+            let is_part = |listed: &&Place| {
+                if binding.is_receiver {
+                    listed.root == "self"
+                } else {
+                    listed.root == binding.name
+                }
+            };
             let part = |(index, listed): (usize, &Place)| {
                 let place = listed.with_root(&binding.name);
-                let handle = if loan.is_some() { code!(#place.__exclusive()) } else { code!(#place.__handle()) };
-                Part { index: index.into(), handle, span: at(listed.root.span()) }
+                let handle = if loan.is_some() {
+                    code!(#place.__exclusive())
+                } else {
+                    code!(#place.__handle())
+                };
+                Part {
+                    index: index.into(),
+                    handle,
+                    span: at(listed.root.span()),
+                }
             };
-            let parts = Vec::from_iter(self.options.restore.iter().filter(is_part).enumerate().map(part));
+            let parts = Vec::from_iter(
+                self.options
+                    .restore
+                    .iter()
+                    .filter(is_part)
+                    .enumerate()
+                    .map(part),
+            );
             if !parts.is_empty() {
                 all.extend([
                     binding.cfgs(),
-                    write(&Restored { binding, parts, snapshots: variable("snapshots"), loan }),
+                    write(&Restored {
+                        binding,
+                        parts,
+                        snapshots: variable("snapshots"),
+                        loan,
+                    }),
                 ]);
             }
         }
@@ -54,7 +80,11 @@ impl Expansion<'_> {
     /// In a sync function, nothing can keep it waiting.
     pub(super) fn finished(&self, future: TokenStream) -> TokenStream {
         let private = &self.private;
-        if self.operation.is_async { code!(#future.await) } else { code!(#private::at_once(#future)) }
+        if self.operation.is_async {
+            code!(#future.await)
+        } else {
+            code!(#private::at_once(#future))
+        }
     }
 
     /// Goes before all else that uses the receiver's new name.
@@ -66,7 +96,9 @@ impl Expansion<'_> {
 
     /// Goes before the loop.
     pub(super) fn take_snapshots(&self) -> TokenStream {
-        let Self { private, options, .. } = self;
+        let Self {
+            private, options, ..
+        } = self;
         let import = (!options.restore.is_empty()).then(|| code!(use #private::handles::*;));
         let snapshots = self.each_restored(|Restored { binding: Binding { name, mutability, .. }, parts, snapshots, loan }| {
             let saved = parts.iter().map(|Part { handle, span, .. }| {
@@ -85,8 +117,18 @@ impl Expansion<'_> {
     /// Goes first in the loop.
     pub(super) fn borrow_loans(&self) -> TokenStream {
         self.each_restored(
-            |Restored { binding: Binding { name, mutability, passing, .. }, snapshots, loan, .. }| match (loan, passing)
-            {
+            |Restored {
+                 binding:
+                     Binding {
+                         name,
+                         mutability,
+                         passing,
+                         ..
+                     },
+                 snapshots,
+                 loan,
+                 ..
+             }| match (loan, passing) {
                 (Some(loan), Passing::Captured) => {
                     code!(let (mut #name, #snapshots) = #loan.lend(); let _ = &mut #name;)
                 }
@@ -98,13 +140,24 @@ impl Expansion<'_> {
 
     /// Follows an attempt that has been judged.
     pub(super) fn put_back(&self) -> TokenStream {
-        let put_back = self.each_restored(|Restored { parts, snapshots, loan, .. }| {
-            let put_back = parts
-                .iter()
-                .map(|Part { index, handle, .. }| self.finished(code!(#snapshots.#index.put_back(#handle))));
-            let settle = loan.as_ref().map(|_| code!(#snapshots.settle();));
-            code!({ #(if __undo && !#put_back { __state.make_last(); })* #settle })
-        });
-        if put_back.is_empty() { put_back } else { code!(let __undo = __call.state().needs_undoing(&__judgement); #put_back) }
+        let put_back = self.each_restored(
+            |Restored {
+                 parts,
+                 snapshots,
+                 loan,
+                 ..
+             }| {
+                let put_back = parts.iter().map(|Part { index, handle, .. }| {
+                    self.finished(code!(#snapshots.#index.put_back(#handle)))
+                });
+                let settle = loan.as_ref().map(|_| code!(#snapshots.settle();));
+                code!({ #(if __undo && !#put_back { __state.make_last(); })* #settle })
+            },
+        );
+        if put_back.is_empty() {
+            put_back
+        } else {
+            code!(let __undo = __call.state().needs_undoing(&__judgement); #put_back)
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! The last step of the loop: asks the function's hooks and filters about the result, and hands both to the call.
+//! The last step of the loop: asks the function's hooks and filters about the result, and hands
+//! both to the call.
 
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
@@ -10,7 +11,9 @@ use crate::tokens::ends;
 impl Expansion<'_> {
     /// Binds `__judgement`. `call` gives the runtime's `Call`.
     pub(super) fn judge(&self, call: &TokenStream) -> TokenStream {
-        let Self { private, options, .. } = self;
+        let Self {
+            private, options, ..
+        } = self;
         let mut of_value = match options.hook("until").map(|until| self.hook(until, 1)) {
             Some(until) => code!(#private::until(__value, #until)),
             None if options.is_endless => code!(#private::reopen()),
@@ -44,20 +47,30 @@ impl Expansion<'_> {
     }
 
     pub(super) fn settle(&self) -> TokenStream {
-        let Self { private, options, .. } = self;
+        let Self {
+            private, options, ..
+        } = self;
         let (span, result) = (self.output_ends.1, self.borrowed_result());
-        let settle = match options.own_backoff.as_ref().map(|backoff| self.hook(backoff, 1)) {
-            Some(backoff) => quote_spanned!(span=> __call.settle_with_backoff(#result, &mut __judgement, #backoff)),
+        let settle = match options
+            .own_backoff
+            .as_ref()
+            .map(|backoff| self.hook(backoff, 1))
+        {
+            Some(backoff) => {
+                quote_spanned!(span=> __call.settle_with_backoff(#result, &mut __judgement, #backoff))
+            }
             None => quote_spanned!(span=> __call.settle(#result, &mut __judgement)),
         };
         let on_retry = options.hook("on_retry").map(|hook| {
             let (split, hook) = (self.split(), self.hook(hook, 2));
             code!(if let #private::Err(__error) = #split { #private::on_retry(__error, &__call.state().info(), #hook); })
         });
-        let keep_last = self.holds_last_error().then(|| match self.holds_whole_result() {
-            true => code!(__last = #private::Some(__result);),
-            false => code!(__last = #private::last_error(__result);),
-        });
+        let keep_last = self
+            .holds_last_error()
+            .then(|| match self.holds_whole_result() {
+                true => code!(__last = #private::Some(__result);),
+                false => code!(__last = #private::last_error(__result);),
+            });
         let settle = match on_retry {
             Some(on_retry) => code!({
                 let __flow = #settle;
@@ -71,8 +84,12 @@ impl Expansion<'_> {
             return code!(if #settle.is_break() { break #last; } #keep_last);
         }
         let resolve = |found| code!(let __found = #found; __call.resolved(__found));
-        let resolved =
-            self.recover("on_doubt", code!(if __has_ended { #last } else { __result }), &code!(is_in_doubt), resolve);
+        let resolved = self.recover(
+            "on_doubt",
+            code!(if __has_ended { #last } else { __result }),
+            &code!(is_in_doubt),
+            resolve,
+        );
         code! {
             let __has_ended = #settle.is_break();
             let __result = #resolved;
@@ -83,7 +100,12 @@ impl Expansion<'_> {
 
     /// What a call returns that has ended with `__result`.
     fn last_result(&self) -> TokenStream {
-        let Self { private, options, output, .. } = self;
+        let Self {
+            private,
+            options,
+            output,
+            ..
+        } = self;
         if options.is_endless {
             return code!(#private::end_of_endless(__result, __call.state().refusal_to_reopen(), 0));
         }

@@ -10,7 +10,12 @@ use crate::options::{Jitter, Value};
 impl Expansion<'_> {
     /// `static __RETRY_SITE: Site = Site::new(NAME, POLICY);`
     pub(super) fn site(&self) -> TokenStream {
-        let Self { runtime, private, options, .. } = self;
+        let Self {
+            runtime,
+            private,
+            options,
+            ..
+        } = self;
         let policy = match self.policy_of_site() {
             changes if changes.is_empty() => code!(#private::None),
             changes => code!(#private::Some(#runtime::Policy::new() #changes)),
@@ -20,7 +25,10 @@ impl Expansion<'_> {
             (Some(name), _) => (None, code!(new(#name, #policy))),
             (None, Some(function)) => {
                 let suffix = format!("::{function}");
-                (None, code!(new(::core::concat!(::core::module_path!(), #suffix), #policy)))
+                (
+                    None,
+                    code!(new(::core::concat!(::core::module_path!(), #suffix), #policy)),
+                )
             }
             (None, None) => (
                 Some(code!(
@@ -32,13 +40,17 @@ impl Expansion<'_> {
             ),
         };
         let settings = [
-            options.clamps_long_hint.map(|clamps| code!(.long_hint(#clamps))),
+            options
+                .clamps_long_hint
+                .map(|clamps| code!(.long_hint(#clamps))),
             if let Some(Value::Literal(attempts)) = options.warn_after {
                 Some(code!(.warn_after(#attempts)))
             } else {
                 None
             },
-            (options.is_worker == Some(true)).then(|| options.has("on_doubt")).map(|asks| code!(.worker(#asks))),
+            (options.is_worker == Some(true))
+                .then(|| options.has("on_doubt"))
+                .map(|asks| code!(.worker(#asks))),
             options.has("until").then(|| code!(.poll())),
             options.is_endless.then(|| code!(.endless())),
             options.is_quiet.then(|| code!(.without_log())),
@@ -52,14 +64,20 @@ impl Expansion<'_> {
                 static #item: #private::NamedGuard<#runtime::#guard> = #private::NamedGuard::new(#name, #runtime::#guard::named);
             });
         }
-        let entry = cfg!(feature = "catalog").then(|| code!(#runtime::__catalog!(__RETRY_SITE #names);));
-        let named = options.computed_name().map(|_| code!(let __site = #private::renamed(&__RETRY_SITE, { __name }.0);));
+        let entry =
+            cfg!(feature = "catalog").then(|| code!(#runtime::__catalog!(__RETRY_SITE #names);));
+        let named = options
+            .computed_name()
+            .map(|_| code!(let __site = #private::renamed(&__RETRY_SITE, { __name }.0);));
         code!(#helper static __RETRY_SITE: #private::Site = #private::Site::#new #(#settings)*; #guards #entry #named)
     }
 
     /// The calls that make the site's policy of `Policy::new()`.
     pub(super) fn policy_of_site(&self) -> TokenStream {
-        let literals = self.options.has_literal_policy().then(|| self.literal_policy());
+        let literals = self
+            .options
+            .has_literal_policy()
+            .then(|| self.literal_policy());
         let implied = self.implied_policy();
         code!(#literals #implied)
     }
@@ -67,14 +85,20 @@ impl Expansion<'_> {
     /// What other options make of the policy, once all that is written has been set.
     pub(super) fn implied_policy(&self) -> TokenStream {
         let long_lived = self.options.is_long_lived().then(|| code!(.__long_lived()));
-        let own_backoff = self.options.own_backoff.as_ref().map(|_| code!(.__with_own_backoff()));
+        let own_backoff = self
+            .options
+            .own_backoff
+            .as_ref()
+            .map(|_| code!(.__with_own_backoff()));
         let polling = self.options.has("until").then(|| code!(.__polling()));
         code!(#long_lived #polling #own_backoff)
     }
 
     /// `.max(3).base(…)`, and so on.
     pub(super) fn literal_policy(&self) -> TokenStream {
-        let Self { runtime, options, .. } = self;
+        let Self {
+            runtime, options, ..
+        } = self;
         let given = &options.literals;
         let variant = |value: &dyn std::fmt::Debug| word(&format!("{value:?}"));
         let others = [
@@ -82,9 +106,14 @@ impl Expansion<'_> {
             given.is_forever.then(|| code!(.forever())),
             given.attempts.map(|attempts| code!(.attempts(#attempts))),
             given.factor.map(|factor| code!(.factor(#factor))),
-            given.backoff.map(|backoff| variant(&backoff)).map(|backoff| code!(.backoff(#runtime::Backoff::#backoff))),
+            given
+                .backoff
+                .map(|backoff| variant(&backoff))
+                .map(|backoff| code!(.backoff(#runtime::Backoff::#backoff))),
             given.jitter.map(|jitter| match jitter {
-                Jitter::Spread(below, above) => code!(.jitter(#runtime::Jitter::spread(#below, #above))),
+                Jitter::Spread(below, above) => {
+                    code!(.jitter(#runtime::Jitter::spread(#below, #above)))
+                }
                 named => {
                     let named = variant(&named);
                     code!(.jitter(#runtime::Jitter::#named))

@@ -7,38 +7,68 @@ use syn::{Expr, ExprMethodCall};
 use super::commit::end_commit;
 use super::{Expansion, code};
 use crate::build::Build;
+use crate::operation::Transaction;
 use crate::options::Alternative;
+use crate::options::Step;
 use crate::swallows::may_swallow_error;
 use crate::tokens::at;
-use crate::operation::Transaction;
-use crate::options::Step;
 
 /// The methods by which sqlx and sea-orm begin, with the number of their arguments.
-const BEGINS: [(&str, usize); 4] =
-    [("begin", 0), ("begin_with", 1), ("begin_with_options", 1), ("begin_with_config", 2)];
+const BEGINS: [(&str, usize); 4] = [
+    ("begin", 0),
+    ("begin_with", 1),
+    ("begin_with_options", 1),
+    ("begin_with_config", 2),
+];
 
 impl Expansion<'_> {
     /// Goes before the attempt, which cannot borrow the call.
     pub(super) fn lend_attempt(&self) -> Option<TokenStream> {
         let attempt = self.attempt();
-        self.operation.transaction.as_ref().map(|_| code!(let __attempt = #attempt;))
+        self.operation
+            .transaction
+            .as_ref()
+            .map(|_| code!(let __attempt = #attempt;))
     }
 
     /// The body has a closure or an async block of its own, so that its `return Ok(…)` commits too.
-    pub(super) fn in_transaction(&self, Transaction { written_body: body }: &Transaction) -> TokenStream {
-        let Self { private, output, options, .. } = self;
-        let Some(Step { name: last, .. }) = options.transaction.last() else { return body.to_token_stream() };
+    pub(super) fn in_transaction(
+        &self,
+        Transaction { written_body: body }: &Transaction,
+    ) -> TokenStream {
+        let Self {
+            private,
+            output,
+            options,
+            ..
+        } = self;
+        let Some(Step { name: last, .. }) = options.transaction.last() else {
+            return body.to_token_stream();
+        };
         let may_swallow = self.operation.is_async && may_swallow_error(body, last);
-        let (typed, body) = (self.typed_return(None), quote_spanned!(body.span()=> '__attempt: #body));
+        let (typed, body) = (
+            self.typed_return(None),
+            quote_spanned!(body.span()=> '__attempt: #body),
+        );
         let run = match self.operation.is_async {
             true => code!(async { #typed #body }.await),
             false => code!(#private::run(|| -> #output { #body })),
         };
-        let (watch, run) = if may_swallow { self.watch_loose_statements(last, &run) } else { (code!(), run) };
-        let begin = options.transaction.iter().enumerate().map(|(index, step)| self.begin(index, step));
+        let (watch, run) = if may_swallow {
+            self.watch_loose_statements(last, &run)
+        } else {
+            (code!(), run)
+        };
+        let begin = options
+            .transaction
+            .iter()
+            .enumerate()
+            .map(|(index, step)| self.begin(index, step));
         let (check, commit) = (self.check(last, may_swallow), self.commit(last));
         let is_due = match self.build {
-            Build::Chaos => code!(!__attempt.__skips_commit() && !__commit_fault.strikes(__attempt)),
+            Build::Chaos => {
+                code!(!__attempt.__skips_commit() && !__commit_fault.strikes(__attempt))
+            }
             _ => code!(!__attempt.__skips_commit()),
         };
         code!({
@@ -54,7 +84,12 @@ impl Expansion<'_> {
     }
 
     /// `start.or(ANSWER_OF_A).or(ANSWER_OF_B)`, for the types in `on`.
-    fn ask_classes(&self, start: TokenStream, about: &dyn ToTokens, question: &TokenStream) -> TokenStream {
+    fn ask_classes(
+        &self,
+        start: TokenStream,
+        about: &dyn ToTokens,
+        question: &TokenStream,
+    ) -> TokenStream {
         let private = &self.private;
         self.options.on.iter().fold(start, |so_far, each| match each {
             Alternative::Type(class) => {
@@ -88,14 +123,27 @@ impl Expansion<'_> {
         self.user(&quote::quote!(#before let mut #name = #value; let _ = &mut #name; #(#refusals)*))
     }
 
-    /// A `&mut` to the receiver, if that is a `&mut` argument, or what an earlier step has acquired.
+    /// A `&mut` to the receiver, if that is a `&mut` argument, or what an earlier step has
+    /// acquired.
     fn borrowed_connection(&self, receiver: &Expr) -> Option<TokenStream> {
-        let name = if let Expr::Path(path) = receiver { path.path.get_ident()? } else { None? };
-        match self.options.transaction.iter().find(|step| step.name == *name) {
-            Some(step) => crate::tokens::mentions(step.value.to_token_stream(), "acquire").then(|| code!(&mut #name)),
+        let name = if let Expr::Path(path) = receiver {
+            path.path.get_ident()?
+        } else {
+            None?
+        };
+        match self
+            .options
+            .transaction
+            .iter()
+            .find(|step| step.name == *name)
+        {
+            Some(step) => crate::tokens::mentions(step.value.to_token_stream(), "acquire")
+                .then(|| code!(&mut #name)),
             None => {
-                let is_exclusive =
-                    self.operation.bindings_of(name).any(|it| it.is_mutable_reference() && !it.is_receiver);
+                let is_exclusive = self
+                    .operation
+                    .bindings_of(name)
+                    .any(|it| it.is_mutable_reference() && !it.is_receiver);
                 is_exclusive.then(|| code!(&mut *#name))
             }
         }
@@ -108,8 +156,13 @@ impl Expansion<'_> {
         ExprMethodCall { method, args, .. }: &ExprMethodCall,
         before: &mut TokenStream,
     ) -> TokenStream {
-        let (private, answered, borrowed) = (&self.private, local("answered", index), local("borrowed", index));
-        let way_out = self.ask_classes(code!(#private::None), connection, &code!(way_out_of_pool()));
+        let (private, answered, borrowed) = (
+            &self.private,
+            local("answered", index),
+            local("borrowed", index),
+        );
+        let way_out =
+            self.ask_classes(code!(#private::None), connection, &code!(way_out_of_pool()));
         before.extend(code! {
             let #answered = #private::transaction::begin::Answered::default();
             let #borrowed = #answered.watch(#way_out, #connection);
@@ -117,8 +170,21 @@ impl Expansion<'_> {
         code!(#answered.note(#borrowed.connection.#method(#args).await))
     }
 
-    fn begin_on_pool(&self, index: usize, call: &ExprMethodCall, before: &mut TokenStream) -> TokenStream {
-        let (private, ExprMethodCall { receiver, method, args, .. }) = (&self.private, call);
+    fn begin_on_pool(
+        &self,
+        index: usize,
+        call: &ExprMethodCall,
+        before: &mut TokenStream,
+    ) -> TokenStream {
+        let (
+            private,
+            ExprMethodCall {
+                receiver,
+                method,
+                args,
+                ..
+            },
+        ) = (&self.private, call);
         // It is mentioned twice, and must be evaluated once.
         let receiver = if is_place(receiver) {
             receiver.to_token_stream()
@@ -127,11 +193,19 @@ impl Expansion<'_> {
             before.extend(code!(let mut #bound = #receiver; let _ = &mut #bound;));
             bound.into_token_stream()
         };
-        let pool =
-            self.ask_classes(code!(#private::transaction::Unknown), &code!(&#receiver), &code!(pool(&#receiver)));
+        let pool = self.ask_classes(
+            code!(#private::transaction::Unknown),
+            &code!(&#receiver),
+            &code!(pool(&#receiver)),
+        );
         let (known, kind) = (local("pool", index), local("receiver_kind", index));
-        before.extend(code!(let #known = #pool; let #kind = #private::transaction::begin::kind_of(&#known);));
-        let (values, names) = (args.iter(), Vec::from_iter((0..args.len()).map(|index| local("argument", index))));
+        before.extend(
+            code!(let #known = #pool; let #kind = #private::transaction::begin::kind_of(&#known);),
+        );
+        let (values, names) = (
+            args.iter(),
+            Vec::from_iter((0..args.len()).map(|index| local("argument", index))),
+        );
         code!((match (#known.if_known(), #(#values,)*) {
             (#private::Some(__pool), #(#names,)*) => {
                 __pool.begin_by(move |__pool| async move { __pool.#method(#(#names),*).await }).await
@@ -142,11 +216,20 @@ impl Expansion<'_> {
 
     fn driver(&self, transaction: &Ident) -> TokenStream {
         let private = &self.private;
-        self.ask_classes(code!(#private::transaction::Unknown), &code!(&#transaction), &code!(driver()))
+        self.ask_classes(
+            code!(#private::transaction::Unknown),
+            &code!(&#transaction),
+            &code!(driver()),
+        )
     }
 
-    /// Binds `__loose`, and wraps the body's `run` so that it is ended if the body fails or skips its commit.
-    fn watch_loose_statements(&self, transaction: &Ident, run: &TokenStream) -> (TokenStream, TokenStream) {
+    /// Binds `__loose`, and wraps the body's `run` so that it is ended if the body fails or skips
+    /// its commit.
+    fn watch_loose_statements(
+        &self,
+        transaction: &Ident,
+        run: &TokenStream,
+    ) -> (TokenStream, TokenStream) {
         let (private, driver) = (&self.private, self.driver(transaction));
         let end = end_commit(private, &code!(&__result));
         let watch = code!(let mut __loose = #driver.loose_statements(&#transaction, __attempt););
@@ -170,13 +253,14 @@ impl Expansion<'_> {
         (watch, run)
     }
 
-    /// Leaves the attempt with the driver's error if the transaction is not whole. It binds `__kind`.
+    /// Leaves the attempt with the driver's error if the transaction is not whole. It binds
+    /// `__kind`.
     fn check(&self, transaction: &Ident, may_swallow: bool) -> TokenStream {
         let (private, driver) = (&self.private, self.driver(transaction));
         let check = code!(#private::transaction::check);
         let by_class = self.finished(code!(__driver.check(&mut #transaction)));
-        let none_is_loose =
-            may_swallow.then(|| code!(if let #private::Some(__commit) = __loose { __commit.refused(); }));
+        let none_is_loose = may_swallow
+            .then(|| code!(if let #private::Some(__commit) = __loose { __commit.refused(); }));
         let by_own_method = self.finished(code!({
             #[allow(unused_imports)]
             use #check::{AsyncExecuted as _, WithoutBatchExecute as _};
@@ -199,13 +283,18 @@ impl Expansion<'_> {
         let (private, span) = (&self.private, at(transaction.span()));
         let at_name = self.private_at(span);
         let commit = match self.operation.is_async {
-            true => quote_spanned!(span=> #at_name::transaction::Committed(#transaction.commit()).finish().await),
+            true => {
+                quote_spanned!(span=> #at_name::transaction::Committed(#transaction.commit()).finish().await)
+            }
             false => quote_spanned!(span=> #transaction.commit()),
         };
         let refuse_unchecked = quote_spanned! {span=>
             #at_name::transaction::check::can_be_checked((__kind, __error.as_database_error(), __error.sql_err()))
         };
-        let (end, pass_on) = (end_commit(private, &code!(&__committed)), quote_spanned!(span=> __committed?));
+        let (end, pass_on) = (
+            end_commit(private, &code!(&__committed)),
+            quote_spanned!(span=> __committed?),
+        );
         code! {
             #[allow(unused_imports)]
             use #private::transaction::{AsyncCommit as _, check::WithoutDriversMethods as _};
@@ -222,11 +311,16 @@ fn local(kind: &str, index: usize) -> Ident {
     format_ident!("__{kind}{index}", span = Span::mixed_site())
 }
 
-/// The `RECEIVER.begin().await` that the value starts with, as in `pool.begin().await.context("…")?`, and its call.
+/// The `RECEIVER.begin().await` that the value starts with, as in
+/// `pool.begin().await.context("…")?`, and its call.
 fn awaited_begin(value: &mut Expr) -> Option<(&mut Expr, ExprMethodCall)> {
     if let Expr::Await(awaited) = &*value {
-        let Expr::MethodCall(call) = &*awaited.base else { return None };
-        let is_begin = BEGINS.iter().any(|(name, arguments)| call.method == name && call.args.len() == *arguments);
+        let Expr::MethodCall(call) = &*awaited.base else {
+            return None;
+        };
+        let is_begin = BEGINS
+            .iter()
+            .any(|(name, arguments)| call.method == name && call.args.len() == *arguments);
         let call = (is_begin && call.turbofish.is_none()).then(|| call.clone())?;
         return Some((value, call));
     }

@@ -10,17 +10,24 @@ use crate::used_up::{Access, Probe};
 impl Expansion<'_> {
     fn each_probe(&self, write: impl Fn(&Probe, Ident) -> TokenStream) -> TokenStream {
         let variable = |index| format_ident!("__probe{index}", span = Span::mixed_site());
-        let one = |(index, probe): (usize, &Probe)| [probe.cfgs.clone(), write(probe, variable(index))];
-        self.undeclared.probes.iter().enumerate().flat_map(one).collect()
+        let one =
+            |(index, probe): (usize, &Probe)| [probe.cfgs.clone(), write(probe, variable(index))];
+        self.undeclared
+            .probes
+            .iter()
+            .enumerate()
+            .flat_map(one)
+            .collect()
     }
 
     /// Notes each type while the name can still be borrowed. A probe holds nothing.
     pub(super) fn take_probes(&self) -> TokenStream {
         let private = &self.private;
-        let mut probes = self.each_probe(|Probe { place, .. }, probe| match place.fields.is_empty() {
-            true => code!(let #probe = #private::probe(&#place);),
-            false => code!(let #probe = #private::probe_field(|| &raw const #place);),
-        });
+        let mut probes =
+            self.each_probe(|Probe { place, .. }, probe| match place.fields.is_empty() {
+                true => code!(let #probe = #private::probe(&#place);),
+                false => code!(let #probe = #private::probe_field(|| &raw const #place);),
+            });
         for (name, cfgs) in &self.undeclared.moved {
             let private = self.private_at(at(name.span()));
             probes.extend(quote_spanned!(at(name.span())=> #cfgs #private::probe(&#name).for_every_attempt();));

@@ -30,38 +30,85 @@ impl Expansion<'_> {
 
     /// They are evaluated in this order, whatever the order in which they were written.
     fn each_value(&self) -> Vec<(Ident, TokenStream)> {
-        let Self { runtime, private, options, .. } = self;
+        let Self {
+            runtime,
+            private,
+            options,
+            ..
+        } = self;
         let key = |key: &Expr| {
             let key = borrowed(key);
             code!(#private::Key::of(#key))
         };
         let typed = |ty: TokenStream, value: &Expr| code!(::core::convert::identity::<#ty>(#value));
-        let mut values = vec![("policy", self.computed_policy()), ("key", options.key.as_ref().map(key))];
+        let mut values = vec![
+            ("policy", self.computed_policy()),
+            ("key", options.key.as_ref().map(key)),
+        ];
         for spec in OPTIONS {
-            let given = options.guards.iter().find(|(guard, _)| guard.key == spec.key);
+            let given = options
+                .guards
+                .iter()
+                .find(|(guard, _)| guard.key == spec.key);
             if let (Some((_, Value::Computed(value))), Kind::Guard(guard)) = (given, spec.kind) {
                 let guard = word(guard);
-                values.push((spec.key, Some(self.choice(&code!(#runtime::#guard), value, code!(.guard())))));
+                values.push((
+                    spec.key,
+                    Some(self.choice(&code!(#runtime::#guard), value, code!(.guard()))),
+                ));
             }
         }
         let hedge = computed(&options.hedge).map(|delay| self.limit(delay));
         values.extend([
-            ("timeout", computed(&options.timeout).map(|timeout| self.limit(timeout))),
-            ("warn_after", computed(&options.warn_after).map(|count| code!(#private::count(#count)))),
+            (
+                "timeout",
+                computed(&options.timeout).map(|timeout| self.limit(timeout)),
+            ),
+            (
+                "warn_after",
+                computed(&options.warn_after).map(|count| code!(#private::count(#count))),
+            ),
             ("limiter_key", options.limiter_key.as_ref().map(key)),
-            ("cost", computed(&options.cost).map(|cost| code!(#private::cost(#cost)))),
+            (
+                "cost",
+                computed(&options.cost).map(|cost| code!(#private::cost(#cost))),
+            ),
             ("hedge", hedge),
-            ("priority", options.priority.as_ref().map(|priority| typed(code!(i32), priority))),
-            ("seed", options.seed.as_ref().map(|seed| typed(code!(u64), seed))),
-            ("idempotent", options.idempotent.as_ref().map(|is_so| typed(code!(bool), is_so))),
+            (
+                "priority",
+                options
+                    .priority
+                    .as_ref()
+                    .map(|priority| typed(code!(i32), priority)),
+            ),
+            (
+                "seed",
+                options.seed.as_ref().map(|seed| typed(code!(u64), seed)),
+            ),
+            (
+                "idempotent",
+                options
+                    .idempotent
+                    .as_ref()
+                    .map(|is_so| typed(code!(bool), is_so)),
+            ),
         ]);
-        let given = values.into_iter().filter_map(|(key, value)| Some((key, value?)));
-        given.map(|(key, value)| (word(&format!("__{key}")), value)).collect()
+        let given = values
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)));
+        given
+            .map(|(key, value)| (word(&format!("__{key}")), value))
+            .collect()
     }
 
     /// `None` if all that the attribute says of the policy is literal.
     fn computed_policy(&self) -> Option<TokenStream> {
-        let Self { runtime, private, options, .. } = self;
+        let Self {
+            runtime,
+            private,
+            options,
+            ..
+        } = self;
         if options.has_literal_policy() {
             return None;
         }

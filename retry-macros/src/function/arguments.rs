@@ -4,7 +4,10 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
-use syn::{Attribute, FieldPat, FnArg, Meta, Pat, PatIdent, Receiver, ReceiverKind, Signature, Stmt, Token, Type};
+use syn::{
+    Attribute, FieldPat, FnArg, Meta, Pat, PatIdent, Receiver, ReceiverKind, Signature, Stmt,
+    Token, Type,
+};
 
 use super::Body;
 use super::borrows::Borrows;
@@ -16,10 +19,16 @@ use crate::tokens::{mentions, statements};
 pub(super) fn passings(signature: &Signature, borrows: &Borrows<'_>) -> Vec<Passing> {
     let passing = |input: &FnArg| match input {
         FnArg::Typed(argument) => passing_of(&argument.ty, false, borrows),
-        FnArg::Receiver(Receiver { kind: ReceiverKind::Typed(_, ty), .. }) => passing_of(ty, true, borrows),
-        FnArg::Receiver(Receiver { kind: ReceiverKind::Reference(_, lifetime, Some(_)), .. }) => {
-            Passing::MutableReference { may_be_returned: borrows.may_return(lifetime.as_ref(), true) }
-        }
+        FnArg::Receiver(Receiver {
+            kind: ReceiverKind::Typed(_, ty),
+            ..
+        }) => passing_of(ty, true, borrows),
+        FnArg::Receiver(Receiver {
+            kind: ReceiverKind::Reference(_, lifetime, Some(_)),
+            ..
+        }) => Passing::MutableReference {
+            may_be_returned: borrows.may_return(lifetime.as_ref(), true),
+        },
         FnArg::Receiver(_) => Passing::Value,
     };
     signature.inputs.iter().map(passing).collect()
@@ -29,14 +38,25 @@ pub(super) fn bindings(signature: &Signature, passings: &[Passing], body: &Body)
     let mut bindings = Vec::new();
     for (input, &passing) in signature.inputs.iter().zip(passings) {
         match input {
-            FnArg::Receiver(Receiver { self_token, mutability, attrs, .. }) => {
+            FnArg::Receiver(Receiver {
+                self_token,
+                mutability,
+                attrs,
+                ..
+            }) => {
                 let name = Ident::new("self", self_token.span);
-                bindings.push(Binding { is_receiver: true, ..binding(name, *mutability, passing, conditions(attrs)) });
+                bindings.push(Binding {
+                    is_receiver: true,
+                    ..binding(name, *mutability, passing, conditions(attrs))
+                });
             }
             FnArg::Typed(argument) => {
                 let is_whole = matches!(*argument.pat, Pat::Ident(_));
-                let mut bound =
-                    bound_by(&argument.pat, &argument.attrs, if is_whole { passing } else { Passing::Value });
+                let mut bound = bound_by(
+                    &argument.pat,
+                    &argument.attrs,
+                    if is_whole { passing } else { Passing::Value },
+                );
                 for binding in &mut bound {
                     binding.is_ref_mut &= passing == Passing::Value;
                     binding.is_plain_data = is_plain_data(&argument.ty);
@@ -48,18 +68,27 @@ pub(super) fn bindings(signature: &Signature, passings: &[Passing], body: &Body)
     }
     // The prelude may have moved a reference, or hold a borrow of it.
     for binding in &mut bindings {
-        if binding.is_mutable_reference() && mentions(body.prelude.clone(), &binding.name.to_string()) {
+        if binding.is_mutable_reference()
+            && mentions(body.prelude.clone(), &binding.name.to_string())
+        {
             binding.passing = Passing::Local;
         }
     }
     bindings.extend(declared_in(&body.prelude, Passing::Local));
     for binding in declared_in(&body.redeclarations, Passing::Value) {
-        match bindings.first_mut().filter(|first| first.is_receiver && binding.name == "__self") {
-            Some(receiver) => (receiver.name, receiver.mutability) = (binding.name, binding.mutability),
+        match bindings
+            .first_mut()
+            .filter(|first| first.is_receiver && binding.name == "__self")
+        {
+            Some(receiver) => {
+                (receiver.name, receiver.mutability) = (binding.name, binding.mutability)
+            }
             None => bindings.push(binding),
         }
     }
-    bindings.iter_mut().for_each(|binding| binding.may_be_unused = body.is_returned_future);
+    bindings
+        .iter_mut()
+        .for_each(|binding| binding.may_be_unused = body.is_returned_future);
     without_shadowed(bindings)
 }
 
@@ -69,7 +98,10 @@ fn without_shadowed(bindings: Vec<Binding>) -> Vec<Binding> {
     for binding in bindings {
         let conditions = &binding.conditions;
         visible.retain(|earlier| earlier.name != binding.name || !conditions.is_empty());
-        for earlier in visible.iter_mut().filter(|earlier| earlier.name == binding.name) {
+        for earlier in visible
+            .iter_mut()
+            .filter(|earlier| earlier.name == binding.name)
+        {
             earlier.conditions.push(quote!(not(all(#(#conditions),*))));
         }
         visible.push(binding);
@@ -77,7 +109,12 @@ fn without_shadowed(bindings: Vec<Binding>) -> Vec<Binding> {
     visible
 }
 
-fn binding(name: Ident, mutability: Option<Token![mut]>, passing: Passing, conditions: Vec<TokenStream>) -> Binding {
+fn binding(
+    name: Ident,
+    mutability: Option<Token![mut]>,
+    passing: Passing,
+    conditions: Vec<TokenStream>,
+) -> Binding {
     Binding {
         name,
         mutability,
@@ -93,17 +130,22 @@ fn binding(name: Ident, mutability: Option<Token![mut]>, passing: Passing, condi
 
 fn passing_of(ty: &Type, is_receiver: bool, borrows: &Borrows<'_>) -> Passing {
     match bare(ty) {
-        Type::Reference(reference) if reference.mutability.is_some() => {
-            Passing::MutableReference { may_be_returned: borrows.may_return(reference.lifetime.as_ref(), is_receiver) }
-        }
+        Type::Reference(reference) if reference.mutability.is_some() => Passing::MutableReference {
+            may_be_returned: borrows.may_return(reference.lifetime.as_ref(), is_receiver),
+        },
         _ => Passing::Value,
     }
 }
 
-const SCALARS: &str = "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize str Duration Path";
+const SCALARS: &str =
+    "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize str Duration Path";
 
 fn is_named(ty: &Type, names: &str) -> bool {
-    let last = if let Type::Path(path) = bare(ty) { path.path.segments.last() } else { None };
+    let last = if let Type::Path(path) = bare(ty) {
+        path.path.segments.last()
+    } else {
+        None
+    };
     last.is_some_and(|last| names.split(' ').any(|name| last.ident == name))
 }
 
@@ -114,8 +156,11 @@ fn is_surely_copy(ty: &Type) -> bool {
 
 /// So does this.
 fn is_plain_data(ty: &Type) -> bool {
-    let is_flat =
-        |ty| is_named(ty, SCALARS) || is_named(ty, "PathBuf") || matches!(bare(ty), Type::Slice(_) | Type::Array(_));
+    let is_flat = |ty| {
+        is_named(ty, SCALARS)
+            || is_named(ty, "PathBuf")
+            || matches!(bare(ty), Type::Slice(_) | Type::Array(_))
+    };
     match bare(ty) {
         Type::Reference(reference) if reference.mutability.is_some() => is_flat(&reference.elem),
         Type::Reference(reference) => is_plain_data(&reference.elem),
@@ -141,10 +186,23 @@ fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Bi
     }
 
     impl Visit<'_> for Names {
-        fn visit_pat_ident(&mut self, pattern @ PatIdent { by_ref, mutability, ident, .. }: &PatIdent) {
+        fn visit_pat_ident(
+            &mut self,
+            pattern @ PatIdent {
+                by_ref,
+                mutability,
+                ident,
+                ..
+            }: &PatIdent,
+        ) {
             self.found.push(Binding {
                 is_ref_mut: by_ref.is_some() && mutability.is_some(),
-                ..binding(ident.clone(), mutability.filter(|_| by_ref.is_none()), self.passing, self.conditions.clone())
+                ..binding(
+                    ident.clone(),
+                    mutability.filter(|_| by_ref.is_none()),
+                    self.passing,
+                    self.conditions.clone(),
+                )
             });
             visit::visit_pat_ident(self, pattern);
         }
@@ -157,7 +215,11 @@ fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Bi
         }
     }
 
-    let mut names = Names { found: Vec::new(), passing, conditions: conditions(attributes) };
+    let mut names = Names {
+        found: Vec::new(),
+        passing,
+        conditions: conditions(attributes),
+    };
     names.visit_pat(pattern);
     names.found
 }
@@ -176,11 +238,14 @@ fn condition(attribute: &Meta) -> Option<TokenStream> {
     if list.path.is_ident("cfg") {
         return Some(list.tokens.clone());
     }
-    let parts = list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()?;
+    let parts = list
+        .parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)
+        .ok()?;
     let (mut parts, mut inner) = (parts.iter(), Vec::new());
     let predicate = parts.next()?;
     for part in parts {
         inner.extend(condition(part));
     }
-    (list.path.is_ident("cfg_attr") && !inner.is_empty()).then(|| quote!(any(not(#predicate), all(#(#inner),*))))
+    (list.path.is_ident("cfg_attr") && !inner.is_empty())
+        .then(|| quote!(any(not(#predicate), all(#(#inner),*))))
 }

@@ -1,13 +1,17 @@
 //! Which `&mut` arguments the result may borrow from, as far as the signature tells.
 //!
-//! The others are reborrowed for each attempt. These cannot be, since only a shared borrow can leave the loop.
+//! The others are reborrowed for each attempt. These cannot be, since only a shared borrow can
+//! leave the loop.
 
 use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
-use syn::{Lifetime, ParenthesizedGenericArguments, ReceiverKind, Signature, Type, TypeParamBound, WherePredicate};
+use syn::{
+    Lifetime, ParenthesizedGenericArguments, ReceiverKind, Signature, Type, TypeParamBound,
+    WherePredicate,
+};
 
 use super::output::any_predicate;
 use crate::tokens::mentions;
@@ -34,22 +38,36 @@ impl<'a> Borrows<'a> {
         let mut result = Lifetimes::default();
         result.visit_type(self.result);
         let elides_to_it = result.has_elided && (is_receiver || !self.has_borrowed_receiver());
-        let named = lifetime.map(|lifetime| &lifetime.ident).filter(|name| *name != "_");
+        let named = lifetime
+            .map(|lifetime| &lifetime.ident)
+            .filter(|name| *name != "_");
         let shows_any = result.has_elided || !result.named.is_empty();
         result.may_hide_any
             || elides_to_it
-            || named.is_some_and(|name| name == "static") && mentions(self.result.to_token_stream(), "impl")
-            || shows_any && named.is_some_and(|name| result.named.contains(&name.unraw()) || self.may_be_bounded(name))
+            || named.is_some_and(|name| name == "static")
+                && mentions(self.result.to_token_stream(), "impl")
+            || shows_any
+                && named.is_some_and(|name| {
+                    result.named.contains(&name.unraw()) || self.may_be_bounded(name)
+                })
     }
 
     fn has_borrowed_receiver(&self) -> bool {
-        self.signature.receiver().is_some_and(|receiver| matches!(receiver.kind, ReceiverKind::Reference(..)))
+        self.signature
+            .receiver()
+            .is_some_and(|receiver| matches!(receiver.kind, ReceiverKind::Reference(..)))
     }
 
     fn may_be_bounded(&self, name: &Ident) -> bool {
-        let Signature { generics, inputs, .. } = self.signature;
-        // A lifetime of the `impl` block, or one that other arguments share, may have bounds that do not show here.
-        let Some(declared) = generics.lifetimes().find(|parameter| parameter.lifetime.ident == *name) else {
+        let Signature {
+            generics, inputs, ..
+        } = self.signature;
+        // A lifetime of the `impl` block, or one that other arguments share, may have bounds that
+        // do not show here.
+        let Some(declared) = generics
+            .lifetimes()
+            .find(|parameter| parameter.lifetime.ident == *name)
+        else {
             return true;
         };
         let is_in = |tokens: &dyn ToTokens| mentions(tokens.to_token_stream(), &name.to_string());
@@ -58,10 +76,14 @@ impl<'a> Borrows<'a> {
             users += usize::from(is_in(input));
         }
         // `#[async_trait]` makes every lifetime outlive one of its own, which no result holds.
-        let any_real = |bounds: &Punctuated<Lifetime, _>| bounds.iter().any(|bound| bound.ident != "async_trait");
+        let any_real = |bounds: &Punctuated<Lifetime, _>| {
+            bounds.iter().any(|bound| bound.ident != "async_trait")
+        };
         // A `T: From<&'a str>` may hold the borrow.
         let is_in_trait = |bounds: &Punctuated<TypeParamBound, _>| {
-            bounds.iter().any(|bound| matches!(bound, TypeParamBound::Trait(bound) if is_in(bound)))
+            bounds
+                .iter()
+                .any(|bound| matches!(bound, TypeParamBound::Trait(bound) if is_in(bound)))
         };
         let is_bounded_later = any_predicate(generics, |predicate| match predicate {
             WherePredicate::Lifetime(it) => it.lifetime.ident == *name && any_real(&it.bounds),
@@ -70,7 +92,9 @@ impl<'a> Borrows<'a> {
         });
         users > 1
             || any_real(&declared.bounds)
-            || generics.type_params().any(|parameter| is_in_trait(&parameter.bounds))
+            || generics
+                .type_params()
+                .any(|parameter| is_in_trait(&parameter.bounds))
             || is_bounded_later
     }
 }
@@ -87,7 +111,8 @@ impl Lifetimes {
 impl Visit<'_> for Lifetimes {
     fn visit_lifetime(&mut self, Lifetime { ident, .. }: &Lifetime) {
         self.has_elided |= ident == "_";
-        self.named.extend(Some(ident.unraw()).filter(|name| name != "_" && name != "static"));
+        self.named
+            .extend(Some(ident.unraw()).filter(|name| name != "_" && name != "static"));
     }
 
     fn visit_parenthesized_generic_arguments(&mut self, arguments: &ParenthesizedGenericArguments) {
@@ -95,14 +120,19 @@ impl Visit<'_> for Lifetimes {
     }
 
     fn visit_type(&mut self, ty: &Type) {
-        let is_limit =
-            |bound: &TypeParamBound| matches!(bound, TypeParamBound::Lifetime(_) | TypeParamBound::PreciseCapture(_));
+        let is_limit = |bound: &TypeParamBound| {
+            matches!(
+                bound,
+                TypeParamBound::Lifetime(_) | TypeParamBound::PreciseCapture(_)
+            )
+        };
         match ty {
             Type::FnPtr(_) => return self.in_function(|found| visit::visit_type(found, ty)),
             Type::Reference(reference) => self.has_elided |= reference.lifetime.is_none(),
             Type::ImplTrait(opaque) => self.may_hide_any |= !opaque.bounds.iter().any(is_limit),
             Type::Macro(call) => {
-                self.may_hide_any |= super::output::shows_lifetime(call) || mentions(call.to_token_stream(), "impl");
+                self.may_hide_any |=
+                    super::output::shows_lifetime(call) || mentions(call.to_token_stream(), "impl");
             }
             _ => {}
         }

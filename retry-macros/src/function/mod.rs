@@ -35,15 +35,20 @@ impl Function {
         let (attributes, header) = tokens.split_at(attribute_tokens);
         let header = keep_precedence(header.to_vec());
 
-        let not_a_function = "`#[retry]` goes on a function or a method; put it on each one that should be retried";
+        let not_a_function =
+            "`#[retry]` goes on a function or a method; put it on each one that should be retried";
         let signature = signature
             .parse2(keep_precedence_throughout(header.clone()))
             .map_err(|_| Error::new(Span::call_site(), not_a_function))?;
         if let Some(keyword) = &signature.constness {
-            return Err(Error::new(keyword.span, "a `const fn` cannot wait between attempts; remove `const`"));
+            return Err(Error::new(
+                keyword.span,
+                "a `const fn` cannot wait between attempts; remove `const`",
+            ));
         }
         let Some(block) = block else {
-            let fix = "this has no body to retry; put `#[retry]` on the implementations, or on a default body";
+            let fix = "this has no body to retry; put `#[retry]` on the implementations, or on a \
+                       default body";
             return Err(Error::new(signature.ident.span(), fix));
         };
         let body = Body::locate(&block, signature.asyncness.is_some());
@@ -59,17 +64,25 @@ impl Function {
             cursor: None,
             name: Some(signature.ident.unraw().to_string()),
         };
-        Ok(Self { has_docs: attributes.iter().any(is_doc), attributes: stream(attributes), header, body, operation })
+        Ok(Self {
+            has_docs: attributes.iter().any(is_doc),
+            attributes: stream(attributes),
+            header,
+            body,
+            operation,
+        })
     }
 }
 
 /// The tokens before the function's block, and the block.
 pub(crate) fn split_off_block(item: TokenStream) -> (Vec<TokenTree>, Option<Group>) {
     let mut tokens: Vec<_> = item.into_iter().collect();
-    let block = tokens.last().and_then(|last| match &visible(last.clone().into())[..] {
-        [only] => as_group(only, Delimiter::Brace).cloned(),
-        _ => None,
-    });
+    let block = tokens
+        .last()
+        .and_then(|last| match &visible(last.clone().into())[..] {
+            [only] => as_group(only, Delimiter::Brace).cloned(),
+            _ => None,
+        });
     tokens.truncate(tokens.len() - usize::from(block.is_some()));
     (tokens, block)
 }

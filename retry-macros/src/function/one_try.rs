@@ -10,11 +10,18 @@ use crate::trap::Trap;
 
 /// What follows the block in `Box::pin(async move { … } HERE)`.
 pub(super) fn after_the_block(tokens: &[TokenTree]) -> Option<Trap> {
-    const HARMLESS: &str = "boxed boxed_local fuse in_current_span inspect inspect_err inspect_ok instrument map_ok \
-                            with_current_subscriber with_subscriber";
-    let methods = tokens.windows(2).filter(|pair| is_punct(&pair[0], '.')).map(|pair| &pair[1]);
-    let method = methods.into_iter().find(|method| !HARMLESS.split(' ').any(|name| is_word(method, name)))?;
-    let fix = format!("only the async block is retried, so `{method}` gets one try; do its work inside the block");
+    const HARMLESS: &str = "boxed boxed_local fuse in_current_span inspect inspect_err inspect_ok \
+                            instrument map_ok with_current_subscriber with_subscriber";
+    let methods = tokens
+        .windows(2)
+        .filter(|pair| is_punct(&pair[0], '.'))
+        .map(|pair| &pair[1]);
+    let method = methods
+        .into_iter()
+        .find(|method| !HARMLESS.split(' ').any(|name| is_word(method, name)))?;
+    let fix = format!(
+        "only the async block is retried, so `{method}` gets one try; do its work inside the block"
+    );
     Some(Trap::new(method.span(), &fix))
 }
 
@@ -22,14 +29,17 @@ pub(super) fn after_the_block(tokens: &[TokenTree]) -> Option<Trap> {
 pub(super) fn early_returns(prelude: &TokenStream) -> Vec<Trap> {
     let mut returns = Returns(Vec::new());
     if mentions(prelude.clone(), "return") {
-        statements(prelude).iter().for_each(|statement| returns.visit_stmt(statement));
+        statements(prelude)
+            .iter()
+            .for_each(|statement| returns.visit_stmt(statement));
     }
     returns.0
 }
 
 struct Returns(Vec<Trap>);
 
-const NOT_RETRIED: &str = "only the final async block is retried, and not this future; move the branch into that block";
+const NOT_RETRIED: &str =
+    "only the final async block is retried, and not this future; move the branch into that block";
 
 impl Visit<'_> for Returns {
     fn visit_expr(&mut self, expr: &Expr) {
@@ -51,18 +61,27 @@ impl Visit<'_> for Returns {
     fn visit_item(&mut self, _: &Item) {}
 }
 
-/// A future whose result is spelt out, such as `Box::pin(ready(Err(…)))`: there is nothing in it to try again.
+/// A future whose result is spelt out, such as `Box::pin(ready(Err(…)))`: there is nothing in it to
+/// try again.
 fn is_settled(future: &Expr) -> bool {
-    let name = |path: &Expr| path.to_token_stream().into_iter().last().map(|last| last.to_string()).unwrap_or_default();
+    let name = |path: &Expr| {
+        path.to_token_stream()
+            .into_iter()
+            .last()
+            .map(|last| last.to_string())
+            .unwrap_or_default()
+    };
     match future {
         Expr::Call(ExprCall { func, args, .. }) => match name(func).as_str() {
             "pin" | "ready" => args.first().is_some_and(is_settled),
-            "Ok" | "Err" | "Some" | "ok" | "err" => {
-                !anywhere(args.to_token_stream(), &|rest| is_punct(&rest[0], '?') || is_word(&rest[0], "await"))
-            }
+            "Ok" | "Err" | "Some" | "ok" | "err" => !anywhere(args.to_token_stream(), &|rest| {
+                is_punct(&rest[0], '?') || is_word(&rest[0], "await")
+            }),
             _ => false,
         },
-        Expr::MethodCall(call) => call.method.to_string().starts_with("boxed") && is_settled(&call.receiver),
+        Expr::MethodCall(call) => {
+            call.method.to_string().starts_with("boxed") && is_settled(&call.receiver)
+        }
         Expr::Async(ExprAsync { block, .. }) => {
             matches!(&block.stmts[..], [Stmt::Expr(only, None)] if is_settled(only))
         }

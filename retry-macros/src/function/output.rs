@@ -5,8 +5,8 @@ use quote::ToTokens;
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Error, GenericArgument, Generics, PathArguments, PathSegment, Result, ReturnType, Signature, Type, TypeParamBound,
-    WherePredicate,
+    Error, GenericArgument, Generics, PathArguments, PathSegment, Result, ReturnType, Signature,
+    Type, TypeParamBound, WherePredicate,
 };
 
 use crate::operation::{ErrorType, Output};
@@ -18,27 +18,45 @@ impl Output {
     /// Also gives the type as it was written.
     pub(super) fn of(signature: &Signature, is_returned_future: bool) -> Result<(Self, &Type)> {
         let ReturnType::Type(_, written) = &signature.output else {
-            return Err(Error::new(signature.ident.span(), format!("{NEEDS_OUTCOME}; add `-> Result<(), E>`")));
+            return Err(Error::new(
+                signature.ident.span(),
+                format!("{NEEDS_OUTCOME}; add `-> Result<(), E>`"),
+            ));
         };
-        let awaited = signature.asyncness.is_none().then(|| future_output(written)).flatten();
+        let awaited = signature
+            .asyncness
+            .is_none()
+            .then(|| future_output(written))
+            .flatten();
         if awaited.is_some() && !is_returned_future {
-            let fix = "a finished future cannot run again; make this an `async fn`, or end its body in \
-                       `async move { … }` or `Box::pin(async move { … })`";
+            let fix = "a finished future cannot run again; make this an `async fn`, or end its \
+                       body in `async move { … }` or `Box::pin(async move { … })`";
             return Err(Error::new_spanned(written, fix));
         }
         let written = bare(awaited.unwrap_or(written));
         let is_future_alias = is_returned_future && awaited.is_none();
         if is_surely_no_outcome(written) {
-            return Err(Error::new_spanned(written, format!("{NEEDS_OUTCOME}; wrap this type in one")));
+            return Err(Error::new_spanned(
+                written,
+                format!("{NEEDS_OUTCOME}; wrap this type in one"),
+            ));
         }
         let tokens = written.to_token_stream();
-        let mut ty = if mentions(tokens.clone(), "impl") { written.clone() } else { Type::Verbatim(tokens) };
+        let mut ty = if mentions(tokens.clone(), "impl") {
+            written.clone()
+        } else {
+            Type::Verbatim(tokens)
+        };
         InferOpaqueTypes.visit_type_mut(&mut ty);
         let output = Self {
             ty,
             is_future_alias,
             is_option: last_segment(written).is_some_and(|segment| segment.ident == "Option"),
-            error: if is_future_alias { ErrorType::Generic } else { error_type(written, signature) },
+            error: if is_future_alias {
+                ErrorType::Generic
+            } else {
+                error_type(written, signature)
+            },
         };
         Ok((output, written))
     }
@@ -53,12 +71,19 @@ impl Output {
         }
         let is_option = last_segment(&written).is_some_and(|segment| segment.ident == "Option");
         let error = last_segment(&written).and_then(|segment| type_argument(segment, 1));
-        let error = if last_segment(&written).is_some_and(has_lifetime_argument) || error.is_some_and(shows_lifetime) {
+        let error = if last_segment(&written).is_some_and(has_lifetime_argument)
+            || error.is_some_and(shows_lifetime)
+        {
             ErrorType::Borrowing
         } else {
             ErrorType::Generic
         };
-        Ok(Self { ty: written, is_future_alias: false, is_option, error })
+        Ok(Self {
+            ty: written,
+            is_future_alias: false,
+            is_option,
+            error,
+        })
     }
 }
 
@@ -96,9 +121,9 @@ fn type_argument(segment: &PathSegment, index: usize) -> Option<&Type> {
 
 /// As an alias such as `Parsed<'_, T>` has.
 fn has_lifetime_argument(segment: &PathSegment) -> bool {
-    arguments(segment)
-        .iter()
-        .any(|argument| matches!(argument, GenericArgument::Lifetime(_)) && shows_lifetime(argument))
+    arguments(segment).iter().any(|argument| {
+        matches!(argument, GenericArgument::Lifetime(_)) && shows_lifetime(argument)
+    })
 }
 
 /// The `T` of `impl Future<Output = T>`, `Pin<Box<dyn Future<Output = T>>>` or `BoxFuture<'_, T>`.
@@ -110,16 +135,22 @@ fn future_output(ty: &Type) -> Option<&Type> {
             let segment = last_segment(ty)?;
             return match segment.ident.to_string().as_str() {
                 "Pin" | "Box" => future_output(type_argument(segment, 0)?),
-                "BoxFuture" | "LocalBoxFuture" if arguments(segment).len() == 2 => type_argument(segment, 0),
+                "BoxFuture" | "LocalBoxFuture" if arguments(segment).len() == 2 => {
+                    type_argument(segment, 0)
+                }
                 _ => None,
             };
         }
     };
     for bound in bounds {
-        let TypeParamBound::Trait(bound) = bound else { continue };
+        let TypeParamBound::Trait(bound) = bound else {
+            continue;
+        };
         for argument in arguments(bound.path.segments.last()?) {
             match argument {
-                GenericArgument::AssocType(associated) if associated.ident == "Output" => return Some(&associated.ty),
+                GenericArgument::AssocType(associated) if associated.ident == "Output" => {
+                    return Some(&associated.ty);
+                }
                 _ => {}
             }
         }
@@ -129,15 +160,22 @@ fn future_output(ty: &Type) -> Option<&Type> {
 
 /// Any other name may be an alias, which only rustc can judge.
 fn is_surely_no_outcome(ty: &Type) -> bool {
-    const NAMES: [&str; 12] = ["bool", "u8", "u16", "u32", "u64", "usize", "i32", "i64", "f32", "f64", "String", "Vec"];
+    const NAMES: [&str; 12] = [
+        "bool", "u8", "u16", "u32", "u64", "usize", "i32", "i64", "f32", "f64", "String", "Vec",
+    ];
     match last_segment(ty) {
         Some(segment) => NAMES.contains(&segment.ident.to_string().as_str()),
-        None => matches!(ty, Type::Tuple(_) | Type::Reference(_) | Type::Array(_) | Type::Never(_)),
+        None => matches!(
+            ty,
+            Type::Tuple(_) | Type::Reference(_) | Type::Array(_) | Type::Never(_)
+        ),
     }
 }
 
 fn error_type(result: &Type, signature: &Signature) -> ErrorType {
-    let Some(segment) = last_segment(result) else { return ErrorType::Generic };
+    let Some(segment) = last_segment(result) else {
+        return ErrorType::Generic;
+    };
     let error = type_argument(segment, 1);
     // Behind an alias, any part of the type may be part of the error.
     let spelling = error.unwrap_or(result).to_token_stream();
@@ -148,9 +186,13 @@ fn error_type(result: &Type, signature: &Signature) -> ErrorType {
         ErrorType::Generic
     } else if has_lifetime_argument(segment) || error.is_some_and(shows_lifetime) {
         ErrorType::Borrowing
-    } else if error.is_some_and(|error| last_segment(error).is_none_or(|segment| !segment.arguments.is_none()))
+    } else if error
+        .is_some_and(|error| last_segment(error).is_none_or(|segment| !segment.arguments.is_none()))
         || is_parameter("Self")
-        || signature.generics.type_params().any(|parameter| is_parameter(&parameter.ident.to_string()))
+        || signature
+            .generics
+            .type_params()
+            .any(|parameter| is_parameter(&parameter.ident.to_string()))
     {
         ErrorType::Generic
     } else {
@@ -163,7 +205,10 @@ fn is_declared_static(ty: &Type, signature: &Signature) -> bool {
     let has_static = |bounds: &Punctuated<TypeParamBound, _>| {
         bounds.iter().any(|bound| matches!(bound, TypeParamBound::Lifetime(lifetime) if lifetime.ident == "static"))
     };
-    signature.generics.type_params().any(|parameter| parameter.ident == spelling && has_static(&parameter.bounds))
+    signature
+        .generics
+        .type_params()
+        .any(|parameter| parameter.ident == spelling && has_static(&parameter.bounds))
         || any_predicate(&signature.generics, |predicate| {
             matches!(predicate, WherePredicate::Type(it)
                 if it.bounded_ty.to_token_stream().to_string() == spelling && has_static(&it.bounds))
@@ -171,7 +216,10 @@ fn is_declared_static(ty: &Type, signature: &Signature) -> bool {
 }
 
 pub(super) fn any_predicate(generics: &Generics, test: impl Fn(&WherePredicate) -> bool) -> bool {
-    generics.where_clause.as_ref().is_some_and(|clause| clause.predicates.iter().any(test))
+    generics
+        .where_clause
+        .as_ref()
+        .is_some_and(|clause| clause.predicates.iter().any(test))
 }
 
 /// A lifetime other than `'static`, or a reference without one.
@@ -188,7 +236,9 @@ struct InferOpaqueTypes;
 impl VisitMut for InferOpaqueTypes {
     fn visit_type_mut(&mut self, ty: &mut Type) {
         match ty {
-            Type::ImplTrait(_) => *ty = Type::Verbatim(syn::Token![_](Span::mixed_site()).into_token_stream()),
+            Type::ImplTrait(_) => {
+                *ty = Type::Verbatim(syn::Token![_](Span::mixed_site()).into_token_stream())
+            }
             _ => visit_mut::visit_type_mut(self, ty),
         }
     }

@@ -1,4 +1,5 @@
-//! Walks a body in the order in which it is written, and notes each hazard that the body itself does not answer.
+//! Walks a body in the order in which it is written, and notes each hazard that the body itself
+//! does not answer.
 
 use proc_macro2::Span;
 use quote::ToTokens;
@@ -33,7 +34,11 @@ pub(super) struct Finder {
 
 impl Finder {
     pub(super) fn finish(mut self, has_key: bool) -> Vec<(Hazard, Span)> {
-        self.found.extend(self.requests.unanswered(has_key).map(|span| (Hazard::Request, span)));
+        self.found.extend(
+            self.requests
+                .unanswered(has_key)
+                .map(|span| (Hazard::Request, span)),
+        );
         self.found
     }
 
@@ -44,8 +49,13 @@ impl Finder {
     }
 
     fn note_arguments<'a>(&mut self, arguments: impl IntoIterator<Item = &'a Expr>) {
-        let key = arguments.into_iter().find_map(|argument| self.keys.as_it_is(argument));
-        self.found.extend(key.filter(|_| self.loops > 0).map(|span| (Hazard::KeyInLoop, span)));
+        let key = arguments
+            .into_iter()
+            .find_map(|argument| self.keys.as_it_is(argument));
+        self.found.extend(
+            key.filter(|_| self.loops > 0)
+                .map(|span| (Hazard::KeyInLoop, span)),
+        );
     }
 
     fn note_spawn<'a>(&mut self, name: &syn::Ident, arguments: impl IntoIterator<Item = &'a Expr>) {
@@ -63,8 +73,12 @@ impl<'ast> Visit<'ast> for Finder {
 
     fn visit_expr(&mut self, expr: &'ast Expr) {
         match expr {
-            Expr::ForLoop(_) | Expr::Loop(_) | Expr::While(_) => self.in_loop(|finder| visit::visit_expr(finder, expr)),
-            Expr::MethodCall(call) if maps_an_iterator(call) => self.in_loop(|finder| visit::visit_expr(finder, expr)),
+            Expr::ForLoop(_) | Expr::Loop(_) | Expr::While(_) => {
+                self.in_loop(|finder| visit::visit_expr(finder, expr))
+            }
+            Expr::MethodCall(call) if maps_an_iterator(call) => {
+                self.in_loop(|finder| visit::visit_expr(finder, expr))
+            }
             _ => visit::visit_expr(self, expr),
         }
     }
@@ -82,7 +96,8 @@ impl<'ast> Visit<'ast> for Finder {
     fn visit_expr_assign(&mut self, assign: &'ast ExprAssign) {
         let before = self.requests.position();
         visit::visit_expr_assign(self, assign);
-        self.requests.note_stored(before, &assign.right, &assign.left);
+        self.requests
+            .note_stored(before, &assign.right, &assign.left);
     }
 
     fn visit_expr_path(&mut self, path: &'ast syn::ExprPath) {
@@ -92,7 +107,9 @@ impl<'ast> Visit<'ast> for Finder {
     fn visit_expr_call(&mut self, call: &'ast ExprCall) {
         visit::visit_expr_call(self, call);
         self.note_arguments(&call.args);
-        let Expr::Path(function) = &*call.func else { return };
+        let Expr::Path(function) = &*call.func else {
+            return;
+        };
         self.requests.note_function(&function.path);
         if let Some(last) = function.path.segments.last() {
             self.note_spawn(&last.ident, &call.args);
@@ -102,7 +119,8 @@ impl<'ast> Visit<'ast> for Finder {
     fn visit_expr_method_call(&mut self, call: &'ast ExprMethodCall) {
         let before = self.requests.position();
         visit::visit_expr_method_call(self, call);
-        self.requests.note_method(before, call, self.is_in_commit, &self.keys);
+        self.requests
+            .note_method(before, call, self.is_in_commit, &self.keys);
         self.note_arguments(&call.args);
         self.note_spawn(&call.method, &call.args);
         if call.method == "commit" && call.args.is_empty() && !self.is_in_commit {
@@ -134,6 +152,10 @@ impl<'ast> Visit<'ast> for Finder {
 /// `orders.iter().map(|order| …)` and its like. An `Option` has a `map` too.
 fn maps_an_iterator(call: &ExprMethodCall) -> bool {
     let name = call.method.to_string();
-    let is_adapter = name.contains("for_each") || ["map", "flat_map", "filter_map", "then"].contains(&&*name);
-    is_adapter && ["chunks", "into_iter", "iter"].iter().any(|word| mentions(call.receiver.to_token_stream(), word))
+    let is_adapter =
+        name.contains("for_each") || ["map", "flat_map", "filter_map", "then"].contains(&&*name);
+    is_adapter
+        && ["chunks", "into_iter", "iter"]
+            .iter()
+            .any(|word| mentions(call.receiver.to_token_stream(), word))
 }

@@ -1,4 +1,5 @@
-//! Follows the call's idempotency key through the body. It stands for one request, so a loop must not send it as it is.
+//! Follows the call's idempotency key through the body. It stands for one request, so a loop must
+//! not send it as it is.
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -32,12 +33,15 @@ impl Keys {
     pub(super) fn is_in(&self, tokens: TokenStream) -> bool {
         let is_holder = |token: &TokenTree| match token {
             TokenTree::Ident(word) => self.holders.contains(word),
-            TokenTree::Literal(text) => {
-                self.holders.iter().any(|name| text.to_string().contains(&format!("{{{name}}}")))
-            }
+            TokenTree::Literal(text) => self
+                .holders
+                .iter()
+                .any(|name| text.to_string().contains(&format!("{{{name}}}"))),
             _ => false,
         };
-        anywhere(tokens, &|rest| is_word(&rest[0], "idempotency_key") || is_holder(&rest[0]))
+        anywhere(tokens, &|rest| {
+            is_word(&rest[0], "idempotency_key") || is_holder(&rest[0])
+        })
     }
 
     /// Where the key is, if this is the key with nothing added.
@@ -45,8 +49,14 @@ impl Keys {
         const COPIES: [&str; 5] = ["as_str", "clone", "into", "to_owned", "to_string"];
         match value {
             Expr::MethodCall(call) if call.method == "idempotency_key" => Some(call.method.span()),
-            Expr::MethodCall(call) if COPIES.iter().any(|name| call.method == name) => self.as_it_is(&call.receiver),
-            Expr::Path(path) => path.path.get_ident().filter(|name| self.copies.contains(name)).map(Ident::span),
+            Expr::MethodCall(call) if COPIES.iter().any(|name| call.method == name) => {
+                self.as_it_is(&call.receiver)
+            }
+            Expr::Path(path) => path
+                .path
+                .get_ident()
+                .filter(|name| self.copies.contains(name))
+                .map(Ident::span),
             Expr::Reference(reference) => self.as_it_is(&reference.expr),
             _ => None,
         }

@@ -18,12 +18,15 @@ use crate::tokens::{anywhere, word_of};
 
 pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> Result<()> {
     // Few bodies have any of the words, and looking is cheaper than parsing.
-    let has_word =
-        anywhere(operation.body.stream(), &|rest| word_of(&rest[0]).is_some_and(|word| may_be_hazard(&word)));
+    let has_word = anywhere(operation.body.stream(), &|rest| {
+        word_of(&rest[0]).is_some_and(|word| may_be_hazard(&word))
+    });
     if options.is_worker == Some(true) || !has_word {
         return Ok(());
     }
-    let Ok(body) = syn::parse2::<Block>(quote::ToTokens::to_token_stream(&operation.body)) else { return Ok(()) };
+    let Ok(body) = syn::parse2::<Block>(quote::ToTokens::to_token_stream(&operation.body)) else {
+        return Ok(());
+    };
     let answers = Answers::of(options, operation, build);
     let mut finder = Finder::default();
     finder.visit_block(&body);
@@ -32,16 +35,22 @@ pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> R
         .finish(answers.has_key)
         .into_iter()
         .filter_map(|(hazard, span)| Some(Error::new(span, answers.ask(hazard)?)));
-    let Some(mut all) = errors.next() else { return Ok(()) };
+    let Some(mut all) = errors.next() else {
+        return Ok(());
+    };
     all.extend(errors);
     Err(all)
 }
 
-const KEY_IN_LOOP: &str = "every turn of this loop would send the same key, and the server would drop all but the first; give \
-                           each its own, as in `format!(\"{}-{index}\", attempt.idempotency_key())`";
+const KEY_IN_LOOP: &str = "every turn of this loop would send the same key, and the server would \
+                           drop all but the first; give each its own, as in \
+                           `format!(\"{}-{index}\", attempt.idempotency_key())`";
 
 fn may_be_hazard(word: &str) -> bool {
-    matches!(word, "post" | "patch" | "POST" | "PATCH" | "commit" | "idempotency_key") || spawns::is_spawn(word)
+    matches!(
+        word,
+        "post" | "patch" | "POST" | "PATCH" | "commit" | "idempotency_key"
+    ) || spawns::is_spawn(word)
 }
 
 /// What the attribute says of the whole function.
@@ -75,22 +84,28 @@ impl Answers {
                 "a retry would send this request again, though it may have taken effect",
                 &[
                     "to send it at most once: `commit!(request.send().await)?`",
-                    "if the server takes a key: `attempt = attempt`, and `.header(\"Idempotency-Key\", attempt.idempotency_key())`",
+                    "if the server takes a key: `attempt = attempt`, and \
+                     `.header(\"Idempotency-Key\", attempt.idempotency_key())`",
                 ],
             ),
             Hazard::Commit => (
                 "a retry could run this commit again, though it may have gone through",
                 &[
-                    "to have it begun and committed for you: `#[retry(transaction(tx = pool.begin().await?))]`",
-                    "to commit by hand: `commit!(tx.commit().await)?`, or `attempt.committing()` before it",
-                    "if a unique column holds a key: `attempt = attempt`, and store `attempt.idempotency_key()`",
+                    "to have it begun and committed for you: `#[retry(transaction(tx = \
+                     pool.begin().await?))]`",
+                    "to commit by hand: `commit!(tx.commit().await)?`, or `attempt.committing()` \
+                     before it",
+                    "if a unique column holds a key: `attempt = attempt`, and store \
+                     `attempt.idempotency_key()`",
                 ],
             ),
             Hazard::Spawn => (
                 "a retry cannot see what this task commits, and could repeat it",
                 &[
-                    "to make it a part of the attempt: `spawn(RetryContext::current().scope(future))`, or for a closure, \
-                 `let context = RetryContext::current();` outside the task and `spawn(move || context.run(work))`",
+                    "to make it a part of the attempt: \
+                     `spawn(RetryContext::current().scope(future))`, or for a closure, `let \
+                     context = RetryContext::current();` outside the task and `spawn(move || \
+                     context.run(work))`",
                     "if its work is safe to repeat: the same with `RetryContext::detached()`",
                 ],
             ),
@@ -102,7 +117,13 @@ impl Answers {
             }
             false => None,
         };
-        let answers = answers.iter().copied().filter(|_| self.has_std).chain(for_whole);
-        Some(answers.fold(question.to_owned(), |message, answer| format!("{message}\n- {answer}")))
+        let answers = answers
+            .iter()
+            .copied()
+            .filter(|_| self.has_std)
+            .chain(for_whole);
+        Some(answers.fold(question.to_owned(), |message, answer| {
+            format!("{message}\n- {answer}")
+        }))
     }
 }

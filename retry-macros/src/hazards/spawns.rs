@@ -8,8 +8,20 @@ use syn::{Expr, ExprAwait, ExprMethodCall, Macro, Pat};
 use crate::tokens::{anywhere, expressions, mentions, word_of};
 
 pub(super) fn is_spawn(name: &str) -> bool {
-    let kinds = ["", "_blocking", "_blocking_on", "_fifo", "_local", "_local_on", "_ok", "_on", "_pinned", "_scoped"];
-    name.strip_prefix("spawn").is_some_and(|kind| kinds.contains(&kind))
+    let kinds = [
+        "",
+        "_blocking",
+        "_blocking_on",
+        "_fifo",
+        "_local",
+        "_local_on",
+        "_ok",
+        "_on",
+        "_pinned",
+        "_scoped",
+    ];
+    name.strip_prefix("spawn")
+        .is_some_and(|kind| kinds.contains(&kind))
 }
 
 #[derive(Default)]
@@ -24,12 +36,16 @@ impl Spawns {
     pub(super) fn note_local(&mut self, pattern: &Pat, value: &Expr) {
         let opens_connection = || {
             let is_opening = |word: String| word.contains("connect") || word.contains("handshake");
-            anywhere(value.to_token_stream(), &|rest| word_of(&rest[0]).is_some_and(is_opening))
+            anywhere(value.to_token_stream(), &|rest| {
+                word_of(&rest[0]).is_some_and(is_opening)
+            })
         };
         match pattern {
             Pat::Type(typed) => self.note_local(&typed.pat, value),
             Pat::Ident(name) if self.has_context(value) => self.in_context.push(name.ident.clone()),
-            Pat::Ident(name) if self.drives_connection(value) => self.connections.push(name.ident.clone()),
+            Pat::Ident(name) if self.drives_connection(value) => {
+                self.connections.push(name.ident.clone())
+            }
             Pat::Tuple(pair) if pair.elems.len() == 2 && opens_connection() => {
                 if let Pat::Ident(second) = &pair.elems[1] {
                     self.connections.push(second.ident.clone());
@@ -48,25 +64,37 @@ impl Spawns {
         let tokens = task.to_token_stream();
         let mut entered = EntersContext::default();
         entered.visit_expr(task);
-        entered.is_found || self.in_context.iter().any(|name| mentions(tokens.clone(), &name.to_string()))
+        entered.is_found
+            || self
+                .in_context
+                .iter()
+                .any(|name| mentions(tokens.clone(), &name.to_string()))
     }
 
     /// It is the connection, or an async block that awaits nothing else.
     fn drives_connection(&self, task: &Expr) -> bool {
         match task {
-            Expr::Path(path) => path.path.get_ident().is_some_and(|name| self.connections.contains(name)),
+            Expr::Path(path) => path
+                .path
+                .get_ident()
+                .is_some_and(|name| self.connections.contains(name)),
             Expr::MethodCall(adapted) => self.drives_connection(&adapted.receiver),
             Expr::Async(block) => {
                 let mut awaited = Awaited::default();
                 awaited.visit_block(&block.block);
-                !awaited.0.is_empty() && awaited.0.iter().all(|future| self.drives_connection(future))
+                !awaited.0.is_empty()
+                    && awaited
+                        .0
+                        .iter()
+                        .all(|future| self.drives_connection(future))
             }
             _ => false,
         }
     }
 }
 
-/// Finds a `RetryContext`, or a `scope(future)` or `run(closure)` on a value with "context" in its name.
+/// Finds a `RetryContext`, or a `scope(future)` or `run(closure)` on a value with "context" in its
+/// name.
 #[derive(Default)]
 struct EntersContext {
     is_found: bool,
@@ -89,9 +117,13 @@ impl<'ast> Visit<'ast> for EntersContext {
     fn visit_expr_method_call(&mut self, call: &'ast ExprMethodCall) {
         let is_context = || {
             let is_its_name = |word: String| word.contains("context") || word.contains("ctx");
-            anywhere(call.receiver.to_token_stream(), &|rest| word_of(&rest[0]).is_some_and(is_its_name))
+            anywhere(call.receiver.to_token_stream(), &|rest| {
+                word_of(&rest[0]).is_some_and(is_its_name)
+            })
         };
-        self.is_found |= (call.method == "scope" || call.method == "run") && call.args.len() == 1 && is_context();
+        self.is_found |= (call.method == "scope" || call.method == "run")
+            && call.args.len() == 1
+            && is_context();
         visit::visit_expr_method_call(self, call);
     }
 }

@@ -16,7 +16,8 @@ pub(crate) enum Alternative {
     Pattern {
         pattern: Box<Pat>,
         guard: Option<Expr>,
-        /// Upper-case names, which must be constants. A misspelt one would bind, and match everything.
+        /// Upper-case names, which must be constants. A misspelt one would bind, and match
+        /// everything.
         constants: Vec<Ident>,
     },
 }
@@ -28,21 +29,33 @@ pub(crate) fn parse_all(input: ParseStream<'_>) -> Result<Vec<Alternative>> {
     }
     if let Some(keyword) = input.parse::<Option<Token![if]>>()? {
         match &mut alternatives[..] {
-            [Alternative::Pattern { guard, .. }] => *guard = Some(super::expression::expression(input)?),
+            [Alternative::Pattern { guard, .. }] => {
+                *guard = Some(super::expression::expression(input)?)
+            }
             [_] => return Err(Error::new(keyword.span, GUARD_ON_NAME)),
             _ => return Err(Error::new(keyword.span, GUARD_BESIDE_OR)),
         }
     }
-    if let [Alternative::Pattern { guard: Some(Expr::Binary(binary)), .. }] = &alternatives[..] {
-        if swallowed_alternative(&binary.right) || matches!(binary.op, syn::BinOp::BitOr(_)) && is_name(&binary.right) {
+    if let [
+        Alternative::Pattern {
+            guard: Some(Expr::Binary(binary)),
+            ..
+        },
+    ] = &alternatives[..]
+    {
+        if swallowed_alternative(&binary.right)
+            || matches!(binary.op, syn::BinOp::BitOr(_)) && is_name(&binary.right)
+        {
             return Err(Error::new_spanned(binary, GUARD_BESIDE_OR));
         }
     }
     Ok(alternatives)
 }
 
-const GUARD_ON_NAME: &str = "a guard needs a pattern, as in `DbError::Code(code) if *code >= 500`; to test the whole error, use `when = |error| …`";
-const GUARD_BESIDE_OR: &str = "it is unclear which alternatives this guard belongs to; put it in parentheses with its pattern, as in `A | (B(c) if …)`";
+const GUARD_ON_NAME: &str = "a guard needs a pattern, as in `DbError::Code(code) if *code >= \
+                             500`; to test the whole error, use `when = |error| …`";
+const GUARD_BESIDE_OR: &str = "it is unclear which alternatives this guard belongs to; put it in \
+                               parentheses with its pattern, as in `A | (B(c) if …)`";
 
 /// In `A(c) if *c > 5 | E::B`, the expression parser takes `5 | E::B` for a number.
 fn swallowed_alternative(expr: &Expr) -> bool {
@@ -58,9 +71,9 @@ fn is_name(expr: &Expr) -> bool {
         Expr::Call(call) => return is_name(&call.func),
         _ => return false,
     };
-    path.segments
-        .last()
-        .is_some_and(|last| starts_upper(&last.ident) && last.ident.to_string().contains(char::is_lowercase))
+    path.segments.last().is_some_and(|last| {
+        starts_upper(&last.ident) && last.ident.to_string().contains(char::is_lowercase)
+    })
 }
 
 fn parse_one(input: ParseStream<'_>) -> Result<Alternative> {
@@ -68,26 +81,47 @@ fn parse_one(input: ParseStream<'_>) -> Result<Alternative> {
         let inside;
         syn::parenthesized!(inside in input);
         let mut guarded = parse_all(&inside)?;
-        return guarded.pop().filter(|_| inside.is_empty()).ok_or_else(|| inside.error("expected `)`"));
+        return guarded
+            .pop()
+            .filter(|_| inside.is_empty())
+            .ok_or_else(|| inside.error("expected `)`"));
     }
     let ahead = input.fork();
     if let Some(path) = ahead.parse().ok().and_then(path_of) {
-        if ahead.is_empty() || ahead.peek(Token![,]) || ahead.peek(Token![|]) || ahead.peek(Token![if]) {
+        if ahead.is_empty()
+            || ahead.peek(Token![,])
+            || ahead.peek(Token![|])
+            || ahead.peek(Token![if])
+        {
             input.advance_to(&ahead);
             let before_last = path.path.segments.iter().nth_back(1);
             let is_variant = before_last.is_some_and(|segment| starts_upper(&segment.ident));
-            return Ok(if is_variant { Alternative::Variant(path) } else { Alternative::Type(path) });
+            return Ok(if is_variant {
+                Alternative::Variant(path)
+            } else {
+                Alternative::Type(path)
+            });
         }
     }
     let expected = "expected a type, a variant or a pattern; for a closure, use `when = |error| …`";
-    let mut pattern = Pat::parse_single(input).map_err(|error| Error::new(error.span(), expected))?;
-    if let Pat::Lit(syn::PatLit { lit: Lit::Str(string), .. }) = &pattern {
-        let fix = "`on` and `except` take types and patterns, without quotes; to compare text, use `when = |error| …`";
+    let mut pattern =
+        Pat::parse_single(input).map_err(|error| Error::new(error.span(), expected))?;
+    if let Pat::Lit(syn::PatLit {
+        lit: Lit::Str(string),
+        ..
+    }) = &pattern
+    {
+        let fix = "`on` and `except` take types and patterns, without quotes; to compare text, \
+                   use `when = |error| …`";
         return Err(Error::new(string.span(), fix));
     }
-    if matches!(pattern, Pat::Slice(_)) || matches!(&pattern, Pat::Tuple(tuple) if tuple.elems.iter().all(is_bare_name))
+    if matches!(pattern, Pat::Slice(_))
+        || matches!(&pattern, Pat::Tuple(tuple) if tuple.elems.iter().all(is_bare_name))
     {
-        return Err(Error::new_spanned(pattern, "separate alternatives with `|`, as in `on = A | B`"));
+        return Err(Error::new_spanned(
+            pattern,
+            "separate alternatives with `|`, as in `on = A | B`",
+        ));
     }
     if let Pat::Paren(parenthesized) = pattern {
         pattern = *parenthesized.pat;
@@ -97,17 +131,30 @@ fn parse_one(input: ParseStream<'_>) -> Result<Alternative> {
     if let Some(name) = top_level_binding(&pattern) {
         return Err(Error::new_spanned(
             name,
-            "here this name would bind, and match everything; write a type on its own, without parentheses",
+            "here this name would bind, and match everything; write a type on its own, without \
+             parentheses",
         ));
     }
-    Ok(Alternative::Pattern { pattern: Box::new(pattern), guard: None, constants: constants.0 })
+    Ok(Alternative::Pattern {
+        pattern: Box::new(pattern),
+        guard: None,
+        constants: constants.0,
+    })
 }
 
 /// `(pattern if guard)`
 fn starts_with_guarded(input: ParseStream<'_>) -> bool {
-    let group =
-        input.fork().parse::<TokenTree>().ok().and_then(|token| as_group(&token, Delimiter::Parenthesis).cloned());
-    group.is_some_and(|group| group.stream().into_iter().any(|token| is_word(&token, "if")))
+    let group = input
+        .fork()
+        .parse::<TokenTree>()
+        .ok()
+        .and_then(|token| as_group(&token, Delimiter::Parenthesis).cloned());
+    group.is_some_and(|group| {
+        group
+            .stream()
+            .into_iter()
+            .any(|token| is_word(&token, "if"))
+    })
 }
 
 fn path_of(ty: Type) -> Option<TypePath> {
@@ -119,7 +166,10 @@ fn path_of(ty: Type) -> Option<TypePath> {
 }
 
 fn is_bare_name(pattern: &Pat) -> bool {
-    matches!(pattern, Pat::Path(_) | Pat::Ident(PatIdent { subpat: None, .. }))
+    matches!(
+        pattern,
+        Pat::Path(_) | Pat::Ident(PatIdent { subpat: None, .. })
+    )
 }
 
 fn top_level_binding(pattern: &Pat) -> Option<&Pat> {

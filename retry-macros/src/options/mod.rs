@@ -14,8 +14,8 @@ pub(crate) use alternative::Alternative;
 pub(crate) use expression::expression;
 use policy_words::clock_or_iso_duration;
 pub(crate) use policy_words::{Backoff, Jitter};
-pub(crate) use step::Step;
 use proc_macro2::{Ident, TokenStream};
+pub(crate) use step::Step;
 use syn::{Expr, ExprLit, Lit, LitStr, Path};
 pub(crate) use table::{Kind, OPTIONS, Spec, WITHOUT_STD};
 
@@ -87,7 +87,10 @@ impl Options {
 
     fn note_written(&mut self, key: Ident, value: TokenStream) {
         let name = key.to_string();
-        self.specs = OPTIONS.iter().filter(|spec| spec.key == name || self.has(spec.key)).collect();
+        self.specs = OPTIONS
+            .iter()
+            .filter(|spec| spec.key == name || self.has(spec.key))
+            .collect();
         self.written.push((key, value));
     }
 
@@ -97,11 +100,19 @@ impl Options {
 
     /// Whether `clone`, `keep` or `restore` says what becomes of this between attempts.
     pub(crate) fn declares(&self, place: &Place) -> bool {
-        self.clone.contains(&place.root) || self.restore.iter().chain(&self.keep).any(|listed| listed.contains(place))
+        self.clone.contains(&place.root)
+            || self
+                .restore
+                .iter()
+                .chain(&self.keep)
+                .any(|listed| listed.contains(place))
     }
 
     pub(crate) fn hook(&self, key: &str) -> Option<&Expr> {
-        self.hooks.iter().find(|(spec, _)| spec.key == key).map(|(_, hook)| hook)
+        self.hooks
+            .iter()
+            .find(|(spec, _)| spec.key == key)
+            .map(|(_, hook)| hook)
     }
 
     /// The rows of the table whose options were given.
@@ -122,15 +133,21 @@ impl Options {
     /// Whether `idempotent` is written, as anything but `false`.
     pub(crate) fn may_be_idempotent(&self) -> bool {
         let is_false = |value: &Expr| matches!(value, Expr::Lit(ExprLit { lit: Lit::Bool(flag), .. }) if !flag.value);
-        self.idempotent.as_ref().is_some_and(|value| !is_false(value))
+        self.idempotent
+            .as_ref()
+            .is_some_and(|value| !is_false(value))
     }
 
     /// The key, the type and the name of each guard that is named with a literal.
-    pub(crate) fn named_guards(&self) -> impl Iterator<Item = (&'static str, &'static str, &LitStr)> {
-        self.guards.iter().filter_map(|(spec, value)| match (spec.kind, value) {
-            (Kind::Guard(guard), Value::Literal(name)) => Some((spec.key, guard, name)),
-            _ => None,
-        })
+    pub(crate) fn named_guards(
+        &self,
+    ) -> impl Iterator<Item = (&'static str, &'static str, &LitStr)> {
+        self.guards
+            .iter()
+            .filter_map(|(spec, value)| match (spec.kind, value) {
+                (Kind::Guard(guard), Value::Literal(name)) => Some((spec.key, guard, name)),
+                _ => None,
+            })
     }
 
     /// The name, unless a `static` can surely hold it.
@@ -139,7 +156,9 @@ impl Options {
         self.name.as_ref().filter(|name| match name {
             Expr::Lit(_) => false,
             Expr::Path(path) => !path.path.get_ident().is_some_and(is_constant),
-            Expr::Macro(call) => !["concat", "env", "module_path"].iter().any(|name| call.mac.path.is_ident(name)),
+            Expr::Macro(call) => !["concat", "env", "module_path"]
+                .iter()
+                .any(|name| call.mac.path.is_ident(name)),
             _ => true,
         })
     }

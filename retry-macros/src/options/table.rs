@@ -26,7 +26,13 @@ pub(crate) enum Kind {
 }
 
 const fn option(key: &'static str, example: &'static str, kind: Kind) -> Spec {
-    Spec { key, example, kind, is_timed: false, requires: None }
+    Spec {
+        key,
+        example,
+        kind,
+        is_timed: false,
+        requires: None,
+    }
 }
 
 const fn hook(key: &'static str, example: &'static str, parameters: &'static str) -> Spec {
@@ -60,47 +66,103 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("except", "except = DbError::NotFound", Kind::Special),
     hook("when", "when = |error| error.is_busy()", "|error|"),
     hook("until", "until = |job| job.is_done()", "|value|"),
-    hook("until_error", "until_error = |last| JobError::Unfinished(last)", "|last|")
-        .requires("until", "`until_error` is for a poll; add `until = |value| …`"),
+    hook(
+        "until_error",
+        "until_error = |last| JobError::Unfinished(last)",
+        "|last|",
+    )
+    .requires(
+        "until",
+        "`until_error` is for a poll; add `until = |value| …`",
+    ),
     option("max_hint", "max_hint = \"2m\"", Kind::PolicyDuration),
     option("breaker", "breaker = \"db\"", Kind::Guard("Breaker")),
-    option("key", "key = host", Kind::Special)
-        .requires("breaker", "`key` gives each value its own breaker state; add `breaker = \"name\"`"),
+    option("key", "key = host", Kind::Special).requires(
+        "breaker",
+        "`key` gives each value its own breaker state; add `breaker = \"name\"`",
+    ),
     option("budget", "budget = \"db\"", Kind::Guard("Budget")),
-    hook("open_error", "open_error = |open| DbError::Unavailable", "|open|")
-        .requires("breaker", "`open_error` needs a breaker; add `breaker = \"name\"`"),
-    hook("timeout_error", "timeout_error = |timed_out| DbError::Timeout", "|timed_out|")
-        .requires("timeout", "`timeout_error` needs a timeout; add `timeout = \"2s\"`"),
-    hook("chaos_error", "chaos_error = |fault| DbError::Unavailable", "|fault|"),
+    hook(
+        "open_error",
+        "open_error = |open| DbError::Unavailable",
+        "|open|",
+    )
+    .requires(
+        "breaker",
+        "`open_error` needs a breaker; add `breaker = \"name\"`",
+    ),
+    hook(
+        "timeout_error",
+        "timeout_error = |timed_out| DbError::Timeout",
+        "|timed_out|",
+    )
+    .requires(
+        "timeout",
+        "`timeout_error` needs a timeout; add `timeout = \"2s\"`",
+    ),
+    hook(
+        "chaos_error",
+        "chaos_error = |fault| DbError::Unavailable",
+        "|fault|",
+    ),
     hook("fallback", "fallback = |error| Ok(Vec::new())", "|error|"),
-    hook("map_err", "map_err = |error, info| error.context(info.reason())", "|error, info|"),
+    hook(
+        "map_err",
+        "map_err = |error, info| error.context(info.reason())",
+        "|error, info|",
+    ),
     hook("on_doubt", "on_doubt = |error| look_up(order)", "|error|"),
     option("idempotent", "idempotent = true", Kind::Special),
-    hook("on_retry", "on_retry = |error, info| eprintln!(\"{error}\")", "|error, info|"),
+    hook(
+        "on_retry",
+        "on_retry = |error, info| eprintln!(\"{error}\")",
+        "|error, info|",
+    ),
     option("attempt", "attempt = attempt", Kind::Special),
     option("clone", "clone(request)", Kind::Special),
     option("keep", "keep(offset)", Kind::Special),
     option("restore", "restore(file)", Kind::Special),
-    option("transaction", "transaction(tx = pool.begin().await?)", Kind::Special),
+    option(
+        "transaction",
+        "transaction(tx = pool.begin().await?)",
+        Kind::Special,
+    ),
     option("nested", "nested = \"outer\"", Kind::Special),
     option("name", "name = \"orders::save\"", Kind::Special),
     option("crate", "crate = my_facade::retry_runtime", Kind::Special),
     option("reset_after", "reset_after = \"1m\"", Kind::PolicyDuration).timed(),
     option("long_hint", "long_hint = \"clamp\"", Kind::Special),
-    hook("retry_ok", "retry_ok = |response| response.status() == 503", "|value|"),
+    hook(
+        "retry_ok",
+        "retry_ok = |response| response.status() == 503",
+        "|value|",
+    ),
     option("shutdown", "shutdown = token.cancelled()", Kind::Special),
-    hook("shutdown_error", "shutdown_error = || Error::Stopped", "||")
-        .requires("shutdown", "`shutdown_error` needs a signal; add `shutdown = token.cancelled()`"),
+    hook("shutdown_error", "shutdown_error = || Error::Stopped", "||").requires(
+        "shutdown",
+        "`shutdown_error` needs a signal; add `shutdown = token.cancelled()`",
+    ),
     option("warn_after", "warn_after = 3", Kind::Special),
     option("log", "log = false", Kind::Special),
     option("limiter", "limiter = \"api\"", Kind::Guard("Limiter")),
-    option("limiter_key", "limiter_key = host", Kind::Special)
-        .requires("limiter", "`limiter_key` gives each value its own limit; add `limiter = \"name\"`"),
-    option("cost", "cost = tokens", Kind::Special)
-        .requires("limiter", "`cost` counts towards a limiter's `cost_rate`; add `limiter = \"name\"`"),
+    option("limiter_key", "limiter_key = host", Kind::Special).requires(
+        "limiter",
+        "`limiter_key` gives each value its own limit; add `limiter = \"name\"`",
+    ),
+    option("cost", "cost = tokens", Kind::Special).requires(
+        "limiter",
+        "`cost` counts towards a limiter's `cost_rate`; add `limiter = \"name\"`",
+    ),
     option("priority", "priority = 1", Kind::Special),
-    hook("limiter_error", "limiter_error = |refusal| ApiError::Busy", "|refusal|")
-        .requires("limiter", "`limiter_error` needs a limiter; add `limiter = \"name\"`"),
+    hook(
+        "limiter_error",
+        "limiter_error = |refusal| ApiError::Busy",
+        "|refusal|",
+    )
+    .requires(
+        "limiter",
+        "`limiter_error` needs a limiter; add `limiter = \"name\"`",
+    ),
     option("hedge", "hedge = \"50ms\"", Kind::Special),
     hook("sleep", "sleep = |wait| my_timer(wait)", "|wait|"),
     option("seed", "seed = device_id", Kind::Special),
@@ -109,5 +171,6 @@ pub(crate) const OPTIONS: &[Spec] = &[
 ];
 
 /// The options that need no clock, lock or allocator.
-pub(crate) const WITHOUT_STD: &str = "max attempts base cap backoff factor jitter policy max_hint long_hint on except when \
-    until until_error on_retry fallback map_err idempotent clone keep sleep seed crate";
+pub(crate) const WITHOUT_STD: &str = "max attempts base cap backoff factor jitter policy max_hint \
+                                      long_hint on except when until until_error on_retry \
+                                      fallback map_err idempotent clone keep sleep seed crate";

@@ -1,7 +1,8 @@
 //! Which of a body's uses a retry can find the traces of.
 //!
-//! A use leaves none if nothing after it can fail, or if the body has first put the place into a known state. The body is
-//! read in the order in which it runs. A use waits until a step that can fail exposes it, or until the attempt succeeds.
+//! A use leaves none if nothing after it can fail, or if the body has first put the place into a
+//! known state. The body is read in the order in which it runs. A use waits until a step that can
+//! fail exposes it, or until the attempt succeeds.
 
 use std::collections::BTreeSet;
 
@@ -62,13 +63,24 @@ impl Flow {
         if place.way == Way::Cloned || self.was_reset(&place) && !is_assignment {
             return;
         }
-        let list = if self.loops > 0 { &mut self.exposed } else { &mut self.waiting };
+        let list = if self.loops > 0 {
+            &mut self.exposed
+        } else {
+            &mut self.waiting
+        };
         list.insert(self.uses.len());
-        self.uses.push(Use { place, change, span, is_in_loop: self.loops > 0 });
+        self.uses.push(Use {
+            place,
+            change,
+            span,
+            is_in_loop: self.loops > 0,
+        });
     }
 
     fn was_reset(&self, place: &Place) -> bool {
-        self.reset.iter().any(|reset| reset.contains(place) && (reset.way == Way::Direct || reset.way == place.way))
+        self.reset.iter().any(|reset| {
+            reset.contains(place) && (reset.way == Way::Direct || reset.way == place.way)
+        })
     }
 
     pub(super) fn has_seen(&self, place: &Place) -> bool {
@@ -87,7 +99,8 @@ impl Flow {
         Waiting(self.waiting.clone())
     }
 
-    /// Goes back to a point, to read another branch from there. It gives what waits at the end of this one.
+    /// Goes back to a point, to read another branch from there. It gives what waits at the end of
+    /// this one.
     pub(super) fn go_back(&mut self, to: &Waiting) -> Waiting {
         Waiting(std::mem::replace(&mut self.waiting, to.0.clone()))
     }
@@ -98,7 +111,11 @@ impl Flow {
     }
 
     pub(super) fn into_exposed(self) -> Vec<Use> {
-        let exposed = self.uses.into_iter().enumerate().filter(|(index, _)| self.exposed.contains(index));
+        let exposed = self
+            .uses
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| self.exposed.contains(index));
         exposed.map(|(_, found)| found).collect()
     }
 }

@@ -10,23 +10,27 @@ use crate::tokens::mentions;
 /// They lead to what a lock or a cell holds.
 pub(super) const LOCKS: &str = "blocking_lock blocking_write borrow_mut lock try_lock write";
 /// They lead to a part of the value.
-pub(super) const ACCESSORS: &str = "as_deref_mut as_mut as_ref back_mut entry expect first_mut front_mut get_mut \
-                                    get_or_insert_with iter_mut last_mut map_err ok_or ok_or_else or_default or_insert \
-                                    or_insert_with unwrap unwrap_or_else values_mut";
+pub(super) const ACCESSORS: &str = "as_deref_mut as_mut as_ref back_mut entry expect first_mut \
+                                    front_mut get_mut get_or_insert_with iter_mut last_mut \
+                                    map_err ok_or ok_or_else or_default or_insert or_insert_with \
+                                    unwrap unwrap_or_else values_mut";
 /// They leave a collection's length, and a reader's or a writer's position, as they find it.
-const LOOKS: &str = "as_bytes as_slice as_str capacity chunks clone contains contains_key first flush get is_empty iter join \
-                     last len metadata reserve sync_all sync_data to_owned to_string to_vec";
+const LOOKS: &str = "as_bytes as_slice as_str capacity chunks clone contains contains_key first \
+                     flush get is_empty iter join last len metadata reserve sync_all sync_data \
+                     to_owned to_string to_vec";
 /// They move a file, a socket or a receiver on, or hand it out, through a shared reference.
-const MOVES_SHARED: &str = "as_ref bytes chain clone into_iter iter read_line recv recv_timeout take try_iter try_recv";
-/// How the names begin that move a reader, a writer, an iterator or a stream on, or may change a collection's length.
-const MOVES_EXCLUSIVE: &str =
-    "append blocking_recv by_ref extend insert next push_str read recv remove swap_remove try_next try_recv write";
+const MOVES_SHARED: &str =
+    "as_ref bytes chain clone into_iter iter read_line recv recv_timeout take try_iter try_recv";
+/// How the names begin that move a reader, a writer, an iterator or a stream on, or may change a
+/// collection's length.
+const MOVES_EXCLUSIVE: &str = "append blocking_recv by_ref extend insert next push_str read recv \
+                               remove swap_remove try_next try_recv write";
 /// How the names begin that add to a sequence, and that no map has.
 const PUSHES: &str = "extend_from push put_";
 const WRITES: &str = "write_all write_all_buf write_char write_fmt write_str write_vectored";
 /// How the names begin that take a function. A generic one has no type to probe until it is passed.
-pub(super) const TAKES_FUNCTION: &str = "all and_then any filter find flat_map fold for_each inspect is_ map max_by min_by \
-                                         ok_or_else or_else position reduce retain sort spawn then try_ unwrap_or_else";
+pub(super) const TAKES_FUNCTION: &str = "all and_then any filter find flat_map fold for_each inspect is_ map max_by min_by ok_or_else \
+     or_else position reduce retain sort spawn then try_ unwrap_or_else";
 
 pub(super) fn is_among(name: &Ident, names: &str) -> bool {
     names.split(' ').any(|known| name == known)
@@ -34,15 +38,20 @@ pub(super) fn is_among(name: &Ident, names: &str) -> bool {
 
 pub(super) fn begins_with(name: &Ident, beginnings: &str) -> bool {
     let name = name.to_string();
-    beginnings.split(' ').any(|beginning| name.starts_with(beginning))
+    beginnings
+        .split(' ')
+        .any(|beginning| name.starts_with(beginning))
 }
 
 /// What the call asks of its receiver, whose type then tells whether that uses it up.
 pub(super) fn access(method: &Ident, is_value_used: bool) -> Option<Access> {
-    let stays = ["_at", "_timeout"].iter().any(|ending| method.to_string().ends_with(ending));
+    let stays = ["_at", "_timeout"]
+        .iter()
+        .any(|ending| method.to_string().ends_with(ending));
     if method == "try_clone" {
         Some(Access::Duplicated)
-    } else if pushes(method) || is_value_used && is_among(method, "remove remove_entry swap_remove") {
+    } else if pushes(method) || is_value_used && is_among(method, "remove remove_entry swap_remove")
+    {
         Some(Access::Resized)
     } else if begins_with(method, MOVES_EXCLUSIVE) && !stays {
         Some(Access::Exclusive)
@@ -57,7 +66,10 @@ pub(super) fn only_looks(method: &Ident) -> bool {
 
 /// Its argument is overwritten, and keeps its length.
 pub(super) fn fills_slice(method: &Ident) -> bool {
-    is_among(method, "peek peek_from read read_at read_exact read_exact_at recv recv_from")
+    is_among(
+        method,
+        "peek peek_from read read_at read_exact read_exact_at recv recv_from",
+    )
 }
 
 pub(super) fn pushes(method: &Ident) -> bool {
@@ -84,11 +96,19 @@ pub(super) fn clears(method: &Ident) -> bool {
 /// Whether it moves to a position that an earlier attempt cannot have changed.
 pub(super) fn rewinds(ExprMethodCall { method, args, .. }: &ExprMethodCall) -> bool {
     let to = args.to_token_stream();
-    let is_relative = mentions(to.clone(), "Current") || to.to_string().replace(' ', "").ends_with("End(0)");
+    let is_relative =
+        mentions(to.clone(), "Current") || to.to_string().replace(' ', "").ends_with("End(0)");
     is_among(method, "rewind seek set_position") && !is_relative
 }
 
-pub(super) fn drains(ExprMethodCall { receiver, method, args, .. }: &ExprMethodCall) -> bool {
+pub(super) fn drains(
+    ExprMethodCall {
+        receiver,
+        method,
+        args,
+        ..
+    }: &ExprMethodCall,
+) -> bool {
     let is_field = matches!(**receiver, Expr::Field(_));
     match args.first() {
         None if method == "pop" || method == "take" && is_field => true,

@@ -34,7 +34,12 @@ pub(super) enum Way {
 
 impl Place {
     pub(crate) fn whole(root: &Ident) -> Self {
-        Self { root: root.clone(), fields: Vec::new(), way: Way::Direct, direct_fields: 0 }
+        Self {
+            root: root.clone(),
+            fields: Vec::new(),
+            way: Way::Direct,
+            direct_fields: 0,
+        }
     }
 
     /// The place that `expr` stands for, or reaches into.
@@ -42,7 +47,9 @@ impl Place {
         let (inner, way) = match expr {
             Expr::Path(path) => return path.path.get_ident().map(Self::whole),
             Expr::Field(field) => return Some(Self::of(&field.base)?.field(&field.member)),
-            Expr::MethodCall(call) if is_among(&call.method, ACCESSORS) => (&call.receiver, Way::Indirect),
+            Expr::MethodCall(call) if is_among(&call.method, ACCESSORS) => {
+                (&call.receiver, Way::Indirect)
+            }
             Expr::MethodCall(call) if is_among(&call.method, LOCKS) && call.args.is_empty() => {
                 (&call.receiver, Way::Locked)
             }
@@ -82,11 +89,16 @@ impl Place {
 
     /// As much of it as generated code can name.
     pub(super) fn direct_part(&self) -> Self {
-        self.fields[..self.direct_fields].iter().fold(Self::whole(&self.root), Self::field)
+        self.fields[..self.direct_fields]
+            .iter()
+            .fold(Self::whole(&self.root), Self::field)
     }
 
     pub(crate) fn with_root(&self, root: &Ident) -> Self {
-        Self { root: root.clone(), ..self.clone() }
+        Self {
+            root: root.clone(),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn contains(&self, other: &Self) -> bool {

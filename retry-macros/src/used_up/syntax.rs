@@ -18,10 +18,20 @@ fn branches(expr: &Expr) -> Vec<&Expr> {
         Expr::Block(inner) if inner.label.is_none() => values_of(&inner.block),
         Expr::Group(group) => branches(&group.expr),
         Expr::If(choice) => {
-            let otherwise = choice.else_branch.iter().flat_map(|(_, otherwise)| branches(otherwise));
-            values_of(&choice.then_branch).into_iter().chain(otherwise).collect()
+            let otherwise = choice
+                .else_branch
+                .iter()
+                .flat_map(|(_, otherwise)| branches(otherwise));
+            values_of(&choice.then_branch)
+                .into_iter()
+                .chain(otherwise)
+                .collect()
         }
-        Expr::Match(choice) => choice.arms.iter().flat_map(|arm| branches(&arm.body)).collect(),
+        Expr::Match(choice) => choice
+            .arms
+            .iter()
+            .flat_map(|arm| branches(&arm.body))
+            .collect(),
         _ => vec![expr],
     }
 }
@@ -29,18 +39,31 @@ fn branches(expr: &Expr) -> Vec<&Expr> {
 /// `Ok(…)` or `Some(…)`.
 pub(super) fn is_success(expr: &Expr) -> bool {
     let Expr::Call(call) = expr else { return false };
-    let last = if let Expr::Path(function) = &*call.func { function.path.segments.last() } else { None };
+    let last = if let Expr::Path(function) = &*call.func {
+        function.path.segments.last()
+    } else {
+        None
+    };
     last.is_some_and(|last| last.ident == "Ok" || last.ident == "Some")
 }
 
 pub(super) fn is_text(expr: &Expr) -> bool {
-    matches!(expr, Expr::Reference(_) | Expr::Lit(ExprLit { lit: Lit::Str(_), .. }))
+    matches!(
+        expr,
+        Expr::Reference(_)
+            | Expr::Lit(ExprLit {
+                lit: Lit::Str(_),
+                ..
+            })
+    )
 }
 
 pub(super) fn has_cfg(statement: &Stmt) -> bool {
     let mut tokens = statement.to_token_stream().into_iter();
     tokens.next().is_some_and(|first| is_punct(&first, '#'))
-        && tokens.next().is_some_and(|attribute| mentions(attribute.into(), "cfg"))
+        && tokens
+            .next()
+            .is_some_and(|attribute| mentions(attribute.into(), "cfg"))
 }
 
 pub(super) fn without_deref(expr: &Expr) -> &Expr {
@@ -54,7 +77,13 @@ pub(super) fn without_deref(expr: &Expr) -> &Expr {
 
 /// `&mut place`, or a name that may be such a reference.
 pub(super) fn is_exclusive(expr: &Expr) -> bool {
-    !matches!(expr, Expr::Reference(ExprReference { mutability: None, .. }))
+    !matches!(
+        expr,
+        Expr::Reference(ExprReference {
+            mutability: None,
+            ..
+        })
+    )
 }
 
 /// `Vec::new()`, `vec![]` and the like.
@@ -62,7 +91,8 @@ pub(super) fn is_empty(expr: &Expr) -> bool {
     match expr {
         Expr::Call(call) => {
             let is_named = |name| mentions(call.func.to_token_stream(), name);
-            call.args.is_empty() && (is_named("new") || is_named("default")) || is_named("with_capacity")
+            call.args.is_empty() && (is_named("new") || is_named("default"))
+                || is_named("with_capacity")
         }
         Expr::Macro(call) => call.mac.tokens.is_empty(),
         _ => false,

@@ -1,6 +1,7 @@
 //! What the body does with the names that it takes from around it.
 //!
-//! The body is parsed for this alone, and is still pasted as it was written. One that does not parse has no uses.
+//! The body is parsed for this alone, and is still pasted as it was written. One that does not
+//! parse has no uses.
 
 use std::ptr;
 
@@ -9,9 +10,9 @@ use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{
-    Arm, BinOp, Block, Expr, ExprAsync, ExprBinary, ExprCall, ExprClosure, ExprForLoop, ExprIf, ExprIndex, ExprLet,
-    ExprLoop, ExprMatch, ExprMethodCall, ExprReference, ExprUnsafe, ExprWhile, FieldValue, Item, Local, Macro, Pat,
-    PatIdent, Stmt,
+    Arm, BinOp, Block, Expr, ExprAsync, ExprBinary, ExprCall, ExprClosure, ExprForLoop, ExprIf,
+    ExprIndex, ExprLet, ExprLoop, ExprMatch, ExprMethodCall, ExprReference, ExprUnsafe, ExprWhile,
+    FieldValue, Item, Local, Macro, Pat, PatIdent, Stmt,
 };
 
 use super::Access;
@@ -19,7 +20,9 @@ use super::flow::{Change, Flow, Use, Waiting};
 use super::methods::{self, TAKES_FUNCTION, begins_with, is_among};
 use super::names::Names;
 use super::place::{Place, Way};
-use super::syntax::{has_cfg, is_empty, is_exclusive, is_success, is_text, tested_insert, values_of, without_deref};
+use super::syntax::{
+    has_cfg, is_empty, is_exclusive, is_success, is_text, tested_insert, values_of, without_deref,
+};
 use crate::tokens::{expressions, is_macro_among, is_punct, mentions};
 
 /// Macros that neither leave the function nor await.
@@ -58,9 +61,14 @@ pub(super) struct Uses {
 impl Uses {
     /// Inside an unknown macro, which may bind any name, only those that are `known` count.
     pub(super) fn of(body: &Group, known: &[&Ident], can_fail_after_body: bool) -> Self {
-        let Ok(block) = syn::parse2::<Block>(body.to_token_stream()) else { return Self::default() };
+        let Ok(block) = syn::parse2::<Block>(body.to_token_stream()) else {
+            return Self::default();
+        };
         let mut reader = Reader {
-            names: Names { known, ..Names::default() },
+            names: Names {
+                known,
+                ..Names::default()
+            },
             flow: Flow::default(),
             moves: Vec::new(),
             results: values_of(&block),
@@ -69,7 +77,10 @@ impl Uses {
         };
         reader.visit_block(&block);
         reader.flow.may_fail();
-        Self { exposed: reader.flow.into_exposed(), moves: reader.moves }
+        Self {
+            exposed: reader.flow.into_exposed(),
+            moves: reader.moves,
+        }
     }
 }
 
@@ -97,7 +108,12 @@ impl Reader<'_> {
             // The body's own name for a whole value was noted where it was bound.
             name @ Expr::Path(_) => {
                 let is_outer = self.names.outer_name(name).is_some();
-                (self.names.outer_place(name).filter(|place| is_outer || !place.fields.is_empty()), name.span())
+                (
+                    self.names
+                        .outer_place(name)
+                        .filter(|place| is_outer || !place.fields.is_empty()),
+                    name.span(),
+                )
             }
             whole @ Expr::Field(field) => (self.names.outer_place(whole), field.member.span()),
             _ => return,
@@ -115,7 +131,9 @@ impl Reader<'_> {
 
     fn note_write(&mut self, writer: &Expr, span: Span) {
         match without_deref(writer) {
-            Expr::Path(_) | Expr::Field(_) if self.is_direct(writer) => self.note_access(writer, Access::Exclusive),
+            Expr::Path(_) | Expr::Field(_) if self.is_direct(writer) => {
+                self.note_access(writer, Access::Exclusive)
+            }
             // `&self.file` and `&mut self.out` have been noted as what they are.
             _ if self.is_direct(writer) => {}
             _ => self.note(writer, Change::Write, span),
@@ -123,23 +141,34 @@ impl Reader<'_> {
     }
 
     fn is_direct(&self, expr: &Expr) -> bool {
-        self.names.outer_place(expr).is_some_and(|place| place.way == Way::Direct)
+        self.names
+            .outer_place(expr)
+            .is_some_and(|place| place.way == Way::Direct)
     }
 
     /// What a method does to its receiver. `was_seen` if the body has mentioned that before.
     fn note_call(
         &mut self,
-        call @ ExprMethodCall { receiver, method, args, .. }: &ExprMethodCall,
+        call @ ExprMethodCall {
+            receiver,
+            method,
+            args,
+            ..
+        }: &ExprMethodCall,
         is_statement: bool,
         was_seen: bool,
     ) {
-        let Some(place) = self.names.outer_place(receiver) else { return };
+        let Some(place) = self.names.outer_place(receiver) else {
+            return;
+        };
         if is_among(method, "contains contains_key get") {
             self.flow.asked.push(place.clone());
         } else if method == "insert" && is_statement && self.flow.asked.contains(&place) {
-            self.flow.note(place.clone(), Change::InsertAfterLookUp, method.span());
+            self.flow
+                .note(place.clone(), Change::InsertAfterLookUp, method.span());
         }
-        let reads_all = is_among(method, "read_to_end read_to_string") && args.first().is_some_and(is_exclusive);
+        let reads_all = is_among(method, "read_to_end read_to_string")
+            && args.first().is_some_and(is_exclusive);
         if methods::rewinds(call) || methods::clears(method) && !was_seen {
             self.flow.reset.push(place);
         } else if methods::drains(call) || methods::clears(method) {
@@ -153,7 +182,8 @@ impl Reader<'_> {
         } else if methods::appends(method) && is_statement && place.way != Way::Direct {
             self.flow.note(place, Change::Append, method.span());
         } else if let Some(access) = methods::access(method, !is_statement) {
-            // One `push` onto a captured local is mostly a record of the attempt, and many are its output.
+            // One `push` onto a captured local is mostly a record of the attempt, and many are its
+            // output.
             let is_record = method == "push"
                 && self.flow.loops == 0
                 && place.fields.is_empty()
@@ -168,22 +198,39 @@ impl Reader<'_> {
         // The body's own name gets a new value, and the place that it stood for keeps its own.
         if !matches!(target, Expr::Path(_)) || self.names.outer_name(target).is_some() {
             let last = target.to_token_stream().into_iter().last();
-            self.note(target, change, last.map_or_else(|| target.span(), |last| last.span()));
+            self.note(
+                target,
+                change,
+                last.map_or_else(|| target.span(), |last| last.span()),
+            );
         }
     }
 
-    fn note_operator(&mut self, ExprBinary { left, op, right, .. }: &ExprBinary) {
+    fn note_operator(
+        &mut self,
+        ExprBinary {
+            left, op, right, ..
+        }: &ExprBinary,
+    ) {
         let operator = op.to_token_stream().to_string();
         if operator.ends_with('=') && !["==", "!=", "<=", ">="].contains(&&*operator) {
             let is_count = operator == "+=" && right.to_token_stream().to_string() == "1";
-            self.note_assignment(left, if is_count { Change::Assignment } else { Change::Arithmetic });
+            self.note_assignment(
+                left,
+                if is_count {
+                    Change::Assignment
+                } else {
+                    Change::Arithmetic
+                },
+            );
         }
         if matches!(op, BinOp::AddAssign(_)) && is_text(right) {
             self.note_access(left, Access::Exclusive);
         }
     }
 
-    /// Reads an expression that is only looked at, or replaced, which does not count as using a name.
+    /// Reads an expression that is only looked at, or replaced, which does not count as using a
+    /// name.
     fn look_at(&mut self, expr: &Expr) {
         match without_deref(expr) {
             name @ Expr::Path(_) => self.flow.seen.extend(self.names.outer_place(name)),
@@ -217,7 +264,8 @@ impl Reader<'_> {
         self.flow.reset.truncate(reset);
     }
 
-    /// Reads what need not run. It gives the uses that wait after it, and goes back to those that waited before.
+    /// Reads what need not run. It gives the uses that wait after it, and goes back to those that
+    /// waited before.
     fn branch(&mut self, read: impl FnOnce(&mut Self)) -> Waiting {
         let before = self.flow.waiting();
         self.scoped(read);
@@ -245,8 +293,12 @@ impl Visit<'_> for Reader<'_> {
             // An item is in scope in the whole of its block.
             for statement in &block.stmts {
                 match statement {
-                    Stmt::Item(Item::Fn(function)) => reader.names.bound.push((function.sig.ident.clone(), None)),
-                    Stmt::Item(Item::Use(import)) => reader.names.bind_every_word(import.to_token_stream()),
+                    Stmt::Item(Item::Fn(function)) => {
+                        reader.names.bound.push((function.sig.ident.clone(), None))
+                    }
+                    Stmt::Item(Item::Use(import)) => {
+                        reader.names.bind_every_word(import.to_token_stream())
+                    }
                     _ => {}
                 }
             }
@@ -259,13 +311,16 @@ impl Visit<'_> for Reader<'_> {
             self.statement = Some(call);
         }
         let before = has_cfg(statement).then(|| self.flow.waiting());
-        self.uncertain_if(before.is_some(), |reader| visit::visit_stmt(reader, statement));
+        self.uncertain_if(before.is_some(), |reader| {
+            visit::visit_stmt(reader, statement)
+        });
         if let Some(left_out) = before {
             self.flow.merge(left_out);
         }
         match statement {
             Stmt::Macro(call) if !is_plain(&call.mac) => {
-                let is_mentioned = |name: &&Ident| mentions(call.mac.tokens.clone(), &name.to_string());
+                let is_mentioned =
+                    |name: &&Ident| mentions(call.mac.tokens.clone(), &name.to_string());
                 self.names.follows_unknown_macro |= self.names.known.iter().any(is_mentioned);
                 self.names.bind_every_word(call.mac.tokens.clone());
             }
@@ -276,7 +331,9 @@ impl Visit<'_> for Reader<'_> {
     fn visit_item(&mut self, _: &Item) {}
 
     fn visit_local(&mut self, local: &Local) {
-        let Some(init) = &local.init else { return self.visit_pat(&local.pat) };
+        let Some(init) = &local.init else {
+            return self.visit_pat(&local.pat);
+        };
         let (alias, seen) = (self.names.alias(&init.expr), self.flow.seen.len());
         self.visit_expr(&init.expr);
         // To give a place another name is not yet to read it.
@@ -337,7 +394,12 @@ impl Visit<'_> for Reader<'_> {
                 reader.visit_expr(&arm.body);
             });
         };
-        let after_arms = Vec::from_iter(choice.arms.iter().map(|arm| self.branch(|reader| read_arm(reader, arm))));
+        let after_arms = Vec::from_iter(
+            choice
+                .arms
+                .iter()
+                .map(|arm| self.branch(|reader| read_arm(reader, arm))),
+        );
         self.flow.go_back(&Waiting::default());
         for after_arm in after_arms {
             self.flow.merge(after_arm);
@@ -377,7 +439,12 @@ impl Visit<'_> for Reader<'_> {
     }
 
     fn visit_expr_for_loop(&mut self, each: &ExprForLoop) {
-        if let Expr::Reference(ExprReference { mutability: Some(_), expr: all, .. }) = &*each.expr {
+        if let Expr::Reference(ExprReference {
+            mutability: Some(_),
+            expr: all,
+            ..
+        }) = &*each.expr
+        {
             self.look_at(all);
             self.note_access(all, Access::Iterated);
         } else {
@@ -385,7 +452,10 @@ impl Visit<'_> for Reader<'_> {
             self.note_access(&each.expr, Access::Passed);
             self.note_move(&each.expr);
         }
-        let item = self.names.alias(&each.expr).map(|all| all.then(Way::Indirect));
+        let item = self
+            .names
+            .alias(&each.expr)
+            .map(|all| all.then(Way::Indirect));
         self.repeated(|reader| {
             reader.bind(&each.pat, item);
             reader.visit_block(&each.body);
@@ -396,7 +466,11 @@ impl Visit<'_> for Reader<'_> {
         self.look_at(&reference.expr);
         self.note_access(
             &reference.expr,
-            if reference.mutability.is_some() { Access::Exclusive } else { Access::Shared },
+            if reference.mutability.is_some() {
+                Access::Exclusive
+            } else {
+                Access::Shared
+            },
         );
     }
 
@@ -413,7 +487,9 @@ impl Visit<'_> for Reader<'_> {
         };
         let emptied = match (function, &Vec::from_iter(&call.args)[..]) {
             (Some(take), &[place]) if take == "take" && is_exclusive(place) => Some(place),
-            (Some(replace), &[place, new]) if replace == "replace" && is_exclusive(place) && is_empty(new) => {
+            (Some(replace), &[place, new])
+                if replace == "replace" && is_exclusive(place) && is_empty(new) =>
+            {
                 Some(place)
             }
             (Some(swap), &[one, other]) if swap == "swap" => {
@@ -437,13 +513,21 @@ impl Visit<'_> for Reader<'_> {
     }
 
     fn visit_expr_assign(&mut self, assign: &syn::ExprAssign) {
-        let place = self.names.outer_place(&assign.left).filter(|_| !matches!(*assign.left, Expr::Index(_)));
-        let was_seen = place.as_ref().is_some_and(|place| self.flow.has_seen(place));
+        let place = self
+            .names
+            .outer_place(&assign.left)
+            .filter(|_| !matches!(*assign.left, Expr::Index(_)));
+        let was_seen = place
+            .as_ref()
+            .is_some_and(|place| self.flow.has_seen(place));
         self.visit_expr(&assign.right);
         self.look_at(&assign.left);
         self.note_assignment(&assign.left, Change::Assignment);
-        let is_rebinding = matches!(*assign.left, Expr::Path(_)) && self.names.outer_name(&assign.left).is_none();
-        let Some(place) = place.filter(|_| !is_rebinding) else { return };
+        let is_rebinding =
+            matches!(*assign.left, Expr::Path(_)) && self.names.outer_name(&assign.left).is_none();
+        let Some(place) = place.filter(|_| !is_rebinding) else {
+            return;
+        };
         if was_seen && is_empty(&assign.right) {
             self.note_access(&assign.left, Access::Exclusive);
         }
@@ -451,9 +535,20 @@ impl Visit<'_> for Reader<'_> {
     }
 
     fn visit_expr_method_call(&mut self, call: &ExprMethodCall) {
-        let ExprMethodCall { receiver, method, args, .. } = call;
-        let is_statement = self.statement.take().is_some_and(|statement| ptr::eq(statement, call));
-        let was_seen = self.names.outer_place(receiver).is_some_and(|place| self.flow.has_seen(&place));
+        let ExprMethodCall {
+            receiver,
+            method,
+            args,
+            ..
+        } = call;
+        let is_statement = self
+            .statement
+            .take()
+            .is_some_and(|statement| ptr::eq(statement, call));
+        let was_seen = self
+            .names
+            .outer_place(receiver)
+            .is_some_and(|place| self.flow.has_seen(&place));
         if methods::only_looks(method) || methods::clears(method) || methods::rewinds(call) {
             self.look_at(receiver);
         } else {
@@ -466,7 +561,8 @@ impl Visit<'_> for Reader<'_> {
             }
             self.visit_expr(argument);
             self.note_move(argument);
-            let is_known = Place::of(argument).is_some_and(|place| self.names.known.contains(&&place.root));
+            let is_known =
+                Place::of(argument).is_some_and(|place| self.names.known.contains(&&place.root));
             if is_known || !begins_with(method, TAKES_FUNCTION) {
                 self.note_access(argument, Access::Passed);
             }
@@ -476,7 +572,9 @@ impl Visit<'_> for Reader<'_> {
             [other @ Expr::Reference(_)] if method == "append" && is_exclusive(other) => {
                 self.note(other, Change::Drain, method.span())
             }
-            [] if is_among(method, "into into_bytes into_boxed_slice into_string") => self.note_move(receiver),
+            [] if is_among(method, "into into_bytes into_boxed_slice into_string") => {
+                self.note_move(receiver)
+            }
             _ => {}
         }
     }
@@ -503,7 +601,11 @@ impl Visit<'_> for Reader<'_> {
             }
         });
         if is_macro_among(call, &["write", "writeln"]) {
-            let first = call.tokens.clone().into_iter().take_while(|token| !is_punct(token, ','));
+            let first = call
+                .tokens
+                .clone()
+                .into_iter()
+                .take_while(|token| !is_punct(token, ','));
             if let Ok(writer) = syn::parse2(first.collect()) {
                 self.note_write(&writer, call.path.span());
             }

@@ -1,7 +1,7 @@
 //! Reports to the recorder of the `metrics` crate, under Prometheus' naming conventions.
 //!
-//! Every name starts with `retry_`. The [guide](crate::guide::watching#metrics) lists them with their labels. A breaker's key and an error's
-//! text are never labels.
+//! Every name starts with `retry_`. The [guide](crate::guide::watching#metrics) lists them with
+//! their labels. A breaker's key and an error's text are never labels.
 //!
 //! ```
 //! // Install your exporter first, such as `metrics-exporter-prometheus`.
@@ -12,7 +12,8 @@ use crate::engine::breaker::Breaker;
 use crate::extensions::limiter::Limiter;
 use crate::extensions::metrics;
 
-/// Starts reporting. Call it after installing the recorder, so that the recorder gets the descriptions too.
+/// Starts reporting. Call it after installing the recorder, so that the recorder gets the
+/// descriptions too.
 ///
 /// ```
 /// retry_runtime::metrics::install();

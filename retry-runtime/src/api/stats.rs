@@ -25,7 +25,8 @@ use crate::extensions::statistics::{self, functions};
 
 /// Starts counting calls, in the whole process.
 ///
-/// A function's first call allocates its counters. After that, a first-try success takes no lock and allocates nothing.
+/// A function's first call allocates its counters. After that, a first-try success takes no lock
+/// and allocates nothing.
 ///
 /// ```
 /// retry_runtime::stats::enable();
@@ -34,7 +35,8 @@ pub fn enable() {
     statistics::enable();
 }
 
-/// The figures so far. Calls go on meanwhile, so two figures may differ by the calls that are just ending.
+/// The figures so far. Calls go on meanwhile, so two figures may differ by the calls that are just
+/// ending.
 ///
 /// ```
 /// # use retry_runtime::{Breaker, stats};

@@ -1,4 +1,5 @@
-//! Virtual time and isolation for tests. With the feature `chaos`, `check_retries` tells whether code is safe to retry.
+//! Virtual time and isolation for tests. With the feature `chaos`, `check_retries` tells whether
+//! code is safe to retry.
 //!
 //! ```
 //! use std::time::Duration;

@@ -18,7 +18,12 @@ impl Attachments {
     }
 
     pub(crate) fn get_or_init<T: Any + Send + Sync>(&self, create: impl Fn() -> T) -> &T {
-        let attach = || Box::new(Attachment { value: Box::new(create()), rest: Self::new() });
+        let attach = || {
+            Box::new(Attachment {
+                value: Box::new(create()),
+                rest: Self::new(),
+            })
+        };
         let mut list = self;
         loop {
             let first = list.0.get_or_init(attach);

@@ -60,7 +60,8 @@ impl<'call> Attempt<'call> {
         self.number
     }
 
-    /// The time until its `timeout`, or the deadline of this call or of one around it, if there is any.
+    /// The time until its `timeout`, or the deadline of this call or of one around it, if there is
+    /// any.
     ///
     /// ```
     /// #[retry_runtime::retry(deadline = "5s", attempt = this)]
@@ -72,15 +73,16 @@ impl<'call> Attempt<'call> {
     /// ```
     #[must_use]
     pub fn time_left(&self) -> Option<Duration> {
-        let cutoff =
-            self.timeout.map(|(started, timeout)| self.state.progress().unwrap_or(started).plus(timeout));
+        let cutoff = self
+            .timeout
+            .map(|(started, timeout)| self.state.progress().unwrap_or(started).plus(timeout));
         sooner(self.deadline, cutoff).map(|end| end.since(clock::now()))
     }
 
     /// A random UUID, made on first use and the same for every attempt of this call.
     ///
-    /// Another call would draw another key. So this call may repeat itself, but no `#[retry]` function around it repeats
-    /// it. If it gives up, it gets `on_doubt`, and never `fallback`.
+    /// Another call would draw another key. So this call may repeat itself, but no `#[retry]`
+    /// function around it repeats it. If it gives up, it gets `on_doubt`, and never `fallback`.
     ///
     /// ```
     /// #[retry_runtime::retry(max = 1, base = "1ms", attempt = this, keep(sent))]
@@ -98,8 +100,8 @@ impl<'call> Attempt<'call> {
         self.state.key()
     }
 
-    /// Begins a commit that [`commit!`](crate::commit) cannot wrap, as when a driver commits by itself at the end of a
-    /// closure. End it through the [`Commit`] that this gives.
+    /// Begins a commit that [`commit!`](crate::commit) cannot wrap, as when a driver commits by
+    /// itself at the end of a closure. End it through the [`Commit`] that this gives.
     ///
     /// Until then, the `#[retry]` functions that the body calls retry only conflicts and
     /// [definite refusals](crate::guide::layers#definite-refusals).
@@ -135,7 +137,8 @@ impl<'call> Attempt<'call> {
         self.state.committing(self.classes)
     }
 
-    /// Makes this attempt's `transaction` roll back even though the body gives `Ok`, as for a dry run.
+    /// Makes this attempt's `transaction` roll back even though the body gives `Ok`, as for a dry
+    /// run.
     ///
     /// ```
     /// struct Draft<'a>(&'a mut bool);
@@ -170,9 +173,10 @@ impl<'call> Attempt<'call> {
 
     /// Says that the work so far is recorded, and that a retry will not repeat it.
     ///
-    /// The commits that are done no longer keep this call from retrying, though they still do the calls around it. One
-    /// that is in doubt or still running is never forgotten. The count towards `max` and the waits start over, and `timeout` counts from now. If the attempt then fails, a breaker counts an
-    /// answer, and the retry costs no budget.
+    /// The commits that are done no longer keep this call from retrying, though they still do the
+    /// calls around it. One that is in doubt or still running is never forgotten. The count towards
+    /// `max` and the waits start over, and `timeout` counts from now. If the attempt then fails, a
+    /// breaker counts an answer, and the retry costs no budget.
     ///
     /// ```
     /// #[retry_runtime::retry(max = 1, base = "1ms", attempt = attempt, keep(done))]
@@ -189,8 +193,9 @@ impl<'call> Attempt<'call> {
         self.state.progressed();
     }
 
-    /// Corrects this attempt's `cost`, up or down, once the real one is known. It takes any integer, and ignores one that
-    /// is negative. Without a [`cost_rate`](crate::LimiterConfig::cost_rate) it does nothing.
+    /// Corrects this attempt's `cost`, up or down, once the real one is known. It takes any
+    /// integer, and ignores one that is negative. Without a
+    /// [`cost_rate`](crate::LimiterConfig::cost_rate) it does nothing.
     ///
     /// ```
     /// # use {retry_runtime::{Limiter, LimiterConfig, retry}, std::time::Duration};
@@ -209,8 +214,9 @@ impl<'call> Attempt<'call> {
         }
     }
 
-    /// Says that no attempt can follow this one, as when it uses up a stream. If it fails, the guards count that as
-    /// usual, and the call ends as if its attempts were used up, whatever an override says. No hedge starts either.
+    /// Says that no attempt can follow this one, as when it uses up a stream. If it fails, the
+    /// guards count that as usual, and the call ends as if its attempts were used up, whatever an
+    /// override says. No hedge starts either.
     ///
     /// ```
     /// #[retry_runtime::retry(base = "1ms", attempt = attempt)]
@@ -228,7 +234,8 @@ impl<'call> Attempt<'call> {
         self.state.make_last();
     }
 
-    /// Like [`make_last`](Self::make_last), for a request that may not be sent again. The reason is `not_repeatable`.
+    /// Like [`make_last`](Self::make_last), for a request that may not be sent again. The reason is
+    /// `not_repeatable`.
     pub fn forbid_repeat(&self) {
         self.state.forbid_repeat();
     }
@@ -236,6 +243,8 @@ impl<'call> Attempt<'call> {
 
 impl fmt::Debug for Attempt<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Attempt").field("number", &self.number).finish_non_exhaustive()
+        f.debug_struct("Attempt")
+            .field("number", &self.number)
+            .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,10 @@
 //! What the bodies of one call say through their [`Attempt`](super::attempt::Attempt).
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -89,7 +93,10 @@ impl AttemptState {
     }
 
     pub(crate) fn committing(&self, classes: Reader) -> Commit {
-        Commit::of_attempt(self.reports.clone().filter(|_| !self.is_idempotent), classes)
+        Commit::of_attempt(
+            self.reports.clone().filter(|_| !self.is_idempotent),
+            classes,
+        )
     }
 
     pub(crate) fn progressed(&self) {
@@ -104,7 +111,9 @@ impl AttemptState {
     /// The time of the attempt's latest progress.
     #[inline]
     pub(crate) fn progress(&self) -> Option<Moment> {
-        Some(self.progressed_at.load(Relaxed)).filter(|nanos| *nanos != 0).map(Moment::from_nanos)
+        Some(self.progressed_at.load(Relaxed))
+            .filter(|nanos| *nanos != 0)
+            .map(Moment::from_nanos)
     }
 
     /// The next attempt starts without any.
@@ -114,7 +123,9 @@ impl AttemptState {
 
     /// Whether what the attempt used may have gone into a commit.
     pub(crate) fn may_have_taken_effect(&self) -> bool {
-        self.reports.as_ref().is_some_and(|reports| reports.ledger().may_have_taken_effect())
+        self.reports
+            .as_ref()
+            .is_some_and(|reports| reports.ledger().may_have_taken_effect())
     }
 }
 
@@ -132,5 +143,12 @@ fn random_uuid() -> String {
     let high = (entropy::unique() & !0xf000) | 0x4000;
     let low = (entropy::unique() >> 2) | (1 << 63);
     let hex = format!("{high:016x}{low:016x}");
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    [
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..16],
+        &hex[16..20],
+        &hex[20..],
+    ]
+    .join("-")
 }

@@ -1,8 +1,15 @@
 //! A failed attempt, as one value. Its error is read once, the function's filters amend that
 //! reading, the call adds what it knows of the attempt, and every guard goes by the result.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
-#![cfg_attr(not(feature = "std"), allow(dead_code, reason = "only `std` has guards to tell"))]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
+#![cfg_attr(
+    not(feature = "std"),
+    allow(dead_code, reason = "only `std` has guards to tell")
+)]
 
 #[cfg(feature = "std")]
 use super::error::blind_spot::BlindSpot;
@@ -52,7 +59,9 @@ pub(crate) enum Diagnosis {
     Answered,
     Conflict,
     /// The service says that the caller is too fast. With a queue, the callers will slow down.
-    RateLimited { has_queue: bool },
+    RateLimited {
+        has_queue: bool,
+    },
     Overloaded,
     TimedOut,
     /// The service has failed in any other way.
@@ -110,8 +119,13 @@ impl Failure {
         self.take_readings(alternatives);
         let mut asked = None;
         for alternative in alternatives {
-            let Some(verdict) = alternative.verdict.filter(|it| it.retries()) else { continue };
-            self.is_named |= !alternative.reading.as_ref().is_some_and(Reading::is_transient);
+            let Some(verdict) = alternative.verdict.filter(|it| it.retries()) else {
+                continue;
+            };
+            self.is_named |= !alternative
+                .reading
+                .as_ref()
+                .is_some_and(Reading::is_transient);
             self.note_kind(verdict);
             asked = Some(asked.map_or(verdict, |so_far: Verdict| so_far.and(verdict)));
         }
@@ -158,7 +172,10 @@ impl Failure {
 
 /// What the call and its guards ask.
 impl Failure {
-    pub(crate) const NOT_YET: Self = Self { is_not_yet: true, ..UNFILTERED };
+    pub(crate) const NOT_YET: Self = Self {
+        is_not_yet: true,
+        ..UNFILTERED
+    };
 
     /// Reads the error, unless a filter has.
     #[inline]
@@ -183,7 +200,9 @@ impl Failure {
     #[inline]
     pub(crate) fn verdict(&self) -> Verdict {
         let by_server = || self.reading.server_allows_retry.unwrap_or(true).into();
-        self.asked.unwrap_or_else(by_server).with_hint(self.reading.hint())
+        self.asked
+            .unwrap_or_else(by_server)
+            .with_hint(self.reading.hint())
     }
 
     pub(crate) fn is_conflict(&self) -> bool {
@@ -219,7 +238,9 @@ impl Failure {
 #[cfg(feature = "std")]
 #[inline]
 fn shared_blind_spot(alternatives: &[Match]) -> Option<BlindSpot> {
-    let found = alternatives.iter().find_map(|alternative| alternative.blind_spot)?;
+    let found = alternatives
+        .iter()
+        .find_map(|alternative| alternative.blind_spot)?;
     let is_blind = |alternative: &Match| {
         alternative.verdict.is_none() && (!alternative.is_class || alternative.blind_spot.is_some())
     };
@@ -228,12 +249,18 @@ fn shared_blind_spot(alternatives: &[Match]) -> Option<BlindSpot> {
 
 /// The verdicts of the alternatives that match.
 pub(crate) fn verdicts(alternatives: &[Match]) -> impl Iterator<Item = Verdict> {
-    let verdicts = alternatives.iter().filter_map(|alternative| alternative.verdict);
+    let verdicts = alternatives
+        .iter()
+        .filter_map(|alternative| alternative.verdict);
     verdicts.filter(|verdict| verdict.retries())
 }
 
 /// `known` is what a class in `on` has read, perhaps from a driver that `except` does not know.
 pub(crate) fn rules_out(except: &[Match], known: Option<Cause>) -> bool {
-    let has_cause = |cause| except.iter().any(|alternative| alternative.cause == Some(cause));
+    let has_cause = |cause| {
+        except
+            .iter()
+            .any(|alternative| alternative.cause == Some(cause))
+    };
     verdicts(except).next().is_some() || known.is_some_and(has_cause)
 }

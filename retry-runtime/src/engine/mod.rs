@@ -14,9 +14,9 @@ pub(crate) mod policy;
 #[cfg(feature = "macros")]
 pub(crate) mod call;
 #[cfg(feature = "macros")]
-pub(crate) mod error;
-#[cfg(feature = "macros")]
 pub(crate) mod computed;
+#[cfg(feature = "macros")]
+pub(crate) mod error;
 #[cfg(feature = "macros")]
 pub(crate) mod failure;
 #[cfg(feature = "macros")]
@@ -26,23 +26,37 @@ pub(crate) mod reading;
 #[cfg(feature = "macros")]
 pub(crate) mod span;
 
-#[cfg(feature = "macros")]
-with_std! {
-    pub(crate) mod attachments;
-    pub(crate) mod attempt;
-    pub(crate) mod attempt_state;
-    pub(crate) mod breaker;
-    pub(crate) mod budget;
-    pub(crate) mod events;
-    pub(crate) mod guard;
-    pub(crate) mod key;
-    pub(crate) mod named_guard;
-    pub(crate) mod pattern;
-    pub(crate) mod policy_patch;
-    pub(crate) mod scope;
-    pub(crate) mod site;
-    pub(crate) mod switches;
-    pub(crate) mod sync;
-    pub(crate) mod time;
-    pub(crate) mod window;
-}
+#[cfg(feature = "std")]
+pub(crate) mod attachments;
+#[cfg(feature = "std")]
+pub(crate) mod attempt;
+#[cfg(feature = "std")]
+pub(crate) mod attempt_state;
+#[cfg(feature = "std")]
+pub(crate) mod breaker;
+#[cfg(feature = "std")]
+pub(crate) mod budget;
+#[cfg(feature = "std")]
+pub(crate) mod events;
+#[cfg(feature = "std")]
+pub(crate) mod guard;
+#[cfg(feature = "std")]
+pub(crate) mod key;
+#[cfg(feature = "std")]
+pub(crate) mod named_guard;
+#[cfg(feature = "std")]
+pub(crate) mod pattern;
+#[cfg(feature = "std")]
+pub(crate) mod policy_patch;
+#[cfg(feature = "std")]
+pub(crate) mod scope;
+#[cfg(feature = "std")]
+pub(crate) mod site;
+#[cfg(feature = "std")]
+pub(crate) mod switches;
+#[cfg(feature = "std")]
+pub(crate) mod sync;
+#[cfg(feature = "std")]
+pub(crate) mod time;
+#[cfg(feature = "std")]
+pub(crate) mod window;

@@ -1,6 +1,10 @@
 //! Finds the guard that a function names, once.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -16,7 +20,11 @@ pub struct NamedGuard<Handle> {
 
 impl<Handle: Clone> NamedGuard<Handle> {
     pub const fn new(name: &'static str, look_up: fn(&'static str) -> Handle) -> Self {
-        Self { name, look_up, handle: const { OnceLock::new() } }
+        Self {
+            name,
+            look_up,
+            handle: const { OnceLock::new() },
+        }
     }
 
     /// The handle is borrowed, so that a call writes to no shared count of references. That of a

@@ -22,13 +22,19 @@ pub(crate) fn install(patch: &'static dyn PolicyPatch) {
 
 /// The policy that is in force now.
 pub(crate) fn policy(site: &'static Site, own: &Policy) -> Policy {
-    PATCH.get().map_or(*own, |patch| patch.policy(site.name(), *own))
+    PATCH
+        .get()
+        .map_or(*own, |patch| patch.policy(site.name(), *own))
 }
 
 /// The timeout that takes the place of the function's own, if there is one.
 #[inline]
 pub(crate) fn timeout(site: &'static Site) -> Option<Duration> {
-    if Switch::PatchedTimeouts.is_on() { look_up_timeout(site) } else { None }
+    if Switch::PatchedTimeouts.is_on() {
+        look_up_timeout(site)
+    } else {
+        None
+    }
 }
 
 #[cold]

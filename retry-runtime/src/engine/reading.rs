@@ -1,6 +1,13 @@
 //! What an error means. The module `error` reads an error into this.
 
-#![cfg_attr(not(feature = "std"), allow(dead_code, unreachable_pub, reason = "only `std` has errors to recognize"))]
+#![cfg_attr(
+    not(feature = "std"),
+    allow(
+        dead_code,
+        unreachable_pub,
+        reason = "only `std` has errors to recognize"
+    )
+)]
 
 use core::error::Error;
 use core::time::Duration;
@@ -23,9 +30,11 @@ pub type Reader = fn(&(dyn Error + 'static)) -> Option<Reading>;
 pub struct Reading {
     pub(crate) cause: Option<Cause>,
     pub(crate) status: Option<u16>,
-    /// Whether a server said that retrying may help. Every function heeds that, with or without `on`.
+    /// Whether a server said that retrying may help. Every function heeds that, with or without
+    /// `on`.
     pub(crate) server_allows_retry: Option<bool>,
-    /// The server's time to come back, which also counts if the user retries what the server called permanent.
+    /// The server's time to come back, which also counts if the user retries what the server
+    /// called permanent.
     pub(crate) hint: Option<Span>,
     /// Whether the server's answer is one by which servers refuse a caller that is too fast.
     pub(crate) may_be_rate_limit: bool,
@@ -39,7 +48,10 @@ pub struct Reading {
 
 /// What a server called the error, for the log.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(feature = "tracing"), expect(dead_code, reason = "only the log reads some of them"))]
+#[cfg_attr(
+    not(feature = "tracing"),
+    expect(dead_code, reason = "only the log reads some of them")
+)]
 pub(crate) enum Code {
     SqlState([u8; 5]),
     MySql(u16),
@@ -49,8 +61,16 @@ pub(crate) enum Code {
     Redis(u8),
 }
 
-pub(crate) const REDIS_CODES: [&str; 8] =
-    ["BUSY", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "NOREPLICAS", "READONLY", "TRYAGAIN", "UNBLOCKED"];
+pub(crate) const REDIS_CODES: [&str; 8] = [
+    "BUSY",
+    "CLUSTERDOWN",
+    "LOADING",
+    "MASTERDOWN",
+    "NOREPLICAS",
+    "READONLY",
+    "TRYAGAIN",
+    "UNBLOCKED",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "public only to generated code")]
@@ -68,12 +88,18 @@ pub enum Cause {
 
 impl Code {
     pub(crate) fn of_redis(code: &str) -> Option<Self> {
-        (0..).zip(REDIS_CODES).find(|(_, known)| *known == code).map(|(index, _)| Self::Redis(index))
+        (0..)
+            .zip(REDIS_CODES)
+            .find(|(_, known)| *known == code)
+            .map(|(index, _)| Self::Redis(index))
     }
 
     pub(crate) fn of_sqlstate(sqlstate: &str) -> Option<Self> {
         let bytes = <[u8; 5]>::try_from(sqlstate.as_bytes()).ok()?;
-        bytes.iter().all(u8::is_ascii_alphanumeric).then_some(Self::SqlState(bytes))
+        bytes
+            .iter()
+            .all(u8::is_ascii_alphanumeric)
+            .then_some(Self::SqlState(bytes))
     }
 }
 
@@ -89,7 +115,11 @@ pub(crate) enum Strain {
 #[doc(hidden)]
 impl From<Cause> for Reading {
     fn from(cause: Cause) -> Self {
-        Self { cause: Some(cause), is_definite_refusal: cause == Cause::Refusal, ..Self::UNKNOWN }
+        Self {
+            cause: Some(cause),
+            is_definite_refusal: cause == Cause::Refusal,
+            ..Self::UNKNOWN
+        }
     }
 }
 
@@ -148,7 +178,11 @@ impl Reading {
     /// Adds the time after which the server has asked to be called again.
     pub fn retry_after(self, hint: Duration) -> Self {
         let allows_retry = self.cause != Some(Cause::Permanent);
-        Self { hint: Some(Span::new(hint)), server_allows_retry: Some(allows_retry), ..self }
+        Self {
+            hint: Some(Span::new(hint)),
+            server_allows_retry: Some(allows_retry),
+            ..self
+        }
     }
 
     /// Adds what the next link of the chain means. The outermost cause stands, with the outermost
@@ -157,7 +191,11 @@ impl Reading {
         if self.has_answer_from_server() {
             return;
         }
-        let answer = if source.has_answer_from_server() { *source } else { Self::UNKNOWN };
+        let answer = if source.has_answer_from_server() {
+            *source
+        } else {
+            Self::UNKNOWN
+        };
         *self = Self {
             cause: self.cause.or(source.cause),
             strain: self.strain.or(source.strain),
@@ -173,7 +211,10 @@ impl Reading {
     }
 
     pub(crate) fn strained_if(cause: Cause, is_strained: bool, strain: Strain) -> Self {
-        Self { strain: is_strained.then_some(strain), ..cause.into() }
+        Self {
+            strain: is_strained.then_some(strain),
+            ..cause.into()
+        }
     }
 
     pub(crate) fn with_code(self, code: Option<Code>) -> Self {
@@ -181,7 +222,10 @@ impl Reading {
     }
 
     pub(crate) fn refused_if(self, is_definite_refusal: bool) -> Self {
-        Self { is_definite_refusal, ..self }
+        Self {
+            is_definite_refusal,
+            ..self
+        }
     }
 
     #[inline]
@@ -198,9 +242,14 @@ impl Reading {
         self.is_conflict() || self.is_definite_refusal
     }
 
-    /// After these, a database has rolled back some or all of the transaction, and may still answer COMMIT.
+    /// After these, a database has rolled back some or all of the transaction, and may still answer
+    /// COMMIT.
     pub(crate) fn spoils_transaction(&self) -> bool {
-        self.is_conflict() || matches!(self.code, Some(Code::SqlState(_) | Code::MySql(_) | Code::Sqlite(_)))
+        self.is_conflict()
+            || matches!(
+                self.code,
+                Some(Code::SqlState(_) | Code::MySql(_) | Code::Sqlite(_))
+            )
     }
 
     pub(crate) fn is_transient(&self) -> bool {

@@ -1,6 +1,10 @@
 //! What is constant about one annotated function. The macro puts it in a `static`.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::sync::OnceLock;
 
@@ -30,7 +34,11 @@ pub struct Site {
 enum Name {
     Given(&'static str),
     /// A block is named after the function around it, which the path of an item inside it tells.
-    Enclosing { module: &'static str, item: fn() -> &'static str, found: OnceLock<String> },
+    Enclosing {
+        module: &'static str,
+        item: fn() -> &'static str,
+        found: OnceLock<String>,
+    },
 }
 
 /// What the attempts of a function are to each other.
@@ -55,7 +63,14 @@ impl Site {
         item: fn() -> &'static str,
         policy: Option<Policy>,
     ) -> Self {
-        Self::with(Name::Enclosing { module, item, found: const { OnceLock::new() } }, policy)
+        Self::with(
+            Name::Enclosing {
+                module,
+                item,
+                found: const { OnceLock::new() },
+            },
+            policy,
+        )
     }
 
     const fn with(name: Name, policy: Option<Policy>) -> Self {
@@ -112,10 +127,17 @@ impl Site {
     pub(crate) fn name(&'static self) -> &'static str {
         match &self.name {
             Name::Given(name) => name,
-            Name::Enclosing { module, item, found } => found.get_or_init(|| {
+            Name::Enclosing {
+                module,
+                item,
+                found,
+            } => found.get_or_init(|| {
                 let mut parts = item().rsplit(':').skip(1);
                 let function = parts.find(|part| !part.is_empty() && !part.starts_with('{'));
-                format!("{module}::{}", function.unwrap_or_default().trim_start_matches("r#"))
+                format!(
+                    "{module}::{}",
+                    function.unwrap_or_default().trim_start_matches("r#")
+                )
             }),
         }
     }
@@ -128,11 +150,19 @@ impl Site {
 
     /// This site under a name that is only known at run time. It is made once for each name, and
     /// lasts as long as that does.
-    pub(crate) fn renamed(&'static self, name: &'static str, if_new: impl FnOnce()) -> &'static Self {
+    pub(crate) fn renamed(
+        &'static self,
+        name: &'static str,
+        if_new: impl FnOnce(),
+    ) -> &'static Self {
         let copies: &ByName<&'static Site> = self.attachments.get_or_init(ByName::new);
         copies.get_or_create(name, || {
             if_new();
-            Box::leak(Box::new(Self { name: Name::Given(name), attachments: Attachments::new(), ..*self }))
+            Box::leak(Box::new(Self {
+                name: Name::Given(name),
+                attachments: Attachments::new(),
+                ..*self
+            }))
         })
     }
 }

@@ -1,4 +1,7 @@
-#![cfg_attr(not(feature = "std"), allow(dead_code, reason = "only `std` has errors with hints"))]
+#![cfg_attr(
+    not(feature = "std"),
+    allow(dead_code, reason = "only `std` has errors with hints")
+)]
 
 use core::num::NonZeroU64;
 use core::time::Duration;
@@ -13,7 +16,9 @@ pub(crate) struct Span {
 impl Span {
     #[inline]
     pub(crate) fn new(duration: Duration) -> Self {
-        Self { nanos_plus_one: NonZeroU64::MIN.saturating_add(saturating_nanos(duration)) }
+        Self {
+            nanos_plus_one: NonZeroU64::MIN.saturating_add(saturating_nanos(duration)),
+        }
     }
 
     #[inline]
@@ -23,7 +28,11 @@ impl Span {
 
     #[inline]
     pub(crate) fn duration(self) -> Duration {
-        if self.nanos_plus_one == NonZeroU64::MAX { Duration::MAX } else { Duration::from_nanos(self.nanos()) }
+        if self.nanos_plus_one == NonZeroU64::MAX {
+            Duration::MAX
+        } else {
+            Duration::from_nanos(self.nanos())
+        }
     }
 }
 

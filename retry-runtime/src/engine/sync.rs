@@ -5,18 +5,21 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arc_swap::ArcSwapOption;
 
-/// Ignores poisoning: no user code runs under our locks, and what they guard is valid between any two steps.
+/// Ignores poisoning: no user code runs under our locks, and what they guard is valid between any
+/// two steps.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Runs a log writer, a recorder or a listener. Its panic would abort a thread that is unwinding or dropping its
-/// locals, and fail a call that is otherwise fine. The panic hook has already reported it.
+/// Runs a log writer, a recorder or a listener. Its panic would abort a thread that is unwinding or
+/// dropping its locals, and fail a call that is otherwise fine. The panic hook has already reported
+/// it.
 pub(crate) fn contain_panic(watcher: impl FnOnce()) {
     let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(watcher));
 }
 
-/// A value that seldom changes. It is read from a copy, which the first reader after a change makes.
+/// A value that seldom changes. It is read from a copy, which the first reader after a change
+/// makes.
 #[derive(Default)]
 pub(crate) struct ReadMostly<T> {
     original: Mutex<T>,
@@ -25,7 +28,10 @@ pub(crate) struct ReadMostly<T> {
 
 impl<T: Clone> ReadMostly<T> {
     pub(crate) const fn new(value: T) -> Self {
-        Self { original: Mutex::new(value), copy: ArcSwapOption::const_empty() }
+        Self {
+            original: Mutex::new(value),
+            copy: ArcSwapOption::const_empty(),
+        }
     }
 
     pub(crate) fn read<R>(&self, read: impl FnOnce(&T) -> R) -> R {
@@ -51,7 +57,8 @@ impl<T: Clone> ReadMostly<T> {
 
 type Entries<T> = BTreeMap<Arc<str>, T>;
 
-/// Handles by name. None is ever removed, so an old copy of the table is right about those that it has.
+/// Handles by name. None is ever removed, so an old copy of the table is right about those that it
+/// has.
 pub(crate) struct ByName<T> {
     /// With the number of look-ups that the copy has missed.
     original: Mutex<(Entries<T>, usize)>,
@@ -66,7 +73,10 @@ impl<T: Clone> Default for ByName<T> {
 
 impl<T: Clone> ByName<T> {
     pub(crate) const fn new() -> Self {
-        Self { original: Mutex::new((BTreeMap::new(), 0)), copy: ArcSwapOption::const_empty() }
+        Self {
+            original: Mutex::new((BTreeMap::new(), 0)),
+            copy: ArcSwapOption::const_empty(),
+        }
     }
 
     pub(crate) fn get_or_create(&self, name: &str, create: impl FnOnce() -> T) -> T {
@@ -98,6 +108,8 @@ pub(crate) mod modelled {
     pub(crate) use std::sync::{Mutex, MutexGuard, atomic::AtomicU64};
 
     pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-        mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        mutex
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 }

@@ -12,7 +12,8 @@ pub(crate) const BUCKETS: usize = 16;
 
 pub(crate) const SHORTEST: Duration = Duration::from_millis(1);
 
-/// Numbers the sixteenths of a window. Another window gives other numbers, so changing it forgets the old counts.
+/// Numbers the sixteenths of a window. Another window gives other numbers, so changing it forgets
+/// the old counts.
 #[derive(Clone, Copy)]
 pub(crate) struct Slice(pub(crate) u64);
 
@@ -39,7 +40,11 @@ impl Slice {
     /// The count of a packed word, if it belongs to the last `slices` up to this one; else 0.
     fn count_within(self, slices: u32, word: u64) -> u32 {
         let (earlier, count) = self.unpack(word);
-        if self.0.wrapping_sub(earlier.0) < u64::from(slices) { count } else { 0 }
+        if self.0.wrapping_sub(earlier.0) < u64::from(slices) {
+            count
+        } else {
+            0
+        }
     }
 }
 
@@ -50,14 +55,17 @@ pub(crate) struct Tally {
 
 impl Default for Tally {
     fn default() -> Self {
-        Self { buckets: std::array::from_fn(|_| AtomicU64::new(0)) }
+        Self {
+            buckets: std::array::from_fn(|_| AtomicU64::new(0)),
+        }
     }
 }
 
 impl Tally {
     pub(crate) fn add(&self, slice: Slice, count: u32) {
         let added = |word| Some(slice.pack(slice.count_within(1, word).saturating_add(count)));
-        let _ = self.buckets[(slice.0 % BUCKETS as u64) as usize].fetch_update(Relaxed, Relaxed, added);
+        let _ =
+            self.buckets[(slice.0 % BUCKETS as u64) as usize].fetch_update(Relaxed, Relaxed, added);
     }
 
     /// The total of the window that ends with `slice`.
@@ -66,7 +74,10 @@ impl Tally {
     }
 
     pub(crate) fn sum_of_last(&self, slices: u32, last: Slice) -> u64 {
-        self.buckets.iter().map(|word| u64::from(last.count_within(slices, word.load(Relaxed)))).sum()
+        self.buckets
+            .iter()
+            .map(|word| u64::from(last.count_within(slices, word.load(Relaxed))))
+            .sum()
     }
 }
 
@@ -77,5 +88,9 @@ pub(crate) fn reaches(part: u64, whole: u64, millionths: u32) -> bool {
 
 /// Keeps a duration setting of a breaker or a budget between 1 ms and 30 days.
 pub(crate) const fn clamp(duration: Duration) -> Duration {
-    if nanos(duration) < nanos(SHORTEST) { SHORTEST } else { Duration::from_nanos(nanos(duration)) }
+    if nanos(duration) < nanos(SHORTEST) {
+        SHORTEST
+    } else {
+        Duration::from_nanos(nanos(duration))
+    }
 }

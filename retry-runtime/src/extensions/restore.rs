@@ -1,6 +1,11 @@
-//! The option `restore`: notes how a call found a reader or a value that can be cloned, and puts it back so.
+//! The option `restore`: notes how a call found a reader or a value that can be cloned, and puts it
+//! back so.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::future::{Ready, poll_fn, ready};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -91,20 +96,32 @@ impl<'a> Slice<&mut &'a [u8]> {
 
 impl<R: Read + Seek> Seeks<R> {
     pub fn snapshot(&self) -> Position<Blocking> {
-        Position { start: None, length: None, kind: PhantomData }
+        Position {
+            start: None,
+            length: None,
+            kind: PhantomData,
+        }
     }
 }
 
 #[cfg(feature = "tokio")]
 impl<R: tokio::io::AsyncRead + tokio::io::AsyncSeek + Unpin> SeeksInTokio<R> {
     pub fn snapshot(&self) -> Position<Tokio> {
-        Position { start: None, length: None, kind: PhantomData }
+        Position {
+            start: None,
+            length: None,
+            kind: PhantomData,
+        }
     }
 }
 
 impl<R: futures_io::AsyncRead + futures_io::AsyncSeek + Unpin> SeeksInFutures<R> {
     pub fn snapshot(&self) -> Position<Futures> {
-        Position { start: None, length: None, kind: PhantomData }
+        Position {
+            start: None,
+            length: None,
+            kind: PhantomData,
+        }
     }
 }
 
@@ -117,9 +134,12 @@ impl<C: Clone> Clones<&mut C> {
 #[diagnostic::on_unimplemented(
     message = "`restore` cannot put this `{T}` back",
     label = "this is neither a reader that can seek nor a value of its own that can be cloned",
-    note = "for a type of your own, derive `Clone`, or name the fields that change, as in `restore(self.balance)`",
-    note = "for a reader, add the bound `Seek` (or `AsyncSeek + Unpin`), or read it into a `Vec` before the call",
-    note = "for a writer, create it in the body; or write `keep(…)` if the body goes on from where it stopped"
+    note = "for a type of your own, derive `Clone`, or name the fields that change, as in \
+            `restore(self.balance)`",
+    note = "for a reader, add the bound `Seek` (or `AsyncSeek + Unpin`), or read it into a `Vec` \
+            before the call",
+    note = "for a writer, create it in the body; or write `keep(…)` if the body goes on from \
+            where it stopped"
 )]
 pub trait Restorable<T: ?Sized> {}
 
@@ -128,12 +148,16 @@ pub trait SharesItsValue {}
 impl<T: ?Sized> SharesItsValue for std::sync::Arc<T> {}
 impl<T: ?Sized> SharesItsValue for std::rc::Rc<T> {}
 
-/// The snapshot of what cannot be put back. Its other methods keep the error of `save` the only one.
+/// The snapshot of what cannot be put back. Its other methods keep the error of `save` the only
+/// one.
 pub struct Refused<T: ?Sized>(PhantomData<fn(&T)>);
 
 impl<T: ?Sized> Refused<T> {
     /// Nothing implements the bound: it is here for its message.
-    pub fn save<R>(&mut self, _: R) -> Ready<()> where (): Restorable<T> {
+    pub fn save<R>(&mut self, _: R) -> Ready<()>
+    where
+        (): Restorable<T>,
+    {
         ready(())
     }
 
@@ -176,7 +200,10 @@ impl<C: Clone> Copied<C> {
     }
 
     pub async fn put_back(&mut self, value: &mut C) -> bool {
-        self.0.as_ref().map(|saved| value.clone_from(saved)).is_some()
+        self.0
+            .as_ref()
+            .map(|saved| value.clone_from(saved))
+            .is_some()
     }
 
     /// For a call that is dropped in the middle of an attempt.
@@ -218,11 +245,18 @@ impl<Kind> Position<Kind> {
     where
         Kind: Seeker<R>,
     {
-        let Ok(start) = seek::<Kind, R>(&mut reader, SeekFrom::Current(0)).await else { return };
+        let Ok(start) = seek::<Kind, R>(&mut reader, SeekFrom::Current(0)).await else {
+            return;
+        };
         // Only a reader that has shown that it can come back is sent to its end.
-        if seek::<Kind, R>(&mut reader, SeekFrom::Start(start)).await.is_ok() {
+        if seek::<Kind, R>(&mut reader, SeekFrom::Start(start))
+            .await
+            .is_ok()
+        {
             self.length = seek::<Kind, R>(&mut reader, SeekFrom::End(0)).await.ok();
-            self.start = seek::<Kind, R>(&mut reader, SeekFrom::Start(start)).await.ok();
+            self.start = seek::<Kind, R>(&mut reader, SeekFrom::Start(start))
+                .await
+                .ok();
         }
     }
 
@@ -230,10 +264,16 @@ impl<Kind> Position<Kind> {
     where
         Kind: Seeker<R>,
     {
-        let Some(start) = self.start else { return false };
+        let Some(start) = self.start else {
+            return false;
+        };
         let length = seek::<Kind, R>(&mut reader, SeekFrom::End(0)).await.ok();
-        // If it has grown, the attempt may have written to it, and going back would have the next write overwrite that.
-        length == self.length && seek::<Kind, R>(&mut reader, SeekFrom::Start(start)).await.is_ok()
+        // If it has grown, the attempt may have written to it, and going back would have the next
+        // write overwrite that.
+        length == self.length
+            && seek::<Kind, R>(&mut reader, SeekFrom::Start(start))
+                .await
+                .is_ok()
     }
 
     /// A call that is dropped cannot wait for a seek.
@@ -247,13 +287,23 @@ async fn seek<Kind: Seeker<R>, R>(reader: &mut R, to: SeekFrom) -> io::Result<u6
 
 /// One family of io traits.
 pub trait Seeker<R> {
-    fn poll_seek(reader: &mut R, to: SeekFrom, has_begun: &mut bool, cx: &mut Context<'_>) -> Poll<io::Result<u64>>;
+    fn poll_seek(
+        reader: &mut R,
+        to: SeekFrom,
+        has_begun: &mut bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<u64>>;
 }
 
 pub struct Blocking;
 
 impl<R: Seek> Seeker<R> for Blocking {
-    fn poll_seek(reader: &mut R, to: SeekFrom, _: &mut bool, _: &mut Context<'_>) -> Poll<io::Result<u64>> {
+    fn poll_seek(
+        reader: &mut R,
+        to: SeekFrom,
+        _: &mut bool,
+        _: &mut Context<'_>,
+    ) -> Poll<io::Result<u64>> {
         Poll::Ready(reader.seek(to))
     }
 }
@@ -263,7 +313,12 @@ pub struct Tokio;
 
 #[cfg(feature = "tokio")]
 impl<R: tokio::io::AsyncSeek + Unpin> Seeker<R> for Tokio {
-    fn poll_seek(reader: &mut R, to: SeekFrom, has_begun: &mut bool, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+    fn poll_seek(
+        reader: &mut R,
+        to: SeekFrom,
+        has_begun: &mut bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<u64>> {
         if !*has_begun {
             // An attempt that was cut off may have left a read under way.
             std::task::ready!(Pin::new(&mut *reader).poll_complete(cx))?;
@@ -277,7 +332,12 @@ impl<R: tokio::io::AsyncSeek + Unpin> Seeker<R> for Tokio {
 pub struct Futures;
 
 impl<R: futures_io::AsyncSeek + Unpin> Seeker<R> for Futures {
-    fn poll_seek(reader: &mut R, to: SeekFrom, _: &mut bool, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+    fn poll_seek(
+        reader: &mut R,
+        to: SeekFrom,
+        _: &mut bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<u64>> {
         Pin::new(reader).poll_seek(cx, to)
     }
 }
@@ -304,8 +364,21 @@ pub struct Unsettled<S> {
 }
 
 impl<'a, T: ?Sized, S> Loan<'a, T, S> {
-    pub fn new(snapshot: S, value: &'a mut T, attempt: &'a AttemptState, undo: fn(&mut S, &mut T)) -> Self {
-        Self { value, snapshot: Unsettled { snapshot, is_attempt_running: false }, attempt, undo }
+    pub fn new(
+        snapshot: S,
+        value: &'a mut T,
+        attempt: &'a AttemptState,
+        undo: fn(&mut S, &mut T),
+    ) -> Self {
+        Self {
+            value,
+            snapshot: Unsettled {
+                snapshot,
+                is_attempt_running: false,
+            },
+            attempt,
+            undo,
+        }
     }
 
     pub fn lend(&mut self) -> (&mut T, &mut Unsettled<S>) {

@@ -15,9 +15,14 @@ fn a_busy_database_is_a_conflict_and_a_duplicate_is_permanent() -> Result<(), Db
     let url = format!("sqlite://{}?mode=rwc", folder.path().join("db").display());
     let (one, two) = (Database::connect(&url)?, Database::connect(&url)?);
     two.execute_unprepared("PRAGMA busy_timeout = 0")?;
-    one.execute_unprepared("CREATE TABLE t (id UNIQUE); INSERT INTO t VALUES (1); BEGIN IMMEDIATE")?;
+    one.execute_unprepared(
+        "CREATE TABLE t (id UNIQUE); INSERT INTO t VALUES (1); BEGIN IMMEDIATE",
+    )?;
     assert_is!(Conflict, two.execute_unprepared("DELETE FROM t"));
-    assert_is!(Permanent, one.execute_unprepared("INSERT INTO t VALUES (1)"));
+    assert_is!(
+        Permanent,
+        one.execute_unprepared("INSERT INTO t VALUES (1)")
+    );
     Ok(())
 }
 
@@ -31,6 +36,11 @@ fn a_transaction_that_sqlite_has_ended_is_no_success() -> Result<(), DbErr> {
     let db = Database::connect("sqlite::memory:")?;
     db.execute_unprepared("CREATE TABLE t (id UNIQUE)")?;
     insert(&db, 1)?;
-    assert!(insert(&db, 1).unwrap_err().to_string().contains("transaction_ended_before_commit"));
+    assert!(
+        insert(&db, 1)
+            .unwrap_err()
+            .to_string()
+            .contains("transaction_ended_before_commit")
+    );
     insert(&db, 2)
 }

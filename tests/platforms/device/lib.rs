@@ -37,7 +37,14 @@ impl Timer<'_> {
 
     async fn sleep(&mut self, wait: Duration) {
         let mut is_first = true;
-        poll_fn(|_| if core::mem::take(&mut is_first) { Poll::Pending } else { Poll::Ready(()) }).await;
+        poll_fn(|_| {
+            if core::mem::take(&mut is_first) {
+                Poll::Pending
+            } else {
+                Poll::Ready(())
+            }
+        })
+        .await;
         self.block(wait);
     }
 
@@ -57,7 +64,9 @@ struct Sensor<'a> {
 
 impl Sensor<'_> {
     fn transfer(&mut self) -> Result<u16, BusError> {
-        let Some(left) = self.failures.0.checked_sub(1) else { return Ok(21) };
+        let Some(left) = self.failures.0.checked_sub(1) else {
+            return Ok(21);
+        };
         self.failures.0 = left;
         Err(self.failures.1.map_or(BusError::Busy, BusError::Code))
     }
@@ -82,14 +91,25 @@ impl Sensor<'_> {
 fn block_on<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     loop {
-        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        if let Poll::Ready(output) = future
+            .as_mut()
+            .poll(&mut Context::from_waker(Waker::noop()))
+        {
             return output;
         }
     }
 }
 
 pub fn check_all(delay: &mut dyn FnMut(Duration)) {
-    let mut sensor = Sensor { timer: Timer { delay, waits: [ms(0); 8], count: 0 }, serial: 7, failures: (0, None) };
+    let mut sensor = Sensor {
+        timer: Timer {
+            delay,
+            waits: [ms(0); 8],
+            count: 0,
+        },
+        serial: 7,
+        failures: (0, None),
+    };
     variants_and_seeds(&mut sensor);
     policies_and_fallbacks(&mut sensor);
     hooks_and_arguments(&mut sensor.timer);
@@ -110,15 +130,27 @@ impl<Bus> From<Bus> for DriverError<Bus> {
 
 /// The closure leaves the parameter open, and chaos must not fill it in.
 fn typed_by_its_place() -> Result<(), DriverError<BusError>> {
-    retrying!(jitter = "none", sleep = |_| {}, || Err(DriverError::NotReady))
+    retrying!(jitter = "none", sleep = |_| {}, || Err(
+        DriverError::NotReady
+    ))
 }
 
 fn variants_and_seeds(sensor: &mut Sensor<'_>) {
-    let cases = [((2, None), 2, true), ((9, Some(5)), 3, false), ((1, Some(4)), 0, false), ((1, Some(9)), 0, false)];
+    let cases = [
+        ((2, None), 2, true),
+        ((9, Some(5)), 3, false),
+        ((1, Some(4)), 0, false),
+        ((1, Some(9)), 0, false),
+    ];
     for (failures, waits, succeeds) in cases {
         (sensor.failures, sensor.serial) = (failures, sensor.serial + 1);
         assert_eq!(sensor.read().is_ok(), succeeds);
-        sensor.timer.expect(Policy::new().base(ms(2)).waits_with_seed(sensor.serial).take(waits));
+        sensor.timer.expect(
+            Policy::new()
+                .base(ms(2))
+                .waits_with_seed(sensor.serial)
+                .take(waits),
+        );
     }
 }
 
@@ -127,11 +159,19 @@ fn policies_and_fallbacks(sensor: &mut Sensor<'_>) {
     for (failures, reading) in [(2, 21), (9, 0)] {
         sensor.failures = (failures, None);
         assert_eq!(block_on(sensor.read_or_zero(policy)).ok(), Some(reading));
-        sensor.timer.expect(policy.waits_with_seed(sensor.serial).take(failures as usize));
+        sensor.timer.expect(
+            policy
+                .waits_with_seed(sensor.serial)
+                .take(failures as usize),
+        );
     }
     // Without a clock, a deadline bounds the sum of the waits.
     sensor.failures = (9, None);
-    let limited = policy.base(ms(50)).factor(10.0).jitter(retry_runtime::Jitter::None).deadline(ms(540));
+    let limited = policy
+        .base(ms(50))
+        .factor(10.0)
+        .jitter(retry_runtime::Jitter::None)
+        .deadline(ms(540));
     assert_eq!(block_on(sensor.read_or_zero(limited)).ok(), Some(0));
     assert_eq!(core::mem::take(&mut sensor.timer.count), 1);
 }

@@ -1,4 +1,5 @@
-//! Runs the driver's checks on a Cortex-M4, with SysTick for a timer. There is no allocator to link against.
+//! Runs the driver's checks on a Cortex-M4, with SysTick for a timer. There is no allocator to link
+//! against.
 
 #![no_std]
 #![no_main]

@@ -2,11 +2,14 @@
 
 use std::io;
 
-use retry_runtime::call::{Call, Judgement, Options, Ready};
+use retry_runtime::call::{Call, Judgement, Names, Options, Ready};
 use retry_runtime::{Attempt, Breaker};
 use support::*;
 
-fn drive<T>(options: &mut Options, mut body: impl FnMut(Attempt<'_>) -> io::Result<T>) -> io::Result<T> {
+fn drive<T>(
+    options: &mut Options,
+    mut body: impl FnMut(Attempt<'_>) -> io::Result<T>,
+) -> io::Result<T> {
     let mut call = Call::named("by_hand", options);
     loop {
         match call.ready() {
@@ -19,7 +22,17 @@ fn drive<T>(options: &mut Options, mut body: impl FnMut(Attempt<'_>) -> io::Resu
         }
         let attempt = call.attempt();
         let result = call.run_blocking(|| body(attempt)).unwrap();
-        if call.settle(&result, if result.is_ok() { Judgement::SUCCESS } else { Judgement::error() }).is_break() {
+        if call
+            .settle(
+                &result,
+                if result.is_ok() {
+                    Judgement::SUCCESS
+                } else {
+                    Judgement::error()
+                },
+            )
+            .is_break()
+        {
             return result;
         }
     }
@@ -28,8 +41,12 @@ fn drive<T>(options: &mut Options, mut body: impl FnMut(Attempt<'_>) -> io::Resu
 #[test]
 fn options_that_serve_again_keep_nothing_of_the_last_call() {
     let (_sandbox, mut options, flaky) = (Sandbox::enter(), Options::new(), Flaky::dead());
-    let mut key =
-        || drive(&mut options, |attempt| Ok((attempt.make_last(), attempt.idempotency_key().to_owned()))).unwrap();
+    let mut key = || {
+        drive(&mut options, |attempt| {
+            Ok((attempt.make_last(), attempt.idempotency_key().to_owned()))
+        })
+        .unwrap()
+    };
     assert_ne!(key(), key());
     drive(&mut options, |_| flaky.call()).unwrap_err();
     assert_eq!(flaky.runs(), 4);
@@ -50,9 +67,38 @@ fn a_step_out_of_order_panics() {
     let mistakes: [fn(&mut Call<'_>); 3] = [
         |call| drop(call.run_blocking(|| ())),
         |call| drop((call.ready(), call.ready())),
-        |call| drop((call.ready(), call.settle(&Some(()), Judgement::SUCCESS), call.ready())),
+        |call| {
+            drop((
+                call.ready(),
+                call.settle(&Some(()), Judgement::SUCCESS),
+                call.ready(),
+            ))
+        },
     ];
     for mistake in mistakes {
-        assert!(std::panic::catch_unwind(|| mistake(&mut Call::named("by_hand", &mut Options::new()))).is_err());
+        assert!(
+            std::panic::catch_unwind(|| mistake(&mut Call::named("by_hand", &mut Options::new())))
+                .is_err()
+        );
     }
+}
+
+#[test]
+fn options_that_serve_again_keep_no_place_in_a_queue() {
+    let _sandbox = Sandbox::enter();
+    api_limiter(retry_runtime::LimiterConfig::new().concurrency(1));
+    let names = Names::new("by_hand").limiter("api");
+    let [mut of_holder, mut of_other, mut reused] = [(); 3].map(|()| Options::new());
+    let mut holder = Call::of(&names, &mut of_holder);
+    assert!(matches!(holder.ready(), Ready::Go));
+    assert!(matches!(Call::of(&names, &mut reused).ready(), Ready::Wait));
+
+    let mut earlier = Call::of(&names, &mut of_other);
+    assert!(matches!(earlier.ready(), Ready::Wait));
+    let mut later = Call::of(&names, &mut reused);
+    assert!(matches!(later.ready(), Ready::Wait));
+    drop(holder);
+    assert!(matches!(later.ready(), Ready::Wait));
+    earlier.wait().block();
+    assert!(matches!(earlier.ready(), Ready::Go));
 }

@@ -1,4 +1,5 @@
-//! Bodies that the checks for POSTs, commits and spawned tasks have to let through. `tests/ui` has those that they refuse.
+//! Bodies that the checks for POSTs, commits and spawned tasks have to let through. `tests/ui` has
+//! those that they refuse.
 
 use std::io;
 use std::process::Command;
@@ -43,13 +44,19 @@ fn a_post_with_an_answer_and_the_other_sends_beside_it() {
     }
     #[retry(attempt = attempt)]
     fn keyed(client: Client) -> io::Result<u16> {
-        client.post("/charges").header(attempt.idempotency_key()).send()
+        client
+            .post("/charges")
+            .header(attempt.idempotency_key())
+            .send()
     }
     #[retry(attempt = attempt)]
     fn keyed_in_a_loop(client: Client) -> io::Result<u16> {
         let key = attempt.idempotency_key();
         for item in 0..2 {
-            client.post("/items").header(&format!("{key}-{item}")).send()?;
+            client
+                .post("/items")
+                .header(&format!("{key}-{item}"))
+                .send()?;
         }
         let request = client.post("/charges");
         request.header(key).send()
@@ -73,8 +80,15 @@ fn a_post_with_an_answer_and_the_other_sends_beside_it() {
     }
     assert_eq!(keyed_in_a_loop(Client).unwrap(), 200);
     let (done, statuses) = std::sync::mpsc::channel();
-    assert!(built_outside(Client, &done).is_ok() && statuses.recv() == Ok(200) && never_sent(Client).is_ok());
-    assert_eq!([keyed, after_committing, left_to_a_block, in_a_worker].map(|call| call(Client).unwrap()), [200; 4]);
+    assert!(
+        built_outside(Client, &done).is_ok()
+            && statuses.recv() == Ok(200)
+            && never_sent(Client).is_ok()
+    );
+    assert_eq!(
+        [keyed, after_committing, left_to_a_block, in_a_worker].map(|call| call(Client).unwrap()),
+        [200; 4]
+    );
 }
 
 #[test]
@@ -85,7 +99,13 @@ fn a_commit_with_an_answer() {
     }
     let by_step = retrying!(|| commit!(Client.commit()));
     let by_key = retrying!(|attempt| Client.header(attempt.idempotency_key()).commit());
-    assert!(savepoint(Client).and(by_step).and(by_key).and(retrying!(idempotent = true, || Client.commit())).is_ok());
+    assert!(
+        savepoint(Client)
+            .and(by_step)
+            .and(by_key)
+            .and(retrying!(idempotent = true, || Client.commit()))
+            .is_ok()
+    );
 }
 
 #[tokio::test]
@@ -106,7 +126,10 @@ async fn a_task_in_a_context_a_connections_driver_and_a_process() {
         let audit = RetryContext::detached().scope(async {});
         tokio::spawn(audit).await?;
         tokio::spawn(context.scope(async {})).await?;
-        Command::new("no such program").spawn().map(drop).unwrap_err();
+        Command::new("no such program")
+            .spawn()
+            .map(drop)
+            .unwrap_err();
         let here = RetryContext::current();
         tokio::task::spawn_blocking(move || here.run(|| client.get("/").send())).await?
     }

@@ -19,7 +19,12 @@ async fn clone_gives_each_attempt_the_original_and_keep_carries_changes() {
         flaky.call().map(|_| request)
     }
     let _sandbox = Sandbox::enter();
-    assert_eq!(send(&Flaky::failing(2), "host".into(), vec![1], 0).await.unwrap(), ("host/path".into(), vec![1], 3));
+    assert_eq!(
+        send(&Flaky::failing(2), "host".into(), vec![1], 0)
+            .await
+            .unwrap(),
+        ("host/path".into(), vec![1], 3)
+    );
 }
 
 #[both]
@@ -67,12 +72,24 @@ async fn locals_and_errors_drop_before_each_wait_and_a_guard_after_the_last_atte
         }
     }
     #[retry(max = 1, base = "1s", jitter = "none")]
-    async fn call<'a>(_: Noisy<'a>, make: &dyn Fn(&'static str) -> Noisy<'a>) -> Result<(), Noisy<'a>> {
+    async fn call<'a>(
+        _: Noisy<'a>,
+        make: &dyn Fn(&'static str) -> Noisy<'a>,
+    ) -> Result<(), Noisy<'a>> {
         let _local = make("local");
         Err(make("error"))
     }
     let (sandbox, drops) = (Sandbox::enter(), Shared::default());
     let make = |name| Noisy(name, &sandbox, &drops);
     drop(call(make("guard"), &make).await);
-    assert_eq!(drops.take(), [("local", 0), ("error", 0), ("local", 1), ("guard", 1), ("error", 1)]);
+    assert_eq!(
+        drops.take(),
+        [
+            ("local", 0),
+            ("error", 0),
+            ("local", 1),
+            ("guard", 1),
+            ("error", 1)
+        ]
+    );
 }

@@ -20,17 +20,32 @@ fn owned() -> Owned {
 fn capture() -> (Shared<u8>, impl Sized) {
     let log = Shared::default();
     let writer = log.clone();
-    let subscriber =
-        tracing_subscriber::fmt().with_ansi(false).with_span_events(FmtSpan::NEW).with_writer(move || writer.clone());
-    (log, (tracing::subscriber::set_default(subscriber.finish()), Sandbox::enter()))
+    let subscriber = tracing_subscriber::fmt()
+        .with_ansi(false)
+        .with_span_events(FmtSpan::NEW)
+        .with_writer(move || writer.clone());
+    (
+        log,
+        (
+            tracing::subscriber::set_default(subscriber.finish()),
+            Sandbox::enter(),
+        ),
+    )
 }
 
 #[track_caller]
 fn assert_one_span_around_two_retries(log: &Shared<u8>, span: &str, result: io::Result<u32>) {
     let log = String::from_utf8(log.take()).unwrap();
-    let inside =
-        |text: &str| log.lines().filter(|line| line.contains(&format!(" {span}: ")) && line.contains(text)).count();
-    assert_eq!((result.unwrap(), inside(" new"), inside("retrying")), (3, 1, 2), "{log}");
+    let inside = |text: &str| {
+        log.lines()
+            .filter(|line| line.contains(&format!(" {span}: ")) && line.contains(text))
+            .count()
+    };
+    assert_eq!(
+        (result.unwrap(), inside(" new"), inside("retrying")),
+        (3, 1, 2),
+        "{log}"
+    );
 }
 
 #[alone]
@@ -62,7 +77,11 @@ async fn instrument_covers_the_whole_call_in_either_order() {
     assert_one_span_around_two_retries(&log, "below", below(owned()).await);
     assert_one_span_around_two_retries(&log, "above", above(owned()).await);
     assert_one_span_around_two_retries(&log, "above_with_err", above_with_err(owned()).await);
-    assert_one_span_around_two_retries(&log, "above_with_both", above_with_both(owned(), String::new()).await);
+    assert_one_span_around_two_retries(
+        &log,
+        "above_with_both",
+        above_with_both(owned(), String::new()).await,
+    );
 }
 
 #[async_trait]
@@ -75,7 +94,11 @@ trait Store: Send {
 
     #[retry(max = 5)]
     async fn provided(&mut self, flaky: &Flaky) -> io::Result<Box<dyn std::fmt::Display + Send>> {
-        if flaky.call()? > 9 { Ok(Box::new('x')) } else { Ok(Box::new(flaky.runs())) }
+        if flaky.call()? > 9 {
+            Ok(Box::new('x'))
+        } else {
+            Ok(Box::new(flaky.runs()))
+        }
     }
 }
 
@@ -93,9 +116,18 @@ impl Store for Database {
     }
 
     #[retry(clone(path), attempt = attempt, timeout = "1s")]
-    async fn append(&mut self, mut path: String, (step, _): (u32, u8), _: Owned) -> io::Result<String> {
+    async fn append(
+        &mut self,
+        mut path: String,
+        (step, _): (u32, u8),
+        _: Owned,
+    ) -> io::Result<String> {
         path.push_str(&step.to_string());
-        if attempt.number() < 3 { Err(io::ErrorKind::Other.into()) } else { Ok(path) }
+        if attempt.number() < 3 {
+            Err(io::ErrorKind::Other.into())
+        } else {
+            Ok(path)
+        }
     }
 
     #[instrument(skip_all, err)]
@@ -121,12 +153,25 @@ impl Store for Database {
 fn async_trait_methods_retry_and_keep_their_arguments() {
     let (log, _guards) = capture();
     futures::executor::block_on(async {
-        let mut store: Box<dyn Store> = Box::new(Database { retries: 2, reconnects: Cell::new(0) });
+        let mut store: Box<dyn Store> = Box::new(Database {
+            retries: 2,
+            reconnects: Cell::new(0),
+        });
         assert_one_span_around_two_retries(&log, "above", store.above(owned()).await);
         assert_one_span_around_two_retries(&log, "below", store.below(owned()).await);
         assert_eq!(store.read(owned()).await.unwrap(), 5);
-        assert_eq!(store.append("v".into(), (1, 0), owned()).await.unwrap(), "v1");
-        assert_eq!(store.provided(&Flaky::failing(4)).await.unwrap().to_string(), "5");
+        assert_eq!(
+            store.append("v".into(), (1, 0), owned()).await.unwrap(),
+            "v1"
+        );
+        assert_eq!(
+            store
+                .provided(&Flaky::failing(4))
+                .await
+                .unwrap()
+                .to_string(),
+            "5"
+        );
         assert_eq!(store.close(Owned(Flaky::dead())).await.unwrap(), 2);
     });
 }
@@ -146,12 +191,20 @@ fn instrument_on_a_returned_future() {
     }
     let (log, _guards) = capture();
     assert_one_span_around_two_retries(&log, "plain", futures::executor::block_on(plain(owned())));
-    assert_one_span_around_two_retries(&log, "with_err", futures::executor::block_on(with_err(owned())));
+    assert_one_span_around_two_retries(
+        &log,
+        "with_err",
+        futures::executor::block_on(with_err(owned())),
+    );
 }
 
 /// Each of these tests fails unless it is run a third time.
 fn third_time(runs: &AtomicU32) -> Result<(), &'static str> {
-    if runs.fetch_add(1, SeqCst) == 2 { Ok(()) } else { Err("not yet") }
+    if runs.fetch_add(1, SeqCst) == 2 {
+        Ok(())
+    } else {
+        Err("not yet")
+    }
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! A retry finds the fields of `self` and of its arguments as it expects. `ui/used_up` has what does not compile.
+//! A retry finds the fields of `self` and of its arguments as it expects. `ui/used_up` has what
+//! does not compile.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -18,7 +19,10 @@ struct Transaction<'a>(&'a Flaky);
 
 impl Transaction<'_> {
     fn commit(self) -> io::Result<()> {
-        self.0.call().map(drop).map_err(|_| ErrorKind::Deadlock.into())
+        self.0
+            .call()
+            .map(drop)
+            .map_err(|_| ErrorKind::Deadlock.into())
     }
 }
 
@@ -46,14 +50,41 @@ async fn an_entity_is_changed_once_however_often_its_transaction_runs() {
         }
     }
     let _sandbox = Sandbox::enter();
-    let (mut bank, mut other) =
-        (Bank { created: None, account: Account { balance: 100, history: vec![] }, retries: 0 }, Account::default());
+    let (mut bank, mut other) = (
+        Bank {
+            created: None,
+            account: Account {
+                balance: 100,
+                history: vec![],
+            },
+            retries: 0,
+        },
+        Account::default(),
+    );
     bank.withdraw(&Flaky::dead(), &mut other).await.unwrap_err();
-    assert_eq!((bank.account.balance, bank.created, &other, bank.retries), (100, None, &Account::default(), 10));
+    assert_eq!(
+        (bank.account.balance, bank.created, &other, bank.retries),
+        (100, None, &Account::default(), 10)
+    );
 
     bank.withdraw(&Flaky::failing(4), &mut other).await.unwrap();
-    assert_eq!((bank.account, bank.created), (Account { balance: 93, history: vec![-7] }, Some(1)));
-    assert_eq!(other, Account { balance: 7, history: vec![7] });
+    assert_eq!(
+        (bank.account, bank.created),
+        (
+            Account {
+                balance: 93,
+                history: vec![-7]
+            },
+            Some(1)
+        )
+    );
+    assert_eq!(
+        other,
+        Account {
+            balance: 7,
+            history: vec![7]
+        }
+    );
 }
 
 #[both]
@@ -99,14 +130,24 @@ async fn all_of_self_a_reader_in_it_or_a_field_in_a_block_is_put_back() {
             flaky.call().map(|_| text)
         }
     }
-    let (_sandbox, mut account) = (Sandbox::enter(), Account { balance: 100, history: vec![] });
+    let (_sandbox, mut account) = (
+        Sandbox::enter(),
+        Account {
+            balance: 100,
+            history: vec![],
+        },
+    );
     assert_eq!(account.charge(&Flaky::dead()).await.unwrap(), 100);
     assert_eq!(account.charge(&Flaky::failing(2)).await.unwrap(), 93);
     account.record(&Flaky::failing(2)).await.unwrap();
     assert_eq!(account.history, [93]);
 
     let mut upload = Upload(Cursor::new("abc"), tempfile::tempfile().unwrap());
-    upload.1.write_all(b"def").and_then(|()| upload.1.rewind()).unwrap();
+    upload
+        .1
+        .write_all(b"def")
+        .and_then(|()| upload.1.rewind())
+        .unwrap();
     assert_eq!(upload.send(&Flaky::failing(2)).await.unwrap(), "abc");
     assert_eq!(upload.send_file(&Flaky::failing(2)).await.unwrap(), "def");
 }
@@ -132,8 +173,12 @@ async fn a_dropped_call_puts_fields_back_also_under_async_trait() {
         std::future::pending().await
     }
     let mut account = Account::default();
-    tokio::time::timeout(secs(1), account.withdraw()).await.unwrap_err();
-    tokio::time::timeout(secs(1), deposit(&mut account)).await.unwrap_err();
+    tokio::time::timeout(secs(1), account.withdraw())
+        .await
+        .unwrap_err();
+    tokio::time::timeout(secs(1), deposit(&mut account))
+        .await
+        .unwrap_err();
     assert_eq!(account, Account::default());
 }
 
@@ -147,7 +192,12 @@ async fn maps_sets_and_counters_need_no_declaration() {
     }
     impl Client {
         #[retry]
-        async fn load(&mut self, flaky: &Flaky, keys: &[u32], other: &mut HashMap<u32, u32>) -> io::Result<()> {
+        async fn load(
+            &mut self,
+            flaky: &Flaky,
+            keys: &[u32],
+            other: &mut HashMap<u32, u32>,
+        ) -> io::Result<()> {
             other.remove(&0);
             for key in keys {
                 self.requests += 1;
@@ -161,8 +211,14 @@ async fn maps_sets_and_counters_need_no_declaration() {
         }
     }
     let (_sandbox, mut client, mut other) = (Sandbox::enter(), Client::default(), HashMap::new());
-    client.load(&Flaky::failing(2), &[1, 2], &mut other).await.unwrap();
-    assert_eq!((&other, client.done.len(), client.requests), (&client.cache, 2, 4));
+    client
+        .load(&Flaky::failing(2), &[1, 2], &mut other)
+        .await
+        .unwrap();
+    assert_eq!(
+        (&other, client.done.len(), client.requests),
+        (&client.cache, 2, 4)
+    );
 }
 
 #[both]
@@ -194,11 +250,21 @@ async fn what_is_cleared_rewound_or_replaced_first_needs_no_declaration() {
             flaky.call()
         }
     }
-    let (_sandbox, mut client, mut file) = (Sandbox::enter(), Client::default(), tempfile::tempfile().unwrap());
+    let (_sandbox, mut client, mut file) = (
+        Sandbox::enter(),
+        Client::default(),
+        tempfile::tempfile().unwrap(),
+    );
     let (mut text, mut out) = (String::from("old"), vec![0]);
     file.write_all(b"abc").unwrap();
-    client.read(&Flaky::failing(2), &mut text, &mut file, &mut out).await.unwrap();
-    assert_eq!((&*client.buffer, &*text, &*out), (&b"abc"[..], "abc", &b"abc"[..]));
+    client
+        .read(&Flaky::failing(2), &mut text, &mut file, &mut out)
+        .await
+        .unwrap();
+    assert_eq!(
+        (&*client.buffer, &*text, &*out),
+        (&b"abc"[..], "abc", &b"abc"[..])
+    );
     assert_eq!(client.shared.into_inner().unwrap(), [1]);
 }
 
@@ -236,7 +302,10 @@ async fn what_changes_after_the_last_step_that_can_fail_needs_no_declaration() {
     let (_sandbox, mut client, mut out) = (Sandbox::enter(), Client::default(), Vec::new());
     assert_eq!(client.last(&Flaky::failing(2), &mut out).await.unwrap(), 1);
     client.in_one_arm(&Flaky::failing(1)).await.unwrap();
-    assert_eq!((client.results, client.shared.into_inner().unwrap()), (vec![3, 2], vec![1]));
+    assert_eq!(
+        (client.results, client.shared.into_inner().unwrap()),
+        (vec![3, 2], vec![1])
+    );
 }
 
 #[both]
@@ -279,7 +348,12 @@ async fn the_check_asks_nothing_of_a_field_that_the_body_does_not() {
     }
     let (_sandbox, mut service) = (
         Sandbox::enter(),
-        Service { store: Store, packed: Packed(0, 0), state: State::Open { count: 0 }, scratch: vec![0] },
+        Service {
+            store: Store,
+            packed: Packed(0, 0),
+            state: State::Open { count: 0 },
+            scratch: vec![0],
+        },
     );
     assert_eq!(service.save(&Flaky::failing(1)).await.unwrap(), 2);
 }

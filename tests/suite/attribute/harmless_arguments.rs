@@ -27,11 +27,20 @@ impl Executor for Connection {
 #[both]
 async fn connections_counters_slices_and_shared_data_are_not_flagged() {
     #[retry]
-    async fn own_types(one: &mut Connection, two: &mut Transaction<'_>, three: &mut impl Executor) -> io::Result<u32> {
+    async fn own_types(
+        one: &mut Connection,
+        two: &mut Transaction<'_>,
+        three: &mut impl Executor,
+    ) -> io::Result<u32> {
         Ok(one.execute()? + two.0.execute()? + three.execute()?)
     }
     #[retry]
-    async fn slices(runs: &mut u32, from: &[u8], to: &mut [u8], block: &mut [u8; 2]) -> io::Result<usize> {
+    async fn slices(
+        runs: &mut u32,
+        from: &[u8],
+        to: &mut [u8],
+        block: &mut [u8; 2],
+    ) -> io::Result<usize> {
         *runs += 1;
         block.fill(1);
         Cursor::new(from).read(to)
@@ -43,12 +52,26 @@ async fn connections_counters_slices_and_shared_data_are_not_flagged() {
         log: &Mutex<Vec<u8>>,
         at: &Cursor<&str>,
     ) -> Option<usize> {
-        Some(Vec::clone(list).len() + map.iter().count() + Mutex::lock(log).ok()?.len() + Cursor::position(at) as usize)
+        Some(
+            Vec::clone(list).len()
+                + map.iter().count()
+                + Mutex::lock(log).ok()?.len()
+                + Cursor::position(at) as usize,
+        )
     }
     #[retry(clone(bytes, cursor, slice, sender))]
-    async fn copies(bytes: Vec<u8>, cursor: Cursor<Vec<u8>>, slice: &[u8], sender: mpsc::Sender<u8>) -> Option<usize> {
+    async fn copies(
+        bytes: Vec<u8>,
+        cursor: Cursor<Vec<u8>>,
+        slice: &[u8],
+        sender: mpsc::Sender<u8>,
+    ) -> Option<usize> {
         drop(sender);
-        Some(io::read_to_string(cursor.chain(slice).chain(Cursor::new(bytes))).ok()?.len())
+        Some(
+            io::read_to_string(cursor.chain(slice).chain(Cursor::new(bytes)))
+                .ok()?
+                .len(),
+        )
     }
     #[retry(on_retry = |_, info| waits.push(info.attempt()))]
     async fn only_in_a_hook(waits: &mut Vec<u32>, _unused: &mut dyn Write) -> Option<()> {
@@ -57,10 +80,30 @@ async fn connections_counters_slices_and_shared_data_are_not_flagged() {
     let mut connections = [0, 1, 2].map(Connection);
     let [one, two, three] = &mut connections;
     let (_sandbox, mut waits) = (Sandbox::enter(), Vec::new());
-    assert_eq!(own_types(one, &mut Transaction(two), three).await.unwrap(), 6);
-    assert_eq!(slices(&mut 0, b"abc", &mut [0; 2], &mut [0; 2]).await.unwrap(), 2);
-    assert_eq!(shared(&vec![1], &Arc::default(), &Mutex::default(), &Cursor::new("")).await, Some(1));
-    assert_eq!(copies(vec![1], Cursor::new(vec![1]), &[1], mpsc::channel().0).await, Some(3));
+    assert_eq!(
+        own_types(one, &mut Transaction(two), three).await.unwrap(),
+        6
+    );
+    assert_eq!(
+        slices(&mut 0, b"abc", &mut [0; 2], &mut [0; 2])
+            .await
+            .unwrap(),
+        2
+    );
+    assert_eq!(
+        shared(
+            &vec![1],
+            &Arc::default(),
+            &Mutex::default(),
+            &Cursor::new("")
+        )
+        .await,
+        Some(1)
+    );
+    assert_eq!(
+        copies(vec![1], Cursor::new(vec![1]), &[1], mpsc::channel().0).await,
+        Some(3)
+    );
     only_in_a_hook(&mut waits, &mut io::sink()).await;
     assert_eq!(waits, [1, 2, 3]);
 }
@@ -94,9 +137,16 @@ async fn what_a_block_makes_itself_or_only_reads_is_not_flagged() {
         reader.read_exact(&mut buffer)?;
         runs += 1;
         Cell::set(&calls, runs);
-        let lines: u8 = text.lines().filter_map(parse::<u8>).chain(Some("3").and_then(parse::<u8>)).map(double).sum();
+        let lines: u8 = text
+            .lines()
+            .filter_map(parse::<u8>)
+            .chain(Some("3").and_then(parse::<u8>))
+            .map(double)
+            .sum();
         match path.to_str() {
-            Some(name) if matches!(Some(name), Some(other) if other.is_empty()) => Err(io::Error::other(name)),
+            Some(name) if matches!(Some(name), Some(other) if other.is_empty()) => {
+                Err(io::Error::other(name))
+            }
             _ => Ok(stack.pop().unwrap_or_default() + lines + double(typed_by_the_body)),
         }
     })
@@ -112,14 +162,32 @@ async fn keep_lets_the_next_attempt_go_on() {
     }
     impl Outbox {
         #[retry(keep(self.pending, self.shared, items, out))]
-        async fn send(&mut self, items: &mut impl Iterator<Item = u8>, out: &mut impl Write) -> io::Result<()> {
+        async fn send(
+            &mut self,
+            items: &mut impl Iterator<Item = u8>,
+            out: &mut impl Write,
+        ) -> io::Result<()> {
             let last = self.shared.lock().unwrap().pop();
-            out.write_all(&Vec::from_iter([self.pending.pop(), last, items.next()].into_iter().flatten()))?;
-            if self.pending.is_empty() { Ok(()) } else { Err(io::ErrorKind::TimedOut.into()) }
+            out.write_all(&Vec::from_iter(
+                [self.pending.pop(), last, items.next()]
+                    .into_iter()
+                    .flatten(),
+            ))?;
+            if self.pending.is_empty() {
+                Ok(())
+            } else {
+                Err(io::ErrorKind::TimedOut.into())
+            }
         }
     }
     let (_sandbox, mut out) = (Sandbox::enter(), Vec::new());
-    Outbox { pending: vec![2, 1], shared: vec![4, 3].into() }.send(&mut (5..), &mut out).await.unwrap();
+    Outbox {
+        pending: vec![2, 1],
+        shared: vec![4, 3].into(),
+    }
+    .send(&mut (5..), &mut out)
+    .await
+    .unwrap();
     assert_eq!(out, [1, 3, 5, 2, 4, 6]);
 }
 

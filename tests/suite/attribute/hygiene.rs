@@ -65,7 +65,12 @@ mod without_a_prelude {
 #[tokio::test]
 async fn without_the_implicit_prelude() {
     let _sandbox = Sandbox::enter();
-    assert_eq!(without_a_prelude::call(&Flaky::failing(2), 2).await.unwrap(), 8);
+    assert_eq!(
+        without_a_prelude::call(&Flaky::failing(2), 2)
+            .await
+            .unwrap(),
+        8
+    );
 }
 
 #[both]
@@ -83,7 +88,10 @@ async fn with_cfg_on_parameters_and_inner_attributes() {
         Ok(present)
     }
     let _sandbox = Sandbox::enter();
-    assert_eq!(call(&Flaky::failing(2), "here".into()).await.unwrap(), "here");
+    assert_eq!(
+        call(&Flaky::failing(2), "here".into()).await.unwrap(),
+        "here"
+    );
 }
 
 #[both]
@@ -111,7 +119,14 @@ async fn inside_macro_rules() {
     let sandbox = Sandbox::enter();
     assert_eq!(call(&Flaky::failing(2)).await.unwrap(), 3);
     assert_eq!(sandbox.waits(), [secs(1), secs(2)]);
-    assert_eq!(Client(Flaky::dead(), 2).call().await.unwrap_err().to_string(), "5");
+    assert_eq!(
+        Client(Flaky::dead(), 2)
+            .call()
+            .await
+            .unwrap_err()
+            .to_string(),
+        "5"
+    );
 }
 
 #[tokio::test]
@@ -140,7 +155,10 @@ async fn an_expression_from_macro_rules_keeps_its_precedence() {
         };
     }
     define!(1 + 1);
-    assert_eq!((plain().await, with_inner_attribute(), with_prelude().await), (Some(4), Some(4), Some(8)));
+    assert_eq!(
+        (plain().await, with_inner_attribute(), with_prelude().await),
+        (Some(4), Some(4), Some(8))
+    );
 }
 
 mod facade {

@@ -131,10 +131,16 @@ async fn every_receiver() {
     }
     recovers!(|flaky| Client::connect(flaky).await);
     recovers!(|flaky| Client(flaky, 0).shared().await);
-    recovers!(|flaky| Client(flaky, 0).exclusive().await.inspect(|kept| assert_eq!(*kept, 3)));
+    recovers!(|flaky| Client(flaky, 0)
+        .exclusive()
+        .await
+        .inspect(|kept| assert_eq!(*kept, 3)));
     recovers!(|flaky| Client(flaky, 0).exclusive_but_only_reading().await);
     recovers!(|flaky| Client(flaky, 0).owned().await);
-    recovers!(|flaky| Client(flaky, 0).owned_mut().await.inspect(|kept| assert_eq!(*kept, 3)));
+    recovers!(|flaky| Client(flaky, 0)
+        .owned_mut()
+        .await
+        .inspect(|kept| assert_eq!(*kept, 3)));
     recovers!(|flaky| Box::new(Client(flaky, 0)).boxed().await);
     recovers!(|flaky| Rc::new(Client(flaky, 0)).counted().await);
     recovers!(|flaky| Arc::new(Client(flaky, 0)).atomic().await);
@@ -157,7 +163,11 @@ async fn generics_gain_no_bound() {
         Ok([flaky.call()?; N])
     }
     #[retry]
-    async fn impl_argument(flaky: &Flaky, label: impl Display, parts: &[impl AsRef<str>]) -> io::Result<String> {
+    async fn impl_argument(
+        flaky: &Flaky,
+        label: impl Display,
+        parts: &[impl AsRef<str>],
+    ) -> io::Result<String> {
         Ok(format!("{label}{}{}", parts[0].as_ref(), flaky.call()?))
     }
     #[retry]
@@ -239,7 +249,11 @@ async fn every_return_type() {
         if flaky.call()? > 5 {
             return Ok(Box::new("many"));
         }
-        if flaky.runs() > 4 { Ok(Box::new('x')) } else { Ok(Box::new(1)) }
+        if flaky.runs() > 4 {
+            Ok(Box::new('x'))
+        } else {
+            Ok(Box::new(1))
+        }
     }
     #[retry]
     async fn opaque_value(flaky: &Flaky) -> io::Result<impl Iterator<Item = u8>> {
@@ -303,7 +317,12 @@ async fn qualifiers_patterns_and_recursion() {
         flaky.call()
     }
     #[retry]
-    async fn patterns((flaky, _): (&Flaky, u8), Point { x }: Point, [a, ..]: [u32; 2], &b: &u32) -> io::Result<u32> {
+    async fn patterns(
+        (flaky, _): (&Flaky, u8),
+        Point { x }: Point,
+        [a, ..]: [u32; 2],
+        &b: &u32,
+    ) -> io::Result<u32> {
         Ok(flaky.call()? + x + a + b)
     }
     #[retry(max = 0)]
@@ -351,7 +370,10 @@ async fn a_negative_number_from_a_macro_stays_one_number() {
 #[test]
 fn a_shared_borrow_of_a_mut_argument_may_leave_through_a_bound() {
     #[retry]
-    fn by_trait<'a, 'b, T: From<&'a str>>(text: &'a mut str, other: &'b str) -> Option<(T, &'b str)> {
+    fn by_trait<'a, 'b, T: From<&'a str>>(
+        text: &'a mut str,
+        other: &'b str,
+    ) -> Option<(T, &'b str)> {
         Some((T::from(&*text), other))
     }
     #[retry]

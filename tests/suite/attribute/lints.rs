@@ -1,9 +1,27 @@
-//! Generated code raises no lint, however strict the user is. The compiler and clippy make the assertions that matter;
-//! `ui/rustc/warnings_survive.rs` shows the other direction.
+//! Generated code raises no lint, however strict the user is. The compiler and clippy make the
+//! assertions that matter; `ui/rustc/warnings_survive.rs` shows the other direction.
 
-#![forbid(unsafe_code, unused, unreachable_code, nonstandard_style, rust_2018_idioms, let_underscore_drop)]
-#![forbid(trivial_casts, unused_qualifications, unused_results, unreachable_patterns, single_use_lifetimes)]
-#![deny(clippy::pedantic, clippy::nursery, clippy::unwrap_used, clippy::unreachable)]
+#![forbid(
+    unsafe_code,
+    unused,
+    unreachable_code,
+    nonstandard_style,
+    rust_2018_idioms,
+    let_underscore_drop
+)]
+#![forbid(
+    trivial_casts,
+    unused_qualifications,
+    unused_results,
+    unreachable_patterns,
+    single_use_lifetimes
+)]
+#![deny(
+    clippy::pedantic,
+    clippy::nursery,
+    clippy::unwrap_used,
+    clippy::unreachable
+)]
 
 use std::io::{self, ErrorKind};
 use std::time::Duration;
@@ -31,7 +49,14 @@ fn one_line(text: &str) -> Option<u8> { text.parse().ok() }
 async fn one_line_async(text: &str) -> Option<u8> { std::future::ready(text.parse().ok()).await }
 
 /// Has docs.
-#[retry(max = 1_000_000, base = "1m 30s", factor = 1.5, jitter = "20%", clone(text), keep(sink))]
+#[retry(
+    max = 1_000_000,
+    base = "1m 30s",
+    factor = 1.5,
+    jitter = "20%",
+    clone(text),
+    keep(sink)
+)]
 fn consumes(text: String, sink: &mut Vec<Vec<u8>>) -> Option<usize> {
     const FIRST: usize = 0;
     sink.push(text.into_bytes());
@@ -70,5 +95,8 @@ fn strictly_linted_functions_run() {
     assert_eq!(one_line("1"), Some(1));
     assert_eq!(futures::executor::block_on(one_line_async("1")), Some(1));
     assert_eq!(consumes("ab".to_owned(), &mut Vec::new()), Some(2));
-    assert_eq!(futures::executor::block_on(everything(String::new(), 0, 1)).ok(), Some(1));
+    assert_eq!(
+        futures::executor::block_on(everything(String::new(), 0, 1)).ok(),
+        Some(1)
+    );
 }

@@ -19,7 +19,14 @@ fn a_plain_closure_runs_at_once_and_changes_locals() {
 
     let mut count = 0;
     assert_eq!(retrying!(|| (count += 1, None::<()>).1), None);
-    assert_eq!(retrying!(max = 9, move |_| (count += 1, Some(count).filter(|count| *count == 6)).1,), Some(6));
+    assert_eq!(
+        retrying!(max = 9, move |_| (
+            count += 1,
+            Some(count).filter(|count| *count == 6)
+        )
+            .1,),
+        Some(6)
+    );
     assert_eq!(count, 4);
 }
 
@@ -41,9 +48,15 @@ fn return_and_the_question_mark_leave_the_attempt_and_fallback_the_block() {
 #[tokio::test]
 async fn every_async_form_runs_whole_on_each_attempt_and_is_send() {
     let (_sandbox, flaky, mut made) = (Sandbox::enter(), &Flaky::dead(), 0);
-    assert_send(retrying!(async || flaky.call())).await.unwrap_err();
-    assert_send(retrying!(|| async { flaky.call() })).await.unwrap_err();
-    assert_send(retrying!(|| async move { flaky.call() })).await.unwrap_err();
+    assert_send(retrying!(async || flaky.call()))
+        .await
+        .unwrap_err();
+    assert_send(retrying!(|| async { flaky.call() }))
+        .await
+        .unwrap_err();
+    assert_send(retrying!(|| async move { flaky.call() }))
+        .await
+        .unwrap_err();
     let statements = retrying!(|attempt| {
         made += 1;
         let (not_send, text) = (Rc::new(()), attempt.number().to_string());
@@ -68,7 +81,10 @@ fn clone_gives_each_attempt_a_copy_and_leaves_the_original() {
         path.push_str("/b");
         Err::<(), _>((path, request))
     });
-    assert_eq!((result, path, request), (Err(("/a/b".into(), vec![1])), "/a".into(), vec![1]));
+    assert_eq!(
+        (result, path, request),
+        (Err(("/a/b".into(), vec![1])), "/a".into(), vec![1])
+    );
 }
 
 #[test]
@@ -89,9 +105,22 @@ fn its_default_name_is_what_the_attribute_would_give() {
     }
     let (sandbox, store) = (Sandbox::enter(), Store(vec![]));
     assert!(store.save().is_none() && futures::executor::block_on(store.r#loop()).is_none());
-    let name = |event| if let Event::End { name, .. } = event { name } else { "" };
+    let name = |event| {
+        if let Event::End { name, .. } = event {
+            name
+        } else {
+            ""
+        }
+    };
     let names: Vec<_> = sandbox.events().into_iter().map(name).collect();
-    assert_eq!(names, ["suite::attribute::retrying_blocks::save", "suite::attribute::retrying_blocks::loop", "suite::attribute::retrying_blocks::loop"]);
+    assert_eq!(
+        names,
+        [
+            "suite::attribute::retrying_blocks::save",
+            "suite::attribute::retrying_blocks::loop",
+            "suite::attribute::retrying_blocks::loop"
+        ]
+    );
 }
 
 #[test]
@@ -108,18 +137,40 @@ fn it_takes_its_closure_from_another_macro() {
 #[both]
 async fn chaos_finds_the_errors_type_from_the_body() {
     let (sandbox, flaky) = (Sandbox::enter(), Flaky::failing(0));
-    let _outage = chaos::inject("suite::attribute::retrying_blocks::*", Fault::io(io::ErrorKind::TimedOut).times(2));
+    let _outage = chaos::inject(
+        "suite::attribute::retrying_blocks::*",
+        Fault::io(io::ErrorKind::TimedOut).times(2),
+    );
     let result = retry_runtime::retrying!(on = Transient, async || flaky.call()).await;
     assert_eq!((result.unwrap(), sandbox.waits().len()), (1, 2));
 }
 
 #[both]
 async fn every_kind_of_way_out_takes_its_type_from_the_body() {
-    let (_sandbox, flaky, stop) = (Sandbox::enter(), Flaky::failing(7), std::sync::atomic::AtomicBool::new(false));
+    let (_sandbox, flaky, stop) = (
+        Sandbox::enter(),
+        Flaky::failing(7),
+        std::sync::atomic::AtomicBool::new(false),
+    );
     let results = [
-        retrying!(worker = true, breaker = "a", shutdown = &stop, async || flaky.call()).await,
-        retrying!(breaker = "a", shutdown = &stop, fallback = |_| Ok(0), async || flaky.call()).await,
-        retrying!(breaker = "a", open_error = |open| open.into(), shutdown = &stop, async || flaky.call()).await,
+        retrying!(worker = true, breaker = "a", shutdown = &stop, async || {
+            flaky.call()
+        })
+        .await,
+        retrying!(
+            breaker = "a",
+            shutdown = &stop,
+            fallback = |_| Ok(0),
+            async || flaky.call()
+        )
+        .await,
+        retrying!(
+            breaker = "a",
+            open_error = |open| open.into(),
+            shutdown = &stop,
+            async || flaky.call()
+        )
+        .await,
         retrying!(
             shutdown = &stop,
             shutdown_error = || io::ErrorKind::Other.into(),

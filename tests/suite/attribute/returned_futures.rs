@@ -52,7 +52,11 @@ async fn statements_before_a_final_async_block_run_once() {
     }
     let _sandbox = Sandbox::enter();
     for shape in 0..4 {
-        let mut service = Service { flaky: Arc::new(Flaky::failing(2)), preludes: 0, retries: 2 };
+        let mut service = Service {
+            flaky: Arc::new(Flaky::failing(2)),
+            preludes: 0,
+            retries: 2,
+        };
         let result = match shape {
             0 => service.opaque().await,
             1 => service.boxed().await,
@@ -77,8 +81,18 @@ async fn a_future_stays_send_when_its_error_is_not() {
     }
     let flaky = || Arc::new(Flaky::failing(1));
     let (first, second) = (flaky(), flaky());
-    assert_eq!(tokio::spawn(async { everything(first).await.ok() }).await.unwrap(), Some(3));
-    assert_eq!(tokio::spawn(async { plain(second).await.ok().map(|run| *run) }).await.unwrap(), Some(2));
+    assert_eq!(
+        tokio::spawn(async { everything(first).await.ok() })
+            .await
+            .unwrap(),
+        Some(3)
+    );
+    assert_eq!(
+        tokio::spawn(async { plain(second).await.ok().map(|run| *run) })
+            .await
+            .unwrap(),
+        Some(2)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -87,14 +101,23 @@ async fn a_future_stays_send_when_its_arguments_are_not_sync() {
 
     impl Connection {
         #[retry(clone(copied), keep(kept))]
-        async fn query(&mut self, other: &mut Cell<u32>, copied: Cell<u32>, mut kept: Cell<u32>) -> Option<u32> {
+        async fn query(
+            &mut self,
+            other: &mut Cell<u32>,
+            copied: Cell<u32>,
+            mut kept: Cell<u32>,
+        ) -> Option<u32> {
             yield_now().await;
-            self.0.set(self.0.get() + other.get() + copied.get() + kept.get());
+            self.0
+                .set(self.0.get() + other.get() + copied.get() + kept.get());
             Some(self.0.get()).filter(|sum| *sum > 3)
         }
     }
     let one = || Cell::new(1);
-    assert_eq!(assert_send(Connection(Cell::new(0)).query(&mut one(), one(), one())).await, Some(6));
+    assert_eq!(
+        assert_send(Connection(Cell::new(0)).query(&mut one(), one(), one())).await,
+        Some(6)
+    );
 }
 
 #[test]
@@ -116,7 +139,10 @@ fn a_timeout_fires_without_tokio() {
     async fn hang() -> io::Result<()> {
         std::future::pending().await
     }
-    assert_eq!(block_on(hang()).unwrap_err().kind(), io::ErrorKind::TimedOut);
+    assert_eq!(
+        block_on(hang()).unwrap_err().kind(),
+        io::ErrorKind::TimedOut
+    );
 }
 
 #[test]
@@ -147,7 +173,13 @@ async fn waits_and_the_deadline_follow_a_paused_clock_from_the_first_poll() {
 
 #[tokio::test(start_paused = true)]
 async fn a_sync_deadline_holds_under_a_paused_clock() {
-    #[retry(max = 99, base = "2ms", backoff = "constant", jitter = "none", deadline = "5ms")]
+    #[retry(
+        max = 99,
+        base = "2ms",
+        backoff = "constant",
+        jitter = "none",
+        deadline = "5ms"
+    )]
     fn call(flaky: &Flaky) -> io::Result<u32> {
         flaky.call()
     }
@@ -156,6 +188,7 @@ async fn a_sync_deadline_holds_under_a_paused_clock() {
 
 #[tokio::test]
 async fn a_returned_future_takes_its_permit_and_starts_its_deadline_at_the_first_poll() {
+    #[allow(clippy::manual_async_fn, reason = "this form is what is tested")]
     #[retry(breaker = "db", deadline = "5s", attempt = attempt)]
     fn lazy() -> impl Future<Output = Option<Option<std::time::Duration>>> {
         async move { Some(attempt.time_left()) }
@@ -209,5 +242,8 @@ async fn concurrent_calls_do_not_share_a_counter() {
 #[test]
 #[should_panic(expected = "timers are disabled")]
 fn a_tokio_runtime_without_its_time_driver_panics_at_the_first_wait() {
-    let _ = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(with_deadline(&Flaky::dead()));
+    let _ = tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap()
+        .block_on(with_deadline(&Flaky::dead()));
 }

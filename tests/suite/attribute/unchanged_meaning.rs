@@ -1,4 +1,5 @@
-//! The attribute changes nothing about a function but its retries. `ui/rustc/warnings.rs` has what it warns of instead.
+//! The attribute changes nothing about a function but its retries. `ui/rustc/warnings.rs` has what
+//! it warns of instead.
 
 use std::cell::Cell;
 use std::fmt::Display;
@@ -49,7 +50,10 @@ async fn clone_and_keep_reach_an_argument_whatever_its_pattern_and_cfgs() {
     ];
     assert_eq!(cloned, ["/"; 6]);
     assert_eq!(last_try!(keep(path), (ref mut path: String), new()), "///");
-    assert_eq!(last_try!(keep(path), (#[cfg(test)] mut path: String, #[cfg(not(test))] path: u8), new()), "///");
+    assert_eq!(
+        last_try!(keep(path), (#[cfg(test)] mut path: String, #[cfg(not(test))] path: u8), new()),
+        "///"
+    );
 }
 
 fn length(mut source: impl Read) -> io::Result<usize> {
@@ -79,7 +83,10 @@ async fn a_mutable_argument_that_the_result_cannot_borrow_may_go_to_a_generic_fu
     }
     #[retry(keep(source))]
     #[allow(clippy::needless_lifetimes)]
-    async fn both_named<'a, 'b>(source: &'b mut io::Empty, name: &'a str) -> io::Result<impl Display + use<'a>> {
+    async fn both_named<'a, 'b>(
+        source: &'b mut io::Empty,
+        name: &'a str,
+    ) -> io::Result<impl Display + use<'a>> {
         Ok(&name[length(source)?..])
     }
     #[retry(keep(source))]
@@ -110,7 +117,10 @@ async fn a_shared_borrow_of_a_mutable_argument_may_still_be_returned() {
         Some(names.iter().copied())
     }
     #[retry]
-    async fn bounded<'long: 'short, 'short>(names: &'long mut [u8], other: &'short u8) -> Option<&'short u8> {
+    async fn bounded<'long: 'short, 'short>(
+        names: &'long mut [u8],
+        other: &'short u8,
+    ) -> Option<&'short u8> {
         names.first().max(Some(other))
     }
     let names = &mut [7];
@@ -147,8 +157,14 @@ async fn a_lifetime_or_an_impl_in_the_result_keeps_the_future_send() {
         }
     }
     let mut connection = Connection(Cell::new(1));
-    assert_eq!(assert_send(connection.name("abc", Cell::new(1))).await, Some("c"));
-    assert_eq!(assert_send(connection.count()).await.unwrap().to_string(), "1");
+    assert_eq!(
+        assert_send(connection.name("abc", Cell::new(1))).await,
+        Some("c")
+    );
+    assert_eq!(
+        assert_send(connection.count()).await.unwrap().to_string(),
+        "1"
+    );
     assert_eq!(connection.rest("abc").await, Some("bc"));
 }
 
@@ -186,8 +202,16 @@ async fn fragments_of_macro_rules_keep_their_meaning() {
         fn _unused() {}, fn item(flaky: &Flaky) -> io::Result<u32> { flaky.call() });
 
     let (_sandbox, flaky) = (Sandbox::enter(), || Flaky::failing(2));
-    assert_eq!((array().unwrap().len(), object(&7).unwrap().to_string()), (4, "7".to_owned()));
-    let runs = [block(&flaky()).await, whole(&flaky()).await, pinned(&flaky()).await, item(&flaky())];
+    assert_eq!(
+        (array().unwrap().len(), object(&7).unwrap().to_string()),
+        (4, "7".to_owned())
+    );
+    let runs = [
+        block(&flaky()).await,
+        whole(&flaky()).await,
+        pinned(&flaky()).await,
+        item(&flaky()),
+    ];
     assert_eq!(runs.map(Result::unwrap), [3; 4]);
 }
 

@@ -36,22 +36,41 @@ fn it_is_transient_plus_on_less_except_anywhere_in_the_chain() {
     let beneath_timeout = io::Error::new(ErrorKind::TimedOut, ApiError::Code(13));
     let cases = [
         (io(ErrorKind::TimedOut), [retry, retry, retry, retry]),
-        (io(ErrorKind::Deadlock), [conflict, conflict, stop, conflict]),
+        (
+            io(ErrorKind::Deadlock),
+            [conflict, conflict, stop, conflict],
+        ),
         (io(ErrorKind::NotFound), [stop, retry, stop, retry]),
         (io(ErrorKind::BrokenPipe), [retry, stop, retry, retry]),
         (HttpError::new(429).retry_after("5").into(), [hint; 4]),
         (HttpError::new(404).into(), [stop; 4]),
         (std::fmt::Error.into(), [stop, retry, stop, retry]),
-        (ApiError::Busy(Some(HttpError::new(404))).into(), [stop, retry, stop, retry]),
+        (
+            ApiError::Busy(Some(HttpError::new(404))).into(),
+            [stop, retry, stop, retry],
+        ),
         (ApiError::Code(1).into(), [stop, stop, retry, retry]),
         (ApiError::Code(12).into(), [stop, retry, stop, retry]),
         (beneath_timeout.into(), [retry, stop, retry, retry]),
     ];
-    let classes = [on::verdict::<Plain>, on::verdict::<Retryable>, on::verdict::<Guarded>, on::verdict::<Extended>];
+    let classes = [
+        on::verdict::<Plain>,
+        on::verdict::<Retryable>,
+        on::verdict::<Guarded>,
+        on::verdict::<Extended>,
+    ];
     for (error, expected) in cases {
-        assert_eq!(classes.map(|class| class(error.as_ref())), expected, "{error:?}");
+        assert_eq!(
+            classes.map(|class| class(error.as_ref())),
+            expected,
+            "{error:?}"
+        );
         let error = error.context("while saving");
-        assert_eq!(classes.map(|class| class(error.as_ref())), expected, "{error:?}");
+        assert_eq!(
+            classes.map(|class| class(error.as_ref())),
+            expected,
+            "{error:?}"
+        );
     }
     assert_eq!(Retryable::classify(&ApiError::Code(1)), None);
 }

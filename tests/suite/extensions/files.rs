@@ -27,7 +27,9 @@ fn a_write_waits_for_the_lock_and_then_replaces_the_file_whole() {
     example::replace(&path, "old").unwrap();
 
     let mut this_program = Command::new(std::env::current_exe().unwrap());
-    this_program.arg("a_write_waits_for_the_lock").stdout(Stdio::null());
+    this_program
+        .arg("a_write_waits_for_the_lock")
+        .stdout(Stdio::null());
     let holder = Mutex::new(example::start_holder(&mut this_program, &path).unwrap());
     let (watched, while_locked) = (path.clone(), Shared::default());
     let seen = while_locked.clone();
@@ -38,9 +40,16 @@ fn a_write_waits_for_the_lock_and_then_replaces_the_file_whole() {
         }
     });
     example::replace(&path, "new").unwrap();
-    assert_eq!((while_locked.take(), sandbox.waits().len()), (vec!["old".to_owned()], 3));
+    assert_eq!(
+        (while_locked.take(), sandbox.waits().len()),
+        (vec!["old".to_owned()], 3)
+    );
     assert_eq!(example::load(&path).unwrap(), "new");
-    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 2, "only the file and its lock are left");
+    assert_eq!(
+        std::fs::read_dir(&folder).unwrap().count(),
+        2,
+        "only the file and its lock are left"
+    );
 }
 
 #[test]
@@ -50,15 +59,24 @@ fn a_missing_file_and_a_denied_one_run_once() {
 
     let (sandbox, folder) = (Sandbox::enter(), tempfile::tempdir().unwrap());
     let mut path = folder.path().join("secret");
-    assert_eq!(example::load(&path).unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(
+        example::load(&path).unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
     std::fs::write(&path, "").unwrap();
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o000)).unwrap();
     if std::fs::read(&path).is_ok() {
         // Root ignores the mode, but may not read a kernel setting that is write-only.
         path = "/proc/sys/vm/compact_memory".into();
     }
-    assert_eq!(example::load(&path).unwrap_err().kind(), ErrorKind::PermissionDenied);
-    assert_eq!((reasons(&sandbox), sandbox.waits()), (vec![Reason::Permanent; 2], vec![]));
+    assert_eq!(
+        example::load(&path).unwrap_err().kind(),
+        ErrorKind::PermissionDenied
+    );
+    assert_eq!(
+        (reasons(&sandbox), sandbox.waits()),
+        (vec![Reason::Permanent; 2], vec![])
+    );
 }
 
 #[test]
@@ -80,14 +98,20 @@ fn a_held_lock_is_retried_however_its_error_is_handed_on() {
     }
     let (sandbox, folder) = (Sandbox::enter(), tempfile::tempdir().unwrap());
     let mut this_program = Command::new(std::env::current_exe().unwrap());
-    this_program.arg("a_held_lock_is_retried").stdout(Stdio::null());
-    let mut holder = example::start_holder(&mut this_program, &folder.path().join("state")).unwrap();
+    this_program
+        .arg("a_held_lock_is_retried")
+        .stdout(Stdio::null());
+    let mut holder =
+        example::start_holder(&mut this_program, &folder.path().join("state")).unwrap();
     let file = File::open(folder.path().join("state.lock")).unwrap();
     assert!(as_io(&file).is_err() && as_itself(&file).is_err() && in_anyhow(&file).is_err());
     assert_eq!(sandbox.waits().len(), 3);
     holder.wait().unwrap();
     as_itself(&file).unwrap();
-    assert_eq!(on::verdict::<Transient>(&TryLockError::Error(ErrorKind::Unsupported.into())), Verdict::Stop);
+    assert_eq!(
+        on::verdict::<Transient>(&TryLockError::Error(ErrorKind::Unsupported.into())),
+        Verdict::Stop
+    );
 }
 
 #[test]
@@ -107,13 +131,23 @@ fn two_processes_that_wait_for_each_others_lock_meet_a_conflict() {
         refusal.is_err_and(|error| on::verdict::<ConflictError>(&error) == Verdict::Conflict)
     }
     if let Some(folder) = std::env::var_os("CROSS_LOCKS") {
-        return assert!(cross(folder.as_ref(), ["b", "a"], || io::stderr().write_all(b".").unwrap()));
+        return assert!(cross(folder.as_ref(), ["b", "a"], || io::stderr()
+            .write_all(b".")
+            .unwrap()));
     }
     let (folder, mut child) = (tempfile::tempdir().unwrap(), None);
     let was_refused = cross(folder.path(), ["a", "b"], || {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.arg("two_processes_that_wait").env("CROSS_LOCKS", folder.path());
-        let child = child.insert(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
+        command
+            .arg("two_processes_that_wait")
+            .env("CROSS_LOCKS", folder.path());
+        let child = child.insert(
+            command
+                .stdout(Stdio::null())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        );
         child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     });
     assert_ne!(was_refused, child.unwrap().wait().unwrap().success());
@@ -127,13 +161,29 @@ fn a_lack_of_descriptors_is_retried_behind_fs_err_and_tempfile() {
 
     let folder = tempfile::tempdir().unwrap();
     let verdict = |error: io::Error| on::verdict::<Transient>(&error);
-    assert_eq!(verdict(fs_err::read(folder.path().join("(os error 24)")).unwrap_err()), Verdict::Stop);
+    assert_eq!(
+        verdict(fs_err::read(folder.path().join("(os error 24)")).unwrap_err()),
+        Verdict::Stop
+    );
 
-    setrlimit(Resource::Nofile, Rlimit { current: Some(32), maximum: Some(32) }).unwrap();
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: Some(32),
+            maximum: Some(32),
+        },
+    )
+    .unwrap();
     let hoard: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
-    let errors = [fs_err::read("/dev/null").unwrap_err(), tempfile::NamedTempFile::new_in(&folder).unwrap_err()];
+    let errors = [
+        fs_err::read("/dev/null").unwrap_err(),
+        tempfile::NamedTempFile::new_in(&folder).unwrap_err(),
+    ];
     drop(hoard);
-    assert_eq!(errors.map(|error| (error.raw_os_error(), verdict(error))), [(None, Verdict::Retry); 2]);
+    assert_eq!(
+        errors.map(|error| (error.raw_os_error(), verdict(error))),
+        [(None, Verdict::Retry); 2]
+    );
 }
 
 #[test]
@@ -146,7 +196,8 @@ fn the_manuals_recipe_touches_only_its_target_and_keeps_its_mode() {
     assert!(page.contains(include_str!("recipes/replace_file.rs")));
     let folder = tempfile::tempdir().unwrap();
     let [target, lock, draft, link, new] =
-        ["Cargo.toml", "Cargo.lock", "Cargo.draft", "link", "new"].map(|name| folder.path().join(name));
+        ["Cargo.toml", "Cargo.lock", "Cargo.draft", "link", "new"]
+            .map(|name| folder.path().join(name));
     for path in [&target, &lock, &draft] {
         fs::write(path, "mine").unwrap();
     }
@@ -156,9 +207,15 @@ fn the_manuals_recipe_touches_only_its_target_and_keeps_its_mode() {
     for (path, contents) in [(&target, "first"), (&link, "second")] {
         recipe::replace(path, contents.as_bytes()).unwrap();
         assert_eq!(fs::read_to_string(&target).unwrap(), contents);
-        assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(
+            fs::metadata(&target).unwrap().permissions().mode() & 0o777,
+            0o600
+        );
     }
     recipe::replace(&new, b"third").unwrap();
-    assert_eq!([&lock, &draft, &new].map(|path| fs::read_to_string(path).unwrap()), ["mine", "mine", "third"]);
+    assert_eq!(
+        [&lock, &draft, &new].map(|path| fs::read_to_string(path).unwrap()),
+        ["mine", "mine", "third"]
+    );
     assert!(link.is_symlink() && fs::read_dir(&folder).unwrap().count() == 5);
 }

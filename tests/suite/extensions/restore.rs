@@ -3,7 +3,9 @@
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use retry_runtime::events::Reason;
 use support::*;
@@ -53,7 +55,11 @@ async fn every_shape_of_reader_is_sent_whole() {
     async fn slice(flaky: &Flaky, body: &mut &[u8]) -> io::Result<String> {
         put(flaky, body)
     }
-    let (_sandbox, flaky, open) = (Sandbox::enter(), || Flaky::failing(2), || file_with("0123456789"));
+    let (_sandbox, flaky, open) = (
+        Sandbox::enter(),
+        || Flaky::failing(2),
+        || file_with("0123456789"),
+    );
     let (mut captured, last) = (open(), flaky());
     let sent = [
         generic(&flaky(), &mut open()).await,
@@ -85,9 +91,22 @@ async fn the_readers_of_tokio_and_futures_are_put_back_too() {
         futures::AsyncReadExt::read_to_string(body, &mut text).await?;
         flaky.call().map(|_| text)
     }
-    let (_sandbox, mut file) = (Sandbox::enter(), tokio::fs::File::from_std(file_with("abc")));
-    assert_eq!(assert_send(by_tokio(&Flaky::failing(2), &mut file)).await.unwrap(), "abc");
-    assert_eq!(by_futures(&Flaky::failing(2), &mut futures::io::Cursor::new("abc")).await.unwrap(), "abc");
+    let (_sandbox, mut file) = (
+        Sandbox::enter(),
+        tokio::fs::File::from_std(file_with("abc")),
+    );
+    assert_eq!(
+        assert_send(by_tokio(&Flaky::failing(2), &mut file))
+            .await
+            .unwrap(),
+        "abc"
+    );
+    assert_eq!(
+        by_futures(&Flaky::failing(2), &mut futures::io::Cursor::new("abc"))
+            .await
+            .unwrap(),
+        "abc"
+    );
 }
 
 #[both]
@@ -100,7 +119,13 @@ async fn a_reader_goes_back_to_where_the_call_found_it_also_after_the_last_failu
     body.set_position(5);
     upload(&Flaky::dead(), &mut body).await.unwrap_err();
     assert_eq!(body.position(), 5);
-    assert_eq!((upload(&Flaky::failing(1), &mut body).await.unwrap(), body.position()), ("body".into(), 9));
+    assert_eq!(
+        (
+            upload(&Flaky::failing(1), &mut body).await.unwrap(),
+            body.position()
+        ),
+        ("body".into(), 9)
+    );
 }
 
 #[both]
@@ -126,11 +151,29 @@ async fn the_call_ends_if_a_seek_fails_or_the_file_has_grown() {
         flaky.call()
     }
     let (sandbox, out) = (Sandbox::enter(), file_with(""));
-    assert_eq!(upload(&Flaky::failing(1), &mut Pipe(b"abc")).await.unwrap_err().to_string(), "1");
-    assert_eq!(download(&Flaky::failing(1), &out).await.unwrap_err().to_string(), "1");
-    assert_eq!((reasons(&sandbox), sandbox.waits()), (vec![Reason::Exhausted; 2], vec![]));
+    assert_eq!(
+        upload(&Flaky::failing(1), &mut Pipe(b"abc"))
+            .await
+            .unwrap_err()
+            .to_string(),
+        "1"
+    );
+    assert_eq!(
+        download(&Flaky::failing(1), &out)
+            .await
+            .unwrap_err()
+            .to_string(),
+        "1"
+    );
+    assert_eq!(
+        (reasons(&sandbox), sandbox.waits()),
+        (vec![Reason::Exhausted; 2], vec![])
+    );
     assert_eq!(out.metadata().unwrap().len(), 3, "it is never truncated");
-    assert_eq!(upload(&Flaky::failing(0), &mut Pipe(b"abc")).await.unwrap(), "abc");
+    assert_eq!(
+        upload(&Flaky::failing(0), &mut Pipe(b"abc")).await.unwrap(),
+        "abc"
+    );
 }
 
 #[both]
@@ -149,10 +192,15 @@ async fn collections_are_put_back_after_each_failure() {
         flaky.call()
     }
     let _sandbox = Sandbox::enter();
-    let (mut batch, mut text, mut index) = (VecDeque::from([1, 2, 3]), String::from(">"), HashMap::new());
-    save(&Flaky::dead(), &mut batch, &mut text, &mut index).await.unwrap_err();
+    let (mut batch, mut text, mut index) =
+        (VecDeque::from([1, 2, 3]), String::from(">"), HashMap::new());
+    save(&Flaky::dead(), &mut batch, &mut text, &mut index)
+        .await
+        .unwrap_err();
     assert_eq!((batch.len(), &*text, index.len()), (3, ">", 0));
-    save(&Flaky::failing(2), &mut batch, &mut text, &mut index).await.unwrap();
+    save(&Flaky::failing(2), &mut batch, &mut text, &mut index)
+        .await
+        .unwrap();
     assert_eq!((batch.len(), &*text, index[&2]), (0, ">123", 1));
 }
 
@@ -164,7 +212,10 @@ async fn a_rejected_value_is_undone_as_an_error_is() {
         Ok([503, 202, 200][flaky.call()? as usize - 1])
     }
     let (_sandbox, mut out) = (Sandbox::enter(), Vec::new());
-    assert_eq!((fetch(&Flaky::failing(0), &mut out).await.unwrap(), &*out), (200, &b"abc"[..]));
+    assert_eq!(
+        (fetch(&Flaky::failing(0), &mut out).await.unwrap(), &*out),
+        (200, &b"abc"[..])
+    );
 }
 
 #[both]
@@ -176,7 +227,12 @@ async fn nothing_is_put_back_after_a_commit_unless_it_met_a_conflict() {
         Err(replies.remove(0).into())
     }
     let (sandbox, mut batch) = (Sandbox::enter(), vec![1, 2]);
-    save(&mut batch, &mut vec![ErrorKind::Deadlock, ErrorKind::ConnectionReset]).await.unwrap_err();
+    save(
+        &mut batch,
+        &mut vec![ErrorKind::Deadlock, ErrorKind::ConnectionReset],
+    )
+    .await
+    .unwrap_err();
     assert_eq!((batch, reasons(&sandbox)), (vec![], vec![Reason::InDoubt]));
 }
 
@@ -191,7 +247,9 @@ async fn a_dropped_call_puts_a_collection_back_unless_it_was_committing() {
         std::future::pending().await
     }
     let mut batch = vec![1, 2];
-    tokio::time::timeout(secs(1), save(&mut batch, false)).await.unwrap_err();
+    tokio::time::timeout(secs(1), save(&mut batch, false))
+        .await
+        .unwrap_err();
     assert_eq!(batch, [1, 2]);
     let block = retrying!(restore(batch), async || {
         batch.pop();
@@ -199,7 +257,9 @@ async fn a_dropped_call_puts_a_collection_back_unless_it_was_committing() {
     });
     tokio::time::timeout(secs(1), block).await.unwrap_err();
     assert_eq!(batch, [1, 2]);
-    tokio::time::timeout(secs(1), save(&mut batch, true)).await.unwrap_err();
+    tokio::time::timeout(secs(1), save(&mut batch, true))
+        .await
+        .unwrap_err();
     assert!(batch.is_empty());
 }
 
@@ -212,4 +272,45 @@ async fn it_works_beside_a_timeout_a_breaker_and_a_fallback() {
     }
     let _sandbox = Sandbox::with_executor_clock();
     assert_eq!(download(&mut vec![7]).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_call_that_is_dropped_while_it_seeks_is_cancelled() {
+    /// It answers this many seeks, and then hangs.
+    struct SlowDisk(u32);
+    impl tokio::io::AsyncRead for SlowDisk {
+        fn poll_read(
+            self: Pin<&mut Self>,
+            _: &mut Context<'_>,
+            _: &mut tokio::io::ReadBuf<'_>,
+        ) -> Poll<io::Result<()>> {
+            Poll::Ready(Ok(()))
+        }
+    }
+    impl tokio::io::AsyncSeek for SlowDisk {
+        fn start_seek(mut self: Pin<&mut Self>, _: SeekFrom) -> io::Result<()> {
+            self.0 -= 1;
+            Ok(())
+        }
+        fn poll_complete(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<u64>> {
+            if self.0 == 0 {
+                Poll::Pending
+            } else {
+                Poll::Ready(Ok(0))
+            }
+        }
+    }
+    #[retry(restore(disk))]
+    async fn upload(flaky: &Flaky, disk: &mut SlowDisk) -> io::Result<u32> {
+        let _ = &mut *disk;
+        flaky.call()
+    }
+    // The first seek only notes the position, before the call has begun.
+    for (seeks, runs, endings) in [(1, 0, vec![]), (2, 1, vec![Reason::Cancelled])] {
+        let (sandbox, flaky, mut disk) = (Sandbox::enter(), Flaky::dead(), SlowDisk(seeks));
+        let mut call = Box::pin(upload(&flaky, &mut disk));
+        assert!(poll_once(call.as_mut()).is_pending());
+        drop(call);
+        assert_eq!((flaky.runs(), reasons(&sandbox)), (runs, endings));
+    }
 }

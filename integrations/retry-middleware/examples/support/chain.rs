@@ -1,4 +1,5 @@
-//! An edge client and three axum services in a row, each with four attempts, in front of a last service.
+//! An edge client and three axum services in a row, each with four attempts, in front of a last
+//! service.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -15,7 +16,11 @@ pub fn client(layer: RetryLayer) -> ClientWithMiddleware {
     // Another package of the workspace may have switched on TLS.
     #[allow(deprecated, reason = "no TLS is spoken here")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = reqwest::Client::builder().no_proxy().retry(reqwest::retry::never()).build().unwrap();
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .retry(reqwest::retry::never())
+        .build()
+        .unwrap();
     ClientBuilder::new(client).with(layer).build()
 }
 
@@ -25,7 +30,11 @@ pub fn quick(name: &'static str) -> RetryLayer {
 
 /// Gives the status of the answer, or 504 for an error.
 pub async fn get(client: &ClientWithMiddleware, url: &str) -> StatusCode {
-    client.get(url).send().await.map_or(StatusCode::GATEWAY_TIMEOUT, |response| response.status())
+    client
+        .get(url)
+        .send()
+        .await
+        .map_or(StatusCode::GATEWAY_TIMEOUT, |response| response.status())
 }
 
 #[derive(Clone)]
@@ -41,7 +50,10 @@ impl Service {
         handler: impl Fn(u32) -> Answer + Clone + Send + Sync + 'static,
     ) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let service = Self { url: format!("http://{}/", listener.local_addr().unwrap()), requests: Arc::default() };
+        let service = Self {
+            url: format!("http://{}/", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let requests = service.requests.clone();
         let app = Router::new().fallback(move || handler(requests.fetch_add(1, SeqCst) + 1));
         let app = inbound.into_iter().fold(app, Router::layer);
@@ -66,10 +78,19 @@ impl Service {
 
 /// Makes one call at the edge. Gives its status, and the requests that reached each service.
 pub async fn call_through(last: Service, inbound: Option<InboundLayer>) -> (u16, [u32; 4]) {
-    let layer = |name| if inbound.is_some() { quick(name).propagate() } else { quick(name) };
+    let layer = |name| {
+        if inbound.is_some() {
+            quick(name).propagate()
+        } else {
+            quick(name)
+        }
+    };
     let third = last.behind(inbound, layer("third")).await;
     let second = third.behind(inbound, layer("second")).await;
     let first = second.behind(inbound, layer("first")).await;
     let status = get(&client(layer("edge")), &first.url).await;
-    (status.as_u16(), [first, second, third, last].map(|service| service.requests()))
+    (
+        status.as_u16(),
+        [first, second, third, last].map(|service| service.requests()),
+    )
 }

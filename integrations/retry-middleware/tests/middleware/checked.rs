@@ -10,7 +10,8 @@ use retry_middleware::{Repeat, RetryLayer};
 use retry_runtime::testing::check_retries;
 use tower::{BoxError, Layer, ServiceExt, service_fn};
 
-/// What the check says of one request to a server that has the item "old". It is nothing if that passes.
+/// What the check says of one request to a server that has the item "old". It is nothing if that
+/// passes.
 async fn finding(request: http::request::Builder) -> String {
     let request = request.body(()).unwrap();
     let check = check_retries(async || {
@@ -18,32 +19,54 @@ async fn finding(request: http::request::Builder) -> String {
         let shared = items.clone();
         let server = service_fn(move |request: Request<()>| {
             let mut items = shared.lock().unwrap();
-            let key =
-                request.headers().get("idempotency-key").map_or(items.len().to_string(), |key| format!("{key:?}"));
+            let key = request
+                .headers()
+                .get("idempotency-key")
+                .map_or(items.len().to_string(), |key| format!("{key:?}"));
             if request.method() == "POST" {
                 items.insert(key);
             }
-            let is_done = request.method() == "POST" || items.remove("old") || request.uri() == "/if-there";
-            std::future::ready(Response::builder().status(if is_done { 200 } else { 404 }).body(()))
+            let is_done =
+                request.method() == "POST" || items.remove("old") || request.uri() == "/if-there";
+            std::future::ready(
+                Response::builder()
+                    .status(if is_done { 200 } else { 404 })
+                    .body(()),
+            )
         });
-        let status = RetryLayer::new("api").layer(server).oneshot(request.clone()).await?.status();
+        let status = RetryLayer::new("api")
+            .layer(server)
+            .oneshot(request.clone())
+            .await?
+            .status();
         Ok::<_, BoxError>((status, items.lock().unwrap().len()))
     });
-    AssertUnwindSafe(check).catch_unwind().await.err().map(|panic| *panic.downcast().unwrap()).unwrap_or_default()
+    AssertUnwindSafe(check)
+        .catch_unwind()
+        .await
+        .err()
+        .map(|panic| *panic.downcast().unwrap())
+        .unwrap_or_default()
 }
 
 #[tokio::test]
 async fn a_repeated_post_and_a_repeated_delete_are_found() {
     let doubled = finding(Request::post("/").extension(Repeat(true))).await;
-    assert!(doubled.contains("`api` is not safe") && doubled.contains("found: Ok((200, 3))"), "{doubled}");
+    assert!(
+        doubled.contains("`api` is not safe") && doubled.contains("found: Ok((200, 3))"),
+        "{doubled}"
+    );
     let missing = finding(Request::delete("/")).await;
     assert!(missing.contains("HTTP status 404"), "{missing}");
 }
 
 #[tokio::test]
 async fn their_mended_twins_pass() {
-    for request in [Request::post("/"), Request::post("/").header("idempotency-key", "1"), Request::delete("/if-there")]
-    {
+    for request in [
+        Request::post("/"),
+        Request::post("/").header("idempotency-key", "1"),
+        Request::delete("/if-there"),
+    ] {
         assert_eq!(finding(request).await, "");
     }
 }

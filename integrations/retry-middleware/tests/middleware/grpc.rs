@@ -61,7 +61,8 @@ impl Decoder for Raw {
     }
 }
 
-/// The first message says what to do: a code to fail with and a pushback, or one of the words below.
+/// The first message says what to do: a code to fail with and a pushback, or one of the words
+/// below.
 async fn answer(
     request: Request<Streaming<Bytes>>,
 ) -> Result<Response<stream::Iter<std::vec::IntoIter<Result<Bytes, Status>>>>, Status> {
@@ -69,7 +70,12 @@ async fn answer(
     let order = String::from_utf8_lossy(&messages[0]).trim().to_owned();
     let replies = match &*order {
         "hello" => vec![Ok("hello".into())],
-        "time left" => vec![Ok(RetryContext::current().time_left().unwrap().as_secs_f64().to_string().into())],
+        "time left" => vec![Ok(RetryContext::current()
+            .time_left()
+            .unwrap()
+            .as_secs_f64()
+            .to_string()
+            .into())],
         "break off" => vec![Ok("first".into()), Err(Status::unavailable("later"))],
         "commit" => {
             retrying!(|attempt| {
@@ -80,9 +86,16 @@ async fn answer(
         }
         _ => {
             let mut words = order.split(' ');
-            let mut status = Status::new(words.next().unwrap().parse::<i32>().unwrap().into(), "as told");
+            let mut status = Status::new(
+                words.next().unwrap().parse::<i32>().unwrap().into(),
+                "as told",
+            );
             words.for_each(|pushback| {
-                drop(status.metadata_mut().insert("grpc-retry-pushback-ms", pushback.parse().unwrap()))
+                drop(
+                    status
+                        .metadata_mut()
+                        .insert("grpc-retry-pushback-ms", pushback.parse().unwrap()),
+                )
             });
             return Err(status);
         }
@@ -100,8 +113,11 @@ struct Server {
 impl Server {
     fn start(port: u16) -> Self {
         let incoming = TcpIncoming::bind(([127, 0, 0, 1], port).into()).unwrap();
-        let (address, requests, (stop, stopped)) =
-            (incoming.local_addr().unwrap(), Arc::<AtomicU32>::default(), oneshot::channel());
+        let (address, requests, (stop, stopped)) = (
+            incoming.local_addr().unwrap(),
+            Arc::<AtomicU32>::default(),
+            oneshot::channel(),
+        );
         let counted = requests.clone();
         let service = service_fn(move |request: http::Request<tonic::body::Body>| {
             counted.fetch_add(1, SeqCst);
@@ -109,8 +125,14 @@ impl Server {
             async move { Ok::<_, Infallible>(grpc.streaming(service_fn(answer), request).await) }
         });
         let server = tonic::transport::Server::builder().layer(InboundLayer::new());
-        let task = tokio::spawn(server.serve_with_incoming_shutdown(service, incoming, stopped.map(drop)));
-        Self { address, requests, stop, task }
+        let task =
+            tokio::spawn(server.serve_with_incoming_shutdown(service, incoming, stopped.map(drop)));
+        Self {
+            address,
+            requests,
+            stop,
+            task,
+        }
     }
 
     fn take_requests(&self) -> u32 {
@@ -130,18 +152,35 @@ fn writing_client(port: u16) -> Client {
 }
 
 fn client_of(layer: RetryLayer<Grpc>, port: u16) -> Client {
-    let channel = Endpoint::from_shared(format!("http://127.0.0.1:{port}")).unwrap().connect_lazy();
+    let channel = Endpoint::from_shared(format!("http://127.0.0.1:{port}"))
+        .unwrap()
+        .connect_lazy();
     tonic::client::Grpc::new(layer.layer(channel))
 }
 
 async fn ask(client: &mut Client, order: impl Into<Bytes>) -> Result<Bytes, Code> {
-    client.unary(Request::new(order.into()), ASK, Raw).await.map(Response::into_inner).map_err(|status| status.code())
+    client
+        .unary(Request::new(order.into()), ASK, Raw)
+        .await
+        .map(Response::into_inner)
+        .map_err(|status| status.code())
 }
 
 #[tokio::test]
 async fn a_client_survives_a_restart_of_its_server() {
-    let (sandbox, Server { address, stop, task, .. }) = (Sandbox::with_executor_clock(), Server::start(0));
-    let mut client = client(RetryLayer::new("echo").policy(Policy::new().max(20)), address.port());
+    let (
+        sandbox,
+        Server {
+            address,
+            stop,
+            task,
+            ..
+        },
+    ) = (Sandbox::with_executor_clock(), Server::start(0));
+    let mut client = client(
+        RetryLayer::new("echo").policy(Policy::new().max(20)),
+        address.port(),
+    );
     assert_eq!(ask(&mut client, "hello").await, Ok("hello".into()));
     drop(stop);
     task.await.unwrap().unwrap();
@@ -172,8 +211,18 @@ async fn it_repeats_after_unavailable_heeds_the_pushback_and_leaves_the_rest_alo
         ("break off", Code::Unavailable, 1),
     ] {
         let sandbox = Sandbox::enter();
-        assert_eq!((ask(&mut client, order).await, server.take_requests()), (Err(code), requests), "{order}");
-        assert!(sandbox.waits().iter().all(|wait| (wait.as_secs() == 7) == order.ends_with("7000")), "{order}");
+        assert_eq!(
+            (ask(&mut client, order).await, server.take_requests()),
+            (Err(code), requests),
+            "{order}"
+        );
+        assert!(
+            sandbox
+                .waits()
+                .iter()
+                .all(|wait| (wait.as_secs() == 7) == order.ends_with("7000")),
+            "{order}"
+        );
     }
 }
 
@@ -181,14 +230,23 @@ async fn it_repeats_after_unavailable_heeds_the_pushback_and_leaves_the_rest_alo
 async fn a_write_is_repeated_after_unavailable_only_if_the_pushback_asks_for_that() {
     let server = Server::start(0);
     let mut client = writing_client(server.address.port());
-    for (order, requests, runs_of_caller) in [("14", 1, 1), ("14 -1", 1, 1), ("14 7000", 7, 4), ("8 7000", 7, 4)] {
+    for (order, requests, runs_of_caller) in [
+        ("14", 1, 1),
+        ("14 -1", 1, 1),
+        ("14 7000", 7, 4),
+        ("8 7000", 7, 4),
+    ] {
         let (_sandbox, mut runs) = (Sandbox::enter(), 0);
         let caller = retry_runtime::retrying!(async || {
             runs += 1;
             ask(&mut client, order).await
         });
         assert!(caller.await.is_err());
-        assert_eq!((server.take_requests(), runs), (requests, runs_of_caller), "{order}");
+        assert_eq!(
+            (server.take_requests(), runs),
+            (requests, runs_of_caller),
+            "{order}"
+        );
     }
 }
 
@@ -198,11 +256,20 @@ async fn streams_and_large_requests_are_sent_whole_and_once() {
     let mut client = client(RetryLayer::new("echo"), server.address.port());
     for (size, requests) in [(4 << 20, 4), ((4 << 20) + 1, 1)] {
         let order = ["14", &" ".repeat(size - 2)].concat();
-        assert_eq!((ask(&mut client, order).await, server.take_requests()), (Err(Code::Unavailable), requests));
+        assert_eq!(
+            (ask(&mut client, order).await, server.take_requests()),
+            (Err(Code::Unavailable), requests)
+        );
     }
     let late = stream::once(tokio::task::yield_now()).map(|()| Bytes::from("14"));
-    for messages in [stream::iter(["14", "more"].map(Bytes::from)).boxed(), late.boxed()] {
-        let status = client.client_streaming(Request::new(messages), ASK, Raw).await.unwrap_err();
+    for messages in [
+        stream::iter(["14", "more"].map(Bytes::from)).boxed(),
+        late.boxed(),
+    ] {
+        let status = client
+            .client_streaming(Request::new(messages), ASK, Raw)
+            .await
+            .unwrap_err();
         assert_eq!((status.message(), server.take_requests()), ("as told", 1));
     }
 }
@@ -211,7 +278,10 @@ async fn streams_and_large_requests_are_sent_whole_and_once() {
 async fn a_negative_pushback_opens_the_breaker_whose_refusal_is_a_status() {
     let (_sandbox, server) = (Sandbox::enter(), Server::start(0));
     Breaker::named("echo").configure(BreakerConfig::new().failures(2));
-    let mut client = client(RetryLayer::new("echo").breaker("echo"), server.address.port());
+    let mut client = client(
+        RetryLayer::new("echo").breaker("echo"),
+        server.address.port(),
+    );
     for order in ["14 -1", "14 -1", "hello"] {
         assert_eq!(ask(&mut client, order).await, Err(Code::Unavailable));
     }
@@ -225,10 +295,15 @@ async fn a_refused_stream_is_repeated_and_a_reset_one_only_if_the_request_says_s
         (h2::Reason::CANCEL, None, 1),
         (h2::Reason::CANCEL, Some(Repeat(true)), 4),
     ] {
-        let (sandbox, listener) = (Sandbox::enter(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let (sandbox, listener) = (
+            Sandbox::enter(),
+            tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(),
+        );
         let mut client = writing_client(listener.local_addr().unwrap().port());
         tokio::spawn(async move {
-            let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+            let mut connection = h2::server::handshake(listener.accept().await.unwrap().0)
+                .await
+                .unwrap();
             while let Some(Ok((_, mut stream))) = connection.accept().await {
                 stream.send_reset(reason);
             }
@@ -249,8 +324,12 @@ fn seconds(text: &[u8]) -> f64 {
 async fn the_deadline_of_grpcio_reaches_our_handler() {
     let server = Server::start(0);
     let mut call = Command::new("/usr/bin/python3");
-    call.args([PEER, "call", &server.address.port().to_string()]).stderr(Stdio::inherit());
-    let output = tokio::task::spawn_blocking(move || call.output()).await.unwrap().unwrap();
+    call.args([PEER, "call", &server.address.port().to_string()])
+        .stderr(Stdio::inherit());
+    let output = tokio::task::spawn_blocking(move || call.output())
+        .await
+        .unwrap()
+        .unwrap();
     assert!((40.0..=51.0).contains(&seconds(&output.stdout)));
 }
 
@@ -263,10 +342,21 @@ async fn and_ours_reaches_its_handler_with_the_count_of_attempts() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let port = BufReader::new(peer.stdout.take().unwrap()).lines().next().unwrap().unwrap().parse().unwrap();
-    let (sandbox, layer) =
-        (Sandbox::enter(), RetryLayer::new("echo").policy(Policy::new().deadline(Duration::from_secs(50))));
+    let port = BufReader::new(peer.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap()
+        .parse()
+        .unwrap();
+    let (sandbox, layer) = (
+        Sandbox::enter(),
+        RetryLayer::new("echo").policy(Policy::new().deadline(Duration::from_secs(50))),
+    );
     let answer = ask(&mut client(layer.propagate(), port), "time left").await;
     peer.kill().and(peer.wait()).unwrap();
-    assert!((40.0..50.0).contains(&seconds(&answer.unwrap())) && sandbox.waits()[0] >= Duration::from_millis(300));
+    assert!(
+        (40.0..50.0).contains(&seconds(&answer.unwrap()))
+            && sandbox.waits()[0] >= Duration::from_millis(300)
+    );
 }

@@ -29,14 +29,27 @@ pub struct Server {
 impl Server {
     /// The script's last reply repeats.
     pub async fn start(script: &[Reply]) -> Self {
-        let (listener, seen) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<Mutex<Vec<_>>>::default());
-        let server = Self { url: format!("http://{}/", listener.local_addr().unwrap()), seen: seen.clone() };
+        let (listener, seen) = (
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+            Arc::<Mutex<Vec<_>>>::default(),
+        );
+        let server = Self {
+            url: format!("http://{}/", listener.local_addr().unwrap()),
+            seen: seen.clone(),
+        };
         let script = Arc::<[Reply]>::from(script);
-        let service = hyper::service::service_fn(move |request| answer(request, script.clone(), seen.clone()));
+        let service = hyper::service::service_fn(move |request| {
+            answer(request, script.clone(), seen.clone())
+        });
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let (builder, service) = (auto::Builder::new(TokioExecutor::new()), service.clone());
-                tokio::spawn(async move { builder.serve_connection(TokioIo::new(stream), service).await });
+                let (builder, service) =
+                    (auto::Builder::new(TokioExecutor::new()), service.clone());
+                tokio::spawn(async move {
+                    builder
+                        .serve_connection(TokioIo::new(stream), service)
+                        .await
+                });
             }
         });
         server
@@ -53,7 +66,12 @@ async fn answer(
     seen: Arc<Mutex<Vec<String>>>,
 ) -> Result<http::Response<String>, tower::BoxError> {
     let (head, body) = request.into_parts();
-    let line = format!("{} {:?} {:?}", head.method, head.headers.get("x-mark"), body.collect().await?.to_bytes());
+    let line = format!(
+        "{} {:?} {:?}",
+        head.method,
+        head.headers.get("x-mark"),
+        body.collect().await?.to_bytes()
+    );
     let number = {
         let mut seen = seen.lock().unwrap();
         seen.push(line);
@@ -61,7 +79,9 @@ async fn answer(
     };
     let response = match script[number.min(script.len()) - 1] {
         Reply::Status(status) => http::Response::builder().status(status),
-        Reply::With(status, name, value) => http::Response::builder().status(status).header(name, value),
+        Reply::With(status, name, value) => {
+            http::Response::builder().status(status).header(name, value)
+        }
         Reply::HangUp => return Err("hang up".into()),
         Reply::After(requests, status) => {
             while seen.lock().unwrap().len() < requests {
@@ -72,5 +92,7 @@ async fn answer(
         }
         Reply::Hang => std::future::pending().await,
     };
-    Ok(response.header("x-number", number).body(format!("answer {number}"))?)
+    Ok(response
+        .header("x-number", number)
+        .body(format!("answer {number}"))?)
 }

@@ -13,7 +13,11 @@ use tokio::time::{Instant, sleep};
 use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
 
 fn layer() -> RetryLayer {
-    RetryLayer::new("api").policy(Policy::new().base(Duration::from_secs(10)).jitter(Jitter::None))
+    RetryLayer::new("api").policy(
+        Policy::new()
+            .base(Duration::from_secs(10))
+            .jitter(Jitter::None),
+    )
 }
 
 fn busy<Body>(body: Body) -> Result<Response<Body>, BoxError> {
@@ -23,18 +27,35 @@ fn busy<Body>(body: Body) -> Result<Response<Body>, BoxError> {
 #[tokio::test(start_paused = true)]
 async fn neither_readiness_nor_a_failed_response_is_held_through_a_backoff() {
     let (connection, start) = (Arc::new(()), Instant::now());
-    let (weak, extensions) = (Arc::downgrade(&connection), Arc::new(Mutex::new(Vec::new())));
+    let (weak, extensions) = (
+        Arc::downgrade(&connection),
+        Arc::new(Mutex::new(Vec::new())),
+    );
     let seen = extensions.clone();
     let inner = service_fn(move |request: Request<()>| {
-        seen.lock().unwrap().push((request.extensions().get::<u8>().copied(), start.elapsed().as_secs()));
+        seen.lock().unwrap().push((
+            request.extensions().get::<u8>().copied(),
+            start.elapsed().as_secs(),
+        ));
         ready(busy(weak.upgrade()))
     });
     // This one panics if it is called without having been made ready.
-    let service = ServiceBuilder::new().layer(layer()).concurrency_limit(1).service(inner);
-    let calls = [1_u8, 2]
-        .map(|mark| tokio::spawn(service.clone().oneshot(Request::builder().extension(mark).body(()).unwrap())));
+    let service = ServiceBuilder::new()
+        .layer(layer())
+        .concurrency_limit(1)
+        .service(inner);
+    let calls = [1_u8, 2].map(|mark| {
+        tokio::spawn(
+            service
+                .clone()
+                .oneshot(Request::builder().extension(mark).body(()).unwrap()),
+        )
+    });
     sleep(Duration::from_secs(15)).await;
-    assert_eq!(*extensions.lock().unwrap(), [(Some(1), 0), (Some(2), 0), (Some(1), 10), (Some(2), 10)]);
+    assert_eq!(
+        *extensions.lock().unwrap(),
+        [(Some(1), 0), (Some(2), 0), (Some(1), 10), (Some(2), 10)]
+    );
     assert_eq!(Arc::strong_count(&connection), 1);
     for call in calls {
         assert_eq!(call.await.unwrap().unwrap().status(), 503);
@@ -59,7 +80,12 @@ async fn a_readiness_error_ends_the_call() {
         }
     }
     let sandbox = Sandbox::enter();
-    let error = ServiceBuilder::new().layer(layer()).service(Broken).oneshot(Request::new(())).await.unwrap_err();
+    let error = ServiceBuilder::new()
+        .layer(layer())
+        .service(Broken)
+        .oneshot(Request::new(()))
+        .await
+        .unwrap_err();
     assert!(error.is::<std::io::Error>() && sandbox.waits().is_empty());
 }
 
@@ -70,9 +96,16 @@ async fn towers_own_timeout_is_retried_and_an_unknown_error_is_not() {
         true => std::future::pending().await,
         false => Err::<Response<()>, BoxError>("bad request".into()),
     });
-    let service = ServiceBuilder::new().layer(layer()).timeout(Duration::from_secs(1)).service(inner);
+    let service = ServiceBuilder::new()
+        .layer(layer())
+        .timeout(Duration::from_secs(1))
+        .service(inner);
     for hangs in [true, false] {
-        service.clone().oneshot(Request::new(hangs)).await.unwrap_err();
+        service
+            .clone()
+            .oneshot(Request::new(hangs))
+            .await
+            .unwrap_err();
         assert_eq!(sandbox.waits().len(), 3);
     }
 }
@@ -83,8 +116,16 @@ async fn an_injected_fault_repeats_no_more_than_a_real_one() {
     for (method, can_copy, waits) in [("GET", true, 3), ("POST", true, 0), ("GET", false, 0)] {
         let (sandbox, _faults) = (Sandbox::enter(), inject("api", Fault::http(503)));
         let layer = layer().copy_body(move |(): &()| can_copy.then_some(()));
-        let service = ServiceBuilder::new().layer(layer).service(service_fn(|_: Request<()>| ready(busy(()))));
-        let error = service.oneshot(Request::builder().method(method).body(()).unwrap()).await.unwrap_err();
-        assert_eq!((error.to_string(), sandbox.waits().len()), ("HTTP status 503".to_owned(), waits));
+        let service = ServiceBuilder::new()
+            .layer(layer)
+            .service(service_fn(|_: Request<()>| ready(busy(()))));
+        let error = service
+            .oneshot(Request::builder().method(method).body(()).unwrap())
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.to_string(), sandbox.waits().len()),
+            ("HTTP status 503".to_owned(), waits)
+        );
     }
 }

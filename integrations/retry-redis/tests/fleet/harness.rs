@@ -31,13 +31,25 @@ impl Server {
     }
 
     pub fn start_in(folder: TempDir, more_arguments: &[&str]) -> Self {
-        let server = Self { process: Self::run(&folder, more_arguments), folder };
+        let server = Self {
+            process: Self::run(&folder, more_arguments),
+            folder,
+        };
         server.connect();
         server
     }
 
     fn run(folder: &TempDir, more_arguments: &[&str]) -> Child {
-        let arguments = ["--port", "0", "--unixsocket", "socket", "--save", "", "--requirepass", PASSWORD];
+        let arguments = [
+            "--port",
+            "0",
+            "--unixsocket",
+            "socket",
+            "--save",
+            "",
+            "--requirepass",
+            PASSWORD,
+        ];
         Command::new("redis-server")
             .args(arguments)
             .args(more_arguments)
@@ -48,12 +60,22 @@ impl Server {
     }
 
     pub fn url(&self) -> String {
-        format!("redis+unix://{}/socket?pass={PASSWORD}", self.folder.path().display())
+        format!(
+            "redis+unix://{}/socket?pass={PASSWORD}",
+            self.folder.path().display()
+        )
     }
 
     pub fn connect(&self) -> redis::Connection {
         let client = redis::Client::open(self.url()).unwrap();
-        (0..500).find_map(|_| client.get_connection().inspect_err(|_| sleep(secs(0.01))).ok()).unwrap()
+        (0..500)
+            .find_map(|_| {
+                client
+                    .get_connection()
+                    .inspect_err(|_| sleep(secs(0.01)))
+                    .ok()
+            })
+            .unwrap()
     }
 
     pub fn kill(&mut self) {
@@ -66,7 +88,13 @@ impl Server {
 
     pub fn signal(&self, signal: &str) {
         let command = format!("kill {signal} {}", self.process.id());
-        assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &command])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 }
 
@@ -90,17 +118,31 @@ impl Worker {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.envs(variables.iter().copied());
         let test = "harness::a_worker_keeps_its_expected_share_if_the_store_never_answers";
-        command.args([test, "--exact", "--ignored", "--nocapture"]).env(URL, url);
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (lines, calls) = (BufReader::new(process.stdout.take().unwrap()).lines(), Arc::<AtomicU32>::default());
+        command
+            .args([test, "--exact", "--ignored", "--nocapture"])
+            .env(URL, url);
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (lines, calls) = (
+            BufReader::new(process.stdout.take().unwrap()).lines(),
+            Arc::<AtomicU32>::default(),
+        );
         let counted = calls.clone();
         spawn(move || {
-            lines.map_while(Result::ok).filter(|line| line == "call").for_each(|_| _ = counted.fetch_add(1, SeqCst))
+            lines
+                .map_while(Result::ok)
+                .filter(|line| line == "call")
+                .for_each(|_| _ = counted.fetch_add(1, SeqCst))
         });
         Self { process, calls }
     }
 
-    /// `busy`, `idle`, `hint`, or `keys` for calls with two keys, of which only the first is counted.
+    /// `busy`, `idle`, `hint`, or `keys` for calls with two keys, of which only the first is
+    /// counted.
     pub fn tell(&mut self, command: &str) {
         writeln!(self.process.stdin.as_mut().unwrap(), "{command}").unwrap();
     }
@@ -125,13 +167,19 @@ impl Drop for Worker {
 
 /// The calls a second of each, over the coming seconds.
 pub fn rates(title: &str, workers: &[Worker], seconds: f64) -> Vec<f64> {
-    let (start, before) = (Instant::now(), Vec::from_iter(workers.iter().map(|worker| worker.calls.load(SeqCst))));
+    let (start, before) = (
+        Instant::now(),
+        Vec::from_iter(workers.iter().map(|worker| worker.calls.load(SeqCst))),
+    );
     sleep(secs(seconds));
     let rate = |(worker, before): (&Worker, u32)| {
         f64::from(worker.calls.load(SeqCst) - before) / start.elapsed().as_secs_f64()
     };
     let rates = Vec::from_iter(workers.iter().zip(before).map(rate));
-    println!("{title}: {rates:.1?}, {:.1} in all", rates.iter().sum::<f64>());
+    println!(
+        "{title}: {rates:.1?}, {:.1} in all",
+        rates.iter().sum::<f64>()
+    );
     rates
 }
 
@@ -153,10 +201,17 @@ fn work(url: &str) {
     static IS_BUSY: AtomicBool = AtomicBool::new(false);
     tracing_subscriber::fmt().with_writer(io::stderr).init();
     Limiter::named("api").configure(LimiterConfig::new().rate(100, secs(1.0)));
-    let _fleet = Fleet::new(url).unwrap().share(Limiter::named("api")).expected_members(4).start();
+    let _fleet = Fleet::new(url)
+        .unwrap()
+        .share(Limiter::named("api"))
+        .expected_members(4)
+        .start();
     spawn(|| {
         loop {
-            match IS_BUSY.load(SeqCst).then(|| retrying!(limiter = "api", || writeln!(io::stdout(), "call"))) {
+            match IS_BUSY
+                .load(SeqCst)
+                .then(|| retrying!(limiter = "api", || writeln!(io::stdout(), "call")))
+            {
                 Some(Err(error)) => eprintln!("failed: {error}"),
                 Some(Ok(())) => {}
                 None => sleep(secs(0.01)),
@@ -169,15 +224,22 @@ fn work(url: &str) {
                 let was_busy = IS_BUSY.swap(false, SeqCst);
                 while Limiter::named("api").paused_for().is_zero() {
                     let refusal = || HttpError::new(429).retry_after("5").into();
-                    _ = retrying!(max = 0, limiter = "api", || io::Result::<()>::Err(refusal()));
+                    _ = retrying!(
+                        max = 0,
+                        limiter = "api",
+                        || io::Result::<()>::Err(refusal())
+                    );
                 }
                 IS_BUSY.store(was_busy, SeqCst);
             }
             "keys" => {
                 for line in ["call", "other call"] {
                     spawn(move || {
-                        while retrying!(limiter = "api", limiter_key = line, || writeln!(io::stdout(), "{line}"))
-                            .is_ok()
+                        while retrying!(limiter = "api", limiter_key = line, || writeln!(
+                            io::stdout(),
+                            "{line}"
+                        ))
+                        .is_ok()
                         {}
                     });
                 }

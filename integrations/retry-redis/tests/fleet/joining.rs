@@ -15,14 +15,24 @@ fn call(limiter: &Limiter, cost: u32) -> bool {
 #[test]
 #[ignore = "needs redis-server"]
 fn short_jobs_share_one_call_a_minute_in_turn_and_at_once() {
-    let ([first, second], config) = ([(); 2].map(|()| Server::start()), LimiterConfig::new().rate(1, secs(60.0)));
+    let ([first, second], config) = (
+        [(); 2].map(|()| Server::start()),
+        LimiterConfig::new().rate(1, secs(60.0)),
+    );
     let job = |server| {
         let (limiter, _membership) = join(server, config);
         call(&limiter, 1)
     };
     assert_eq!((0..10).filter(|_| job(&first)).count(), 1);
-    let at_once = scope(|threads| [(); 10].map(|()| threads.spawn(|| job(&second))).map(|job| job.join().unwrap()));
-    assert_eq!(at_once.into_iter().filter(|has_called| *has_called).count(), 1);
+    let at_once = scope(|threads| {
+        [(); 10]
+            .map(|()| threads.spawn(|| job(&second)))
+            .map(|job| job.join().unwrap())
+    });
+    assert_eq!(
+        at_once.into_iter().filter(|has_called| *has_called).count(),
+        1
+    );
 }
 
 #[test]
@@ -37,7 +47,10 @@ fn a_job_that_makes_no_call_uses_up_no_turn() {
 #[test]
 #[ignore = "needs redis-server"]
 fn what_a_member_has_used_of_a_quota_goes_to_no_other_while_it_stays_or_after_it_has_left() {
-    let (server, config) = (Server::start(), LimiterConfig::new().cost_rate(1_000, secs(60.0)));
+    let (server, config) = (
+        Server::start(),
+        LimiterConfig::new().cost_rate(1_000, secs(60.0)),
+    );
     let spend = |limiter: &Limiter| 10 * (0..200).take_while(|_| call(limiter, 10)).count();
     let (first, membership) = join(&server, config);
     assert_eq!(spend(&first), 1_000);
@@ -55,7 +68,11 @@ fn an_idle_fleet_serves_a_burst_that_fits_its_deadline() {
     let fleet = [(); 10].map(|()| join(&server, LimiterConfig::new().rate(100, secs(1.0))));
     sleep(secs(3.0));
     let call = || retrying!(limiter = fleet[0].0, deadline = "10s", || Some(()));
-    let results = scope(|threads| [(); 400].map(|()| threads.spawn(call)).map(|call| call.join().unwrap()));
+    let results = scope(|threads| {
+        [(); 400]
+            .map(|()| threads.spawn(call))
+            .map(|call| call.join().unwrap())
+    });
     assert_eq!(results.into_iter().flatten().count(), 400);
 }
 
@@ -65,7 +82,12 @@ fn a_newcomer_makes_no_call_in_a_pause_also_after_the_store_has_lost_its_key() {
     let server = Server::start();
     let (first, _membership) = join(&server, LimiterConfig::new());
     first.pause(secs(600.0));
-    let is_told = || redis::cmd("HEXISTS").arg(&[crate::KEY, "pause"]).query(&mut server.connect()).unwrap();
+    let is_told = || {
+        redis::cmd("HEXISTS")
+            .arg(&[crate::KEY, "pause"])
+            .query(&mut server.connect())
+            .unwrap()
+    };
     for _ in 0..2 {
         assert!(soon(is_told));
         let (newcomer, membership) = join(&server, LimiterConfig::new());
@@ -78,11 +100,18 @@ fn a_newcomer_makes_no_call_in_a_pause_also_after_the_store_has_lost_its_key() {
 #[test]
 #[ignore = "needs redis-server"]
 fn a_member_that_has_left_holds_each_quota_for_its_own_period() {
-    let config = LimiterConfig::new().cost_rate(1_000, secs(1.0)).cost_rate(1_000_000, secs(86_400.0));
+    let config = LimiterConfig::new()
+        .cost_rate(1_000, secs(1.0))
+        .cost_rate(1_000_000, secs(86_400.0));
     let server = Server::start();
     for _ in 0..2 {
         let (limiter, _membership) = join(&server, config);
-        assert!(retrying!(limiter = limiter, cost = 1_000, deadline = "20s", || Some(())).is_some());
+        assert!(
+            retrying!(limiter = limiter, cost = 1_000, deadline = "20s", || Some(
+                ()
+            ))
+            .is_some()
+        );
     }
 }
 
@@ -93,16 +122,27 @@ fn calls_that_cost_more_than_a_share_take_turns_within_the_quota() {
     let fleet = [(); 4].map(|()| join(&server, LimiterConfig::new().cost_rate(1_000, secs(3.0))));
     sleep(secs(2.0));
     let call = |limiter: &Limiter| {
-        retrying!(limiter = limiter, cost = 400, deadline = "60s", || Some(Instant::now())).unwrap()
+        retrying!(limiter = limiter, cost = 400, deadline = "60s", || Some(
+            Instant::now()
+        ))
+        .unwrap()
     };
     let twice = |limiter| move || [call(limiter), call(limiter)];
     let starts = scope(|threads| {
-        fleet.each_ref().map(|(limiter, _)| threads.spawn(twice(limiter))).map(|it| it.join().unwrap())
+        fleet
+            .each_ref()
+            .map(|(limiter, _)| threads.spawn(twice(limiter)))
+            .map(|it| it.join().unwrap())
     });
     let mut starts = starts.concat();
     starts.sort();
     // A second is left for threads that run late.
-    assert!(starts.windows(3).all(|three| three[2] - three[0] > secs(2.0)), "{starts:?}");
+    assert!(
+        starts
+            .windows(3)
+            .all(|three| three[2] - three[0] > secs(2.0)),
+        "{starts:?}"
+    );
 }
 
 #[test]
@@ -112,7 +152,13 @@ fn newcomers_to_a_large_fleet_take_turns_too() {
     let fleet = [(); 48].map(|()| join(&server, config));
     sleep(secs(2.0));
     let called = scope(|threads| {
-        fleet.each_ref().map(|(limiter, _)| threads.spawn(|| call(limiter, 1))).map(|it| it.join().unwrap())
+        fleet
+            .each_ref()
+            .map(|(limiter, _)| threads.spawn(|| call(limiter, 1)))
+            .map(|it| it.join().unwrap())
     });
-    assert_eq!(called.into_iter().filter(|has_called| *has_called).count(), 1);
+    assert_eq!(
+        called.into_iter().filter(|has_called| *has_called).count(),
+        1
+    );
 }

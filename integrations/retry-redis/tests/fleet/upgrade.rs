@@ -13,7 +13,9 @@ fn load(server: &Server, sample: &str) {
     let mut store = server.connect();
     let (seconds, micros): (i64, i64) = redis::cmd("TIME").query(&mut store).unwrap();
     let filled_in = |piece: &str| match piece.strip_prefix("now") {
-        Some(offset) => (seconds * 1_000 + micros / 1_000 + offset.parse::<i64>().unwrap()).to_string(),
+        Some(offset) => {
+            (seconds * 1_000 + micros / 1_000 + offset.parse::<i64>().unwrap()).to_string()
+        }
         None => piece.to_owned(),
     };
     for line in String::from_iter(sample.split(['{', '}']).map(filled_in)).lines() {
@@ -22,10 +24,15 @@ fn load(server: &Server, sample: &str) {
     }
 }
 
-/// One exchange of a busy member of that version, by its own script. It gives the share, the pause, and the skipped entries.
+/// One exchange of a busy member of that version, by its own script. It gives the share, the pause,
+/// and the skipped entries.
 fn exchange_as_before(server: &Server, held: i64, pause_ms: u64) -> (i64, u64, u64) {
     let script = Script::new(include_str!("../stored/exchange_of_format_1.lua"));
-    script.key(KEY).arg(("member:former", 1_000_000, held, pause_ms)).invoke(&mut server.connect()).unwrap()
+    script
+        .key(KEY)
+        .arg(("member:former", 1_000_000, held, pause_ms))
+        .invoke(&mut server.connect())
+        .unwrap()
 }
 
 #[test]
@@ -36,9 +43,16 @@ fn the_stored_sample_of_format_1_is_read() {
     let (limiter, _fleet) = join(&server, LimiterConfig::new().rate(100, secs(1.0)));
     assert!(soon(|| limiter.paused_for() > secs(55.0)));
     let summary: String = server.connect().hget(KEY, "summary:1").unwrap();
-    // The expired member is gone. The one that wants all gets what the modest one and the idle newcomer leave.
-    assert_eq!(Vec::from_iter(summary.split(' ').skip(2).take(4)), ["3", "866666", "0", "633334"]);
-    assert!(matches!(exchange_as_before(&server, -1, 0), (_, 50_000..=60_000, 0)));
+    // The expired member is gone. The one that wants all gets what the modest one and the idle
+    // newcomer leave.
+    assert_eq!(
+        Vec::from_iter(summary.split(' ').skip(2).take(4)),
+        ["3", "866666", "0", "633334"]
+    );
+    assert!(matches!(
+        exchange_as_before(&server, -1, 0),
+        (_, 50_000..=60_000, 0)
+    ));
 }
 
 #[test]
@@ -46,7 +60,10 @@ fn the_stored_sample_of_format_1_is_read() {
 fn and_that_with_keys_and_debts_by_both_versions() {
     let server = Server::start();
     load(&server, include_str!("../stored/format_1_with_keys.txt"));
-    assert!(matches!(exchange_as_before(&server, -1, 0), (_, 50_000..=60_000, 0)));
+    assert!(matches!(
+        exchange_as_before(&server, -1, 0),
+        (_, 50_000..=60_000, 0)
+    ));
     let (limiter, _fleet) = join(&server, LimiterConfig::new());
     assert_eq!(runs(&limiter), [false, false, true]);
 }
@@ -57,7 +74,8 @@ fn and_that_with_a_debt_for_each_quota() {
     let server = Server::start();
     load(&server, include_str!("../stored/format_1_with_quotas.txt"));
     let (limiter, _fleet) = join(&server, LimiterConfig::new().cost_rate(1_000, secs(60.0)));
-    let call = |_: &u32| retrying!(limiter = limiter, cost = 100, deadline = "2s", || Some(())).is_some();
+    let call =
+        |_: &u32| retrying!(limiter = limiter, cost = 100, deadline = "2s", || Some(())).is_some();
     assert_eq!((0..10).take_while(call).count(), 4);
 }
 

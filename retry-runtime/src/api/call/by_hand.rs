@@ -25,8 +25,14 @@ type Chaos = ();
 
 /// The guards that tell the others something come first, and chaos comes last.
 type Guards<'a> = (Informing<'a>, (Admitting<'a>, Chaos));
-type Informing<'a> = ((&'a Computed, &'a AttemptState), (Option<Priority>, TimeLimits));
-type Admitting<'a> = (Option<BreakerGuard<'a>>, (Option<Box<LimiterGuard<'a>>>, Option<BudgetGuard<'a>>));
+type Informing<'a> = (
+    (&'a Computed, &'a AttemptState),
+    (Option<Priority>, TimeLimits),
+);
+type Admitting<'a> = (
+    Option<BreakerGuard<'a>>,
+    (Option<Box<LimiterGuard<'a>>>, Option<BudgetGuard<'a>>),
+);
 
 /// One call, with its count and its waits. The [module](super) shows the loop that drives it.
 pub struct Call<'options> {
@@ -59,26 +65,42 @@ impl<'options> Call<'options> {
     #[inline(always)]
     pub fn of(names: &Names, options: &'options mut Options) -> Self {
         let site = names.site;
-        let limiter = names.limiter.map(|named| named.get()).or_else(|| options.limiter.clone());
+        let limiter = names
+            .limiter
+            .map(|named| named.get())
+            .or_else(|| options.limiter.clone());
         let (key, cost) = (options.limiter_key, options.cost.unwrap_or(1));
         options.of_call.attempt = AttemptState::new(options.is_idempotent);
         options.of_call.breaker = names.breaker.map(|named| named.get());
         options.of_call.budget = names.budget.map(|named| named.get());
-        options.of_call.limiter = limiter.map(|limiter| Box::new(KeyedLimiter::new(limiter, key, cost, site)));
+        options.of_call.limiter =
+            limiter.map(|limiter| Box::new(KeyedLimiter::new(limiter, key, cost, site)));
         options.of_call.hedger = Hedger::start(options.hedge.map(HedgeAfter::Delay), site);
 
-        let Options { computed, of_call, .. } = &*options;
+        let Options {
+            computed, of_call, ..
+        } = &*options;
         let policy = computed.policy.as_ref().unwrap_or_else(|| site.policy());
         let breaker = of_call.breaker.as_deref().or(options.breaker.as_deref());
         let budget = of_call.budget.as_deref().or(options.budget.as_deref());
-        let limiter = of_call.limiter.as_ref().map(|limiter| Box::new(LimiterGuard::new(limiter, policy)));
+        let limiter = of_call
+            .limiter
+            .as_ref()
+            .map(|limiter| Box::new(LimiterGuard::new(limiter, policy)));
         // The driver may take its time before the first attempt, so that reads the clock again.
         let time_limits = TimeLimits::new(policy, options.timeout).another();
-        let informing = ((computed, &of_call.attempt), (options.priority.map(Priority), time_limits));
+        let informing = (
+            (computed, &of_call.attempt),
+            (options.priority.map(Priority), time_limits),
+        );
         let breaker = breaker.map(|breaker| BreakerGuard::new(breaker, options.key));
         let admitting = (breaker, (limiter, budget.map(BudgetGuard::new)));
 
-        let mut call = Self { engine: engine::Call::new(site, (informing, (admitting, Chaos::default()))), of_call, due: Step::Ready };
+        let mut call = Self {
+            engine: engine::Call::new(site, (informing, (admitting, Chaos::default()))),
+            of_call,
+            due: Step::Ready,
+        };
         call.engine.set_idempotent(options.is_idempotent);
         call.engine.share_ledger_with(&of_call.attempt);
         if let Some(function) = options.function {
@@ -135,28 +157,36 @@ impl<'options> Call<'options> {
         Some(deadline.end.since(self.engine.state.now())).filter(|left| !left.is_zero())
     }
 
-    /// Whether the calls around this one [leave it one attempt](crate::guide::layers#retries-add-up).
+    /// Whether the calls around this one [leave it one
+    /// attempt](crate::guide::layers#retries-add-up).
     #[must_use]
     pub fn is_held(&self) -> bool {
         let function = self.engine.state.scope.function;
         scope::read(|inherited| inherited.runs_once || inherited.holds(function))
     }
 
-    /// Lets [chaos](crate::guide::testing#chaos) strike the admitted attempt, with the kinds of error
-    /// that the caller can take from an [`Interruption`]. Without the feature `chaos` it does nothing.
+    /// Lets [chaos](crate::guide::testing#chaos) strike the admitted attempt, with the kinds of
+    /// error that the caller can take from an [`Interruption`]. Without the feature `chaos` it
+    /// does nothing.
     #[cfg_attr(not(feature = "chaos"), expect(unused_variables))]
     #[inline]
     pub fn allow_faults(&mut self, takes_io: bool, takes_http: bool) {
         #[cfg(feature = "chaos")]
         {
-            let engine::Call { guards: (_, (_, chaos)), state } = &mut self.engine;
+            let engine::Call {
+                guards: (_, (_, chaos)),
+                state,
+            } = &mut self.engine;
             state.is_injected = chaos.draw(state.site, state.attempts(), (takes_io, takes_http));
         }
     }
 
     /// Runs the admitted attempt.
     #[inline]
-    pub fn run<F: Future>(&mut self, body: F) -> impl Future<Output = Result<F::Output, Interruption>> {
+    pub fn run<F: Future>(
+        &mut self,
+        body: F,
+    ) -> impl Future<Output = Result<F::Output, Interruption>> {
         self.step(Step::Run, Step::Run);
         self.engine.run(body)
     }
@@ -172,10 +202,10 @@ impl<'options> Call<'options> {
         self.engine.run_blocking(body)
     }
 
-    /// Tells the limiter that the attempt has got a good answer, whose body is yet to be read. Under
-    /// a [`concurrency`](crate::LimiterConfig::concurrency) that is explicitly set, this gives the
-    /// attempt's permit, to keep until then. Otherwise the permit ends, since unread answers would
-    /// hold them all.
+    /// Tells the limiter that the attempt has got a good answer, whose body is yet to be read.
+    /// Under a [`concurrency`](crate::LimiterConfig::concurrency) that is explicitly set, this
+    /// gives the attempt's permit, to keep until then. Otherwise the permit ends, since unread
+    /// answers would hold them all.
     #[inline]
     pub fn hold_permit(&mut self) -> Option<HeldPermit> {
         let (_, ((_, (limiter, _)), _)) = &mut self.engine.guards;
@@ -184,7 +214,11 @@ impl<'options> Call<'options> {
 
     /// Takes the attempt's result, a `Result` or an `Option`. `Break` ends the call with it.
     #[inline]
-    pub fn settle<R: Outcome>(&mut self, result: &R, mut judgement: Judgement<R::Error>) -> ControlFlow<()> {
+    pub fn settle<R: Outcome>(
+        &mut self,
+        result: &R,
+        mut judgement: Judgement<R::Error>,
+    ) -> ControlFlow<()> {
         self.step(Step::Run, Step::Nothing);
         self.engine.settle(result, &mut judgement)?;
         self.step(Step::Nothing, Step::Ready);
@@ -204,6 +238,8 @@ impl<'options> Hedgeable for Call<'options> {
 
 impl fmt::Debug for Call<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Call").field("name", &self.engine.state.site.name()).finish_non_exhaustive()
+        f.debug_struct("Call")
+            .field("name", &self.engine.state.site.name())
+            .finish_non_exhaustive()
     }
 }

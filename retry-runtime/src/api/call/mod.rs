@@ -1,4 +1,5 @@
-//! One call, step by step: for middleware and other code that cannot use the attribute, which writes this same loop.
+//! One call, step by step: for middleware and other code that cannot use the attribute, which
+//! writes this same loop.
 //!
 //! | step | does |
 //! |---|---|
@@ -38,8 +39,8 @@
 //! # }
 //! ```
 //!
-//! A call that is dropped ends as `cancelled`, and gives its permits back. For hedging, run the attempts in a [`Race`].
-//! A step that is out of order panics in a debug build.
+//! A call that is dropped ends as `cancelled`, and gives its permits back. For hedging, run the
+//! attempts in a [`Race`]. A step that is out of order panics in a debug build.
 
 mod by_hand;
 mod names;

@@ -30,22 +30,36 @@ pub struct Names {
 impl Names {
     /// The name is that in logs, metrics, overrides and chaos.
     pub fn new(name: &'static str) -> Self {
-        Self { site: site_of(name), breaker: None, budget: None, limiter: None }
+        Self {
+            site: site_of(name),
+            breaker: None,
+            budget: None,
+            limiter: None,
+        }
     }
 
     /// Adds the breaker of this name.
     pub fn breaker(self, name: &'static str) -> Self {
-        Self { breaker: Some(guard_of(name)), ..self }
+        Self {
+            breaker: Some(guard_of(name)),
+            ..self
+        }
     }
 
     /// Adds the budget of this name.
     pub fn budget(self, name: &'static str) -> Self {
-        Self { budget: Some(guard_of(name)), ..self }
+        Self {
+            budget: Some(guard_of(name)),
+            ..self
+        }
     }
 
     /// Adds the limiter of this name.
     pub fn limiter(self, name: &'static str) -> Self {
-        Self { limiter: Some(guard_of(name)), ..self }
+        Self {
+            limiter: Some(guard_of(name)),
+            ..self
+        }
     }
 }
 
@@ -62,11 +76,15 @@ where
     Handle: ByComputedName + Clone + Send + Sync,
 {
     let known: &ByName<&'static NamedGuard<Handle>> = UNNAMED.attachments.get_or_init(ByName::new);
-    known.get_or_create(name, || Box::leak(Box::new(NamedGuard::new(name, Handle::by_computed_name))))
+    known.get_or_create(name, || {
+        Box::leak(Box::new(NamedGuard::new(name, Handle::by_computed_name)))
+    })
 }
 
 impl fmt::Debug for Names {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Names").field("name", &self.site.name()).finish_non_exhaustive()
+        f.debug_struct("Names")
+            .field("name", &self.site.name())
+            .finish_non_exhaustive()
     }
 }

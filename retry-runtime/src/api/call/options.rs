@@ -14,7 +14,8 @@ use crate::engine::scope::FunctionId;
 use crate::extensions::hedging::Hedger;
 use crate::extensions::limiter::{KeyedLimiter, Limiter};
 
-/// The options of one [`Call`](super::Call). Each method sets the option of [`retry`](crate::retry) with the same name.
+/// The options of one [`Call`](super::Call). Each method sets the option of [`retry`](crate::retry)
+/// with the same name.
 #[derive(Default)]
 pub struct Options {
     pub(super) computed: Computed,
@@ -32,7 +33,8 @@ pub struct Options {
     pub(super) of_call: OfCall,
 }
 
-/// What lies beside a call, so that its bodies and its guards can borrow it. Each call makes it anew.
+/// What lies beside a call, so that its bodies and its guards can borrow it. Each call makes it
+/// anew.
 #[derive(Default)]
 pub(super) struct OfCall {
     pub(super) attempt: AttemptState,
@@ -75,9 +77,15 @@ impl Options {
         budget: Option<&'static str>,
         limiter: Option<&'static str>,
     ) {
-        self.breaker = breaker.map(|name| guard_of(name).get()).or(self.breaker.take());
-        self.budget = budget.map(|name| guard_of(name).get()).or(self.budget.take());
-        self.limiter = limiter.map(|name| guard_of(name).get()).or(self.limiter.take());
+        self.breaker = breaker
+            .map(|name| guard_of(name).get())
+            .or(self.breaker.take());
+        self.budget = budget
+            .map(|name| guard_of(name).get())
+            .or(self.budget.take());
+        self.limiter = limiter
+            .map(|name| guard_of(name).get())
+            .or(self.limiter.take());
     }
 
     /// A circuit breaker. A borrowed one spares the call a write to its count of references.
@@ -116,20 +124,22 @@ impl Options {
         self.cost = Some(cost);
     }
 
-    /// Its place in the queues of limiters, and that of the calls inside it. The highest goes first.
+    /// Its place in the queues of limiters, and that of the calls inside it. The highest goes
+    /// first.
     #[inline]
     pub fn priority(&mut self, priority: i32) {
         self.priority = Some(priority);
     }
 
-    /// Whether the call's own steps are safe to repeat: its `committing()`, its key and its unfinished tasks.
+    /// Whether the call's own steps are safe to repeat: its `committing()`, its key and its
+    /// unfinished tasks.
     #[inline]
     pub fn idempotent(&mut self, is_idempotent: bool) {
         self.is_idempotent = is_idempotent;
     }
 
-    /// Makes the calls that give the same `owner`, by its address, count as one function [in layers](crate::guide::layers).
-    /// By default, those with the same name do.
+    /// Makes the calls that give the same `owner`, by its address, count as one function [in
+    /// layers](crate::guide::layers). By default, those with the same name do.
     pub fn function_of<T: ?Sized>(&mut self, owner: &T) {
         self.function = Some(FunctionId::of(owner));
     }
@@ -137,6 +147,9 @@ impl Options {
 
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Options").field("policy", &self.computed.policy).field("timeout", &self.timeout).finish_non_exhaustive()
+        f.debug_struct("Options")
+            .field("policy", &self.computed.policy)
+            .field("timeout", &self.timeout)
+            .finish_non_exhaustive()
     }
 }

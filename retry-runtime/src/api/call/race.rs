@@ -49,11 +49,16 @@ impl<'call, 'options, F: Future, E> Race<'call, 'options, F, E> {
     /// For an attempt that [`Call::ready`] has admitted.
     pub fn new(call: &'call mut Call<'options>) -> Self {
         let hedger = call.of_call.hedger.as_ref();
-        Self { engine: hedging::Race::new(call, hedger) }
+        Self {
+            engine: hedging::Race::new(call, hedger),
+        }
     }
 
     /// Gives the call if an attempt is due and may start, which has to follow at once.
-    pub fn admit(self: Pin<&mut Self>, is_shut_down: impl FnOnce() -> bool) -> Option<&mut Call<'options>> {
+    pub fn admit(
+        self: Pin<&mut Self>,
+        is_shut_down: impl FnOnce() -> bool,
+    ) -> Option<&mut Call<'options>> {
         self.project().engine.admit(is_shut_down)
     }
 
@@ -63,7 +68,9 @@ impl<'call, 'options, F: Future, E> Race<'call, 'options, F, E> {
     }
 
     /// Gives the result of the next attempt to end, or `None` when the hedge is due.
-    pub fn next(self: Pin<&mut Self>) -> impl Future<Output = Option<Result<F::Output, Interruption>>> {
+    pub fn next(
+        self: Pin<&mut Self>,
+    ) -> impl Future<Output = Option<Result<F::Output, Interruption>>> {
         self.project().engine.next()
     }
 

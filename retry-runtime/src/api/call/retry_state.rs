@@ -9,10 +9,11 @@ use crate::engine::failure::UNFILTERED;
 use crate::engine::guard::TimeLimits;
 use crate::engine::policy::{Policy, Verdict};
 
-/// The count and the backoff of a call, for event loops, streams and counts that layers share. It never sleeps.
+/// The count and the backoff of a call, for event loops, streams and counts that layers share. It
+/// never sleeps.
 ///
-/// It obeys the policy, overrides and the sandbox, and gives the usual logs and events. A call starts at its first
-/// failure, which is also where a deadline starts.
+/// It obeys the policy, overrides and the sandbox, and gives the usual logs and events. A call
+/// starts at its first failure, which is also where a deadline starts.
 ///
 /// ```
 /// use retry_runtime::{Jitter, Policy, RetryState};
@@ -39,15 +40,18 @@ impl RetryState {
     #[must_use]
     pub fn new(name: &'static str, policy: Policy) -> Self {
         Self {
-            computed: Computed { policy: Some(policy), ..Computed::default() },
+            computed: Computed {
+                policy: Some(policy),
+                ..Computed::default()
+            },
             time_limits: None,
             state: CallState::new(site_of(name)),
             attempts: 0,
         }
     }
 
-    /// Takes a failed attempt, with a [`Verdict`] or a `bool` for whether it is worth a retry. It gives the time to wait
-    /// before the next attempt, or `None`, which ends this call.
+    /// Takes a failed attempt, with a [`Verdict`] or a `bool` for whether it is worth a retry. It
+    /// gives the time to wait before the next attempt, or `None`, which ends this call.
     ///
     /// ```
     /// # use {retry_runtime::{Policy, RetryState, Verdict}, std::time::Duration};
@@ -56,10 +60,17 @@ impl RetryState {
     /// assert_eq!(state.failed("forbidden", false), None);
     /// ```
     #[must_use = "the wait is for the caller to keep"]
-    pub fn failed<E: Display + ?Sized>(&mut self, error: &E, verdict: impl Into<Verdict>) -> Option<Duration> {
+    pub fn failed<E: Display + ?Sized>(
+        &mut self,
+        error: &E,
+        verdict: impl Into<Verdict>,
+    ) -> Option<Duration> {
         if !self.state.is_open() {
             self.state = CallState::new(self.state.site);
-            self.time_limits = self.computed.policy.map(|policy| TimeLimits::new(&policy, None));
+            self.time_limits = self
+                .computed
+                .policy
+                .map(|policy| TimeLimits::new(&policy, None));
         }
         self.attempts = self.state.attempts();
         let report = Report {
@@ -71,7 +82,9 @@ impl RetryState {
         let mut failure = UNFILTERED;
         failure.when(&(), |()| verdict.into());
         let mut guards = (&self.computed, self.time_limits.take());
-        let flow = self.state.failed(&mut guards, &mut failure, Some(&report), None);
+        let flow = self
+            .state
+            .failed(&mut guards, &mut failure, Some(&report), None);
         self.time_limits = guards.1;
         flow.continue_value()?;
         let wait = self.state.info().wait;
@@ -100,7 +113,8 @@ impl RetryState {
         self.attempts = 0;
     }
 
-    /// How many attempts of the latest call have failed. It is 0 after [`succeeded`](Self::succeeded).
+    /// How many attempts of the latest call have failed. It is 0 after
+    /// [`succeeded`](Self::succeeded).
     ///
     /// ```
     /// # use retry_runtime::{Policy, RetryState};
@@ -117,6 +131,9 @@ impl RetryState {
 impl fmt::Debug for RetryState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = self.state.site.name();
-        f.debug_struct("RetryState").field("name", &name).field("attempts", &self.attempts).finish_non_exhaustive()
+        f.debug_struct("RetryState")
+            .field("name", &name)
+            .field("attempts", &self.attempts)
+            .finish_non_exhaustive()
     }
 }

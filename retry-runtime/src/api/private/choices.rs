@@ -1,7 +1,8 @@
 //! Takes the options whose values may be of several types.
 //!
-//! A ladder looks at the value and gives a taker, whose parameter the value then coerces to. The top rung and the ground
-//! have the plain type, so that `x.into()` is inferred, any pointer derefs, and a wrong type gets rustc's usual message.
+//! A ladder looks at the value and gives a taker, whose parameter the value then coerces to. The
+//! top rung and the ground have the plain type, so that `x.into()` is inferred, any pointer derefs,
+//! and a wrong type gets rustc's usual message.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -9,12 +10,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::computed_names::ByComputedName;
-use crate::engine::generated::ladder::{Rung, Rung1, Rung2, Rung3};
 use crate::engine::breaker::Breaker;
 use crate::engine::budget::Budget;
-use crate::extensions::limiter::Limiter;
+use crate::engine::generated::ladder::{Rung, Rung1, Rung2, Rung3};
 use crate::engine::policy::Policy;
 use crate::engine::time::signal::{Flag, WhenReady, WhenTrue};
+use crate::extensions::limiter::Limiter;
 
 /// A value of type `T`, for an option whose plain type is `Plain`.
 pub struct Offer<Plain, T>(PhantomData<fn(Plain, T)>);
@@ -38,7 +39,11 @@ macro_rules! plain_rungs {
         }
     )*};
 }
-plain_rungs!(Rung3<Offer<Plain, Plain>>, Rung2<Offer<Plain, &Plain>>, Rung2<Offer<Plain, Arc<Plain>>>);
+plain_rungs!(
+    Rung3<Offer<Plain, Plain>>,
+    Rung2<Offer<Plain, &Plain>>,
+    Rung2<Offer<Plain, Arc<Plain>>>
+);
 
 impl<Plain, T: Choice<Plain>> Rung1<Offer<Plain, T>> {
     #[inline(always)]
@@ -132,7 +137,11 @@ guards!(Breaker, Budget, Limiter);
 impl Chosen<'_, Duration> {
     #[inline]
     pub fn limit(self) -> Option<Duration> {
-        if let Self::Value(limit) = self { Some(*limit) } else { None }
+        if let Self::Value(limit) = self {
+            Some(*limit)
+        } else {
+            None
+        }
     }
 }
 
@@ -141,7 +150,8 @@ pub fn with_deadline(policy: Policy, deadline: Option<Duration>) -> Policy {
     deadline.map_or(policy, |deadline| policy.deadline(deadline))
 }
 
-/// The value of `shutdown`. Its own method is found before that of [`FutureSignal`], where it applies.
+/// The value of `shutdown`. Its own method is found before that of [`FutureSignal`], where it
+/// applies.
 pub struct Shutdown<T>(pub T);
 
 impl<F: Flag> Shutdown<F> {
@@ -153,7 +163,8 @@ impl<F: Flag> Shutdown<F> {
 #[diagnostic::on_unimplemented(
     message = "`shutdown` takes a future or a `&AtomicBool`, not `{Self}`",
     label = "this cannot end a wait",
-    note = "write `shutdown = token.cancelled()`, `shutdown = receiver.wait_for(|stop| *stop)` or `shutdown = &FLAG`"
+    note = "write `shutdown = token.cancelled()`, `shutdown = receiver.wait_for(|stop| *stop)` or \
+            `shutdown = &FLAG`"
 )]
 pub trait Awaitable {
     type Future;

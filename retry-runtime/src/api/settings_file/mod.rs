@@ -8,23 +8,24 @@ use std::collections::BTreeMap;
 
 use serde::de::{Deserialize, Deserializer, Error};
 
-#[cfg(feature = "catalog")]
-use crate::extensions::settings::catalog;
 use self::value::Value;
-use crate::engine::pattern::Pattern;
-use crate::extensions::settings::SettingsError;
-use crate::extensions::settings::text::{Pair, normal_key};
 use crate::engine::breaker::Breaker;
 use crate::engine::budget::{Budget, BudgetConfig};
+use crate::engine::pattern::Pattern;
 use crate::extensions::limiter::{Limiter, LimiterConfig};
+use crate::extensions::settings::SettingsError;
+#[cfg(feature = "catalog")]
+use crate::extensions::settings::catalog;
 use crate::extensions::settings::override_table::{Patch, Table, grammar};
+use crate::extensions::settings::text::{Pair, normal_key};
 
 const SECTIONS: &[&str] = &["overrides", "breakers", "budgets", "limiters"];
 
-/// Overrides and guards by name, read from TOML, JSON, YAML or any other self-describing serde format.
+/// Overrides and guards by name, read from TOML, JSON, YAML or any other self-describing serde
+/// format.
 ///
-/// Everything is checked while it is deserialized and [`apply`](Self::apply) cannot fail, so a file takes effect
-/// whole or not at all.
+/// Everything is checked while it is deserialized and [`apply`](Self::apply) cannot fail, so a file
+/// takes effect whole or not at all.
 ///
 /// ```
 /// let settings: retry_runtime::Settings = toml::from_str(
@@ -56,11 +57,11 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Replaces all overrides with these, and configures the guards that are named. Other guards keep their
-    /// settings, and all keep their state.
+    /// Replaces all overrides with these, and configures the guards that are named. Other guards
+    /// keep their settings, and all keep their state.
     ///
-    /// A breaker's `force = "open"` or `"closed"` holds until settings without it are applied. An entry that says
-    /// nothing else leaves that breaker's settings as they are.
+    /// A breaker's `force = "open"` or `"closed"` holds until settings without it are applied. An
+    /// entry that says nothing else leaves that breaker's settings as they are.
     ///
     /// ```
     /// # use retry_runtime::{Settings, overrides};
@@ -75,7 +76,11 @@ impl Settings {
             entry.config.map(|config| breaker.configure(config));
         }
         for breaker in Breaker::all() {
-            breaker.force_from_file(self.breakers.get(breaker.name()).and_then(|entry| entry.force));
+            breaker.force_from_file(
+                self.breakers
+                    .get(breaker.name())
+                    .and_then(|entry| entry.force),
+            );
         }
         for (name, config) in &self.budgets {
             Budget::named(name).configure(*config);
@@ -85,17 +90,21 @@ impl Settings {
         }
         Table::change(|table| {
             *table = Table::default();
-            self.overrides.iter().for_each(|(pattern, patch)| table.insert(pattern, *patch));
+            self.overrides
+                .iter()
+                .for_each(|(pattern, patch)| table.insert(pattern, *patch));
         });
         #[cfg(feature = "catalog")]
         catalog::warn(self.unmatched());
     }
 
-    /// One error, with the nearest name, for each override or guard that no `#[retry]` or `retrying!` in the program is
-    /// known to refer to. [`apply`](Self::apply) logs the same as warnings, and goes on.
+    /// One error, with the nearest name, for each override or guard that no `#[retry]` or
+    /// `retrying!` in the program is known to refer to. [`apply`](Self::apply) logs the same as
+    /// warnings, and goes on.
     ///
-    /// A name that is written as a literal, or left to its default, is known whether or not it has been called. One
-    /// that is computed is known from its first call, and a guard that is given as a handle is not known at all.
+    /// A name that is written as a literal, or left to its default, is known whether or not it has
+    /// been called. One that is computed is known from its first call, and a guard that is
+    /// given as a handle is not known at all.
     ///
     /// ```
     /// #[retry_runtime::retry(name = "app::save", breaker = "db")]
@@ -115,9 +124,16 @@ impl Settings {
         let catalog = catalog::Catalog::read();
         let breakers = self.breakers.keys().map(|name| (Kind::Breaker, name));
         let budgets = self.budgets.keys().map(|name| (Kind::Budget, name));
-        let guards = breakers.chain(budgets).chain(self.limiters.keys().map(|name| (Kind::Limiter, name)));
-        let overrides = self.overrides.keys().filter_map(|pattern| catalog.check_override(pattern));
-        overrides.chain(guards.filter_map(|(kind, name)| catalog.check_guard(kind, name))).collect()
+        let guards = breakers
+            .chain(budgets)
+            .chain(self.limiters.keys().map(|name| (Kind::Limiter, name)));
+        let overrides = self
+            .overrides
+            .keys()
+            .filter_map(|pattern| catalog.check_override(pattern));
+        overrides
+            .chain(guards.filter_map(|(kind, name)| catalog.check_guard(kind, name)))
+            .collect()
     }
 
     fn read(file: &Value) -> Result<Self, SettingsError> {
@@ -125,23 +141,49 @@ impl Settings {
         let plain_name = |name: &str| Ok(name.trim().to_owned());
         for (key, section) in file.entries("`overrides`, `breakers`, `budgets` and `limiters`")? {
             match normal_key(key).as_str() {
-                "overrides" => {
-                    read_section(key, section, &mut settings.overrides, Pattern::checked, Patch::for_override)
-                }
-                "breakers" => read_section(key, section, &mut settings.breakers, plain_name, |_, pairs| {
-                    configs::breaker_entry(pairs)
-                }),
-                "budgets" => {
-                    read_section(key, section, &mut settings.budgets, plain_name, |_, pairs| configs::budget(pairs))
-                }
-                "limiters" => {
-                    read_section(key, section, &mut settings.limiters, plain_name, |_, pairs| configs::limiter(pairs))
-                }
-                other => Err(SettingsError::about(key, &grammar::unknown_key(other, SECTIONS))),
+                "overrides" => read_section(
+                    key,
+                    section,
+                    &mut settings.overrides,
+                    Pattern::checked,
+                    Patch::for_override,
+                ),
+                "breakers" => read_section(
+                    key,
+                    section,
+                    &mut settings.breakers,
+                    plain_name,
+                    |_, pairs| configs::breaker_entry(pairs),
+                ),
+                "budgets" => read_section(
+                    key,
+                    section,
+                    &mut settings.budgets,
+                    plain_name,
+                    |_, pairs| configs::budget(pairs),
+                ),
+                "limiters" => read_section(
+                    key,
+                    section,
+                    &mut settings.limiters,
+                    plain_name,
+                    |_, pairs| configs::limiter(pairs),
+                ),
+                other => Err(SettingsError::about(
+                    key,
+                    &grammar::unknown_key(other, SECTIONS),
+                )),
             }?;
         }
-        match settings.breakers.iter().find(|(name, entry)| name.contains('*') && entry.force.is_some()) {
-            Some((name, _)) => Err(SettingsError::about(name, "`force` takes no pattern; name each breaker")),
+        match settings
+            .breakers
+            .iter()
+            .find(|(name, entry)| name.contains('*') && entry.force.is_some())
+        {
+            Some((name, _)) => Err(SettingsError::about(
+                name,
+                "`force` takes no pattern; name each breaker",
+            )),
             None => Ok(settings),
         }
     }
@@ -159,17 +201,27 @@ fn read_section<Name: Ord, Config>(
         let mut read = || {
             let key = read_name(name)?;
             let config = read_config(&key, &value.pairs()?)?;
-            into.insert(key, config)
-                .map_or(Ok(()), |_| Err(SettingsError::about(name, "this name is given twice; keep one")))
+            into.insert(key, config).map_or(Ok(()), |_| {
+                Err(SettingsError::about(
+                    name,
+                    "this name is given twice; keep one",
+                ))
+            })
         };
         read().map_err(|error| {
             let whole = value.rest_of_name().map(|rest| format!("{name}{rest}"));
-            let hint =
-                whole.map(|whole| format!("; if the name has dots, quote it, as in `[{section_name}.{whole:?}]`"));
+            let hint = whole.map(|whole| {
+                format!("; if the name has dots, quote it, as in `[{section_name}.{whole:?}]`")
+            });
             let is_bare = matches!(value, Value::Text(text) if !text.contains('='));
-            let hint =
-                hint.or_else(|| is_bare.then(|| format!("; settings go under a name, as in `[{section_name}.NAME]`")));
-            SettingsError::new(&format!("in {section_name}.{name:?}, {error}{}", hint.unwrap_or_default()))
+            let hint = hint.or_else(|| {
+                is_bare
+                    .then(|| format!("; settings go under a name, as in `[{section_name}.NAME]`"))
+            });
+            SettingsError::new(&format!(
+                "in {section_name}.{name:?}, {error}{}",
+                hint.unwrap_or_default()
+            ))
         })?;
     }
     Ok(())

@@ -1,4 +1,5 @@
-//! Takes any self-describing format down to text and tables, so that a file goes through the same parser as a string.
+//! Takes any self-describing format down to text and tables, so that a file goes through the same
+//! parser as a string.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -23,7 +24,10 @@ impl Value {
         let pair = |(key, value): &(String, Self)| match value {
             Self::Nothing => None,
             Self::Text(text) => Some(Ok(Pair::new(key, text))),
-            Self::Table(_) => Some(Err(SettingsError::about(key, "write a number or a string here, not a table"))),
+            Self::Table(_) => Some(Err(SettingsError::about(
+                key,
+                "write a number or a string here, not a table",
+            ))),
         };
         match self {
             Self::Nothing => Ok(Vec::new()),
@@ -38,22 +42,35 @@ impl Value {
             Self::Nothing => true,
             Self::Text(_) => false,
             Self::Table(entries) => {
-                !entries.is_empty() && entries.iter().all(|(_, value)| matches!(value, Self::Nothing))
+                !entries.is_empty()
+                    && entries
+                        .iter()
+                        .all(|(_, value)| matches!(value, Self::Nothing))
             }
         }
     }
 
     /// The rest of a name that TOML has split at its dots, if this looks like that.
     pub(super) fn rest_of_name(&self) -> Option<String> {
-        let Self::Table(entries) = self else { return None };
-        let (key, inner) = entries.iter().find(|(_, value)| matches!(value, Self::Table(_)))?;
-        Some(format!(".{key}{}", inner.rest_of_name().unwrap_or_default()))
+        let Self::Table(entries) = self else {
+            return None;
+        };
+        let (key, inner) = entries
+            .iter()
+            .find(|(_, value)| matches!(value, Self::Table(_)))?;
+        Some(format!(
+            ".{key}{}",
+            inner.rest_of_name().unwrap_or_default()
+        ))
     }
 
     pub(super) fn entries(&self, what: &str) -> Result<&[(String, Self)], SettingsError> {
         match self {
             Self::Nothing => Ok(&[]),
-            Self::Text(text) => Err(SettingsError::about(text, &format!("write a table of {what}"))),
+            Self::Text(text) => Err(SettingsError::about(
+                text,
+                &format!("write a table of {what}"),
+            )),
             Self::Table(entries) => Ok(entries),
         }
     }
@@ -82,7 +99,12 @@ impl<'de> Visitor<'de> for ValueVisitor {
         f.write_str("a number, a string or a table")
     }
 
-    scalars_as_text!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
+    scalars_as_text!(
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64)
+    );
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
         check_length(text).map_err(E::custom)?;
@@ -106,9 +128,15 @@ impl<'de> Visitor<'de> for ValueVisitor {
         let mut text = String::new();
         while let Some(item) = list.next_element()? {
             let Value::Text(item) = item else {
-                return Err(de::Error::custom("a list may only hold rates, such as \"10/s\""));
+                return Err(de::Error::custom(
+                    "a list may only hold rates, such as \"10/s\"",
+                ));
             };
-            text = if text.is_empty() { item } else { format!("{text}, {item}") };
+            text = if text.is_empty() {
+                item
+            } else {
+                format!("{text}, {item}")
+            };
             check_length(&text).map_err(de::Error::custom)?;
         }
         Ok(Value::Text(format!("[{text}]")))
@@ -119,7 +147,8 @@ impl<'de> Visitor<'de> for ValueVisitor {
         while let Some(key) = map.next_key::<String>()? {
             check_length(&key).map_err(de::Error::custom)?;
             match key.as_str() {
-                // How serde_json hands over a number once any crate has switched on `arbitrary_precision`.
+                // How serde_json hands over a number once any crate has switched on
+                // `arbitrary_precision`.
                 "$serde_json::private::Number" => return map.next_value(),
                 "<<" => match map.next_value().map_err(|_| de::Error::custom(MERGE))? {
                     Value::Table(table) => merged.extend(table),
@@ -129,7 +158,11 @@ impl<'de> Visitor<'de> for ValueVisitor {
             }
         }
         let own: BTreeSet<_> = entries.iter().map(|(key, _)| normal_key(key)).collect();
-        entries.extend(merged.into_iter().filter(|(key, _)| !own.contains(&normal_key(key))));
+        entries.extend(
+            merged
+                .into_iter()
+                .filter(|(key, _)| !own.contains(&normal_key(key))),
+        );
         Ok(Value::Table(entries))
     }
 }

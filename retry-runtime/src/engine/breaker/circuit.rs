@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use super::BreakerConfig;
 use super::flakiness::Flakiness;
-use crate::engine::window::{self, Slice, Tally};
 use crate::engine::events::guards::BreakerState;
 use crate::engine::time::clock::Moment;
+use crate::engine::window::{self, Slice, Tally};
 
 /// What a transition needs from the breaker around it.
 pub(super) struct Context<'a> {
@@ -39,7 +39,8 @@ pub(super) struct Circuit {
     /// Changes with every transition, which is how a stale result is recognized.
     pub(super) generation: u64,
     phase: Phase,
-    /// It outlasts an opening: a service that was flaky before an outage is likely to be so after it.
+    /// It outlasts an opening: a service that was flaky before an outage is likely to be so after
+    /// it.
     flakiness: Option<Flakiness>,
     /// The run of failures that last opened it by the default rule.
     run: Option<Run>,
@@ -56,7 +57,8 @@ struct Closed {
     failures_in_a_row: u32,
     /// When the first of them came.
     run_start: Option<Moment>,
-    /// After a false alarm: from when, and for how long, failures may only have overtaken the successes.
+    /// After a false alarm: from when, and for how long, failures may only have overtaken the
+    /// successes.
     grace: Option<(Moment, Duration)>,
     rate: Option<Box<RateWindow>>,
 }
@@ -88,11 +90,22 @@ struct HalfOpen {
 
 impl Circuit {
     pub(super) fn closed(generation: u64) -> Self {
-        Self { generation, phase: Phase::Closed(Closed::default()), flakiness: None, run: None }
+        Self {
+            generation,
+            phase: Phase::Closed(Closed::default()),
+            flakiness: None,
+            run: None,
+        }
     }
 
     pub(super) fn open(&mut self, failed_probes: u32, cx: &mut Context<'_>) {
-        self.enter(Phase::Open(Open { since: cx.now, failed_probes }), cx);
+        self.enter(
+            Phase::Open(Open {
+                since: cx.now,
+                failed_probes,
+            }),
+            cx,
+        );
     }
 
     fn enter(&mut self, phase: Phase, cx: &mut Context<'_>) {
@@ -121,13 +134,27 @@ impl Circuit {
     }
 
     pub(super) fn is_closed_without_failures(&self) -> bool {
-        matches!(self.phase, Phase::Closed(Closed { failures_in_a_row: 0, .. }))
+        matches!(
+            self.phase,
+            Phase::Closed(Closed {
+                failures_in_a_row: 0,
+                ..
+            })
+        )
     }
 
     /// Whether it is closed, and no failure is on its way to opening it.
     pub(super) fn is_healthy(&self, cx: &Context<'_>) -> bool {
-        let Phase::Closed(Closed { failures_in_a_row: 0, rate, .. }) = &self.phase else { return false };
-        rate.as_ref().is_none_or(|rate| rate.failures.sum(cx.slice()) == 0)
+        let Phase::Closed(Closed {
+            failures_in_a_row: 0,
+            rate,
+            ..
+        }) = &self.phase
+        else {
+            return false;
+        };
+        rate.as_ref()
+            .is_none_or(|rate| rate.failures.sum(cx.slice()) == 0)
     }
 
     pub(super) fn remembers_flakiness(&self) -> bool {
@@ -136,7 +163,9 @@ impl Circuit {
 
     /// Counts successes that ended no run of failures, towards forgetting a flaky spell.
     pub(super) fn add_successes(&mut self, successes: u64) {
-        self.flakiness = self.flakiness.and_then(|known| known.with_successes(successes));
+        self.flakiness = self
+            .flakiness
+            .and_then(|known| known.with_successes(successes));
     }
 
     /// Admits an attempt, as the probe of this id or as none, or says how soon one may be.
@@ -146,8 +175,12 @@ impl Circuit {
             if !time_left.is_zero() {
                 return Err(time_left);
             }
-            let half_open =
-                HalfOpen { failed_probes: open.failed_probes, successes: 0, extra_slots: 0, probes: Vec::new() };
+            let half_open = HalfOpen {
+                failed_probes: open.failed_probes,
+                successes: 0,
+                extra_slots: 0,
+                probes: Vec::new(),
+            };
             self.enter(Phase::HalfOpen(half_open), cx);
         }
         match &mut self.phase {
@@ -162,7 +195,10 @@ impl Circuit {
             Phase::Closed(closed) => {
                 if closed.trips(failed, &mut self.flakiness, cx) {
                     let start = closed.run_start.filter(|_| cx.config.has_default_rule());
-                    self.run = start.map(|start| Run { generation: self.generation, start });
+                    self.run = start.map(|start| Run {
+                        generation: self.generation,
+                        start,
+                    });
                     self.open(0, cx);
                 }
             }
@@ -179,13 +215,29 @@ impl Circuit {
         }
     }
 
-    /// Counts the stale success of an attempt that was admitted during a run of failures. Where failures come back
-    /// sooner than successes, a busy service that is fine begins with such a run after every pause in its traffic.
+    /// Counts the stale success of an attempt that was admitted during a run of failures. Where
+    /// failures come back sooner than successes, a busy service that is fine begins with such a run
+    /// after every pause in its traffic.
     pub(super) fn record_late_success(&mut self, generation: u64, cx: &mut Context<'_>) {
         let is_tripped = !self.is_closed();
-        if let Some(run) = self.run.take_if(|run| is_tripped && run.generation == generation) {
-            let grace = (cx.now, cx.now.since(run.start).saturating_mul(2).min(cx.config.long_cooldown()));
-            self.enter(Phase::Closed(Closed { grace: Some(grace), ..Closed::default() }), cx);
+        if let Some(run) = self
+            .run
+            .take_if(|run| is_tripped && run.generation == generation)
+        {
+            let grace = (
+                cx.now,
+                cx.now
+                    .since(run.start)
+                    .saturating_mul(2)
+                    .min(cx.config.long_cooldown()),
+            );
+            self.enter(
+                Phase::Closed(Closed {
+                    grace: Some(grace),
+                    ..Closed::default()
+                }),
+                cx,
+            );
         }
     }
 
@@ -204,13 +256,19 @@ impl Circuit {
 
 impl Closed {
     fn trips(&mut self, failed: bool, flakiness: &mut Option<Flakiness>, cx: &Context<'_>) -> bool {
-        if failed && self.grace.is_some_and(|(since, length)| cx.now.age_of(since) < length) {
+        if failed
+            && self
+                .grace
+                .is_some_and(|(since, length)| cx.now.age_of(since) < length)
+        {
             return false;
         }
         let run = self.failures_in_a_row;
         self.run_start = failed.then(|| self.run_start.unwrap_or(cx.now));
         self.failures_in_a_row = if failed { run.saturating_add(1) } else { 0 };
-        let known = flakiness.take().filter(|known| cx.now.age_of(known.last_run) < cx.config.expiry());
+        let known = flakiness
+            .take()
+            .filter(|known| cx.now.age_of(known.last_run) < cx.config.expiry());
         if cx.config.has_default_rule() {
             *flakiness = match (failed, run) {
                 (true, _) => known,
@@ -219,8 +277,15 @@ impl Closed {
             };
             return Flakiness::is_outage(known, self.failures_in_a_row);
         }
-        let too_many = cx.config.failures.is_some_and(|limit| self.failures_in_a_row >= limit);
-        too_many || cx.config.rate_millionths.is_some_and(|limit| self.rate_reaches(limit, failed, cx))
+        let too_many = cx
+            .config
+            .failures
+            .is_some_and(|limit| self.failures_in_a_row >= limit);
+        too_many
+            || cx
+                .config
+                .rate_millionths
+                .is_some_and(|limit| self.rate_reaches(limit, failed, cx))
     }
 
     fn rate_reaches(&mut self, millionths: u32, failed: bool, cx: &Context<'_>) -> bool {
@@ -231,21 +296,30 @@ impl Closed {
             rate.failures.add(slice, 1);
         }
         let attempts = rate.attempts.sum(slice);
-        attempts >= u64::from(cx.config.min_calls) && window::reaches(rate.failures.sum(slice), attempts, millionths)
+        attempts >= u64::from(cx.config.min_calls)
+            && window::reaches(rate.failures.sum(slice), attempts, millionths)
     }
 }
 
 impl Open {
     fn time_left(&self, config: &BreakerConfig, now: Moment) -> Duration {
-        config.cooldown_after(self.failed_probes).saturating_sub(now.age_of(self.since))
+        config
+            .cooldown_after(self.failed_probes)
+            .saturating_sub(now.age_of(self.since))
     }
 }
 
 impl HalfOpen {
     fn take_slot(&mut self, cx: &mut Context<'_>) -> Result<u64, Duration> {
         // A probe that hangs gives up its slot after a cooldown.
-        let (patience, now) = (cx.config.cooldown_after(self.failed_probes).max(cx.config.long_cooldown()), cx.now);
-        self.probes.retain(|(_, started)| now.age_of(*started) < patience);
+        let (patience, now) = (
+            cx.config
+                .cooldown_after(self.failed_probes)
+                .max(cx.config.long_cooldown()),
+            cx.now,
+        );
+        self.probes
+            .retain(|(_, started)| now.age_of(*started) < patience);
         let is_full = self.probes.len() >= (cx.config.probes + self.extra_slots) as usize;
         if let Some((_, oldest)) = self.probes.first().filter(|_| is_full) {
             return Err(patience.saturating_sub(now.since(*oldest)));

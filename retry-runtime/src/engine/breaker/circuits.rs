@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use super::circuit::{Circuit, Context};
-use super::keys::Keys;
 use super::config::BreakerConfig;
+use super::keys::Keys;
 use super::permit::{Outcome, Permit};
-use crate::engine::key::Key;
 use crate::engine::events::guards::{BreakerState, BreakerStats};
+use crate::engine::key::Key;
 use crate::engine::time::clock::Moment;
 
-/// In the summary: an attempt without a key may start, under the generation in the rest of the word.
+/// In the summary: an attempt without a key may start, under the generation in the rest of the
+/// word.
 pub(super) const ADMITS: u64 = 1;
 /// In the summary: a success without a key would change nothing.
 pub(super) const IGNORES_SUCCESS: u64 = 2;
@@ -74,8 +75,9 @@ impl Circuits {
         }
     }
 
-    /// Fills in the permit, or says how soon there may be one. `is_in_probe` says whether the caller is part of a probe
-    /// of that generation; it then needs no permit of its own, and the answer is `false`.
+    /// Fills in the permit, or says how soon there may be one. `is_in_probe` says whether the
+    /// caller is part of a probe of that generation; it then needs no permit of its own, and the
+    /// answer is `false`.
     pub(super) fn admit(
         &mut self,
         key: Option<Key>,
@@ -86,8 +88,10 @@ impl Circuits {
         if self.forced == Some(Force::Open) {
             return Err(self.config.long_cooldown());
         }
-        (permit.stamp, permit.started) =
-            (self.fresh_generation << GENERATION_SHIFT, self.config.slow_call.map(|_| now));
+        (permit.stamp, permit.started) = (
+            self.fresh_generation << GENERATION_SHIFT,
+            self.config.slow_call.map(|_| now),
+        );
         let admit = |circuit: &mut Circuit, cx: &mut Context<'_>| {
             if !circuit.is_closed() && is_in_probe(circuit.generation) {
                 return Ok(false);
@@ -98,8 +102,17 @@ impl Circuits {
         self.step(key, now, admit).unwrap_or(Ok(true))
     }
 
-    pub(super) fn record(&mut self, key: Option<Key>, permit: &Permit, outcome: Outcome, now: Moment) {
-        let was_slow = permit.started.zip(self.config.slow_call).is_some_and(|(start, limit)| now.since(start) > limit);
+    pub(super) fn record(
+        &mut self,
+        key: Option<Key>,
+        permit: &Permit,
+        outcome: Outcome,
+        now: Moment,
+    ) {
+        let was_slow = permit
+            .started
+            .zip(self.config.slow_call)
+            .is_some_and(|(start, limit)| now.since(start) > limit);
         let failed = match outcome {
             _ if was_slow => Some(true),
             Outcome::Answered => Some(false),
@@ -119,23 +132,35 @@ impl Circuits {
             match (failed, is_current) {
                 _ if is_forced => {}
                 (Some(failed), true) => circuit.record(failed, cx),
-                (Some(false), false) if permit.stamp & FAILING != 0 => circuit.record_late_success(generation, cx),
+                (Some(false), false) if permit.stamp & FAILING != 0 => {
+                    circuit.record_late_success(generation, cx)
+                }
                 (None, true) if outcome == Outcome::Crowded => circuit.add_probe_slot(),
                 _ => {}
             }
             is_current
         });
         if let Some(failed) = failed.filter(|_| is_current.unwrap_or(is_fresh)) {
-            self.failures_in_a_row = if failed { self.failures_in_a_row + 1 } else { 0 };
+            self.failures_in_a_row = if failed {
+                self.failures_in_a_row + 1
+            } else {
+                0
+            };
         }
     }
 
-    /// A key gets a circuit once there is something to count, so that healthy keys crowd out none that fails.
+    /// A key gets a circuit once there is something to count, so that healthy keys crowd out none
+    /// that fails.
     fn make_room_for(&mut self, key: Key, failed: bool, now: Moment) {
         let counts = self.forced.is_none() && (failed || self.config.rate_millionths.is_some());
         if counts && self.keys.peek(key).is_none() {
-            let cx = Context { config: &self.config, now, last_id: &mut self.last_id };
-            self.keys.insert(key, Circuit::closed(self.fresh_generation), failed, &cx);
+            let cx = Context {
+                config: &self.config,
+                now,
+                last_id: &mut self.last_id,
+            };
+            self.keys
+                .insert(key, Circuit::closed(self.fresh_generation), failed, &cx);
         }
     }
 
@@ -147,7 +172,11 @@ impl Circuits {
     pub(super) fn configure(&mut self, config: BreakerConfig, now: Moment) {
         let tripped = self.keys.tripped();
         self.config = config;
-        self.keys.shrink(&Context { config: &self.config, now, last_id: &mut self.last_id });
+        self.keys.shrink(&Context {
+            config: &self.config,
+            now,
+            last_id: &mut self.last_id,
+        });
         self.note_keys_closed(tripped);
     }
 
@@ -176,7 +205,8 @@ impl Circuits {
     }
 
     fn note_keys_closed(&mut self, tripped_before: usize) {
-        self.unannounced = (self.keys.tripped() < tripped_before).then_some((BreakerState::Open, BreakerState::Closed));
+        self.unannounced = (self.keys.tripped() < tripped_before)
+            .then_some((BreakerState::Open, BreakerState::Closed));
     }
 
     /// Runs `step` on a circuit, if it exists, and notes the transition that it made.
@@ -186,9 +216,17 @@ impl Circuits {
         now: Moment,
         step: impl FnOnce(&mut Circuit, &mut Context<'_>) -> R,
     ) -> Option<R> {
-        let mut cx = Context { config: &self.config, now, last_id: &mut self.last_id };
+        let mut cx = Context {
+            config: &self.config,
+            now,
+            last_id: &mut self.last_id,
+        };
         let observe = |circuit: &mut Circuit, cx: &mut Context<'_>| {
-            (circuit.recorded_state(), step(circuit, cx), circuit.recorded_state())
+            (
+                circuit.recorded_state(),
+                step(circuit, cx),
+                circuit.recorded_state(),
+            )
         };
         let (from, result, to) = match key {
             Some(key) => self.keys.update(key, &mut cx, observe)?,
@@ -209,9 +247,13 @@ impl Circuits {
             self.time_tripped = self.time_tripped.saturating_add(now.since(since));
         }
         self.transitions += u64::from(self.unannounced.is_some());
-        let is_first_overflow = self.keys.has_overflowed && !std::mem::replace(&mut self.has_announced_overflow, true);
+        let is_first_overflow =
+            self.keys.has_overflowed && !std::mem::replace(&mut self.has_announced_overflow, true);
         Changes {
-            transition: self.unannounced.take().map(|(from, to)| (from, to, self.transitions)),
+            transition: self
+                .unannounced
+                .take()
+                .map(|(from, to)| (from, to, self.transitions)),
             overflow: is_first_overflow.then_some(self.config.max_keys),
         }
     }
@@ -221,11 +263,15 @@ impl Circuits {
             return BreakerState::Open;
         }
         let circuit = key.map_or(Some(&self.own), |key| self.keys.peek(key));
-        circuit.map_or(BreakerState::Closed, |circuit| circuit.state(&self.config, now))
+        circuit.map_or(BreakerState::Closed, |circuit| {
+            circuit.state(&self.config, now)
+        })
     }
 
     pub(super) fn stats(&self, name: &str, now: Moment) -> BreakerStats {
-        let still_open = self.tripped_since.map_or(Duration::ZERO, |since| now.since(since));
+        let still_open = self
+            .tripped_since
+            .map_or(Duration::ZERO, |since| now.since(since));
         BreakerStats {
             name: name.to_owned(),
             state: self.state(None, now),
@@ -242,12 +288,21 @@ impl Circuits {
             && self.own.is_closed_without_failures()
             && self.failures_in_a_row == 0
             && self.config.rate_millionths.is_none();
-        let on_success = if self.own.remembers_flakiness() { COUNTS_SUCCESS } else { IGNORES_SUCCESS };
+        let on_success = if self.own.remembers_flakiness() {
+            COUNTS_SUCCESS
+        } else {
+            IGNORES_SUCCESS
+        };
         stamp(&self.own) | if admits { ADMITS } else { 0 } | if is_settled { on_success } else { 0 }
     }
 }
 
 /// The part of the summary that a permit keeps.
 fn stamp(circuit: &Circuit) -> u64 {
-    (circuit.generation << GENERATION_SHIFT) | if circuit.is_closed_without_failures() { 0 } else { FAILING }
+    (circuit.generation << GENERATION_SHIFT)
+        | if circuit.is_closed_without_failures() {
+            0
+        } else {
+            FAILING
+        }
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use crate::engine::window::clamp;
 use crate::engine::policy::{MILLION, millionths};
+use crate::engine::window::clamp;
 
 /// Without a `cooldown`: a blip is over at the first probe, and a long outage gets few.
 const FIRST_COOLDOWN: Duration = Duration::from_millis(100);
@@ -15,7 +15,8 @@ const fn at_least_one(count: u32) -> u32 {
 
 /// When a [`Breaker`](crate::Breaker) opens and how it recovers.
 ///
-/// A value out of range is clamped, never refused: counts are at least 1, and durations from 1 ms to 30 days.
+/// A value out of range is clamped, never refused: counts are at least 1, and durations from 1 ms
+/// to 30 days.
 ///
 /// ```
 /// use std::time::Duration;
@@ -41,8 +42,8 @@ pub struct BreakerConfig {
 impl BreakerConfig {
     pub(crate) const MOST_PROBES: u32 = 1024;
 
-    /// Opens on the fifth failure of a clean outage, and soon lets one probe through. Where runs of failures have
-    /// lately ended in a success, it waits for a longer run, of 50 at most.
+    /// Opens on the fifth failure of a clean outage, and soon lets one probe through. Where runs of
+    /// failures have lately ended in a success, it waits for a longer run, of 50 at most.
     ///
     /// ```
     /// # use retry_runtime::BreakerConfig;
@@ -63,8 +64,9 @@ impl BreakerConfig {
         }
     }
 
-    /// Opens after exactly this many failed attempts in a row, in place of the [default rule](Self::new). With this or
-    /// `failure_rate` set, a 429 counts as a failure too, unless the function has a limiter.
+    /// Opens after exactly this many failed attempts in a row, in place of the [default
+    /// rule](Self::new). With this or `failure_rate` set, a 429 counts as a failure too, unless the
+    /// function has a limiter.
     ///
     /// ```
     /// # use retry_runtime::BreakerConfig;
@@ -82,7 +84,10 @@ impl BreakerConfig {
     /// assert_eq!(BreakerConfig::new().failure_rate(7.0), BreakerConfig::new().failure_rate(1.0));
     /// ```
     pub const fn failure_rate(mut self, rate: f64) -> Self {
-        self.rate_millionths = Some(at_least_one(millionths(if rate.is_nan() { 0.5 } else { rate }, MILLION)));
+        self.rate_millionths = Some(at_least_one(millionths(
+            if rate.is_nan() { 0.5 } else { rate },
+            MILLION,
+        )));
         self
     }
 
@@ -114,13 +119,15 @@ impl BreakerConfig {
         self
     }
 
-    /// Sets how long it stays open. By default that is short at first, and each failed probe lengthens it, up to 30 s.
+    /// Sets how long it stays open. By default that is short at first, and each failed probe
+    /// lengthens it, up to 30 s.
     pub const fn cooldown(mut self, cooldown: Duration) -> Self {
         self.cooldown = Some(clamp(cooldown));
         self
     }
 
-    /// Lengthens the cooldown after each failed probe, up to this: one that you set doubles. It starts over when the breaker closes.
+    /// Lengthens the cooldown after each failed probe, up to this: one that you set doubles. It
+    /// starts over when the breaker closes.
     ///
     /// ```
     /// # use {retry_runtime::BreakerConfig, std::time::Duration};
@@ -138,7 +145,11 @@ impl BreakerConfig {
     /// assert_eq!(BreakerConfig::new().probes(0), BreakerConfig::new().probes(1));
     /// ```
     pub const fn probes(mut self, probes: u32) -> Self {
-        self.probes = if probes > Self::MOST_PROBES { Self::MOST_PROBES } else { at_least_one(probes) };
+        self.probes = if probes > Self::MOST_PROBES {
+            Self::MOST_PROBES
+        } else {
+            at_least_one(probes)
+        };
         self
     }
 
@@ -153,8 +164,8 @@ impl BreakerConfig {
         self
     }
 
-    /// Sets how many keys keep their own state. The default is 1,024. Keys that have expired or are healthy make room
-    /// first. If more are failing than fit, about that many are protected.
+    /// Sets how many keys keep their own state. The default is 1,024. Keys that have expired or are
+    /// healthy make room first. If more are failing than fit, about that many are protected.
     pub const fn max_keys(mut self, max_keys: usize) -> Self {
         self.max_keys = if max_keys == 0 { 1 } else { max_keys };
         self
@@ -178,7 +189,9 @@ impl BreakerConfig {
             let grown = FIRST_COOLDOWN.mul_f64(COOLDOWN_GROWTH.powf(failed_probes.min(100).into()));
             return grown.min(self.max_cooldown.unwrap_or(LONG_COOLDOWN));
         };
-        first.saturating_mul(2_u32.saturating_pow(failed_probes)).min(self.max_cooldown.unwrap_or_default().max(first))
+        first
+            .saturating_mul(2_u32.saturating_pow(failed_probes))
+            .min(self.max_cooldown.unwrap_or_default().max(first))
     }
 }
 

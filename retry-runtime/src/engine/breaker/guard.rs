@@ -1,6 +1,10 @@
 //! A breaker as one call meets it: the one way in for an attempt, and the one way out.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,7 +34,13 @@ pub struct BreakerGuard<'a> {
 impl<'a> BreakerGuard<'a> {
     #[inline(always)]
     pub fn new(breaker: &'a Breaker, key: Option<Key>) -> Self {
-        Self { breaker, key, permit: Permit::default(), has_permit: false, is_logged: true }
+        Self {
+            breaker,
+            key,
+            permit: Permit::default(),
+            has_permit: false,
+            is_logged: true,
+        }
     }
 
     #[inline(always)]
@@ -49,10 +59,17 @@ impl<'a> BreakerGuard<'a> {
             return Err(Obstacle::NotFree(Reason::BreakerOpen));
         }
         let (inherited, breaker) = (scope::inherited(), self.id());
-        let is_in_probe = |generation| inherited.is_inside(Probing { breaker, generation });
-        let admitted = self.breaker.update_and_log_if(self.is_logged, |circuits, now| {
-            circuits.admit(self.key, &mut self.permit, is_in_probe, now)
-        });
+        let is_in_probe = |generation| {
+            inherited.is_inside(Probing {
+                breaker,
+                generation,
+            })
+        };
+        let admitted = self
+            .breaker
+            .update_and_log_if(self.is_logged, |circuits, now| {
+                circuits.admit(self.key, &mut self.permit, is_in_probe, now)
+            });
         let refuse = |retry_in| Refusal::Open(CircuitOpen::new(self.name().clone(), retry_in));
         self.has_permit = admitted.map_err(refuse).map_err(Obstacle::Refused)?;
         Ok(())
@@ -68,7 +85,11 @@ impl<'a> BreakerGuard<'a> {
         if !std::mem::take(&mut self.has_permit) {
             return;
         }
-        let ignores_it = || self.breaker.summary_with(IGNORES_SUCCESS, self.key).is_some();
+        let ignores_it = || {
+            self.breaker
+                .summary_with(IGNORES_SUCCESS, self.key)
+                .is_some()
+        };
         if outcome != Outcome::Answered || !ignores_it() {
             self.record(outcome);
         }
@@ -76,7 +97,12 @@ impl<'a> BreakerGuard<'a> {
 
     #[cold]
     fn record(&self, outcome: Outcome) {
-        let Self { breaker, key, permit, .. } = self;
+        let Self {
+            breaker,
+            key,
+            permit,
+            ..
+        } = self;
         let is_only_counted = outcome == Outcome::Answered
             && breaker.summary_with(COUNTS_SUCCESS, *key).is_some()
             && breaker.0.successes.fetch_add(1, Relaxed) < LONG_HEALTH;
@@ -111,7 +137,10 @@ impl Guard for BreakerGuard<'_> {
     fn pass_down(&self, inherited: &mut Inherited) {
         if self.is_probe() {
             let generation = self.permit.stamp >> GENERATION_SHIFT;
-            inherited.add_probe(Probing { breaker: self.id(), generation });
+            inherited.add_probe(Probing {
+                breaker: self.id(),
+                generation,
+            });
         }
     }
 

@@ -13,8 +13,8 @@ use crate::engine::key::Key;
 use crate::engine::sync::modelled::{AtomicU64, Mutex, lock};
 use crate::engine::time::clock::{self, Moment};
 
-/// A circuit breaker: while a service is down it refuses attempts, and it probes for the service's return.
-/// Cheap to clone.
+/// A circuit breaker: while a service is down it refuses attempts, and it probes for the service's
+/// return. Cheap to clone.
 ///
 /// ```
 /// use std::io;
@@ -38,15 +38,18 @@ pub struct Breaker(pub(super) Arc<Shared>);
 pub(super) struct Shared {
     name: Arc<str>,
     is_named: bool,
-    /// What healthy calls read instead of the state. Written only under the lock; relaxed loads are enough.
+    /// What healthy calls read instead of the state. Written only under the lock; relaxed loads
+    /// are enough.
     summary: AtomicU64,
-    /// Successes after a flaky spell that the state has not been told of, so that those take no lock either.
+    /// Successes after a flaky spell that the state has not been told of, so that those take no
+    /// lock either.
     pub(super) successes: AtomicU64,
     state: Mutex<Circuits>,
 }
 
 impl Breaker {
-    /// A breaker outside the registry, for `breaker = expr`. The name only labels its events and errors.
+    /// A breaker outside the registry, for `breaker = expr`. The name only labels its events and
+    /// errors.
     ///
     /// ```
     /// # use retry_runtime::{Breaker, BreakerConfig};
@@ -61,7 +64,13 @@ impl Breaker {
     pub(crate) fn create(name: &str, config: BreakerConfig, is_named: bool) -> Self {
         let state = Circuits::new(config);
         let (summary, successes) = (AtomicU64::new(state.summary()), AtomicU64::new(0));
-        Self(Arc::new(Shared { name: name.into(), is_named, summary, successes, state: Mutex::new(state) }))
+        Self(Arc::new(Shared {
+            name: name.into(),
+            is_named,
+            summary,
+            successes,
+            state: Mutex::new(state),
+        }))
     }
 
     /// Replaces the settings, at any time. The state stays; a new window starts its counts afresh.
@@ -92,8 +101,8 @@ impl Breaker {
         self.state_for(None)
     }
 
-    /// The state that a call with this `key` would meet now. Keys are equal if they hash alike, as `String` and `str`
-    /// do, and `u32` and `u64` do not.
+    /// The state that a call with this `key` would meet now. Keys are equal if they hash alike, as
+    /// `String` and `str` do, and `u32` and `u64` do not.
     ///
     /// ```
     /// # use retry_runtime::{Breaker, BreakerState, retry};
@@ -159,7 +168,8 @@ impl Breaker {
         });
     }
 
-    /// Takes what a settings file says. Where it says nothing, what the program itself has forced stands.
+    /// Takes what a settings file says. Where it says nothing, what the program itself has forced
+    /// stands.
     #[cfg(feature = "serde")]
     pub(crate) fn force_from_file(&self, force: Option<Force>) {
         self.update(|state, now| state.ensure(force.or(state.forced_by_code), now));
@@ -183,7 +193,11 @@ impl Breaker {
         self.update_and_log_if(true, change)
     }
 
-    pub(super) fn update_and_log_if<R>(&self, is_logged: bool, change: impl FnOnce(&mut Circuits, Moment) -> R) -> R {
+    pub(super) fn update_and_log_if<R>(
+        &self,
+        is_logged: bool,
+        change: impl FnOnce(&mut Circuits, Moment) -> R,
+    ) -> R {
         let mut state = lock(&self.0.state);
         // Read under the lock, or another thread's opening could seem to lie in the future.
         let now = clock::now();
@@ -195,10 +209,20 @@ impl Breaker {
         self.0.summary.store(state.summary(), Relaxed);
         drop(state);
         if let Some(max_keys) = changes.overflow {
-            EventRef::Warning(Warning::TooManyBreakerKeys { breaker: self.name(), max_keys }).publish_and_log_if(is_logged);
+            EventRef::Warning(Warning::TooManyBreakerKeys {
+                breaker: self.name(),
+                max_keys,
+            })
+            .publish_and_log_if(is_logged);
         }
         if let Some((from, to, sequence)) = changes.transition {
-            EventRef::Breaker { breaker: self, from, to, sequence }.publish_and_log_if(is_logged);
+            EventRef::Breaker {
+                breaker: self,
+                from,
+                to,
+                sequence,
+            }
+            .publish_and_log_if(is_logged);
         }
         result
     }
@@ -225,13 +249,20 @@ impl BreakerView for Breaker {
 /// Its share of the gauges goes with it.
 impl Drop for Shared {
     fn drop(&mut self) {
-        EventRef::BreakerDropped { name: &self.name, id: std::ptr::from_ref(self).addr(), is_named: self.is_named }
-            .publish();
+        EventRef::BreakerDropped {
+            name: &self.name,
+            id: std::ptr::from_ref(self).addr(),
+            is_named: self.is_named,
+        }
+        .publish();
     }
 }
 
 impl fmt::Debug for Breaker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Breaker").field("name", &self.name()).field("state", &self.state()).finish()
+        f.debug_struct("Breaker")
+            .field("name", &self.name())
+            .field("state", &self.state())
+            .finish()
     }
 }

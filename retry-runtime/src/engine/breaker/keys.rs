@@ -1,9 +1,10 @@
 //! The circuits of a breaker's keys, in bounded memory.
 //!
-//! Always evicting the longest unused key protects none when too many are polled in turn: each is gone just before it
-//! is needed. Never evicting a key in use shuts out a busy one that starts to fail. So when all that are held are in
-//! trouble, they keep their places, and newcomers pass through two. One earns a lasting place by coming back twice
-//! in a row much sooner than the longest unused key has. Once is not enough: a sweep to and fro does that at each turn.
+//! Always evicting the longest unused key protects none when too many are polled in turn: each is
+//! gone just before it is needed. Never evicting a key in use shuts out a busy one that starts to
+//! fail. So when all that are held are in trouble, they keep their places, and newcomers pass
+//! through two. One earns a lasting place by coming back twice in a row much sooner than the
+//! longest unused key has. Once is not enough: a sweep to and fro does that at each turn.
 
 use lru::LruCache;
 
@@ -34,7 +35,8 @@ struct Visit {
 }
 
 pub(super) struct Keys {
-    /// By the constants above, so that the longest unused key of each kind is found without a search.
+    /// By the constants above, so that the longest unused key of each kind is found without a
+    /// search.
     queues: [LruCache<Key, Entry>; 3],
     uses: u64,
     /// Oldest first.
@@ -48,7 +50,11 @@ pub(super) struct Keys {
 impl Keys {
     pub(super) fn new() -> Self {
         Self {
-            queues: [LruCache::unbounded(), LruCache::unbounded(), LruCache::unbounded()],
+            queues: [
+                LruCache::unbounded(),
+                LruCache::unbounded(),
+                LruCache::unbounded(),
+            ],
             uses: 0,
             newcomers: Vec::new(),
             evicted: LruCache::unbounded(),
@@ -57,7 +63,10 @@ impl Keys {
     }
 
     pub(super) fn peek(&self, key: Key) -> Option<&Circuit> {
-        self.queues.iter().find_map(|queue| queue.peek(&key)).map(|entry| &entry.circuit)
+        self.queues
+            .iter()
+            .find_map(|queue| queue.peek(&key))
+            .map(|entry| &entry.circuit)
     }
 
     /// Runs `change` on the key's circuit, if it has one, and marks the key as used.
@@ -67,8 +76,11 @@ impl Keys {
         cx: &mut Context<'_>,
         change: impl FnOnce(&mut Circuit, &mut Context<'_>) -> R,
     ) -> Option<R> {
-        let (from, entry) =
-            self.queues.iter_mut().enumerate().find_map(|(at, queue)| Some((at, queue.get_mut(&key)?)))?;
+        let (from, entry) = self
+            .queues
+            .iter_mut()
+            .enumerate()
+            .find_map(|(at, queue)| Some((at, queue.get_mut(&key)?)))?;
         self.uses += 1;
         (entry.used, entry.visit.last_use) = (cx.now, self.uses);
         let result = change(&mut entry.circuit, cx);
@@ -85,25 +97,43 @@ impl Keys {
     }
 
     /// Gives a key a circuit. Only one that has just failed may take the place of a key in trouble.
-    pub(super) fn insert(&mut self, key: Key, circuit: Circuit, has_failed: bool, cx: &Context<'_>) {
-        let mut visit = Visit { last_use: self.uses, was_soon: false };
+    pub(super) fn insert(
+        &mut self,
+        key: Key,
+        circuit: Circuit,
+        has_failed: bool,
+        cx: &Context<'_>,
+    ) {
+        let mut visit = Visit {
+            last_use: self.uses,
+            was_soon: false,
+        };
         if self.len() >= cx.config.max_keys && !self.evict_harmlessly(cx) {
             if !has_failed {
                 return;
             }
             let earlier = self.evicted.pop(&key);
-            let idle_queue = earlier.and_then(|earlier| self.queue_with_key_much_idler_than(earlier));
+            let idle_queue =
+                earlier.and_then(|earlier| self.queue_with_key_much_idler_than(earlier));
             visit.was_soon = idle_queue.is_some();
-            let evicted = match idle_queue.filter(|_| earlier.is_some_and(|earlier| earlier.was_soon)) {
-                Some(queue) => self.queues[queue].pop_lru(),
-                None => self.evict_for_newcomer(key),
-            };
+            let evicted =
+                match idle_queue.filter(|_| earlier.is_some_and(|earlier| earlier.was_soon)) {
+                    Some(queue) => self.queues[queue].pop_lru(),
+                    None => self.evict_for_newcomer(key),
+                };
             evicted.map(|(evicted, entry)| self.evicted.put(evicted, entry.visit));
             while self.evicted.len() > cx.config.max_keys {
                 self.evicted.pop_lru();
             }
         }
-        self.queues[HEALTHY].put(key, Entry { circuit, used: cx.now, visit });
+        self.queues[HEALTHY].put(
+            key,
+            Entry {
+                circuit,
+                used: cx.now,
+                visit,
+            },
+        );
     }
 
     pub(super) fn shrink(&mut self, cx: &Context<'_>) {
@@ -117,21 +147,29 @@ impl Keys {
     /// Evicts a key that has expired, or else a healthy one, if there is any.
     fn evict_harmlessly(&mut self, cx: &Context<'_>) -> bool {
         let has_expired = |(_, entry): (_, &Entry)| cx.now.age_of(entry.used) >= cx.config.expiry();
-        let expired = self.queues.iter().position(|queue| queue.peek_lru().is_some_and(has_expired));
+        let expired = self
+            .queues
+            .iter()
+            .position(|queue| queue.peek_lru().is_some_and(has_expired));
         self.has_overflowed |= expired.is_none();
         self.queues[expired.unwrap_or(HEALTHY)].pop_lru().is_some()
     }
 
     fn queue_with_key_much_idler_than(&self, visit: Visit) -> Option<usize> {
         let absence = |visit: Visit| self.uses - visit.last_use;
-        let is_much_idler = |(_, entry): (&Key, &Entry)| absence(entry.visit) / MUCH_SOONER > absence(visit);
-        self.queues.iter().position(|queue| queue.peek_lru().is_some_and(is_much_idler))
+        let is_much_idler =
+            |(_, entry): (&Key, &Entry)| absence(entry.visit) / MUCH_SOONER > absence(visit);
+        self.queues
+            .iter()
+            .position(|queue| queue.peek_lru().is_some_and(is_much_idler))
     }
 
     fn evict_for_newcomer(&mut self, key: Key) -> Option<(Key, Entry)> {
         let in_trouble = &mut self.queues[FAILING..];
-        self.newcomers.retain(|newcomer| in_trouble.iter().any(|queue| queue.contains(newcomer)));
-        let oldest = (self.newcomers.len() >= PLACES_FOR_NEWCOMERS).then(|| self.newcomers.remove(0));
+        self.newcomers
+            .retain(|newcomer| in_trouble.iter().any(|queue| queue.contains(newcomer)));
+        let oldest =
+            (self.newcomers.len() >= PLACES_FOR_NEWCOMERS).then(|| self.newcomers.remove(0));
         self.newcomers.push(key);
         in_trouble.iter_mut().find_map(|queue| match oldest {
             Some(oldest) => queue.pop_entry(&oldest),

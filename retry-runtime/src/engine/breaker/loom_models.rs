@@ -43,7 +43,9 @@ fn cooled_down() -> &'static Breaker {
 fn one_of_three_racers_gets_the_probe_slot() {
     loom::model(|| {
         let breaker = cooled_down();
-        let results = [(); 3].map(|()| spawn(move || admit(breaker))).map(|racer| racer.join().unwrap());
+        let results = [(); 3]
+            .map(|()| spawn(move || admit(breaker)))
+            .map(|racer| racer.join().unwrap());
         assert_eq!(results.iter().filter(|result| result.is_ok()).count(), 1);
     });
 }
@@ -52,9 +54,14 @@ fn one_of_three_racers_gets_the_probe_slot() {
 fn racing_failures_open_it_once() {
     loom::model(|| {
         let breaker = breaker(2);
-        let racers = [(); 3].map(|()| admit(breaker).unwrap()).map(|permit| spawn_end(permit, Failed));
+        let racers = [(); 3]
+            .map(|()| admit(breaker).unwrap())
+            .map(|permit| spawn_end(permit, Failed));
         racers.into_iter().for_each(|racer| racer.join().unwrap());
-        assert_eq!((breaker.state(), breaker.stats().openings), (BreakerState::Open, 1));
+        assert_eq!(
+            (breaker.state(), breaker.stats().openings),
+            (BreakerState::Open, 1)
+        );
     });
 }
 
@@ -75,7 +82,10 @@ fn a_dropped_probe_frees_its_slot() {
     loom::model(|| {
         let breaker = cooled_down();
         let probe = admit(breaker).unwrap();
-        let racers = [spawn(move || drop(probe)), spawn(move || drop(admit(breaker)))];
+        let racers = [
+            spawn(move || drop(probe)),
+            spawn(move || drop(admit(breaker))),
+        ];
         racers.into_iter().for_each(|racer| racer.join().unwrap());
         assert!(admit(breaker).is_ok());
     });
@@ -95,7 +105,9 @@ fn a_good_probe_never_undoes_force_open() {
 fn default_breaker(outcomes: &[Outcome]) -> &'static Breaker {
     let breaker = breaker(1);
     breaker.configure(BreakerConfig::new().cooldown(COOLDOWN));
-    outcomes.iter().for_each(|outcome| admit(breaker).unwrap().end(*outcome));
+    outcomes
+        .iter()
+        .for_each(|outcome| admit(breaker).unwrap().end(*outcome));
     breaker
 }
 
@@ -103,7 +115,8 @@ fn default_breaker(outcomes: &[Outcome]) -> &'static Breaker {
 fn a_racing_refusal_for_rate_neither_lengthens_nor_ends_a_run() {
     loom::model(|| {
         let breaker = default_breaker(&[Failed; 3]);
-        let racers = [Failed, RateLimited].map(|outcome| spawn_end(admit(breaker).unwrap(), outcome));
+        let racers =
+            [Failed, RateLimited].map(|outcome| spawn_end(admit(breaker).unwrap(), outcome));
         racers.into_iter().for_each(|racer| racer.join().unwrap());
         admit(breaker).unwrap().end(Failed);
         assert_eq!(breaker.state(), BreakerState::Open);
@@ -141,8 +154,9 @@ fn a_call_inside_a_probe_is_admitted_while_a_racer_is_not() {
         let (breaker, mut inherited) = (cooled_down(), inherited());
         let mut probe = admit(breaker).unwrap();
         // loom's threads share one real thread's locals, so the racer is told that it is outside.
-        let racer =
-            spawn(|| breaker.update(|state, now| state.admit(None, &mut Permit::default(), |_| false, now)));
+        let racer = spawn(|| {
+            breaker.update(|state, now| state.admit(None, &mut Permit::default(), |_| false, now))
+        });
         probe.pass_down(&mut inherited);
         let scope = Inheritance::new(|here| *here = inherited);
         admit(breaker).unwrap().end(Failed);

@@ -8,15 +8,17 @@ use crate::engine::time::simulation::with_table;
 static BREAKERS: ByName<Breaker> = ByName::new();
 
 impl Breaker {
-    /// The breaker that `breaker = "name"` uses. It is created with the default settings on first use, and never
-    /// removed: for an open-ended set of names, use one breaker and `key`.
+    /// The breaker that `breaker = "name"` uses. It is created with the default settings on first
+    /// use, and never removed: for an open-ended set of names, use one breaker and `key`.
     ///
     /// ```
     /// assert_eq!(retry_runtime::Breaker::named("db").name(), "db");
     /// ```
     #[must_use]
     pub fn named(name: &str) -> Self {
-        with_table(&BREAKERS, |table| table.get_or_create(name, || Self::create(name, BreakerConfig::new(), true)))
+        with_table(&BREAKERS, |table| {
+            table.get_or_create(name, || Self::create(name, BreakerConfig::new(), true))
+        })
     }
 
     /// The breakers in the registry, in order of name.

@@ -1,5 +1,5 @@
-//! A budget's accounts. Calls are counted without a lock, in lanes that threads seldom share; a retry adds them up
-//! under one.
+//! A budget's accounts. Calls are counted without a lock, in lanes that threads seldom share; a
+//! retry adds them up under one.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::BudgetConfig;
 use super::history::{PastCounts, Span};
 use super::lane::Lane;
-use crate::engine::window::{self, Slice};
 use crate::engine::sync::modelled::{AtomicU64, Mutex, lock};
 use crate::engine::time::clock;
+use crate::engine::window::{self, Slice};
 
 /// A fixed number, so that neither a budget's size nor a retry's cost depends on the threads.
 const LANES: usize = if cfg!(all(test, retry_loom)) { 1 } else { 32 };
@@ -41,7 +41,12 @@ impl Balance {
             slice_width: AtomicU64::new(Slice::width(config.window)),
             lanes: Default::default(),
             calls: PastCounts::default(),
-            books: Mutex::new(Books { config, retries: PastCounts::default(), granted: 0, refused: 0 }),
+            books: Mutex::new(Books {
+                config,
+                retries: PastCounts::default(),
+                granted: 0,
+                refused: 0,
+            }),
         }
     }
 
@@ -57,7 +62,9 @@ impl Balance {
     #[cfg_attr(all(test, retry_loom), expect(clippy::modulo_one))]
     pub(super) fn deposit(&self) -> u64 {
         // A thread that has no lane yet may borrow the last for a few calls.
-        self.lanes[OWN_LANE.get() % LANES].count_in_run().unwrap_or_else(|| self.deposit_by_the_clock())
+        self.lanes[OWN_LANE.get() % LANES]
+            .count_in_run()
+            .unwrap_or_else(|| self.deposit_by_the_clock())
     }
 
     #[cold]
@@ -85,21 +92,34 @@ impl Balance {
             return receipt;
         }
         let now = self.slice_now();
-        self.lanes.iter().for_each(|lane| lane.end_run_if_paused(now));
-        if self.lanes.iter().any(|lane| lane.doubts(receipt)) { self.deposit_by_the_clock() } else { receipt }
+        self.lanes
+            .iter()
+            .for_each(|lane| lane.end_run_if_paused(now));
+        if self.lanes.iter().any(|lane| lane.doubts(receipt)) {
+            self.deposit_by_the_clock()
+        } else {
+            receipt
+        }
     }
 
     pub(super) fn withdraw(&self, receipt: u64) -> bool {
         let mut books = lock(&self.books);
-        // Read under the lock, or a thread that was held up would miss retries granted in a later slice.
+        // Read under the lock, or a thread that was held up would miss retries granted in a later
+        // slice.
         let slice = self.slice_now();
         let span = Span::reaching(slice.unpack(receipt).0, slice);
         let in_lanes = self.lanes.iter().map(|lane| lane.calls(slice));
-        let in_lanes = in_lanes.filter(|(slice, _)| span.contains(*slice)).map(|(_, calls)| u64::from(calls));
+        let in_lanes = in_lanes
+            .filter(|(slice, _)| span.contains(*slice))
+            .map(|(_, calls)| u64::from(calls));
         // In this order, calls that are being handed over are missed rather than counted twice.
         let calls = self.calls.sum(span) + in_lanes.sum::<u64>();
         let granted = calls < u64::from(books.config.min_calls)
-            || !window::reaches(books.retries.sum(span), calls, books.config.ratio_millionths);
+            || !window::reaches(
+                books.retries.sum(span),
+                calls,
+                books.config.ratio_millionths,
+            );
         if granted {
             books.retries.add(slice, 1, slice);
             books.granted += 1;
@@ -126,7 +146,12 @@ mod loom_models {
     fn balance_with_calls(calls: usize) -> (Arc<Balance>, u64) {
         // Or the first replay would differ from the rest, by choosing a lane.
         OWN_LANE.set(0);
-        let balance = Balance::new(BudgetConfig::new().ratio(0.5).min_calls(0).window(Duration::MAX));
+        let balance = Balance::new(
+            BudgetConfig::new()
+                .ratio(0.5)
+                .min_calls(0)
+                .window(Duration::MAX),
+        );
         let receipt = (0..calls).fold(0, |_, _| balance.deposit());
         (Arc::new(balance), receipt)
     }
@@ -141,7 +166,14 @@ mod loom_models {
         loom::model(|| {
             let (balance, receipt) = balance_with_calls(4);
             let racers = [(); 3].map(|()| spawn_withdrawal(&balance, receipt));
-            assert_eq!(racers.map(|racer| racer.join().unwrap()).iter().filter(|granted| **granted).count(), 2);
+            assert_eq!(
+                racers
+                    .map(|racer| racer.join().unwrap())
+                    .iter()
+                    .filter(|granted| **granted)
+                    .count(),
+                2
+            );
             assert_eq!(balance.granted_and_refused(), (2, 1));
         });
     }
@@ -152,7 +184,14 @@ mod loom_models {
             let (balance, receipt) = balance_with_calls(2);
             let long_before = receipt.wrapping_sub(Slice(100).pack(0));
             let racers = [receipt, long_before].map(|receipt| spawn_withdrawal(&balance, receipt));
-            assert_eq!(racers.map(|racer| racer.join().unwrap()).iter().filter(|granted| **granted).count(), 1);
+            assert_eq!(
+                racers
+                    .map(|racer| racer.join().unwrap())
+                    .iter()
+                    .filter(|granted| **granted)
+                    .count(),
+                1
+            );
         });
     }
 

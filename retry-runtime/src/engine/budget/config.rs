@@ -1,11 +1,12 @@
 use std::time::Duration;
 
-use crate::engine::window;
 use crate::engine::policy::{MILLION, millionths};
+use crate::engine::window;
 
 const DEFAULT_RATIO: u32 = MILLION / 5;
 
-/// How many retries a [`Budget`](crate::Budget) grants. A value out of range is clamped, never refused.
+/// How many retries a [`Budget`](crate::Budget) grants. A value out of range is clamped, never
+/// refused.
 ///
 /// ```
 /// use std::time::Duration;
@@ -29,17 +30,26 @@ impl BudgetConfig {
     /// assert_eq!(BudgetConfig::new(), BudgetConfig::new().ratio(0.2).min_calls(20));
     /// ```
     pub const fn new() -> Self {
-        Self { ratio_millionths: DEFAULT_RATIO, window: Duration::from_secs(10), min_calls: 20 }
+        Self {
+            ratio_millionths: DEFAULT_RATIO,
+            window: Duration::from_secs(10),
+            min_calls: 20,
+        }
     }
 
-    /// Sets the retries allowed per call, from 0 to 100, rounded to millionths. NaN means the default, 0.2.
+    /// Sets the retries allowed per call, from 0 to 100, rounded to millionths. NaN means the
+    /// default, 0.2.
     ///
     /// ```
     /// # use retry_runtime::BudgetConfig;
     /// assert_eq!(BudgetConfig::new().ratio(-1.0), BudgetConfig::new().ratio(0.0));
     /// ```
     pub const fn ratio(mut self, ratio: f64) -> Self {
-        self.ratio_millionths = if ratio.is_nan() { DEFAULT_RATIO } else { millionths(ratio, 100 * MILLION) };
+        self.ratio_millionths = if ratio.is_nan() {
+            DEFAULT_RATIO
+        } else {
+            millionths(ratio, 100 * MILLION)
+        };
         self
     }
 
@@ -54,7 +64,8 @@ impl BudgetConfig {
         self
     }
 
-    /// Sets the number of calls in the window from which the ratio applies. Below it, every retry is granted.
+    /// Sets the number of calls in the window from which the ratio applies. Below it, every retry
+    /// is granted.
     pub const fn min_calls(mut self, min_calls: u32) -> Self {
         self.min_calls = min_calls;
         self

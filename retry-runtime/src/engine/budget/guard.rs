@@ -1,6 +1,10 @@
 //! A budget as one call meets it.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use super::handle::Budget;
 use crate::engine::events::EventRef;
@@ -26,7 +30,11 @@ impl<'a> BudgetGuard<'a> {
         let shared = &self.budget.0;
         self.receipt = shared.balance.confirm(self.receipt);
         let granted = shared.balance.withdraw(self.receipt);
-        EventRef::Budget { name: &shared.name, granted }.publish();
+        EventRef::Budget {
+            name: &shared.name,
+            granted,
+        }
+        .publish();
         granted
     }
 }

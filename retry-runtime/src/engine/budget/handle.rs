@@ -9,9 +9,9 @@ use crate::engine::events::guards::BudgetStats;
 
 /// A limit on retries as a share of calls, shared by every function that names it. Cheap to clone.
 ///
-/// A retry is granted while the rolling window holds fewer than `min_calls` calls, or fewer retries than
-/// `ratio × calls`. For a call that has outlasted the window, the window reaches back to that call's start. First
-/// attempts are never refused.
+/// A retry is granted while the rolling window holds fewer than `min_calls` calls, or fewer retries
+/// than `ratio × calls`. For a call that has outlasted the window, the window reaches back to that
+/// call's start. First attempts are never refused.
 ///
 /// ```
 /// use retry_runtime::{Budget, BudgetConfig, retry};
@@ -47,7 +47,10 @@ impl Budget {
     /// ```
     #[must_use]
     pub fn new(name: &str, config: BudgetConfig) -> Self {
-        Self(Arc::new(Shared { name: name.into(), balance: Balance::new(config) }))
+        Self(Arc::new(Shared {
+            name: name.into(),
+            balance: Balance::new(config),
+        }))
     }
 
     /// Replaces the settings, at any time. A new window starts its counts afresh.
@@ -69,12 +72,18 @@ impl Budget {
 
     pub(crate) fn stats(&self) -> BudgetStats {
         let (granted, refused) = self.0.balance.granted_and_refused();
-        BudgetStats { name: self.name().to_owned(), granted, refused }
+        BudgetStats {
+            name: self.name().to_owned(),
+            granted,
+            refused,
+        }
     }
 }
 
 impl fmt::Debug for Budget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Budget").field("name", &self.name()).finish_non_exhaustive()
+        f.debug_struct("Budget")
+            .field("name", &self.name())
+            .finish_non_exhaustive()
     }
 }

@@ -1,8 +1,10 @@
-//! Counts over the window and, more coarsely, over a much longer past, for calls that outlast the window.
+//! Counts over the window and, more coarsely, over a much longer past, for calls that outlast the
+//! window.
 
 use crate::engine::window::{BUCKETS, Slice, Tally};
 
-/// Each level's buckets are as wide as the whole of the level below. Six reach back 121 days from a window of 10 s.
+/// Each level's buckets are as wide as the whole of the level below. Six reach back 121 days from a
+/// window of 10 s.
 const LEVELS: usize = 6;
 const BITS_PER_LEVEL: u32 = BUCKETS.ilog2();
 
@@ -24,16 +26,26 @@ fn coarsened(slice: Slice, level: usize) -> Slice {
 
 /// How many of a level's buckets lie between the two.
 fn age(earlier: Slice, now: Slice, level: usize) -> u64 {
-    coarsened(now, level).0.wrapping_sub(coarsened(earlier, level).0)
+    coarsened(now, level)
+        .0
+        .wrapping_sub(coarsened(earlier, level).0)
 }
 
 impl Span {
-    /// The window, or if `start` is before it, the time since then. A start that is out of reach counts for nothing: it
-    /// was read from another clock, or for another window.
+    /// The window, or if `start` is before it, the time since then. A start that is out of reach
+    /// counts for nothing: it was read from another clock, or for another window.
     pub(super) fn reaching(start: Slice, now: Slice) -> Self {
         match (0..LEVELS).find(|level| age(start, now, *level) < BUCKETS as u64) {
-            Some(level @ 1..) => Self { now, level, length: age(start, now, level) as u32 + 1 },
-            _ => Self { now, level: 0, length: BUCKETS as u32 },
+            Some(level @ 1..) => Self {
+                now,
+                level,
+                length: age(start, now, level) as u32 + 1,
+            },
+            _ => Self {
+                now,
+                level: 0,
+                length: BUCKETS as u32,
+            },
         }
     }
 

@@ -1,13 +1,14 @@
 //! One thread's count of calls, for which a busy thread seldom reads the clock.
 //!
-//! After a reading, a short run of calls is taken to be in the same slice. The next reading confirms that, unless the
-//! traffic paused somewhere in the run. Its calls are then in doubt, and one that retries is counted anew.
+//! After a reading, a short run of calls is taken to be in the same slice. The next reading
+//! confirms that, unless the traffic paused somewhere in the run. Its calls are then in doubt, and
+//! one that retries is counted anew.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::engine::window::Slice;
 use crate::engine::sync::modelled::AtomicU64;
 use crate::engine::time::{clock, simulation};
+use crate::engine::window::Slice;
 
 /// A run has one call for each this many in the slice so far, and is shorter than this.
 const CALLS_PER_READING: u32 = 64;
@@ -33,7 +34,8 @@ impl Lane {
     /// Gives the receipt, unless the clock has to be read.
     #[inline(always)]
     pub(super) fn count_in_run(&self) -> Option<u64> {
-        let is_in_run = self.calls.load(Relaxed) < self.trusted_until.load(Relaxed) && !simulation::is_entered();
+        let is_in_run = self.calls.load(Relaxed) < self.trusted_until.load(Relaxed)
+            && !simulation::is_entered();
         is_in_run.then(|| self.calls.fetch_add(1, Relaxed))
     }
 
@@ -45,9 +47,18 @@ impl Lane {
             return Some(slice.unpack(self.calls.swap(slice.pack(1), Relaxed)));
         }
         let calls = self.calls.fetch_add(1, Relaxed) as u32 + 1;
-        let is_real_time = || self.trusted_until.load(Relaxed) > 0 && !simulation::is_entered() || clock::is_real();
+        let is_real_time = || {
+            self.trusted_until.load(Relaxed) > 0 && !simulation::is_entered() || clock::is_real()
+        };
         let has_run = run_length(calls) > 0 && is_real_time();
-        self.trusted_until.store(if has_run { slice.pack(calls + run_length(calls)) } else { 0 }, Relaxed);
+        self.trusted_until.store(
+            if has_run {
+                slice.pack(calls + run_length(calls))
+            } else {
+                0
+            },
+            Relaxed,
+        );
         None
     }
 

@@ -28,13 +28,15 @@ impl CallInfo {
         self.attempts
     }
 
-    /// The time since the call began. Without the feature `std` there is no clock, and this is the sum of the waits.
+    /// The time since the call began. Without the feature `std` there is no clock, and this is the
+    /// sum of the waits.
     #[must_use]
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }
 
-    /// Why the call ended. After [`Reason::InDoubt`] and [`Reason::Committed`], its work may have taken effect.
+    /// Why the call ended. After [`Reason::InDoubt`] and [`Reason::Committed`], its work may have
+    /// taken effect.
     #[must_use]
     pub fn reason(&self) -> Reason {
         self.reason

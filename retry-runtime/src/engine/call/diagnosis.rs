@@ -28,7 +28,9 @@ impl Failure {
         let chain = error.and_then(|error| error.chain);
         self.read(error);
         self.is_cut_off = overview.times.is_cut_off;
-        self.has_progressed = overview.attempt.is_some_and(|state| state.progress().is_some());
+        self.has_progressed = overview
+            .attempt
+            .is_some_and(|state| state.progress().is_some());
         self.diagnosis = self
             .excuse(chain, overview, inner_calls)
             .unwrap_or_else(|| self.blame(overview.queue.is_some(), inner_calls));
@@ -37,7 +39,9 @@ impl Failure {
     /// Whether a guard has refused a call inside the attempt. The hook `open_error` may have left
     /// no trace of that in the chain.
     pub(super) fn is_refusal_by_guard(&self, inner_calls: &InnerCalls) -> bool {
-        self.reading().cause.map_or(inner_calls.were_refused, |cause| cause == Cause::Refusal)
+        self.reading()
+            .cause
+            .map_or(inner_calls.were_refused, |cause| cause == Cause::Refusal)
     }
 
     /// The failures that are not the service's doing. The first rule that applies wins.
@@ -52,7 +56,8 @@ impl Failure {
         }
         if overview.is_probe && self.is_refusal_by_guard(inner_calls) {
             let own_name = overview.breaker.map(|breaker| &**breaker.name());
-            let is_own = |open: &CircuitOpen| own_name.is_some_and(|own| std::ptr::eq(own, open.name()));
+            let is_own =
+                |open: &CircuitOpen| own_name.is_some_and(|own| std::ptr::eq(own, open.name()));
             if links(chain).filter_map(downcast).any(is_own) {
                 return Some(Diagnosis::CrowdedOut);
             }
@@ -62,7 +67,11 @@ impl Failure {
             return Some(Diagnosis::Unrelated);
         }
         if overview.times.had_too_little_time() && !self.is_from_service() {
-            return Some(if self.is_timeout() { Diagnosis::CutShort } else { Diagnosis::Unrelated });
+            return Some(if self.is_timeout() {
+                Diagnosis::CutShort
+            } else {
+                Diagnosis::Unrelated
+            });
         }
         // The timeout found the attempt waiting in a queue, and not for the service.
         let was_only_queued = inner_calls.were_queued && !inner_calls.were_running;
@@ -79,7 +88,13 @@ impl Failure {
     fn blame(&self, has_queue: bool, inner_calls: &InnerCalls) -> Diagnosis {
         let reading = self.reading();
         let has_status_of_rate_limit = reading.status == Some(TOO_MANY_REQUESTS);
-        let failed = || if self.is_overload() { Diagnosis::Overloaded } else { Diagnosis::Failed };
+        let failed = || {
+            if self.is_overload() {
+                Diagnosis::Overloaded
+            } else {
+                Diagnosis::Failed
+            }
+        };
         if self.is_cut_off {
             return Diagnosis::TimedOut;
         }

@@ -1,6 +1,10 @@
 //! What generated code asks a call, to know which of the function's hooks is due.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::io;
 use std::time::Duration;
@@ -38,21 +42,29 @@ impl CallState {
 
     /// What `on_retry` is told.
     pub fn info(&self) -> RetryInfo {
-        self.history().map_or(RetryInfo::FIRST, |history| RetryInfo {
-            attempt: history.attempts,
-            max_attempts: history.max_attempts,
-            wait: history.pause.as_ref().map_or(Duration::ZERO, |pause| pause.length),
-        })
+        self.history()
+            .map_or(RetryInfo::FIRST, |history| RetryInfo {
+                attempt: history.attempts,
+                max_attempts: history.max_attempts,
+                wait: history
+                    .pause
+                    .as_ref()
+                    .map_or(Duration::ZERO, |pause| pause.length),
+            })
     }
 
     /// Whether `on_retry` is due though the call has ended.
     pub fn leaves_retry_to_caller(&self) -> bool {
-        self.history().is_some_and(|history| history.leaves_retry_to_caller)
+        self.history()
+            .is_some_and(|history| history.leaves_retry_to_caller)
     }
 
     /// The error of a poll whose last value `until` has rejected.
     pub fn not_ready(&self) -> NotReady {
-        NotReady { attempts: self.attempts(), last_failure: self.last_failure() }
+        NotReady {
+            attempts: self.attempts(),
+            last_failure: self.last_failure(),
+        }
     }
 
     /// The error of an endless stream whose source has ended cleanly, and is not opened again.
@@ -83,7 +95,9 @@ impl CallState {
         match self.reason {
             Some(Reason::InDoubt) => true,
             Some(reason) => reason.is_giving_up() && self.scope.ledger().has_key(),
-            None => self.history().is_some_and(|history| history.goes_on_in_doubt),
+            None => self
+                .history()
+                .is_some_and(|history| history.goes_on_in_doubt),
         }
     }
 
@@ -95,8 +109,17 @@ impl CallState {
     /// What `map_err` is told.
     pub fn ending(&self, beginning: Moment) -> CallInfo {
         let reason = self.reason.unwrap_or(Reason::Permanent);
-        let was_refused = matches!(reason, Reason::Rejected | Reason::Limited | Reason::Shutdown);
-        let attempts = self.history().map_or((!was_refused).into(), |history| history.attempts);
-        CallInfo { attempts, elapsed: self.now().since(beginning), reason }
+        let was_refused = matches!(
+            reason,
+            Reason::Rejected | Reason::Limited | Reason::Shutdown
+        );
+        let attempts = self
+            .history()
+            .map_or((!was_refused).into(), |history| history.attempts);
+        CallInfo {
+            attempts,
+            elapsed: self.now().since(beginning),
+            reason,
+        }
     }
 }

@@ -24,20 +24,32 @@ pub struct Judgement<E> {
 
 impl<E> Judgement<E> {
     /// The attempt succeeded.
-    pub const SUCCESS: Self = Self { failure: None, report: None };
-    pub(crate) const NOT_YET: Self = Self { failure: Some(Failure::NOT_YET), report: None };
+    pub const SUCCESS: Self = Self {
+        failure: None,
+        report: None,
+    };
+    pub(crate) const NOT_YET: Self = Self {
+        failure: Some(Failure::NOT_YET),
+        report: None,
+    };
 
     /// For an error, or for a value that `retry_ok` has rejected.
     #[inline]
     pub(crate) fn failed(report: Option<fn(&E) -> Report<'_>>) -> Self {
-        Self { failure: Some(UNFILTERED), report }
+        Self {
+            failure: Some(UNFILTERED),
+            report,
+        }
     }
 
     /// As [`SUCCESS`](Self::SUCCESS), which would be copied in full.
     #[doc(hidden)]
     #[inline(always)]
     pub fn success() -> Self {
-        Self { failure: None, report: None }
+        Self {
+            failure: None,
+            report: None,
+        }
     }
 
     /// For the filters, which amend it in place.
@@ -53,7 +65,8 @@ impl<E> Judgement<E> {
         self.failure.is_some_and(|failure| failure.is_not_yet)
     }
 
-    /// Narrows a failure's judgement by a `bool` or a [`Verdict`](crate::Verdict), as the option `when` does.
+    /// Narrows a failure's judgement by a `bool` or a [`Verdict`](crate::Verdict), as the option
+    /// `when` does.
     #[must_use]
     pub fn when(mut self, verdict: impl Into<crate::engine::policy::Verdict>) -> Self {
         if let Some(failure) = &mut self.failure {
@@ -82,7 +95,9 @@ impl<E: core::error::Error + 'static> Judgement<E> {
     pub fn by_class<Class: crate::engine::error::ErrorClass>(error: &E) -> Self {
         use crate::engine::error::{chain, class};
         let mut judgement = Self::error();
-        judgement.failure().on(&[class::test::<Class>(chain::links(Some(error)), None)]);
+        judgement
+            .failure()
+            .on(&[class::test::<Class>(chain::links(Some(error)), None)]);
         judgement
     }
 }
@@ -97,6 +112,8 @@ impl<E> Copy for Judgement<E> {}
 
 impl<E> fmt::Debug for Judgement<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Judgement").field("is_success", &self.failure.is_none()).finish()
+        f.debug_struct("Judgement")
+            .field("is_success", &self.failure.is_none())
+            .finish()
     }
 }

@@ -28,9 +28,16 @@ impl CallState {
         inner_calls: &InnerCalls,
         exempt: Exempt,
     ) -> Limits {
-        let Overview { attempt, times, breaker, .. } = *overview;
+        let Overview {
+            attempt,
+            times,
+            breaker,
+            ..
+        } = *overview;
         let deadline = times.soonest_deadline();
-        let was_told_to_stop = self.history().is_some_and(|history| history.was_told_to_stop);
+        let was_told_to_stop = self
+            .history()
+            .is_some_and(|history| history.was_told_to_stop);
         let forbids_repeat = attempt.is_some_and(AttemptState::forbids_repeat);
         Limits {
             time_left: deadline.map_or(Duration::MAX, |deadline| deadline.end.since(self.now())),
@@ -78,14 +85,19 @@ impl CallState {
     /// repeats none of the commits inside it.
     #[inline]
     pub(super) fn objection(&self) -> Option<Reason> {
-        self.scope.objection().filter(|_| !self.is_worker() || self.is_part_of_commit())
+        self.scope
+            .objection()
+            .filter(|_| !self.is_worker() || self.is_part_of_commit())
     }
 
     /// Whether the attempt has run for `reset_after`.
     #[inline]
     pub(super) fn has_lasted(&self, policy: &Policy) -> bool {
-        let Some(reset_after) = policy.healthy_spell() else { return false };
-        self.attempt_start().is_some_and(|start| self.now().since(start) >= reset_after)
+        let Some(reset_after) = policy.healthy_spell() else {
+            return false;
+        };
+        self.attempt_start()
+            .is_some_and(|start| self.now().since(start) >= reset_after)
     }
 
     /// Whether the call runs in the step of a caller's commit, so that each of its attempts may

@@ -6,7 +6,10 @@
 //! | [`Call::run`] | runs the attempt in its scope, under its timeout | `run` |
 //! | [`Call::settle`] | tells the guards how it went, and decides on a retry | `settle`, `retry` |
 
-#![cfg_attr(not(feature = "std"), allow(dead_code, reason = "only `std` has a log to report to"))]
+#![cfg_attr(
+    not(feature = "std"),
+    allow(dead_code, reason = "only `std` has a log to report to")
+)]
 
 pub(crate) mod call_info;
 pub(crate) mod judgement;
@@ -19,22 +22,36 @@ pub use judgement::Judgement;
 #[cfg(not(feature = "std"))]
 pub use without_std::{Call, Ready};
 
-with_std! {
-    mod commit_error;
-    mod diagnosis;
-    mod ending;
-    pub(crate) mod limits;
-    mod pause;
-    mod ready;
-    pub(crate) mod run;
-    mod retry;
-    mod settle;
-    pub(crate) mod state;
-    mod steps;
-    mod wait;
-    pub(crate) mod warnings;
+#[cfg(feature = "std")]
+mod commit_error;
+#[cfg(feature = "std")]
+mod diagnosis;
+#[cfg(feature = "std")]
+mod ending;
+#[cfg(feature = "std")]
+pub(crate) mod limits;
+#[cfg(feature = "std")]
+mod pause;
+#[cfg(feature = "std")]
+mod ready;
+#[cfg(feature = "std")]
+mod retry;
+#[cfg(feature = "std")]
+pub(crate) mod run;
+#[cfg(feature = "std")]
+mod settle;
+#[cfg(feature = "std")]
+pub(crate) mod state;
+#[cfg(feature = "std")]
+mod steps;
+#[cfg(feature = "std")]
+mod wait;
+#[cfg(feature = "std")]
+pub(crate) mod warnings;
 
-    pub use ready::Ready;
-    pub use steps::Call;
-    pub use wait::Wait;
-}
+#[cfg(feature = "std")]
+pub use ready::Ready;
+#[cfg(feature = "std")]
+pub use steps::Call;
+#[cfg(feature = "std")]
+pub use wait::Wait;

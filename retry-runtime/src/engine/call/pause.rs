@@ -49,7 +49,12 @@ impl Pause {
     }
 
     pub(super) fn in_queue() -> Self {
-        Self::new(WaitsFor::Queue, Moment::LONG_AGO, Duration::ZERO, &Limits::default())
+        Self::new(
+            WaitsFor::Queue,
+            Moment::LONG_AGO,
+            Duration::ZERO,
+            &Limits::default(),
+        )
     }
 
     /// Time spent in `on_retry` and in listeners comes off the wait, which keeps its end inside the
@@ -65,7 +70,13 @@ impl Pause {
 
     /// Gives the leg that has passed. The timer of an earlier poll goes on if it has the same end.
     pub(super) fn poll_timer(&mut self, leg: Leg, cx: &mut Context<'_>) -> Poll<Leg> {
-        let key = |leg: &Leg| (leg.wake_up.at, leg.wake_up.is_for_time, leg.wake_up.reads_flag);
+        let key = |leg: &Leg| {
+            (
+                leg.wake_up.at,
+                leg.wake_up.is_for_time,
+                leg.wake_up.reads_flag,
+            )
+        };
         self.timer.take_if(|(set, _)| key(set) != key(&leg));
         if leg.length == Duration::MAX {
             return Poll::Pending;
@@ -82,12 +93,25 @@ impl Pause {
 impl Leg {
     /// A flag wakes nobody, so it has to be read at an `interval`.
     pub(super) fn new(wake_up: WakeUp, interval: Duration) -> Self {
-        let interval = if wake_up.reads_flag { interval } else { Duration::MAX };
-        let whole = wake_up.at.map_or(Duration::MAX, |end| end.since(wake_up.now));
-        Self { wake_up, length: whole.min(interval) }
+        let interval = if wake_up.reads_flag {
+            interval
+        } else {
+            Duration::MAX
+        };
+        let whole = wake_up
+            .at
+            .map_or(Duration::MAX, |end| end.since(wake_up.now));
+        Self {
+            wake_up,
+            length: whole.min(interval),
+        }
     }
 
     pub(super) fn purpose(&self) -> Purpose {
-        if self.wake_up.is_for_time { Purpose::Delay } else { Purpose::Queue }
+        if self.wake_up.is_for_time {
+            Purpose::Delay
+        } else {
+            Purpose::Queue
+        }
     }
 }

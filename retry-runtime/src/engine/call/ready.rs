@@ -104,7 +104,9 @@ impl CallState {
     fn pause_after(&self, refusal: &Refusal, overview: &Overview<'_>) -> Option<Pause> {
         match refusal {
             Refusal::Open(open) => self.pause_for_breaker(open, overview),
-            Refusal::Limited(exceeded) if self.is_worker() => self.pause_for_limiter(exceeded, overview),
+            Refusal::Limited(exceeded) if self.is_worker() => {
+                self.pause_for_limiter(exceeded, overview)
+            }
             _ => None,
         }
     }
@@ -115,20 +117,40 @@ impl CallState {
         let limits = self.limits(overview, InnerCalls::NONE, Exempt::No);
         let wait = open.retry_in().min(LOOK_AT_GUARD_EVERY);
         // With an open breaker, nothing can come of waiting for less than its cooldown.
-        let shortest = if limits.breaker_is_open { open.retry_in() } else { wait };
+        let shortest = if limits.breaker_is_open {
+            open.retry_in()
+        } else {
+            wait
+        };
         if limits.is_nested || shortest > limits.time_left {
             return None;
         }
         // Loops that all came back at the end of the cooldown would open it again.
-        let wait = if policy.has_jitter() { jittered(LOOK_AT_GUARD_EVERY, &policy) } else { wait };
-        Some(Pause::new(WaitsFor::Guard, now, wait.min(limits.time_left), &limits))
+        let wait = if policy.has_jitter() {
+            jittered(LOOK_AT_GUARD_EVERY, &policy)
+        } else {
+            wait
+        };
+        Some(Pause::new(
+            WaitsFor::Guard,
+            now,
+            wait.min(limits.time_left),
+            &limits,
+        ))
     }
 
-    fn pause_for_limiter(&self, exceeded: &LimitExceeded, overview: &Overview<'_>) -> Option<Pause> {
+    fn pause_for_limiter(
+        &self,
+        exceeded: &LimitExceeded,
+        overview: &Overview<'_>,
+    ) -> Option<Pause> {
         let policy = Some(self.policy(overview)).filter(|policy| policy.is_forever())?;
         let now = self.now();
         let limits = self.limits(overview, InnerCalls::NONE, Exempt::No);
-        let asked = exceeded.retry_in().unwrap_or_default().min(policy.longest_hint());
+        let asked = exceeded
+            .retry_in()
+            .unwrap_or_default()
+            .min(policy.longest_hint());
         let wait = asked + jittered(LOOK_AT_GUARD_EVERY, &policy);
         let may_wait = !limits.is_nested && wait <= limits.time_left;
         may_wait.then(|| Pause::new(WaitsFor::Guard, now, wait, &limits))
@@ -137,7 +159,11 @@ impl CallState {
     /// Ends the call, and reports that to the attempt around it.
     fn refuse(&mut self, mut refusal: Refusal, guards: &mut dyn Guard) -> Halt {
         let is_shut_down = self.history().is_some_and(|history| history.is_shut_down);
-        let reason = if is_shut_down { Reason::Shutdown } else { refusal.reason() };
+        let reason = if is_shut_down {
+            Reason::Shutdown
+        } else {
+            refusal.reason()
+        };
         let is_by_guard = !matches!(refusal, Refusal::ShutDown);
         guards.restart();
         self.is_injected &= !is_by_guard;
@@ -154,7 +180,10 @@ impl CallState {
             Refusal::ShutDown => None,
         };
         if let Some((quoted, history)) = quoted.zip(self.history()) {
-            *quoted = history.last_failure.clone().or(history.last_own_error.clone());
+            *quoted = history
+                .last_failure
+                .clone()
+                .or(history.last_own_error.clone());
         }
         Halt::Refused(refusal)
     }

@@ -31,10 +31,17 @@ impl CallState {
         let overview = Overview::of(guards);
         let policy = self.policy(&overview);
         let limits = self.limits_after(failure, &policy, &overview, inner_calls);
-        let seed = || overview.computed.and_then(|it| it.seed).unwrap_or_else(entropy::seed);
+        let seed = || {
+            overview
+                .computed
+                .and_then(|it| it.seed)
+                .unwrap_or_else(entropy::seed)
+        };
         // A call that will not retry allocates no history.
         let mut first_schedule = None;
-        let schedule = self.history_mut().map_or(&mut first_schedule, |history| &mut history.schedule);
+        let schedule = self
+            .history_mut()
+            .map_or(&mut first_schedule, |history| &mut history.schedule);
         let mut wait = policy::decide(schedule, &policy, verdict, &limits, own_backoff, seed)?;
         if !failure.is_not_yet && !guards.pay_for_retry(failure) {
             wait = wait_without_budget(wait, &policy, &limits)?;
@@ -76,8 +83,13 @@ impl CallState {
         inner_calls: &InnerCalls,
     ) -> Limits {
         let exempt = match failure {
-            Failure { is_not_yet: true, .. } => Exempt::FromAll,
-            Failure { has_progressed: true, .. } => Exempt::FromHold,
+            Failure {
+                is_not_yet: true, ..
+            } => Exempt::FromAll,
+            Failure {
+                has_progressed: true,
+                ..
+            } => Exempt::FromHold,
             _ => Exempt::No,
         };
         let mut limits = self.limits(overview, inner_calls, exempt);
@@ -95,15 +107,28 @@ impl CallState {
     }
 
     fn is_due_to_warn(&self, failure: &Failure, policy: &Policy, overview: &Overview<'_>) -> bool {
-        let explicit = overview.computed.and_then(|it| it.warn_after).or(self.site.warn_after);
+        let explicit = overview
+            .computed
+            .and_then(|it| it.warn_after)
+            .or(self.site.warn_after);
         let is_routine = self.is_endless() && (failure.is_not_yet || failure.has_progressed)
             || failure.is_not_yet && explicit.is_none();
         let warn_after = explicit.or(policy.is_forever().then_some(WARN_AFTER_IF_FOREVER));
         !is_routine && warn_after.is_some_and(|attempts| self.attempts() >= attempts)
     }
 
-    fn announce_retry(&mut self, failed: Failed<'_>, wait: Duration, warns: bool, overview: &Overview<'_>) {
-        let severity = Some(if warns { Severity::Warn } else { Severity::Info });
+    fn announce_retry(
+        &mut self,
+        failed: Failed<'_>,
+        wait: Duration,
+        warns: bool,
+        overview: &Overview<'_>,
+    ) {
+        let severity = Some(if warns {
+            Severity::Warn
+        } else {
+            Severity::Info
+        });
         let may_quote_error = self.site.is_poll
             || overview.times.timeout.is_some()
             || overview.breaker.is_some()
@@ -111,7 +136,8 @@ impl CallState {
         if may_quote_error || self.is_wanted(severity) {
             let call = self.event(severity, overview, Some(failed));
             if may_quote_error {
-                self.make_history(1).remember_error(&call, failed.failure.is_cut_off);
+                self.make_history(1)
+                    .remember_error(&call, failed.failure.is_cut_off);
             }
             EventRef::Retry { call: &call, wait }.publish();
         }
@@ -120,12 +146,20 @@ impl CallState {
 
 /// A call that runs for ever does not end if it cannot pay. It makes its longest wait instead.
 #[cold]
-fn wait_without_budget(wait: Duration, policy: &Policy, limits: &Limits) -> Result<Duration, Reason> {
+fn wait_without_budget(
+    wait: Duration,
+    policy: &Policy,
+    limits: &Limits,
+) -> Result<Duration, Reason> {
     if !policy.is_forever() {
         return Err(Reason::Budget);
     }
     let wait = wait.max(jittered(policy.longest_wait(), policy));
-    if wait <= limits.time_left { Ok(wait) } else { Err(Reason::Deadline) }
+    if wait <= limits.time_left {
+        Ok(wait)
+    } else {
+        Err(Reason::Deadline)
+    }
 }
 
 impl History {
@@ -140,7 +174,10 @@ impl History {
             if function == own {
                 holds.hold_for_the_call(function);
             } else {
-                holds.hold(function, scope::read(|inherited| inherited.has_freed(function)));
+                holds.hold(
+                    function,
+                    scope::read(|inherited| inherited.has_freed(function)),
+                );
             }
         }
     }

@@ -24,7 +24,11 @@ pub struct RetryInfo {
 }
 
 impl RetryInfo {
-    pub(crate) const FIRST: Self = Self { attempt: 1, max_attempts: None, wait: Duration::ZERO };
+    pub(crate) const FIRST: Self = Self {
+        attempt: 1,
+        max_attempts: None,
+        wait: Duration::ZERO,
+    };
 
     /// The number of the attempt that failed, from 1.
     ///
@@ -43,8 +47,8 @@ impl RetryInfo {
         self.attempt
     }
 
-    /// How many attempts the policy allows, overrides included; `None` for `max = "forever"`. Under `reset_after`, which
-    /// starts the count over, [`attempt`](Self::attempt) can pass it.
+    /// How many attempts the policy allows, overrides included; `None` for `max = "forever"`. Under
+    /// `reset_after`, which starts the count over, [`attempt`](Self::attempt) can pass it.
     ///
     /// ```
     /// #[retry_runtime::retry(max = 5, base = "0s", on_retry = |_, info| assert_eq!(info.max_attempts(), Some(6)))]

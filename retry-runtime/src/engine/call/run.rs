@@ -1,6 +1,10 @@
 //! One attempt as it runs: in its scope, and inside its guards.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -29,7 +33,13 @@ pub(crate) fn poll<G: Guard, F: Future>(
             return Poll::Ready(Ok(result));
         }
     }
-    let mut interruption = ready!(guards.poll_cutoff(&mut Grace { next_poll, ..Grace::default() }, cx));
+    let mut interruption = ready!(guards.poll_cutoff(
+        &mut Grace {
+            next_poll,
+            ..Grace::default()
+        },
+        cx
+    ));
     cut_off(state, guards, &mut move || body.set(None));
     state.name_last_failure(&mut interruption);
     Poll::Ready(Err(interruption))
@@ -65,7 +75,11 @@ pin_project_lite::pin_project! {
 impl<'call, G: Guard, F> Run<'call, G, F> {
     #[inline(always)]
     pub(super) fn new(state: &'call mut CallState, guards: &'call mut G, body: F) -> Self {
-        Self { body: Some(body), state, guards }
+        Self {
+            body: Some(body),
+            state,
+            guards,
+        }
     }
 
     #[inline]

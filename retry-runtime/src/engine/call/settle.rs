@@ -40,7 +40,9 @@ impl CallState {
         let verdict = self.verdict_for_call(failure, inner_calls);
         let decision = policy::rule_out(verdict, self.objection())
             .and_then(|()| self.plan_retry(guards, failed, verdict, inner_calls, own_backoff));
-        let Err(reason) = decision else { return ControlFlow::Continue(()) };
+        let Err(reason) = decision else {
+            return ControlFlow::Continue(());
+        };
         self.stop(reason, failed, guards, inner_calls);
         ControlFlow::Break(())
     }
@@ -67,7 +69,9 @@ impl CallState {
         }
         // Without a class, a transaction would retry every error of its driver.
         let lacks_class = overview.is_transaction && failure.is_unjudged();
-        if let Some(error) = error.filter(|_| lacks_class && warnings::searches_blind_spot(self.site)) {
+        if let Some(error) =
+            error.filter(|_| lacks_class && warnings::searches_blind_spot(self.site))
+        {
             failure.blind_spot = BlindSpot::find(error.type_name, links(error.chain), Some(&[]));
         }
         if failure.is_not_yet {
@@ -107,12 +111,10 @@ impl CallState {
 
     /// The verdict for the call, where [`Failure::verdict`] is that for the attempt.
     #[inline]
-    fn verdict_for_call(
-        &self,
-        failure: &Failure,
-        inner_calls: &InnerCalls,
-    ) -> Verdict {
-        let verdict = failure.verdict().with_hint(failure.other_hint.map(Span::duration));
+    fn verdict_for_call(&self, failure: &Failure, inner_calls: &InnerCalls) -> Verdict {
+        let verdict = failure
+            .verdict()
+            .with_hint(failure.other_hint.map(Span::duration));
         if !self.is_worker() {
             // The poll has had all its time, and nobody can tell which error it has become.
             let is_spent = follows_unfinished_poll(failure, inner_calls) && !failure.is_named;
@@ -140,7 +142,12 @@ impl CallState {
         inner_calls: &InnerCalls,
     ) {
         let (failure, function) = (failed.failure, self.scope.function);
-        self.end(self.reason_for_failure(reason), guards, self.attempts(), Some(failed));
+        self.end(
+            self.reason_for_failure(reason),
+            guards,
+            self.attempts(),
+            Some(failed),
+        );
         // A server that says not to retry has spent its own retries.
         if reason.is_giving_up() && !failure.is_not_yet || failure.reading().is_final {
             scope::report(|caller| caller.inner_calls.note_gave_up(function));
@@ -153,7 +160,8 @@ impl CallState {
             history.max_attempts = max_attempts;
             history.leaves_retry_to_caller = !is_left_to_inner(&overview, inner_calls);
         }
-        if failure.is_not_yet && self.site.is_poll || follows_unfinished_poll(failure, inner_calls) {
+        if failure.is_not_yet && self.site.is_poll || follows_unfinished_poll(failure, inner_calls)
+        {
             self.make_history(1).ends_with_unfinished_poll = true;
         }
     }

@@ -1,6 +1,10 @@
 //! What a call remembers from one attempt to the next, and the one way in which it ends.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::cell::OnceCell;
 use std::mem::ManuallyDrop;
@@ -65,8 +69,8 @@ pub(crate) struct History {
     pub(super) refusal: Option<Refusal>,
     /// Whether that refusal came in a queue, and has yet to be answered.
     pub(super) was_refused_in_queue: bool,
-    /// The latest error that was none of the library's own. It is only kept by a call that may make
-    /// an error of the library's.
+    /// The latest error that was none of the library's own. It is only kept by a call that may
+    /// make an error of the library's.
     pub(super) last_failure: LastFailure,
     /// The latest error of the library's own that quotes no earlier one.
     pub(super) last_own_error: LastFailure,
@@ -121,7 +125,9 @@ impl CallState {
 
     /// When the latest attempt started, if the call has noted that.
     pub(super) fn attempt_start(&self) -> Option<Moment> {
-        self.history().and_then(|history| history.attempt_start).or(self.opened_at)
+        self.history()
+            .and_then(|history| history.attempt_start)
+            .or(self.opened_at)
     }
 
     #[inline(always)]
@@ -137,15 +143,23 @@ impl CallState {
     /// Runs an attempt, or one poll of it, where the calls inside can find it.
     #[inline(always)]
     pub(crate) fn in_scope<R>(&mut self, guards: &impl Guard, work: impl FnOnce() -> R) -> R {
-        let pass_down = guards.passes_down().then_some(|inherited: &mut Inherited| guards.pass_down(inherited));
-        self.scope.run(pass_down, || self.history.as_ref()?.holds.as_ref(), work)
+        let pass_down = guards
+            .passes_down()
+            .then_some(|inherited: &mut Inherited| guards.pass_down(inherited));
+        self.scope
+            .run(pass_down, || self.history.as_ref()?.holds.as_ref(), work)
     }
 
     /// If there is no history yet, it begins with this many `attempts`.
     pub(crate) fn make_history(&mut self, attempts: u32) -> &mut History {
         self.open(None);
         self.scope.make_eventful();
-        self.history.get_or_insert_with(|| Box::new(History { attempts, ..History::default() }))
+        self.history.get_or_insert_with(|| {
+            Box::new(History {
+                attempts,
+                ..History::default()
+            })
+        })
     }
 
     /// How many attempts have started. Ask this only once one has been admitted.
@@ -155,7 +169,9 @@ impl CallState {
     }
 
     pub(super) fn last_failure(&self) -> LastFailure {
-        self.history().map(|history| history.last_failure.clone()).unwrap_or_default()
+        self.history()
+            .map(|history| history.last_failure.clone())
+            .unwrap_or_default()
     }
 
     #[cold]
@@ -172,7 +188,9 @@ impl CallState {
 
     /// The call's policy, with the override that is in force now.
     pub(crate) fn policy(&self, overview: &Overview<'_>) -> Policy {
-        let computed = overview.computed.and_then(|computed| computed.policy.as_ref());
+        let computed = overview
+            .computed
+            .and_then(|computed| computed.policy.as_ref());
         policy_patch::policy(self.site, computed.unwrap_or_else(|| self.site.policy()))
     }
 
@@ -197,7 +215,11 @@ impl CallState {
     #[inline]
     pub(super) fn reason_for_failure(&self, stopped_by: Reason) -> Reason {
         let is_in_doubt = stopped_by != Reason::Shutdown && self.scope.is_in_doubt();
-        if is_in_doubt { Reason::InDoubt } else { stopped_by }
+        if is_in_doubt {
+            Reason::InDoubt
+        } else {
+            stopped_by
+        }
     }
 
     /// Whether anyone would get an event of this call.
@@ -261,21 +283,42 @@ impl CallState {
     }
 
     #[inline(never)]
-    fn publish_end(&self, reason: Reason, guards: &dyn Guard, attempts: u32, failed: Option<Failed<'_>>) {
+    fn publish_end(
+        &self,
+        reason: Reason,
+        guards: &dyn Guard,
+        attempts: u32,
+        failed: Option<Failed<'_>>,
+    ) {
         let overview = Overview::of(guards);
-        let mut call = CallEvent { attempts, ..self.event(self.severity_of_end(reason), &overview, failed) };
+        let mut call = CallEvent {
+            attempts,
+            ..self.event(self.severity_of_end(reason), &overview, failed)
+        };
         if failed.is_some() {
             call.max_attempts = self.policy(&overview).max_attempts();
         }
-        let elapsed = self.opened_at.map_or(Duration::ZERO, |opened_at| clock::now().since(opened_at));
-        let waited = self.history().map_or(Duration::ZERO, |history| history.waited);
-        EventRef::End { call: &call, reason, elapsed, waited }.publish();
+        let elapsed = self
+            .opened_at
+            .map_or(Duration::ZERO, |opened_at| clock::now().since(opened_at));
+        let waited = self
+            .history()
+            .map_or(Duration::ZERO, |history| history.waited);
+        EventRef::End {
+            call: &call,
+            reason,
+            elapsed,
+            waited,
+        }
+        .publish();
     }
 
     /// `None` for an end that is not logged.
     #[inline]
     fn severity_of_end(&self, reason: Reason) -> Option<Severity> {
-        let was_retried = self.history().is_some_and(|history| history.schedule.is_some());
+        let was_retried = self
+            .history()
+            .is_some_and(|history| history.schedule.is_some());
         Some(match reason {
             // Only an observed call knows of these, and the log must not depend on the observers.
             Reason::Success | Reason::Cancelled | Reason::Panicked if !was_retried => return None,
@@ -299,7 +342,10 @@ impl CallState {
         if self.reason.is_none() {
             self.end_early();
         }
-        if self.history().is_some_and(|history| history.ends_with_unfinished_poll) {
+        if self
+            .history()
+            .is_some_and(|history| history.ends_with_unfinished_poll)
+        {
             scope::report(|caller| caller.inner_calls.had_unfinished_poll = true);
         }
         self.scope.close();

@@ -4,7 +4,11 @@
 //! Without the `inline(always)` here and in `scope`, a plain call takes about twice the
 //! instructions.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -38,7 +42,10 @@ pub struct Call<G> {
 impl<G: Guard> Call<G> {
     #[inline(always)]
     pub fn new(site: &'static Site, guards: G) -> Self {
-        Self { guards, state: CallState::new(site) }
+        Self {
+            guards,
+            state: CallState::new(site),
+        }
     }
 
     /// For a name that is only known at run time. To its callers, it stays the same function.
@@ -83,14 +90,16 @@ impl<G: Guard> Call<G> {
                 return halt.into();
             }
         }
-        let turn = if started == 0 { Turn::First } else { Turn::Retry };
+        let turn = if started == 0 {
+            Turn::First
+        } else {
+            Turn::Retry
+        };
         let mut admission = Admission::new(state.site, turn, started.saturating_add(1));
         if let Err(obstacle) = guards.admit(&mut admission) {
             return state.meet(obstacle, guards).into();
         }
-        if state.scope.is_eventful()
-            || admission.is_timed
-        {
+        if state.scope.is_eventful() || admission.is_timed {
             state.begin_attempt(admission.now, admission.is_timed);
         }
         if admission.is_injected {
@@ -146,7 +155,10 @@ impl<G: Guard> Call<G> {
     pub fn timed_out(&self) -> Option<TimedOut> {
         let times = Overview::of(&self.guards).times;
         let after = times.timeout.filter(|_| times.is_cut_off)?.duration();
-        Some(TimedOut { after, last_failure: LastFailure::default() })
+        Some(TimedOut {
+            after,
+            last_failure: LastFailure::default(),
+        })
     }
 
     /// Takes the attempt's result. `Break` ends the call with it.

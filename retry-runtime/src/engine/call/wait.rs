@@ -23,10 +23,16 @@ struct Shutdown {
 }
 
 impl Shutdown {
-    const SET: Self = Self { is_set: true, flag: None };
+    const SET: Self = Self {
+        is_set: true,
+        flag: None,
+    };
 
     fn read(mut signal: Pin<&mut impl Signal>, cx: &mut Context<'_>) -> Self {
-        Self { is_set: signal.as_mut().is_set(cx), flag: signal.flag() }
+        Self {
+            is_set: signal.as_mut().is_set(cx),
+            flag: signal.flag(),
+        }
     }
 }
 
@@ -75,8 +81,12 @@ impl CallState {
     }
 
     fn end_leg(&mut self, leg: Leg) {
-        let Some(history) = self.history_mut() else { return };
-        let Some(pause) = &mut history.pause else { return };
+        let Some(history) = self.history_mut() else {
+            return;
+        };
+        let Some(pause) = &mut history.pause else {
+            return;
+        };
         pause.reached = leg.wake_up.now.plus(leg.length);
         if pause.waits_for != WaitsFor::Queue && pause.reached >= pause.ends {
             history.end_pause();
@@ -98,7 +108,11 @@ impl CallState {
         }
         // The user's timer may not move our clock, so that is only asked for a deadline, and once.
         let asks_clock = pause.has_deadline && pause.reached == Moment::LONG_AGO;
-        let now = if asks_clock { clock::now() } else { Moment::LONG_AGO };
+        let now = if asks_clock {
+            clock::now()
+        } else {
+            Moment::LONG_AGO
+        };
         Some(Leg::new(pause.rest(now), interval))
     }
 
@@ -108,7 +122,8 @@ impl CallState {
         interval: Duration,
         shutdown: &mut dyn FnMut(&Waker) -> Shutdown,
     ) {
-        let is_empty = |pause: &mut Pause| pause.waits_for != WaitsFor::Queue && pause.length.is_zero();
+        let is_empty =
+            |pause: &mut Pause| pause.waits_for != WaitsFor::Queue && pause.length.is_zero();
         if self.pause().is_some_and(is_empty) {
             let is_shut_down = shutdown(Waker::noop()).is_set;
             self.make_history(0).is_shut_down |= is_shut_down;
@@ -156,19 +171,34 @@ pin_project_lite::pin_project! {
 
 impl<'call, 'options> Wait<'call, 'options> {
     #[inline]
-    pub(super) fn new(state: &'call mut CallState, guards: &'call mut (dyn Guard + 'options)) -> Self {
-        Self { state, guards, signal: NoSignal, own_sleep: None }
+    pub(super) fn new(
+        state: &'call mut CallState,
+        guards: &'call mut (dyn Guard + 'options),
+    ) -> Self {
+        Self {
+            state,
+            guards,
+            signal: NoSignal,
+            own_sleep: None,
+        }
     }
 
     #[doc(hidden)]
     pub fn unless<S: Signal>(self, signal: S) -> Wait<'call, 'options, S> {
-        Wait { state: self.state, guards: self.guards, signal, own_sleep: None }
+        Wait {
+            state: self.state,
+            guards: self.guards,
+            signal,
+            own_sleep: None,
+        }
     }
 
     #[doc(hidden)]
     #[cold]
     pub fn block_by(self, sleep: impl FnOnce(Duration)) {
-        let Some(leg) = self.state.own_leg(Duration::MAX) else { return self.block() };
+        let Some(leg) = self.state.own_leg(Duration::MAX) else {
+            return self.block();
+        };
         sleep(leg.length);
         self.state.end_leg(leg);
     }
@@ -180,19 +210,28 @@ impl<'call, 'options, S: Signal> Wait<'call, 'options, S> {
     #[inline(never)]
     pub fn block(self) {
         let mut signal = pin!(self.signal);
-        let mut shutdown = |waker: &Waker| Shutdown::read(signal.as_mut(), &mut Context::from_waker(waker));
+        let mut shutdown =
+            |waker: &Waker| Shutdown::read(signal.as_mut(), &mut Context::from_waker(waker));
         self.state.block(self.guards, S::INTERVAL, &mut shutdown);
     }
 
     /// Only one leg, after which the call is not yet ready.
     #[doc(hidden)]
-    pub fn by<F: IntoFuture>(self, sleep: impl FnOnce(Duration) -> F) -> Wait<'call, 'options, S, F::IntoFuture> {
+    pub fn by<F: IntoFuture>(
+        self,
+        sleep: impl FnOnce(Duration) -> F,
+    ) -> Wait<'call, 'options, S, F::IntoFuture> {
         let leg = self.state.own_leg(S::INTERVAL);
         if let Some(pause) = self.state.pause() {
             pause.own_leg = leg;
         }
         let own_sleep = leg.map(|leg| sleep(leg.length).into_future());
-        Wait { state: self.state, guards: self.guards, signal: self.signal, own_sleep }
+        Wait {
+            state: self.state,
+            guards: self.guards,
+            signal: self.signal,
+            own_sleep,
+        }
     }
 }
 
@@ -205,9 +244,15 @@ impl<S: Signal, F: Future> Future for Wait<'_, '_, S, F> {
         let mut this = self.project();
         this.state.is_suspended = false;
         let polled = match this.own_sleep.as_pin_mut() {
-            None => this.state.poll_wait(*this.guards, S::INTERVAL, &mut |cx| Shutdown::read(this.signal.as_mut(), cx), cx),
+            None => this.state.poll_wait(
+                *this.guards,
+                S::INTERVAL,
+                &mut |cx| Shutdown::read(this.signal.as_mut(), cx),
+                cx,
+            ),
             Some(_) if this.signal.is_set(cx) => {
-                this.state.poll_wait(*this.guards, S::INTERVAL, &mut |_| Shutdown::SET, cx)
+                this.state
+                    .poll_wait(*this.guards, S::INTERVAL, &mut |_| Shutdown::SET, cx)
             }
             Some(sleep) => sleep.poll(cx).map(|_| {
                 if let Some(leg) = this.state.pause().and_then(|pause| pause.own_leg.take()) {

@@ -31,7 +31,11 @@ pub(crate) fn searches_blind_spot(site: &Site) -> bool {
 }
 
 fn is_due_for_search(site: &Site) -> bool {
-    let Warned { of_blind_spot, unknown_errors, .. } = warned(site);
+    let Warned {
+        of_blind_spot,
+        unknown_errors,
+        ..
+    } = warned(site);
     !of_blind_spot.load(Relaxed)
         && unknown_errors.fetch_add(1, Relaxed) % ERRORS_IN_A_ROUND < SEARCHES_IN_A_ROUND
 }
@@ -39,7 +43,12 @@ fn is_due_for_search(site: &Site) -> bool {
 #[cold]
 pub(super) fn warn_of_blind_spot(site: &'static Site, blind_spot: BlindSpot, error_type: &str) {
     if !warned(site).of_blind_spot.swap(true, Relaxed) {
-        EventRef::Warning(Warning::Unread { site, error_type, blind_spot }).publish();
+        EventRef::Warning(Warning::Unread {
+            site,
+            error_type,
+            blind_spot,
+        })
+        .publish();
     }
 }
 

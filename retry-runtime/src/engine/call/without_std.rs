@@ -1,6 +1,11 @@
-//! A call with no clock, timer or allocator. The macros write the same loop as with `std`, so these have the same methods.
+//! A call with no clock, timer or allocator. The macros write the same loop as with `std`, so these
+//! have the same methods.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use core::ops::ControlFlow;
 use core::time::Duration;
@@ -22,19 +27,33 @@ pub struct Site {
 
 impl Site {
     pub const fn new(_: &'static str, policy: Option<Policy>) -> Self {
-        Self { policy, clamps_long_hint: None, is_poll: false }
+        Self {
+            policy,
+            clamps_long_hint: None,
+            is_poll: false,
+        }
     }
 
-    pub const fn in_function(module: &'static str, _: fn() -> &'static str, policy: Option<Policy>) -> Self {
+    pub const fn in_function(
+        module: &'static str,
+        _: fn() -> &'static str,
+        policy: Option<Policy>,
+    ) -> Self {
         Self::new(module, policy)
     }
 
     pub const fn long_hint(self, clamps: bool) -> Self {
-        Self { clamps_long_hint: Some(clamps), ..self }
+        Self {
+            clamps_long_hint: Some(clamps),
+            ..self
+        }
     }
 
     pub const fn poll(self) -> Self {
-        Self { is_poll: true, ..self }
+        Self {
+            is_poll: true,
+            ..self
+        }
     }
 
     pub const fn with_fallback(self) -> Self {
@@ -83,7 +102,10 @@ impl Call {
     pub fn new(site: &Site, guards: impl Guards) -> Self {
         let computed = guards.computed();
         Self {
-            policy: computed.and_then(|it| it.policy).or(site.policy).unwrap_or_default(),
+            policy: computed
+                .and_then(|it| it.policy)
+                .or(site.policy)
+                .unwrap_or_default(),
             clamps_long_hint: site.clamps_long_hint,
             is_poll: site.is_poll,
             seed: computed.and_then(|it| it.seed).unwrap_or_default(),
@@ -96,7 +118,11 @@ impl Call {
     }
 
     pub fn ready(&mut self) -> Ready {
-        if self.is_wait_due { Ready::Wait } else { Ready::Go }
+        if self.is_wait_due {
+            Ready::Wait
+        } else {
+            Ready::Go
+        }
     }
 
     pub fn wait(&mut self) -> Wait {
@@ -114,7 +140,11 @@ impl Call {
         Ok(body())
     }
 
-    pub fn settle<R: Outcome>(&mut self, _: &R, judgement: &mut Judgement<R::Error>) -> ControlFlow<()> {
+    pub fn settle<R: Outcome>(
+        &mut self,
+        _: &R,
+        judgement: &mut Judgement<R::Error>,
+    ) -> ControlFlow<()> {
         self.settle_by(judgement.failure, None)
     }
 
@@ -127,20 +157,38 @@ impl Call {
         self.settle_by(judgement.failure, Some(&mut backoff))
     }
 
-    fn settle_by(&mut self, failure: Option<Failure>, own_backoff: OwnBackoff<'_>) -> ControlFlow<()> {
+    fn settle_by(
+        &mut self,
+        failure: Option<Failure>,
+        own_backoff: OwnBackoff<'_>,
+    ) -> ControlFlow<()> {
         let Some(verdict) = failure.as_ref().map(Failure::verdict) else {
             return ControlFlow::Break(());
         };
-        let time_left = self.policy.time_limit().map_or(Duration::MAX, |limit| limit.saturating_sub(self.waited));
+        let time_left = self
+            .policy
+            .time_limit()
+            .map_or(Duration::MAX, |limit| limit.saturating_sub(self.waited));
         let limits = Limits {
             time_left,
             looks_at_deadline: self.is_poll,
             clamps_long_hint: self.clamps_long_hint,
             ..Limits::default()
         };
-        match decide(&mut self.schedule, &self.policy, verdict, &limits, own_backoff, || self.seed) {
+        match decide(
+            &mut self.schedule,
+            &self.policy,
+            verdict,
+            &limits,
+            own_backoff,
+            || self.seed,
+        ) {
             Ok(wait) => {
-                self.info = RetryInfo { max_attempts: self.policy.max_attempts(), wait, ..self.info };
+                self.info = RetryInfo {
+                    max_attempts: self.policy.max_attempts(),
+                    wait,
+                    ..self.info
+                };
                 self.is_wait_due = true;
                 ControlFlow::Continue(())
             }
@@ -169,7 +217,9 @@ impl Call {
     }
 
     pub fn not_ready(&self) -> NotReady {
-        NotReady { attempts: self.info.attempt }
+        NotReady {
+            attempts: self.info.attempt,
+        }
     }
 
     pub fn fell_back<R>(&mut self, result: R) -> R {
@@ -179,7 +229,11 @@ impl Call {
     pub fn beginning(&self) {}
 
     pub fn ending(&self, (): ()) -> CallInfo {
-        CallInfo { attempts: self.info.attempt, elapsed: self.waited, reason: self.reason.unwrap_or(Reason::Permanent) }
+        CallInfo {
+            attempts: self.info.attempt,
+            elapsed: self.waited,
+            reason: self.reason.unwrap_or(Reason::Permanent),
+        }
     }
 
     pub fn gave_up(&self) -> bool {

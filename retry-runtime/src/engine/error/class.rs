@@ -30,8 +30,8 @@ use crate::engine::reading::{Cause, Reading};
 /// # Ok::<(), Box<dyn Error>>(())
 /// ```
 pub trait ErrorClass {
-    /// Judges one error, without its sources. It is called with the function's error, then with that error's source,
-    /// and so on, until it gives `Some`.
+    /// Judges one error, without its sources. It is called with the function's error, then with
+    /// that error's source, and so on, until it gives `Some`.
     ///
     /// ```
     /// # use retry_runtime::{ErrorClass, Verdict, on::Transient};
@@ -89,7 +89,8 @@ pub trait ErrorClass {
     #[doc(hidden)]
     const __DRIVERS: Option<&'static [&'static str]> = None;
 
-    /// The one cause that it stands for, by which `except` can apply it to drivers that it does not know itself.
+    /// The one cause that it stands for, by which `except` can apply it to drivers that it does not
+    /// know itself.
     #[doc(hidden)]
     const __CAUSE: Option<Cause> = None;
 
@@ -113,7 +114,11 @@ pub(crate) fn test<'a, Class: ErrorClass>(
     links: impl Iterator<Item = Link<'a>>,
     cut: Option<Link<'_>>,
 ) -> Match {
-    let mut found = Match { is_class: true, cause: Class::__CAUSE, ..Match::default() };
+    let mut found = Match {
+        is_class: true,
+        cause: Class::__CAUSE,
+        ..Match::default()
+    };
     for link in links {
         let of_link = reading_by::<Class>(link);
         if found.verdict.is_none() {

@@ -1,4 +1,5 @@
-//! Which status codes are transient, and which are definite refusals, for drivers that `error_class!` does not cover.
+//! Which status codes are transient, and which are definite refusals, for drivers that
+//! `error_class!` does not cover.
 //!
 //! ```
 //! use retry_runtime::{codes, retry};
@@ -28,8 +29,9 @@ pub fn is_transient_http(status: u16) -> bool {
     matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 506..=599)
 }
 
-/// Whether this status is a [definite refusal](crate::guide::layers#definite-refusals): any 4xx but 408, 409 and 499.
-/// Servers and proxies also send those three for a request that they have begun to carry out.
+/// Whether this status is a [definite refusal](crate::guide::layers#definite-refusals): any 4xx but
+/// 408, 409 and 499. Servers and proxies also send those three for a request that they have begun
+/// to carry out.
 ///
 /// ```
 /// # use retry_runtime::codes::is_refusal_http;
@@ -40,9 +42,10 @@ pub fn is_refusal_http(status: u16) -> bool {
     matches!(status, 400..=407 | 410..=498)
 }
 
-/// Whether this gRPC code is a [definite refusal](crate::guide::layers#definite-refusals): `INVALID_ARGUMENT`, `NOT_FOUND`,
-/// `ALREADY_EXISTS`, `PERMISSION_DENIED`, `FAILED_PRECONDITION`, `OUT_OF_RANGE`, `UNIMPLEMENTED` or `UNAUTHENTICATED`.
-/// `UNAVAILABLE` is none, since a proxy also sends it for a server that died after it got the request.
+/// Whether this gRPC code is a [definite refusal](crate::guide::layers#definite-refusals):
+/// `INVALID_ARGUMENT`, `NOT_FOUND`, `ALREADY_EXISTS`, `PERMISSION_DENIED`, `FAILED_PRECONDITION`,
+/// `OUT_OF_RANGE`, `UNIMPLEMENTED` or `UNAUTHENTICATED`. `UNAVAILABLE` is none, since a proxy also
+/// sends it for a server that died after it got the request.
 ///
 /// ```
 /// # use retry_runtime::codes::is_refusal_grpc;
@@ -53,8 +56,9 @@ pub fn is_refusal_grpc(code: i32) -> bool {
     matches!(code, 3 | 5 | 6 | 7 | 9 | 11 | 12 | 16)
 }
 
-/// A conflict (40001, 40P01, 55P03), a server that is full or starting (53300, 57P03), a lost connection (08000,
-/// 08001, 08003, 08004, 08006, 25P03, 25P04, 57P01, 57P02, 57P05), or one to a read-only server (25006). Never 40003 or 08007, whose outcome is unknown.
+/// A conflict (40001, 40P01, 55P03), a server that is full or starting (53300, 57P03), a lost
+/// connection (08000, 08001, 08003, 08004, 08006, 25P03, 25P04, 57P01, 57P02, 57P05), or one to a
+/// read-only server (25006). Never 40003 or 08007, whose outcome is unknown.
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_sqlstate;
@@ -68,15 +72,23 @@ pub fn is_transient_sqlstate(sqlstate: &str) -> bool {
 pub(crate) fn read_sqlstate(sqlstate: &str, message: &str) -> Reading {
     let failure = match sqlstate {
         // A user's cancellation has this code too.
-        "57014" => Reading::strained_if(Cause::Permanent, message.contains("statement timeout"), Strain::Slow),
-        // A migration has changed a table under a prepared statement. Nothing has run, and the driver prepares it anew.
+        "57014" => Reading::strained_if(
+            Cause::Permanent,
+            message.contains("statement timeout"),
+            Strain::Slow,
+        ),
+        // A migration has changed a table under a prepared statement. Nothing has run, and the
+        // driver prepares it anew.
         "0A000" if message.contains("cached plan") => Cause::Conflict.into(),
         _ => Reading::strained_if(of_sqlstate(sqlstate), sqlstate == "53300", Strain::Full),
     };
-    failure.with_code(Code::of_sqlstate(sqlstate)).refused_if(is_refusal(sqlstate))
+    failure
+        .with_code(Code::of_sqlstate(sqlstate))
+        .refused_if(is_refusal(sqlstate))
 }
 
-/// Bad data, a constraint, the transaction's state, syntax or access; or a session that never began.
+/// Bad data, a constraint, the transaction's state, syntax or access; or a session that never
+/// began.
 pub(crate) fn is_refusal(sqlstate: &str) -> bool {
     ["22", "23", "25", "42", "28", "3D000", "08001", "08004", "53300", "57P03"]
         .iter()
@@ -91,15 +103,19 @@ fn of_sqlstate(sqlstate: &str) -> Cause {
         Cause::Conflict
     } else if is_among(&["53300", "57P03"]) {
         Cause::Transient
-    } else if is_among(&["08000", "08001", "08003", "08004", "08006", "25006", "25P03", "25P04", "57P01", "57P02", "57P05"]) {
+    } else if is_among(&[
+        "08000", "08001", "08003", "08004", "08006", "25006", "25P03", "25P04", "57P01", "57P02",
+        "57P05",
+    ]) {
         Cause::Connection
     } else {
         Cause::Permanent
     }
 }
 
-/// `SQLITE_BUSY`, as a primary or an extended code, `SQLITE_LOCKED_SHAREDCACHE` (262) and `SQLITE_PROTOCOL` (15). A plain
-/// `SQLITE_LOCKED` is a conflict within one connection, which waiting does not end.
+/// `SQLITE_BUSY`, as a primary or an extended code, `SQLITE_LOCKED_SHAREDCACHE` (262) and
+/// `SQLITE_PROTOCOL` (15). A plain `SQLITE_LOCKED` is a conflict within one connection, which
+/// waiting does not end.
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_sqlite;
@@ -114,14 +130,15 @@ pub(crate) fn of_sqlite(code: i32) -> Cause {
     match code {
         _ if code & 0xff == 5 => Cause::Conflict,
         262 => Cause::Conflict,
-        // A lost race for WAL's locks. It is no conflict, so that a mount whose locks never work opens a breaker.
+        // A lost race for WAL's locks. It is no conflict, so that a mount whose locks never work
+        // opens a breaker.
         15 => Cause::Transient,
         _ => Cause::Permanent,
     }
 }
 
-/// A conflict (1020, 1205, 1213, 3572), a server that is full (1040, 1203), no connection (1053, 1927, 2002, 2003, 2006,
-/// 4031), or one to a read-only server (1290, 1792, 1836).
+/// A conflict (1020, 1205, 1213, 3572), a server that is full (1040, 1203), no connection (1053,
+/// 1927, 2002, 2003, 2006, 4031), or one to a read-only server (1290, 1792, 1836).
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_mysql;
@@ -139,12 +156,22 @@ pub(crate) fn read_mysql(number: u16, sqlstate: &str, message: &str) -> Reading 
         // It stands for any option that forbids the statement.
         1290 if !message.contains("read-only") => Cause::Permanent.into(),
         // Too many connections, in all or for one user.
-        _ => Reading::strained_if(of_mysql(number), matches!(number, 1040 | 1203 | 1226), Strain::Full),
+        _ => Reading::strained_if(
+            of_mysql(number),
+            matches!(number, 1040 | 1203 | 1226),
+            Strain::Full,
+        ),
     };
-    // These have no SQLSTATE of their own: a session that never began, a read-only server, and a check that failed.
-    let is_refusal =
-        is_refusal(sqlstate) || matches!(number, 1040 | 1203 | 2002 | 2003 | 1290 | 1836 | 1364 | 1366 | 3819);
-    failure.with_code(Some(Code::MySql(number))).refused_if(is_refusal)
+    // These have no SQLSTATE of their own: a session that never began, a read-only server, and a
+    // check that failed.
+    let is_refusal = is_refusal(sqlstate)
+        || matches!(
+            number,
+            1040 | 1203 | 2002 | 2003 | 1290 | 1836 | 1364 | 1366 | 3819
+        );
+    failure
+        .with_code(Some(Code::MySql(number)))
+        .refused_if(is_refusal)
 }
 
 fn of_mysql(number: u16) -> Cause {
@@ -156,8 +183,8 @@ fn of_mysql(number: u16) -> Cause {
     }
 }
 
-/// `UNAVAILABLE` (14) and `ABORTED` (10). A call that ends in `DEADLINE_EXCEEDED` may have succeeded, and
-/// `RESOURCE_EXHAUSTED` also stands for a message that is too large.
+/// `UNAVAILABLE` (14) and `ABORTED` (10). A call that ends in `DEADLINE_EXCEEDED` may have
+/// succeeded, and `RESOURCE_EXHAUSTED` also stands for a message that is too large.
 ///
 /// ```
 /// # use retry_runtime::codes::is_transient_grpc;

@@ -6,10 +6,11 @@ use core::fmt;
 #[cfg(feature = "std")]
 use super::last_failure::LastFailure;
 
-/// The condition of `until` was still false when the call ended. It becomes the function's error by `From`, unless
-/// `until_error` makes another.
+/// The condition of `until` was still false when the call ended. It becomes the function's error by
+/// `From`, unless `until_error` makes another.
 ///
-/// A caller does not retry it, since the poll has had all its time. Name it in the caller's `on` to poll again.
+/// A caller does not retry it, since the poll has had all its time. Name it in the caller's `on` to
+/// poll again.
 ///
 /// ```
 /// use retry_runtime::{NotReady, retry};
@@ -32,7 +33,12 @@ pub struct NotReady {
 
 impl fmt::Display for NotReady {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "still not ready after {} attempt{}", self.attempts, if self.attempts == 1 { "" } else { "s" })?;
+        write!(
+            f,
+            "still not ready after {} attempt{}",
+            self.attempts,
+            if self.attempts == 1 { "" } else { "s" }
+        )?;
         #[cfg(feature = "std")]
         self.last_failure.fmt(f)?;
         Ok(())

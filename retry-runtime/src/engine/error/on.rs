@@ -1,7 +1,8 @@
 //! Ready-made classes of errors, for the options `on` and `except`.
 //!
-//! They know `std::io` and [`HttpError`](crate::http::HttpError), and with the feature `reqwest`, that crate's errors.
-//! For a database's driver or another client, [`error_class!`](crate::error_class) defines a class.
+//! They know `std::io` and [`HttpError`](crate::http::HttpError), and with the feature `reqwest`,
+//! that crate's errors. For a database's driver or another client,
+//! [`error_class!`](crate::error_class) defines a class.
 //!
 //! ```
 //! use std::{fs, io};
@@ -45,8 +46,8 @@ macro_rules! built_in_class {
     };
 }
 
-/// A connection that was refused, reset, aborted, closed or never made; an unreachable host or network; a failed DNS
-/// look-up.
+/// A connection that was refused, reset, aborted, closed or never made; an unreachable host or
+/// network; a failed DNS look-up.
 ///
 /// ```
 /// use std::io::{Error, ErrorKind};
@@ -62,8 +63,8 @@ built_in_class!(ConnectionError, Some(Cause::Connection), |reading| {
     (reading.cause? == Cause::Connection).then_some(Verdict::Retry)
 });
 
-/// A timeout of io, of a client or pool, or of the option `timeout`. On Unix a socket's read timeout is a plain
-/// `WouldBlock`, which only [`Transient`] covers.
+/// A timeout of io, of a client or pool, or of the option `timeout`. On Unix a socket's read
+/// timeout is a plain `WouldBlock`, which only [`Transient`] covers.
 ///
 /// ```
 /// use std::io::{Error, ErrorKind};
@@ -78,10 +79,11 @@ built_in_class!(TimeoutError, Some(Cause::Timeout), |reading| {
     (reading.cause? == Cause::Timeout).then_some(Verdict::Retry)
 });
 
-/// Someone else had the row or the lock, and the operation did not take effect: a serialization failure, a deadlock, a
-/// busy SQLite database, gRPC's `ABORTED`, or a file that is locked.
+/// Someone else had the row or the lock, and the operation did not take effect: a serialization
+/// failure, a deadlock, a busy SQLite database, gRPC's `ABORTED`, or a file that is locked.
 ///
-/// A conflict is an answer from a healthy service, so a breaker counts it as a success and its retry costs no budget.
+/// A conflict is an answer from a healthy service, so a breaker counts it as a success and its
+/// retry costs no budget.
 ///
 /// ```
 /// use std::io::{Error, ErrorKind};
@@ -97,8 +99,9 @@ built_in_class!(ConflictError, Some(Cause::Conflict), |reading| {
     reading.is_conflict().then_some(Verdict::Conflict)
 });
 
-/// [`ConnectionError`], [`TimeoutError`] and [`ConflictError`], plus interrupted and would-block io, busy files,
-/// a lack of file descriptors, and the statuses and database codes in [`codes`](super::codes).
+/// [`ConnectionError`], [`TimeoutError`] and [`ConflictError`], plus interrupted and would-block
+/// io, busy files, a lack of file descriptors, and the statuses and database codes in
+/// [`codes`](super::codes).
 ///
 /// ```
 /// use std::time::Duration;
@@ -111,12 +114,10 @@ built_in_class!(ConflictError, Some(Cause::Conflict), |reading| {
 #[derive(Clone, Copy, Debug)]
 pub struct Transient;
 
-built_in_class!(Transient, None, |reading| {
-    reading.verdict()
-});
+built_in_class!(Transient, None, |reading| reading.verdict());
 
-/// Asks a class about an error and its sources, for use in `when`. If the class knows none of them, the verdict is
-/// `Stop`.
+/// Asks a class about an error and its sources, for use in `when`. If the class knows none of them,
+/// the verdict is `Stop`.
 ///
 /// ```
 /// use std::error::Error;
@@ -142,5 +143,7 @@ built_in_class!(Transient, None, |reading| {
 /// ```
 #[must_use]
 pub fn verdict<Class: ErrorClass>(error: &(dyn Error + 'static)) -> Verdict {
-    links(Some(error)).find_map(Class::classify).unwrap_or(Verdict::Stop)
+    links(Some(error))
+        .find_map(Class::classify)
+        .unwrap_or(Verdict::Stop)
 }

@@ -48,7 +48,11 @@ pub struct CircuitOpen {
 
 impl CircuitOpen {
     pub(crate) fn new(name: Arc<str>, retry_in: Duration) -> Self {
-        Self { name, retry_in, last_failure: LastFailure::default() }
+        Self {
+            name,
+            retry_in,
+            last_failure: LastFailure::default(),
+        }
     }
 
     /// The breaker's name.
@@ -68,7 +72,8 @@ impl CircuitOpen {
         &self.name
     }
 
-    /// How long until the breaker has room for a probe. If it was forced open, this is its cooldown.
+    /// How long until the breaker has room for a probe. If it was forced open, this is its
+    /// cooldown.
     ///
     /// ```
     /// # use {retry_runtime::{Breaker, retry}, std::time::Duration};
@@ -88,21 +93,27 @@ impl CircuitOpen {
 
 impl fmt::Display for CircuitOpen {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "circuit breaker `{}` is open{}", escaped(&self.name), self.last_failure)
+        write!(
+            f,
+            "circuit breaker `{}` is open{}",
+            escaped(&self.name),
+            self.last_failure
+        )
     }
 }
 
 impl Error for CircuitOpen {}
 
-/// Its kind is `Other`, so that a caller with `on = Transient` does not retry against the open breaker.
+/// Its kind is `Other`, so that a caller with `on = Transient` does not retry against the open
+/// breaker.
 impl From<CircuitOpen> for io::Error {
     fn from(open: CircuitOpen) -> Self {
         Self::other(open)
     }
 }
 
-/// A limiter refused the attempt: its queue was full, or the wait too long. It becomes the function's error by `From`,
-/// or by `limiter_error`.
+/// A limiter refused the attempt: its queue was full, or the wait too long. It becomes the
+/// function's error by `From`, or by `limiter_error`.
 ///
 /// ```
 /// use std::time::Duration;
@@ -136,7 +147,12 @@ pub(crate) enum LimitCause {
 
 impl LimitExceeded {
     pub(crate) fn new(name: Arc<str>, cause: LimitCause, retry_in: Option<Duration>) -> Self {
-        Self { name, cause, retry_in, last_failure: LastFailure::default() }
+        Self {
+            name,
+            cause,
+            retry_in,
+            last_failure: LastFailure::default(),
+        }
     }
 
     /// The limiter's name.
@@ -156,8 +172,8 @@ impl LimitExceeded {
         &self.name
     }
 
-    /// How long a pause or a rate would have held the attempt. `None` if that is not known, as when it was waiting for
-    /// another to end.
+    /// How long a pause or a rate would have held the attempt. `None` if that is not known, as when
+    /// it was waiting for another to end.
     ///
     /// ```
     /// # use {retry_runtime::{Limiter, retry}, std::time::Duration};
@@ -183,9 +199,16 @@ impl fmt::Display for LimitExceeded {
             LimitCause::Deadline => "its turn would come too late to finish by the deadline",
             LimitCause::LongHint => "the service has asked for a pause above `max_hint`",
             LimitCause::Shutdown => "the program is shutting down",
-            LimitCause::Watching => "a log writer, a recorder or a listener cannot wait for a permit",
+            LimitCause::Watching => {
+                "a log writer, a recorder or a listener cannot wait for a permit"
+            }
         };
-        write!(f, "limiter `{}` refused the call: {cause}{}", escaped(&self.name), self.last_failure)
+        write!(
+            f,
+            "limiter `{}` refused the call: {cause}{}",
+            escaped(&self.name),
+            self.last_failure
+        )
     }
 }
 
@@ -223,7 +246,11 @@ pub struct TimedOut {
 
 impl fmt::Display for TimedOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "attempt timed out after {:?}{}", self.after, self.last_failure)
+        write!(
+            f,
+            "attempt timed out after {:?}{}",
+            self.after, self.last_failure
+        )
     }
 }
 
@@ -235,7 +262,8 @@ impl From<TimedOut> for io::Error {
     }
 }
 
-/// What `chaos_error` receives. It exists without the `chaos` feature too, so the closure compiles either way.
+/// What `chaos_error` receives. It exists without the `chaos` feature too, so the closure compiles
+/// either way.
 ///
 /// ```
 /// use retry_runtime::{InjectedFault, retry};

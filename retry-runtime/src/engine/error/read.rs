@@ -20,7 +20,11 @@ impl Reading {
             is_definite_refusal: codes::is_refusal_http(status) && !error.may_have_taken_effect(),
             is_final: !is_transient && codes::is_transient_http(status),
             strain: matches!(status, 429 | 503 | 529).then_some(Strain::Full),
-            cause: Some(if is_transient { Cause::Transient } else { Cause::Permanent }),
+            cause: Some(if is_transient {
+                Cause::Transient
+            } else {
+                Cause::Permanent
+            }),
         }
     }
 
@@ -29,12 +33,19 @@ impl Reading {
             return io::read(error);
         }
         let http = || downcast::<HttpError>(link).map(Self::http);
-        let is_refusal = || downcast::<CircuitOpen>(link).is_some() || downcast::<LimitExceeded>(link).is_some();
+        let is_refusal =
+            || downcast::<CircuitOpen>(link).is_some() || downcast::<LimitExceeded>(link).is_some();
         let cause = || io::cause_of_other(link).or_else(|| is_refusal().then_some(Cause::Refusal));
         let unfinished_poll = || {
-            downcast::<NotReady>(link).map(|_| Self { server_allows_retry: Some(false), ..Cause::Permanent.into() })
+            downcast::<NotReady>(link).map(|_| Self {
+                server_allows_retry: Some(false),
+                ..Cause::Permanent.into()
+            })
         };
-        http().or_else(|| cause().map(Self::from)).or_else(unfinished_poll).or_else(|| clients::read(link))
+        http()
+            .or_else(|| cause().map(Self::from))
+            .or_else(unfinished_poll)
+            .or_else(|| clients::read(link))
     }
 
     pub(crate) fn of_chain(head: Option<Link<'_>>) -> Self {

@@ -6,7 +6,10 @@ use super::chain::Link;
 pub(crate) struct Report<'a> {
     pub(crate) chain: Option<Link<'a>>,
     /// Whether the chain begins with the error itself.
-    #[cfg_attr(not(feature = "tracing"), expect(dead_code, reason = "only the log asks"))]
+    #[cfg_attr(
+        not(feature = "tracing"),
+        expect(dead_code, reason = "only the log asks")
+    )]
     pub(crate) is_head_of_chain: bool,
     pub(crate) text: Text<'a>,
     pub(crate) type_name: &'static str,
@@ -32,6 +35,11 @@ impl Display for Report<'_> {
 impl<'a> Report<'a> {
     pub(crate) fn of<E: core::error::Error + 'static>(error: &'a E) -> Self {
         let type_name = core::any::type_name::<E>();
-        Self { chain: Some(error), is_head_of_chain: true, text: Text::Display(error), type_name }
+        Self {
+            chain: Some(error),
+            is_head_of_chain: true,
+            text: Text::Display(error),
+            type_name,
+        }
     }
 }

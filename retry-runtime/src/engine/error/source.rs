@@ -2,10 +2,12 @@ use core::error::Error;
 #[cfg(feature = "std")]
 use std::sync::Arc;
 
-/// Shows what an error type hides: the field of an `#[error(transparent)]` variant, or a wrapped `anyhow::Error`.
+/// Shows what an error type hides: the field of an `#[error(transparent)]` variant, or a wrapped
+/// `anyhow::Error`.
 ///
-/// In every function that returns the type, `on`, `except`, hints, guards and logs then read that chain. The type's own
-/// variants still match. It need not implement `Error`. [Derive it](macro@crate::ErrorSource), or implement it by hand.
+/// In every function that returns the type, `on`, `except`, hints, guards and logs then read that
+/// chain. The type's own variants still match. It need not implement `Error`. [Derive
+/// it](macro@crate::ErrorSource), or implement it by hand.
 ///
 /// ```
 /// use std::io;
@@ -28,8 +30,8 @@ use std::sync::Arc;
 /// assert!(matches!(load(&mut errors), Err(StoreError::Missing)));
 /// ```
 ///
-/// It counts only on the error type that the function returns, and so not inside an `anyhow::Error` or a `Box<dyn
-/// Error>`.
+/// It counts only on the error type that the function returns, and so not inside an `anyhow::Error`
+/// or a `Box<dyn Error>`.
 pub trait ErrorSource {
     /// The error to read in place of this one's chain, or `None` for its own.
     ///

@@ -1,4 +1,5 @@
-//! What the library recognized in an error, in its own words. They hold none of the error's text, and so no secret.
+//! What the library recognized in an error, in its own words. They hold none of the error's text,
+//! and so no secret.
 
 use std::io::{self, ErrorKind};
 
@@ -29,7 +30,13 @@ const GRPC_CODES: [&str; 17] = [
 /// `None` where the status tells.
 pub(super) fn describe(reading: &Reading, chain: Option<Link<'_>>) -> Option<String> {
     let by_kind = || links(chain).filter_map(downcast).find_map(of_io);
-    reading.status.is_none().then(|| reading.code.map(of_code).or_else(by_kind).or_else(|| of_cause(reading)))?
+    reading.status.is_none().then(|| {
+        reading
+            .code
+            .map(of_code)
+            .or_else(by_kind)
+            .or_else(|| of_cause(reading))
+    })?
 }
 
 fn of_code(code: Code) -> String {
@@ -37,15 +44,23 @@ fn of_code(code: Code) -> String {
         Code::SqlState(bytes) => format!("SQLSTATE {}", bytes.escape_ascii()),
         Code::MySql(number) => format!("MySQL {number}"),
         Code::Sqlite(code) => format!("SQLite {code}"),
-        Code::Grpc(code) => format!("gRPC {}", GRPC_CODES.get(code as usize).unwrap_or(&"UNKNOWN")),
+        Code::Grpc(code) => format!(
+            "gRPC {}",
+            GRPC_CODES.get(code as usize).unwrap_or(&"UNKNOWN")
+        ),
         Code::Redis(index) => format!("Redis {}", REDIS_CODES[usize::from(index)]),
     }
 }
 
 fn of_io(error: &io::Error) -> Option<String> {
     // `Uncategorized` cannot be named.
-    let is_vague = error.kind() == ErrorKind::Other || error.kind() == io::Error::from_raw_os_error(-1).kind();
-    if is_vague { error.raw_os_error().map(|code| format!("os error {code}")) } else { Some(error.kind().to_string()) }
+    let is_vague =
+        error.kind() == ErrorKind::Other || error.kind() == io::Error::from_raw_os_error(-1).kind();
+    if is_vague {
+        error.raw_os_error().map(|code| format!("os error {code}"))
+    } else {
+        Some(error.kind().to_string())
+    }
 }
 
 fn of_cause(reading: &Reading) -> Option<String> {

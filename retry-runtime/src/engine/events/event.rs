@@ -65,7 +65,8 @@ pub enum Event {
         /// What came of it.
         outcome: HedgeOutcome,
     },
-    /// A breaker, or one of its keys, changed state. It becomes half-open when it admits its first probe.
+    /// A breaker, or one of its keys, changed state. It becomes half-open when it admits its first
+    /// probe.
     #[non_exhaustive]
     Breaker {
         /// The breaker.
@@ -74,8 +75,8 @@ pub enum Event {
         from: BreakerState,
         /// The state now.
         to: BreakerState,
-        /// Counts this breaker's changes, from 1. Listeners on two threads can see changes out of order; the one with the
-        /// higher number is the later.
+        /// Counts this breaker's changes, from 1. Listeners on two threads can see changes out of
+        /// order; the one with the higher number is the later.
         sequence: u64,
     },
     /// A budget was asked for a retry.
@@ -86,7 +87,8 @@ pub enum Event {
         /// Its answer.
         granted: bool,
     },
-    /// A limiter, or one of its keys, was paused. The many hints that ask for much the same pause make one event.
+    /// A limiter, or one of its keys, was paused. The many hints that ask for much the same pause
+    /// make one event.
     #[non_exhaustive]
     Limiter {
         /// The limiter.
@@ -137,8 +139,9 @@ impl HedgeOutcome {
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct ErrorInfo {
-    /// By `Display`, else `Debug`, else the type's name. Of a URL, only the scheme, host and port are kept, and passwords and
-    /// tokens are left out. It is cut after 1,024 bytes, and then ends in `…`.
+    /// By `Display`, else `Debug`, else the type's name. Of a URL, only the scheme, host and port
+    /// are kept, and passwords and tokens are left out. It is cut after 1,024 bytes, and then ends
+    /// in `…`.
     pub text: String,
     /// The function's error type, as [`std::any::type_name`] gives it.
     pub type_name: &'static str,

@@ -19,13 +19,42 @@ const LONGEST_TEXT: usize = 1024;
 
 /// An event that borrows its parts, so that it costs nothing unless someone asks for its [`Event`].
 pub(crate) enum EventRef<'a> {
-    Retry { call: &'a CallEvent<'a>, wait: Duration },
-    End { call: &'a CallEvent<'a>, reason: Reason, elapsed: Duration, waited: Duration },
-    Hedge { site: &'static Site, outcome: HedgeOutcome, reason: Option<&'a str>, attempt: u32, delay: Duration },
-    Breaker { breaker: &'a dyn BreakerView, from: BreakerState, to: BreakerState, sequence: u64 },
-    BreakerDropped { name: &'a Arc<str>, id: usize, is_named: bool },
-    Budget { name: &'a Arc<str>, granted: bool },
-    Pause { limiter: &'a Arc<str>, pause: Duration },
+    Retry {
+        call: &'a CallEvent<'a>,
+        wait: Duration,
+    },
+    End {
+        call: &'a CallEvent<'a>,
+        reason: Reason,
+        elapsed: Duration,
+        waited: Duration,
+    },
+    Hedge {
+        site: &'static Site,
+        outcome: HedgeOutcome,
+        reason: Option<&'a str>,
+        attempt: u32,
+        delay: Duration,
+    },
+    Breaker {
+        breaker: &'a dyn BreakerView,
+        from: BreakerState,
+        to: BreakerState,
+        sequence: u64,
+    },
+    BreakerDropped {
+        name: &'a Arc<str>,
+        id: usize,
+        is_named: bool,
+    },
+    Budget {
+        name: &'a Arc<str>,
+        granted: bool,
+    },
+    Pause {
+        limiter: &'a Arc<str>,
+        pause: Duration,
+    },
     Queue(&'a Arc<str>, QueueChange),
     Warning(Warning<'a>),
 }
@@ -126,7 +155,12 @@ impl EventRef<'_> {
                 error: call.error_info(),
                 injected: call.is_injected,
             },
-            Self::End { call, reason, elapsed, waited } => Event::End {
+            Self::End {
+                call,
+                reason,
+                elapsed,
+                waited,
+            } => Event::End {
                 name: call.site.name(),
                 reason,
                 attempts: call.attempts,
@@ -135,12 +169,35 @@ impl EventRef<'_> {
                 error: call.error_info(),
                 injected: call.is_injected,
             },
-            Self::Hedge { site, outcome, attempt, .. } => Event::Hedge { name: site.name(), attempt, outcome },
-            Self::Breaker { breaker, from, to, sequence } => {
-                Event::Breaker { name: breaker.name().clone(), from, to, sequence }
-            }
-            Self::Budget { name, granted } => Event::Budget { name: name.clone(), granted },
-            Self::Pause { limiter, pause } => Event::Limiter { name: limiter.clone(), pause },
+            Self::Hedge {
+                site,
+                outcome,
+                attempt,
+                ..
+            } => Event::Hedge {
+                name: site.name(),
+                attempt,
+                outcome,
+            },
+            Self::Breaker {
+                breaker,
+                from,
+                to,
+                sequence,
+            } => Event::Breaker {
+                name: breaker.name().clone(),
+                from,
+                to,
+                sequence,
+            },
+            Self::Budget { name, granted } => Event::Budget {
+                name: name.clone(),
+                granted,
+            },
+            Self::Pause { limiter, pause } => Event::Limiter {
+                name: limiter.clone(),
+                pause,
+            },
             Self::BreakerDropped { .. } | Self::Queue(..) | Self::Warning(_) => return None,
         })
     }
@@ -150,14 +207,24 @@ impl CallEvent<'_> {
     #[inline]
     fn error_info(&self) -> Option<ErrorInfo> {
         let type_name = self.error?.type_name;
-        Some(ErrorInfo { text: self.error_text()?.to_owned(), type_name, status: self.reading.status })
+        Some(ErrorInfo {
+            text: self.error_text()?.to_owned(),
+            type_name,
+            status: self.reading.status,
+        })
     }
 
     /// The error's text, with a status that this hides.
     pub(crate) fn failure_in_words(&self) -> Option<String> {
         let text = self.error_text()?;
-        let hidden = self.reading.status.filter(|status| !text.contains(&status.to_string()));
-        Some(hidden.map_or_else(|| text.to_owned(), |status| format!("{text} (HTTP status {status})")))
+        let hidden = self
+            .reading
+            .status
+            .filter(|status| !text.contains(&status.to_string()));
+        Some(hidden.map_or_else(
+            || text.to_owned(),
+            |status| format!("{text} (HTTP status {status})"),
+        ))
     }
 
     /// Written once, however many ask.
@@ -169,5 +236,9 @@ impl CallEvent<'_> {
 
 pub(super) fn shortened(error: impl Display) -> String {
     let text = secrets::without_secrets(&urls::cut_down(&text_of(error)));
-    if text.len() > LONGEST_TEXT { format!("{}…", first_bytes(&text, LONGEST_TEXT)) } else { text }
+    if text.len() > LONGEST_TEXT {
+        format!("{}…", first_bytes(&text, LONGEST_TEXT))
+    } else {
+        text
+    }
 }

@@ -20,7 +20,11 @@ pub(crate) trait BreakerView {
 /// assert_eq!(retry_runtime::BreakerState::HalfOpen.to_string(), "half_open");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize),
+    serde(rename_all = "snake_case")
+)]
 pub enum BreakerState {
     /// Every attempt runs.
     Closed,
@@ -124,7 +128,8 @@ pub struct LimiterStats {
     pub pauses: u64,
 }
 
-/// The concurrency, the permits in flight, the waiters, the keys, and those whose limit was lowered.
+/// The concurrency, the permits in flight, the waiters, the keys, and those whose limit was
+/// lowered.
 pub(crate) type LimiterGauges = [i128; 5];
 
 /// What is too frequent to be an [`Event`](super::event::Event), and only goes to the metrics.

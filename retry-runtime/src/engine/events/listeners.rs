@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::event::Event;
 use crate::engine::scope::onlooker::Onlooker;
-use crate::engine::sync::{ReadMostly, contain_panic};
 use crate::engine::switches::Switch;
+use crate::engine::sync::{ReadMostly, contain_panic};
 
 type Listeners = BTreeMap<u64, Arc<dyn Fn(&Event) + Send + Sync>>;
 
@@ -14,8 +14,9 @@ static LISTENERS: ReadMostly<Listeners> = ReadMostly::new(BTreeMap::new());
 
 /// Calls `listener` with every event in the process, until the result is dropped.
 ///
-/// It runs on the thread of the call and under no lock, so keep it short. A panic in it is caught. It may call
-/// `#[retry]` functions; their events are logged and counted, but not passed to listeners, which would never end.
+/// It runs on the thread of the call and under no lock, so keep it short. A panic in it is caught.
+/// It may call `#[retry]` functions; their events are logged and counted, but not passed to
+/// listeners, which would never end.
 ///
 /// ```
 /// use retry_runtime::{Breaker, events};
@@ -32,7 +33,8 @@ pub fn subscribe(listener: impl Fn(&Event) + Send + Sync + 'static) -> Subscript
     Subscription(Some(number))
 }
 
-/// Keeps a listener subscribed until it is dropped. An event that another thread is delivering may still arrive.
+/// Keeps a listener subscribed until it is dropped. An event that another thread is delivering may
+/// still arrive.
 ///
 /// ```
 /// let subscription = retry_runtime::events::subscribe(|event| println!("{event:?}"));
@@ -71,6 +73,10 @@ fn change<R>(edit: impl FnOnce(&mut Listeners) -> R) -> R {
 }
 
 pub(super) fn notify(event: &Event) {
-    Onlooker::Listeners
-        .enter(|| LISTENERS.read(|all| all.values().for_each(|listener| contain_panic(|| listener(event)))));
+    Onlooker::Listeners.enter(|| {
+        LISTENERS.read(|all| {
+            all.values()
+                .for_each(|listener| contain_panic(|| listener(event)))
+        })
+    });
 }

@@ -1,4 +1,5 @@
-//! The log lines. A field is only computed if the line is wanted, and one that does not apply is left out.
+//! The log lines. A field is only computed if the line is wanted, and one that does not apply is
+//! left out.
 
 use std::fmt;
 use std::time::Duration;
@@ -73,7 +74,9 @@ impl Fields<'_> {
     }
 
     fn falls_back(&self) -> bool {
-        let Some(reason) = self.reason else { return false };
+        let Some(reason) = self.reason else {
+            return false;
+        };
         let is_refusal = matches!(reason, Reason::Rejected | Reason::Limited);
         let gave_up = self.call.error.is_some() && reason.is_giving_up();
         self.call.has_fallback && (is_refusal || gave_up)
@@ -82,10 +85,13 @@ impl Fields<'_> {
 
 fn advice(reason: Reason) -> Option<&'static str> {
     match reason {
-        Reason::InDoubt => Some("a retry could repeat an effect; find out what happened in `on_doubt`"),
+        Reason::InDoubt => {
+            Some("a retry could repeat an effect; find out what happened in `on_doubt`")
+        }
         Reason::Committed => Some(
-            "a retry would repeat an effect; call `attempt.progressed()` once a retry would skip that work, or, in a function \
-             whose attempts each do new work, write `worker = true`; on a transaction that only reads, write `idempotent = true`",
+            "a retry would repeat an effect; call `attempt.progressed()` once a retry would skip \
+             that work, or, in a function whose attempts each do new work, write `worker = true`; \
+             on a transaction that only reads, write `idempotent = true`",
         ),
         _ => None,
     }
@@ -98,13 +104,22 @@ fn write_sources(call: &CallEvent<'_>) {
     impl fmt::Display for Sources<'_, '_> {
         fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             let mut sources = sources_of(self.0);
-            sources.next().map_or(Ok(()), |first| write!(f, "{first}"))?;
+            sources
+                .next()
+                .map_or(Ok(()), |first| write!(f, "{first}"))?;
             sources.try_for_each(|source| write!(f, ": {source}"))
         }
     }
     if sources_of(call).next().is_some() {
         let (name, attempt) = (call.site.name(), call.attempts);
-        log_line!(Level::TRACE, event = "sources", name, attempt, sources = shortened(Sources(call)), "sources");
+        log_line!(
+            Level::TRACE,
+            event = "sources",
+            name,
+            attempt,
+            sources = shortened(Sources(call)),
+            "sources"
+        );
     }
 }
 
@@ -112,7 +127,9 @@ fn write_sources(call: &CallEvent<'_>) {
 fn sources_of<'a>(call: &CallEvent<'a>) -> impl Iterator<Item = Link<'a>> {
     let head = call.error.and_then(|error| error.chain);
     let is_itself = call.error.is_some_and(|error| error.is_head_of_chain);
-    std::iter::successors(head, |link| link.source()).take(MOST_LINKS).skip(is_itself.into())
+    std::iter::successors(head, |link| link.source())
+        .take(MOST_LINKS)
+        .skip(is_itself.into())
 }
 
 fn whole_millis(duration: Duration) -> u64 {
@@ -121,18 +138,47 @@ fn whole_millis(duration: Duration) -> u64 {
 
 pub(super) fn write(event: &EventRef<'_>) {
     match *event {
-        EventRef::Retry { call, wait } => write_call(&Fields { call, wait: Some(wait), reason: None }),
+        EventRef::Retry { call, wait } => write_call(&Fields {
+            call,
+            wait: Some(wait),
+            reason: None,
+        }),
         EventRef::End { call, reason, .. } => {
             let reason = Some(reason).filter(|reason| *reason != Reason::Success);
-            write_call(&Fields { call, wait: None, reason });
+            write_call(&Fields {
+                call,
+                wait: None,
+                reason,
+            });
         }
-        EventRef::Hedge { site, outcome, reason, attempt, delay } => {
+        EventRef::Hedge {
+            site,
+            outcome,
+            reason,
+            attempt,
+            delay,
+        } => {
             let (name, wait_ms, outcome) = (site.name(), whole_millis(delay), outcome.as_str());
-            log_line!(Level::DEBUG, event = "hedge", name, attempt, wait_ms, outcome, reason, "hedge");
+            log_line!(
+                Level::DEBUG,
+                event = "hedge",
+                name,
+                attempt,
+                wait_ms,
+                outcome,
+                reason,
+                "hedge"
+            );
         }
         EventRef::Breaker { breaker, to, .. } => {
             let breaker = &**breaker.name();
-            log_line!(Level::WARN, event = "breaker", breaker, breaker_state = to.as_str(), "breaker changed");
+            log_line!(
+                Level::WARN,
+                event = "breaker",
+                breaker,
+                breaker_state = to.as_str(),
+                "breaker changed"
+            );
         }
         EventRef::Pause { limiter, pause } => {
             log_line!(
@@ -149,7 +195,11 @@ pub(super) fn write(event: &EventRef<'_>) {
 }
 
 fn write_call(fields: &Fields<'_>) {
-    let Some(severity) = fields.call.severity.filter(|severity| is_enabled(*severity)) else {
+    let Some(severity) = fields
+        .call
+        .severity
+        .filter(|severity| is_enabled(*severity))
+    else {
         return;
     };
     match (fields.wait, fields.reason, severity) {
@@ -169,24 +219,39 @@ fn warn(warning: &Warning<'_>) {
         };
     }
     match *warning {
-        Warning::TooManyBreakerKeys { breaker, max_keys } => warning!("too_many_keys", breaker, max_keys;
-            "the breaker had to forget a key that is in use, so not every key is protected; raise `max_keys`"),
-        Warning::TooManyLimiterKeys { limiter, max_keys } => warning!("too_many_keys", limiter, max_keys;
+        Warning::TooManyBreakerKeys { breaker, max_keys } => {
+            warning!("too_many_keys", breaker, max_keys;
+            "the breaker had to forget a key that is in use, so not every key is protected; raise `max_keys`")
+        }
+        Warning::TooManyLimiterKeys { limiter, max_keys } => {
+            warning!("too_many_keys", limiter, max_keys;
             "the limiter had to forget a key that is paused or owes its rate, so not every key is held back; raise \
-             `max_keys`"),
-        Warning::Limited { limiter, in_flight, waiting, refused } => {
+             `max_keys`")
+        }
+        Warning::Limited {
+            limiter,
+            in_flight,
+            waiting,
+            refused,
+        } => {
             warning!("limited", limiter, in_flight, waiting, refused; "the limiter is refusing calls");
         }
-        Warning::Unread { site, error_type, blind_spot } => {
+        Warning::Unread {
+            site,
+            error_type,
+            blind_spot,
+        } => {
             let name = site.name();
             let advice = match blind_spot.driver() {
-                None => {
-                    "it seems to hide its source: add `#[derive(retry_runtime::ErrorSource)]` to the \
-                    function's error type; inside anyhow or a box, mark the field `#[source]` in place of `transparent`"
-                        .to_owned()
-                }
+                None => "it seems to hide its source: add `#[derive(retry_runtime::ErrorSource)]` \
+                         to the function's error type; inside anyhow or a box, mark the field \
+                         `#[source]` in place of `transparent`"
+                    .to_owned(),
                 Some(driver) => {
-                    format!("define `error_class!(Retryable, drivers({driver}))`, and write `on = Retryable`")
+                    format!(
+                        "define `error_class!(Retryable, drivers({driver}))`, and write `on = \
+                         Retryable`"
+                    )
                 }
             };
             warning!("unread", name, error_type, advice; "the function cannot tell whether this error is worth a retry");
@@ -210,7 +275,9 @@ fn warn(warning: &Warning<'_>) {
                  if each attempt does new work, or `worker = false` if a retry repeats the last");
         }
         #[cfg(feature = "catalog")]
-        Warning::Unmatched { error } => warning!("unmatched", error; "a setting may have no effect"),
+        Warning::Unmatched { error } => {
+            warning!("unmatched", error; "a setting may have no effect")
+        }
         #[cfg(feature = "reqwest")]
         Warning::VersionMismatch { error_type } => warning!("version_mismatch", error_type;
             "retry-runtime was built against another version of this driver and cannot read its error codes; name the \

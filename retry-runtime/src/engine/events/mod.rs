@@ -2,7 +2,10 @@
 
 #![cfg_attr(
     not(all(feature = "metrics", feature = "tracing")),
-    allow(dead_code, reason = "some events are only for the log, and some only for the metrics")
+    allow(
+        dead_code,
+        reason = "some events are only for the log, and some only for the metrics"
+    )
 )]
 
 #[cfg(feature = "tracing")]

@@ -1,4 +1,5 @@
-//! The stream of events that feeds the logs, the statistics and the metrics, for listeners of your own.
+//! The stream of events that feeds the logs, the statistics and the metrics, for listeners of your
+//! own.
 //!
 //! ```
 //! use std::sync::mpsc;

@@ -24,6 +24,14 @@ pub(crate) fn of<S: Serializer>(duration: &impl Seconds, serializer: S) -> Resul
     serde::Serialize::serialize(&duration.seconds(), serializer)
 }
 
-pub(crate) fn since_1970<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
-    of(&time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default(), serializer)
+pub(crate) fn since_1970<S: Serializer>(
+    time: &SystemTime,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    of(
+        &time
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default(),
+        serializer,
+    )
 }

@@ -19,15 +19,20 @@ const OTHER_SECRETS: &[&str] = &[
 
 pub(super) fn without_secrets(text: &str) -> String {
     let text = without_named_values(text);
-    text.split_inclusive([' ', '"', '\'', '\n']).flat_map(without_user_and_password).collect()
+    text.split_inclusive([' ', '"', '\'', '\n'])
+        .flat_map(without_user_and_password)
+        .collect()
 }
 
-/// Drops the value of `password = …`, `"api_key": "…"` and their like, and the token after `Bearer`.
+/// Drops the value of `password = …`, `"api_key": "…"` and their like, and the token after
+/// `Bearer`.
 fn without_named_values(mut text: &str) -> String {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let mut safe = String::new();
     while let Some(start) = text.find(is_in_name) {
-        let end = text[start..].find(|c| !is_in_name(c)).map_or(text.len(), |length| start + length);
+        let end = text[start..]
+            .find(|c| !is_in_name(c))
+            .map_or(text.len(), |length| start + length);
         let (name, rest) = (&text[start..end], &text[end..]);
         let (kept, dropped) = secret_after(name, rest).unwrap_or_default();
         safe.push_str(&text[..end + kept]);
@@ -48,13 +53,15 @@ fn secret_after(name: &str, rest: &str) -> Option<(usize, usize)> {
     };
     let length = match plain.ends_with("authorization") || plain.ends_with("cookie") {
         // A header's value has several words.
-        true => quoted_length(value).unwrap_or_else(|| value.find(['\n', '\r', '"']).unwrap_or(value.len())),
+        true => quoted_length(value)
+            .unwrap_or_else(|| value.find(['\n', '\r', '"']).unwrap_or(value.len())),
         false => quoted_length(value).unwrap_or_else(|| unquoted_length(value)),
     };
     Some((rest.len() - value.len(), length))
 }
 
-/// The text from the token on. A short word in small letters is prose, as in "missing Bearer token".
+/// The text from the token on. A short word in small letters is prose, as in "missing Bearer
+/// token".
 fn bearer_token(rest: &str) -> Option<&str> {
     let token = rest.strip_prefix(' ')?.trim_start_matches(' ');
     let word = token[..unquoted_length(token)].trim_end_matches([',', '.', ':', ')']);
@@ -63,20 +70,28 @@ fn bearer_token(rest: &str) -> Option<&str> {
 
 /// The text from the value on, if the name is that of a secret.
 fn value_of<'a>(name: &str, plain: &str, rest: &'a str) -> Option<&'a str> {
-    let is_password = PASSWORDS.iter().any(|ending| plain.ends_with(ending)) && !plain.ends_with("bypass");
+    let is_password =
+        PASSWORDS.iter().any(|ending| plain.ends_with(ending)) && !plain.ends_with("bypass");
     if !is_password && !OTHER_SECRETS.iter().any(|ending| plain.ends_with(ending)) {
         return None;
     }
-    let separator = rest.trim_start_matches(['\\', '"', '\'', ')']).trim_start_matches(' ');
-    let value = separator.strip_prefix("=>").or(separator.strip_prefix(['=', ':']))?.trim_start_matches(' ');
+    let separator = rest
+        .trim_start_matches(['\\', '"', '\'', ')'])
+        .trim_start_matches(' ');
+    let value = separator
+        .strip_prefix("=>")
+        .or(separator.strip_prefix(['=', ':']))?
+        .trim_start_matches(' ');
     let value = value.strip_prefix("Some(").unwrap_or(value);
     // A colon also ends a phrase, as in "invalid token: it has expired".
     let is_header = name.contains(['_', '-']) || plain == "authorization" || plain == "cookie";
-    let is_surely_value = separator.starts_with('=') || is_password || is_header || quoted_length(value).is_some();
+    let is_surely_value =
+        separator.starts_with('=') || is_password || is_header || quoted_length(value).is_some();
     (is_surely_value && !separator.starts_with("::")).then_some(value)
 }
 
-/// With its quotes, which may themselves be escaped. ODBC uses braces. One that is never closed takes the rest.
+/// With its quotes, which may themselves be escaped. ODBC uses braces. One that is never closed
+/// takes the rest.
 fn quoted_length(value: &str) -> Option<usize> {
     let (open, close) = [("\\\"", "\\\""), ("\"", "\""), ("'", "'"), ("{", "}")]
         .into_iter()
@@ -97,14 +112,20 @@ fn quoted_length(value: &str) -> Option<usize> {
 
 /// Up to a space or, in a string such as `Uid=sa;Pwd=two words;`, up to the semicolon.
 fn unquoted_length(value: &str) -> usize {
-    let pair = value.find([';', '\n', '=']).filter(|end| value[*end..].starts_with(';'));
-    pair.or(value.find([' ', ';', '\n', '\r', '\t'])).unwrap_or(value.len())
+    let pair = value
+        .find([';', '\n', '='])
+        .filter(|end| value[*end..].starts_with(';'));
+    pair.or(value.find([' ', ';', '\n', '\r', '\t']))
+        .unwrap_or(value.len())
 }
 
 /// `user:password@tcp(host)/database` has no scheme.
 fn without_user_and_password(word: &str) -> [&str; 2] {
     match word.rfind('@').filter(|at| word[..*at].contains(':')) {
-        Some(at) => [&word[..word.len() - word.trim_start_matches(['(', '[', '`', '<']).len()], &word[at + 1..]],
+        Some(at) => [
+            &word[..word.len() - word.trim_start_matches(['(', '[', '`', '<']).len()],
+            &word[at + 1..],
+        ],
         None => [word, ""],
     }
 }

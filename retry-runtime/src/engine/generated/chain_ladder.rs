@@ -1,4 +1,5 @@
-//! Finds out how an error's chain is reached: by what its type shows, and by what it says that it hides.
+//! Finds out how an error's chain is reached: by what its type shows, and by what it says that it
+//! hides.
 
 use core::error::Error;
 use core::marker::PhantomData;
@@ -33,7 +34,8 @@ heads! {
     #[cfg(feature = "reqwest")] reqwest::Error,
 }
 
-/// One way to a chain. A `'static` bound is on the impl, so that only the tests that walk the chain ask for it.
+/// One way to a chain. A `'static` bound is on the impl, so that only the tests that walk the chain
+/// ask for it.
 pub trait Way<E>: Copy {
     /// Whether what it finds takes the place of the error's own chain.
     const REPLACES: bool = false;
@@ -89,7 +91,11 @@ impl<E: ErrorSource> Way<E> for NamesSource {
 }
 
 /// For `#[derive(ErrorSource)]`: the field, if it is an error, and then what it exposes itself.
-pub fn exposed<E, Shown: Way<E>, Hidden: Way<E>>(field: &E, _: (Shown, Hidden), depth: usize) -> Option<Link<'_>> {
+pub fn exposed<E, Shown: Way<E>, Hidden: Way<E>>(
+    field: &E,
+    _: (Shown, Hidden),
+    depth: usize,
+) -> Option<Link<'_>> {
     match Shown::find(field).or_else(|| Hidden::find(field).filter(|_| !Hidden::REPLACES)) {
         Some(itself) if depth == 0 => Some(itself),
         Some(_) => Hidden::at_depth(field, depth - 1),
@@ -107,8 +113,15 @@ impl<E> Way<E> for Opaque {
 }
 
 /// The head of the chain to read.
-pub(super) fn head<'a, E, Hidden: Way<E>>(error: &'a E, shown: Option<Link<'a>>) -> Option<Link<'a>> {
-    if Hidden::REPLACES { Hidden::find(error).or(shown) } else { shown.or_else(|| Hidden::find(error)) }
+pub(super) fn head<'a, E, Hidden: Way<E>>(
+    error: &'a E,
+    shown: Option<Link<'a>>,
+) -> Option<Link<'a>> {
+    if Hidden::REPLACES {
+        Hidden::find(error).or(shown)
+    } else {
+        shown.or_else(|| Hidden::find(error))
+    }
 }
 
 /// The way to what an error shows and the way to what it hides, if either leads anywhere.
@@ -128,21 +141,28 @@ impl<E, Hidden: Way<E> + Leads> Reaches<E> for (Opaque, Hidden) {
     }
 }
 
-pub(super) fn links_of<E, Shown: Way<E>, Hidden: Way<E>>(error: &E) -> impl Iterator<Item = Link<'_>> {
+pub(super) fn links_of<E, Shown: Way<E>, Hidden: Way<E>>(
+    error: &E,
+) -> impl Iterator<Item = Link<'_>> {
     // The error itself stays, for its own variants.
     let shown = Shown::find(error);
-    let wrappers = shown.filter(|_| Hidden::REPLACES).into_iter().chain(wrappers::<E, Hidden>(error));
+    let wrappers = shown
+        .filter(|_| Hidden::REPLACES)
+        .into_iter()
+        .chain(wrappers::<E, Hidden>(error));
     wrappers.chain(links(head::<E, Hidden>(error, shown)))
 }
 
 fn wrappers<E, Hidden: Way<E>>(error: &E) -> impl Iterator<Item = Link<'_>> {
-    (0..MOST_LINKS).map_while(|depth| Hidden::at_depth(error, depth + 1).and(Hidden::at_depth(error, depth)))
+    (0..MOST_LINKS)
+        .map_while(|depth| Hidden::at_depth(error, depth + 1).and(Hidden::at_depth(error, depth)))
 }
 
 /// Each ladder has its own kind of ground, so that their rungs do not clash.
 pub struct Ground<const LADDER: char, E>(PhantomData<E>);
 
-/// Its method has the ladder's own name, since the compiler tries every method of a name on every rung.
+/// Its method has the ladder's own name, since the compiler tries every method of a name on every
+/// rung.
 macro_rules! ladder {
     ($start:ident -> $top:ident = $build:expr, $ladder:literal { $($rung:ident where [$($bounds:tt)*] => $way:ident;)* }) => {
         #[inline(always)]

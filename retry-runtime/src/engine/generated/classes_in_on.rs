@@ -1,4 +1,5 @@
-//! Lets a commit, and the calls inside a transaction, read their errors by the classes in a call's `on`.
+//! Lets a commit, and the calls inside a transaction, read their errors by the classes in a call's
+//! `on`.
 
 use std::marker::PhantomData;
 
@@ -20,7 +21,10 @@ impl<T: ErrorClass> Rung1<InOn<T>> {
     pub fn read_link(&self, link: Link<'_>) -> Option<Reading> {
         let known = reading_by::<T>(link);
         match T::__judge(link, known.as_ref()) {
-            Some(Verdict::Conflict) => Some(Reading { cause: Some(Cause::Conflict), ..known.unwrap_or(Reading::UNKNOWN) }),
+            Some(Verdict::Conflict) => Some(Reading {
+                cause: Some(Cause::Conflict),
+                ..known.unwrap_or(Reading::UNKNOWN)
+            }),
             _ => known,
         }
     }
@@ -32,8 +36,12 @@ impl<T: ?Sized> InOn<T> {
     }
 }
 
-/// Takes what each class has read. One may know a conflict where the others only see a permanent error.
+/// Takes what each class has read. One may know a conflict where the others only see a permanent
+/// error.
 pub fn first_reading(readings: &[Option<Reading>]) -> Option<Reading> {
     let mut known = readings.iter().flatten().copied();
-    known.clone().find(Reading::is_conflict).or_else(|| known.next())
+    known
+        .clone()
+        .find(Reading::is_conflict)
+        .or_else(|| known.next())
 }

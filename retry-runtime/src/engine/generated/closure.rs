@@ -6,7 +6,8 @@ use super::ladder::{Rung, Rung1};
 
 pub trait NotYetKnown {}
 
-// Two, so that the bound tells inference nothing. Then only a type that is still unknown may meet it.
+// Two, so that the bound tells inference nothing. Then only a type that is still unknown may meet
+// it.
 impl NotYetKnown for ErrorOfClosure<[u8; 0]> {}
 impl NotYetKnown for ErrorOfClosure<[i8; 0]> {}
 impl<E> NotYetKnown for &E {}
@@ -14,7 +15,8 @@ impl<E> NotYetKnown for &E {}
 #[diagnostic::on_unimplemented(
     message = "the error type of this closure is not known from the closure itself",
     label = "it has to be known here",
-    note = "give it a return type, as in `|| -> Result<_, MyError> {{ … }}`, or end it in `Ok::<_, MyError>(…)`"
+    note = "give it a return type, as in `|| -> Result<_, MyError> {{ … }}`, or end it in \
+            `Ok::<_, MyError>(…)`"
 )]
 // With this supertrait, rustc does not report that bound too, once the type has come out.
 pub trait Known: NotYetKnown {

@@ -1,13 +1,16 @@
 //! What `commit!` and `transaction` expand to: they run a step, and end its commit by the result.
 //!
-//! The types of that result may only come out later, as that of a Redis reply does, so a ladder cannot look at them.
-//! Each question about a type is therefore a trait with two impls, and generated code passes an integer literal for its
-//! `Choice`. If both impls still apply at the end, the literal becomes an `i32`.
+//! The types of that result may only come out later, as that of a Redis reply does, so a ladder
+//! cannot look at them. Each question about a type is therefore a trait with two impls, and
+//! generated code passes an integer literal for its `Choice`. If both impls still apply at the end,
+//! the literal becomes an `i32`.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::chain_ladder::{IsError, LendsError, LendsSharedError, NamesSource, Opaque, PointsToError, Way, links_of};
+use super::chain_ladder::{
+    IsError, LendsError, LendsSharedError, NamesSource, Opaque, PointsToError, Way, links_of,
+};
 use crate::engine::error::chain::{Link, links};
 use crate::engine::error::http::HttpError;
 use crate::engine::scope::{self, Commit};
@@ -48,7 +51,8 @@ impl<F: Future> Future for CommitStep<F> {
     message = "`commit!` needs a step that gives a `Result`, not `{Self}`",
     label = "this cannot tell whether the step took effect",
     note = "if it is a future, put its `.await` inside, as in `commit!(request.send().await)?`",
-    note = "for an `Option`, add `.ok_or(…)`; for a step that cannot fail, write `attempt.committing().done()` after it"
+    note = "for an `Option`, add `.ok_or(…)`; for a step that cannot fail, write \
+            `attempt.committing().done()` after it"
 )]
 pub trait StepResult {
     type Value;
@@ -99,16 +103,22 @@ where
     commit.failed_with_chain(own.chain(links(held)));
 }
 
-/// The value may be a response with an error status, or another `Result`, as a `timeout` or a task gives.
+/// The value may be a response with an error status, or another `Result`, as a `timeout` or a task
+/// gives.
 pub fn commit_answered<T, A, B, C, D>(commit: Commit, value: &T, _: (A, B, C, D))
 where
-    T: MayBeResponse<A> + MayBeErr<B> + MayLead<Inside<IsError>, C> + MayLead<Inside<PointsToError>, D>,
+    T: MayBeResponse<A>
+        + MayBeErr<B>
+        + MayLead<Inside<IsError>, C>
+        + MayLead<Inside<PointsToError>, D>,
 {
     if let Some(status) = value.error_status() {
         commit.failed(&status);
     } else if value.is_inner_error() {
         let error = WayOf::<T, Inside<IsError>, C>::find(value);
-        commit.failed_with_chain(links(error.or_else(|| WayOf::<T, Inside<PointsToError>, D>::find(value))));
+        commit.failed_with_chain(links(
+            error.or_else(|| WayOf::<T, Inside<PointsToError>, D>::find(value)),
+        ));
     } else {
         commit.done();
     }

@@ -1,9 +1,11 @@
-//! Turns one of the library's own errors into the function's error, or says how to make that possible.
+//! Turns one of the library's own errors into the function's error, or says how to make that
+//! possible.
 //!
-//! Generated code lists the ways to try, as `(ByFrom, (Class, (ByIoError, ())))`, and the first that applies is taken. A
-//! ladder would have to know the error's type at once, and a closure's may only come out later. So each way has an impl
-//! that takes it and one that passes it over, and an integer literal leaves the choice open. If both still apply at the
-//! end, the literal becomes an `i32`, which takes it.
+//! Generated code lists the ways to try, as `(ByFrom, (Class, (ByIoError, ())))`, and the first
+//! that applies is taken. A ladder would have to know the error's type at once, and a closure's may
+//! only come out later. So each way has an impl that takes it and one that passes it over, and an
+//! integer literal leaves the choice open. If both still apply at the end, the literal becomes an
+//! `i32`, which takes it.
 
 #[cfg(feature = "std")]
 use std::io;
@@ -63,14 +65,16 @@ impl<Cause: Into<io::Error>, E, Class: Converts<E>> Way<Cause, E> for ByClass<Cl
     }
 }
 
-// A trait for each, since the message belongs to the trait. A macro for them would show in the user's error.
+// A trait for each, since the message belongs to the trait. A macro for them would show in the
+// user's error.
 
 #[cfg(feature = "std")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no way to say that the circuit breaker is open",
     label = "an open breaker refuses the attempt, so there is no error from the body to return",
     note = "add `open_error = |open| …` to the attribute",
-    note = "or, if the error is a type of your own crate, give it a `From<std::io::Error>` or a `From<retry_runtime::CircuitOpen>`"
+    note = "or, if the error is a type of your own crate, give it a `From<std::io::Error>` or a \
+            `From<retry_runtime::CircuitOpen>`"
 )]
 pub trait FromCircuitOpen<Ways, Choices> {
     fn convert(cause: CircuitOpen) -> Self;
@@ -81,7 +85,8 @@ pub trait FromCircuitOpen<Ways, Choices> {
     message = "`{Self}` has no way to say that an attempt timed out",
     label = "the attempt is cancelled, so there is no error from the body to return",
     note = "add `timeout_error = |timed_out| …` to the attribute",
-    note = "or, if the error is a type of your own crate, give it a `From<std::io::Error>` or a `From<retry_runtime::TimedOut>`"
+    note = "or, if the error is a type of your own crate, give it a `From<std::io::Error>` or a \
+            `From<retry_runtime::TimedOut>`"
 )]
 pub trait FromTimedOut<Ways, Choices> {
     fn convert(cause: TimedOut) -> Self;
@@ -92,7 +97,8 @@ pub trait FromTimedOut<Ways, Choices> {
     message = "`{Self}` has no way to say that the limiter refused the call",
     label = "a limiter may refuse the attempt, so there is no error from the body to return",
     note = "add `limiter_error = |refusal| …` to the attribute",
-    note = "or, if the error is a type of your own crate, give it a `From<std::io::Error>` or a `From<retry_runtime::LimitExceeded>`"
+    note = "or, if the error is a type of your own crate, give it a `From<std::io::Error>` or a \
+            `From<retry_runtime::LimitExceeded>`"
 )]
 pub trait FromLimitExceeded<Ways, Choices> {
     fn convert(cause: LimitExceeded) -> Self;
@@ -102,7 +108,8 @@ pub trait FromLimitExceeded<Ways, Choices> {
     message = "`{Self}` has no way to say that a poll never became true",
     label = "if this is still false at the end, there is no error from the body to return",
     note = "add `until_error = |last| …` to the attribute",
-    note = "or, if the error is a type of your own crate, give it a `From<std::io::Error>` or a `From<retry_runtime::NotReady>`"
+    note = "or, if the error is a type of your own crate, give it a `From<std::io::Error>` or a \
+            `From<retry_runtime::NotReady>`"
 )]
 pub trait FromNotReady<Ways, Choices> {
     fn convert(cause: NotReady) -> Self;
@@ -134,16 +141,22 @@ pub fn from_until<Ways, E: FromNotReady<Ways, Choices>, Choices>(_: Choices) -> 
 }
 
 #[cfg(feature = "std")]
-pub fn from_breaker<Ways, E: FromCircuitOpen<Ways, Choices>, Choices>(_: Choices) -> fn(CircuitOpen) -> E {
+pub fn from_breaker<Ways, E: FromCircuitOpen<Ways, Choices>, Choices>(
+    _: Choices,
+) -> fn(CircuitOpen) -> E {
     E::convert
 }
 
 #[cfg(feature = "std")]
-pub fn from_limiter<Ways, E: FromLimitExceeded<Ways, Choices>, Choices>(_: Choices) -> fn(LimitExceeded) -> E {
+pub fn from_limiter<Ways, E: FromLimitExceeded<Ways, Choices>, Choices>(
+    _: Choices,
+) -> fn(LimitExceeded) -> E {
     E::convert
 }
 
 #[cfg(feature = "std")]
-pub fn from_timeout<Ways, E: FromTimedOut<Ways, Choices>, Choices>(_: Choices) -> fn(TimedOut) -> E {
+pub fn from_timeout<Ways, E: FromTimedOut<Ways, Choices>, Choices>(
+    _: Choices,
+) -> fn(TimedOut) -> E {
     E::convert
 }

@@ -1,7 +1,8 @@
 //! Turns the faults that chaos draws into a function's own result, where its type allows.
 //!
-//! A ladder would have to know the type at once, and a closure's may only come out later. So there are two impls, and an
-//! integer literal leaves the choice open: if both still apply at the end, the literal becomes an `i32`.
+//! A ladder would have to know the type at once, and a closure's may only come out later. So there
+//! are two impls, and an integer literal leaves the choice open: if both still apply at the end,
+//! the literal becomes an `i32`.
 
 use std::io;
 use std::marker::PhantomData;
@@ -42,7 +43,11 @@ impl<R: MayTake<io::Error, Io> + MayTake<HttpError, Http>, Io, Http> Faults<R, I
 
     /// Gives the fault back if it is for `chaos_error`.
     pub fn convert(&self, fault: InjectedFault) -> Result<R, InjectedFault> {
-        match (fault, <R as MayTake<io::Error, Io>>::MAKE, <R as MayTake<HttpError, Http>>::MAKE) {
+        match (
+            fault,
+            <R as MayTake<io::Error, Io>>::MAKE,
+            <R as MayTake<HttpError, Http>>::MAKE,
+        ) {
             (InjectedFault::Io(error), Some(make), _) => Ok(make(error)),
             (InjectedFault::Http(error), _, Some(make)) => Ok(make(error)),
             (fault, ..) => Err(fault),
@@ -50,8 +55,13 @@ impl<R: MayTake<io::Error, Io> + MayTake<HttpError, Http>, Io, Http> Faults<R, I
     }
 }
 
-/// Turns the end of an endless stream into its last item, where its error can be made of an `io::Error`.
-pub fn end_of_endless<R: Outcome + MayTake<io::Error, Choice>, Choice>(result: R, why: io::Error, _: Choice) -> R {
+/// Turns the end of an endless stream into its last item, where its error can be made of an
+/// `io::Error`.
+pub fn end_of_endless<R: Outcome + MayTake<io::Error, Choice>, Choice>(
+    result: R,
+    why: io::Error,
+    _: Choice,
+) -> R {
     match R::MAKE {
         Some(make) if result.split().is_ok() => make(why),
         _ => result,

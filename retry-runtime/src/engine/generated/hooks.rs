@@ -1,4 +1,5 @@
-//! Calls the user's closures. Passing through these signatures is what spares them type annotations.
+//! Calls the user's closures. Passing through these signatures is what spares them type
+//! annotations.
 
 use core::future::poll_fn;
 use core::pin::pin;
@@ -28,7 +29,11 @@ pub fn unknown_refusal<Refusal>(_: Refusal) -> ! {
 
 #[inline(always)]
 pub fn until<T, E>(value: &T, is_wanted: impl FnOnce(&T) -> bool) -> Judgement<E> {
-    if is_wanted(value) { Judgement::success() } else { Judgement::NOT_YET }
+    if is_wanted(value) {
+        Judgement::success()
+    } else {
+        Judgement::NOT_YET
+    }
 }
 
 /// For the source of an endless stream that has ended cleanly.
@@ -50,9 +55,14 @@ impl AnswerForValue for Verdict {}
 
 /// `None` if the value is accepted.
 #[inline(always)]
-pub fn retry_ok<'a, T, E, A: AnswerForValue>(value: &'a T, judge: impl FnOnce(&'a T) -> A) -> Option<Judgement<E>> {
+pub fn retry_ok<'a, T, E, A: AnswerForValue>(
+    value: &'a T,
+    judge: impl FnOnce(&'a T) -> A,
+) -> Option<Judgement<E>> {
     let verdict: Verdict = judge(value).into();
-    verdict.retries().then(|| Judgement::failed(None).when(verdict))
+    verdict
+        .retries()
+        .then(|| Judgement::failed(None).when(verdict))
 }
 
 #[inline]
@@ -60,11 +70,13 @@ pub fn on_retry<'a, E>(error: &'a E, info: &RetryInfo, hook: impl FnOnce(&'a E, 
     hook(error, info);
 }
 
-/// Runs `fallback` or `on_doubt`, where the callers' deadline and their limits on retries do not apply.
+/// Runs `fallback` or `on_doubt`, where the callers' deadline and their limits on retries do not
+/// apply.
 #[inline]
 pub fn fallback<R, E>(error: E, fallback: impl FnOnce(E) -> R) -> R {
     #[cfg(feature = "std")]
-    let _lifted = crate::engine::scope::Inheritance::new(crate::engine::scope::Inherited::lift_limits);
+    let _lifted =
+        crate::engine::scope::Inheritance::new(crate::engine::scope::Inherited::lift_limits);
     fallback(error)
 }
 
@@ -79,5 +91,7 @@ pub fn map_err<R: Outcome>(
     info: impl FnOnce() -> CallInfo,
     map: impl FnOnce(R::Error, &CallInfo) -> R::Error,
 ) -> R {
-    result.take_error().unwrap_or_else(|error| R::from_error(map(error, &info())))
+    result
+        .take_error()
+        .unwrap_or_else(|error| R::from_error(map(error, &info())))
 }

@@ -1,8 +1,9 @@
 //! Chooses code by what a type implements, without asking the type for any bound.
 //!
-//! A ladder is a value wrapped in rungs, each with a method of the same name. Method lookup steps down through `Deref`
-//! and takes the first rung whose bounds hold. Lookup ignores lifetimes, so a `'static` bound on a rung does not skip
-//! it for a type that borrows: it fails the build. The macro says when it has seen a lifetime.
+//! A ladder is a value wrapped in rungs, each with a method of the same name. Method lookup steps
+//! down through `Deref` and takes the first rung whose bounds hold. Lookup ignores lifetimes, so a
+//! `'static` bound on a rung does not skip it for a type that borrows: it fails the build. The
+//! macro says when it has seen a lifetime.
 
 use core::ops::Deref;
 

@@ -1,15 +1,16 @@
-//! Tests one alternative of `on` or `except` against an error. The rungs that are missing here are in `matching_classes`.
+//! Tests one alternative of `on` or `except` against an error. The rungs that are missing here are
+//! in `matching_classes`.
 
 use core::error::Error;
 use core::marker::PhantomData;
 
 use super::chain_ladder::Reaches;
 use super::ladder::{Rung, Rung4, Rung6, Rung7, Rung8};
+#[cfg(not(feature = "std"))]
+use crate::engine::call::without_std::Site;
 use crate::engine::error::chain::{Link, downcast};
 use crate::engine::failure::Match;
 use crate::engine::policy::Verdict;
-#[cfg(not(feature = "std"))]
-use crate::engine::call::without_std::Site;
 #[cfg(feature = "std")]
 use crate::engine::site::Site;
 
@@ -63,21 +64,33 @@ impl<Kind, T, Test> Alternative<Kind, T, Test> {
         cut: C,
         site: Option<&'static Site>,
     ) -> Rung8<Comparison<'a, E, Reach, Life, C, Kind, T, Test>> {
-        Rung(Rung(Rung(Rung(Rung(Rung(Rung(Rung(Comparison { error, cut, site, test: self.0, types: PhantomData }))))))))
+        Rung(Rung(Rung(Rung(Rung(Rung(Rung(Rung(Comparison {
+            error,
+            cut,
+            site,
+            test: self.0,
+            types: PhantomData,
+        }))))))))
     }
 }
 
-impl<E, Reach: Reaches<E>, Life, C: Cut, Kind, T, Test> Comparison<'_, E, Reach, Life, C, Kind, T, Test> {
+impl<E, Reach: Reaches<E>, Life, C: Cut, Kind, T, Test>
+    Comparison<'_, E, Reach, Life, C, Kind, T, Test>
+{
     pub(super) fn any_link(&self, test: impl Fn(Link<'_>) -> bool) -> Match {
         found(Reach::links(self.error).chain(self.cut.link()).any(test))
     }
 }
 
 pub(super) fn found(matched: bool) -> Match {
-    Match { verdict: matched.then_some(Verdict::Retry), ..Match::default() }
+    Match {
+        verdict: matched.then_some(Verdict::Retry),
+        ..Match::default()
+    }
 }
 
-// An error type anywhere in the chain. It comes before the next rung because an error may also wrap its own type.
+// An error type anywhere in the chain. It comes before the next rung because an error may also wrap
+// its own type.
 impl<E, Reach: Reaches<E>, C: Cut, Kind, T: Error + 'static, Test: Fn(&T) -> bool>
     Rung7<Comparison<'_, E, Reach, Owned, C, Kind, T, Test>>
 {
@@ -87,7 +100,9 @@ impl<E, Reach: Reaches<E>, C: Cut, Kind, T: Error + 'static, Test: Fn(&T) -> boo
 }
 
 // The function's own error type, which needs no trait and may borrow.
-impl<E, Reach, Life, C, Kind, Test: Fn(&E) -> bool> Rung6<Comparison<'_, E, Reach, Life, C, Kind, E, Test>> {
+impl<E, Reach, Life, C, Kind, Test: Fn(&E) -> bool>
+    Rung6<Comparison<'_, E, Reach, Life, C, Kind, E, Test>>
+{
     pub fn verdict(&self) -> Match {
         found((self.test)(self.error))
     }
@@ -106,8 +121,9 @@ impl<E, Reach: Reaches<E>, C: Cut, Kind, T: Error + 'static, Test: Fn(&T) -> boo
     message = "the function's error, `{Self}`, can never be or hold a `{T}`",
     label = "this would never match",
     note = "name `{Self}` or one of its variants, or use `when = |error| …`",
-    note = "to look through a source chain, the error must implement `std::error::Error` or `ErrorSource`, and what \
-            is named must be an `Error`, an `ErrorClass` or an `io::ErrorKind`"
+    note = "to look through a source chain, the error must implement `std::error::Error` or \
+            `ErrorSource`, and what is named must be an `Error`, an `ErrorClass` or an \
+            `io::ErrorKind`"
 )]
 pub trait CanHold<T> {}
 

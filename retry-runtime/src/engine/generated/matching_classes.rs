@@ -4,15 +4,15 @@ use std::io;
 
 use super::chain_ladder::{Opaque, Reaches};
 use super::ladder::{Rung1, Rung2, Rung3, Rung5, Rung8};
-use super::matching::{Cut, Name, Comparison, found};
+use super::matching::{Comparison, Cut, Name, found};
 use crate::engine::call::outcome::NoValue;
 use crate::engine::call::warnings;
 use crate::engine::error::TimedOut;
 use crate::engine::error::blind_spot::BlindSpot;
 use crate::engine::error::chain::{Link, downcast};
-use crate::engine::failure::Match;
 use crate::engine::error::on::TimeoutError;
 use crate::engine::error::{ErrorClass, class};
+use crate::engine::failure::Match;
 
 type NoChain = (Opaque, Opaque);
 
@@ -26,20 +26,28 @@ impl Cut for Option<TimedOut> {
 fn check_version(error_type: &'static str, error: Link<'_>) {
     use crate::engine::events::{EventRef, Warning};
     static WARNED: std::sync::OnceLock<()> = std::sync::OnceLock::new();
-    if crate::engine::error::clients::is_of_another_version(error_type, error) && WARNED.set(()).is_ok() {
+    if crate::engine::error::clients::is_of_another_version(error_type, error)
+        && WARNED.set(()).is_ok()
+    {
         EventRef::Warning(Warning::VersionMismatch { error_type }).publish();
     }
 }
 
 // A class.
-impl<E, Reach: Reaches<E>, Life, C: Cut, T: ErrorClass, Test> Rung8<Comparison<'_, E, Reach, Life, C, Name, T, Test>> {
+impl<E, Reach: Reaches<E>, Life, C: Cut, T: ErrorClass, Test>
+    Rung8<Comparison<'_, E, Reach, Life, C, Name, T, Test>>
+{
     pub fn verdict(&self) -> Match {
         #[cfg(feature = "reqwest")]
-        if let Some(head) = Reach::links(self.error).next().filter(|_| T::__DRIVERS.is_none_or(<[_]>::is_empty)) {
+        if let Some(head) = Reach::links(self.error)
+            .next()
+            .filter(|_| T::__DRIVERS.is_none_or(<[_]>::is_empty))
+        {
             check_version(std::any::type_name::<E>(), head);
         }
         let mut found = class::test::<T>(Reach::links(self.error), self.cut.link());
-        let is_unknown = found.verdict.is_none() && found.reading.is_none_or(|it| it.cause.is_none());
+        let is_unknown =
+            found.verdict.is_none() && found.reading.is_none_or(|it| it.cause.is_none());
         if is_unknown && self.site.is_some_and(warnings::searches_blind_spot) {
             let links = Reach::links(self.error);
             found.blind_spot = BlindSpot::find(std::any::type_name::<E>(), links, T::__DRIVERS);
@@ -53,41 +61,58 @@ impl<E, Reach: Reaches<E>, Life, C: Cut, Kind, Test: Fn(&io::ErrorKind) -> bool>
     Rung5<Comparison<'_, E, Reach, Life, C, Kind, io::ErrorKind, Test>>
 {
     pub fn verdict(&self) -> Match {
-        self.any_link(|link| downcast::<io::Error>(link).is_some_and(|error| (self.test)(&error.kind())))
+        self.any_link(|link| {
+            downcast::<io::Error>(link).is_some_and(|error| (self.test)(&error.kind()))
+        })
     }
 }
 
 // With no chain to look at, a class can still judge a timeout.
-impl<E, Life, Test> Rung3<Comparison<'_, E, NoChain, Life, Option<TimedOut>, Name, TimeoutError, Test>> {
+impl<E, Life, Test>
+    Rung3<Comparison<'_, E, NoChain, Life, Option<TimedOut>, Name, TimeoutError, Test>>
+{
     pub fn verdict(&self) -> Match {
         found(self.cut.is_some())
     }
 }
 
-impl<E, Life, Kind, Test> Rung3<Comparison<'_, E, NoChain, Life, Option<TimedOut>, Kind, TimedOut, Test>> {
+impl<E, Life, Kind, Test>
+    Rung3<Comparison<'_, E, NoChain, Life, Option<TimedOut>, Kind, TimedOut, Test>>
+{
     pub fn verdict(&self) -> Match {
         found(self.cut.is_some())
     }
 }
 
-impl<Life, T: ErrorClass, Test> Rung2<Comparison<'_, NoValue, NoChain, Life, Option<TimedOut>, Name, T, Test>> {
+impl<Life, T: ErrorClass, Test>
+    Rung2<Comparison<'_, NoValue, NoChain, Life, Option<TimedOut>, Name, T, Test>>
+{
     pub fn verdict(&self) -> Match {
-        Match { verdict: self.cut.link().and_then(T::classify), ..Match::default() }
+        Match {
+            verdict: self.cut.link().and_then(T::classify),
+            ..Match::default()
+        }
     }
 }
 
-impl<E, Life, T: ErrorClass, Test> Rung1<Comparison<'_, E, NoChain, Life, Option<TimedOut>, Name, T, Test>> {
-    #[deprecated = "the function's error has no source chain, so this class only sees `timeout`; derive \
-                    `retry_runtime::ErrorSource` for the error, or write `TimeoutError` here"]
+impl<E, Life, T: ErrorClass, Test>
+    Rung1<Comparison<'_, E, NoChain, Life, Option<TimedOut>, Name, T, Test>>
+{
+    #[deprecated = "the function's error has no source chain, so this class only sees `timeout`; \
+                    derive `retry_runtime::ErrorSource` for the error, or write `TimeoutError` here"]
     pub fn verdict(&self) -> Match {
-        Match { verdict: self.cut.link().and_then(T::classify), ..Match::default() }
+        Match {
+            verdict: self.cut.link().and_then(T::classify),
+            ..Match::default()
+        }
     }
 }
 
 #[diagnostic::on_unimplemented(
     message = "the function's error, `{Self}`, has no source chain for a class to read",
     label = "this would never match",
-    note = "if it is your own type, and a field holds the error, add `#[derive(retry_runtime::ErrorSource)]` to it",
+    note = "if it is your own type, and a field holds the error, add \
+            `#[derive(retry_runtime::ErrorSource)]` to it",
     note = "or name its variants, or use `when = |error| …`"
 )]
 pub trait HasChain {}

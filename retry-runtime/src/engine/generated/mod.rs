@@ -1,8 +1,8 @@
 //! What generated code uses to look at the user's types. Most of it chooses code by what a type
 //! implements, on a [ladder].
 //!
-//! The ladders are the same with and without `std`, which only adds rungs, so switching it on breaks
-//! no build.
+//! The ladders are the same with and without `std`, which only adds rungs, so switching it on
+//! breaks no build.
 
 #![allow(missing_docs, missing_debug_implementations)]
 
@@ -17,10 +17,13 @@ pub(crate) mod results;
 pub(crate) mod used_up;
 pub(crate) mod values;
 
-with_std! {
-    pub(crate) mod class;
-    pub(crate) mod classes_in_on;
-    pub(crate) mod commit;
-    pub(crate) mod faults;
-    mod matching_classes;
-}
+#[cfg(feature = "std")]
+pub(crate) mod class;
+#[cfg(feature = "std")]
+pub(crate) mod classes_in_on;
+#[cfg(feature = "std")]
+pub(crate) mod commit;
+#[cfg(feature = "std")]
+pub(crate) mod faults;
+#[cfg(feature = "std")]
+mod matching_classes;

@@ -18,10 +18,22 @@ fn report<'a, E, Hidden: Way<E>>(
     (shown, is_itself): (Option<Link<'a>>, bool),
     text: Text<'a>,
 ) -> Report<'a> {
-    let type_name = if type_name::<E>() == type_name::<NoValue>() { "None" } else { type_name::<E>() };
+    let type_name = if type_name::<E>() == type_name::<NoValue>() {
+        "None"
+    } else {
+        type_name::<E>()
+    };
     let chain = head::<E, Hidden>(error, shown);
-    let is_head_of_chain = is_itself && chain.zip(shown).is_some_and(|(head, shown)| core::ptr::addr_eq(head, shown));
-    Report { chain, is_head_of_chain, text, type_name }
+    let is_head_of_chain = is_itself
+        && chain
+            .zip(shown)
+            .is_some_and(|(head, shown)| core::ptr::addr_eq(head, shown));
+    Report {
+        chain,
+        is_head_of_chain,
+        text,
+        type_name,
+    }
 }
 
 pub struct Seen<E>(PhantomData<E>);
@@ -29,7 +41,9 @@ pub struct Seen<E>(PhantomData<E>);
 impl<E> Seen<E> {
     #[inline(always)]
     pub fn report<Hidden: Way<E>>(&self, _: Hidden) -> Judgement<E> {
-        Judgement::failed(Some(|error| report::<E, Hidden>(error, (None, false), Text::TypeName)))
+        Judgement::failed(Some(|error| {
+            report::<E, Hidden>(error, (None, false), Text::TypeName)
+        }))
     }
 }
 

@@ -10,7 +10,11 @@ pub fn split<R: Outcome>(result: &R) -> Result<&R::Value, &R::Error> {
 /// `Err` holds the error if the fallback is due.
 #[inline]
 pub fn fallback_due<R: Outcome>(result: R, gave_up: bool) -> Result<R, R::Error> {
-    if gave_up { result.take_error() } else { Ok(result) }
+    if gave_up {
+        result.take_error()
+    } else {
+        Ok(result)
+    }
 }
 
 /// Only the error is held across a wait, so that the value need not be `Send`.

@@ -1,16 +1,21 @@
 //! Tells by its type whether an attempt can use a value up. Nothing here runs.
 //!
-//! A ladder gives the value's kind, and each kind has a method `safe_to_retry`. For those that must be declared, it has a
-//! bound that nothing meets, whose trait holds the error's text. The rungs are distinct types, since the compiler would try every method of a shared one on every step.
+//! A ladder gives the value's kind, and each kind has a method `safe_to_retry`. For those that must
+//! be declared, it has a bound that nothing meets, whose trait holds the error's text. The rungs
+//! are distinct types, since the compiler would try every method of a shared one on every step.
 
-#![cfg_attr(not(feature = "std"), allow(dead_code, unreachable_pub, reason = "only `std` has readers"))]
+#![cfg_attr(
+    not(feature = "std"),
+    allow(dead_code, unreachable_pub, reason = "only `std` has readers")
+)]
 
 use core::marker::PhantomData;
 use core::ops::Deref;
 #[cfg(feature = "std")]
-use std::collections::{BinaryHeap, LinkedList, VecDeque};
+use std::io::{Read, Write};
+
 #[cfg(feature = "std")]
-use std::io::{Cursor, Read, Write};
+pub(crate) use known_types::{OwnsItsPosition, Receiver, Sequence, SharedReceiver};
 
 /// The type of a name, without its value.
 pub struct Probe<T: ?Sized>(PhantomData<fn(&T)>);
@@ -20,7 +25,8 @@ pub fn probe<T: ?Sized>(_: &T) -> Probe<T> {
     Probe(PhantomData)
 }
 
-/// The closure is never called. It gives a pointer, since a field of a packed struct has no reference.
+/// The closure is never called. It gives a pointer, since a field of a packed struct has no
+/// reference.
 #[inline(always)]
 pub fn probe_field<T: ?Sized>(_: impl FnOnce() -> *const T) -> Probe<T> {
     Probe(PhantomData)
@@ -73,7 +79,8 @@ ways_in!(Probe<std::sync::Arc<T>>: duplicated -> Cloned;);
 #[diagnostic::on_unimplemented(
     message = "the first attempt would consume this `{T}`, and leave none for a retry",
     label = "name this in `clone(…)` in the attribute, to give each attempt a copy",
-    note = "if it cannot be cloned, pass a reference to it here; for an executor, take a `&Pool` or a `&mut Connection`"
+    note = "if it cannot be cloned, pass a reference to it here; for an executor, take a `&Pool` \
+            or a `&mut Connection`"
 )]
 pub trait Reusable<T: ?Sized> {}
 
@@ -130,8 +137,10 @@ impl<T: ?Sized> Deref for CopiedFuturesWriter<T> {
 
 #[diagnostic::on_unimplemented(
     message = "a retry would find what the failed attempt put into this `{T}`, or took out of it",
-    label = "name it in `restore(…)` to have it put back, or in `keep(…)` if the body goes on from there",
-    note = "it needs no declaration if the body clears it first, or changes it after the last step that can fail"
+    label = "name it in `restore(…)` to have it put back, or in `keep(…)` if the body goes on \
+             from there",
+    note = "it needs no declaration if the body clears it first, or changes it after the last \
+            step that can fail"
 )]
 pub trait DeclaredCollection<T: ?Sized> {}
 
@@ -144,7 +153,8 @@ impl<T: ?Sized> IsCollection<T> {
 }
 
 #[diagnostic::on_unimplemented(
-    message = "a retry would find this `{T}` where the failed attempt left it, and so miss a part or send it twice",
+    message = "a retry would find this `{T}` where the failed attempt left it, and so miss a part \
+               or send it twice",
     label = "open it in the body; or name it in `keep(…)` if the body goes on from there",
     note = "if it is only read, and can seek, name it in `restore(…)` to have it seek back"
 )]
@@ -160,7 +170,8 @@ impl<T: ?Sized> IsReader<T> {
 
 #[diagnostic::on_unimplemented(
     message = "a retry would write to this `{T}` after what the failed attempt wrote",
-    label = "create this writer in the body, or name it in `keep(…)` if the body resumes where it stopped"
+    label = "create this writer in the body, or name it in `keep(…)` if the body resumes where it \
+             stopped"
 )]
 pub trait DeclaredWriter<T: ?Sized> {}
 
@@ -188,7 +199,8 @@ impl<T: ?Sized> IsItems<T> {
 
 #[diagnostic::on_unimplemented(
     message = "the clones of this `{T}` may share one position",
-    label = "name a reader in `restore(…)` to have it seek back, or in `keep(…)` if the body goes on from there",
+    label = "name a reader in `restore(…)` to have it seek back, or in `keep(…)` if the body goes \
+             on from there",
     note = "create a writer in the body"
 )]
 pub trait DeclaredClone<T: ?Sized> {}
@@ -253,7 +265,11 @@ rungs! {
     }
 }
 
-with_std! {
+#[cfg(feature = "std")]
+mod known_types {
+    use std::collections::{BinaryHeap, LinkedList, VecDeque};
+    use std::io::Cursor;
+
     /// A collection that holds an item twice if it is added twice, as no map or set does.
     pub trait Sequence {}
     impl Sequence for String {}

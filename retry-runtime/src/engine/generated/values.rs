@@ -2,7 +2,10 @@
 
 use crate::engine::policy::Policy;
 
-#[diagnostic::on_unimplemented(message = "a count must be an integer, not `{Self}`", label = "expected an integer")]
+#[diagnostic::on_unimplemented(
+    message = "a count must be an integer, not `{Self}`",
+    label = "expected an integer"
+)]
 pub trait Count {
     fn saturate(self) -> u64;
 }
@@ -18,7 +21,9 @@ macro_rules! counts {
         }
     )*};
 }
-counts!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+counts!(
+    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize
+);
 
 #[inline]
 pub fn count(count: impl Count) -> u32 {

@@ -1,7 +1,10 @@
 //! The options that a call carries with it. Each is a [`Guard`], and a call has a tuple of those
 //! that its function names, so it pays for no other.
 
-#![allow(missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 mod context;
 mod obstacle;

@@ -20,7 +20,10 @@ use crate::engine::time::clock::{self, Moment};
 ///
 /// The steps of a first attempt that succeeds are generic, and so cost nothing for a guard that
 /// leaves them out. All other code takes `&mut dyn Guard`, so a program has one copy of it.
-#[allow(unused_variables, reason = "the names document the defaults' parameters")]
+#[allow(
+    unused_variables,
+    reason = "the names document the defaults' parameters"
+)]
 pub trait Guard: Send {
     /// Lets an attempt start. It is asked again after any wait, also after one in its own queue.
     #[inline]
@@ -148,7 +151,10 @@ pub trait Guard: Send {
 pub struct Admission {
     pub(crate) site: &'static Site,
     /// The number that the attempt will have, from 1.
-    #[cfg_attr(not(feature = "chaos"), expect(dead_code, reason = "only a check asks"))]
+    #[cfg_attr(
+        not(feature = "chaos"),
+        expect(dead_code, reason = "only a check asks")
+    )]
     pub(crate) number: u32,
     pub(crate) times: Times,
     /// The call's own `priority`.
@@ -167,7 +173,10 @@ impl Admission {
         Self {
             site,
             number,
-            times: Times { turn, ..Times::UNLIMITED },
+            times: Times {
+                turn,
+                ..Times::UNLIMITED
+            },
             priority: None,
             now: None,
             is_timed: false,

@@ -12,12 +12,13 @@ use crate::engine::error::{LastFailure, TimedOut};
 use crate::engine::policy::{LONGEST, Policy};
 use crate::engine::policy_patch;
 use crate::engine::scope::{self, Inherited};
-use crate::engine::time::alarm::Alarm;
 use crate::engine::span::Span;
+use crate::engine::time::alarm::Alarm;
 use crate::engine::time::clock::{self, Deadline, sooner};
 
-/// As a guard, the times only note when an attempt starts under a limit. That is all that a function
-/// needs which has no limit of its own, to tell whether an inherited deadline left it enough time.
+/// As a guard, the times only note when an attempt starts under a limit. That is all that a
+/// function needs which has no limit of its own, to tell whether an inherited deadline left it
+/// enough time.
 impl Guard for Times {
     #[inline(always)]
     fn admit(&mut self, admission: &mut Admission) -> Result<(), Obstacle> {
@@ -49,7 +50,10 @@ impl Guard for Times {
     }
 
     fn another(&self) -> Self {
-        Self { deadline: self.deadline, ..Self::UNLIMITED }
+        Self {
+            deadline: self.deadline,
+            ..Self::UNLIMITED
+        }
     }
 }
 
@@ -67,9 +71,14 @@ impl TimeLimits {
     /// Starts the call's deadline.
     #[inline(always)]
     pub fn new(policy: &Policy, timeout: Option<Duration>) -> Self {
-        let deadline = policy.time_limit().map(|length| Deadline::new(clock::now(), length));
+        let deadline = policy
+            .time_limit()
+            .map(|length| Deadline::new(clock::now(), length));
         Self {
-            times: Times { deadline, ..Times::UNLIMITED },
+            times: Times {
+                deadline,
+                ..Times::UNLIMITED
+            },
             own_timeout: timeout.map(|timeout| Span::new(timeout.min(LONGEST))),
             alarm: Alarm::default(),
             has_reset_after: policy.healthy_spell().is_some(),
@@ -90,9 +99,14 @@ impl TimeLimits {
             None => clock::now(),
         };
         self.times.started = Some(started);
-        let started = grace.progress.map_or(started, |progress| progress.max(started));
+        let started = grace
+            .progress
+            .map_or(started, |progress| progress.max(started));
         let own = started.plus_span(timeout);
-        let cutoff = self.times.binding_deadline().map_or(own, |deadline| deadline.end.min(own));
+        let cutoff = self
+            .times
+            .binding_deadline()
+            .map_or(own, |deadline| deadline.end.min(own));
         // Once the alarm is set, the clock is asked first. An attempt that never lets its task rest
         // would starve the timer.
         let is_new = !self.alarm.is_set() && grace.next_poll.is_none() && started < cutoff;
@@ -105,7 +119,10 @@ impl TimeLimits {
         self.alarm.unset();
         self.times.is_cut_off = true;
         let after = cutoff.since(started);
-        Poll::Ready(Interruption::TimedOut(TimedOut { after, last_failure: LastFailure::default() }))
+        Poll::Ready(Interruption::TimedOut(TimedOut {
+            after,
+            last_failure: LastFailure::default(),
+        }))
     }
 }
 
@@ -114,7 +131,9 @@ impl Guard for TimeLimits {
     fn admit(&mut self, admission: &mut Admission) -> Result<(), Obstacle> {
         self.times.is_poll = admission.site.is_poll;
         if self.own_timeout.is_some() {
-            self.times.timeout = policy_patch::timeout(admission.site).map(Span::new).or(self.own_timeout);
+            self.times.timeout = policy_patch::timeout(admission.site)
+                .map(Span::new)
+                .or(self.own_timeout);
         }
         if std::mem::take(&mut self.is_fresh) {
             admission.now = self.times.deadline.map(|deadline| deadline.start);
@@ -125,7 +144,12 @@ impl Guard for TimeLimits {
 
     #[inline]
     fn passes_down(&self) -> bool {
-        let Times { deadline, timeout, turn, .. } = self.times;
+        let Times {
+            deadline,
+            timeout,
+            turn,
+            ..
+        } = self.times;
         deadline.is_some() || turn != Turn::First && timeout.is_some()
     }
 
@@ -160,6 +184,11 @@ impl Guard for TimeLimits {
     }
 
     fn another(&self) -> Self {
-        Self { times: self.times.another(), alarm: Alarm::default(), is_fresh: false, ..*self }
+        Self {
+            times: self.times.another(),
+            alarm: Alarm::default(),
+            is_fresh: false,
+            ..*self
+        }
     }
 }

@@ -27,7 +27,8 @@ pub struct Times {
     pub(crate) deadline: Option<Deadline>,
     /// The function's, or an override's.
     pub(crate) timeout: Option<Span>,
-    /// It is only known if a limit depends on it. In a stream, it is when the present silence began.
+    /// It is only known if a limit depends on it. In a stream, it is when the present silence
+    /// began.
     pub(crate) started: Option<Moment>,
     pub(crate) turn: Turn,
     pub(crate) is_poll: bool,
@@ -59,7 +60,11 @@ impl Times {
     /// queue.
     #[inline]
     pub(crate) fn binding_deadline(&self) -> Option<Deadline> {
-        if self.timeout.is_some() { self.strict_deadline() } else { self.soonest_deadline() }
+        if self.timeout.is_some() {
+            self.strict_deadline()
+        } else {
+            self.soonest_deadline()
+        }
     }
 
     /// The deadline that the attempt may not outlast. A first attempt outlasts that of its callers,
@@ -67,7 +72,10 @@ impl Times {
     #[inline]
     fn strict_deadline(&self) -> Option<Deadline> {
         let turn = self.turn;
-        sooner(self.own_strict_deadline(), scope::read(move |inherited| of_callers(turn, inherited)))
+        sooner(
+            self.own_strict_deadline(),
+            scope::read(move |inherited| of_callers(turn, inherited)),
+        )
     }
 
     #[inline]
@@ -87,31 +95,50 @@ impl Times {
         let binding = self.binding_deadline()?;
         let strict = self.strict_deadline();
         let is_outlasted = Some(binding) != strict && binding.end <= clock::now();
-        if is_outlasted { strict.map(|strict| strict.end) } else { Some(binding.end) }
+        if is_outlasted {
+            strict.map(|strict| strict.end)
+        } else {
+            Some(binding.end)
+        }
     }
 
     /// Whether a deadline that another process has set has passed.
     pub(crate) fn is_past_outside_deadline(&self) -> bool {
-        let Some(outside) = scope::read(|inherited| inherited.outside_deadline) else { return false };
+        let Some(outside) = scope::read(|inherited| inherited.outside_deadline) else {
+            return false;
+        };
         // An attempt that is cut off has met the deadline that shortened its timeout, or has had
         // all of its timeout.
-        let deadline =
-            if self.is_cut_off { self.binding_deadline() } else { self.soonest_deadline() };
+        let deadline = if self.is_cut_off {
+            self.binding_deadline()
+        } else {
+            self.soonest_deadline()
+        };
         deadline.is_some_and(|deadline| deadline.end == outside) && clock::now() >= outside
     }
 
     /// Whether a deadline passed before the attempt had a fair chance. That covers our `timeout`,
     /// that of a call inside, and a socket's that was set from `time_left`.
     pub(crate) fn had_too_little_time(&self) -> bool {
-        let Some(started) = self.started else { return false };
-        let Some(deadline) = self.binding_deadline() else { return false };
+        let Some(started) = self.started else {
+            return false;
+        };
+        let Some(deadline) = self.binding_deadline() else {
+            return false;
+        };
         let now = clock::now();
-        let normal = deadline.length().min(self.timeout.map_or(Duration::MAX, Span::duration));
+        let normal = deadline
+            .length()
+            .min(self.timeout.map_or(Duration::MAX, Span::duration));
         now >= deadline.end && now.since(started) < normal / TOO_LITTLE_IS_ONE_IN
     }
 }
 
 #[inline]
 fn of_callers(turn: Turn, inherited: &Inherited) -> Option<Deadline> {
-    if turn == Turn::First { inherited.cutoff } else { inherited.deadline }
+    if turn == Turn::First {
+        inherited.cutoff
+    } else {
+        inherited.deadline
+    }
 }

@@ -15,7 +15,8 @@ pub(crate) struct Limits {
     /// Retrying is another layer's job.
     pub(crate) is_nested: bool,
     pub(crate) breaker_is_open: bool,
-    /// A limiter spreads the calls that come back after a hint, and one that came late would lose its turn.
+    /// A limiter spreads the calls that come back after a hint, and one that came late would lose
+    /// its turn.
     pub(crate) has_queue: bool,
     /// The option `long_hint`, if it is written.
     pub(crate) clamps_long_hint: Option<bool>,
@@ -23,19 +24,29 @@ pub(crate) struct Limits {
     pub(crate) starts_over: bool,
     /// They count towards `max`, but lengthen no wait.
     pub(crate) hedges: u32,
-    /// The attempt was no failure, so the next one does not count towards `max`, though its wait grows.
+    /// The attempt was no failure, so the next one does not count towards `max`, though its wait
+    /// grows.
     pub(crate) is_uncounted: bool,
 }
 
 impl Limits {
     /// What rules out another attempt, however soon it came. A hedge asks this too.
-    pub(crate) fn reason_to_stop(&self, policy: &Policy, schedule: Option<&Schedule>) -> Result<(), Reason> {
-        let used = schedule.map_or(0, Schedule::counted_retries).saturating_add(self.hedges);
+    pub(crate) fn reason_to_stop(
+        &self,
+        policy: &Policy,
+        schedule: Option<&Schedule>,
+    ) -> Result<(), Reason> {
+        let used = schedule
+            .map_or(0, Schedule::counted_retries)
+            .saturating_add(self.hedges);
         let is_used_up = used >= policy.max && !policy.is_forever() && !self.is_uncounted;
         self.objection.map_or(Ok(()), Err)?;
         stop_if(self.was_last || is_used_up, Reason::Exhausted)?;
         stop_if(self.is_nested, Reason::Nested)?;
-        stop_if(self.breaker_is_open && !policy.is_forever(), Reason::BreakerOpen)
+        stop_if(
+            self.breaker_is_open && !policy.is_forever(),
+            Reason::BreakerOpen,
+        )
     }
 }
 
@@ -47,7 +58,9 @@ fn stop_if(condition: bool, reason: Reason) -> Result<(), Reason> {
 #[inline]
 pub(crate) fn rule_out(verdict: Verdict, objection: Option<Reason>) -> Result<(), Reason> {
     // An effect matters more to the caller than what kind of error followed it.
-    objection.filter(|reason| *reason != Reason::NotRepeatable).map_or(Ok(()), Err)?;
+    objection
+        .filter(|reason| *reason != Reason::NotRepeatable)
+        .map_or(Ok(()), Err)?;
     stop_if(!verdict.retries(), Reason::Permanent)
 }
 
@@ -56,7 +69,8 @@ pub(crate) type OwnBackoff<'a> = Option<&'a mut dyn FnMut(u32) -> Duration>;
 
 /// The wait before the next attempt, or the first reason for there to be none.
 ///
-/// `schedule` is all that a call remembers. It starts as `None`, and `seed` is only asked for once a wait is drawn.
+/// `schedule` is all that a call remembers. It starts as `None`, and `seed` is only asked for once
+/// a wait is drawn.
 pub(crate) fn decide(
     schedule: &mut Option<Schedule>,
     policy: &Policy,
@@ -73,7 +87,10 @@ pub(crate) fn decide(
     limits.reason_to_stop(policy, schedule.as_ref())?;
     let hint = match verdict.hint() {
         Some(hint) if hint > policy.longest_hint() => {
-            stop_if(!limits.clamps_long_hint.unwrap_or(policy.is_forever()), Reason::HintTooLong)?;
+            stop_if(
+                !limits.clamps_long_hint.unwrap_or(policy.is_forever()),
+                Reason::HintTooLong,
+            )?;
             Some(policy.longest_hint())
         }
         hint => hint,
@@ -85,10 +102,23 @@ pub(crate) fn decide(
     }
     let own_wait = own_backoff.and_then(|backoff| schedule.own_wait(policy, backoff));
     let backoff = schedule.next(policy.with_fixed_wait(own_wait).as_ref().unwrap_or(policy));
-    let backoff = if limits.looks_at_deadline { backoff.min(limits.time_left) } else { backoff };
+    let backoff = if limits.looks_at_deadline {
+        backoff.min(limits.time_left)
+    } else {
+        backoff
+    };
     let shortest = hint.map_or(backoff, |hint| hint.max(backoff));
-    stop_if(limits.time_left.is_zero() || shortest > limits.time_left, Reason::Deadline)?;
+    stop_if(
+        limits.time_left.is_zero() || shortest > limits.time_left,
+        Reason::Deadline,
+    )?;
 
-    let (room, hint) = (limits.time_left - shortest, hint.filter(|_| !limits.has_queue));
-    Ok(shortest + hint.map_or(Duration::ZERO, |hint| schedule.hint_jitter(policy, hint, shortest, room)))
+    let (room, hint) = (
+        limits.time_left - shortest,
+        hint.filter(|_| !limits.has_queue),
+    );
+    Ok(shortest
+        + hint.map_or(Duration::ZERO, |hint| {
+            schedule.hint_jitter(policy, hint, shortest, room)
+        }))
 }

@@ -4,14 +4,19 @@ use core::fmt;
 
 use super::{Backoff, DEFAULT_CAP, Jitter, Policy};
 
-/// Writes the count, the base, the jitter and whatever else is not the default, in a form that `FromStr` reads back.
+/// Writes the count, the base, the jitter and whatever else is not the default, in a form that
+/// `FromStr` reads back.
 impl fmt::Display for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (max, base, cap, backoff, factor, jitter, deadline, _, reset_after) = self.effective();
         write!(
             f,
             "max = {}, base = {}",
-            if self.is_forever() { &"\"forever\"" as &dyn fmt::Display } else { &max },
+            if self.is_forever() {
+                &"\"forever\"" as &dyn fmt::Display
+            } else {
+                &max
+            },
             Quoted(base)
         )?;
         if cap != DEFAULT_CAP.max(base) {
@@ -35,7 +40,9 @@ impl fmt::Display for Policy {
         if self.longest_hint() != Self::new().longest_hint() {
             write!(f, ", max_hint = {}", Quoted(self.max_hint))?;
         }
-        reset_after.map_or(Ok(()), |healthy| write!(f, ", reset_after = {}", Quoted(healthy)))
+        reset_after.map_or(Ok(()), |healthy| {
+            write!(f, ", reset_after = {}", Quoted(healthy))
+        })
     }
 }
 
@@ -64,9 +71,17 @@ struct Quoted(u64);
 impl fmt::Display for Quoted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SECOND: u64 = 1_000_000_000;
-        const UNITS: [(u64, &str); 5] =
-            [(3600 * SECOND, "h"), (60 * SECOND, "m"), (SECOND, "s"), (1_000_000, "ms"), (1_000, "us")];
-        match UNITS.into_iter().find(|(size, _)| self.0 >= *size && self.0 % size == 0) {
+        const UNITS: [(u64, &str); 5] = [
+            (3600 * SECOND, "h"),
+            (60 * SECOND, "m"),
+            (SECOND, "s"),
+            (1_000_000, "ms"),
+            (1_000, "us"),
+        ];
+        match UNITS
+            .into_iter()
+            .find(|(size, _)| self.0 >= *size && self.0 % size == 0)
+        {
             Some((size, unit)) => write!(f, "\"{}{unit}\"", self.0 / size),
             None => write!(f, "\"{}ns\"", self.0),
         }

@@ -18,7 +18,8 @@ pub enum Jitter {
     Full,
     /// Uniform in `d/2..=d`.
     Equal,
-    /// Uniform from `base` to the previous wait times the factor, which is 3 unless it is set, up to the cap. It ignores the backoff.
+    /// Uniform from `base` to the previous wait times the factor, which is 3 unless it is set, up
+    /// to the cap. It ignores the backoff.
     Decorrelated,
     /// Made by [`Jitter::spread`]. Its fields, in millionths, cannot be named outside this crate.
     #[doc(hidden)]
@@ -29,8 +30,8 @@ pub enum Jitter {
 impl Jitter {
     /// Uniform from `d × (1 − below)` to `d × (1 + above)`.
     ///
-    /// A range that passes the cap is scaled down to end there. `below` is kept within 0..=1 and `above` within
-    /// 0..=10; NaN counts as 0.
+    /// A range that passes the cap is scaled down to end there. `below` is kept within 0..=1 and
+    /// `above` within 0..=10; NaN counts as 0.
     ///
     /// ```
     /// # use retry_runtime::{Jitter, Policy};

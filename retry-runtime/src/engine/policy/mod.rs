@@ -1,8 +1,14 @@
-//! How often to retry and how long to wait. There is no clock, lock, sleep or event here, and no `std`.
+//! How often to retry and how long to wait. There is no clock, lock, sleep or event here, and no
+//! `std`.
 
 #![cfg_attr(
     not(feature = "std"),
-    allow(dead_code, unreachable_pub, unused_imports, reason = "the other layers use it")
+    allow(
+        dead_code,
+        unreachable_pub,
+        unused_imports,
+        reason = "the other layers use it"
+    )
 )]
 
 mod decision;
@@ -91,7 +97,8 @@ pub struct Policy {
     deadline: Option<u64>,
     max_hint: u64,
     reset_after: Option<u64>,
-    /// How many waits the function's closure was written for. An override of `base` or `backoff` leaves none.
+    /// How many waits the function's closure was written for. An override of `base` or `backoff`
+    /// leaves none.
     pub(crate) own_waits: u32,
     /// No wait is shorter than the cap, before jitter.
     pub(crate) is_slowed: bool,
@@ -127,13 +134,18 @@ impl Policy {
     /// ```
     pub const fn max(mut self, retries: u32) -> Self {
         // One less than the limit, so that the number of attempts fits too.
-        self.max = if retries == u32::MAX { retries - 1 } else { retries };
+        self.max = if retries == u32::MAX {
+            retries - 1
+        } else {
+            retries
+        };
         self.is_max_set = true;
         self
     }
 
-    /// Lifts the limit on attempts. Such a call also waits for an open breaker, waits `cap` on an empty budget, and waits
-    /// `max_hint` for a longer hint. A permanent error, a deadline or a shutdown still ends it.
+    /// Lifts the limit on attempts. Such a call also waits for an open breaker, waits `cap` on an
+    /// empty budget, and waits `max_hint` for a longer hint. A permanent error, a deadline or a
+    /// shutdown still ends it.
     ///
     /// ```
     /// assert_eq!(retry_runtime::Policy::new().forever().waits().take(1_000).count(), 1_000);
@@ -167,7 +179,8 @@ impl Policy {
         self
     }
 
-    /// Sets the longest computed wait, jitter included. The default is 30 s, or `base` if that is larger.
+    /// Sets the longest computed wait, jitter included. The default is 30 s, or `base` if that is
+    /// larger.
     ///
     /// ```
     /// # use {retry_runtime::Policy, std::time::Duration};
@@ -192,7 +205,8 @@ impl Policy {
         self
     }
 
-    /// Sets the growth of [`Backoff::Exponential`], also under [`Jitter::Decorrelated`]. The other backoffs ignore it.
+    /// Sets the growth of [`Backoff::Exponential`], also under [`Jitter::Decorrelated`]. The other
+    /// backoffs ignore it.
     ///
     /// ```
     /// # use retry_runtime::{Jitter, Policy};
@@ -227,7 +241,8 @@ impl Policy {
         self
     }
 
-    /// Sets the longest hint from a server that is worth waiting for. A longer one ends the call at once.
+    /// Sets the longest hint from a server that is worth waiting for. A longer one ends the call at
+    /// once.
     ///
     /// ```
     /// # use {retry_runtime::Policy, std::time::Duration};
@@ -238,7 +253,8 @@ impl Policy {
         self
     }
 
-    /// Starts the count and the waits over after an attempt that ran this long and then failed, other than by a timeout.
+    /// Starts the count and the waits over after an attempt that ran this long and then failed,
+    /// other than by a timeout.
     ///
     /// ```
     /// # use {retry_runtime::Policy, std::time::Duration};
@@ -256,13 +272,21 @@ impl Policy {
         if self.reset_after.is_none() {
             self.reset_after = Some(nanos(LONG_LIVED_RESET_AFTER));
         }
-        if self.is_max_set { self } else { self.forever() }
+        if self.is_max_set {
+            self
+        } else {
+            self.forever()
+        }
     }
 
     /// A poll that has a deadline and no count goes on until the deadline.
     #[doc(hidden)]
     pub const fn __polling(self) -> Self {
-        if self.is_max_set || self.deadline.is_none() { self } else { self.forever() }
+        if self.is_max_set || self.deadline.is_none() {
+            self
+        } else {
+            self.forever()
+        }
     }
 
     /// Comes after all that the attribute says.
@@ -276,15 +300,30 @@ impl Policy {
     }
 
     pub(crate) fn slowed(self) -> Self {
-        Self { is_slowed: true, ..self }
+        Self {
+            is_slowed: true,
+            ..self
+        }
     }
 
-    /// The policy for one wait that does not grow, if the next is such. Only a cap that is explicitly set shortens a wait of the function's own.
+    /// The policy for one wait that does not grow, if the next is such. Only a cap that is
+    /// explicitly set shortens a wait of the function's own.
     #[inline]
     pub(crate) fn with_fixed_wait(&self, own_wait: Option<Duration>) -> Option<Self> {
-        let wait = if self.is_slowed { own_wait.max(Some(self.longest_wait()))? } else { own_wait? };
-        let cap = if own_wait.is_some() { self.cap.unwrap_or(nanos(LONGEST)) } else { self.cap_nanos() };
-        Some(Self { cap: Some(cap), ..self.base(wait).backoff(Backoff::Constant) })
+        let wait = if self.is_slowed {
+            own_wait.max(Some(self.longest_wait()))?
+        } else {
+            own_wait?
+        };
+        let cap = if own_wait.is_some() {
+            self.cap.unwrap_or(nanos(LONGEST))
+        } else {
+            self.cap_nanos()
+        };
+        Some(Self {
+            cap: Some(cap),
+            ..self.base(wait).backoff(Backoff::Constant)
+        })
     }
 
     #[inline]
@@ -321,11 +360,17 @@ impl Policy {
     }
 
     fn growth(&self) -> f64 {
-        self.factor.filter(|_| self.backoff == Backoff::Exponential).unwrap_or(self.default_growth())
+        self.factor
+            .filter(|_| self.backoff == Backoff::Exponential)
+            .unwrap_or(self.default_growth())
     }
 
     fn default_growth(&self) -> f64 {
-        if self.jitter == Some(Jitter::Decorrelated) { DECORRELATED_FACTOR } else { DEFAULT_FACTOR }
+        if self.jitter == Some(Jitter::Decorrelated) {
+            DECORRELATED_FACTOR
+        } else {
+            DEFAULT_FACTOR
+        }
     }
 
     fn cap_nanos(&self) -> u64 {
@@ -333,7 +378,19 @@ impl Policy {
     }
 
     /// The settings that decide behaviour, with those that have no effect made neutral.
-    fn effective(&self) -> (u32, u64, u64, Backoff, f64, Jitter, Option<u64>, u64, Option<u64>) {
+    fn effective(
+        &self,
+    ) -> (
+        u32,
+        u64,
+        u64,
+        Backoff,
+        f64,
+        Jitter,
+        Option<u64>,
+        u64,
+        Option<u64>,
+    ) {
         let cap = self.cap_nanos();
         (
             self.max,

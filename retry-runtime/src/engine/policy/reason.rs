@@ -56,8 +56,8 @@ reasons! {
     Limited = "limited",
     /// The attempt failed after something in it had taken effect, which a retry would repeat.
     Committed = "committed",
-    /// The attempt may not be made again: a call inside it would draw another idempotency key, or it sent a request that
-    /// cannot be repeated, such as one with a streamed body.
+    /// The attempt may not be made again: a call inside it would draw another idempotency key, or
+    /// it sent a request that cannot be repeated, such as one with a streamed body.
     NotRepeatable = "not_repeatable",
 }
 

@@ -7,7 +7,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::{Backoff, Jitter, MILLION, Policy, nanos};
 
-/// What one call remembers between waits. The policy comes with each question, as an override may change it mid-call.
+/// What one call remembers between waits. The policy comes with each question, as an override may
+/// change it mid-call.
 #[derive(Clone, Debug)]
 pub(crate) struct Schedule {
     retries: u32,
@@ -20,7 +21,13 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { retries: 0, uncounted: 0, previous: 0, own_wait: None, random: Xoshiro256PlusPlus::seed_from_u64(seed) }
+        Self {
+            retries: 0,
+            uncounted: 0,
+            previous: 0,
+            own_wait: None,
+            random: Xoshiro256PlusPlus::seed_from_u64(seed),
+        }
     }
 
     pub(crate) fn start_over(&mut self) {
@@ -37,8 +44,13 @@ impl Schedule {
         self.uncounted = self.uncounted.saturating_add(1);
     }
 
-    /// An override may allow more retries than the closure was written for. Its last wait then repeats.
-    pub(crate) fn own_wait(&mut self, policy: &Policy, backoff: &mut dyn FnMut(u32) -> Duration) -> Option<Duration> {
+    /// An override may allow more retries than the closure was written for. Its last wait then
+    /// repeats.
+    pub(crate) fn own_wait(
+        &mut self,
+        policy: &Policy,
+        backoff: &mut dyn FnMut(u32) -> Duration,
+    ) -> Option<Duration> {
         if self.retries < policy.own_waits {
             self.own_wait = Some(backoff(self.retries));
         }
@@ -52,7 +64,10 @@ impl Schedule {
             Jitter::None => (plain, plain),
             Jitter::Full => (0, plain),
             Jitter::Equal => (plain.div_ceil(2), plain),
-            Jitter::Decorrelated => (policy.base, (policy.growth() * self.previous.max(policy.base) as f64) as u64),
+            Jitter::Decorrelated => (
+                policy.base,
+                (policy.growth() * self.previous.max(policy.base) as f64) as u64,
+            ),
             Jitter::Spread(below, above) => spread(plain, below, above, cap),
         };
         self.retries = self.retries.saturating_add(1);
@@ -60,14 +75,27 @@ impl Schedule {
         Duration::from_nanos(self.previous)
     }
 
-    /// What to add to `wait` so that callers that got the same hint still come back apart: up to a tenth of the hint.
-    /// `max_hint` may narrow that to a hundredth, and `room` to nothing.
-    pub(crate) fn hint_jitter(&mut self, policy: &Policy, hint: Duration, wait: Duration, room: Duration) -> Duration {
+    /// What to add to `wait` so that callers that got the same hint still come back apart: up to a
+    /// tenth of the hint. `max_hint` may narrow that to a hundredth, and `room` to nothing.
+    pub(crate) fn hint_jitter(
+        &mut self,
+        policy: &Policy,
+        hint: Duration,
+        wait: Duration,
+        room: Duration,
+    ) -> Duration {
         if !policy.has_jitter() {
             return Duration::ZERO;
         }
-        let most = nanos(policy.longest_hint().saturating_sub(wait).max(hint / 100).min(room));
-        // A draw that is too long wraps around, since cutting it off would pile the callers up on the limit.
+        let most = nanos(
+            policy
+                .longest_hint()
+                .saturating_sub(wait)
+                .max(hint / 100)
+                .min(room),
+        );
+        // A draw that is too long wraps around, since cutting it off would pile the callers up on
+        // the limit.
         Duration::from_nanos(self.random.random_range(0..=nanos(hint) / 10) % (most + 1))
     }
 }
@@ -89,7 +117,11 @@ fn grown(policy: &Policy, n: u32) -> u64 {
 
 fn fibonacci(n: u32) -> u64 {
     // It has saturated by the 100th term.
-    (0..n.min(100)).fold((1_u64, 1_u64), |(this, next), _| (next, this.saturating_add(next))).0
+    (0..n.min(100))
+        .fold((1_u64, 1_u64), |(this, next), _| {
+            (next, this.saturating_add(next))
+        })
+        .0
 }
 
 /// `core` has no `powi`.
@@ -106,9 +138,15 @@ fn power(mut square: f64, mut exponent: u32) -> f64 {
 }
 
 fn spread(plain: u64, below: u32, above: u32, cap: u64) -> (u64, u64) {
-    let scale = |value: u64, by: u64, over: u64| (u128::from(value) * u128::from(by) / u128::from(over)) as u64;
+    let scale = |value: u64, by: u64, over: u64| {
+        (u128::from(value) * u128::from(by) / u128::from(over)) as u64
+    };
     let low = plain - scale(plain, below.into(), MILLION.into());
     let high = plain + scale(plain, above.into(), MILLION.into());
     // Cutting the range off at the cap would pile the callers up on it.
-    if high > cap { (scale(low, cap, high), cap) } else { (low, high) }
+    if high > cap {
+        (scale(low, cap, high), cap)
+    } else {
+        (low, high)
+    }
 }

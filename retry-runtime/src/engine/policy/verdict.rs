@@ -33,11 +33,13 @@ pub enum Verdict {
     RetryAfter(Duration),
     /// The error is permanent.
     Stop,
-    /// Someone else had the row or the lock, and the operation did not take effect, as when a version check loses. It
-    /// is tried again after the usual wait, and as the answer of a class, also at a commit. A breaker counts it as a success, and the retry
+    /// Someone else had the row or the lock, and the operation did not take effect, as when a
+    /// version check loses. It is tried again after the usual wait, and as the answer of a
+    /// class, also at a commit. A breaker counts it as a success, and the retry
     /// costs no budget.
     Conflict,
-    /// The service is too busy. It is tried again after the usual wait, and a limiter lowers its concurrency.
+    /// The service is too busy. It is tried again after the usual wait, and a limiter lowers its
+    /// concurrency.
     Overloaded,
 }
 
@@ -54,7 +56,8 @@ impl Verdict {
         }
     }
 
-    /// Retries if both do: with the longer hint, or else as a conflict or an overload if either is one.
+    /// Retries if both do: with the longer hint, or else as a conflict or an overload if either is
+    /// one.
     #[inline]
     pub(crate) fn and(self, other: Self) -> Self {
         let either_is = |kind| self == kind || other == kind;

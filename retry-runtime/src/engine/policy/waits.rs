@@ -12,7 +12,12 @@ impl Policy {
     /// assert!(policy.waits_with_seed(7).eq(policy.waits_with_seed(7)));
     /// ```
     pub fn waits_with_seed(&self, seed: u64) -> Waits {
-        Waits { policy: *self, seed, schedule: None, time_left: self.time_limit().unwrap_or(Duration::MAX) }
+        Waits {
+            policy: *self,
+            seed,
+            schedule: None,
+            time_left: self.time_limit().unwrap_or(Duration::MAX),
+        }
     }
 }
 
@@ -37,8 +42,19 @@ impl Iterator for Waits {
     type Item = Duration;
 
     fn next(&mut self) -> Option<Duration> {
-        let limits = Limits { time_left: self.time_left, ..Limits::default() };
-        let wait = decide(&mut self.schedule, &self.policy, Verdict::Retry, &limits, None, || self.seed).ok();
+        let limits = Limits {
+            time_left: self.time_left,
+            ..Limits::default()
+        };
+        let wait = decide(
+            &mut self.schedule,
+            &self.policy,
+            Verdict::Retry,
+            &limits,
+            None,
+            || self.seed,
+        )
+        .ok();
         self.time_left = wait.map_or(Duration::ZERO, |wait| self.time_left.saturating_sub(wait));
         wait
     }

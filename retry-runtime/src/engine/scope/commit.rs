@@ -9,10 +9,12 @@ use super::ledger::Effect;
 use super::reports::Reports;
 use crate::engine::reading::Reader;
 
-/// A commit that is running, from [`Attempt::committing`](crate::Attempt::committing). Its owner ends it.
+/// A commit that is running, from [`Attempt::committing`](crate::Attempt::committing). Its owner
+/// ends it.
 ///
-/// It can be moved to another thread. If it is dropped instead, the commit is done once the attempt succeeds or calls
-/// [`progressed`](crate::Attempt::progressed), and in doubt if the attempt fails first.
+/// It can be moved to another thread. If it is dropped instead, the commit is done once the attempt
+/// succeeds or calls [`progressed`](crate::Attempt::progressed), and in doubt if the attempt fails
+/// first.
 ///
 /// ```
 /// use std::io::{self, ErrorKind};
@@ -32,8 +34,8 @@ use crate::engine::reading::Reader;
 /// let mut replies = vec![Err(ErrorKind::Deadlock.into()), Err(ErrorKind::ConnectionReset.into()), Ok(())];
 /// assert_eq!(pay(&mut replies).unwrap_err().kind(), ErrorKind::ConnectionReset);
 /// ```
-#[must_use = "a commit that nobody ends is in doubt after any error, even a conflict; write `commit!(…)` around the \
-              step instead, or end this with `done()` or `failed(&error)`"]
+#[must_use = "a commit that nobody ends is in doubt after any error, even a conflict; write \
+              `commit!(…)` around the step instead, or end this with `done()` or `failed(&error)`"]
 pub struct Commit {
     /// `None` once it has ended, and if nobody counts it.
     reports: Option<Arc<Reports>>,
@@ -59,7 +61,8 @@ enum Kind {
     Step,
     /// The body's `committing()`, which the attempt's outcome ends if it is dropped.
     Own,
-    /// A task that holds the attempt's context. It reports its commits itself, so its end has no effect.
+    /// A task that holds the attempt's context. It reports its commits itself, so its end has no
+    /// effect.
     Task,
 }
 
@@ -71,7 +74,12 @@ impl Commit {
                 reports.own_commits().fetch_add(1, Relaxed);
             }
         }
-        Self { reports, kind, classes, stands_for: Work::Request }
+        Self {
+            reports,
+            kind,
+            classes,
+            stands_for: Work::Request,
+        }
     }
 
     pub(crate) fn of_step() -> Self {
@@ -124,11 +132,21 @@ impl Commit {
 
 impl Drop for Commit {
     fn drop(&mut self) {
-        let Some(reports) = self.take_reports() else { return };
-        if self.kind == Kind::Own && reports.change_unless_ended(|contents| contents.ledger.leave_unended()).is_ok() {
+        let Some(reports) = self.take_reports() else {
+            return;
+        };
+        if self.kind == Kind::Own
+            && reports
+                .change_unless_ended(|contents| contents.ledger.leave_unended())
+                .is_ok()
+        {
             return;
         }
-        let effect = if self.kind == Kind::Task { Effect::None } else { Effect::InDoubt };
+        let effect = if self.kind == Kind::Task {
+            Effect::None
+        } else {
+            Effect::InDoubt
+        };
         reports.change(|contents| contents.ledger.end(effect));
     }
 }

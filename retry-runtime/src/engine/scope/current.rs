@@ -9,7 +9,8 @@ use super::reports::{Contents, Reports};
 use super::task::{TaskId, task_id};
 use crate::engine::reading::Reader;
 
-/// The fields of [`Innermost`] have a cell each, so that the commonest attempt only has to set three.
+/// The fields of [`Innermost`] have a cell each, so that the commonest attempt only has to set
+/// three.
 struct OnThread {
     /// `None` while the thread is *vacant*, which is when it is in no attempt. The flags are then
     /// false, and there are no reports.
@@ -52,7 +53,9 @@ impl OnThread {
 /// `LocalKey::with` would not be inlined.
 #[inline(always)]
 fn with<R: Default>(use_it: impl FnOnce(&OnThread) -> R) -> R {
-    ON_THREAD.try_with(|thread| use_it(thread)).unwrap_or_default()
+    ON_THREAD
+        .try_with(|thread| use_it(thread))
+        .unwrap_or_default()
 }
 
 /// What is known of the innermost attempt, apart from its reports.
@@ -76,15 +79,19 @@ impl Innermost {
         is_in_commit: false,
         is_idempotent: false,
     };
-    pub(super) const WITHOUT_CLASSES: Self = Self { classes: Some(|_| None), ..Self::NONE };
+    pub(super) const WITHOUT_CLASSES: Self = Self {
+        classes: Some(|_| None),
+        ..Self::NONE
+    };
 
     /// The attempt that the running task is in.
     #[inline]
     pub(super) fn get() -> Self {
         let innermost = with(OnThread::innermost);
-        innermost.filter(|innermost| innermost.task == task_id()).unwrap_or(Self::NONE)
+        innermost
+            .filter(|innermost| innermost.task == task_id())
+            .unwrap_or(Self::NONE)
     }
-
 }
 
 #[inline(always)]
@@ -115,8 +122,16 @@ pub(super) fn vacate() -> bool {
 pub(super) fn swap(attempt: &mut Option<Innermost>, reports: &mut Option<Arc<Reports>>) {
     with(|thread| {
         let entering = std::mem::replace(attempt, thread.innermost());
-        thread.function.set(entering.map(|attempt| attempt.function));
-        let Innermost { task, classes, is_in_commit, is_idempotent, .. } = entering.unwrap_or(Innermost::NONE);
+        thread
+            .function
+            .set(entering.map(|attempt| attempt.function));
+        let Innermost {
+            task,
+            classes,
+            is_in_commit,
+            is_idempotent,
+            ..
+        } = entering.unwrap_or(Innermost::NONE);
         thread.task.set(task);
         thread.classes.set(classes);
         thread.is_in_commit.set(is_in_commit);
@@ -144,9 +159,15 @@ pub(super) struct Entered {
 
 impl Entered {
     pub(super) fn new(attempt: Innermost, mut reports: Option<Arc<Reports>>) -> Self {
-        let mut outer = Some(Innermost { task: task_id(), ..attempt });
+        let mut outer = Some(Innermost {
+            task: task_id(),
+            ..attempt
+        });
         swap(&mut outer, &mut reports);
-        Self { outer, outer_reports: reports }
+        Self {
+            outer,
+            outer_reports: reports,
+        }
     }
 }
 
@@ -192,12 +213,19 @@ pub(crate) fn is_in_commit() -> bool {
 #[inline]
 pub(super) fn is_in_commit_of(task: TaskId) -> bool {
     let is_own = with(|thread| thread.function.get().is_some() && thread.task.get() == task);
-    let is_committing = |reports: &mut Option<Arc<Reports>>| reports.as_ref().is_some_and(|it| it.is_committing());
+    let is_committing =
+        |reports: &mut Option<Arc<Reports>>| reports.as_ref().is_some_and(|it| it.is_committing());
     is_own && (with(|thread| thread.is_in_commit.get()) || with_reports(is_committing))
 }
 
 /// Runs the step of a `commit!`, or one poll of it. Only what runs inside is a part of that commit.
 pub(crate) fn in_commit_step<R>(step: impl FnOnce() -> R) -> R {
-    let _entered = Entered::new(Innermost { is_in_commit: true, ..Innermost::get() }, reports());
+    let _entered = Entered::new(
+        Innermost {
+            is_in_commit: true,
+            ..Innermost::get()
+        },
+        reports(),
+    );
     step()
 }

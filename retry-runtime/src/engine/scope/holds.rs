@@ -7,8 +7,8 @@ use std::sync::Mutex;
 
 use crate::engine::sync::lock;
 
-/// What it takes to free a function that gave up again after a success had freed it. If one were enough, a fan-out to
-/// good and bad keys would get new retries for each bad one.
+/// What it takes to free a function that gave up again after a success had freed it. If one were
+/// enough, a fan-out to good and bad keys would get new retries for each bad one.
 const SUCCESSES_AFTER_RELAPSE: u32 = 10;
 
 /// The address of something that stands for one use of a macro, or for one layer.
@@ -37,24 +37,38 @@ enum Hold {
     UntilSuccess,
     /// It has been freed before, and has had this many successes in a row since it was held again.
     AfterRelapse(u32),
-    /// It is the holder's own function. In a recursion, the success of one branch says nothing of the others.
+    /// It is the holder's own function. In a recursion, the success of one branch says nothing of
+    /// the others.
     ForTheCall,
     Lifted,
 }
 
 impl Holds {
     pub(crate) fn for_all() -> Self {
-        Self { is_for_all: true, listed: Mutex::default() }
+        Self {
+            is_for_all: true,
+            listed: Mutex::default(),
+        }
     }
 
     /// `was_freed_above` if a success has lifted its hold in a call further out.
     pub(crate) fn hold(&self, function: FunctionId, was_freed_above: bool) {
         let is_relapse = was_freed_above || self.has_freed(function);
-        lock(&self.listed).insert(function, if is_relapse { Hold::AfterRelapse(0) } else { Hold::UntilSuccess });
+        lock(&self.listed).insert(
+            function,
+            if is_relapse {
+                Hold::AfterRelapse(0)
+            } else {
+                Hold::UntilSuccess
+            },
+        );
     }
 
     pub(super) fn has_freed(&self, function: FunctionId) -> bool {
-        matches!(lock(&self.listed).get(&function), Some(Hold::Lifted | Hold::AfterRelapse(_)))
+        matches!(
+            lock(&self.listed).get(&function),
+            Some(Hold::Lifted | Hold::AfterRelapse(_))
+        )
     }
 
     pub(crate) fn hold_for_the_call(&self, function: FunctionId) {
@@ -86,6 +100,8 @@ impl Holds {
     }
 
     pub(super) fn has(&self, function: FunctionId) -> bool {
-        lock(&self.listed).get(&function).map_or(self.is_for_all, |hold| !matches!(hold, Hold::Lifted))
+        lock(&self.listed)
+            .get(&function)
+            .map_or(self.is_for_all, |hold| !matches!(hold, Hold::Lifted))
     }
 }

@@ -5,7 +5,8 @@ use super::{Holds, Inherited, Reports, RetryContext};
 use crate::engine::policy::LONGEST;
 use crate::engine::time::clock::{self, Deadline};
 
-/// A request from another process, as the calls in its handler meet it. `retry-middleware`'s `InboundLayer` is built on it.
+/// A request from another process, as the calls in its handler meet it. `retry-middleware`'s
+/// `InboundLayer` is built on it.
 ///
 /// ```
 /// use retry_runtime::{call::Inbound, retrying};
@@ -23,17 +24,22 @@ pub struct Inbound {
 }
 
 impl Inbound {
-    /// The caller's `time_left` becomes a deadline that counts against no guard. If the request is a retry, each function is
-    /// [held](crate::guide::layers#retries-add-up) to one attempt until it succeeds.
+    /// The caller's `time_left` becomes a deadline that counts against no guard. If the request is
+    /// a retry, each function is [held](crate::guide::layers#retries-add-up) to one attempt until
+    /// it succeeds.
     #[must_use]
     pub fn new(time_left: Option<Duration>, is_retry: bool) -> Self {
         let (mut inherited, reports) = (Inherited::NOTHING, Arc::new(Reports::default()));
-        inherited.deadline = time_left.map(|time_left| Deadline::new(clock::now(), time_left.min(LONGEST)));
+        inherited.deadline =
+            time_left.map(|time_left| Deadline::new(clock::now(), time_left.min(LONGEST)));
         inherited.outside_deadline = inherited.deadline.map(|deadline| deadline.end);
         if is_retry {
             inherited.add_holds(Arc::new(Holds::for_all()));
         }
-        Self { context: RetryContext::of_request(inherited, reports.clone()), reports }
+        Self {
+            context: RetryContext::of_request(inherited, reports.clone()),
+            reports,
+        }
     }
 
     /// The context to run the handler in.
@@ -41,7 +47,8 @@ impl Inbound {
         &self.context
     }
 
-    /// Whether something in that has committed or is in doubt, so that the request must not be repeated.
+    /// Whether something in that has committed or is in doubt, so that the request must not be
+    /// repeated.
     #[must_use]
     pub fn may_have_taken_effect(&self) -> bool {
         self.reports.ledger().objection().is_some()
@@ -56,6 +63,8 @@ impl Inbound {
 
 impl std::fmt::Debug for Inbound {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Inbound").field("context", &self.context).finish_non_exhaustive()
+        f.debug_struct("Inbound")
+            .field("context", &self.context)
+            .finish_non_exhaustive()
     }
 }

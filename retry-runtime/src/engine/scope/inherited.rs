@@ -1,6 +1,9 @@
 //! What goes down, from an attempt to the calls inside it.
 
-#![allow(missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
@@ -34,7 +37,9 @@ thread_local! {
 /// `LocalKey::with` would not be inlined.
 #[inline(always)]
 fn with<R: Default>(use_it: impl FnOnce(&OnThread) -> R) -> R {
-    ON_THREAD.try_with(|thread| use_it(thread)).unwrap_or_default()
+    ON_THREAD
+        .try_with(|thread| use_it(thread))
+        .unwrap_or_default()
 }
 
 /// All that a call inherits from the attempts around it.
@@ -42,11 +47,14 @@ fn with<R: Default>(use_it: impl FnOnce(&OnThread) -> R) -> R {
 pub struct Inherited {
     /// All but the permits means nothing to any other task.
     task: TaskId,
-    /// The soonest of all. It stops retries and shortens their timeouts, and never cuts a first attempt short.
+    /// The soonest of all. It stops retries and shortens their timeouts, and never cuts a first
+    /// attempt short.
     pub(crate) deadline: Option<Deadline>,
-    /// The soonest at which a caller's `timeout` drops its attempt, and with that the calls inside.
+    /// The soonest at which a caller's `timeout` drops its attempt, and with that the calls
+    /// inside.
     pub(crate) cutoff: Option<Deadline>,
-    /// The end of a deadline that another process has set. Running out of that says nothing about a service.
+    /// The end of a deadline that another process has set. Running out of that says nothing about
+    /// a service.
     pub(crate) outside_deadline: Option<Moment>,
     pub(crate) priority: i32,
     pub(crate) runs_once: bool,
@@ -95,19 +103,32 @@ impl Inherited {
         lists: None,
     };
 
-    /// For code that is no part of the attempt, but keeps it from ending. It would wait for the permits in vain.
+    /// For code that is no part of the attempt, but keeps it from ending. It would wait for the
+    /// permits in vain.
     pub(super) fn only_permits(&self) -> Self {
         let lists = self.lists.as_ref().map(|lists| lists.outer_permits.clone());
-        let lists = lists.map(|outer_permits| Arc::new(Lists { outer_permits, ..Lists::default() }));
-        Self { permit: self.permit, lists, ..Self::NOTHING }
+        let lists = lists.map(|outer_permits| {
+            Arc::new(Lists {
+                outer_permits,
+                ..Lists::default()
+            })
+        });
+        Self {
+            permit: self.permit,
+            lists,
+            ..Self::NOTHING
+        }
     }
 
     /// Takes the permits of `here` in place of its own, since a permit never leaves its thread.
     pub(super) fn with_permits_of(mut self, here: &Self) -> Self {
         self.permit = here.permit;
         if self.lists.is_some() || here.lists.is_some() {
-            self.lists().outer_permits =
-                here.lists.as_ref().map(|lists| lists.outer_permits.clone()).unwrap_or_default();
+            self.lists().outer_permits = here
+                .lists
+                .as_ref()
+                .map(|lists| lists.outer_permits.clone())
+                .unwrap_or_default();
         }
         self
     }
@@ -174,12 +195,16 @@ impl Inherited {
     }
 
     pub(crate) fn is_inside(&self, probing: Probing) -> bool {
-        self.lists.as_ref().is_some_and(|lists| lists.probes.contains(&probing))
+        self.lists
+            .as_ref()
+            .is_some_and(|lists| lists.probes.contains(&probing))
     }
 
     #[inline]
     fn has_holds(&self) -> bool {
-        self.lists.as_ref().is_some_and(|lists| !lists.holds.is_empty())
+        self.lists
+            .as_ref()
+            .is_some_and(|lists| !lists.holds.is_empty())
     }
 
     #[inline]
@@ -196,17 +221,26 @@ pub(crate) fn inherited() -> Inherited {
     })
 }
 
-/// Reads a part of [`inherited`], without a copy of the rest. Outside any attempt, it gives the default.
+/// Reads a part of [`inherited`], without a copy of the rest. Outside any attempt, it gives the
+/// default.
 #[inline]
 pub(crate) fn read<Part: Default>(part: impl FnOnce(&Inherited) -> Part) -> Part {
-    if with(|thread| thread.is_in_use.get()) { read_in_use(part) } else { Part::default() }
+    if with(|thread| thread.is_in_use.get()) {
+        read_in_use(part)
+    } else {
+        Part::default()
+    }
 }
 
 #[inline(never)]
 fn read_in_use<Part: Default>(part: impl FnOnce(&Inherited) -> Part) -> Part {
     with(|thread| {
         let inherited = thread.inherited.borrow();
-        if inherited.is_for_this_task() { part(&inherited) } else { Part::default() }
+        if inherited.is_for_this_task() {
+            part(&inherited)
+        } else {
+            Part::default()
+        }
     })
 }
 
@@ -219,8 +253,16 @@ pub(crate) fn lent(gate: Gate) -> Option<Lent> {
 fn lent_in_use(gate: Gate) -> Option<Lent> {
     with(|thread| {
         let inherited = thread.inherited.borrow();
-        let outer = inherited.lists.iter().flat_map(|lists| lists.outer_permits.iter().rev());
-        inherited.permit.iter().chain(outer).find(|lent| lent.gate == gate).copied()
+        let outer = inherited
+            .lists
+            .iter()
+            .flat_map(|lists| lists.outer_permits.iter().rev());
+        inherited
+            .permit
+            .iter()
+            .chain(outer)
+            .find(|lent| lent.gate == gate)
+            .copied()
     })
 }
 
@@ -231,7 +273,8 @@ pub(crate) fn may_be_held() -> bool {
 
 /// While it lives, the calls on this thread inherit something else.
 pub(crate) struct Inheritance {
-    /// What they inherited before, if anything. Its own destructor would be called even for `None`.
+    /// What they inherited before, if anything. Its own destructor would be called even for
+    /// `None`.
     before: ManuallyDrop<Option<Inherited>>,
 }
 
@@ -246,7 +289,9 @@ impl Inheritance {
     /// With [`begin`](Self::begin), it is filled in where it stays, which is cheaper than a move.
     #[inline(always)]
     pub(super) fn unused() -> Self {
-        Self { before: ManuallyDrop::new(None) }
+        Self {
+            before: ManuallyDrop::new(None),
+        }
     }
 
     #[inline(always)]
@@ -264,7 +309,11 @@ impl Inheritance {
     #[inline(never)]
     fn begin_inside_another(&mut self, task: TaskId, change: impl FnOnce(&mut Inherited)) {
         change_on_thread(task, |inherited| {
-            let start = if inherited.task == task { inherited.clone() } else { inherited.only_permits() };
+            let start = if inherited.task == task {
+                inherited.clone()
+            } else {
+                inherited.only_permits()
+            };
             *self.before = Some(std::mem::replace(inherited, start));
             change(inherited);
         });

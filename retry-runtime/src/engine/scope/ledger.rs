@@ -1,14 +1,16 @@
 //! The commits of one call, and the one answer to "may this attempt be repeated?".
 //!
-//! A commit begins, runs, and ends with an [`Effect`]. Two other things are entered as commits too: an inner call that
-//! has commits or a key of its own, which ends with [`Ledger::effect_for_callers`], and a task that holds the attempt's
-//! context, which ends with no effect. So a ledger only knows its own call.
+//! A commit begins, runs, and ends with an [`Effect`]. Two other things are entered as commits too:
+//! an inner call that has commits or a key of its own, which ends with
+//! [`Ledger::effect_for_callers`], and a task that holds the attempt's context, which ends with no
+//! effect. So a ledger only knows its own call.
 //!
-//! Effects are ordered by how much they forbid, and only the greatest is kept. That takes constant memory, and no
-//! commit can hide another that ran beside it.
+//! Effects are ordered by how much they forbid, and only the greatest is kept. That takes constant
+//! memory, and no commit can hide another that ran beside it.
 //!
-//! Progress forgets what is done. When items run side by side, though, the progress of one says nothing of the others,
-//! whose commits may be done too. So the ledger also counts the commits that are done, and can forget one at a time.
+//! Progress forgets what is done. When items run side by side, though, the progress of one says
+//! nothing of the others, whose commits may be done too. So the ledger also counts the commits that
+//! are done, and can forget one at a time.
 
 use crate::engine::policy::Reason;
 
@@ -18,12 +20,13 @@ pub(crate) enum Effect {
     /// It met a conflict or a definite refusal.
     #[default]
     None,
-    /// An inner call drew an idempotency key and met only refusals. Those may have come from a step after its request,
-    /// and another call would draw another key.
+    /// An inner call drew an idempotency key and met only refusals. Those may have come from a step
+    /// after its request, and another call would draw another key.
     KeyUsed,
     Done,
-    /// Done, in an inner call that then failed. Progress does not forget it: in a `buffered` stream, that error may be
-    /// waiting behind the item that has progressed, and a retry would begin with the failed call.
+    /// Done, in an inner call that then failed. Progress does not forget it: in a `buffered`
+    /// stream, that error may be waiting behind the item that has progressed, and a retry would
+    /// begin with the failed call.
     Unrecorded,
     InDoubt,
 }
@@ -41,18 +44,21 @@ pub(crate) enum Progress {
 pub(crate) struct Ledger {
     /// The commits that have begun and not ended.
     running: usize,
-    /// Whether the value of a `committing()` was dropped, so that the attempt's own outcome has to end that commit.
+    /// Whether the value of a `committing()` was dropped, so that the attempt's own outcome has to
+    /// end that commit.
     has_unended: bool,
     /// The greatest effect that a retry of this attempt would repeat.
     latest: Effect,
-    /// The greatest effect before the latest progress, or in earlier attempts. Only callers would repeat it.
+    /// The greatest effect before the latest progress, or in earlier attempts. Only callers would
+    /// repeat it.
     earlier: Effect,
     /// How many of the commits that are done a retry would repeat.
     done: usize,
     /// Whether two commits have ever run at once.
     has_overlapped: bool,
     has_key: bool,
-    /// Whether any failure, in this call or inside it, was neither a conflict nor a definite refusal.
+    /// Whether any failure, in this call or inside it, was neither a conflict nor a definite
+    /// refusal.
     had_unclear_failure: bool,
     has_succeeded: bool,
 }
@@ -101,12 +107,20 @@ impl Ledger {
 
     /// A stream has moved its cursor past an item.
     pub(super) fn pass_item(&mut self) {
-        self.forget(if self.has_overlapped { Progress::OneItem } else { Progress::AllSoFar });
+        self.forget(if self.has_overlapped {
+            Progress::OneItem
+        } else {
+            Progress::AllSoFar
+        });
     }
 
     /// A commit that is running or in doubt stays.
     fn forget(&mut self, progress: Progress) {
-        self.done = if progress == Progress::OneItem { self.done.saturating_sub(1) } else { 0 };
+        self.done = if progress == Progress::OneItem {
+            self.done.saturating_sub(1)
+        } else {
+            0
+        };
         if self.done == 0 && self.latest <= Effect::Done {
             self.move_on();
         }
@@ -156,7 +170,9 @@ impl Ledger {
 
     /// A doubt that does not end when the running commits and tasks do.
     pub(crate) fn has_lasting_doubt(&self) -> bool {
-        self.latest == Effect::InDoubt || self.has_unended || self.has_key && self.had_unclear_failure
+        self.latest == Effect::InDoubt
+            || self.has_unended
+            || self.has_key && self.had_unclear_failure
     }
 
     pub(crate) fn has_key(&self) -> bool {
@@ -180,7 +196,8 @@ impl Ledger {
         self.has_running() || self.effect_for_callers() != Effect::None
     }
 
-    /// The whole call as one commit, if it ended now. The commits that are still running are not a part of it.
+    /// The whole call as one commit, if it ended now. The commits that are still running are not a
+    /// part of it.
     pub(super) fn effect_for_callers(&self) -> Effect {
         let of_key = match (self.has_key, self.has_succeeded, self.had_unclear_failure) {
             (false, _, _) => Effect::None,
@@ -197,14 +214,16 @@ impl Ledger {
         of_key.max(of_commits)
     }
 
-    /// Takes over from an inner call that has ended, along with the commits and tasks that outlive it.
+    /// Takes over from an inner call that has ended, along with the commits and tasks that outlive
+    /// it.
     pub(super) fn take_over(&mut self, inner: &Self) {
         self.running += inner.running;
         self.had_unclear_failure |= inner.had_unclear_failure;
         self.note(inner.effect_for_callers());
     }
 
-    /// For a stream that hands an item to its consumer: takes out what the consumer's own progress may then forget.
+    /// For a stream that hands an item to its consumer: takes out what the consumer's own progress
+    /// may then forget.
     pub(super) fn take_earlier(&mut self) -> Effect {
         std::mem::take(&mut self.earlier)
     }

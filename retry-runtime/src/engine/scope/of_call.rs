@@ -22,14 +22,21 @@ pub(crate) struct Scope {
     /// Whether the call has more to it than one attempt that nobody has to hear of. It stands for
     /// all the rest, so that each step of the commonest call only has one thing to test.
     is_eventful: bool,
-    /// Emptied by [`close`](Self::close). A destructor would be a part of every annotated function.
+    /// Emptied by [`close`](Self::close). A destructor would be a part of every annotated
+    /// function.
     reports: ManuallyDrop<Option<Arc<Reports>>>,
 }
 
 impl Scope {
     #[inline(always)]
     pub(crate) fn new(function: FunctionId, is_eventful: bool) -> Self {
-        Self { function, classes: |_| None, is_idempotent: false, is_eventful, reports: ManuallyDrop::new(None) }
+        Self {
+            function,
+            classes: |_| None,
+            is_idempotent: false,
+            is_eventful,
+            reports: ManuallyDrop::new(None),
+        }
     }
 
     #[inline(always)]
@@ -81,7 +88,10 @@ impl Scope {
         } else {
             self.enter(task, holds(), set_aside);
         }
-        let _inside = Inside { scope: self, set_aside };
+        let _inside = Inside {
+            scope: self,
+            set_aside,
+        };
         work()
     }
 
@@ -98,7 +108,9 @@ impl Scope {
 
     #[inline]
     pub(crate) fn ledger(&self) -> Ledger {
-        self.used_reports().map(|reports| reports.ledger()).unwrap_or_default()
+        self.used_reports()
+            .map(|reports| reports.ledger())
+            .unwrap_or_default()
     }
 
     /// Why the attempt may not be repeated, or `None` if it may.
@@ -109,14 +121,18 @@ impl Scope {
 
     #[inline]
     pub(crate) fn is_in_doubt(&self) -> bool {
-        self.used_reports().is_some_and(|reports| reports.ledger().is_in_doubt())
+        self.used_reports()
+            .is_some_and(|reports| reports.ledger().is_in_doubt())
     }
 
     pub(crate) fn inner_calls(&self) -> InnerCalls {
-        self.used_reports().map(|reports| reports.inner_calls()).unwrap_or_default()
+        self.used_reports()
+            .map(|reports| reports.inner_calls())
+            .unwrap_or_default()
     }
 
-    /// Does nothing if nothing was ever reported, since an empty ledger has nothing to end or forget.
+    /// Does nothing if nothing was ever reported, since an empty ledger has nothing to end or
+    /// forget.
     #[inline]
     pub(crate) fn change_ledger(&self, change: impl FnOnce(&mut Ledger)) {
         if let Some(reports) = self.used_reports() {
@@ -127,7 +143,9 @@ impl Scope {
     /// Notes an effect of the call's own attempt.
     pub(crate) fn note(&mut self, effect: Effect) {
         self.make_eventful();
-        self.reports.get_or_insert_with(Reports::new).change(|contents| contents.ledger.note(effect));
+        self.reports
+            .get_or_insert_with(Reports::new)
+            .change(|contents| contents.ledger.note(effect));
     }
 
     /// An attempt has failed, or was dropped, in a way that leaves open what became of its request.
@@ -139,17 +157,21 @@ impl Scope {
         }
     }
 
-    /// Gives how the calls inside the attempt have fared, if any has reported, and passes that on to the caller.
+    /// Gives how the calls inside the attempt have fared, if any has reported, and passes that on
+    /// to the caller.
     #[inline]
     pub(crate) fn end_attempt(&self) -> Option<InnerCalls> {
-        let inner_calls = self.used_reports()?.change(|contents| std::mem::take(&mut contents.inner_calls))?;
+        let inner_calls = self
+            .used_reports()?
+            .change(|contents| std::mem::take(&mut contents.inner_calls))?;
         if !inner_calls.is_empty() {
             current::report(|caller| caller.inner_calls.add(&inner_calls));
         }
         Some(inner_calls)
     }
 
-    /// For a stream whose cursor has moved. Its consumer gets the commits that are done along with the item.
+    /// For a stream whose cursor has moved. Its consumer gets the commits that are done along with
+    /// the item.
     pub(crate) fn hand_over(&self) {
         if let Some(reports) = &*self.reports {
             reports.change(|contents| contents.ledger.pass_item());
@@ -167,27 +189,51 @@ impl Scope {
         }
     }
 
-    /// So that the caller's hedge, its progress and its own end all find this call's commits running.
+    /// So that the caller's hedge, its progress and its own end all find this call's commits
+    /// running.
     fn make_known_to_caller(&self) {
-        let Some(reports) = self.reports.as_ref().filter(|reports| reports.is_unknown_to_caller()) else { return };
+        let Some(reports) = self
+            .reports
+            .as_ref()
+            .filter(|reports| reports.is_unknown_to_caller())
+        else {
+            return;
+        };
         if let Some(caller) = current::reports() {
             reports.make_known_to(caller);
         }
     }
 
-    /// Until [`leave`](Self::leave), this holds the reports of the outer attempt in place of its own.
+    /// Until [`leave`](Self::leave), this holds the reports of the outer attempt in place of its
+    /// own.
     #[inline(never)]
     fn enter(&mut self, task: TaskId, holds: Option<&Arc<Holds>>, slot: &mut Option<SetAside>) {
         // The success of a function that is held has to be reported, since it lifts the hold.
         self.is_eventful |= may_be_held();
-        let Self { function, classes, is_idempotent, .. } = *self;
+        let Self {
+            function,
+            classes,
+            is_idempotent,
+            ..
+        } = *self;
         // An attempt that starts during a commit of the outer one is a part of that commit.
         let is_in_commit = !is_idempotent && current::is_in_commit_of(task);
-        let attempt = Innermost { task, classes: Some(classes), function, is_in_commit, is_idempotent };
-        let set_aside = slot.insert(SetAside { outer: Some(attempt), holds: None });
+        let attempt = Innermost {
+            task,
+            classes: Some(classes),
+            function,
+            is_in_commit,
+            is_idempotent,
+        };
+        let set_aside = slot.insert(SetAside {
+            outer: Some(attempt),
+            holds: None,
+        });
         current::swap(&mut set_aside.outer, &mut self.reports);
         if let Some(holds) = holds {
-            set_aside.holds = Some(Inheritance::new(|inherited| inherited.add_holds(holds.clone())));
+            set_aside.holds = Some(Inheritance::new(|inherited| {
+                inherited.add_holds(holds.clone())
+            }));
         }
     }
 

@@ -1,7 +1,7 @@
 //! What one call has heard from its body, from the calls inside it and from its tasks.
 //!
-//! Reports are shared, so a commit or a task can end on any thread and at any time. When their call ends, they pass
-//! to its caller, their *heir*, which then also gets whatever is still to come.
+//! Reports are shared, so a commit or a task can end on any thread and at any time. When their call
+//! ends, they pass to its caller, their *heir*, which then also gets whatever is still to come.
 //!
 //! Locks are only ever nested from a call to its caller.
 
@@ -44,7 +44,8 @@ pub(crate) struct InnerCalls {
     gave_up: Vec<FunctionId>,
     /// Those, and the ones that were dropped between their retries.
     failing: Vec<FunctionId>,
-    /// A poll has ended unfinished. It is not passed on with the rest, but only by a call that fails after it.
+    /// A poll has ended unfinished. It is not passed on with the rest, but only by a call that
+    /// fails after it.
     pub(crate) had_unfinished_poll: bool,
     /// A guard refused one.
     pub(crate) were_refused: bool,
@@ -61,7 +62,11 @@ thread_local! {
 
 impl Reports {
     pub(crate) fn new() -> Arc<Self> {
-        SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default()
+        SPARE
+            .try_with(Cell::take)
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 
     /// Keeps the allocation for the next call, unless someone can still report to these.
@@ -74,7 +79,8 @@ impl Reports {
         }
     }
 
-    /// Changes these reports or, once their call has ended, those of the nearest caller that has not.
+    /// Changes these reports or, once their call has ended, those of the nearest caller that has
+    /// not.
     pub(crate) fn change<R>(&self, change: impl FnOnce(&mut Contents) -> R) -> Option<R> {
         let (mut reports, mut change) = (self, change);
         loop {
@@ -87,15 +93,22 @@ impl Reports {
     }
 
     /// Gives the closure back if the call has ended.
-    pub(super) fn change_unless_ended<R, F: FnOnce(&mut Contents) -> R>(&self, change: F) -> Result<R, F> {
+    pub(super) fn change_unless_ended<R, F: FnOnce(&mut Contents) -> R>(
+        &self,
+        change: F,
+    ) -> Result<R, F> {
         let mut contents = lock(&self.contents);
         if self.heir.get().is_some() {
             return Err(change);
         }
         let result = change(&mut contents);
         self.are_used.store(true, Relaxed);
-        self.has_unended_commit.store(contents.ledger.has_unended(), Relaxed);
-        self.is_unknown_to_caller.store(contents.counted_by.is_none() && contents.ledger.matters_to_callers(), Relaxed);
+        self.has_unended_commit
+            .store(contents.ledger.has_unended(), Relaxed);
+        self.is_unknown_to_caller.store(
+            contents.counted_by.is_none() && contents.ledger.matters_to_callers(),
+            Relaxed,
+        );
         Ok(result)
     }
 
@@ -113,7 +126,8 @@ impl Reports {
         lock(&self.contents).inner_calls.clone()
     }
 
-    /// The reports that [`change`](Self::change) would reach. Holding those keeps no chain of ended calls alive.
+    /// The reports that [`change`](Self::change) would reach. Holding those keeps no chain of ended
+    /// calls alive.
     pub(super) fn nearest_open(mut self: &Arc<Self>) -> Option<Arc<Self>> {
         while let Some(heir) = self.heir.get() {
             self = heir.as_ref()?;
@@ -142,25 +156,37 @@ impl Reports {
         });
     }
 
-    /// For a stream, which lasts for many steps of its consumer. The caller gets what is done so far, and counts the
-    /// stream as running only while more is under way.
+    /// For a stream, which lasts for many steps of its consumer. The caller gets what is done so
+    /// far, and counts the stream as running only while more is under way.
     pub(super) fn hand_over(&self) {
         self.change(|contents| {
             let effect = contents.ledger.take_earlier();
-            let Some(caller) = contents.counted_by.take() else { return };
+            let Some(caller) = contents.counted_by.take() else {
+                return;
+            };
             let is_running = contents.ledger.matters_to_callers();
-            caller.change(|caller| if is_running { caller.ledger.note(effect) } else { caller.ledger.end(effect) });
+            caller.change(|caller| {
+                if is_running {
+                    caller.ledger.note(effect)
+                } else {
+                    caller.ledger.end(effect)
+                }
+            });
             contents.counted_by = is_running.then_some(caller);
         });
     }
 
-    /// Ends the call. `find_caller` is asked if none counts it yet, and there is or may be something to pass on.
+    /// Ends the call. `find_caller` is asked if none counts it yet, and there is or may be
+    /// something to pass on.
     pub(super) fn close(&self, find_caller: impl FnOnce() -> Option<Arc<Self>>) {
         let mut contents = lock(&self.contents);
         let caller = contents.counted_by.take();
         let was_counted = caller.is_some();
-        let has_something_to_tell = contents.has_context || !contents.ledger.is_blank() || !contents.inner_calls.is_empty();
-        let caller = caller.or_else(|| has_something_to_tell.then(find_caller)?).and_then(|caller| caller.nearest_open());
+        let has_something_to_tell =
+            contents.has_context || !contents.ledger.is_blank() || !contents.inner_calls.is_empty();
+        let caller = caller
+            .or_else(|| has_something_to_tell.then(find_caller)?)
+            .and_then(|caller| caller.nearest_open());
         if let Some(caller) = &caller {
             caller.change(|caller| {
                 caller.ledger.take_over(&contents.ledger);
@@ -175,7 +201,8 @@ impl Reports {
     }
 }
 
-/// Calls that end in the reverse order of their start leave a chain of heirs, which recursion could not drop.
+/// Calls that end in the reverse order of their start leave a chain of heirs, which recursion could
+/// not drop.
 impl Drop for Reports {
     fn drop(&mut self) {
         let mut heir = self.heir.take().flatten();

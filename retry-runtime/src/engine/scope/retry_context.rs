@@ -12,8 +12,9 @@ use crate::engine::time::simulation::{self, InSimulation, Simulation};
 
 /// Carries an attempt's context into a task or a thread.
 ///
-/// The calls there are then [inside the attempt](crate::guide::layers): its deadline and its `nested` reach them, and it
-/// hears of their commits. It is not retried while a task or a thread still has its context. No permit goes along.
+/// The calls there are then [inside the attempt](crate::guide::layers): its deadline and its
+/// `nested` reach them, and it hears of their commits. It is not retried while a task or a thread
+/// still has its context. No permit goes along.
 ///
 /// ```
 /// use retry_runtime::{RetryContext, retry};
@@ -45,13 +46,17 @@ pub struct RetryContext {
 }
 
 impl RetryContext {
-    /// That of the attempt which this code runs in, if any. In a test, it also carries the sandbox or the check.
+    /// That of the attempt which this code runs in, if any. In a test, it also carries the sandbox
+    /// or the check.
     pub fn current() -> Self {
         let (attempt, reports) = (Innermost::get(), current::reports());
         if let Some(reports) = &reports {
             reports.change(|contents| contents.has_context = true);
         }
-        let unfinished = reports.clone().filter(|_| !attempt.is_idempotent).map(Commit::of_task);
+        let unfinished = reports
+            .clone()
+            .filter(|_| !attempt.is_idempotent)
+            .map(Commit::of_task);
         let mut inherited = inherited().with_permits_of(&Inherited::NOTHING);
         // A caller's `timeout` drops no task.
         inherited.cutoff = None;
@@ -75,8 +80,9 @@ impl RetryContext {
         }
     }
 
-    /// One that inherits nothing and reports to nobody: for work that is no part of the attempt, and for the jobs of a
-    /// pool such as rayon's, whose threads may run them in the middle of another attempt.
+    /// One that inherits nothing and reports to nobody: for work that is no part of the attempt,
+    /// and for the jobs of a pool such as rayon's, whose threads may run them in the middle of
+    /// another attempt.
     ///
     /// ```
     /// # use retry_runtime::{RetryContext, retrying};
@@ -110,7 +116,9 @@ impl RetryContext {
     /// The time until its deadline, if it has one.
     #[must_use]
     pub fn time_left(&self) -> Option<Duration> {
-        self.inherited.deadline.map(|deadline| deadline.end.since(clock::now()))
+        self.inherited
+            .deadline
+            .map(|deadline| deadline.end.since(clock::now()))
     }
 
     /// Runs `work` in this context, in place of the thread's own.
@@ -125,20 +133,27 @@ impl RetryContext {
     /// ```
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
         let _in_simulation = self.simulation.clone().map(InSimulation::enter);
-        let _inheritance = Inheritance::new(|inherited| *inherited = self.inherited.clone().with_permits_of(inherited));
+        let _inheritance = Inheritance::new(|inherited| {
+            *inherited = self.inherited.clone().with_permits_of(inherited)
+        });
         let _entered = Entered::new(self.attempt, self.reports.clone());
         work()
     }
 
     /// Runs `future` in this context, on whichever threads poll or drop it.
     pub fn scope<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
-        Scoped { future: Some(future), context: self.clone() }
+        Scoped {
+            future: Some(future),
+            context: self.clone(),
+        }
     }
 }
 
 impl fmt::Debug for RetryContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RetryContext").field("time_left", &self.time_left()).finish_non_exhaustive()
+        f.debug_struct("RetryContext")
+            .field("time_left", &self.time_left())
+            .finish_non_exhaustive()
     }
 }
 
@@ -163,7 +178,12 @@ impl<F: Future> Future for Scoped<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let mut this = self.project();
         let output = ready!(this.context.run(|| {
-            let output = ready!(this.future.as_mut().as_pin_mut().map_or(Poll::Pending, |future| future.poll(cx)));
+            let output = ready!(
+                this.future
+                    .as_mut()
+                    .as_pin_mut()
+                    .map_or(Poll::Pending, |future| future.poll(cx))
+            );
             this.future.set(None);
             Poll::Ready(output)
         }));

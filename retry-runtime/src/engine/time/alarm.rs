@@ -40,7 +40,9 @@ impl Alarm {
     #[inline(never)]
     pub(crate) fn poll(&mut self, start: Moment, end: Moment, cx: &mut Context<'_>) -> Poll<()> {
         if !self.is_set() && !simulation::is_entered() {
-            self.0 = ManuallyDrop::new(ReusedTimer::take(start, end, cx.waker()).map_or(Setting::Unset, Setting::Reused));
+            self.0 = ManuallyDrop::new(
+                ReusedTimer::take(start, end, cx.waker()).map_or(Setting::Unset, Setting::Reused),
+            );
         }
         if let Setting::Reused(timer) = &mut *self.0 {
             if let Some(polled) = timer.poll(end, cx) {

@@ -16,7 +16,8 @@ pub(crate) fn unique() -> u64 {
     seeded.map_or_else(from_system, |simulation| simulation.random())
 }
 
-/// It keeps no state, so a forked child draws other numbers than its parent. A call cannot fail for the lack of them.
+/// It keeps no state, so a forked child draws other numbers than its parent. A call cannot fail for
+/// the lack of them.
 fn from_system() -> u64 {
     getrandom::u64().unwrap_or_else(|_| RandomState::new().hash_one(host::date()))
 }

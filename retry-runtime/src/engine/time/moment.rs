@@ -34,9 +34,14 @@ impl Moment {
         Duration::from_nanos(self.nanos().saturating_sub(earlier.nanos()))
     }
 
-    /// As `since`, but a moment in the future was read from a paused clock, and counts as long past.
+    /// As `since`, but a moment in the future was read from a paused clock, and counts as long
+    /// past.
     pub(crate) fn age_of(self, earlier: Self) -> Duration {
-        if earlier > self { Duration::MAX } else { self.since(earlier) }
+        if earlier > self {
+            Duration::MAX
+        } else {
+            self.since(earlier)
+        }
     }
 
     #[inline]
@@ -63,11 +68,17 @@ pub(crate) struct Deadline {
 impl Deadline {
     #[inline]
     pub(crate) fn new(start: Moment, length: Duration) -> Self {
-        Self { end: start.plus(length), start }
+        Self {
+            end: start.plus(length),
+            start,
+        }
     }
 
     pub(crate) fn later_by(self, delay: Duration) -> Self {
-        Self { end: self.end.plus(delay), start: self.start.plus(delay) }
+        Self {
+            end: self.end.plus(delay),
+            start: self.start.plus(delay),
+        }
     }
 
     pub(crate) fn length(self) -> Duration {

@@ -1,6 +1,10 @@
 //! What the option `shutdown` waits for: a future, or a flag.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -35,7 +39,10 @@ pin_project_lite::pin_project! {
 
 impl<F: Future> WhenReady<F> {
     pub(crate) fn new(future: F) -> Self {
-        Self { future, poll: |future, cx| future.poll(cx).map(drop) }
+        Self {
+            future,
+            poll: |future, cx| future.poll(cx).map(drop),
+        }
     }
 }
 
@@ -43,7 +50,8 @@ impl<F> Signal for WhenReady<F> {
     fn is_set(self: Pin<&mut Self>, cx: &mut Context<'_>) -> bool {
         let mut this = self.project();
         let polled = poll_fn(|cx| (this.poll)(this.future.as_mut(), cx));
-        // A blocking call inside a task never refills tokio's cooperative budget, and would then miss the signal.
+        // A blocking call inside a task never refills tokio's cooperative budget, and would then
+        // miss the signal.
         #[cfg(feature = "tokio")]
         let polled = tokio::task::unconstrained(polled);
         pin!(polled).poll(cx).is_ready()

@@ -3,7 +3,10 @@
 //! Only the feature `testing` can enter a simulation. Without it, all that asks for one is
 //! compiled out.
 
-#![cfg_attr(not(feature = "testing"), allow(dead_code, reason = "only a test enters one"))]
+#![cfg_attr(
+    not(feature = "testing"),
+    allow(dead_code, reason = "only a test enters one")
+)]
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -67,12 +70,19 @@ pub(crate) fn is_entered() -> bool {
 /// The simulation that this thread has entered last.
 #[inline]
 pub(crate) fn current() -> Option<Arc<dyn Simulation>> {
-    if may_be_entered() { entered_last() } else { None }
+    if may_be_entered() {
+        entered_last()
+    } else {
+        None
+    }
 }
 
 #[cold]
 fn entered_last() -> Option<Arc<dyn Simulation>> {
-    ENTERED.try_with(|entered| entered.borrow().last().cloned()).ok().flatten()
+    ENTERED
+        .try_with(|entered| entered.borrow().last().cloned())
+        .ok()
+        .flatten()
 }
 
 /// Reads the process's table or, in a simulation, that simulation's own table of the same type.
@@ -104,7 +114,9 @@ impl Drop for InSimulation {
         // These may be dropped in any order.
         let _ = ENTERED.try_with(|entered| {
             let mut entered = entered.borrow_mut();
-            let index = entered.iter().rposition(|other| Arc::ptr_eq(other, &self.0));
+            let index = entered
+                .iter()
+                .rposition(|other| Arc::ptr_eq(other, &self.0));
             index.map(|index| entered.remove(index))
         });
         let mut entries = lock(&ENTRIES_IN_PROCESS);

@@ -36,7 +36,10 @@ impl Wake for Blocker {
     }
 }
 
-#[cfg_attr(feature = "js", allow(dead_code, reason = "JavaScript has a pause of its own"))]
+#[cfg_attr(
+    feature = "js",
+    allow(dead_code, reason = "JavaScript has a pause of its own")
+)]
 pub(crate) fn yield_once() -> impl Future<Output = ()> {
     let mut has_yielded = false;
     poll_fn(move |cx| {

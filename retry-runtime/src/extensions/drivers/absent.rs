@@ -1,5 +1,6 @@
-//! Stand-ins for names that a driver only has at some versions, or under some features. A reader imports these, and in a
-//! block inside, a glob of the driver's, which shadows those that it has. No error is ever of one of these types.
+//! Stand-ins for names that a driver only has at some versions, or under some features. A reader
+//! imports these, and in a block inside, a glob of the driver's, which shadows those that it has.
+//! No error is ever of one of these types.
 
 use std::{fmt, io};
 

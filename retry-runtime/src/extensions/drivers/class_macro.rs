@@ -1,8 +1,8 @@
-/// Defines an [`ErrorClass`](crate::ErrorClass) that covers [`Transient`](crate::on::Transient) and the transient
-/// errors of the `drivers`. `on` adds errors to it, and `except` removes some.
+/// Defines an [`ErrorClass`](crate::ErrorClass) that covers [`Transient`](crate::on::Transient) and
+/// the transient errors of the `drivers`. `on` adds errors to it, and `except` removes some.
 ///
-/// Its code is compiled in your crate, against your own dependencies. So it needs no feature of this crate for
-/// the driver, and the versions cannot differ.
+/// Its code is compiled in your crate, against your own dependencies. So it needs no feature of
+/// this crate for the driver, and the versions cannot differ.
 ///
 /// ```
 /// use std::{io, num::ParseIntError};
@@ -30,8 +30,8 @@
 /// | `drivers(…)` | any of the [drivers](crate::guide::errors#drivers). For one that is renamed or re-exported: `sqlx = sea_orm::sqlx`, `tokio_postgres = postgres`, `r2d2 = diesel::r2d2` |
 /// | `on`, `except` | types, variants, patterns, io kinds and classes, as in [`retry`](crate::retry). Each is tried on the whole chain |
 ///
-/// For a driver's conflicts it answers [`Verdict::Conflict`](crate::Verdict::Conflict), so they count as a success for
-/// a breaker, and leave a commit without effect.
+/// For a driver's conflicts it answers [`Verdict::Conflict`](crate::Verdict::Conflict), so they
+/// count as a success for a breaker, and leave a commit without effect.
 #[macro_export]
 macro_rules! error_class {
     ($($definition:tt)*) => {

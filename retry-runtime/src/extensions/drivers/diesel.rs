@@ -1,5 +1,5 @@
-//! diesel exposes few codes: none for a failed connect or for SQLite, and no MySQL numbers. What is left is the text,
-//! where a server that answers in another language is not understood.
+//! diesel exposes few codes: none for a failed connect or for SQLite, and no MySQL numbers. What is
+//! left is the text, where a server that answers in another language is not understood.
 
 use super::shorthand::{is, is_refused};
 use crate::engine::error::{Cause, Reading, Strain, codes};
@@ -77,8 +77,12 @@ const LOST_CONNECTIONS: &[&str] = &[
 ];
 
 /// Somewhere in their text.
-const READ_ONLY: &[&str] =
-    &["in a read-only transaction", "in a READ ONLY transaction", "read-only option", "in read-only mode"];
+const READ_ONLY: &[&str] = &[
+    "in a read-only transaction",
+    "in a READ ONLY transaction",
+    "read-only option",
+    "in read-only mode",
+];
 
 /// What libpq and MySQL's client say, somewhere in their text, of a server that is away or full.
 const FAILED_CONNECTS: &[&str] = &[
@@ -109,7 +113,9 @@ pub fn diesel_query(sqlstate: Option<impl ToString>, message: &str) -> Option<Re
         Some(sqlstate) if !["08P01", "HY000", "08S01", "70100"].contains(&&*sqlstate) => {
             return Some(codes::read_sqlstate(&sqlstate, message));
         }
-        _ if READ_ONLY.iter().any(|part| message.contains(part)) => return is_refused(Cause::Connection),
+        _ if READ_ONLY.iter().any(|part| message.contains(part)) => {
+            return is_refused(Cause::Connection);
+        }
         _ if begins_with(CONFLICTS) => Cause::Conflict,
         _ if begins_with(LOST_CONNECTIONS) => Cause::Connection,
         _ => Cause::Permanent,
@@ -117,11 +123,16 @@ pub fn diesel_query(sqlstate: Option<impl ToString>, message: &str) -> Option<Re
 }
 
 pub fn diesel_connection(text: &str) -> Option<Reading> {
-    let passes = FAILED_CONNECTS.iter().any(|part| text.contains(part)) && !text.contains("Permission denied");
+    let passes = FAILED_CONNECTS.iter().any(|part| text.contains(part))
+        && !text.contains("Permission denied");
     let is_full = FULL_SERVERS.iter().any(|part| text.contains(part));
     Some(
         Reading::strained_if(
-            if passes || is_full { Cause::Connection } else { Cause::Permanent },
+            if passes || is_full {
+                Cause::Connection
+            } else {
+                Cause::Permanent
+            },
             is_full,
             Strain::Full,
         )

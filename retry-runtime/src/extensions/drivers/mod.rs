@@ -1,10 +1,15 @@
 //! The errors of other crates.
 //!
-//! A downcast only sees the very version of a type that it was compiled against. So a driver's reader is a macro, which
-//! `error_class!` expands against the user's dependency
-//! (and the feature `reqwest` against ours). It names only what every version has, and leaves the judging to `reading`.
+//! A downcast only sees the very version of a type that it was compiled against. So a driver's
+//! reader is a macro, which `error_class!` expands against the user's dependency
+//! (and the feature `reqwest` against ours). It names only what every version has, and leaves the
+//! judging to `reading`.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 pub mod absent;
 mod class_macro;

@@ -1,8 +1,8 @@
 use std::io::{self, ErrorKind};
 
 use super::shorthand::is;
-use crate::engine::error::io::ended_early;
 use crate::engine::error::chain::{Link, downcast};
+use crate::engine::error::io::ended_early;
 use crate::engine::error::text::text_of;
 use crate::engine::error::{Cause, Code, Reading, Strain, codes};
 
@@ -43,11 +43,23 @@ const BOUNCER_REFUSALS: &[&str] = &[
 ];
 
 pub fn postgres_server(sqlstate: &str, is_fatal: bool, message: &str) -> Option<Reading> {
-    // PgBouncer has this one code for being full, for a server that is down, and for what it refuses.
-    if sqlstate == "08P01" && is_fatal && !BOUNCER_REFUSALS.iter().any(|part| message.contains(part)) {
-        let is_full = message.starts_with("no more connections allowed") || message == "query_wait_timeout";
-        let cause = if is_full { Cause::Transient } else { Cause::Connection };
-        return Some(Reading::strained_if(cause, is_full, Strain::Full).with_code(Code::of_sqlstate(sqlstate)));
+    // PgBouncer has this one code for being full, for a server that is down, and for what it
+    // refuses.
+    if sqlstate == "08P01"
+        && is_fatal
+        && !BOUNCER_REFUSALS.iter().any(|part| message.contains(part))
+    {
+        let is_full =
+            message.starts_with("no more connections allowed") || message == "query_wait_timeout";
+        let cause = if is_full {
+            Cause::Transient
+        } else {
+            Cause::Connection
+        };
+        return Some(
+            Reading::strained_if(cause, is_full, Strain::Full)
+                .with_code(Code::of_sqlstate(sqlstate)),
+        );
     }
     Some(codes::read_sqlstate(sqlstate, message))
 }
@@ -57,10 +69,13 @@ pub fn postgres_client(error: Link<'_>, is_closed: bool) -> Option<Reading> {
     let is_kind = |text: &str| text_of(error).starts_with(text);
     let is_absent = match error.source().map(downcast::<io::Error>) {
         None if is_kind("timeout waiting for server") => return is(Cause::Timeout),
-        // A stopped server has no Unix socket. The other is `target_session_attrs`, with no such server yet.
+        // A stopped server has no Unix socket. The other is `target_session_attrs`, with no such
+        // server yet.
         Some(Some(io)) => {
-            let is_no_primary = io.kind() == ErrorKind::PermissionDenied && io.raw_os_error().is_none();
-            (io.kind() == ErrorKind::NotFound || is_no_primary) && is_kind("error connecting to server")
+            let is_no_primary =
+                io.kind() == ErrorKind::PermissionDenied && io.raw_os_error().is_none();
+            (io.kind() == ErrorKind::NotFound || is_no_primary)
+                && is_kind("error connecting to server")
         }
         _ => false,
     };

@@ -1,4 +1,4 @@
-use super::shorthand::{is_full};
+use super::shorthand::is_full;
 use crate::engine::error::chain::Link;
 use crate::engine::error::text::text_of;
 use crate::engine::error::{Cause, Code, Reading, io};
@@ -58,9 +58,12 @@ pub fn redis_server(code: &str, error: Link<'_>) -> Option<Reading> {
     }
     // For an aborted MULTI and a refused SELECT, the client keeps the real code only in its text.
     let hides_code = code == "EXECABORT" || text.contains("refused to switch database");
-    let passing = PASSING.iter().find(|(known, part, _)| *known == code || hides_code && text.contains(part));
-    let failure = passing
-        .map_or(Cause::Permanent.into(), |&(code, _, cause)| Reading::from(cause).with_code(Code::of_redis(code)));
+    let passing = PASSING
+        .iter()
+        .find(|(known, part, _)| *known == code || hides_code && text.contains(part));
+    let failure = passing.map_or(Cause::Permanent.into(), |&(code, _, cause)| {
+        Reading::from(cause).with_code(Code::of_redis(code))
+    });
     Some(failure.refused_if(hides_code))
 }
 

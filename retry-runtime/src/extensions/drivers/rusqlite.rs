@@ -21,7 +21,12 @@ macro_rules! __read_rusqlite {
 /// The code is a `NonZero` from rusqlite 0.44 on.
 pub fn sqlite(code: impl Into<i32>) -> Option<Reading> {
     let code = code.into();
-    // Bad SQL, a read-only file, a value that is too big, a constraint, the wrong type, no permission.
+    // Bad SQL, a read-only file, a value that is too big, a constraint, the wrong type, no
+    // permission.
     let is_refusal = matches!(code & 0xff, 1 | 8 | 18 | 19 | 20 | 23);
-    Some(Reading::from(codes::of_sqlite(code)).with_code(Some(Code::Sqlite(code))).refused_if(is_refusal))
+    Some(
+        Reading::from(codes::of_sqlite(code))
+            .with_code(Some(Code::Sqlite(code)))
+            .refused_if(is_refusal),
+    )
 }

@@ -1,9 +1,10 @@
-//! sea-orm keeps its drivers' errors out of the chain, in variants that only exist under its features.
+//! sea-orm keeps its drivers' errors out of the chain, in variants that only exist under its
+//! features.
 
 use super::rusqlite::sqlite;
-use crate::engine::reading::Reading;
 use crate::engine::error::chain::Link;
 use crate::engine::error::text::text_of;
+use crate::engine::reading::Reading;
 
 #[doc(hidden)]
 #[macro_export]
@@ -81,5 +82,11 @@ macro_rules! __transactions_of_sea_orm {
 /// sea-orm does not export rusqlite's inner error, which prints as `Error code 5: …`.
 pub fn sea_orm_sqlite(error: Link<'_>) -> Option<Reading> {
     let text = text_of(error.source()?);
-    sqlite(text.strip_prefix("Error code ")?.split_once(':')?.0.parse::<i32>().ok()?)
+    sqlite(
+        text.strip_prefix("Error code ")?
+            .split_once(':')?
+            .0
+            .parse::<i32>()
+            .ok()?,
+    )
 }

@@ -29,16 +29,25 @@ pub fn beneath(hidden: Link<'_>, read: Reader) -> Option<Reading> {
 }
 
 /// Downcasts to the type that a variant holds, without naming it.
-pub fn field_of<Field: Error + 'static, Enum>(_: fn(Field) -> Enum, link: Link<'_>) -> Option<&Field> {
+pub fn field_of<Field: Error + 'static, Enum>(
+    _: fn(Field) -> Enum,
+    link: Link<'_>,
+) -> Option<&Field> {
     link.downcast_ref()
 }
 
 /// Downcasts to the type that a variant belongs to, without naming it.
-pub fn owner_of<Field, Enum: Error + 'static>(_: fn(Field) -> Enum, link: Link<'_>) -> Option<&Enum> {
+pub fn owner_of<Field, Enum: Error + 'static>(
+    _: fn(Field) -> Enum,
+    link: Link<'_>,
+) -> Option<&Enum> {
     downcast(link)
 }
 
 /// The same, for a variant with two fields.
-pub fn owner_of_pair<A, B, Enum: Error + 'static>(_: fn(A, B) -> Enum, link: Link<'_>) -> Option<&Enum> {
+pub fn owner_of_pair<A, B, Enum: Error + 'static>(
+    _: fn(A, B) -> Enum,
+    link: Link<'_>,
+) -> Option<&Enum> {
     downcast(link)
 }

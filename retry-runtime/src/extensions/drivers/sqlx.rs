@@ -3,11 +3,11 @@ use std::io::{self, ErrorKind};
 use super::postgres::postgres_server;
 use super::rusqlite::sqlite;
 use super::shorthand::is;
-use crate::engine::error::io::ended_early;
-use crate::engine::reading::Reading;
 use crate::engine::error::chain::Link;
+use crate::engine::error::io::ended_early;
 use crate::engine::error::text::text_of;
 use crate::engine::error::{Cause, codes};
+use crate::engine::reading::Reading;
 
 #[doc(hidden)]
 #[macro_export]
@@ -85,7 +85,8 @@ macro_rules! __transactions_of_sqlx {
     };
 }
 
-/// Tells the databases apart by the shape of their codes, so that none of sqlx's drivers has to be built.
+/// Tells the databases apart by the shape of their codes, so that none of sqlx's drivers has to be
+/// built.
 pub fn sqlx_database(error: Link<'_>, code: &str, message: &str) -> Option<Reading> {
     if let Some(number) = mysql_number(&text_of(error), code, message) {
         Some(codes::read_mysql(number, code, message))
@@ -103,7 +104,11 @@ pub fn sqlx_database(error: Link<'_>, code: &str, message: &str) -> Option<Readi
 /// MySQL's errors print as `1205 (HY000): message`, or as `1040: message` before the handshake.
 fn mysql_number(text: &str, sqlstate: &str, message: &str) -> Option<u16> {
     let prefix = text.strip_suffix(message)?.strip_suffix(": ")?;
-    prefix.strip_suffix(&format!(" ({sqlstate})")).unwrap_or(prefix).parse().ok()
+    prefix
+        .strip_suffix(&format!(" ({sqlstate})"))
+        .unwrap_or(prefix)
+        .parse()
+        .ok()
 }
 
 /// A stopped server has no Unix socket.
@@ -113,5 +118,6 @@ pub fn sqlx_io(error: &io::Error) -> Option<Reading> {
 
 /// sqlx reads a hang-up at the very start of a PostgreSQL connection as a zero byte.
 pub fn sqlx_protocol(text: &str) -> Option<Reading> {
-    text.starts_with("unexpected response from SSLRequest: 0x00").then_some(Cause::Connection.into())
+    text.starts_with("unexpected response from SSLRequest: 0x00")
+        .then_some(Cause::Connection.into())
 }

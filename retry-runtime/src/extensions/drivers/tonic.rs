@@ -1,9 +1,11 @@
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use crate::engine::error::io::ended_early;
 use crate::engine::error::chain::{Link, downcast, links};
-use crate::engine::error::{Cause, CircuitOpen, Code, Reading, LimitExceeded, Strain, TimedOut, codes};
+use crate::engine::error::io::ended_early;
+use crate::engine::error::{
+    Cause, CircuitOpen, Code, LimitExceeded, Reading, Strain, TimedOut, codes,
+};
 use crate::engine::policy::Verdict;
 use crate::engine::span::Span;
 
@@ -47,7 +49,10 @@ const INTERNAL: i32 = 13;
 const UNAVAILABLE: i32 = 14;
 
 /// What tonic says, with no source, of a stream that ended before its status came.
-const CUT_SHORT: &[&str] = &["Unexpected EOF decoding stream", "protocol error: missing grpc-status trailer"];
+const CUT_SHORT: &[&str] = &[
+    "Unexpected EOF decoding stream",
+    "protocol error: missing grpc-status trailer",
+];
 
 /// The code for one of the library's own errors.
 pub fn grpc_code_of_own(cause: &io::Error) -> i32 {
@@ -60,7 +65,9 @@ pub fn grpc_code_of_own(cause: &io::Error) -> i32 {
 
 pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) -> Option<Reading> {
     // No server sent such a status, and its source tells what it means.
-    if links(Some(status)).any(|link| link.is::<CircuitOpen>() || link.is::<LimitExceeded>() || link.is::<TimedOut>()) {
+    if links(Some(status))
+        .any(|link| link.is::<CircuitOpen>() || link.is::<LimitExceeded>() || link.is::<TimedOut>())
+    {
         return None;
     }
     let pushback = pushback.map(read_pushback);
@@ -68,12 +75,21 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
         _ if pushback == Some(Verdict::Stop) => Some(Cause::Permanent),
         // From the client's own timer, or from the server's for the same deadline.
         CANCELLED if message == "Timeout expired" => Some(Cause::Timeout),
-        UNKNOWN | INTERNAL if CUT_SHORT.iter().any(|text| message.starts_with(text)) => Some(Cause::Connection),
-        INTERNAL if is_proxys_page(message, &["429", "502", "503", "504"]) => Some(Cause::Transient),
+        UNKNOWN | INTERNAL if CUT_SHORT.iter().any(|text| message.starts_with(text)) => {
+            Some(Cause::Connection)
+        }
+        INTERNAL if is_proxys_page(message, &["429", "502", "503", "504"]) => {
+            Some(Cause::Transient)
+        }
         // A tonic server's load shedding.
-        RESOURCE_EXHAUSTED if message.starts_with("Too many active requests") => Some(Cause::Transient),
-        // tonic wraps a broken connection in any of these, by its version and features, with the cause as the source.
-        UNKNOWN | INTERNAL | CANCELLED if status.source().is_some() => ended_early(status).then_some(Cause::Connection),
+        RESOURCE_EXHAUSTED if message.starts_with("Too many active requests") => {
+            Some(Cause::Transient)
+        }
+        // tonic wraps a broken connection in any of these, by its version and features, with the
+        // cause as the source.
+        UNKNOWN | INTERNAL | CANCELLED if status.source().is_some() => {
+            ended_early(status).then_some(Cause::Connection)
+        }
         RESOURCE_EXHAUSTED if status.source().is_some() && pushback.is_none() => None,
         UNAVAILABLE if is_refused_by_tls(status) => Some(Cause::Permanent),
         UNAVAILABLE => Some(Cause::Transient),
@@ -82,7 +98,10 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
         RESOURCE_EXHAUSTED if pushback.is_some() => Some(Cause::Transient),
         _ => Some(Cause::Permanent),
     };
-    let (server_allows_retry, hint) = (pushback.map(Verdict::retries), pushback.and_then(Verdict::hint).map(Span::new));
+    let (server_allows_retry, hint) = (
+        pushback.map(Verdict::retries),
+        pushback.and_then(Verdict::hint).map(Span::new),
+    );
     let strain = match code {
         DEADLINE_EXCEEDED => Some(Strain::Slow),
         UNAVAILABLE | RESOURCE_EXHAUSTED => Some(Strain::Full),
@@ -98,7 +117,9 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
     let is_final = pushback == Some(Verdict::Stop) && code == UNAVAILABLE;
     let (may_be_rate_limit, code) = (
         code == RESOURCE_EXHAUSTED,
-        cause.filter(|cause| !matches!(cause, Cause::Connection | Cause::Timeout)).map(|_| Code::Grpc(code)),
+        cause
+            .filter(|cause| !matches!(cause, Cause::Connection | Cause::Timeout))
+            .map(|_| Code::Grpc(code)),
     );
     Some(Reading {
         cause,
@@ -115,17 +136,27 @@ pub fn grpc(status: Link<'_>, code: i32, message: &str, pushback: Option<&str>) 
 
 /// With no body, tonic calls these statuses `UNAVAILABLE`. With one, it fails to decode that first.
 fn is_proxys_page(message: &str, statuses: &[&str]) -> bool {
-    let status = message.split_once("while receiving response with status: ").map(|(_, status)| status);
+    let status = message
+        .split_once("while receiving response with status: ")
+        .map(|(_, status)| status);
     status.is_some_and(|status| statuses.iter().any(|wanted| status.starts_with(wanted)))
 }
 
 /// A value that is negative or no 32-bit number means "do not retry".
 fn read_pushback(text: &str) -> Verdict {
-    let millis = text.trim().parse::<i32>().ok().and_then(|millis| u64::try_from(millis).ok());
-    millis.map_or(Verdict::Stop, |millis| Verdict::RetryAfter(Duration::from_millis(millis)))
+    let millis = text
+        .trim()
+        .parse::<i32>()
+        .ok()
+        .and_then(|millis| u64::try_from(millis).ok());
+    millis.map_or(Verdict::Stop, |millis| {
+        Verdict::RetryAfter(Duration::from_millis(millis))
+    })
 }
 
 /// tonic calls every failure to connect `UNAVAILABLE`, a bad certificate too.
 fn is_refused_by_tls(status: Link<'_>) -> bool {
-    links(Some(status)).filter_map(downcast::<io::Error>).any(|error| error.kind() == ErrorKind::InvalidData)
+    links(Some(status))
+        .filter_map(downcast::<io::Error>)
+        .any(|error| error.kind() == ErrorKind::InvalidData)
 }

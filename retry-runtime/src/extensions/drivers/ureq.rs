@@ -3,10 +3,10 @@
 use std::io;
 
 use super::shorthand::is;
-use crate::engine::error::io::ended_early;
 use crate::engine::error::chain::{Link, downcast};
 use crate::engine::error::http::HttpError;
 use crate::engine::error::io::cause_in_text;
+use crate::engine::error::io::ended_early;
 use crate::engine::error::text::text_of;
 use crate::engine::error::{Cause, Reading};
 
@@ -37,34 +37,46 @@ macro_rules! __read_ureq {
 }
 
 /// How ureq says that a response was cut off.
-const CUT_OFF: &[&str] =
-    &["Peer disconnected", "Header field didn't end with", "response body closed before all bytes were read"];
+const CUT_OFF: &[&str] = &[
+    "Peer disconnected",
+    "Header field didn't end with",
+    "response body closed before all bytes were read",
+];
 
 fn is_cut_off(text: &str) -> bool {
     CUT_OFF.iter().any(|start| text.starts_with(start))
 }
 
-/// An `io::Error` of ureq's own making, which is all that a body gives when it is read through `io::Read`.
+/// An `io::Error` of ureq's own making, which is all that a body gives when it is read through
+/// `io::Read`.
 pub fn ureq_body(link: Link<'_>) -> Option<Reading> {
     let error = downcast::<io::Error>(link)?;
     is_cut_off(&text_of(error)).then_some(Cause::Connection.into())
 }
 
 pub fn ureq_status(status: u16, retry_after: Option<&str>, date: Option<&str>) -> Option<Reading> {
-    let error = HttpError::new(status).retry_after(retry_after.unwrap_or_default()).date(date.unwrap_or_default());
+    let error = HttpError::new(status)
+        .retry_after(retry_after.unwrap_or_default())
+        .date(date.unwrap_or_default());
     Some(Reading::http(&error))
 }
 
 pub fn ureq_io(error: Link<'_>, read: crate::engine::reading::Reader) -> Option<Reading> {
-    if ended_early(error) { is(Cause::Connection) } else { super::reading::beneath(error, read) }
+    if ended_early(error) {
+        is(Cause::Connection)
+    } else {
+        super::reading::beneath(error, read)
+    }
 }
 
 /// By its text, since a variant without fields cannot have a stand-in.
 pub fn ureq_other(error: Link<'_>) -> Option<Reading> {
     let text = text_of(error);
     // These two only print the io error that stopped them.
-    let text =
-        text.strip_prefix("json: ").or(text.split_once(" decompression failed: ").map(|(_, io)| io)).unwrap_or(&text);
+    let text = text
+        .strip_prefix("json: ")
+        .or(text.split_once(" decompression failed: ").map(|(_, io)| io))
+        .unwrap_or(&text);
     match text.split_once(": ").unwrap_or((text, "")) {
         ("http status", status) => ureq_status(status.parse().ok()?, None, None),
         ("timeout", _) => is(Cause::Timeout),

@@ -105,13 +105,17 @@ impl<'call, C: Hedgeable> Course<'call, C> {
 
     /// Says whether an attempt is due and may start.
     pub(super) fn admit(&mut self, is_shut_down: impl FnOnce() -> bool) -> bool {
-        let Some(due) = self.due.take() else { return false };
+        let Some(due) = self.due.take() else {
+            return false;
+        };
         self.current = due;
         due == Which::First || self.admit_hedge(is_shut_down())
     }
 
     fn admit_hedge(&mut self, is_shut_down: bool) -> bool {
-        let Some((first, hedger)) = self.first.as_ref().zip(self.hedger) else { return false };
+        let Some((first, hedger)) = self.first.as_ref().zip(self.hedger) else {
+            return false;
+        };
         let call = self.call.engine();
         self.hedge_number = Some(call.state.attempts().saturating_add(1));
         match hedger.admit(&mut call.state, &first.guards, is_shut_down) {
@@ -150,7 +154,11 @@ impl<'call, C: Hedgeable> Course<'call, C> {
     /// They take turns, since the one that goes first can use up tokio's cooperative budget.
     pub(super) fn order_of_next_poll(&mut self) -> [Which; 2] {
         self.hedge_goes_first = self.hedge.is_some() && !self.hedge_goes_first;
-        if self.hedge_goes_first { [Which::Hedge, Which::First] } else { [Which::First, Which::Hedge] }
+        if self.hedge_goes_first {
+            [Which::Hedge, Which::First]
+        } else {
+            [Which::First, Which::Hedge]
+        }
     }
 
     /// If an attempt has had an effect, this drops its rival, and any result that is in reserve.
@@ -199,7 +207,8 @@ impl<'call, C: Hedgeable> Course<'call, C> {
     /// The body is dropped while its permits are still held.
     pub(super) fn drop_runner(&mut self, which: Which, drop_body: &mut dyn FnMut()) {
         // Without a hedge, an attempt that still runs was cancelled, at a time that says nothing.
-        let is_sample = which == Which::Hedge || self.hedge.is_some() || self.current == Which::Hedge;
+        let is_sample =
+            which == Which::Hedge || self.hedge.is_some() || self.current == Which::Hedge;
         if let Some(runner) = self.take(which, is_sample) {
             run::cut_off(&mut self.call.engine().state, &runner.guards, drop_body);
         }
@@ -217,8 +226,11 @@ impl<'call, C: Hedgeable> Course<'call, C> {
 
     /// Is ready when the hedge is due.
     pub(super) fn poll_delay(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let Some((started, due)) = self.head_start else { return Poll::Pending };
-        // The clock is asked first. An attempt that never lets its task rest would starve the timer.
+        let Some((started, due)) = self.head_start else {
+            return Poll::Pending;
+        };
+        // The clock is asked first. An attempt that never lets its task rest would starve the
+        // timer.
         if clock::now() < due {
             ready!(self.alarm.poll(started, due, cx));
         }
@@ -228,7 +240,11 @@ impl<'call, C: Hedgeable> Course<'call, C> {
         Poll::Ready(())
     }
 
-    pub(super) fn settle(&mut self, failure: Option<Failure>, error: Option<Report<'_>>) -> Settled {
+    pub(super) fn settle(
+        &mut self,
+        failure: Option<Failure>,
+        error: Option<Report<'_>>,
+    ) -> Settled {
         let is_alone = self.first.is_none() && self.hedge.is_none() && self.reserve.is_none();
         let Some(failure) = failure.filter(|_| !is_alone) else {
             if self.current == Which::Hedge && failure.is_none() {
@@ -246,7 +262,9 @@ impl<'call, C: Hedgeable> Course<'call, C> {
         }
         self.call.engine().guards.restart();
         self.hedges_hint = verdict.hint();
-        let Some(reserve) = self.reserve.take() else { return Settled::Dropped };
+        let Some(reserve) = self.reserve.take() else {
+            return Settled::Dropped;
+        };
         self.give_to_call(*reserve);
         self.stand(Settled::ReserveStands)
     }
@@ -283,8 +301,18 @@ impl<'call, C: Hedgeable> Course<'call, C> {
             hedger.charge(took, outcome == HedgeOutcome::Won);
         }
         if let Some(attempt) = self.hedge_number.take() {
-            let (site, delay) = (self.call.engine().state.site, self.delay.unwrap_or_default());
-            EventRef::Hedge { site, outcome, reason, attempt, delay }.publish();
+            let (site, delay) = (
+                self.call.engine().state.site,
+                self.delay.unwrap_or_default(),
+            );
+            EventRef::Hedge {
+                site,
+                outcome,
+                reason,
+                attempt,
+                delay,
+            }
+            .publish();
         }
     }
 }

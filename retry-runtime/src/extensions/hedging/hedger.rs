@@ -99,7 +99,10 @@ impl Hedger {
         history.attempts = number;
         history.hedges = history.hedges.saturating_add(1);
         history.max_attempts = max_attempts;
-        Ok(Admitted { guards, is_injected: admission.is_injected })
+        Ok(Admitted {
+            guards,
+            is_injected: admission.is_injected,
+        })
     }
 
     /// Asks all but the guards, and pays the cap on hedges. Gives the policy's `max_attempts`.
@@ -110,13 +113,20 @@ impl Hedger {
         is_shut_down: bool,
     ) -> Result<Option<u32>, &'static str> {
         let skip_if = |condition: bool, reason| if condition { Err(reason) } else { Ok(()) };
-        skip_if(has_effect(state, overview) || state.is_part_of_commit(), "committing")?;
+        skip_if(
+            has_effect(state, overview) || state.is_part_of_commit(),
+            "committing",
+        )?;
         skip_if(is_shut_down, Reason::Shutdown.as_str())?;
         let policy = state.policy(overview);
         let mut limits = state.limits(overview, &state.scope.inner_calls(), Exempt::No);
         limits.was_last |= policy.is_slowed;
-        let schedule = state.history().and_then(|history| history.schedule.as_ref());
-        limits.reason_to_stop(&policy, schedule).map_err(Reason::as_str)?;
+        let schedule = state
+            .history()
+            .and_then(|history| history.schedule.as_ref());
+        limits
+            .reason_to_stop(&policy, schedule)
+            .map_err(Reason::as_str)?;
         skip_if(limits.time_left.is_zero(), Reason::Deadline.as_str())?;
         skip_if(!self.shared.spend(), "cap")?;
         Ok(policy.max_attempts())
@@ -125,6 +135,8 @@ impl Hedger {
 
 /// An attempt that has committed or progressed has to be the only one.
 pub(super) fn has_effect(state: &CallState, overview: &Overview<'_>) -> bool {
-    let has_progressed = overview.attempt.is_some_and(|attempt| attempt.progress().is_some());
+    let has_progressed = overview
+        .attempt
+        .is_some_and(|attempt| attempt.progress().is_some());
     has_progressed || state.scope.objection().is_some()
 }

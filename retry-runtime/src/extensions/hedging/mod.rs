@@ -1,6 +1,10 @@
 //! The option `hedge`: a second attempt beside one that is slow.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 mod course;
 mod hedger;

@@ -39,7 +39,12 @@ type Ran<F> = Result<<F as Future>::Output, Interruption>;
 impl<'call, C: Hedgeable, F: Future, E, Reserve> Race<'call, C, F, E, Reserve> {
     /// For an attempt that the call has admitted.
     pub fn new(call: &'call mut C, hedger: Option<&'call Hedger>) -> Self {
-        Self { first_body: None, hedge_body: None, reserve: None, course: Course::new(call, hedger) }
+        Self {
+            first_body: None,
+            hedge_body: None,
+            reserve: None,
+            course: Course::new(call, hedger),
+        }
     }
 
     /// Gives the call if an attempt is due and may start, which has to follow at once.
@@ -61,9 +66,21 @@ impl<'call, C: Hedgeable, F: Future, E, Reserve> Race<'call, C, F, E, Reserve> {
     /// Gives the result of the next attempt to end, or `None` when the hedge is due.
     pub fn next(mut self: Pin<&mut Self>) -> impl Future<Output = Option<Ran<F>>> {
         poll_fn(move |cx| {
-            self.as_mut().project().course.call.engine().state.is_suspended = false;
+            self.as_mut()
+                .project()
+                .course
+                .call
+                .engine()
+                .state
+                .is_suspended = false;
             let polled = self.as_mut().poll_next(cx);
-            self.as_mut().project().course.call.engine().state.is_suspended = polled.is_pending();
+            self.as_mut()
+                .project()
+                .course
+                .call
+                .engine()
+                .state
+                .is_suspended = polled.is_pending();
             polled
         })
     }
@@ -80,13 +97,24 @@ impl<'call, C: Hedgeable, F: Future, E, Reserve> Race<'call, C, F, E, Reserve> {
         for (which, rival) in [(one, other), (other, one)] {
             let (runner, body) = match which {
                 Which::First => (course.first.as_mut(), Some(this.first_body.as_mut())),
-                Which::Hedge => (course.hedge.as_deref_mut(), this.hedge_body.as_mut().map(Pin::as_mut)),
+                Which::Hedge => (
+                    course.hedge.as_deref_mut(),
+                    this.hedge_body.as_mut().map(Pin::as_mut),
+                ),
             };
-            let Some((runner, body)) = runner.zip(body) else { continue };
+            let Some((runner, body)) = runner.zip(body) else {
+                continue;
+            };
             let polled = {
                 let hold = |holds| Inheritance::new(|inherited| inherited.add_holds(holds));
                 let _held = runner.holds.clone().map(hold);
-                run::poll(&mut course.call.engine().state, &mut runner.guards, body, hedge_due, cx)
+                run::poll(
+                    &mut course.call.engine().state,
+                    &mut runner.guards,
+                    body,
+                    hedge_due,
+                    cx,
+                )
             };
             course.end_rivalry_after_effect(rival, &mut || match rival {
                 Which::First => this.first_body.set(None),
@@ -108,7 +136,10 @@ impl<'call, C: Hedgeable, F: Future, E, Reserve> Race<'call, C, F, E, Reserve> {
         restore: fn(Reserve) -> R,
     ) -> Option<(R, Judgement<E>)> {
         let this = self.project();
-        let (result, mut judgement) = match this.course.settle(judgement.failure, judgement.report(&result)) {
+        let (result, mut judgement) = match this
+            .course
+            .settle(judgement.failure, judgement.report(&result))
+        {
             Settled::Stands => (result, judgement),
             Settled::KeptInReserve => {
                 *this.reserve = keep(result).map(|kept| Box::new((kept, judgement)));
@@ -135,7 +166,12 @@ impl<C: Hedgeable, F: Future, E> Race<'_, C, F, E> {
         result: R,
         judgement: Judgement<E>,
     ) -> Option<(R, Judgement<E>)> {
-        self.settle_by(result, judgement, |result| result.take_error().err(), R::from_error)
+        self.settle_by(
+            result,
+            judgement,
+            |result| result.take_error().err(),
+            R::from_error,
+        )
     }
 }
 

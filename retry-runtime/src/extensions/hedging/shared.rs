@@ -12,7 +12,8 @@ use crate::engine::time::simulation::with_table;
 /// The bucket counts in millionths.
 const ONE_HEDGE: u32 = 1_000_000;
 const FULL: u32 = 10 * ONE_HEDGE;
-/// The second bucket counts work, in mean attempts. It is deep, so that one hedge that stalls does not stop the next.
+/// The second bucket counts work, in mean attempts. It is deep, so that one hedge that stalls does
+/// not stop the next.
 const MOST_WORK: f64 = 200.0;
 const FEWEST_SAMPLES: usize = 100;
 const MOST_SAMPLES: usize = 1_000;
@@ -40,22 +41,33 @@ struct Samples {
 impl Hedging {
     pub(crate) fn named(name: &str) -> Arc<Self> {
         static ALL: ByName<Arc<Hedging>> = ByName::new();
-        let create = || Arc::new(Self { bucket: AtomicU32::new(FULL), samples: Mutex::default() });
+        let create = || {
+            Arc::new(Self {
+                bucket: AtomicU32::new(FULL),
+                samples: Mutex::default(),
+            })
+        };
         with_table(&ALL, |table| table.get_or_create(name, create))
     }
 
     /// While the bucket is full, this writes nothing.
     pub(crate) fn earn(&self, hedges: f64) {
         let earned = (hedges * f64::from(ONE_HEDGE)).round() as u32;
-        let _ = self.bucket.fetch_update(Relaxed, Relaxed, |held| (held < FULL).then(|| (held + earned).min(FULL)));
+        let _ = self.bucket.fetch_update(Relaxed, Relaxed, |held| {
+            (held < FULL).then(|| (held + earned).min(FULL))
+        });
     }
 
     pub(crate) fn spend(&self) -> bool {
         lock(&self.samples).debt < MOST_WORK
-            && self.bucket.fetch_update(Relaxed, Relaxed, |held| held.checked_sub(ONE_HEDGE)).is_ok()
+            && self
+                .bucket
+                .fetch_update(Relaxed, Relaxed, |held| held.checked_sub(ONE_HEDGE))
+                .is_ok()
     }
 
-    /// Where hedges seldom win, the service is queueing them, and works on for longer than they were seen to run.
+    /// Where hedges seldom win, the service is queueing them, and works on for longer than they
+    /// were seen to run.
     pub(crate) fn charge(&self, time: Duration, has_won: bool) {
         let samples = &mut *lock(&self.samples);
         samples.losses += (f64::from(!has_won) - samples.losses) / 8.0;
@@ -66,11 +78,17 @@ impl Hedging {
     /// Each attempt pays off this `share` of its own work.
     pub(crate) fn add_sample(&self, time: Duration, share: f64) {
         let samples = &mut *lock(&self.samples);
-        samples.mean += (time.as_secs_f64() - samples.mean) / (samples.count + 1).min(MOST_SAMPLES as u64) as f64;
+        samples.mean += (time.as_secs_f64() - samples.mean)
+            / (samples.count + 1).min(MOST_SAMPLES as u64) as f64;
         samples.debt = (samples.debt - share).max(0.0);
         let time = nanos(time);
-        samples.times.reserve_exact(MOST_SAMPLES - samples.times.len());
-        match samples.times.get_mut((samples.count % MOST_SAMPLES as u64) as usize) {
+        samples
+            .times
+            .reserve_exact(MOST_SAMPLES - samples.times.len());
+        match samples
+            .times
+            .get_mut((samples.count % MOST_SAMPLES as u64) as usize)
+        {
             Some(oldest) => *oldest = time,
             None => samples.times.push(time),
         }
@@ -79,7 +97,9 @@ impl Hedging {
 
     pub(crate) fn quantile(&self, quantile: f64) -> Option<Duration> {
         let samples = &mut *lock(&self.samples);
-        let is_fresh = |(known, _, at): &(f64, _, u64)| *known == quantile && samples.count - at < RECOMPUTE_EVERY;
+        let is_fresh = |(known, _, at): &(f64, _, u64)| {
+            *known == quantile && samples.count - at < RECOMPUTE_EVERY
+        };
         if samples.computed.filter(is_fresh).is_none() && samples.times.len() >= FEWEST_SAMPLES {
             samples.computed = Some((quantile, rank(&samples.times, quantile), samples.count));
         }
@@ -93,5 +113,9 @@ fn rank(times: &[u64], quantile: f64) -> Duration {
     let mut copy = [0; MOST_SAMPLES];
     let copy = &mut copy[..times.len()];
     copy.copy_from_slice(times);
-    Duration::from_nanos(*copy.select_nth_unstable(((times.len() as f64 * quantile) as usize).min(times.len() - 1)).1)
+    Duration::from_nanos(
+        *copy
+            .select_nth_unstable(((times.len() as f64 * quantile) as usize).min(times.len() - 1))
+            .1,
+    )
 }

@@ -1,7 +1,8 @@
 //! Finds the concurrency that a service can take.
 //!
-//! An overload takes one permit away, and a success adds up to two. The rest keeps failures that load did not cause from
-//! counting, and keeps the limit short of where a queue in the service would make everything time out.
+//! An overload takes one permit away, and a success adds up to two. The rest keeps failures that
+//! load did not cause from counting, and keeps the limit short of where a queue in the service
+//! would make everything time out.
 
 use std::time::Duration;
 
@@ -30,12 +31,14 @@ pub(super) struct Adaptive {
     down_since: Option<u64>,
     /// The share of recent attempts that were overloads.
     overloads: f64,
-    /// The same among those that took the place of a success. They added no load, so it is not the cause.
+    /// The same among those that took the place of a success. They added no load, so it is not the
+    /// cause.
     background: f64,
     follows_success: bool,
     /// Of those too. Several show a quota, which no concurrency would meet.
     paced_in_a_row: u32,
-    /// How many have started, and the numbers of the latest to start before an overload, and to succeed in good time.
+    /// How many have started, and the numbers of the latest to start before an overload, and to
+    /// succeed in good time.
     started: u64,
     before_overload: u64,
     in_good_time: u64,
@@ -82,12 +85,18 @@ impl Latency {
         self.mean += (took - self.mean) * weight;
         self.mean_load += (load - self.mean_load) * weight;
         // The first to end are the quickest, which flatters the throughput.
-        let throughput = if self.samples > 64 { self.mean_load / self.mean } else { 0.0 };
-        // A longer queue cannot lower it, so the service itself has become slower, or the load lighter.
+        let throughput = if self.samples > 64 {
+            self.mean_load / self.mean
+        } else {
+            0.0
+        };
+        // A longer queue cannot lower it, so the service itself has become slower, or the load
+        // lighter.
         if throughput < self.best_throughput / 2.0 || self.samples == 1 {
             (self.best_throughput, self.own) = (throughput, took);
         }
-        (self.best_throughput, self.own) = (self.best_throughput.max(throughput), self.own.min(took));
+        (self.best_throughput, self.own) =
+            (self.best_throughput.max(throughput), self.own.min(took));
     }
 }
 
@@ -143,12 +152,20 @@ impl Adaptive {
 
     pub(super) fn start(&mut self, in_flight: usize, now: Moment) -> Stamp {
         if in_flight == 1 && now.since(self.last_use) > FORGET_AFTER {
-            *self = Self { healthy: self.healthy, started: self.started, ..Self::new(self.range) }
-                .with_at_least(self.estimate);
+            *self = Self {
+                healthy: self.healthy,
+                started: self.started,
+                ..Self::new(self.range)
+            }
+            .with_at_least(self.estimate);
         }
         (self.started, self.last_use) = (self.started + 1, now);
         let load = u32::try_from(in_flight).unwrap_or(u32::MAX);
-        Stamp { number: self.started, load, follows_success: std::mem::take(&mut self.follows_success) }
+        Stamp {
+            number: self.started,
+            load,
+            follows_success: std::mem::take(&mut self.follows_success),
+        }
     }
 
     /// For the attempts that a calm limiter has admitted without asking.
@@ -158,7 +175,11 @@ impl Adaptive {
 
     pub(super) fn stamp_of_unseen_start(&self, later_starts: u64, in_flight: usize) -> Stamp {
         let load = u32::try_from(in_flight).unwrap_or(u32::MAX);
-        Stamp { number: self.started.saturating_sub(later_starts), load, follows_success: false }
+        Stamp {
+            number: self.started.saturating_sub(later_starts),
+            load,
+            follows_success: false,
+        }
     }
 
     fn with_at_least(mut self, estimate: f64) -> Self {
@@ -176,13 +197,21 @@ impl Adaptive {
     ) {
         let timeout = bounds.timeout;
         self.accepted += f64::from(feedback == Feedback::Succeeded);
-        self.since_success = if feedback == Feedback::Succeeded { 0 } else { self.since_success + 1 };
+        self.since_success = if feedback == Feedback::Succeeded {
+            0
+        } else {
+            self.since_success + 1
+        };
         let is_from_before = self.down_since.is_some_and(|since| stamp.number <= since);
         let is_overload = match feedback {
             Feedback::Succeeded if is_from_before => return self.plan_for_resuming(),
             _ if is_from_before => return,
             // While most others get through, a call that is refused again has a quota of its own.
-            Feedback::Paced if bounds.is_retry && self.overloads < MOSTLY_REFUSED && self.since_success < 5 => return,
+            Feedback::Paced
+                if bounds.is_retry && self.overloads < MOSTLY_REFUSED && self.since_success < 5 =>
+            {
+                return;
+            }
             Feedback::Succeeded | Feedback::RoomToSpare => false,
             Feedback::Overloaded | Feedback::Contended | Feedback::Paced => true,
             // One that a later attempt has overtaken was not held up by a queue.
@@ -191,7 +220,11 @@ impl Adaptive {
         };
         self.overloads += (f64::from(is_overload) - self.overloads) * WEIGHT;
         if stamp.follows_success {
-            self.paced_in_a_row = if feedback == Feedback::Paced { self.paced_in_a_row.saturating_add(1) } else { 0 };
+            self.paced_in_a_row = if feedback == Feedback::Paced {
+                self.paced_in_a_row.saturating_add(1)
+            } else {
+                0
+            };
             let is_excused = feedback == Feedback::Overloaded || self.paced_in_a_row == 1;
             self.background += (f64::from(is_excused) - self.background) * WEIGHT;
         }
@@ -200,16 +233,30 @@ impl Adaptive {
         }
         if is_overload {
             self.before_overload = self.started;
-            let estimate = self.estimate.min(in_flight.saturating_mul(2).max(FIRST_LIMIT) as f64);
-            let is_as_before = (self.accepted..self.accepted + 2.0 * in_flight as f64).contains(&self.accepted_before);
-            let is_quota = feedback == Feedback::Paced && (self.paced_in_a_row >= 3 || is_as_before);
-            self.set(if is_quota { estimate / 8.0 } else { estimate - 1.0 });
+            let estimate = self
+                .estimate
+                .min(in_flight.saturating_mul(2).max(FIRST_LIMIT) as f64);
+            let is_as_before = (self.accepted..self.accepted + 2.0 * in_flight as f64)
+                .contains(&self.accepted_before);
+            let is_quota =
+                feedback == Feedback::Paced && (self.paced_in_a_row >= 3 || is_as_before);
+            self.set(if is_quota {
+                estimate / 8.0
+            } else {
+                estimate - 1.0
+            });
             if self.estimate <= 1.0 && (self.overloads > MOSTLY_REFUSED || is_quota) {
-                (self.down_since, self.overloads, self.paced_in_a_row) = (Some(self.started), 1.0, 0);
+                (self.down_since, self.overloads, self.paced_in_a_row) =
+                    (Some(self.started), 1.0, 0);
             }
         } else {
             self.clients_timeout = self.clients_timeout.filter(|timeout| took <= *timeout);
-            self.grow(stamp, feedback == Feedback::Succeeded, took.as_secs_f64(), timeout.or(self.clients_timeout));
+            self.grow(
+                stamp,
+                feedback == Feedback::Succeeded,
+                took.as_secs_f64(),
+                timeout.or(self.clients_timeout),
+            );
         }
     }
 
@@ -219,14 +266,24 @@ impl Adaptive {
             self.latency.add(took, load);
         }
         let Latency { own, mean, .. } = self.latency;
-        let longest = timeout.map_or(f64::INFINITY, |timeout| own + (timeout.as_secs_f64() - own) * HEADROOM);
+        let longest = timeout.map_or(f64::INFINITY, |timeout| {
+            own + (timeout.as_secs_f64() - own) * HEADROOM
+        });
         if is_success && took.max(mean) < longest {
             self.in_good_time = self.in_good_time.max(stamp.number);
         }
         // In a queue, latency grows in proportion to the load.
-        let room = (longest / if is_success { took.max((took + mean) / 2.0) } else { mean }).min(3.0);
-        let step = (2.0 - 12.0 * self.overloads).max(0.125) + 3.0 * self.background / (1.0 - self.background).max(0.1);
-        let grown = (self.estimate + step).min((load * room).max(FIRST_LIMIT as f64 * (room - 2.0)));
+        let room = (longest
+            / if is_success {
+                took.max((took + mean) / 2.0)
+            } else {
+                mean
+            })
+        .min(3.0);
+        let step = (2.0 - 12.0 * self.overloads).max(0.125)
+            + 3.0 * self.background / (1.0 - self.background).max(0.1);
+        let grown =
+            (self.estimate + step).min((load * room).max(FIRST_LIMIT as f64 * (room - 2.0)));
         self.follows_success = true;
         let is_since_overload = stamp.number > self.before_overload;
         self.paced_in_a_row *= u32::from(!is_since_overload);
@@ -236,41 +293,74 @@ impl Adaptive {
             (self.healthy, self.pause) = (self.estimate, None);
         } else {
             self.set(self.estimate.max(grown));
-            self.healthy = if is_since_overload { self.estimate } else { self.healthy };
+            self.healthy = if is_since_overload {
+                self.estimate
+            } else {
+                self.healthy
+            };
         }
     }
 
     /// After a pause it takes enough permits to do as much work again, early in the next period.
     fn plan_for_resuming(&mut self) {
-        let Some((pause, is_by_hint)) = self.pause.filter(|_| self.accepted > 0.0) else { return };
-        let Latency { mean, mean_load, .. } = self.latency;
-        let enough = (self.accepted * (6.0 * mean / pause.as_secs_f64().max(1e-3)).min(1.1)).min(6.0 * mean_load);
+        let Some((pause, is_by_hint)) = self.pause.filter(|_| self.accepted > 0.0) else {
+            return;
+        };
+        let Latency {
+            mean, mean_load, ..
+        } = self.latency;
+        let enough = (self.accepted * (6.0 * mean / pause.as_secs_f64().max(1e-3)).min(1.1))
+            .min(6.0 * mean_load);
         self.healthy = 2.0 * enough;
-        // Without a hint, one attempt finds out whether the quota is back, unless that would take too long.
-        self.set(if is_by_hint || mean > pause.as_secs_f64() { enough } else { 1.0 });
+        // Without a hint, one attempt finds out whether the quota is back, unless that would take
+        // too long.
+        self.set(if is_by_hint || mean > pause.as_secs_f64() {
+            enough
+        } else {
+            1.0
+        });
     }
 
     /// Whether everyone has to wait after this attempt, and for how long.
-    pub(super) fn pause_after(&mut self, feedback: Feedback, hint: Option<Duration>, now: Moment) -> Option<Duration> {
+    pub(super) fn pause_after(
+        &mut self,
+        feedback: Feedback,
+        hint: Option<Duration>,
+        now: Moment,
+    ) -> Option<Duration> {
         let is_first = self.pause.is_none();
         // A little less than it took last time, and then in steps that double.
         let guess = || match self.pause {
             None => self.paused_for.min(FORGET_AFTER).mul_f64(0.8),
-            Some((first, _)) => self.paused_for.saturating_sub(first).saturating_add(PAUSES.0.max(first / 2)),
+            Some((first, _)) => self
+                .paused_for
+                .saturating_sub(first)
+                .saturating_add(PAUSES.0.max(first / 2)),
         };
-        let asked = hint.or_else(|| (feedback == Feedback::Paced).then(|| guess().clamp(PAUSES.0, PAUSES.1)))?;
+        let asked = hint
+            .or_else(|| (feedback == Feedback::Paced).then(|| guess().clamp(PAUSES.0, PAUSES.1)))?;
         // Hints are rounded up, and it has taken a while to see that all are refused.
-        let first = self.first_hint.filter(|(at, length)| *length == asked && now.since(*at) < asked / 2);
+        let first = self
+            .first_hint
+            .filter(|(at, length)| *length == asked && now.since(*at) < asked / 2);
         let (since, _) = *self.first_hint.insert(first.unwrap_or((now, asked)));
         if self.estimate > 1.0 || self.down_since.is_none() {
             return None;
         }
-        self.paused_for = if is_first { asked } else { self.paused_for.saturating_add(asked) };
+        self.paused_for = if is_first {
+            asked
+        } else {
+            self.paused_for.saturating_add(asked)
+        };
         if is_first {
             self.pause = Some((asked, hint.is_some()));
             self.plan_for_resuming();
         }
         self.first_hint = None;
-        Some(if hint.is_some() { asked - now.since(since) } else { asked })
+        Some(if hint.is_some() {
+            asked - now.since(since)
+        } else {
+            asked
+        })
     }
 }

@@ -1,13 +1,13 @@
 //! Admits and releases attempts without the limiter's lock, for as long as there is nothing to
 //! decide.
 //!
-//! A limiter is *calm* while it has no queue, rate or pause, has seen no trouble lately, and runs at
-//! under a third of its limit. Then every attempt is admitted, and no success could change the
+//! A limiter is *calm* while it has no queue, rate or pause, has seen no trouble lately, and runs
+//! at under a third of its limit. Then every attempt is admitted, and no success could change the
 //! limit, so all that is left to do is to count. One atomic word does that, for the calls without a
 //! key.
 //!
-//! The word is either open or closed. While it is open, it alone knows the counts. Whoever takes the
-//! lock closes it first, and takes the counts over in the same step, so the code under the lock
+//! The word is either open or closed. While it is open, it alone knows the counts. Whoever takes
+//! the lock closes it first, and takes the counts over in the same step, so the code under the lock
 //! never meets a change that it has not made. An attempt that finds the word closed takes the lock.
 //! So nobody can be waiting while it is open, and a release never has anyone to wake.
 
@@ -20,9 +20,9 @@ const SAMPLE_ONE_IN: u64 = 16;
 /// The part of its limit below which a limiter is calm. A success can at most triple the load.
 const CALM_BELOW_ONE_IN: usize = 3;
 
-// From its lowest bits up, the word holds the permits in flight, the most that it may give, which is
-// 0 while it is closed, and the number of the latest permit. That number wraps after 2^44 permits,
-// which disturbs the order of the calls that are waiting at that moment.
+// From its lowest bits up, the word holds the permits in flight, the most that it may give, which
+// is 0 while it is closed, and the number of the latest permit. That number wraps after 2^44
+// permits, which disturbs the order of the calls that are waiting at that moment.
 const COUNT_BITS: u32 = 10;
 const MOST_COUNTED: u64 = (1 << COUNT_BITS) - 1;
 const ALLOWANCE: u64 = MOST_COUNTED << COUNT_BITS;
@@ -72,7 +72,10 @@ impl CalmGate {
             return None;
         }
         let word = self.0.swap(0, AcqRel);
-        Some(Counts { permits: word >> NUMBER_SHIFT, in_flight: (word & MOST_COUNTED) as usize })
+        Some(Counts {
+            permits: word >> NUMBER_SHIFT,
+            in_flight: (word & MOST_COUNTED) as usize,
+        })
     }
 
     /// Only the holder of the lock may call this. It stays closed if the load is not low enough.
@@ -80,7 +83,10 @@ impl CalmGate {
         let allowance = ((limit / CALM_BELOW_ONE_IN) as u64).min(MOST_COUNTED);
         let in_flight = in_flight as u64;
         if in_flight < allowance {
-            self.0.store(permits << NUMBER_SHIFT | allowance << COUNT_BITS | in_flight, Release);
+            self.0.store(
+                permits << NUMBER_SHIFT | allowance << COUNT_BITS | in_flight,
+                Release,
+            );
         }
     }
 }

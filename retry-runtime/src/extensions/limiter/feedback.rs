@@ -8,7 +8,8 @@ use crate::engine::time::clock::Deadline;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Bounds {
     pub(super) deadline: Option<Deadline>,
-    /// The one that the attempt cannot outlast. If that is another, it may queue for as long as its timeout.
+    /// The one that the attempt cannot outlast. If that is another, it may queue for as long as
+    /// its timeout.
     pub(super) binding_deadline: Option<Deadline>,
     pub(super) timeout: Option<Duration>,
     pub(super) function: usize,

@@ -1,4 +1,5 @@
-//! What it takes to share a [`Limiter`]'s rates and pauses between processes, as `retry-redis` does.
+//! What it takes to share a [`Limiter`]'s rates and pauses between processes, as `retry-redis`
+//! does.
 //!
 //! ```
 //! use std::time::Duration;
@@ -41,22 +42,25 @@ pub struct Usage {
     pub turn: Duration,
     /// The time until that rate has paid for the attempts that have started.
     pub owed: Duration,
-    /// For each longer `rate` and each `cost_rate`, the share that is used up, and the time until all of that is free.
+    /// For each longer `rate` and each `cost_rate`, the share that is used up, and the time until
+    /// all of that is free.
     pub occupied: Vec<(f64, Duration)>,
     /// The share that a waiting call needs, if its cost is greater than the present share. Else 0.
     pub needed: f64,
 }
 
 impl Limiter {
-    /// For a [fleet](crate::fleet): each key gets this share of the rates and the burst. It is clamped from a millionth to 1,
-    /// and outlasts [`configure`](Self::configure).
+    /// For a [fleet](crate::fleet): each key gets this share of the rates and the burst. It is
+    /// clamped from a millionth to 1, and outlasts [`configure`](Self::configure).
     pub fn set_share(&self, share: f64) {
         let millionths = ((share * f64::from(WHOLE)).round() as u32).clamp(1, WHOLE);
-        self.update(true, Moment::LONG_AGO, |state, to_announce| state.set_share(millionths, &mut to_announce.wakers));
+        self.update(true, Moment::LONG_AGO, |state, to_announce| {
+            state.set_share(millionths, &mut to_announce.wakers)
+        });
     }
 
-    /// How much of the rates has been used, as a time: at 100 a second, 50 attempts are 0.5 s. If it grows by 0.25 s each
-    /// second, the busiest key uses a quarter of the rate.
+    /// How much of the rates has been used, as a time: at 100 a second, 50 attempts are 0.5 s. If
+    /// it grows by 0.25 s each second, the busiest key uses a quarter of the rate.
     ///
     /// ```
     /// # use {retry_runtime::{Limiter, LimiterConfig, retrying}, std::time::Duration};
@@ -68,17 +72,22 @@ impl Limiter {
     pub fn rate_used(&self) -> Duration {
         self.update(true, Moment::LONG_AGO, |state, to_announce| {
             let mut most = Duration::ZERO;
-            state.each_gate(&mut to_announce.wakers, |gate, _| most = most.max(std::mem::take(&mut gate.pace.used)));
+            state.each_gate(&mut to_announce.wakers, |gate, _| {
+                most = most.max(std::mem::take(&mut gate.pace.used))
+            });
             state.totals.rate_used = state.totals.rate_used.saturating_add(most);
             state.totals.rate_used
         })
     }
 
-    /// Whether a call is waiting for the rates or a pause, and not just for a permit. It then wants a greater share.
+    /// Whether a call is waiting for the rates or a pause, and not just for a permit. It then wants
+    /// a greater share.
     #[must_use]
     pub fn waits_for_rate(&self) -> bool {
         let state = self.lock();
-        state.gates().any(|(_, gate)| gate.next_with_permit(state.now).is_some())
+        state
+            .gates()
+            .any(|(_, gate)| gate.next_with_permit(state.now).is_some())
     }
 
     /// For a [fleet](crate::fleet): what this process has to tell the others.
@@ -86,13 +95,22 @@ impl Limiter {
     pub fn usage(&self) -> Usage {
         self.update(true, Moment::LONG_AGO, |state, _| {
             let (now, config, for_all) = (state.now, &state.config, state.paused_until);
-            let turn = config.spacing().map_or(Duration::ZERO, |rate| rate.whole().time_for(1.0));
-            let mut usage = Usage { turn, ..Usage::default() };
-            usage.pauses.extend((for_all > now).then(|| (Callers::All, for_all.since(now))));
+            let turn = config
+                .spacing()
+                .map_or(Duration::ZERO, |rate| rate.whole().time_for(1.0));
+            let mut usage = Usage {
+                turn,
+                ..Usage::default()
+            };
+            usage
+                .pauses
+                .extend((for_all > now).then(|| (Callers::All, for_all.since(now))));
             for (key, gate) in state.gates() {
                 let callers = key.map_or(Callers::WithoutKey, |key| Callers::Key(key.hash_value()));
                 let ends = gate.pace.paused_until;
-                usage.pauses.extend((ends > now.max(for_all)).then(|| (callers, ends.since(now))));
+                usage
+                    .pauses
+                    .extend((ends > now.max(for_all)).then(|| (callers, ends.since(now))));
                 usage.owed = usage.owed.max(gate.pace.owed(config, now));
                 for (index, (share, time)) in gate.quotas.occupied(now).enumerate() {
                     match usage.occupied.get_mut(index) {
@@ -100,8 +118,9 @@ impl Limiter {
                         None => usage.occupied.push((share, time)),
                     }
                 }
-                let needed =
-                    gate.next_with_permit(now).map(|next| gate.quotas.share_needed(gate.queue.cost_of(next), now));
+                let needed = gate
+                    .next_with_permit(now)
+                    .map(|next| gate.quotas.share_needed(gate.queue.cost_of(next), now));
                 usage.needed = usage.needed.max(needed.unwrap_or_default());
             }
             usage
@@ -124,8 +143,9 @@ impl Limiter {
         });
     }
 
-    /// For a [fleet](crate::fleet): starts no attempt for the first length, and for the second none that costs more than this
-    /// process's share. Unlike a pause, it is told to nobody, and replaces the last such wait even if that was longer.
+    /// For a [fleet](crate::fleet): starts no attempt for the first length, and for the second none
+    /// that costs more than this process's share. Unlike a pause, it is told to nobody, and
+    /// replaces the last such wait even if that was longer.
     pub fn wait_for_turn(&self, all: Duration, large: Duration) {
         self.update(true, Moment::LONG_AGO, |state, to_announce| {
             let [all, large] = [all, large].map(|length| state.now.plus(length.min(LONGEST)));

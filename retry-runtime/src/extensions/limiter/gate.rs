@@ -1,22 +1,22 @@
 //! The limit, the pace and the queue of one key.
 //!
-//! Whoever changes a gate also hands out what that has freed, so a newcomer never finds a permit that a waiter could use.
-//! A gate has no timer of its own: when only time holds the queue, its first and its last waiter set theirs. Two, since
-//! the owner of one may have stopped polling it.
+//! Whoever changes a gate also hands out what that has freed, so a newcomer never finds a permit
+//! that a waiter could use. A gate has no timer of its own: when only time holds the queue, its
+//! first and its last waiter set theirs. Two, since the owner of one may have stopped polling it.
 
 use std::collections::HashMap;
 use std::task::Waker;
 use std::time::Duration;
 
 use super::adaptive::{Adaptive, Stamp};
+use super::config::LimiterConfig;
+use super::feedback::{Bounds, Feedback};
 use super::latency::Latencies;
 use super::pace::Pace;
 use super::queue::{Place, Queue, Request, Waiter};
 use super::quotas::Quotas;
-use super::config::LimiterConfig;
-use super::feedback::{Bounds, Feedback};
-use crate::engine::guard::WakeUp;
 use crate::engine::error::LimitCause;
+use crate::engine::guard::WakeUp;
 use crate::engine::time::clock::{Deadline, Moment, sooner};
 
 /// After any trouble, so many attempts have to go well before a limiter is calm again.
@@ -122,8 +122,16 @@ impl Gate {
 
     /// Makes up the start of an attempt that was admitted without the lock, `later_starts` ago.
     pub(super) fn started_calmly(&self, time: Moment, later_starts: u64) -> Started {
-        let stamp = self.adaptive.stamp_of_unseen_start(later_starts, self.in_flight);
-        Started { time, waited: Duration::ZERO, source: None, cost: 0, stamp }
+        let stamp = self
+            .adaptive
+            .stamp_of_unseen_start(later_starts, self.in_flight);
+        Started {
+            time,
+            waited: Duration::ZERO,
+            source: None,
+            cost: 0,
+            stamp,
+        }
     }
 
     fn free_permits(&self) -> usize {
@@ -132,20 +140,33 @@ impl Gate {
 
     #[inline]
     fn opens_at(&self, cost: u64, cx: &Context<'_>) -> Moment {
-        let opening = self.pace.opens_at(cx.config).max(self.quotas.opens_at(cost)).max(cx.not_before.all);
+        let opening = self
+            .pace
+            .opens_at(cx.config)
+            .max(self.quotas.opens_at(cost))
+            .max(cx.not_before.all);
         let waits_for_share = cx.not_before.large > cx.now && self.quotas.exceeds_share(cost);
-        if waits_for_share { opening.max(cx.not_before.large) } else { opening }
+        if waits_for_share {
+            opening.max(cx.not_before.large)
+        } else {
+            opening
+        }
     }
 
     fn soonest(&self, ahead: usize, cost: u64, cx: &Context<'_>) -> Moment {
-        self.pace.soonest(ahead, cx.config, cx.now).max(self.quotas.soonest(ahead, cost, self.in_flight > 0, cx.now))
+        self.pace
+            .soonest(ahead, cx.config, cx.now)
+            .max(self.quotas.soonest(ahead, cost, self.in_flight > 0, cx.now))
     }
 
     pub(super) fn start_now(&mut self, request: &Request, cx: &mut Context<'_>) -> Option<Started> {
         self.hand_out(cx);
         let has_permit = self.free_permits() > 0 || self.willing_lender(request).is_some();
         // Small costs would otherwise keep a large one waiting for ever.
-        let is_next = self.queue.is_empty() || self.next_with_permit(cx.now).is_none_or(|next| request.place < next);
+        let is_next = self.queue.is_empty()
+            || self
+                .next_with_permit(cx.now)
+                .is_none_or(|next| request.place < next);
         (has_permit && is_next && self.opens_at(request.cost, cx) <= cx.now).then(|| {
             let source = self.grant(request, cx);
             self.start(request, source, cx)
@@ -156,14 +177,27 @@ impl Gate {
     pub(super) fn join(&mut self, request: Request, cx: &mut Context<'_>) -> Result<(), Refusal> {
         // Those ahead of a retry, or of a higher priority, are not counted.
         let last = self.queue.last();
-        let soonest = self.soonest(if last < Some(request.place) { self.queue.len() } else { 0 }, request.cost, cx);
-        if self.gives_up(&request, cx).is_some_and(|time| is_hopeless(time, soonest, cx)) {
+        let soonest = self.soonest(
+            if last < Some(request.place) {
+                self.queue.len()
+            } else {
+                0
+            },
+            request.cost,
+            cx,
+        );
+        if self
+            .gives_up(&request, cx)
+            .is_some_and(|time| is_hopeless(time, soonest, cx))
+        {
             return Err(self.too_late(&request, soonest, cx));
         }
         if self.queue.len() >= cx.config.max_queue {
             let lower = last.filter(|last| last.rank > request.place.rank);
             let lower = lower.ok_or((LimitCause::FullQueue, time_until(soonest, cx)))?;
-            self.decide(lower, cx, |_, _, _| Decision::Refused((LimitCause::FullQueue, None)));
+            self.decide(lower, cx, |_, _, _| {
+                Decision::Refused((LimitCause::FullQueue, None))
+            });
         }
         self.enqueue(request, cx);
         Ok(())
@@ -188,7 +222,10 @@ impl Gate {
         waker: &mut Option<Waker>,
         cx: &mut Context<'_>,
     ) -> Answer {
-        cx.wakers.to_drop = self.queue.get_mut(place).and_then(|waiter| waiter.waker.take());
+        cx.wakers.to_drop = self
+            .queue
+            .get_mut(place)
+            .and_then(|waiter| waiter.waker.take());
         self.hand_out(cx);
         while let Some(decision) = self.take_decision(place) {
             let (request, source) = match decision {
@@ -199,7 +236,8 @@ impl Gate {
                     (request, source)
                 }
             };
-            let is_allowed = self.pace.still_allows(cx.config, cx.now) && self.quotas.opens_at(request.cost) <= cx.now;
+            let is_allowed = self.pace.still_allows(cx.config, cx.now)
+                && self.quotas.opens_at(request.cost) <= cx.now;
             if is_allowed && self.has_time(&request, cx) {
                 self.quotas.charge(request.cost, cx.now);
                 return Answer::Start(self.start(&request, source, cx));
@@ -208,18 +246,31 @@ impl Gate {
             self.enqueue(Request { lender, ..request }, cx);
             self.take_back_unused(place.permit, source, cx);
         }
-        let opening = self.timekeepers(cx).filter(|(_, keepers)| keepers.contains(&place)).map(|(time, _)| time);
+        let opening = self
+            .timekeepers(cx)
+            .filter(|(_, keepers)| keepers.contains(&place))
+            .map(|(time, _)| time);
         let reads_flag = flag.is_some_and(|flag| self.queue.watch(place, flag));
-        let Some(waiter) = self.queue.get_mut(place) else { return Answer::Refused((LimitCause::FullQueue, None)) };
+        let Some(waiter) = self.queue.get_mut(place) else {
+            return Answer::Refused((LimitCause::FullQueue, None));
+        };
         let until = sooner(opening, waiter.gives_up);
         (waiter.waker, waiter.alarm) = (waker.take(), until);
         opening.inspect(|opening| self.pace.wait_until(*opening));
-        Answer::Wait(WakeUp { now: cx.now, at: until, is_for_time: opening.is_some(), reads_flag })
+        Answer::Wait(WakeUp {
+            now: cx.now,
+            at: until,
+            is_for_time: opening.is_some(),
+            reads_flag,
+        })
     }
 
     /// For a waiter that was dropped or shut down. A permit that it was just granted passes on.
     pub(super) fn leave(&mut self, place: Place, cx: &mut Context<'_>) {
-        cx.wakers.to_drop = self.queue.remove(place, &mut cx.wakers.to_wake).and_then(|waiter| waiter.waker);
+        cx.wakers.to_drop = self
+            .queue
+            .remove(place, &mut cx.wakers.to_wake)
+            .and_then(|waiter| waiter.waker);
         match self.take_decision(place) {
             Some(Decision::Granted(request, granted_at, source)) => {
                 self.quotas.refund(granted_at, request.cost, cx.now);
@@ -229,13 +280,19 @@ impl Gate {
         }
     }
 
-    /// Under a caller's own timeout, the oldest waiters would each start just before they are dropped.
+    /// Under a caller's own timeout, the oldest waiters would each start just before they are
+    /// dropped.
     pub(super) fn note_dropped(&mut self, waited: Duration, now: Moment) {
-        self.longest_dropped = if now < self.newest_first_until { self.longest_dropped.max(waited) } else { waited };
+        self.longest_dropped = if now < self.newest_first_until {
+            self.longest_dropped.max(waited)
+        } else {
+            waited
+        };
         self.newest_first_until = self.newest_first_until.max(now.plus(waited));
     }
 
-    /// Gives the pause that this has begun. It comes before the permit passes on, so that no waiter slips through.
+    /// Gives the pause that this has begun. It comes before the permit passes on, so that no waiter
+    /// slips through.
     pub(super) fn learn(
         &mut self,
         permit: u64,
@@ -251,19 +308,29 @@ impl Gate {
                 self.quotas.refund(started.time, started.cost, cx.now);
             }
             Feedback::Succeeded => self.latencies.add(bounds, took, cx.now),
-            // Without these, a service that has slowed down would never be seen to: all would be admitted too late.
+            // Without these, a service that has slowed down would never be seen to: all would be
+            // admitted too late.
             Feedback::TimedOut | Feedback::CutShort => self.latencies.add(bounds, took * 2, cx.now),
             _ => {}
         }
         self.good_attempts_in_a_row = match feedback {
-            Feedback::Succeeded | Feedback::RoomToSpare => self.good_attempts_in_a_row.saturating_add(1),
+            Feedback::Succeeded | Feedback::RoomToSpare => {
+                self.good_attempts_in_a_row.saturating_add(1)
+            }
             Feedback::Unused | Feedback::Nothing | Feedback::Dropped => self.good_attempts_in_a_row,
             _ => 0,
         };
-        self.adaptive.record(started.stamp, feedback, took, bounds, self.in_flight);
+        self.adaptive
+            .record(started.stamp, feedback, took, bounds, self.in_flight);
         let is_news = self.pace.paused_until <= cx.now;
-        let asked = if is_news { self.adaptive.pause_after(feedback, hint, cx.now) } else { hint };
-        let pause = asked.map(|asked| asked.min(bounds.max_hint)).filter(|pause| self.pace.pause(*pause, cx.now));
+        let asked = if is_news {
+            self.adaptive.pause_after(feedback, hint, cx.now)
+        } else {
+            hint
+        };
+        let pause = asked
+            .map(|asked| asked.min(bounds.max_hint))
+            .filter(|pause| self.pace.pause(*pause, cx.now));
         if let Some(asked) = asked.filter(|asked| pause.is_some() && *asked > bounds.max_hint) {
             self.asked_until = cx.now.plus(asked);
             self.judge_waiters_anew(cx);
@@ -283,14 +350,17 @@ impl Gate {
 
     fn judge_waiters_anew(&mut self, cx: &mut Context<'_>) {
         for place in self.queue.places() {
-            let Some(mut waiter) = self.queue.remove(place, &mut cx.wakers.to_wake) else { continue };
+            let Some(mut waiter) = self.queue.remove(place, &mut cx.wakers.to_wake) else {
+                continue;
+            };
             waiter.gives_up = self.gives_up(&waiter.request, cx);
             cx.wakers.to_wake.extend(waiter.waker.take());
             self.queue.insert(waiter);
         }
     }
 
-    /// Grants what can start, refuses what cannot in time, and sees to it that someone will ask again.
+    /// Grants what can start, refuses what cannot in time, and sees to it that someone will ask
+    /// again.
     #[inline]
     pub(super) fn hand_out(&mut self, cx: &mut Context<'_>) {
         if !self.queue.is_empty() || self.pace.unspread_pause.is_some() {
@@ -300,11 +370,14 @@ impl Gate {
 
     #[inline(never)]
     fn hand_out_to_waiters(&mut self, cx: &mut Context<'_>) {
-        self.pace.spread(self.queue.len(), self.free_permits(), cx.config, cx.now);
+        self.pace
+            .spread(self.queue.len(), self.free_permits(), cx.config, cx.now);
         while let Some((place, _)) = self.next_turn(cx).filter(|(_, opening)| *opening <= cx.now) {
-            self.decide(place, cx, |gate, request, cx| match gate.has_time(&request, cx) {
-                true => Decision::Granted(request, cx.now, gate.grant(&request, cx)),
-                false => Decision::Refused((LimitCause::Deadline, None)),
+            self.decide(place, cx, |gate, request, cx| {
+                match gate.has_time(&request, cx) {
+                    true => Decision::Granted(request, cx.now, gate.grant(&request, cx)),
+                    false => Decision::Refused((LimitCause::Deadline, None)),
+                }
             });
         }
         let waiting = self.queue.len();
@@ -313,17 +386,26 @@ impl Gate {
             if !is_hopeless(gives_up, soonest, cx) {
                 break;
             }
-            self.decide(place, cx, |gate, request, cx| Decision::Refused(gate.too_late(&request, soonest, cx)));
+            self.decide(place, cx, |gate, request, cx| {
+                Decision::Refused(gate.too_late(&request, soonest, cx))
+            });
         }
         // A large cost that has left may have held up smaller ones.
         if self.queue.len() < waiting {
             return self.hand_out(cx);
         }
-        let Some((opening, keepers)) = self.timekeepers(cx) else { return };
+        let Some((opening, keepers)) = self.timekeepers(cx) else {
+            return;
+        };
         self.pace.wait_until(opening);
         for place in keepers {
-            let late = self.queue.get_mut(place).filter(|keeper| keeper.alarm.is_none_or(|alarm| alarm > opening));
-            cx.wakers.to_wake.extend(late.and_then(|keeper| keeper.waker.take()));
+            let late = self
+                .queue
+                .get_mut(place)
+                .filter(|keeper| keeper.alarm.is_none_or(|alarm| alarm > opening));
+            cx.wakers
+                .to_wake
+                .extend(late.and_then(|keeper| keeper.waker.take()));
         }
     }
 
@@ -333,7 +415,10 @@ impl Gate {
         cx: &mut Context<'_>,
         decide: impl FnOnce(&mut Self, Request, &Context<'_>) -> Decision,
     ) {
-        let Some(Waiter { request, waker, .. }) = self.queue.remove(place, &mut cx.wakers.to_wake) else { return };
+        let Some(Waiter { request, waker, .. }) = self.queue.remove(place, &mut cx.wakers.to_wake)
+        else {
+            return;
+        };
         let decision = decide(self, request, cx);
         self.decided.insert(place.permit, decision);
         cx.wakers.to_wake.extend(waker);
@@ -351,18 +436,31 @@ impl Gate {
     pub(super) fn next_with_permit(&self, now: Moment) -> Option<Place> {
         let oldest = self.queue.next(self.free_permits() > 0)?;
         // One that has outlasted those by far has no such timeout, and must not starve.
-        let is_patient = || self.queue.request(oldest).is_some_and(|it| now.since(it.since) / 2 > self.longest_dropped);
-        let is_newest_first = now < self.newest_first_until && self.free_permits() > 0 && !is_patient();
-        if is_newest_first { self.queue.newest_of_highest_priority() } else { Some(oldest) }
+        let is_patient = || {
+            self.queue
+                .request(oldest)
+                .is_some_and(|it| now.since(it.since) / 2 > self.longest_dropped)
+        };
+        let is_newest_first =
+            now < self.newest_first_until && self.free_permits() > 0 && !is_patient();
+        if is_newest_first {
+            self.queue.newest_of_highest_priority()
+        } else {
+            Some(oldest)
+        }
     }
 
     fn next_turn(&self, cx: &Context<'_>) -> Option<(Place, Moment)> {
-        self.next_with_permit(cx.now).map(|place| (place, self.opens_at(self.queue.cost_of(place), cx)))
+        self.next_with_permit(cx.now)
+            .map(|place| (place, self.opens_at(self.queue.cost_of(place), cx)))
     }
 
     /// If only time holds the queue: until when, and who sets a timer for that.
     fn timekeepers(&self, cx: &Context<'_>) -> Option<(Moment, [Place; 2])> {
-        let keepers = [self.next_with_permit(self.newest_first_until)?, self.queue.last()?];
+        let keepers = [
+            self.next_with_permit(self.newest_first_until)?,
+            self.queue.last()?,
+        ];
         Some((self.next_turn(cx)?.1, keepers))
     }
 
@@ -385,7 +483,13 @@ impl Gate {
     fn start(&mut self, request: &Request, source: Option<u64>, cx: &Context<'_>) -> Started {
         self.pace.start(request.cost, cx.config, cx.now);
         let stamp = self.adaptive.start(self.in_flight, cx.now);
-        Started { time: cx.now, waited: cx.now.since(request.since), source, cost: request.cost, stamp }
+        Started {
+            time: cx.now,
+            waited: cx.now.since(request.since),
+            source,
+            cost: request.cost,
+            stamp,
+        }
     }
 
     fn take_back_unused(&mut self, permit: u64, source: Option<u64>, cx: &mut Context<'_>) {
@@ -399,27 +503,50 @@ impl Gate {
     }
 
     /// The last moment at which an attempt could be expected to finish before its deadline.
-    fn last_start(&self, Request { bounds, since, .. }: &Request, cx: &Context<'_>) -> Option<Moment> {
-        let to_meet = |deadline: Deadline| deadline.end.minus(self.latencies.needed(bounds, deadline.length(), cx.now));
+    fn last_start(
+        &self,
+        Request { bounds, since, .. }: &Request,
+        cx: &Context<'_>,
+    ) -> Option<Moment> {
+        let to_meet = |deadline: Deadline| {
+            deadline
+                .end
+                .minus(self.latencies.needed(bounds, deadline.length(), cx.now))
+        };
         let last = to_meet(bounds.deadline?);
-        match bounds.timeout.filter(|_| bounds.binding_deadline != bounds.deadline) {
-            Some(timeout) => sooner(Some(last.max(since.plus(timeout))), bounds.binding_deadline.map(to_meet)),
+        match bounds
+            .timeout
+            .filter(|_| bounds.binding_deadline != bounds.deadline)
+        {
+            Some(timeout) => sooner(
+                Some(last.max(since.plus(timeout))),
+                bounds.binding_deadline.map(to_meet),
+            ),
             None => Some(last),
         }
     }
 
     fn has_time(&self, request: &Request, cx: &Context<'_>) -> bool {
-        self.last_start(request, cx).is_none_or(|last| cx.now < last)
+        self.last_start(request, cx)
+            .is_none_or(|last| cx.now < last)
     }
 
     fn gives_up(&self, request: &Request, cx: &Context<'_>) -> Option<Moment> {
-        let by_queue_timeout = cx.config.queue_timeout.map(|longest| request.since.plus(longest));
+        let by_queue_timeout = cx
+            .config
+            .queue_timeout
+            .map(|longest| request.since.plus(longest));
         let by_hint = self.is_paused_too_long(request, cx).then_some(cx.now);
-        sooner(sooner(by_queue_timeout, by_hint), self.last_start(request, cx))
+        sooner(
+            sooner(by_queue_timeout, by_hint),
+            self.last_start(request, cx),
+        )
     }
 
     fn is_paused_too_long(&self, Request { bounds, .. }: &Request, cx: &Context<'_>) -> bool {
-        self.pace.paused_until > cx.now && self.asked_until.since(cx.now) > bounds.max_hint && !bounds.clamps_long_hint
+        self.pace.paused_until > cx.now
+            && self.asked_until.since(cx.now) > bounds.max_hint
+            && !bounds.clamps_long_hint
     }
 
     fn too_late(&self, request: &Request, soonest_start: Moment, cx: &Context<'_>) -> Refusal {

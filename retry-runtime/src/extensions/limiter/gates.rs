@@ -8,8 +8,8 @@ use super::calm::Counts;
 use super::config::LimiterConfig;
 use super::gate::{Context, Gate, NotBefore, Wakers};
 use super::rate::WHOLE;
-use crate::engine::key::Key;
 use crate::engine::events::guards::LimiterGauges;
+use crate::engine::key::Key;
 use crate::engine::time::clock::Moment;
 
 /// How many of the longest unused keys are looked at when one has to go.
@@ -22,15 +22,16 @@ pub(super) struct Gates {
     pub(super) not_before: NotBefore,
     /// The clock's time, plus `lead`.
     pub(super) now: Moment,
-    /// Tests can make a clock go back, or stand still while a thread sleeps. The limiter's time then goes on from where
-    /// it was, and is this far ahead.
+    /// Tests can make a clock go back, or stand still while a thread sleeps. The limiter's time
+    /// then goes on from where it was, and is this far ahead.
     pub(super) lead: Duration,
     /// The number of the latest permit.
     pub(super) permits: u64,
     pub(super) without_key: Gate,
     keys: LruCache<Key, Gate>,
     most_keys: usize,
-    /// By [`Limiter::pause`](super::Limiter::pause), which also holds for keys that are yet to come.
+    /// By [`Limiter::pause`](super::Limiter::pause), which also holds for keys that are yet to
+    /// come.
     pub(super) paused_until: Moment,
     /// Whether a key was evicted while it was paused or owed a rate.
     pub(super) has_overflowed: bool,
@@ -57,7 +58,10 @@ impl Gates {
         Self {
             config,
             share: WHOLE,
-            not_before: NotBefore { all: Moment::LONG_AGO, large: Moment::LONG_AGO },
+            not_before: NotBefore {
+                all: Moment::LONG_AGO,
+                large: Moment::LONG_AGO,
+            },
             now: Moment::LONG_AGO,
             lead: Duration::ZERO,
             permits: 0,
@@ -81,8 +85,12 @@ impl Gates {
     /// The counts and the limit of the calls without a key, if those can do without the lock.
     pub(super) fn if_calm(&self) -> Option<(Counts, usize)> {
         let gate = &self.without_key;
-        let is_calm = gate.is_calm(self.now) && !self.config.has_rate() && self.not_before.all <= self.now;
-        let counts = Counts { permits: self.permits, in_flight: gate.in_flight };
+        let is_calm =
+            gate.is_calm(self.now) && !self.config.has_rate() && self.not_before.all <= self.now;
+        let counts = Counts {
+            permits: self.permits,
+            in_flight: gate.in_flight,
+        };
         is_calm.then(|| (counts, gate.adaptive.limit()))
     }
 
@@ -108,8 +116,15 @@ impl Gates {
             gate.pace.pause(self.paused_until.since(self.now), self.now);
             gate
         };
-        let gate = key.map_or(&mut self.without_key, |key| self.keys.get_or_insert_mut(key, new_gate));
-        let cx = &mut Context { config: &self.config, now: self.now, not_before: self.not_before, wakers };
+        let gate = key.map_or(&mut self.without_key, |key| {
+            self.keys.get_or_insert_mut(key, new_gate)
+        });
+        let cx = &mut Context {
+            config: &self.config,
+            now: self.now,
+            not_before: self.not_before,
+            wakers,
+        };
         let result = self.totals.follow(gate, |gate| change(gate, cx));
         if let Some(key) = key.filter(|_| self.keys.len() > self.config.max_keys) {
             self.make_room(key);
@@ -118,12 +133,29 @@ impl Gates {
     }
 
     pub(super) fn gates(&self) -> impl Iterator<Item = (Option<Key>, &Gate)> {
-        self.keys.iter().map(|(key, gate)| (Some(*key), gate)).chain([(None, &self.without_key)])
+        self.keys
+            .iter()
+            .map(|(key, gate)| (Some(*key), gate))
+            .chain([(None, &self.without_key)])
     }
 
-    pub(super) fn each_gate(&mut self, wakers: &mut Wakers, mut change: impl FnMut(&mut Gate, &mut Context<'_>)) {
-        let cx = &mut Context { config: &self.config, now: self.now, not_before: self.not_before, wakers };
-        for gate in self.keys.iter_mut().map(|(_, gate)| gate).chain([&mut self.without_key]) {
+    pub(super) fn each_gate(
+        &mut self,
+        wakers: &mut Wakers,
+        mut change: impl FnMut(&mut Gate, &mut Context<'_>),
+    ) {
+        let cx = &mut Context {
+            config: &self.config,
+            now: self.now,
+            not_before: self.not_before,
+            wakers,
+        };
+        for gate in self
+            .keys
+            .iter_mut()
+            .map(|(_, gate)| gate)
+            .chain([&mut self.without_key])
+        {
             self.totals.follow(gate, |gate| change(gate, cx));
         }
     }
@@ -151,8 +183,8 @@ impl Gates {
         is_news
     }
 
-    /// Forgets a long unused key that owes nothing, or else `latest`. Always taking the longest unused would let none keep
-    /// its rate when too many take turns.
+    /// Forgets a long unused key that owes nothing, or else `latest`. Always taking the longest
+    /// unused would let none keep its rate when too many take turns.
     fn make_room(&mut self, latest: Key) {
         if self.keys.len() <= self.config.max_keys {
             return;
@@ -160,18 +192,30 @@ impl Gates {
         self.most_keys = self.most_keys.max(self.keys.len());
         let is_at_rest = |gate: &Gate| {
             gate.pace.is_at_rest(self.now, self.paused_until)
-                && gate.quotas.occupied(self.now).all(|(_, time)| time.is_zero())
+                && gate
+                    .quotas
+                    .occupied(self.now)
+                    .all(|(_, time)| time.is_zero())
         };
         let mut oldest = self.keys.iter().rev().take(CANDIDATES);
-        let restful = oldest.find(|(_, gate)| !gate.is_in_use() && is_at_rest(gate)).map(|(key, _)| *key);
-        let idle = self.keys.peek(&latest).filter(|gate| !gate.is_in_use() && restful.is_none());
+        let restful = oldest
+            .find(|(_, gate)| !gate.is_in_use() && is_at_rest(gate))
+            .map(|(key, _)| *key);
+        let idle = self
+            .keys
+            .peek(&latest)
+            .filter(|gate| !gate.is_in_use() && restful.is_none());
         self.has_overflowed |= idle.is_some_and(|gate| !is_at_rest(gate));
-        let forgotten = restful.or(idle.map(|_| latest)).and_then(|key| self.keys.pop(&key));
-        self.totals.lowered -= usize::from(forgotten.is_some_and(|gate| gate.adaptive.is_lowered()));
+        let forgotten = restful
+            .or(idle.map(|_| latest))
+            .and_then(|key| self.keys.pop(&key));
+        self.totals.lowered -=
+            usize::from(forgotten.is_some_and(|gate| gate.adaptive.is_lowered()));
         // The table keeps the size that a burst gave it.
         if self.keys.len() < self.most_keys / 4 {
             let mut old = std::mem::replace(&mut self.keys, LruCache::unbounded());
-            std::iter::from_fn(|| old.pop_lru()).for_each(|(key, gate)| drop(self.keys.put(key, gate)));
+            std::iter::from_fn(|| old.pop_lru())
+                .for_each(|(key, gate)| drop(self.keys.put(key, gate)));
             self.most_keys = 0;
         }
     }
@@ -182,16 +226,31 @@ impl Gates {
     }
 
     pub(super) fn gauges(&self) -> LimiterGauges {
-        let Totals { in_flight, waiting, lowered, .. } = self.totals;
+        let Totals {
+            in_flight,
+            waiting,
+            lowered,
+            ..
+        } = self.totals;
         let lowered_keys = lowered - usize::from(self.without_key.adaptive.is_lowered());
-        [self.concurrency().unwrap_or(0), in_flight, waiting, self.keys.len(), lowered_keys].map(|count| count as i128)
+        [
+            self.concurrency().unwrap_or(0),
+            in_flight,
+            waiting,
+            self.keys.len(),
+            lowered_keys,
+        ]
+        .map(|count| count as i128)
     }
 }
 
 impl Totals {
     #[inline]
     fn follow<R>(&mut self, gate: &mut Gate, change: impl FnOnce(&mut Gate) -> R) -> R {
-        let others = (self.in_flight - gate.in_flight, self.waiting - gate.queue.len());
+        let others = (
+            self.in_flight - gate.in_flight,
+            self.waiting - gate.queue.len(),
+        );
         self.lowered -= usize::from(gate.adaptive.is_lowered());
         let result = change(gate);
         (self.in_flight, self.waiting) = (others.0 + gate.in_flight, others.1 + gate.queue.len());

@@ -1,6 +1,10 @@
 //! A limiter as one call meets it.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::task::Waker;
 use std::time::Duration;
@@ -10,7 +14,9 @@ use super::keyed::KeyedLimiter;
 use super::permit::{HeldPermit, Permit};
 use crate::engine::error::LimitCause;
 use crate::engine::failure::{Diagnosis, Failure};
-use crate::engine::guard::{Admission, Guard, Milestone, Obstacle, Overview, Refusal, Turn, WakeUp};
+use crate::engine::guard::{
+    Admission, Guard, Milestone, Obstacle, Overview, Refusal, Turn, WakeUp,
+};
 use crate::engine::policy::{Policy, Reason};
 use crate::engine::scope::{self, Inherited};
 use crate::engine::span::Span;
@@ -41,7 +47,12 @@ impl<'a> LimiterGuard<'a> {
 
     #[inline]
     fn bounds(&self, admission: &Admission) -> Bounds {
-        let Admission { site, times, priority, .. } = admission;
+        let Admission {
+            site,
+            times,
+            priority,
+            ..
+        } = admission;
         Bounds {
             deadline: times.soonest_deadline(),
             binding_deadline: times.binding_deadline(),
@@ -65,7 +76,11 @@ impl Guard for LimiterGuard<'_> {
             let asked = self.permit.ask(admission.now());
             asked.map_err(|exceeded| Obstacle::Refused(Refusal::Limited(exceeded)))?;
         }
-        if self.permit.is_running() { Ok(()) } else { Err(Obstacle::NotFree(Reason::Limited)) }
+        if self.permit.is_running() {
+            Ok(())
+        } else {
+            Err(Obstacle::NotFree(Reason::Limited))
+        }
     }
 
     /// What another guard refuses holds no permit and pays no rate.
@@ -81,7 +96,9 @@ impl Guard for LimiterGuard<'_> {
         flag: Option<usize>,
         reached: Moment,
     ) -> Result<Option<WakeUp>, Refusal> {
-        self.permit.poll(waker, flag, reached).map_err(Refusal::Limited)
+        self.permit
+            .poll(waker, flag, reached)
+            .map_err(Refusal::Limited)
     }
 
     fn refusal_at_shutdown(&self) -> Option<Refusal> {
@@ -129,8 +146,12 @@ impl Guard for LimiterGuard<'_> {
         if failure.was_turned_away() && self.permit.is_running() {
             self.permit.issuer.refund(self.permit.bounds.is_hedge);
         }
-        let may_pause = matches!(feedback, Feedback::Overloaded | Feedback::Paced | Feedback::TimedOut);
-        self.permit.end(feedback, failure.verdict().hint().filter(|_| may_pause));
+        let may_pause = matches!(
+            feedback,
+            Feedback::Overloaded | Feedback::Paced | Feedback::TimedOut
+        );
+        self.permit
+            .end(feedback, failure.verdict().hint().filter(|_| may_pause));
     }
 
     fn restart(&mut self) {
@@ -143,6 +164,10 @@ impl Guard for LimiterGuard<'_> {
     }
 
     fn another(&self) -> Self {
-        Self { permit: Permit::new(self.permit.issuer), held: None, ..*self }
+        Self {
+            permit: Permit::new(self.permit.issuer),
+            held: None,
+            ..*self
+        }
     }
 }

@@ -19,8 +19,8 @@ use crate::engine::time::clock::{self, Moment};
 /// A limiter that refuses does so for many calls at once, and one line is enough.
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
-/// Makes the callers of one service share a concurrency limit, a rate and a pause. Attempts that may not start yet wait
-/// in one queue, threads and tasks alike. Cheap to clone.
+/// Makes the callers of one service share a concurrency limit, a rate and a pause. Attempts that
+/// may not start yet wait in one queue, threads and tasks alike. Cheap to clone.
 ///
 /// ```
 /// use std::io;
@@ -55,7 +55,8 @@ pub(super) struct Announcements {
 }
 
 impl Limiter {
-    /// A limiter outside the registry, for `limiter = expr`. The name only labels its events and errors.
+    /// A limiter outside the registry, for `limiter = expr`. The name only labels its events and
+    /// errors.
     ///
     /// ```
     /// # use retry_runtime::{Limiter, LimiterConfig};
@@ -64,18 +65,25 @@ impl Limiter {
     /// ```
     #[must_use]
     pub fn new(name: &str, config: LimiterConfig) -> Self {
-        Self(Arc::new(Shared { name: name.into(), calm: CalmGate::default(), state: Mutex::new(Gates::new(config)) }))
+        Self(Arc::new(Shared {
+            name: name.into(),
+            calm: CalmGate::default(),
+            state: Mutex::new(Gates::new(config)),
+        }))
     }
 
-    /// Replaces the settings, at any time, also for the calls that are waiting. A pause and a concurrency that it has
-    /// learned stay, and attempts in flight above a lowered limit run to their end.
+    /// Replaces the settings, at any time, also for the calls that are waiting. A pause and a
+    /// concurrency that it has learned stay, and attempts in flight above a lowered limit run
+    /// to their end.
     ///
     /// ```
     /// # use retry_runtime::{Limiter, LimiterConfig};
     /// assert_eq!(Limiter::named("db").configure(LimiterConfig::new().concurrency(4)).concurrency(), 4);
     /// ```
     pub fn configure(&self, config: LimiterConfig) -> &Self {
-        self.update(true, Moment::LONG_AGO, |state, to_announce| state.configure(config, &mut to_announce.wakers));
+        self.update(true, Moment::LONG_AGO, |state, to_announce| {
+            state.configure(config, &mut to_announce.wakers)
+        });
         self
     }
 
@@ -90,8 +98,8 @@ impl Limiter {
         &self.0.name
     }
 
-    /// Starts no attempt, for any key, until this long from now. It never shortens a pause. A service that refuses
-    /// everything with a hint does the same, for one key.
+    /// Starts no attempt, for any key, until this long from now. It never shortens a pause. A
+    /// service that refuses everything with a hint does the same, for one key.
     ///
     /// ```
     /// # use {retry_runtime::Limiter, std::time::Duration};
@@ -102,7 +110,9 @@ impl Limiter {
     pub fn pause(&self, length: Duration) {
         let length = length.min(LONGEST);
         self.update(true, Moment::LONG_AGO, |state, to_announce| {
-            to_announce.pause = state.pause(length, &mut to_announce.wakers).then_some(length);
+            to_announce.pause = state
+                .pause(length, &mut to_announce.wakers)
+                .then_some(length);
         });
     }
 
@@ -113,7 +123,9 @@ impl Limiter {
     /// ```
     #[must_use]
     pub fn paused_for(&self) -> Duration {
-        self.update(true, Moment::LONG_AGO, |state, _| state.without_key.pace.paused_until.since(state.now))
+        self.update(true, Moment::LONG_AGO, |state, _| {
+            state.without_key.pace.paused_until.since(state.now)
+        })
     }
 
     /// The present limit for calls without a `limiter_key`; `usize::MAX` if only a rate is set.
@@ -126,7 +138,8 @@ impl Limiter {
         self.lock().concurrency().unwrap_or(usize::MAX)
     }
 
-    /// How many permits are out, for all keys. One that is lent to a call inside an attempt counts once.
+    /// How many permits are out, for all keys. One that is lent to a call inside an attempt counts
+    /// once.
     ///
     /// ```
     /// # use retry_runtime::{Limiter, retrying};
@@ -180,7 +193,12 @@ impl Limiter {
 
     /// The one way to change the state, which is then at least as late as `reached`.
     #[inline]
-    pub(super) fn update<R>(&self, is_logged: bool, reached: Moment, change: impl FnOnce(&mut Gates, &mut Announcements) -> R) -> R {
+    pub(super) fn update<R>(
+        &self,
+        is_logged: bool,
+        reached: Moment,
+        change: impl FnOnce(&mut Gates, &mut Announcements) -> R,
+    ) -> R {
         let mut to_announce = Announcements::default();
         let mut state = self.lock();
         let (now, had_overflowed) = (clock::now(), state.has_overflowed);
@@ -191,7 +209,9 @@ impl Limiter {
         }
 
         let overflow = (state.has_overflowed && !had_overflowed).then_some(state.config.max_keys);
-        let is_quiet = to_announce.wakers.to_wake.is_empty() && !to_announce.refused && to_announce.pause.is_none();
+        let is_quiet = to_announce.wakers.to_wake.is_empty()
+            && !to_announce.refused
+            && to_announce.pause.is_none();
         if is_quiet && overflow.is_none() && !Switch::QueueGauges.is_on() {
             drop(state);
         } else {
@@ -210,14 +230,22 @@ impl Limiter {
         is_logged: bool,
     ) {
         let now = state.now;
-        let warns = is_logged && to_announce.refused && state.last_warning.is_none_or(|last| now.since(last) >= WARN_EVERY);
+        let warns = is_logged
+            && to_announce.refused
+            && state
+                .last_warning
+                .is_none_or(|last| now.since(last) >= WARN_EVERY);
         if warns {
             state.last_warning = Some(now);
         }
         state.totals.refused += u64::from(to_announce.refused);
         state.totals.pauses += u64::from(to_announce.pause.is_some());
-        let (totals, gauges) = (state.totals, Switch::QueueGauges.is_on().then(|| state.gauges()));
-        let gauges = gauges.map(|gauges| difference(gauges, std::mem::replace(&mut state.reported, gauges)));
+        let (totals, gauges) = (
+            state.totals,
+            Switch::QueueGauges.is_on().then(|| state.gauges()),
+        );
+        let gauges =
+            gauges.map(|gauges| difference(gauges, std::mem::replace(&mut state.reported, gauges)));
         drop(state);
 
         for waker in to_announce.wakers.to_wake.drain(..) {
@@ -225,17 +253,37 @@ impl Limiter {
         }
         let limiter = &self.0.name;
         if let Some(max_keys) = overflow {
-            EventRef::Warning(Warning::TooManyLimiterKeys { limiter, max_keys }).publish_and_log_if(is_logged);
+            EventRef::Warning(Warning::TooManyLimiterKeys { limiter, max_keys })
+                .publish_and_log_if(is_logged);
         }
         if warns {
-            let Totals { in_flight, waiting, refused, .. } = totals;
-            EventRef::Warning(Warning::Limited { limiter, in_flight, waiting, refused }).publish();
+            let Totals {
+                in_flight,
+                waiting,
+                refused,
+                ..
+            } = totals;
+            EventRef::Warning(Warning::Limited {
+                limiter,
+                in_flight,
+                waiting,
+                refused,
+            })
+            .publish();
         }
         if let Some(pause) = to_announce.pause {
             EventRef::Pause { limiter, pause }.publish_and_log_if(is_logged);
         }
         if let Some(gauges) = gauges {
-            EventRef::Queue(limiter, QueueChange { gauges, waited: to_announce.waited, refused: to_announce.refused }).publish();
+            EventRef::Queue(
+                limiter,
+                QueueChange {
+                    gauges,
+                    waited: to_announce.waited,
+                    refused: to_announce.refused,
+                },
+            )
+            .publish();
         }
     }
 }
@@ -249,14 +297,28 @@ impl Drop for Shared {
     fn drop(&mut self) {
         let gauges = difference(LimiterGauges::default(), lock(&self.state).reported);
         if gauges != LimiterGauges::default() {
-            EventRef::Queue(&self.name, QueueChange { gauges, waited: None, refused: false }).publish();
+            EventRef::Queue(
+                &self.name,
+                QueueChange {
+                    gauges,
+                    waited: None,
+                    refused: false,
+                },
+            )
+            .publish();
         }
     }
 }
 
 impl fmt::Debug for Limiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let LimiterStats { name, concurrency, in_flight, waiting, .. } = &self.stats();
+        let LimiterStats {
+            name,
+            concurrency,
+            in_flight,
+            waiting,
+            ..
+        } = &self.stats();
         f.debug_struct("Limiter")
             .field("name", name)
             .field("concurrency", concurrency)

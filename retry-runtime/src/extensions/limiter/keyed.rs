@@ -1,6 +1,10 @@
 //! What all the attempts of one call share in a limiter.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -43,7 +47,14 @@ impl KeyedLimiter {
     #[inline]
     pub fn new(limiter: Cow<'static, Limiter>, key: Option<Key>, cost: u64, site: &Site) -> Self {
         let (age, charges) = Default::default();
-        Self { limiter, key, cost, is_logged: site.is_logged, age, charges }
+        Self {
+            limiter,
+            key,
+            cost,
+            is_logged: site.is_logged,
+            age,
+            charges,
+        }
     }
 
     #[inline]
@@ -58,7 +69,10 @@ impl KeyedLimiter {
     /// Tells the gate of this key from all others, for the calls that may borrow a permit.
     #[inline]
     pub(super) fn gate_id(&self) -> scope::Gate {
-        (Arc::as_ptr(&self.limiter.0).addr(), self.key.map(Key::hash_value))
+        (
+            Arc::as_ptr(&self.limiter.0).addr(),
+            self.key.map(Key::hash_value),
+        )
     }
 
     /// Changes the limiter, whose time is then at least `reached`.
@@ -70,7 +84,10 @@ impl KeyedLimiter {
         self.limiter.update(self.is_logged, reached, change)
     }
 
-    pub(super) fn update_gate<R>(&self, change: impl FnOnce(&mut Gate, &mut Context<'_>) -> R) -> R {
+    pub(super) fn update_gate<R>(
+        &self,
+        change: impl FnOnce(&mut Gate, &mut Context<'_>) -> R,
+    ) -> R {
         self.update(Moment::LONG_AGO, |gates, to_announce| {
             gates.gate(self.key, &mut to_announce.wakers, change)
         })
@@ -102,7 +119,8 @@ impl CostMeter for KeyedLimiter {
         self.update_gate(|gate, cx| {
             let old = charge.real_cost.swap(cost.min(NOT_SET - 1), Relaxed);
             let old = if old == NOT_SET { self.cost } else { old };
-            gate.quotas.correct_cost(Moment::from_nanos(time), old, cost, cx.now);
+            gate.quotas
+                .correct_cost(Moment::from_nanos(time), old, cost, cx.now);
             gate.hand_out(cx);
         });
     }

@@ -33,15 +33,25 @@ struct Caller {
 impl Caller {
     /// Its call is leaked, so that its permit can move to other threads.
     fn arrive(limiter: &Limiter) -> Self {
-        let call = KeyedLimiter::new(Cow::Owned(limiter.clone()), None, 1, &Site::new("model", None));
-        let mut caller = Self { permit: Permit::new(Box::leak(Box::new(call))), woken: Arc::default() };
+        let call = KeyedLimiter::new(
+            Cow::Owned(limiter.clone()),
+            None,
+            1,
+            &Site::new("model", None),
+        );
+        let mut caller = Self {
+            permit: Permit::new(Box::leak(Box::new(call))),
+            woken: Arc::default(),
+        };
         caller.permit.ask(clock::now()).unwrap();
         caller.poll();
         caller
     }
 
     fn poll(&mut self) {
-        self.permit.poll(&Waker::from(self.woken.clone()), None, Moment::LONG_AGO).unwrap();
+        self.permit
+            .poll(&Waker::from(self.woken.clone()), None, Moment::LONG_AGO)
+            .unwrap();
     }
 
     /// Polls only if it was woken, as an executor does.
@@ -62,7 +72,10 @@ fn a_permit_that_is_granted_as_its_waiter_leaves_passes_on() {
     loom::model(|| {
         let limiter = one_at_a_time();
         let [holder, leaver, mut next] = [(); 3].map(|()| Caller::arrive(&limiter));
-        [holder, leaver].map(|caller| spawn(move || drop(caller))).into_iter().for_each(|racer| racer.join().unwrap());
+        [holder, leaver]
+            .map(|caller| spawn(move || drop(caller)))
+            .into_iter()
+            .for_each(|racer| racer.join().unwrap());
         assert!(next.runs());
         drop(next);
         assert_eq!((limiter.in_flight(), limiter.waiting()), (0, 0));
@@ -101,7 +114,11 @@ fn a_lender_and_its_borrower_end_in_any_order_and_free_one_permit() {
         let lender = Caller::arrive(&limiter);
         let mut inherited = inherited();
         inherited.lend(lender.permit.lent());
-        let mut borrower = (Inheritance::new(|here| *here = inherited), Caller::arrive(&limiter)).1;
+        let mut borrower = (
+            Inheritance::new(|here| *here = inherited),
+            Caller::arrive(&limiter),
+        )
+            .1;
         let mut waiters = [(); 2].map(|()| Caller::arrive(&limiter));
         assert!(borrower.runs());
         [lender, borrower]
@@ -120,7 +137,10 @@ fn a_raised_limit_that_races_a_release_admits_no_more_than_it_allows() {
         let releaser = spawn(move || drop(holder));
         limiter.configure(LimiterConfig::new().concurrency(2));
         releaser.join().unwrap();
-        assert_eq!({ waiters }.each_mut().map(Caller::runs), [true, true, false]);
+        assert_eq!(
+            { waiters }.each_mut().map(Caller::runs),
+            [true, true, false]
+        );
     });
 }
 
@@ -140,7 +160,13 @@ fn arrivals_that_race_on_a_calm_limiter_are_all_counted_and_stay_within_its_limi
         let racer = spawn(move || [(); 2].map(|()| Caller::arrive(&for_racer)));
         let own = [(); 2].map(|()| Caller::arrive(&limiter));
         let mut all = Vec::from_iter(own.into_iter().chain(racer.join().unwrap()));
-        assert_eq!(all.iter_mut().map(Caller::runs).filter(|runs| *runs).count(), 3);
+        assert_eq!(
+            all.iter_mut()
+                .map(Caller::runs)
+                .filter(|runs| *runs)
+                .count(),
+            3
+        );
         assert_eq!((limiter.in_flight(), limiter.waiting()), (3, 1));
     });
 }
@@ -178,7 +204,11 @@ fn a_permit_that_was_given_without_the_lock_can_be_lent() {
         let mut lender = Caller::arrive(&limiter);
         let mut inherited = inherited();
         inherited.lend(lender.permit.lent());
-        let mut borrower = (Inheritance::new(|here| *here = inherited), Caller::arrive(&limiter)).1;
+        let mut borrower = (
+            Inheritance::new(|here| *here = inherited),
+            Caller::arrive(&limiter),
+        )
+            .1;
         let racer = spawn(move || lender.permit.succeed());
         borrower.permit.succeed();
         racer.join().unwrap();

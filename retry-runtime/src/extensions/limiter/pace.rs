@@ -6,9 +6,11 @@ use super::LimiterConfig;
 use super::adaptive::FIRST_LIMIT;
 use crate::engine::time::clock::Moment;
 
-/// So much of a timer's lateness is made up for, or its tick would cap every rate near 1,000 a second.
+/// So much of a timer's lateness is made up for, or its tick would cap every rate near 1,000 a
+/// second.
 const CATCH_UP: Duration = Duration::from_millis(if cfg!(windows) { 16 } else { 5 });
-/// A timer that is later than this is not caught up with, and late starts may crowd together by this much.
+/// A timer that is later than this is not caught up with, and late starts may crowd together by
+/// this much.
 const LATEST: Duration = Duration::from_millis(20);
 const LONGEST_SPREAD: Duration = Duration::from_secs(1);
 
@@ -17,12 +19,14 @@ pub(super) struct Pace {
     /// The length of a pause whose waiters have not begun to leave.
     pub(super) unspread_pause: Option<Duration>,
     spread: Option<Spread>,
-    /// When the rate has paid off all: by the turns that were granted, and by the starts that followed them.
+    /// When the rate has paid off all: by the turns that were granted, and by the starts that
+    /// followed them.
     paid: Moment,
     started: Moment,
     /// The same for the starts, if this process had the whole rate.
     paid_by_whole: Moment,
-    /// The time in which the whole rates would have paid for what has started since this was last taken.
+    /// The time in which the whole rates would have paid for what has started since this was last
+    /// taken.
     pub(super) used: Duration,
     /// The latest permit that was charged, with the times before it.
     refund: (u64, Moment, Moment),
@@ -41,8 +45,16 @@ struct Lateness {
 impl Lateness {
     fn worst(&mut self, period: Duration, now: Moment) -> Duration {
         if now >= self.period_ends {
-            let last_period = if now.since(self.period_ends) < period { self.this_period } else { Duration::ZERO };
-            *self = Self { period_ends: now.plus(period), this_period: Duration::ZERO, last_period };
+            let last_period = if now.since(self.period_ends) < period {
+                self.this_period
+            } else {
+                Duration::ZERO
+            };
+            *self = Self {
+                period_ends: now.plus(period),
+                this_period: Duration::ZERO,
+                last_period,
+            };
         }
         self.this_period.max(self.last_period)
     }
@@ -68,7 +80,11 @@ impl Pace {
             used: Duration::ZERO,
             refund: (0, never, never),
             due: None,
-            lateness: Lateness { period_ends: never, this_period: Duration::ZERO, last_period: Duration::ZERO },
+            lateness: Lateness {
+                period_ends: never,
+                this_period: Duration::ZERO,
+                last_period: Duration::ZERO,
+            },
         }
     }
 
@@ -88,7 +104,9 @@ impl Pace {
     }
 
     fn pause_ends(&self) -> Moment {
-        self.spread.as_ref().map_or(self.paused_until, |spread| spread.next)
+        self.spread
+            .as_ref()
+            .map_or(self.paused_until, |spread| spread.next)
     }
 
     #[inline]
@@ -96,16 +114,28 @@ impl Pace {
         if config.spacing().is_none() {
             return self.pause_ends();
         }
-        self.pause_ends().max(self.paid.max(self.started.minus(LATEST)).minus(config.burst_time()))
+        self.pause_ends().max(
+            self.paid
+                .max(self.started.minus(LATEST))
+                .minus(config.burst_time()),
+        )
     }
 
-    /// The soonest start for an attempt that has others ahead of it. A share grows with the demand, so this goes by the
-    /// whole rate.
+    /// The soonest start for an attempt that has others ahead of it. A share grows with the demand,
+    /// so this goes by the whole rate.
     pub(super) fn soonest(&self, ahead: usize, config: &LimiterConfig, now: Moment) -> Moment {
-        let Some(rate) = config.spacing() else { return self.pause_ends() };
-        let paid = self.paid.minus(self.paid.since(now).mul_f64(1.0 - rate.share()));
-        let turn =
-            if ahead == 0 { paid } else { paid.max(self.pause_ends()).plus(rate.whole().time_for(ahead as f64)) };
+        let Some(rate) = config.spacing() else {
+            return self.pause_ends();
+        };
+        let paid = self
+            .paid
+            .minus(self.paid.since(now).mul_f64(1.0 - rate.share()));
+        let turn = if ahead == 0 {
+            paid
+        } else {
+            paid.max(self.pause_ends())
+                .plus(rate.whole().time_for(ahead as f64))
+        };
         turn.minus(config.burst_time()).max(self.pause_ends())
     }
 
@@ -123,13 +153,25 @@ impl Pace {
         self.due = Some(opening);
     }
 
-    /// Once a pause is over, and if neither a rate nor a tight limit holds its waiters back, they get a tenth of its
-    /// length to leave in.
-    pub(super) fn spread(&mut self, waiting: usize, free: usize, config: &LimiterConfig, now: Moment) {
-        let Some(pause) = self.unspread_pause.take_if(|_| now >= self.paused_until) else { return };
+    /// Once a pause is over, and if neither a rate nor a tight limit holds its waiters back, they
+    /// get a tenth of its length to leave in.
+    pub(super) fn spread(
+        &mut self,
+        waiting: usize,
+        free: usize,
+        config: &LimiterConfig,
+        now: Moment,
+    ) {
+        let Some(pause) = self.unspread_pause.take_if(|_| now >= self.paused_until) else {
+            return;
+        };
         let left = waiting.min(free);
         if config.spacing().is_none() && free > FIRST_LIMIT && left > 1 {
-            self.spread = Some(Spread { next: now, gap: (pause / 10).min(LONGEST_SPREAD).div_f64(left as f64), left });
+            self.spread = Some(Spread {
+                next: now,
+                gap: (pause / 10).min(LONGEST_SPREAD).div_f64(left as f64),
+                left,
+            });
         }
     }
 
@@ -140,14 +182,23 @@ impl Pace {
             self.spread.take_if(|spread| spread.left == 0);
         }
         let Some(rate) = config.spacing() else { return };
-        let late = self.due.map(|due| now.since(due.max(self.opens_at(config)))).filter(|late| *late <= LATEST);
+        let late = self
+            .due
+            .map(|due| now.since(due.max(self.opens_at(config))))
+            .filter(|late| *late <= LATEST);
         let turn = now.minus(late.unwrap_or_default().min(CATCH_UP));
         (self.due, self.refund) = (late.and(self.due), (permit, self.paid, self.started));
-        let stretch = (1.1 * self.lateness.worst(rate.per, now).div_duration_f64(rate.per)).min(0.1);
+        let stretch = (1.1
+            * self
+                .lateness
+                .worst(rate.per, now)
+                .div_duration_f64(rate.per))
+        .min(0.1);
         self.paid = self.paid.max(turn).plus(rate.time_for(1.0 + stretch));
     }
 
-    /// When the actual starts have been paid for. They crowd together if waiters are polled long after their turns.
+    /// When the actual starts have been paid for. They crowd together if waiters are polled long
+    /// after their turns.
     fn uncrowded_at(&self, config: &LimiterConfig) -> Moment {
         self.started.minus(config.burst_time())
     }
@@ -161,9 +212,16 @@ impl Pace {
         if !config.has_rate() {
             return;
         }
-        let turn = config.spacing().map_or(Duration::ZERO, |rate| rate.whole().time_for(1.0));
-        let by_cost = config.cost_rates.shortest().map(|rate| rate.whole().time_for(cost.min(rate.units) as f64));
-        self.used = self.used.saturating_add(turn.max(by_cost.unwrap_or_default()));
+        let turn = config
+            .spacing()
+            .map_or(Duration::ZERO, |rate| rate.whole().time_for(1.0));
+        let by_cost = config
+            .cost_rates
+            .shortest()
+            .map(|rate| rate.whole().time_for(cost.min(rate.units) as f64));
+        self.used = self
+            .used
+            .saturating_add(turn.max(by_cost.unwrap_or_default()));
         let Some(rate) = config.spacing() else { return };
         let (late, own_turn) = (self.uncrowded_at(config).since(now), rate.time_for(1.0));
         self.paid_by_whole = self.paid_by_whole.max(now).plus(turn);
@@ -188,7 +246,8 @@ impl Pace {
             Some((old_rate, new_rate)) => {
                 let ahead = paid.since(now).min(old.burst_time());
                 let owed = new_rate.time_for(old_rate.units_in(paid.since(now) - ahead));
-                now.plus(new_rate.whole().time_for(old_rate.whole().units_in(ahead))).plus(owed)
+                now.plus(new_rate.whole().time_for(old_rate.whole().units_in(ahead)))
+                    .plus(owed)
             }
             None => Moment::LONG_AGO,
         };

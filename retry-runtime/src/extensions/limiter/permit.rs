@@ -31,16 +31,25 @@ pub(super) struct Permit<'a> {
 enum Stage {
     /// It has not been asked for, or has ended.
     Idle,
-    Waiting { since: Moment },
+    Waiting {
+        since: Moment,
+    },
     Running(Started),
     /// It is running, and a calm limiter has only counted it.
-    Counted { since: Moment },
+    Counted {
+        since: Moment,
+    },
 }
 
 impl<'a> Permit<'a> {
     #[inline]
     pub(super) fn new(issuer: &'a KeyedLimiter) -> Self {
-        Self { issuer, number: 0, bounds: Bounds::default(), stage: Stage::Idle }
+        Self {
+            issuer,
+            number: 0,
+            bounds: Bounds::default(),
+            stage: Stage::Idle,
+        }
     }
 
     #[inline]
@@ -54,7 +63,11 @@ impl<'a> Permit<'a> {
 
     fn place(&self) -> Place {
         let rank = i32::MAX.abs_diff(self.bounds.priority);
-        Place { rank, age: self.issuer.age.load(Relaxed), permit: self.number }
+        Place {
+            rank,
+            age: self.issuer.age.load(Relaxed),
+            permit: self.number,
+        }
     }
 
     pub(super) fn refusal(&self, (cause, retry_in): Refusal) -> LimitExceeded {
@@ -74,7 +87,8 @@ impl<'a> Permit<'a> {
                 return Ok(());
             }
         }
-        self.ask_under_lock(around).map_err(|refusal| self.refusal(refusal))
+        self.ask_under_lock(around)
+            .map_err(|refusal| self.refusal(refusal))
     }
 
     /// A call inside an attempt has that attempt's age, so that work which has begun ends first.
@@ -82,7 +96,9 @@ impl<'a> Permit<'a> {
     fn take_number(&mut self, number: u64, around: Option<Lent>) {
         self.number = number;
         if self.issuer.age.load(Relaxed) == 0 {
-            self.issuer.age.store(around.map_or(number, |lent| lent.age), Relaxed);
+            self.issuer
+                .age
+                .store(around.map_or(number, |lent| lent.age), Relaxed);
         }
     }
 
@@ -109,7 +125,11 @@ impl<'a> Permit<'a> {
 
     /// Its times are by the limiter's clock.
     fn request(&self, around: Option<Lent>, gates: &Gates) -> Request {
-        let Bounds { deadline, binding_deadline, .. } = self.bounds;
+        let Bounds {
+            deadline,
+            binding_deadline,
+            ..
+        } = self.bounds;
         let [deadline, binding_deadline] =
             [deadline, binding_deadline].map(|deadline| Some(deadline?.later_by(gates.lead)));
         Request {
@@ -117,13 +137,18 @@ impl<'a> Permit<'a> {
             cost: self.issuer.cost,
             lender: around.map(|lent| lent.permit),
             since: gates.now,
-            bounds: Bounds { deadline, binding_deadline, ..self.bounds },
+            bounds: Bounds {
+                deadline,
+                binding_deadline,
+                ..self.bounds
+            },
         }
     }
 
     fn start(&mut self, started: Started) {
         self.stage = Stage::Running(started);
-        self.issuer.note_charge(self.bounds.is_hedge, Some(started.time));
+        self.issuer
+            .note_charge(self.bounds.is_hedge, Some(started.time));
     }
 
     /// `Ok(None)` once the attempt may start.
@@ -133,7 +158,9 @@ impl<'a> Permit<'a> {
         flag: Option<usize>,
         reached: Moment,
     ) -> Result<Option<WakeUp>, LimitExceeded> {
-        let (Stage::Waiting { since }, issuer) = (self.stage, self.issuer) else { return Ok(None) };
+        let (Stage::Waiting { since }, issuer) = (self.stage, self.issuer) else {
+            return Ok(None);
+        };
         let (place, mut waker) = (self.place(), Some(waker.clone()));
         let lender = scope::lent(issuer.gate_id()).map(|lent| lent.permit);
         let answer = issuer.update(reached, |gates, to_announce| {
@@ -165,7 +192,11 @@ impl<'a> Permit<'a> {
     /// What the calls inside its attempt may borrow.
     #[inline]
     pub(super) fn lent(&self) -> Lent {
-        Lent { gate: self.issuer.gate_id(), permit: self.number, age: self.issuer.age.load(Relaxed) }
+        Lent {
+            gate: self.issuer.gate_id(),
+            permit: self.number,
+            age: self.issuer.age.load(Relaxed),
+        }
     }
 
     #[inline]
@@ -188,7 +219,13 @@ impl<'a> Permit<'a> {
         let source = issuer.update(Moment::LONG_AGO, |gates, to_announce| {
             let started = self.started(stage, gates)?;
             gates.gate(issuer.key, &mut to_announce.wakers, |gate, cx| {
-                gate.learn(self.number, started, (Feedback::Succeeded, None), &self.bounds, cx);
+                gate.learn(
+                    self.number,
+                    started,
+                    (Feedback::Succeeded, None),
+                    &self.bounds,
+                    cx,
+                );
                 if cx.config.concurrency.is_none() {
                     gate.take_back(self.number, started.source, cx);
                 }
@@ -196,7 +233,12 @@ impl<'a> Permit<'a> {
             })
         })?;
         let limiter = Limiter::clone(&issuer.limiter);
-        Some(HeldPermit { limiter, key: issuer.key, number: self.number, source })
+        Some(HeldPermit {
+            limiter,
+            key: issuer.key,
+            number: self.number,
+            source,
+        })
     }
 
     /// `None` unless its attempt was running at this stage.
@@ -205,7 +247,11 @@ impl<'a> Permit<'a> {
             Stage::Running(started) => Some(started),
             Stage::Counted { since } => {
                 let later_starts = gates.permits.saturating_sub(self.number);
-                Some(gates.without_key.started_calmly(since.plus(gates.lead), later_starts))
+                Some(
+                    gates
+                        .without_key
+                        .started_calmly(since.plus(gates.lead), later_starts),
+                )
             }
             Stage::Idle | Stage::Waiting { .. } => None,
         }
@@ -228,7 +274,8 @@ impl<'a> Permit<'a> {
                 if feedback == Feedback::Dropped {
                     gate.note_dropped(started.waited, cx.now);
                 }
-                to_announce.pause = gate.learn(self.number, started, (feedback, hint), &self.bounds, cx);
+                to_announce.pause =
+                    gate.learn(self.number, started, (feedback, hint), &self.bounds, cx);
                 gate.take_back(self.number, started.source, cx);
             });
         });
@@ -262,8 +309,8 @@ impl Drop for Permit<'_> {
     }
 }
 
-/// A limiter's permit that has outlasted its attempt, from [`Call::hold_permit`](crate::call::Call::hold_permit). Dropping it
-/// gives it back.
+/// A limiter's permit that has outlasted its attempt, from
+/// [`Call::hold_permit`](crate::call::Call::hold_permit). Dropping it gives it back.
 #[must_use]
 pub struct HeldPermit {
     limiter: Limiter,
@@ -274,14 +321,19 @@ pub struct HeldPermit {
 
 impl Drop for HeldPermit {
     fn drop(&mut self) {
-        self.limiter.update(true, Moment::LONG_AGO, |gates, to_announce| {
-            gates.gate(self.key, &mut to_announce.wakers, |gate, cx| gate.take_back(self.number, self.source, cx));
-        });
+        self.limiter
+            .update(true, Moment::LONG_AGO, |gates, to_announce| {
+                gates.gate(self.key, &mut to_announce.wakers, |gate, cx| {
+                    gate.take_back(self.number, self.source, cx)
+                });
+            });
     }
 }
 
 impl fmt::Debug for HeldPermit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HeldPermit").field("limiter", &self.limiter.name()).finish_non_exhaustive()
+        f.debug_struct("HeldPermit")
+            .field("limiter", &self.limiter.name())
+            .finish_non_exhaustive()
     }
 }

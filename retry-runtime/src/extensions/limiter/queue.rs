@@ -6,8 +6,8 @@ use std::task::Waker;
 use super::feedback::Bounds;
 use crate::engine::time::clock::Moment;
 
-/// Ordered by priority, and then by the age of the call. A call inside an attempt has that attempt's age, so work that has
-/// begun ends first.
+/// Ordered by priority, and then by the age of the call. A call inside an attempt has that
+/// attempt's age, so work that has begun ends first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Place {
     /// 0 for the highest priority.
@@ -39,7 +39,8 @@ pub(super) struct Waiter {
 
 enum Loan {
     Out,
-    /// The lender has ended first. The permit goes to where it came from: another lender, or the limiter.
+    /// The lender has ended first. The permit goes to where it came from: another lender, or the
+    /// limiter.
     Orphaned(Option<u64>),
 }
 
@@ -74,8 +75,12 @@ impl Queue {
 
     /// The first for which there is a permit.
     pub(super) fn next(&self, has_free_permit: bool) -> Option<Place> {
-        if has_free_permit { self.waiters.first_key_value().map(|(place, _)| place) } else { self.can_borrow.first() }
-            .copied()
+        if has_free_permit {
+            self.waiters.first_key_value().map(|(place, _)| place)
+        } else {
+            self.can_borrow.first()
+        }
+        .copied()
     }
 
     pub(super) fn last(&self) -> Option<Place> {
@@ -84,7 +89,16 @@ impl Queue {
 
     pub(super) fn newest_of_highest_priority(&self) -> Option<Place> {
         let rank = self.next(true)?.rank;
-        self.waiters.range(..=Place { rank, age: u64::MAX, permit: u64::MAX }).next_back().map(|(place, _)| *place)
+        self.waiters
+            .range(
+                ..=Place {
+                    rank,
+                    age: u64::MAX,
+                    permit: u64::MAX,
+                },
+            )
+            .next_back()
+            .map(|(place, _)| *place)
     }
 
     pub(super) fn cost_of(&self, place: Place) -> u64 {
@@ -101,23 +115,34 @@ impl Queue {
 
     pub(super) fn insert(&mut self, waiter: Waiter) {
         let Request { place, lender, .. } = waiter.request;
-        waiter.gives_up.map(|time| self.by_patience.insert((time, place)));
+        waiter
+            .gives_up
+            .map(|time| self.by_patience.insert((time, place)));
         self.waiters.insert(place, waiter);
-        lender.map(|lender| self.change_lender(lender, |queue| queue.borrowers.insert((lender, place))));
+        lender.map(|lender| {
+            self.change_lender(lender, |queue| queue.borrowers.insert((lender, place)))
+        });
     }
 
     /// Says whether it is one of the readers.
     pub(super) fn watch(&mut self, place: Place, flag: usize) -> bool {
-        let Some(_) = self.waiters.get(&place) else { return false };
+        let Some(_) = self.waiters.get(&place) else {
+            return false;
+        };
         self.by_flag.insert((flag, place));
         let reads = self.readers(flag).contains(&Some(place));
-        self.waiters.get_mut(&place).map(|waiter| waiter.flag.insert((flag, reads)));
+        self.waiters
+            .get_mut(&place)
+            .map(|waiter| waiter.flag.insert((flag, reads)));
         reads
     }
 
-    /// The first and the last of those that share a flag read it for all, since a flag wakes nobody.
+    /// The first and the last of those that share a flag read it for all, since a flag wakes
+    /// nobody.
     fn readers(&self, flag: usize) -> [Option<Place>; 2] {
-        let mut sharing = self.by_flag.range((flag, Place::default())..(flag + 1, Place::default()));
+        let mut sharing = self
+            .by_flag
+            .range((flag, Place::default())..(flag + 1, Place::default()));
         [sharing.next(), sharing.next_back()].map(|reader| reader.map(|(_, place)| *place))
     }
 
@@ -126,13 +151,20 @@ impl Queue {
         if let Some((flag, _)) = waiter.flag.take() {
             self.by_flag.remove(&(flag, place));
             for reader in self.readers(flag).into_iter().flatten() {
-                let asleep = self.waiters.get_mut(&reader).filter(|reader| reader.flag == Some((flag, false)));
+                let asleep = self
+                    .waiters
+                    .get_mut(&reader)
+                    .filter(|reader| reader.flag == Some((flag, false)));
                 to_wake.extend(asleep.and_then(|reader| reader.waker.take()));
             }
         }
         let lender = waiter.request.lender;
-        waiter.gives_up.map(|time| self.by_patience.remove(&(time, place)));
-        lender.map(|lender| self.change_lender(lender, |queue| queue.borrowers.remove(&(lender, place))));
+        waiter
+            .gives_up
+            .map(|time| self.by_patience.remove(&(time, place)));
+        lender.map(|lender| {
+            self.change_lender(lender, |queue| queue.borrowers.remove(&(lender, place)))
+        });
         Some(waiter)
     }
 
@@ -148,12 +180,15 @@ impl Queue {
         self.change_lender(lender, |queue| queue.loans.insert(lender, Loan::Out));
     }
 
-    /// Takes a permit that has ended, with the one it was borrowed from. Says whether the limiter has one more to give.
+    /// Takes a permit that has ended, with the one it was borrowed from. Says whether the limiter
+    /// has one more to give.
     pub(super) fn give_back(&mut self, permit: u64, mut source: Option<u64>) -> bool {
         while let Some(place) = self.first_borrower(permit) {
             self.borrowers.remove(&(permit, place));
             self.can_borrow.remove(&place);
-            self.waiters.get_mut(&place).map(|waiter| waiter.request.lender.take());
+            self.waiters
+                .get_mut(&place)
+                .map(|waiter| waiter.request.lender.take());
         }
         if let Some(loan) = self.loans.get_mut(&permit) {
             *loan = Loan::Orphaned(source);
@@ -175,9 +210,12 @@ impl Queue {
 
     /// Keeps `can_borrow` true.
     fn change_lender<R>(&mut self, lender: u64, change: impl FnOnce(&mut Self) -> R) -> R {
-        self.first_borrower(lender).map(|place| self.can_borrow.remove(&place));
+        self.first_borrower(lender)
+            .map(|place| self.can_borrow.remove(&place));
         let result = change(self);
-        self.first_borrower(lender).filter(|_| self.can_lend(lender)).map(|place| self.can_borrow.insert(place));
+        self.first_borrower(lender)
+            .filter(|_| self.can_lend(lender))
+            .map(|place| self.can_borrow.insert(place));
         result
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::engine::window::SHORTEST;
 use crate::engine::policy::LONGEST;
+use crate::engine::window::SHORTEST;
 
 /// A share is in millionths.
 pub(super) const WHOLE: u32 = 1_000_000;
@@ -19,11 +19,18 @@ pub(super) struct Rate {
 
 impl Rate {
     pub(super) fn new(units: u64, per: Duration) -> Self {
-        Self { units: units.max(1), per: per.clamp(SHORTEST, LONGEST), millionths: WHOLE }
+        Self {
+            units: units.max(1),
+            per: per.clamp(SHORTEST, LONGEST),
+            millionths: WHOLE,
+        }
     }
 
     pub(super) fn whole(self) -> Self {
-        Self { millionths: WHOLE, ..self }
+        Self {
+            millionths: WHOLE,
+            ..self
+        }
     }
 
     pub(super) fn share(self) -> f64 {
@@ -71,6 +78,9 @@ impl Rates {
     }
 
     pub(super) fn with_share(self, millionths: u32) -> Self {
-        Self(self.0.map(|rate| rate.map(|rate| Rate { millionths, ..rate })))
+        Self(
+            self.0
+                .map(|rate| rate.map(|rate| Rate { millionths, ..rate })),
+        )
     }
 }

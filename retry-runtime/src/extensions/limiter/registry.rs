@@ -8,15 +8,18 @@ use crate::engine::time::simulation::with_table;
 static LIMITERS: ByName<Limiter> = ByName::new();
 
 impl Limiter {
-    /// The limiter that `limiter = "name"` uses. It is created with the default settings on first use, and never
-    /// removed: for an open-ended set of names, use one limiter and `limiter_key`.
+    /// The limiter that `limiter = "name"` uses. It is created with the default settings on first
+    /// use, and never removed: for an open-ended set of names, use one limiter and
+    /// `limiter_key`.
     ///
     /// ```
     /// assert_eq!(retry_runtime::Limiter::named("api").name(), "api");
     /// ```
     #[must_use]
     pub fn named(name: &str) -> Self {
-        with_table(&LIMITERS, |table| table.get_or_create(name, || Self::new(name, LimiterConfig::new())))
+        with_table(&LIMITERS, |table| {
+            table.get_or_create(name, || Self::new(name, LimiterConfig::new()))
+        })
     }
 
     /// The limiters in the registry, in order of name.

@@ -1,15 +1,19 @@
-//! The gauges of breakers and limiters. Several may have one name, so each gauge is of all those that are alive.
+//! The gauges of breakers and limiters. Several may have one name, so each gauge is of all those
+//! that are alive.
 //!
-//! The sums are kept up even while the recorder cannot be called, and it is told of them at the next change.
+//! The sums are kept up even while the recorder cannot be called, and it is told of them at the
+//! next change.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use ::metrics::{Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use ::metrics::{
+    Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
+};
 
 use super::labels::shared_label;
-use crate::engine::events::guards::{BreakerState, LimiterGauges, QueueChange, BreakerView};
+use crate::engine::events::guards::{BreakerState, BreakerView, LimiterGauges, QueueChange};
 use crate::engine::scope::onlooker::Onlooker;
 use crate::engine::sync::{ByName, contain_panic, lock};
 
@@ -61,19 +65,38 @@ impl Namesakes {
     }
 
     fn total(&self) -> Trouble {
-        (self.open, self.by_failures.last().map_or(0, |(failures, _)| *failures))
+        (
+            self.open,
+            self.by_failures.last().map_or(0, |(failures, _)| *failures),
+        )
     }
 }
 
 pub(super) fn describe() {
-    describe_gauge!(BREAKER_OPEN, "1 if the breaker is open or half-open, plus the number of its keys that are");
-    describe_gauge!(BREAKER_FAILURES, "Failed attempts through the breaker since the last that succeeded");
-    describe_gauge!(LIMITER_GAUGES[0], "The limit for calls without a key; 0 if only a rate is set");
+    describe_gauge!(
+        BREAKER_OPEN,
+        "1 if the breaker is open or half-open, plus the number of its keys that are"
+    );
+    describe_gauge!(
+        BREAKER_FAILURES,
+        "Failed attempts through the breaker since the last that succeeded"
+    );
+    describe_gauge!(
+        LIMITER_GAUGES[0],
+        "The limit for calls without a key; 0 if only a rate is set"
+    );
     describe_gauge!(LIMITER_GAUGES[1], "Permits that are out");
     describe_gauge!(LIMITER_GAUGES[2], "Calls in the queue");
     describe_gauge!(LIMITER_GAUGES[3], "Keys that it remembers");
-    describe_gauge!(LIMITER_GAUGES[4], "Keys whose limit is below the one that they started with");
-    describe_histogram!(LIMITER_WAIT, Unit::Seconds, "Time in the queue of each attempt that was admitted");
+    describe_gauge!(
+        LIMITER_GAUGES[4],
+        "Keys whose limit is below the one that they started with"
+    );
+    describe_histogram!(
+        LIMITER_WAIT,
+        Unit::Seconds,
+        "Time in the queue of each attempt that was admitted"
+    );
     describe_counter!(LIMITER_REFUSED, "Calls that the limiter refused");
 }
 
@@ -81,7 +104,10 @@ pub(crate) fn record_breaker(breaker: &dyn BreakerView) {
     let namesakes = BREAKERS.get_or_create(breaker.name(), Arc::default);
     let read = || {
         let stats = breaker.stats();
-        (u64::from(stats.state != BreakerState::Closed) + stats.open_keys, stats.failures_in_a_row)
+        (
+            u64::from(stats.state != BreakerState::Closed) + stats.open_keys,
+            stats.failures_in_a_row,
+        )
     };
     set_latest(read, |trouble| lock(&namesakes).set(breaker.id(), trouble));
     show_breakers(breaker.name(), &namesakes);
@@ -110,7 +136,8 @@ pub(super) fn record_limiter(name: &Arc<str>, change: &QueueChange) {
     let is_new = {
         let mut sums = lock(&sums);
         let before = sums.unwrap_or_default();
-        sums.replace(std::array::from_fn(|at| before[at] + change.gauges[at])).is_none()
+        sums.replace(std::array::from_fn(|at| before[at] + change.gauges[at]))
+            .is_none()
     };
     let labels = [("limiter", shared_label(name))];
     with_recorder(|| {
@@ -124,7 +151,10 @@ pub(super) fn record_limiter(name: &Arc<str>, change: &QueueChange) {
             histogram!(LIMITER_WAIT, &labels).record(waited);
         }
         let show = |sums: LimiterGauges| {
-            LIMITER_GAUGES.into_iter().zip(sums).for_each(|(gauge, sum)| gauge!(gauge, &labels).set(sum as f64));
+            LIMITER_GAUGES
+                .into_iter()
+                .zip(sums)
+                .for_each(|(gauge, sum)| gauge!(gauge, &labels).set(sum as f64));
         };
         set_latest(|| lock(&sums).unwrap_or_default(), show);
     });
@@ -136,8 +166,8 @@ fn with_recorder(show: impl FnOnce()) {
     }
 }
 
-/// Another thread's newer value may land between our read and our write, so this looks again. It does not for a change
-/// that the write itself caused, as that would never end.
+/// Another thread's newer value may land between our read and our write, so this looks again. It
+/// does not for a change that the write itself caused, as that would never end.
 fn set_latest<T: Copy + PartialEq>(read: impl Fn() -> T, set: impl Fn(T)) {
     let mut value = read();
     loop {

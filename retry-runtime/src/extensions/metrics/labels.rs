@@ -11,5 +11,9 @@ pub(super) fn label(name: &'static str) -> SharedString {
 }
 
 pub(super) fn shared_label(name: &Arc<str>) -> SharedString {
-    if name.contains(is_control) { escaped(name).into_owned().into() } else { name.clone().into() }
+    if name.contains(is_control) {
+        escaped(name).into_owned().into()
+    } else {
+        name.clone().into()
+    }
 }

@@ -5,15 +5,17 @@ mod labels;
 
 use std::sync::Once;
 
-use ::metrics::{Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use ::metrics::{
+    Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
+};
 
 pub(crate) use guards::record_breaker;
 
 use self::guards::LIMITER_PAUSES;
 use self::labels::{label, shared_label};
 use crate::engine::events::{ErrorInfo, Event, EventRef, Reason, observers};
-use crate::engine::switches::Switch;
 use crate::engine::scope::onlooker::Onlooker;
+use crate::engine::switches::Switch;
 
 const CALLS: &str = "retry_calls_total";
 const ATTEMPTS: &str = "retry_attempts_total";
@@ -37,11 +39,24 @@ fn describe() {
     describe_counter!(CALLS, "Calls that ended");
     describe_counter!(ATTEMPTS, "Attempts made by the calls that ended");
     describe_counter!(RETRIES, "Retries that were scheduled");
-    describe_histogram!(CALL_DURATION, Unit::Seconds, "Duration of calls that made an attempt, waits included");
+    describe_histogram!(
+        CALL_DURATION,
+        Unit::Seconds,
+        "Duration of calls that made an attempt, waits included"
+    );
     describe_histogram!(WAIT_DURATION, Unit::Seconds, "Waits between attempts");
-    describe_gauge!(FAILURES, "Failed and refused attempts since the service last answered");
-    describe_counter!(BREAKER_TRANSITIONS, "Changes of the breaker or its keys, by the new state");
-    describe_counter!(BUDGET_REQUESTS, "Retries that the budget granted or refused");
+    describe_gauge!(
+        FAILURES,
+        "Failed and refused attempts since the service last answered"
+    );
+    describe_counter!(
+        BREAKER_TRANSITIONS,
+        "Changes of the breaker or its keys, by the new state"
+    );
+    describe_counter!(
+        BUDGET_REQUESTS,
+        "Retries that the budget granted or refused"
+    );
     describe_counter!(HEDGES, "Hedges that were due, by what came of them");
     describe_counter!(LIMITER_PAUSES, "Pauses of the limiter or its keys");
     guards::describe();
@@ -58,27 +73,54 @@ fn record(borrowed: &EventRef<'_>, event: Option<&Event>) {
             }
         }
         EventRef::Breaker { breaker, .. } => record_breaker(breaker),
-        EventRef::BreakerDropped { name, id, is_named } => guards::forget_breaker(name, id, is_named),
+        EventRef::BreakerDropped { name, id, is_named } => {
+            guards::forget_breaker(name, id, is_named)
+        }
         EventRef::Queue(limiter, ref change) => guards::record_limiter(limiter, change),
         _ => {}
     }
 }
 
 fn count(event: &Event) {
-    let error_type = |error: &Option<ErrorInfo>| error.as_ref().map_or("none", |error| error.type_name);
+    let error_type =
+        |error: &Option<ErrorInfo>| error.as_ref().map_or("none", |error| error.type_name);
     match *event {
-        Event::Retry { name, wait, ref error, .. } => {
-            counter!(RETRIES, "function" => label(name), "error_type" => error_type(error)).increment(1);
+        Event::Retry {
+            name,
+            wait,
+            ref error,
+            ..
+        } => {
+            counter!(RETRIES, "function" => label(name), "error_type" => error_type(error))
+                .increment(1);
             histogram!(WAIT_DURATION, "function" => label(name)).record(wait);
             note_streak(name, error.is_some());
         }
-        Event::End { name, reason, attempts, elapsed, ref error, .. } => {
-            let outcome = if reason == Reason::Success { "success" } else { "failure" };
+        Event::End {
+            name,
+            reason,
+            attempts,
+            elapsed,
+            ref error,
+            ..
+        } => {
+            let outcome = if reason == Reason::Success {
+                "success"
+            } else {
+                "failure"
+            };
             let retried = if attempts > 1 { "true" } else { "false" };
-            let labels = [("function", name), ("outcome", outcome), ("retried", retried)]
-                .map(|(key, value)| (key, label(value)));
-            let details = [("reason", reason.as_str()), ("error_type", error_type(error))]
-                .map(|(key, value)| (key, label(value)));
+            let labels = [
+                ("function", name),
+                ("outcome", outcome),
+                ("retried", retried),
+            ]
+            .map(|(key, value)| (key, label(value)));
+            let details = [
+                ("reason", reason.as_str()),
+                ("error_type", error_type(error)),
+            ]
+            .map(|(key, value)| (key, label(value)));
             counter!(CALLS, &[&labels[..], &details[..]].concat()).increment(1);
             counter!(ATTEMPTS, "function" => label(name)).increment(attempts.into());
             if attempts > 0 {
@@ -94,17 +136,25 @@ fn count(event: &Event) {
             counter!(HEDGES, "function" => label(name), "outcome" => outcome.as_str()).increment(1);
         }
         Event::Breaker { ref name, to, .. } => {
-            counter!(BREAKER_TRANSITIONS, "breaker" => shared_label(name), "state" => to.as_str()).increment(1);
+            counter!(BREAKER_TRANSITIONS, "breaker" => shared_label(name), "state" => to.as_str())
+                .increment(1);
         }
         Event::Budget { ref name, granted } => {
             let outcome = if granted { "granted" } else { "refused" };
-            counter!(BUDGET_REQUESTS, "budget" => shared_label(name), "outcome" => outcome).increment(1);
+            counter!(BUDGET_REQUESTS, "budget" => shared_label(name), "outcome" => outcome)
+                .increment(1);
         }
-        Event::Limiter { ref name, .. } => counter!(LIMITER_PAUSES, "limiter" => shared_label(name)).increment(1),
+        Event::Limiter { ref name, .. } => {
+            counter!(LIMITER_PAUSES, "limiter" => shared_label(name)).increment(1)
+        }
     }
 }
 
 fn note_streak(function: &'static str, failed: bool) {
     let streak = gauge!(FAILURES, "function" => label(function));
-    if failed { streak.increment(1) } else { streak.set(0) }
+    if failed {
+        streak.increment(1)
+    } else {
+        streak.set(0)
+    }
 }

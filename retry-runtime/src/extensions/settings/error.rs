@@ -36,5 +36,8 @@ pub(crate) fn check_length(text: &str) -> Result<(), SettingsError> {
     if text.len() <= LONGEST_TEXT {
         return Ok(());
     }
-    Err(SettingsError(format!("the text has {} bytes, and the limit is {LONGEST_TEXT}", text.len())))
+    Err(SettingsError(format!(
+        "the text has {} bytes, and the limit is {LONGEST_TEXT}",
+        text.len()
+    )))
 }

@@ -1,7 +1,7 @@
 //! Changes the count, the waits and the timeout of running functions, by name.
 //!
-//! A call reads the overrides after each failed attempt, so they cost a success nothing and reach calls in flight.
-//! Inside a sandbox, these functions change that sandbox alone.
+//! A call reads the overrides after each failed attempt, so they cost a success nothing and reach
+//! calls in flight. Inside a sandbox, these functions change that sandbox alone.
 //!
 //! ```
 //! use retry_runtime::{overrides, retry};
@@ -24,20 +24,23 @@ use super::override_table::{Patch, Table};
 use super::text::pairs;
 use crate::engine::pattern::Pattern;
 
-/// Overrides the options in `text` for the function of this name, or for all that match a `prefix*`.
+/// Overrides the options in `text` for the function of this name, or for all that match a
+/// `prefix*`.
 ///
-/// The text is in the attribute's grammar and may hold `max`, `attempts`, `base`, `cap`, `backoff`, `factor`, `jitter`
-/// and `max_hint`. Options that it leaves out keep the attribute's values. Overrides are never combined: a function
-/// takes the one for its exact name, or else the one with the longest prefix. So `set("app::migrate", "")` exempts that
-/// function from `app::*`.
+/// The text is in the attribute's grammar and may hold `max`, `attempts`, `base`, `cap`, `backoff`,
+/// `factor`, `jitter` and `max_hint`. Options that it leaves out keep the attribute's values.
+/// Overrides are never combined: a function takes the one for its exact name, or else the one with
+/// the longest prefix. So `set("app::migrate", "")` exempts that function from `app::*`.
 ///
 /// It may also hold `at_most = N`, which lowers `max` and never raises it; and
-/// `timeout`, which replaces that of a function that has one, from each attempt that starts afterwards.
+/// `timeout`, which replaces that of a function that has one, from each attempt that starts
+/// afterwards.
 ///
 /// With the feature `catalog`, a name that matches no function is logged as a warning.
 ///
-/// Only an exact name may give a retry to a function that has none, say `max = forever`, or end a call that runs for ever. Under a prefix with `max = 0`, such a
-/// call goes on, but waits `cap`, with jitter, before each retry.
+/// Only an exact name may give a retry to a function that has none, say `max = forever`, or end a
+/// call that runs for ever. Under a prefix with `max = 0`, such a call goes on, but waits `cap`,
+/// with jitter, before each retry.
 ///
 /// # Errors
 ///
@@ -56,7 +59,8 @@ pub fn set(name: &str, text: &str) -> Result<(), SettingsError> {
     Ok(())
 }
 
-/// Removes the override that was set under exactly this name or prefix, and says whether there was one.
+/// Removes the override that was set under exactly this name or prefix, and says whether there was
+/// one.
 ///
 /// ```
 /// # use retry_runtime::overrides;

@@ -5,11 +5,13 @@ use super::error::{SettingsError, check_length};
 use super::override_table::Patch;
 use super::override_table::grammar::{self, DEFAULT_BASE, Given};
 use super::text::{Pair, pairs, read_each, refuse_key};
-use crate::engine::policy::Policy;
 use crate::engine::pattern::Pattern;
+use crate::engine::policy::Policy;
 
-const OVERRIDE_KEYS: &[&str] =
-    &["at_most", "max", "attempts", "base", "cap", "backoff", "factor", "jitter", "max_hint", "timeout"];
+const OVERRIDE_KEYS: &[&str] = &[
+    "at_most", "max", "attempts", "base", "cap", "backoff", "factor", "jitter", "max_hint",
+    "timeout",
+];
 
 impl Patch {
     pub(crate) fn for_override(pattern: &Pattern, pairs: &[Pair]) -> Result<Self, SettingsError> {
@@ -21,19 +23,27 @@ impl Patch {
             _ => Err(grammar::unknown_key(key, OVERRIDE_KEYS)),
         })?;
         if patch.policy.deadline.is_some() {
-            let fix = "a deadline starts with the call, before an override is read; \
-                       remove it here, and give it through `policy = …`";
+            let fix = "a deadline starts with the call, before an override is read; remove it \
+                       here, and give it through `policy = …`";
             return Err(refuse_key(pairs, "deadline", fix));
         }
         if patch.policy.reset_after.is_some() {
-            let fix = "this starts its clock with the call, before an override is read; \
-                       remove it here, and give it through `policy = …`";
+            let fix = "this starts its clock with the call, before an override is read; remove it \
+                       here, and give it through `policy = …`";
             return Err(refuse_key(pairs, "reset_after", fix));
         }
         if patch.policy.is_forever && pattern.0.ends_with('*') {
-            return Err(refuse_key(pairs, "max", "a prefix cannot make calls endless; give the function's exact name"));
+            return Err(refuse_key(
+                pairs,
+                "max",
+                "a prefix cannot make calls endless; give the function's exact name",
+            ));
         }
-        Ok(Self { at_most, timeout, ..patch })
+        Ok(Self {
+            at_most,
+            timeout,
+            ..patch
+        })
     }
 
     pub(crate) fn whole_policy(pairs: &[Pair]) -> Result<Policy, SettingsError> {
@@ -49,7 +59,11 @@ impl Patch {
         read_each(pairs, |key, value| set(&mut given, key, value))?;
         match given.conflict(implied_base) {
             Some((key, fix)) => Err(refuse_key(pairs, key, &fix)),
-            None => Ok(Self { policy: given, at_most: None, timeout: None }),
+            None => Ok(Self {
+                policy: given,
+                at_most: None,
+                timeout: None,
+            }),
         }
     }
 }
@@ -59,8 +73,8 @@ fn read_timeout(text: &str) -> Result<Duration, String> {
     timeout.ok_or_else(|| "a timeout of zero cancels every attempt; write a longer one".to_owned())
 }
 
-/// Reads the attribute's grammar, in any letter case, with any quotes or none, and with commas or line breaks between
-/// the options. The text may have 4,096 bytes.
+/// Reads the attribute's grammar, in any letter case, with any quotes or none, and with commas or
+/// line breaks between the options. The text may have 4,096 bytes.
 impl FromStr for Policy {
     type Err = SettingsError;
 
@@ -73,8 +87,17 @@ impl Pattern {
     pub(crate) fn checked(name: &str) -> Result<Self, SettingsError> {
         check_length(name)?;
         let pattern = Self::new(name);
-        if pattern.0.is_empty() || pattern.0.strip_suffix('*').unwrap_or(&pattern.0).contains('*') {
-            return Err(SettingsError::about(name, "write a function's name, or a prefix with one `*` at its end"));
+        if pattern.0.is_empty()
+            || pattern
+                .0
+                .strip_suffix('*')
+                .unwrap_or(&pattern.0)
+                .contains('*')
+        {
+            return Err(SettingsError::about(
+                name,
+                "write a function's name, or a prefix with one `*` at its end",
+            ));
         }
         Ok(pattern)
     }

@@ -13,7 +13,10 @@ pub(crate) struct Pair {
 
 impl Pair {
     pub(crate) fn new(key: &str, value: &str) -> Self {
-        Self { key: normal_key(key), value: unquote(value).to_owned() }
+        Self {
+            key: normal_key(key),
+            value: unquote(value).to_owned(),
+        }
     }
 
     pub(crate) fn refuse(&self, fix: &str) -> SettingsError {
@@ -26,7 +29,10 @@ pub(crate) fn normal_key(key: &str) -> String {
 }
 
 /// Hands each pair to `set`, whose error is the fix, and refuses a key that comes twice.
-pub(crate) fn read_each(pairs: &[Pair], mut set: impl FnMut(&str, &str) -> Result<(), String>) -> Result<(), SettingsError> {
+pub(crate) fn read_each(
+    pairs: &[Pair],
+    mut set: impl FnMut(&str, &str) -> Result<(), String>,
+) -> Result<(), SettingsError> {
     for (index, pair) in pairs.iter().enumerate() {
         if pairs[..index].iter().any(|earlier| earlier.key == pair.key) {
             return Err(pair.refuse("this key is given twice; keep one"));
@@ -38,7 +44,10 @@ pub(crate) fn read_each(pairs: &[Pair], mut set: impl FnMut(&str, &str) -> Resul
 
 /// Refuses the pair with this key, for a fault that only shows once all pairs are read.
 pub(crate) fn refuse_key(pairs: &[Pair], key: &str, fix: &str) -> SettingsError {
-    pairs.iter().find(|pair| pair.key == key).map_or_else(|| SettingsError::about(key, fix), |pair| pair.refuse(fix))
+    pairs
+        .iter()
+        .find(|pair| pair.key == key)
+        .map_or_else(|| SettingsError::about(key, fix), |pair| pair.refuse(fix))
 }
 
 pub(crate) fn pairs(text: &str) -> Result<Vec<Pair>, SettingsError> {
@@ -61,7 +70,8 @@ pub(crate) fn pairs(text: &str) -> Result<Vec<Pair>, SettingsError> {
     Ok(pairs)
 }
 
-/// A comma between two digits stays in its value, where it is refused with a better message than a stray item gets.
+/// A comma between two digits stays in its value, where it is refused with a better message than a
+/// stray item gets.
 fn ends_item(text: &[u8], at: usize) -> bool {
     match text.split_at(at) {
         ([.., b'0'..=b'9'], [b',', b'0'..=b'9', ..]) => false,
@@ -71,11 +81,15 @@ fn ends_item(text: &[u8], at: usize) -> bool {
 
 fn pair(item: &str) -> Result<Pair, SettingsError> {
     match item.split_once('=') {
-        Some((_, value)) if value.replace("..=", "").contains('=') => {
-            Err(SettingsError::about(item.trim(), "put a comma between options"))
-        }
+        Some((_, value)) if value.replace("..=", "").contains('=') => Err(SettingsError::about(
+            item.trim(),
+            "put a comma between options",
+        )),
         Some((key, value)) => Ok(Pair::new(key, value)),
-        None => Err(SettingsError::about(item.trim(), "write `key = value`, such as `max = 3`")),
+        None => Err(SettingsError::about(
+            item.trim(),
+            "write `key = value`, such as `max = 3`",
+        )),
     }
 }
 
@@ -83,7 +97,9 @@ fn pair(item: &str) -> Result<Pair, SettingsError> {
 pub(crate) fn unquote(text: &str) -> &str {
     let text = text.trim();
     let inside = |&(open, close): &(char, char)| {
-        text.strip_prefix(open)?.strip_suffix(close).filter(|inner| !inner.contains(close))
+        text.strip_prefix(open)?
+            .strip_suffix(close)
+            .filter(|inner| !inner.contains(close))
     };
     QUOTES.iter().find_map(inside).unwrap_or(text).trim()
 }

@@ -30,13 +30,28 @@ pub(crate) struct Counters {
 
 impl Counters {
     pub(super) fn new(name: &'static str) -> Self {
-        Self { name, ..Self::default() }
+        Self {
+            name,
+            ..Self::default()
+        }
     }
 
     pub(super) fn record(&self, event: &Event) {
         match event {
-            Event::Retry { attempt, wait, error: Some(error), .. } => self.remember(*attempt, Some(*wait), error),
-            Event::End { reason, attempts, elapsed, waited, error, .. } => {
+            Event::Retry {
+                attempt,
+                wait,
+                error: Some(error),
+                ..
+            } => self.remember(*attempt, Some(*wait), error),
+            Event::End {
+                reason,
+                attempts,
+                elapsed,
+                waited,
+                error,
+                ..
+            } => {
                 self.by_reason[*reason as usize].fetch_add(1, Relaxed);
                 match attempts {
                     0 => drop(self.never_ran.fetch_add(1, Relaxed)),
@@ -44,7 +59,8 @@ impl Counters {
                     _ => {
                         self.retries.fetch_add(u64::from(attempts - 1), Relaxed);
                         self.retried_calls.fetch_add(1, Relaxed);
-                        self.recovered_calls.fetch_add(u64::from(*reason == Reason::Success), Relaxed);
+                        self.recovered_calls
+                            .fetch_add(u64::from(*reason == Reason::Success), Relaxed);
                         self.time_with_retries.add(*elapsed);
                     }
                 }
@@ -55,13 +71,20 @@ impl Counters {
                     self.remember(*attempts, None, error);
                 }
             }
-            Event::Hedge { outcome, .. } => drop(self.hedges[*outcome as usize].fetch_add(1, Relaxed)),
+            Event::Hedge { outcome, .. } => {
+                self.hedges[*outcome as usize].fetch_add(1, Relaxed);
+            }
             _ => {}
         }
     }
 
     fn remember(&self, attempt: u32, wait: Option<Duration>, error: &ErrorInfo) {
-        let failure = FailedAttempt { time: host::date(), attempt, wait, error: error.clone() };
+        let failure = FailedAttempt {
+            time: host::date(),
+            attempt,
+            wait,
+            error: error.clone(),
+        };
         let mut recent = lock(&self.recent_failures);
         if recent.len() == FAILURES_KEPT {
             recent.pop_front();
@@ -99,7 +122,9 @@ impl Counters {
             hedges_lost: hedges(HedgeOutcome::Lost),
             hedges_skipped: hedges(HedgeOutcome::Skipped),
             waited: self.waited.mean_over(1).unwrap_or_default(),
-            mean_latency_without_retries: self.time_without_retries.mean_over(ran.saturating_sub(retried)),
+            mean_latency_without_retries: self
+                .time_without_retries
+                .mean_over(ran.saturating_sub(retried)),
             mean_latency_with_retries: self.time_with_retries.mean_over(retried),
             recent_failures: lock(&self.recent_failures).iter().cloned().collect(),
         }
@@ -110,18 +135,22 @@ fn share(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
 }
 
-/// Nanoseconds, as the bits of an `f64`: 100,000 concurrent calls would overflow an integer in two days.
+/// Nanoseconds, as the bits of an `f64`: 100,000 concurrent calls would overflow an integer in two
+/// days.
 #[derive(Default)]
 struct TotalTime(AtomicU64);
 
 impl TotalTime {
     fn add(&self, time: Duration) {
         let nanos = time.as_secs() as f64 * 1e9 + f64::from(time.subsec_nanos());
-        let _ = self.0.fetch_update(Relaxed, Relaxed, |total| Some((f64::from_bits(total) + nanos).to_bits()));
+        let _ = self.0.fetch_update(Relaxed, Relaxed, |total| {
+            Some((f64::from_bits(total) + nanos).to_bits())
+        });
     }
 
     fn mean_over(&self, count: u64) -> Option<Duration> {
-        let nanos = (count > 0).then(|| (f64::from_bits(self.0.load(Relaxed)) / count as f64) as u128)?;
+        let nanos =
+            (count > 0).then(|| (f64::from_bits(self.0.load(Relaxed)) / count as f64) as u128)?;
         let seconds = u64::try_from(nanos / 1_000_000_000).unwrap_or(u64::MAX);
         Some(Duration::new(seconds, (nanos % 1_000_000_000) as u32))
     }

@@ -23,7 +23,9 @@ pub(crate) fn enable() {
 }
 
 fn record(borrowed: &EventRef<'_>, event: Option<&Event>) {
-    let Some((site, event)) = borrowed.site().zip(event) else { return };
+    let Some((site, event)) = borrowed.site().zip(event) else {
+        return;
+    };
     // The site keeps its counters, to spare each call a look-up by name.
     let by_name = || FUNCTIONS.get_or_create(site.name(), || Arc::new(Counters::new(site.name())));
     site.attachments.get_or_init(by_name).record(event);
@@ -31,5 +33,9 @@ fn record(borrowed: &EventRef<'_>, event: Option<&Event>) {
 
 #[inline]
 pub(crate) fn functions() -> Vec<FunctionStats> {
-    FUNCTIONS.all().iter().map(|counters| counters.read()).collect()
+    FUNCTIONS
+        .all()
+        .iter()
+        .map(|counters| counters.read())
+        .collect()
 }

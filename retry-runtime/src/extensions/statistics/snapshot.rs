@@ -9,7 +9,8 @@ use crate::engine::policy::Reason;
 
 /// The statistics at one moment, each list in order of name.
 ///
-/// It displays as tables. With the `serde` feature it serializes, durations as seconds and times as seconds since 1970.
+/// It displays as tables. With the `serde` feature it serializes, durations as seconds and times as
+/// seconds since 1970.
 ///
 /// ```
 /// let snapshot = retry_runtime::stats::snapshot();

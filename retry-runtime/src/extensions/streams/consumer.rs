@@ -1,6 +1,11 @@
-//! Measures how long a stream's consumer leaves it unpolled after it was woken. That is no silence of the source.
+//! Measures how long a stream's consumer leaves it unpolled after it was woken. That is no silence
+//! of the source.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -34,7 +39,14 @@ impl Consumer {
     #[inline]
     pub(super) fn note_poll(&self) {
         let woken_at = self.woken_at.load(Relaxed);
-        self.absence.store(if woken_at == 0 { 0 } else { self.end_absence(woken_at) }, Relaxed);
+        self.absence.store(
+            if woken_at == 0 {
+                0
+            } else {
+                self.end_absence(woken_at)
+            },
+            Relaxed,
+        );
     }
 
     #[cold]
@@ -62,7 +74,9 @@ impl Wake for Consumer {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        let _ = self.woken_at.compare_exchange(0, host::now().nanos(), Relaxed, Relaxed);
+        let _ = self
+            .woken_at
+            .compare_exchange(0, host::now().nanos(), Relaxed, Relaxed);
         let waker = lock(&self.waker).take();
         if let Some(waker) = waker {
             waker.wake();

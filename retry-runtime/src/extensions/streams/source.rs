@@ -1,6 +1,11 @@
-//! The attempt of `resuming!`, once its stream is open. Each item is a run of its own, so the consumer's time is in none.
+//! The attempt of `resuming!`, once its stream is open. Each item is a run of its own, so the
+//! consumer's time is in none.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -32,7 +37,13 @@ pub struct Inlet<T> {
 
 impl<Cursor: Clone + PartialEq, T> Outlet<Cursor, T> {
     pub fn at(cursor: Cursor) -> Self {
-        Self { cursor, inlet: Inlet { slot: Slot::default(), consumer: Arc::default() } }
+        Self {
+            cursor,
+            inlet: Inlet {
+                slot: Slot::default(),
+                consumer: Arc::default(),
+            },
+        }
     }
 }
 
@@ -45,7 +56,10 @@ impl<Cursor, T> Outlet<Cursor, T> {
     }
 
     pub fn inlet(&self) -> Inlet<T> {
-        Inlet { slot: self.inlet.slot.clone(), consumer: self.inlet.consumer.clone() }
+        Inlet {
+            slot: self.inlet.slot.clone(),
+            consumer: self.inlet.consumer.clone(),
+        }
     }
 
     /// The guard that keeps the consumer's time out of the call's `timeout`.
@@ -55,16 +69,28 @@ impl<Cursor, T> Outlet<Cursor, T> {
 }
 
 impl<T> Inlet<T> {
-    pub fn stream<E, F: Future<Output = Result<(), E>>>(self, attempts: F) -> impl Stream<Item = Result<T, E>> + Unpin {
-        Resuming { waker: self.consumer.clone().into(), inlet: self, attempts: Some(Box::pin(attempts)) }
+    pub fn stream<E, F: Future<Output = Result<(), E>>>(
+        self,
+        attempts: F,
+    ) -> impl Stream<Item = Result<T, E>> + Unpin {
+        Resuming {
+            waker: self.consumer.clone().into(),
+            inlet: self,
+            attempts: Some(Box::pin(attempts)),
+        }
     }
 
     /// All its waits block, so only an item ever stops the loop.
-    pub fn iterator<E, F: Future<Output = Result<(), E>>>(self, attempts: F) -> impl Iterator<Item = Result<T, E>> {
+    pub fn iterator<E, F: Future<Output = Result<(), E>>>(
+        self,
+        attempts: F,
+    ) -> impl Iterator<Item = Result<T, E>> {
         let mut stream = self.stream(attempts);
-        std::iter::from_fn(move || match Pin::new(&mut stream).poll_next(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(item) => item,
-            Poll::Pending => None,
+        std::iter::from_fn(move || {
+            match Pin::new(&mut stream).poll_next(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(item) => item,
+                Poll::Pending => None,
+            }
         })
     }
 }
@@ -80,7 +106,14 @@ impl<T, E, F: Future<Output = Result<(), E>>> Stream for Resuming<T, F> {
 
     #[inline]
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Self { inlet, waker, attempts: Some(attempts) } = &mut *self else { return Poll::Ready(None) };
+        let Self {
+            inlet,
+            waker,
+            attempts: Some(attempts),
+        } = &mut *self
+        else {
+            return Poll::Ready(None);
+        };
         inlet.consumer.note_poll();
         match attempts.as_mut().poll(&mut Context::from_waker(waker)) {
             Poll::Pending => {
@@ -131,17 +164,34 @@ impl<I: Iterator> Stream for NeverPending<I> {
 type Ran<T, E> = Result<Result<T, E>, Interruption>;
 
 impl<G: Guard> Call<G> {
-    pub fn forward_blocking<I: IntoIterator<Item = Result<T, Break>>, T, Break, E: From<Break>, Cursor: Clone + PartialEq>(
+    pub fn forward_blocking<
+        I: IntoIterator<Item = Result<T, Break>>,
+        T,
+        Break,
+        E: From<Break>,
+        Cursor: Clone + PartialEq,
+    >(
         &mut self,
         opened: Ran<I, E>,
         attempt: &AttemptState,
         outlet: &mut Outlet<Cursor, T>,
         next: impl FnMut(&mut Cursor, &T),
     ) -> impl Future<Output = Ran<(), E>> {
-        self.forward(opened.map(|opened| opened.map(|items| NeverPending(items.into_iter()))), attempt, outlet, next)
+        self.forward(
+            opened.map(|opened| opened.map(|items| NeverPending(items.into_iter()))),
+            attempt,
+            outlet,
+            next,
+        )
     }
 
-    pub async fn forward<S: Stream<Item = Result<T, Break>>, T, Break, E: From<Break>, Cursor: Clone + PartialEq>(
+    pub async fn forward<
+        S: Stream<Item = Result<T, Break>>,
+        T,
+        Break,
+        E: From<Break>,
+        Cursor: Clone + PartialEq,
+    >(
         &mut self,
         opened: Ran<S, E>,
         attempt: &AttemptState,
@@ -165,7 +215,8 @@ impl<G: Guard> Call<G> {
             let (state, guards) = run.as_mut().parts();
             // To its guards, the attempt is suspended at each item.
             guards.after_poll(false)?;
-            // Only an item that moves the cursor keeps a reopening from repeating the commits before it.
+            // Only an item that moves the cursor keeps a reopening from repeating the commits
+            // before it.
             let before = state.scope.has_reports().then(|| outlet.cursor.clone());
             next(&mut outlet.cursor, &item);
             if before.is_some_and(|before| outlet.cursor != before) {

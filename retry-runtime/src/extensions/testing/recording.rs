@@ -1,12 +1,12 @@
 use std::collections::VecDeque;
-use std::sync::{Mutex, Once};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, Once};
 use std::time::Duration;
 
 use crate::engine::events::{Event, EventRef, observers};
-use crate::engine::time::simulation::{self, Simulation};
 use crate::engine::sync::lock;
+use crate::engine::time::simulation::{self, Simulation};
 
 const EVENTS_KEPT: usize = 10_000;
 
@@ -36,7 +36,8 @@ impl Recording {
     }
 
     fn record(&self, borrowed: &EventRef<'_>, event: &Event) {
-        if matches!(borrowed, EventRef::End { call, reason, .. } if call.has_fallback && reason.is_giving_up()) {
+        if matches!(borrowed, EventRef::End { call, reason, .. } if call.has_fallback && reason.is_giving_up())
+        {
             self.fallbacks.fetch_add(1, Relaxed);
         }
         if let Event::Retry { wait, .. } = event {

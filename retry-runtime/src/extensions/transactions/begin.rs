@@ -1,7 +1,8 @@
 //! Keeps a BEGIN that is cut off from leaving a pooled connection inside a transaction.
 //!
-//! If its future is dropped between BEGIN and the answer, sqlx sends no ROLLBACK on MySQL, nor before 0.9 on PostgreSQL.
-//! The pool then hands that connection out again, and what is written through it is never committed.
+//! If its future is dropped between BEGIN and the answer, sqlx sends no ROLLBACK on MySQL, nor
+//! before 0.9 on PostgreSQL. The pool then hands that connection out again, and what is written
+//! through it is never committed.
 
 use std::future::{Pending, pending};
 use std::marker::PhantomData;
@@ -11,8 +12,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
-use super::check::KnowsTransaction;
 use super::candidate::{Candidate, Unknown};
+use super::check::KnowsTransaction;
 use crate::engine::generated::ladder::{Rung1, Rung2, Rung3};
 
 /// A class whose driver has this pool.
@@ -40,7 +41,9 @@ impl<Class: KnowsPool<T::Target>, T: Deref<Target: Clone>> Rung2<Candidate<Class
 
 type Beneath<T> = <<T as Deref>::Target as Deref>::Target;
 
-impl<Class: KnowsPool<Beneath<T>>, T: Deref<Target: Deref<Target: Clone>>> Rung1<Candidate<Class, T>> {
+impl<Class: KnowsPool<Beneath<T>>, T: Deref<Target: Deref<Target: Clone>>>
+    Rung1<Candidate<Class, T>>
+{
     pub fn pool(&self, pool: &T) -> OwnPool<Beneath<T>> {
         OwnPool(Beneath::<T>::clone(pool))
     }
@@ -81,14 +84,15 @@ impl Receiver for Unknown {
 }
 
 impl<Class: KnowsTransaction<T>, T> Rung3<Candidate<Class, T>> {
-    /// For a function with a `timeout`. Only a constant tells sqlx's databases apart, so this fails in the build, and not
-    /// in `cargo check`.
+    /// For a function with a `timeout`. Only a constant tells sqlx's databases apart, so this fails
+    /// in the build, and not in `cargo check`.
     pub fn begun_by<R: Receiver>(&self, _: PhantomData<R>) {
         const {
             assert!(
                 R::IS_POOL || !Class::LEAKS_BEGIN,
-                "if `timeout` cut this BEGIN off, later writes through its connection would be lost; begin in the attribute \
-                 itself, as in `transaction(tx = pool.begin().await?)`, and do the helper's other work in the body"
+                "if `timeout` cut this BEGIN off, later writes through its connection would be \
+                 lost; begin in the attribute itself, as in `transaction(tx = \
+                 pool.begin().await?)`, and do the helper's other work in the body"
             );
         }
     }
@@ -107,7 +111,10 @@ impl<Pool> OwnPool<Pool> {
         Some(self)
     }
 
-    pub fn begin_by<F: Future + Send + 'static>(self, begin: impl FnOnce(Pool) -> F) -> Finishing<F> {
+    pub fn begin_by<F: Future + Send + 'static>(
+        self,
+        begin: impl FnOnce(Pool) -> F,
+    ) -> Finishing<F> {
         Finishing(Some(Box::pin(begin(self.0))))
     }
 }
@@ -144,7 +151,8 @@ impl NoPool {
     }
 }
 
-/// If it is dropped early, it goes on in a task of its own. That drops the transaction, which rolls it back.
+/// If it is dropped early, it goes on in a task of its own. That drops the transaction, which rolls
+/// it back.
 pub struct Finishing<F: Future + Send + 'static>(Option<Pin<Box<F>>>);
 
 impl<F: Future + Send + 'static> Future for Finishing<F> {
@@ -152,7 +160,9 @@ impl<F: Future + Send + 'static> Future for Finishing<F> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         // Taken out, so that one which has panicked is not polled again.
-        let Some(mut begin) = self.0.take() else { return Poll::Pending };
+        let Some(mut begin) = self.0.take() else {
+            return Poll::Pending;
+        };
         let polled = begin.as_mut().poll(cx);
         if polled.is_pending() {
             self.0 = Some(begin);
@@ -165,14 +175,20 @@ impl<F: Future + Send + 'static> Drop for Finishing<F> {
     fn drop(&mut self) {
         // Outside a tokio runtime, there is no task that could finish it.
         #[cfg(feature = "tokio")]
-        if let Some((begin, runtime)) = self.0.take().zip(tokio::runtime::Handle::try_current().ok()) {
-            let finish: Pin<Box<dyn Future<Output = ()> + Send>> = Box::pin(async { drop(begin.await) });
+        if let Some((begin, runtime)) = self
+            .0
+            .take()
+            .zip(tokio::runtime::Handle::try_current().ok())
+        {
+            let finish: Pin<Box<dyn Future<Output = ()> + Send>> =
+                Box::pin(async { drop(begin.await) });
             runtime.spawn(finish);
         }
     }
 }
 
-/// A connection that the attempt has taken from a pool. It is closed, and not handed back, if BEGIN gets no answer.
+/// A connection that the attempt has taken from a pool. It is closed, and not handed back, if BEGIN
+/// gets no answer.
 pub struct Borrowed<'a, T: ?Sized> {
     pub connection: &'a mut T,
     way_out_of_pool: Option<fn(&mut T)>,
@@ -188,14 +204,25 @@ impl Answered {
         answer
     }
 
-    pub fn watch<'a, T: ?Sized>(&'a self, way_out_of_pool: Option<fn(&mut T)>, connection: &'a mut T) -> Borrowed<'a, T> {
-        Borrowed { connection, way_out_of_pool, has_answer: self }
+    pub fn watch<'a, T: ?Sized>(
+        &'a self,
+        way_out_of_pool: Option<fn(&mut T)>,
+        connection: &'a mut T,
+    ) -> Borrowed<'a, T> {
+        Borrowed {
+            connection,
+            way_out_of_pool,
+            has_answer: self,
+        }
     }
 }
 
 impl<T: ?Sized> Drop for Borrowed<'_, T> {
     fn drop(&mut self) {
-        if let Some(keep_out_of_pool) = self.way_out_of_pool.filter(|_| !self.has_answer.0.load(Relaxed)) {
+        if let Some(keep_out_of_pool) = self
+            .way_out_of_pool
+            .filter(|_| !self.has_answer.0.load(Relaxed))
+        {
             keep_out_of_pool(self.connection);
         }
     }

@@ -32,7 +32,8 @@ pub fn candidate<Class: ?Sized, T: ?Sized>(_: &T) -> Rung3<Candidate<Class, T>> 
     Rung(Rung(Rung(Candidate(PhantomData))))
 }
 
-/// No class so far knows the type. Generated code starts with this, and calls `or` with the answer of each class.
+/// No class so far knows the type. Generated code starts with this, and calls `or` with the answer
+/// of each class.
 #[derive(Clone, Copy)]
 pub struct Unknown;
 

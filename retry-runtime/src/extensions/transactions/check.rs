@@ -1,7 +1,8 @@
 //! Checks, before COMMIT is sent, that the transaction is still whole.
 //!
-//! After a statement's error that the body swallowed, PostgreSQL answers COMMIT by rolling back, and MySQL and SQLite may
-//! have left the transaction long before. The drivers call either `Ok`. So one more statement goes first, which fails then.
+//! After a statement's error that the body swallowed, PostgreSQL answers COMMIT by rolling back,
+//! and MySQL and SQLite may have left the transaction long before. The drivers call either `Ok`. So
+//! one more statement goes first, which fails then.
 //!
 //! rusqlite needs none: its COMMIT fails if the transaction has ended.
 
@@ -20,8 +21,10 @@ pub type Executing<'a, E> = Pin<Box<dyn Future<Output = Result<(), E>> + Send + 
 
 /// It fails in a transaction that has failed, and makes none in a database without savepoints.
 pub const FOR_POSTGRES: &str = "SELECT 1";
-// Outside a transaction, MySQL forgets a savepoint at once. Its name is what the user then reads in the error.
-const SAVE_AND_RELEASE: &str = "SAVEPOINT transaction_ended_before_commit; RELEASE SAVEPOINT transaction_ended_before_commit";
+// Outside a transaction, MySQL forgets a savepoint at once. Its name is what the user then reads in
+// the error.
+const SAVE_AND_RELEASE: &str =
+    "SAVEPOINT transaction_ended_before_commit; RELEASE SAVEPOINT transaction_ended_before_commit";
 const RELEASE: &str = "RELEASE SAVEPOINT transaction_ended_before_commit";
 
 #[derive(Clone, Copy)]
@@ -46,14 +49,16 @@ impl Dialect {
 /// A class whose driver has this transaction.
 pub trait KnowsTransaction<T> {
     type Error;
-    /// Whether a BEGIN that is cut off leaves its connection inside a transaction, in every version of the driver.
+    /// Whether a BEGIN that is cut off leaves its connection inside a transaction, in every version
+    /// of the driver.
     const LEAKS_BEGIN: bool = false;
 
     fn dialect(transaction: &T) -> Dialect;
     fn execute<'a>(transaction: &'a mut T, sql: &'static str) -> Executing<'a, Self::Error>;
 }
 
-/// What a class knows, without its type, which the compiler could not always prove `Send` inside a future.
+/// What a class knows, without its type, which the compiler could not always prove `Send` inside a
+/// future.
 pub struct Driver<T, E> {
     dialect: fn(&T) -> Dialect,
     execute: for<'a> fn(&'a mut T, &'static str) -> Executing<'a, E>,
@@ -61,13 +66,19 @@ pub struct Driver<T, E> {
 
 impl<Class: KnowsTransaction<T>, T> Rung3<Candidate<Class, T>> {
     pub fn driver(&self) -> Driver<T, Class::Error> {
-        Driver { dialect: Class::dialect, execute: Class::execute }
+        Driver {
+            dialect: Class::dialect,
+            execute: Class::execute,
+        }
     }
 }
 
 impl<Class: KnowsTransaction<T::Target>, T: DerefMut<Target: Sized>> Rung2<Candidate<Class, T>> {
     pub fn driver(&self) -> Driver<T, Class::Error> {
-        Driver { dialect: |wrapper| Class::dialect(wrapper), execute: |wrapper, sql| Class::execute(wrapper, sql) }
+        Driver {
+            dialect: |wrapper| Class::dialect(wrapper),
+            execute: |wrapper, sql| Class::execute(wrapper, sql),
+        }
     }
 }
 
@@ -87,9 +98,14 @@ impl<T, E> Driver<T, E> {
         Rung(Kind(PhantomData))
     }
 
-    /// For a body that may swallow an error. Until the check has passed, some of its statements may be stored.
+    /// For a body that may swallow an error. Until the check has passed, some of its statements may
+    /// be stored.
     pub fn loose_statements(&self, transaction: &T, attempt: Attempt<'_>) -> Option<Commit> {
-        if matches!((self.dialect)(transaction), Dialect::Postgres) { None } else { attempt.loose_statements() }
+        if matches!((self.dialect)(transaction), Dialect::Postgres) {
+            None
+        } else {
+            attempt.loose_statements()
+        }
     }
 
     pub async fn check(self, transaction: &mut T) -> Checked<E> {
@@ -98,8 +114,11 @@ impl<T, E> Driver<T, E> {
             Dialect::Postgres => FOR_POSTGRES,
             Dialect::Other => SAVE_AND_RELEASE,
             // A savepoint would begin a transaction here, and BEGIN only works outside one.
-            Dialect::Sqlite if execute(transaction, "BEGIN").await.is_err() => return Checked(None),
-            // This makes an error of it. The new transaction stays, since the driver expects one to roll back.
+            Dialect::Sqlite if execute(transaction, "BEGIN").await.is_err() => {
+                return Checked(None);
+            }
+            // This makes an error of it. The new transaction stays, since the driver expects one to
+            // roll back.
             Dialect::Sqlite => RELEASE,
         };
         Checked(execute(transaction, last_statement).await.err())
@@ -158,7 +177,8 @@ impl Unchecked {
     }
 }
 
-// tokio-postgres, postgres and deadpool-postgres have an inherent `batch_execute`, which method lookup finds without a class.
+// tokio-postgres, postgres and deadpool-postgres have an inherent `batch_execute`, which method
+// lookup finds without a class.
 
 /// Lookup tries `&mut` last, so a driver's own method wins.
 pub trait WithoutBatchExecute {
@@ -249,7 +269,9 @@ pub trait AsyncExecuted<F>: Sized {
     where
         F: Future<Output = Result<(), E>>,
     {
-        Checking { statement: self.into_future() }
+        Checking {
+            statement: self.into_future(),
+        }
     }
 }
 
@@ -270,11 +292,15 @@ impl<E, F: Future<Output = Result<(), E>>> Future for Checking<F> {
     type Output = Checked<E>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut std::task::Context<'_>) -> std::task::Poll<Checked<E>> {
-        self.project().statement.poll(cx).map(|result| Checked(result.err()))
+        self.project()
+            .statement
+            .poll(cx)
+            .map(|result| Checked(result.err()))
     }
 }
 
-// A transaction of sqlx or sea-orm that no class has checked is known by its shape, and by the methods of its commit's error.
+// A transaction of sqlx or sea-orm that no class has checked is known by its shape, and by the
+// methods of its commit's error.
 
 pub struct Kind<T>(PhantomData<fn(T)>);
 pub struct IsChecked;
@@ -308,9 +334,11 @@ pub trait WithoutDriversMethods {
 impl<E> WithoutDriversMethods for E {}
 
 #[diagnostic::on_unimplemented(
-    message = "`transaction` has to check this driver's transaction before it commits, and needs a class for that",
+    message = "`transaction` has to check this driver's transaction before it commits, and needs \
+               a class for that",
     label = "after an error that the body swallowed, its commit could give `Ok` and store nothing",
-    note = "define `error_class!(Retryable, drivers(sqlx))`, or `drivers(sea_orm)`, and add `on = Retryable` to the attribute"
+    note = "define `error_class!(Retryable, drivers(sqlx))`, or `drivers(sea_orm)`, and add `on = \
+            Retryable` to the attribute"
 )]
 pub trait CanBeChecked {}
 

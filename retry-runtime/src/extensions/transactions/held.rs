@@ -1,6 +1,8 @@
-//! Holds a body's result while its transaction is checked, without taking `Send` from the function's future.
+//! Holds a body's result while its transaction is checked, without taking `Send` from the
+//! function's future.
 //!
-//! An error that is not `Send` is returned at once. As in `conversions`, an integer literal makes that choice.
+//! An error that is not `Send` is returned at once. As in `conversions`, an integer literal makes
+//! that choice.
 
 use std::convert::Infallible;
 
@@ -40,12 +42,18 @@ pub struct Held<T, H, E> {
     release: fn(H) -> E,
 }
 
-pub fn hold<T, E: MayBeHeld<Choice>, Choice>(result: Result<T, E>, _: Choice) -> Result<Held<T, E::Held, E>, E> {
+pub fn hold<T, E: MayBeHeld<Choice>, Choice>(
+    result: Result<T, E>,
+    _: Choice,
+) -> Result<Held<T, E::Held, E>, E> {
     let result = match result {
         Ok(value) => Ok(value),
         Err(error) => Err(error.hold()?),
     };
-    Ok(Held { result, release: E::release })
+    Ok(Held {
+        result,
+        release: E::release,
+    })
 }
 
 impl<T, H, E> Held<T, H, E> {

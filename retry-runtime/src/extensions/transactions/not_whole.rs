@@ -15,18 +15,23 @@ const NO_SAVEPOINT: u16 = 1305;
 const HAS_FAILED: &str = "25P02";
 
 impl Attempt<'_> {
-    /// Stands for the statements that follow a swallowed error, which are stored at once if that has ended the transaction.
+    /// Stands for the statements that follow a swallowed error, which are stored at once if that
+    /// has ended the transaction.
     pub(crate) fn loose_statements(&self) -> Option<Commit> {
         let mut commit = (!self.state.is_idempotent).then(Commit::of_step)?;
         commit.stands_for = Work::LooseStatements;
         Some(commit)
     }
 
-    /// Any other error, such as a lost connection, leaves nothing behind, since COMMIT was not sent.
+    /// Any other error, such as a lost connection, leaves nothing behind, since COMMIT was not
+    /// sent.
     #[cold]
     pub(crate) fn transaction_is_not_whole(&self, error: &(dyn Error + 'static)) {
         let site = self.site;
-        if matches!(Reading::of_links(links(Some(error)), self.classes).code, Some(Code::MySql(NO_SAVEPOINT) | Code::Sqlite(_))) {
+        if matches!(
+            Reading::of_links(links(Some(error)), self.classes).code,
+            Some(Code::MySql(NO_SAVEPOINT) | Code::Sqlite(_))
+        ) {
             // The statements after its end were stored one by one.
             self.committing().in_doubt();
             EventRef::Warning(Warning::TransactionEndedEarly { site }).publish();

@@ -1,4 +1,5 @@
-//! What a failed call can tell its caller: `map_err`, and the library's own errors in the function's type.
+//! What a failed call can tell its caller: `map_err`, and the library's own errors in the
+//! function's type.
 
 use std::future::pending;
 use std::io::{self, ErrorKind};
@@ -22,15 +23,29 @@ async fn map_err_runs_once_on_whatever_error_is_returned() {
     async fn call(seen: &mut Seen, step: impl Fn() -> io::Result<u32>) -> io::Result<u32> {
         step()
     }
-    let (_sandbox, mut seen, fail) = (Sandbox::enter(), Seen::new(), |kind: ErrorKind| Err(io::Error::from(kind)));
+    let (_sandbox, mut seen, fail) = (Sandbox::enter(), Seen::new(), |kind: ErrorKind| {
+        Err(io::Error::from(kind))
+    });
     assert_eq!(call(&mut seen, || Ok(1)).await.unwrap(), 1);
-    assert_eq!(call(&mut seen, || Flaky::dead().call()).await.unwrap_err().to_string(), "mapped: 1");
-    call(&mut seen, || fail(ErrorKind::NotFound)).await.unwrap_err();
-    call(&mut seen, || commit!(fail(ErrorKind::ConnectionReset))).await.unwrap_err();
+    assert_eq!(
+        call(&mut seen, || Flaky::dead().call())
+            .await
+            .unwrap_err()
+            .to_string(),
+        "mapped: 1"
+    );
+    call(&mut seen, || fail(ErrorKind::NotFound))
+        .await
+        .unwrap_err();
+    call(&mut seen, || commit!(fail(ErrorKind::ConnectionReset)))
+        .await
+        .unwrap_err();
     call(&mut seen, || Ok(0)).await.unwrap_err();
     Breaker::named("api").force_open();
     call(&mut seen, || Ok(1)).await.unwrap_err();
-    let (exhausted, at_once) = ((4, ms(700), Reason::Exhausted), |attempts, reason| (attempts, ms(0), reason));
+    let (exhausted, at_once) = ((4, ms(700), Reason::Exhausted), |attempts, reason| {
+        (attempts, ms(0), reason)
+    });
     assert_eq!(
         seen,
         [
@@ -53,10 +68,12 @@ async fn it_comes_after_the_fallback_and_takes_a_streams_last_error() {
     assert_eq!(load(&cache).await.unwrap_err().to_string(), "1 exhausted");
     assert_eq!(load(&cache).await.unwrap(), 2);
 
-    let rows = resuming!(from = 0, next = |_, _| {}, map_err = |_, info| info.attempts(), |_| Ok::<_, u32>([Err::<
-        (),
-        u32,
-    >(0)]));
+    let rows = resuming!(
+        from = 0,
+        next = |_, _| {},
+        map_err = |_, info| info.attempts(),
+        |_| Ok::<_, u32>([Err::<(), u32>(0)])
+    );
     assert_eq!(Vec::from_iter(rows), [Err(4)]);
 }
 
@@ -85,9 +102,14 @@ async fn an_enum_needs_no_variant_but_one_for_io_and_its_own_variant_wins() {
     async fn hang() -> Result<(), Both> {
         pending().await
     }
-    let (_sandbox, text) = (Sandbox::with_executor_clock(), |result: Result<(), OnlyIo>| {
-        result.map_err(|OnlyIo::Io(error)| error.to_string()).unwrap_err()
-    });
+    let (_sandbox, text) = (
+        Sandbox::with_executor_clock(),
+        |result: Result<(), OnlyIo>| {
+            result
+                .map_err(|OnlyIo::Io(error)| error.to_string())
+                .unwrap_err()
+        },
+    );
     assert_eq!(text(call(true).await), "attempt timed out after 1s");
     assert_eq!(text(call(false).await), "still not ready after 2 attempts");
     Limiter::named("api").pause(secs(9_000));
@@ -105,12 +127,18 @@ async fn a_timeout_names_the_last_real_failure_once() {
         pending().await
     }
     let expected = "attempt timed out after 1s; the last failure was: no permission";
-    assert_eq!(format!("{:#}", attach_role(true).await.unwrap_err()), expected);
+    assert_eq!(
+        format!("{:#}", attach_role(true).await.unwrap_err()),
+        expected
+    );
     let outer = retrying!(timeout = "1m", async |attempt| match attempt.number() {
         1 => attach_role(true).await,
         _ => pending().await,
     });
-    assert_eq!(format!("{:#}", outer.await.unwrap_err()), expected.replace("1s", "60s"));
+    assert_eq!(
+        format!("{:#}", outer.await.unwrap_err()),
+        expected.replace("1s", "60s")
+    );
 }
 
 #[both]
@@ -120,7 +148,9 @@ async fn the_failure_that_an_error_quotes_is_not_taken_for_its_cause() {
         Err(io::Error::other("failed to lookup address information"))
     }
     let sandbox = Sandbox::enter();
-    let error = retrying!(on = Transient, async || connect().await).await.unwrap_err();
+    let error = retrying!(on = Transient, async || connect().await)
+        .await
+        .unwrap_err();
     assert!(error.to_string().ends_with("address information"));
     assert_eq!(reasons(&sandbox), [Reason::Rejected, Reason::Permanent]);
 }
@@ -138,7 +168,14 @@ async fn on_takes_a_class_beside_a_pattern_with_a_guard() {
     async fn call(errors: &mut Vec<Error>) -> Result<(), Error> {
         Err(errors.remove(0))
     }
-    let (_sandbox, mut errors) =
-        (Sandbox::enter(), vec![Error::Code(1), Error::Io(ErrorKind::TimedOut.into()), Error::Code(9), Error::Code(2)]);
+    let (_sandbox, mut errors) = (
+        Sandbox::enter(),
+        vec![
+            Error::Code(1),
+            Error::Io(ErrorKind::TimedOut.into()),
+            Error::Code(9),
+            Error::Code(2),
+        ],
+    );
     assert!(matches!(call(&mut errors).await, Err(Error::Code(2))));
 }

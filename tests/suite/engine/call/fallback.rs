@@ -12,14 +12,24 @@ use support::*;
 async fn it_covers_every_failure_but_a_permanent_error() {
     #[retry(max = 1, breaker = "api", fallback = |error| Ok(format!("{cached} after {error}")))]
     async fn get(status: u16, cached: String) -> io::Result<String> {
-        if status == 200 { Ok("fresh".into()) } else { Err(HttpError::new(status).into()) }
+        if status == 200 {
+            Ok("fresh".into())
+        } else {
+            Err(HttpError::new(status).into())
+        }
     }
     let _sandbox = Sandbox::enter();
     assert_eq!(get(200, "old".into()).await.unwrap(), "fresh");
-    assert_eq!(get(503, "old".into()).await.unwrap(), "old after HTTP status 503");
+    assert_eq!(
+        get(503, "old".into()).await.unwrap(),
+        "old after HTTP status 503"
+    );
     assert!(get(404, "old".into()).await.is_err());
     Breaker::named("api").force_open();
-    assert_eq!(get(200, "old".into()).await.unwrap(), "old after circuit breaker `api` is open");
+    assert_eq!(
+        get(200, "old".into()).await.unwrap(),
+        "old after circuit breaker `api` is open"
+    );
 }
 
 #[also_as_block]
@@ -62,7 +72,9 @@ async fn it_may_be_async() {
             Flaky::dead().call()
         }
     }
-    let client = Client { replica: Flaky::failing(1) };
+    let client = Client {
+        replica: Flaky::failing(1),
+    };
     assert!(assert_send(client.by_closure()).await.is_err());
     assert_eq!(client.by_closure().await.unwrap(), 12);
     assert_eq!(assert_send(client.by_block()).await.unwrap(), 3);
@@ -100,13 +112,18 @@ async fn the_first_reason_that_holds_ends_the_call_with_the_attempts_own_error()
     }
     for first in 0..ORDER.len() {
         let (sandbox, holds) = (Sandbox::enter(), &ORDER[first..]);
-        Breaker::named("db").configure(BreakerConfig::new().failures(if holds.contains(&Reason::BreakerOpen) {
-            1
-        } else {
-            9
-        }));
+        Breaker::named("db").configure(BreakerConfig::new().failures(
+            if holds.contains(&Reason::BreakerOpen) {
+                1
+            } else {
+                9
+            },
+        ));
         Budget::named("db").configure(BudgetConfig::new().ratio(0.0).min_calls(0));
         assert_eq!(call(holds).await.unwrap_err().status(), 503);
-        assert_eq!((reasons(&sandbox).pop(), sandbox.waits().len()), (Some(holds[0]), 0));
+        assert_eq!(
+            (reasons(&sandbox).pop(), sandbox.waits().len()),
+            (Some(holds[0]), 0)
+        );
     }
 }

@@ -3,7 +3,9 @@
 use std::io;
 use std::thread::sleep;
 
-use retry_runtime::{Breaker, BreakerConfig, BreakerState, Budget, BudgetConfig, CircuitOpen, stats};
+use retry_runtime::{
+    Breaker, BreakerConfig, BreakerState, Budget, BudgetConfig, CircuitOpen, stats,
+};
 use support::*;
 
 #[retry(base = "0s", breaker = "db", budget = "db")]
@@ -25,10 +27,18 @@ fn attempts_of_a_failing_call() -> u32 {
 #[alone]
 #[test]
 fn the_first_attempt_counts_once_for_the_breaker_and_for_max() {
-    let breaker = Breaker::named("db").configure(BreakerConfig::new().failures(5)).clone();
+    let breaker = Breaker::named("db")
+        .configure(BreakerConfig::new().failures(5))
+        .clone();
     succeed(2);
-    assert_eq!((attempts_of_a_failing_call(), breaker.state()), (4, BreakerState::Closed));
-    assert_eq!((attempts_of_a_failing_call(), breaker.state()), (1, BreakerState::Open));
+    assert_eq!(
+        (attempts_of_a_failing_call(), breaker.state()),
+        (4, BreakerState::Closed)
+    );
+    assert_eq!(
+        (attempts_of_a_failing_call(), breaker.state()),
+        (1, BreakerState::Open)
+    );
     let refusal = query(&mut || unreachable!()).unwrap_err();
     assert!(refusal.get_ref().unwrap().is::<CircuitOpen>());
 }
@@ -45,10 +55,17 @@ fn a_success_ends_a_run_of_failures_that_began_during_it() {
 #[alone]
 #[test]
 fn a_failure_from_before_a_reset_is_stale_and_a_panic_counts_for_nothing() {
-    let breaker = Breaker::named("db").configure(BreakerConfig::new().failures(1)).clone();
+    let breaker = Breaker::named("db")
+        .configure(BreakerConfig::new().failures(1))
+        .clone();
     succeed(2);
     let service = Flaky::failing(1);
-    query(&mut || service.call().inspect_err(|_| (breaker.force_open(), breaker.reset()).1)).unwrap();
+    query(&mut || {
+        service
+            .call()
+            .inspect_err(|_| (breaker.force_open(), breaker.reset()).1)
+    })
+    .unwrap();
     std::panic::catch_unwind(|| query(&mut || panic!("on purpose"))).unwrap_err();
     assert_eq!(breaker.state(), BreakerState::Closed);
 }
@@ -57,7 +74,12 @@ fn a_failure_from_before_a_reset_is_stale_and_a_panic_counts_for_nothing() {
 #[test]
 fn a_busy_threads_calls_are_each_counted_once() {
     Breaker::named("db").force_closed();
-    Budget::named("db").configure(BudgetConfig::new().ratio(0.01).min_calls(0).window(secs(3_600)));
+    Budget::named("db").configure(
+        BudgetConfig::new()
+            .ratio(0.01)
+            .min_calls(0)
+            .window(secs(3_600)),
+    );
     succeed(49_900);
     let retries: u32 = (0..200).map(|_| attempts_of_a_failing_call() - 1).sum();
     assert_eq!(retries, 501);

@@ -28,20 +28,30 @@ async fn everything(policy: Policy) -> Option<u32> {
 
 fn succeed() {
     assert!(plain().is_ok() && guarded().is_some());
-    assert!(poll_once(pin!(plain_async())).is_ready() && poll_once(pin!(everything(Policy::new()))).is_ready());
+    assert!(
+        poll_once(pin!(plain_async())).is_ready()
+            && poll_once(pin!(everything(Policy::new()))).is_ready()
+    );
 }
 
 #[alone]
 #[test]
 fn a_first_try_success_and_a_rejection_allocate_nothing() {
-    assert_eq!(measure(|| drop((plain(), poll_once(pin!(plain_async()))))).count_total, 0, "not even the first");
+    assert_eq!(
+        measure(|| drop((plain(), poll_once(pin!(plain_async()))))).count_total,
+        0,
+        "not even the first"
+    );
     succeed();
     assert_eq!(measure(succeed).count_total, 0);
     a_rejection_allocates_nothing();
     nor_does_a_success_after_a_flaky_spell();
 
     stats::enable();
-    assert!(measure(succeed).count_total > 0, "the counters are made once");
+    assert!(
+        measure(succeed).count_total > 0,
+        "the counters are made once"
+    );
     assert_eq!(measure(succeed).count_total, 0);
 }
 
@@ -66,7 +76,10 @@ fn nor_does_a_success_after_a_flaky_spell() {
         answer
     }
     assert!((0..9).all(|_| call(None).or_else(|| call(Some(()))).is_some()));
-    assert_eq!(measure(|| assert!((0..500).all(|_| call(Some(())).is_some()))).count_total, 0);
+    assert_eq!(
+        measure(|| assert!((0..500).all(|_| call(Some(())).is_some()))).count_total,
+        0
+    );
 }
 
 /// The bytes that a million steps leave behind, after some to warm up.
@@ -81,7 +94,10 @@ fn a_million_keys_leave_memory_flat() {
     fn call(breaker: &Breaker, key: u32) -> Option<()> {
         key.is_multiple_of(2).then_some(())
     }
-    let breaker = Breaker::new("tenants", BreakerConfig::new().failures(1).failure_rate(0.5));
+    let breaker = Breaker::new(
+        "tenants",
+        BreakerConfig::new().failures(1).failure_rate(0.5),
+    );
     assert!(growth(|key| assert_eq!(call(&breaker, key).is_some(), key % 2 == 0)) < 100_000);
 }
 
@@ -92,8 +108,10 @@ fn a_million_open_and_close_cycles_leave_memory_flat() {
         answer
     }
     let sandbox = Sandbox::enter();
-    let (breaker, budget) =
-        (Breaker::new("db", BreakerConfig::new().failures(1)), Budget::new("db", BudgetConfig::new()));
+    let (breaker, budget) = (
+        Breaker::new("db", BreakerConfig::new().failures(1)),
+        Budget::new("db", BudgetConfig::new()),
+    );
     let cycle = |_| {
         call(&breaker, &budget, None);
         sandbox.advance(secs(30));
@@ -109,7 +127,9 @@ fn a_budget_is_under_10_kb_however_many_threads_use_it() {
         answer
     }
     let mut budget = None;
-    assert!(measure(|| budget = Some(Budget::new("tenant", BudgetConfig::new()))).bytes_total < 10_000);
+    assert!(
+        measure(|| budget = Some(Budget::new("tenant", BudgetConfig::new()))).bytes_total < 10_000
+    );
     let (budget, all_alive) = (budget.unwrap(), std::sync::Barrier::new(512));
     let grows = || {
         all_alive.wait();
@@ -119,7 +139,13 @@ fn a_budget_is_under_10_kb_however_many_threads_use_it() {
     };
     std::thread::scope(|threads| {
         let users: Vec<_> = (0..512).map(|_| threads.spawn(grows)).collect();
-        assert_eq!(users.into_iter().map(|user| user.join().unwrap()).sum::<i64>(), 0);
+        assert_eq!(
+            users
+                .into_iter()
+                .map(|user| user.join().unwrap())
+                .sum::<i64>(),
+            0
+        );
     });
 }
 
@@ -129,8 +155,10 @@ fn a_budget_is_under_10_kb_however_many_threads_use_it() {
 fn ten_million_retries_leave_memory_flat() {
     let most_bytes = |retries: u32| {
         let bytes = measure(|| {
-            let last = retrying!(max = "forever", base = "0s", log = false, |attempt| Some(attempt.number())
-                .filter(|number| *number > retries));
+            let last = retrying!(max = "forever", base = "0s", log = false, |attempt| Some(
+                attempt.number()
+            )
+            .filter(|number| *number > retries));
             assert_eq!(last, Some(retries + 1));
         });
         bytes.bytes_max
@@ -149,12 +177,21 @@ fn an_uncontended_permit_allocates_nothing_and_keys_take_bounded_memory() {
     fn rated(key: u32) -> Option<u8> {
         Some(1)
     }
-    let config = retry_runtime::LimiterConfig::new().rate(1_000, secs(1)).burst(9_999).max_keys(100);
+    let config = retry_runtime::LimiterConfig::new()
+        .rate(1_000, secs(1))
+        .burst(9_999)
+        .max_keys(100);
     retry_runtime::Limiter::named("rated").configure(config);
     let succeed = || assert!(rated(0).is_some() && poll_once(pin!(adaptive())).is_ready());
     succeed();
-    assert_eq!(measure(|| (0..1_000).for_each(|_| succeed())).count_total, 0);
-    assert!(measure(|| assert!((0..50_000).all(|key| rated(key).is_some()))).bytes_current < 100 * 1_000);
+    assert_eq!(
+        measure(|| (0..1_000).for_each(|_| succeed())).count_total,
+        0
+    );
+    assert!(
+        measure(|| assert!((0..50_000).all(|key| rated(key).is_some()))).bytes_current
+            < 100 * 1_000
+    );
 }
 
 #[alone]
@@ -162,7 +199,12 @@ fn an_uncontended_permit_allocates_nothing_and_keys_take_bounded_memory() {
 async fn a_call_that_ends_before_its_hedge_allocates_no_more_than_one_with_a_timeout() {
     async fn brief() -> Option<()> {
         let mut polls = 0..1;
-        std::future::poll_fn(|_| polls.next().map_or(Some(()).into(), |_| std::task::Poll::Pending)).await
+        std::future::poll_fn(|_| {
+            polls
+                .next()
+                .map_or(Some(()).into(), |_| std::task::Poll::Pending)
+        })
+        .await
     }
     fn allocations<F: Future>(call: impl Fn() -> F) -> u64 {
         let run = |calls| {
@@ -183,7 +225,10 @@ async fn a_call_that_ends_before_its_hedge_allocates_no_more_than_one_with_a_tim
         measured.count_total
     }
     let with_timeout = allocations(|| retrying!(timeout = "1h", async || brief().await));
-    assert_eq!(allocations(|| retrying!(hedge = "1h", timeout = "2h", async || brief().await)), with_timeout);
+    assert_eq!(
+        allocations(|| retrying!(hedge = "1h", timeout = "2h", async || brief().await)),
+        with_timeout
+    );
     assert!(allocations(|| retrying!(hedge = "1h", async || brief().await)) <= with_timeout);
 }
 

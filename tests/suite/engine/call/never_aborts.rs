@@ -16,7 +16,13 @@ fn ends<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     result.recv_timeout(secs(60)).expect("it should end")
 }
 
-#[retry(max = 300, base = "1ms", backoff = "constant", jitter = "none", timeout = "1m")]
+#[retry(
+    max = 300,
+    base = "1ms",
+    backoff = "constant",
+    jitter = "none",
+    timeout = "1m"
+)]
 async fn flush(flaky: &Flaky) -> io::Result<u32> {
     flaky.call()
 }
@@ -25,9 +31,18 @@ async fn flush(flaky: &Flaky) -> io::Result<u32> {
 #[test]
 fn every_option_works_while_a_thread_drops_its_locals() {
     static SERVICE: Flaky = Flaky::failing(2);
-    #[retry(base = "1ms", budget = "exit", breaker = "exit", key = 1, deadline = "1h", nested = "inner")]
+    #[retry(
+        base = "1ms",
+        budget = "exit",
+        breaker = "exit",
+        key = 1,
+        deadline = "1h",
+        nested = "inner"
+    )]
     fn guarded() -> io::Result<u32> {
-        SERVICE.call().and_then(|_| block_on(flush(&Flaky::failing(1))))
+        SERVICE
+            .call()
+            .and_then(|_| block_on(flush(&Flaky::failing(1))))
     }
     struct FlushOnExit;
     impl Drop for FlushOnExit {
@@ -45,7 +60,11 @@ fn every_option_works_while_a_thread_drops_its_locals() {
         block_on(async {});
         BUFFER.with(|_| ());
         tracing::info_span!("work").in_scope(|| tracing::info!("working"));
-        let paused = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+        let paused = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build()
+            .unwrap();
         paused.block_on(flush(&Flaky::failing(1))).unwrap();
         drop(Sandbox::enter());
     });
@@ -61,9 +80,14 @@ fn a_log_writer_that_panics_fails_no_call_and_aborts_no_panic() {
         assert!(!panics || attempt.number() == 1, "in the body");
         (attempt.number() > 1).then_some(())
     }
-    tracing_subscriber::fmt().with_writer(|| -> io::Sink { panic!("the pipe is closed") }).init();
+    tracing_subscriber::fmt()
+        .with_writer(|| -> io::Sink { panic!("the pipe is closed") })
+        .init();
     let sandbox = Sandbox::enter();
-    assert_eq!((call(false), catch_unwind(|| call(true)).ok()), (Some(()), None));
+    assert_eq!(
+        (call(false), catch_unwind(|| call(true)).ok()),
+        (Some(()), None)
+    );
     assert_eq!(reasons(&sandbox), [Reason::Success, Reason::Panicked]);
 }
 
@@ -85,14 +109,24 @@ fn a_call_that_another_panic_drops_is_cancelled_and_only_its_own_panic_counts() 
         assert!(unwound.is_err());
         reasons(&sandbox)
     };
-    assert_eq!([ending("in the attempt", 1), ending("in the wait", 2)], [[Reason::Cancelled]; 2]);
-    assert_eq!([ending("in the body", 2), ending("in a hook", 2)], [[Reason::Panicked]; 2]);
+    assert_eq!(
+        [ending("in the attempt", 1), ending("in the wait", 2)],
+        [[Reason::Cancelled]; 2]
+    );
+    assert_eq!(
+        [ending("in the body", 2), ending("in a hook", 2)],
+        [[Reason::Panicked]; 2]
+    );
 }
 
 #[test]
 fn another_executor_inside_a_task_outlasts_tokios_cooperative_budget() {
     let runs = ends(|| {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(4).enable_time().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(4)
+            .enable_time()
+            .build()
+            .unwrap();
         runtime.block_on(runtime.spawn(async {
             // Leaves another worker in charge of the timer.
             tokio::spawn(async {});
@@ -130,7 +164,9 @@ fn waits_and_timeouts_outside_tokio_end_after_a_fork() {
     let work = || block_on(flush(&Flaky::failing(2))).is_ok() && block_on(hang()).is_none();
     assert!(work());
     match fork::fork().unwrap() {
-        fork::Fork::Child => std::process::exit(i32::from(!catch_unwind(|| ends(work)).unwrap_or(false))),
+        fork::Fork::Child => {
+            std::process::exit(i32::from(!catch_unwind(|| ends(work)).unwrap_or(false)))
+        }
         fork::Fork::Parent(child) => assert_eq!(fork::waitpid(child).unwrap(), 0),
     }
 }

@@ -21,12 +21,27 @@ async fn with_a_deadline_and_no_count_it_polls_until_the_deadline() {
     }
     let sandbox = Sandbox::enter();
     assert!(written().await.unwrap_err().is::<NotReady>());
-    assert_eq!((sandbox.elapsed(), reasons(&sandbox)), (secs(300), vec![Reason::Deadline]));
+    assert_eq!(
+        (sandbox.elapsed(), reasons(&sandbox)),
+        (secs(300), vec![Reason::Deadline])
+    );
 
     let sandbox = Sandbox::enter();
-    assert_eq!((by_policy(Policy::new().deadline(secs(60))).await, sandbox.elapsed()), (None, secs(60)));
+    assert_eq!(
+        (
+            by_policy(Policy::new().deadline(secs(60))).await,
+            sandbox.elapsed()
+        ),
+        (None, secs(60))
+    );
     let sandbox = Sandbox::enter();
-    assert_eq!((by_policy(Policy::new().deadline(secs(60)).max(2)).await, sandbox.waits().len()), (None, 2));
+    assert_eq!(
+        (
+            by_policy(Policy::new().deadline(secs(60)).max(2)).await,
+            sandbox.waits().len()
+        ),
+        (None, 2)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -49,9 +64,16 @@ async fn a_hint_or_a_callers_deadline_rules_that_look_out() {
     async fn poll(status: &Flaky, hint: Duration) -> io::Result<u32> {
         status.call()
     }
-    for (hint, outer, looks) in [(secs(9), secs(60), 2), (secs(11), secs(60), 1), (secs(1), secs(5), 1)] {
+    for (hint, outer, looks) in [
+        (secs(9), secs(60), 2),
+        (secs(11), secs(60), 1),
+        (secs(1), secs(5), 1),
+    ] {
         let (_sandbox, status) = (Sandbox::enter(), Flaky::dead());
-        retrying!(max = 0, deadline = outer, async || poll(&status, hint).await).await.unwrap_err();
+        retrying!(max = 0, deadline = outer, async || poll(&status, hint)
+            .await)
+        .await
+        .unwrap_err();
         assert_eq!(status.runs(), looks, "{hint:?} {outer:?}");
     }
 }
@@ -88,9 +110,29 @@ async fn callers_do_not_retry_it_whatever_it_becomes_unless_they_name_it() {
     }
     let _sandbox = Sandbox::enter();
     assert_eq!(own(&Flaky::failing(0)).await, Err(JobError::Unfinished(4)));
-    assert_eq!([looks!(converted), looks!(as_timeout), looks!(own), looks!(optional)], [4; 4]);
-    assert_eq!([looks!(converted, on = Transient), looks!(as_timeout, on = Transient)], [4; 2]);
-    assert_eq!([looks!(converted, on = NotReady), looks!(own, on = JobError::Unfinished)], [8; 2]);
+    assert_eq!(
+        [
+            looks!(converted),
+            looks!(as_timeout),
+            looks!(own),
+            looks!(optional)
+        ],
+        [4; 4]
+    );
+    assert_eq!(
+        [
+            looks!(converted, on = Transient),
+            looks!(as_timeout, on = Transient)
+        ],
+        [4; 2]
+    );
+    assert_eq!(
+        [
+            looks!(converted, on = NotReady),
+            looks!(own, on = JobError::Unfinished)
+        ],
+        [8; 2]
+    );
 }
 
 #[both]
@@ -119,5 +161,10 @@ async fn a_worker_outlasts_it() {
         looks.call()
     }
     let (_sandbox, looks) = (Sandbox::enter(), Flaky::failing(0));
-    assert_eq!(retrying!(worker = true, on = Transient, async || poll(&looks).await).await.unwrap(), 3);
+    assert_eq!(
+        retrying!(worker = true, on = Transient, async || poll(&looks).await)
+            .await
+            .unwrap(),
+        3
+    );
 }

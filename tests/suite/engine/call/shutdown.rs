@@ -24,7 +24,11 @@ struct Stop {
 
 impl Stop {
     fn new() -> Self {
-        Self { token: CancellationToken::new(), sender: watch::Sender::new(false), flag: Arc::default() }
+        Self {
+            token: CancellationToken::new(),
+            sender: watch::Sender::new(false),
+            flag: Arc::default(),
+        }
     }
 
     fn set(&self) {
@@ -54,11 +58,25 @@ macro_rules! for_each_signal {
 async fn an_async_wait_ends_at_once_with_the_last_error_and_no_fallback() {
     for_each_signal!(stop, call, {
         let (sandbox, flaky) = (Sandbox::with_executor_clock(), Flaky::dead());
-        let call = call!(base = "10s", jitter = "none", fallback = |_| Ok(0), async || flaky.call());
-        let (result, _) = tokio::join!(assert_send(call), async { (sleep(ms(15_001)).await, stop.set()) });
+        let call = call!(
+            base = "10s",
+            jitter = "none",
+            fallback = |_| Ok(0),
+            async || flaky.call()
+        );
+        let (result, _) = tokio::join!(assert_send(call), async {
+            (sleep(ms(15_001)).await, stop.set())
+        });
         assert_eq!(result.unwrap_err().to_string(), "2");
         assert!((ms(15_001)..=ms(15_051)).contains(&sandbox.elapsed()));
-        assert!(matches!(sandbox.events().pop(), Some(Event::End { reason: Shutdown, attempts: 2, .. })));
+        assert!(matches!(
+            sandbox.events().pop(),
+            Some(Event::End {
+                reason: Shutdown,
+                attempts: 2,
+                ..
+            })
+        ));
     });
 }
 
@@ -67,7 +85,12 @@ fn so_does_a_blocking_one_in_real_time() {
     for_each_signal!(stop, call, {
         let (flaky, signal) = (Flaky::dead(), stop.clone());
         let setter = std::thread::spawn(move || (std::thread::sleep(ms(30)), signal.set()));
-        assert_eq!(call!(base = "1h", jitter = "none", || flaky.call()).unwrap_err().to_string(), "1");
+        assert_eq!(
+            call!(base = "1h", jitter = "none", || flaky.call())
+                .unwrap_err()
+                .to_string(),
+            "1"
+        );
         setter.join().unwrap();
     });
 }
@@ -81,7 +104,9 @@ async fn a_blocking_call_inside_a_task_does_not_miss_it_after_many_waits() {
                 stop.set();
             }
         };
-        call!(max = "forever", base = "0s", on_retry = set_once, || flaky.call()).unwrap_err();
+        call!(max = "forever", base = "0s", on_retry = set_once, || flaky
+            .call())
+        .unwrap_err();
         assert_eq!(flaky.runs(), 1_000);
     });
 }
@@ -90,9 +115,16 @@ async fn a_blocking_call_inside_a_task_does_not_miss_it_after_many_waits() {
 async fn it_never_cuts_an_attempt_off_and_an_unset_one_changes_no_wait() {
     for_each_signal!(stop, call, {
         let (sandbox, flaky) = (Sandbox::with_executor_clock(), Flaky::failing(1));
-        let slow = call!(base = "1010ms", jitter = "none", async || (sleep(secs(10)).await, flaky.call()).1);
+        let slow = call!(base = "1010ms", jitter = "none", async || (
+            sleep(secs(10)).await,
+            flaky.call()
+        )
+            .1);
         let (result, _) = tokio::join!(slow, async { (sleep(secs(15)).await, stop.set()) });
-        assert_eq!((result.unwrap(), sandbox.elapsed(), reasons(&sandbox)), (2, ms(21_010), vec![Success]));
+        assert_eq!(
+            (result.unwrap(), sandbox.elapsed(), reasons(&sandbox)),
+            (2, ms(21_010), vec![Success])
+        );
     });
 }
 
@@ -114,11 +146,30 @@ async fn only_with_shutdown_error_does_a_late_call_make_no_attempt() {
     }
     let (sandbox, stop, flaky) = (Sandbox::enter(), AtomicBool::new(false), Flaky::failing(0));
     for _ in 0..2 {
-        assert_eq!((with_error(&stop, &flaky).await.unwrap_err().to_string(), flaky.runs()), ("stopped".into(), 1));
+        assert_eq!(
+            (
+                with_error(&stop, &flaky).await.unwrap_err().to_string(),
+                flaky.runs()
+            ),
+            ("stopped".into(), 1)
+        );
     }
-    assert!(matches!(sandbox.events().pop(), Some(Event::End { reason: Shutdown, attempts: 0, .. })));
-    assert_eq!(plain(&stop, &Flaky::dead()).await.unwrap_err().to_string(), "1");
-    assert_eq!((option(&stop).await, reasons(&sandbox), sandbox.elapsed()), (None, vec![Shutdown; 4], secs(0)));
+    assert!(matches!(
+        sandbox.events().pop(),
+        Some(Event::End {
+            reason: Shutdown,
+            attempts: 0,
+            ..
+        })
+    ));
+    assert_eq!(
+        plain(&stop, &Flaky::dead()).await.unwrap_err().to_string(),
+        "1"
+    );
+    assert_eq!(
+        (option(&stop).await, reasons(&sandbox), sandbox.elapsed()),
+        (None, vec![Shutdown; 4], secs(0))
+    );
 }
 
 #[also_as_block]
@@ -130,17 +181,38 @@ async fn it_ends_a_wait_for_a_guard_with_that_guards_refusal() {
     }
     let (sandbox, stop) = (Sandbox::enter(), AtomicBool::new(true));
     Budget::named("db").configure(BudgetConfig::new().ratio(0.0).min_calls(0));
-    assert_eq!(connect(&stop, &Flaky::dead()).await.unwrap_err().to_string(), "1");
+    assert_eq!(
+        connect(&stop, &Flaky::dead())
+            .await
+            .unwrap_err()
+            .to_string(),
+        "1"
+    );
     Breaker::named("db").force_open();
-    assert_eq!(connect(&stop, &Flaky::dead()).await.unwrap_err().to_string(), "circuit breaker `db` is open");
-    assert!(matches!(sandbox.events().pop(), Some(Event::End { reason: Shutdown, attempts: 0, .. })));
+    assert_eq!(
+        connect(&stop, &Flaky::dead())
+            .await
+            .unwrap_err()
+            .to_string(),
+        "circuit breaker `db` is open"
+    );
+    assert!(matches!(
+        sandbox.events().pop(),
+        Some(Event::End {
+            reason: Shutdown,
+            attempts: 0,
+            ..
+        })
+    ));
 }
 
 #[test]
 fn an_enclosing_call_with_nested_inner_stops_too() {
     static STOP: AtomicBool = AtomicBool::new(true);
     let (sandbox, flaky) = (Sandbox::enter(), Flaky::dead());
-    retrying!(nested = "inner", || retrying!(shutdown = &STOP, || flaky.call())).unwrap_err();
+    retrying!(nested = "inner", || retrying!(shutdown = &STOP, || flaky
+        .call()))
+    .unwrap_err();
     assert_eq!(reasons(&sandbox), [Shutdown, Nested]);
 }
 

@@ -20,7 +20,10 @@ async fn it_cancels_one_attempt_and_drops_it_before_the_wait() {
         Ok(attempt.number())
     }
     let start = Instant::now();
-    assert_eq!((call(&Default::default()).await.unwrap(), start.elapsed()), (3, secs(2 + 1 + 2 + 2 + 1)));
+    assert_eq!(
+        (call(&Default::default()).await.unwrap(), start.elapsed()),
+        (3, secs(2 + 1 + 2 + 2 + 1))
+    );
 }
 
 #[also_as_block]
@@ -33,12 +36,18 @@ async fn it_fires_at_the_deadline_if_that_is_sooner() {
     for (timeout, last) in [(secs(3), "2s"), (Duration::MAX, "5s")] {
         let start = Instant::now();
         let error = hang(timeout).await.unwrap_err();
-        assert_eq!((error.to_string(), start.elapsed()), (format!("attempt timed out after {last}"), secs(5)));
+        assert_eq!(
+            (error.to_string(), start.elapsed()),
+            (format!("attempt timed out after {last}"), secs(5))
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
-#[expect(deprecated, reason = "the warning that a class sees nothing else in `Plain`")]
+#[expect(
+    deprecated,
+    reason = "the warning that a class sees nothing else in `Plain`"
+)]
 async fn it_passes_the_filters_as_the_converted_error_or_as_itself() {
     enum Plain {
         Slow,
@@ -83,7 +92,10 @@ async fn it_counts_against_the_breaker_even_when_it_is_permanent() {
     let sandbox = Sandbox::enter();
     Breaker::named("db").configure(BreakerConfig::new().failures(1));
     hang().await.unwrap_err();
-    assert_eq!((reasons(&sandbox), Breaker::named("db").state()), (vec![Reason::Permanent], BreakerState::Open));
+    assert_eq!(
+        (reasons(&sandbox), Breaker::named("db").state()),
+        (vec![Reason::Permanent], BreakerState::Open)
+    );
     assert_eq!(sandbox.elapsed(), secs(1));
 }
 
@@ -96,7 +108,10 @@ async fn in_a_sandbox_it_follows_the_virtual_clock_and_leaves_real_work_alone() 
         Some(())
     }
     let sandbox = Sandbox::enter();
-    assert_eq!((run(Box::pin(sleep(ms(5)))).await, sandbox.elapsed()), (Some(()), Duration::ZERO));
+    assert_eq!(
+        (run(Box::pin(sleep(ms(5)))).await, sandbox.elapsed()),
+        (Some(()), Duration::ZERO)
+    );
     let hanging = tokio::spawn(run(pending::<()>()));
     tokio::task::yield_now().await;
     sandbox.advance(secs(3600));

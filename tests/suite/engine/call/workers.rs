@@ -5,7 +5,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::{io, iter};
 
-use retry_runtime::events::Reason::{Committed, Exhausted, InDoubt, Permanent, Rejected, Shutdown, Success};
+use retry_runtime::events::Reason::{
+    Committed, Exhausted, InDoubt, Permanent, Rejected, Shutdown, Success,
+};
 use retry_runtime::http::HttpError;
 use retry_runtime::on::Transient;
 use retry_runtime::{Breaker, BreakerConfig, Jitter, LimiterConfig, Policy, overrides};
@@ -39,10 +41,15 @@ async fn commits_never_stop_it_and_its_callers_still_see_them() {
     }
     let sandbox = Sandbox::enter();
     let one_in_a_hundred = (1..=2_000).map(|number| LOST.filter(|_| number % 100 == 0));
-    assert_eq!(consume(&Queue::of(one_in_a_hundred)).await.unwrap(), "drained");
+    assert_eq!(
+        consume(&Queue::of(one_in_a_hundred)).await.unwrap(),
+        "drained"
+    );
     for (first, reason) in [(None, Committed), (LOST, InDoubt)] {
         let queue = Queue::of([first, None]);
-        retrying!(async || consume(&queue).await.and(Flaky::dead().call())).await.unwrap_err();
+        retrying!(async || consume(&queue).await.and(Flaky::dead().call()))
+            .await
+            .unwrap_err();
         assert_eq!(reasons(&sandbox).pop(), Some(reason));
     }
 }
@@ -50,8 +57,13 @@ async fn commits_never_stop_it_and_its_callers_still_see_them() {
 #[both]
 async fn a_permanent_error_ends_it() {
     let (sandbox, queue) = (Sandbox::enter(), Queue::of([None]));
-    let call = retrying!(worker = true, on = Transient, async || queue.work().and(Err::<(), _>(InvalidData.into())));
-    assert_eq!((call.await.unwrap_err().kind(), reasons(&sandbox)), (InvalidData, vec![Permanent]));
+    let call = retrying!(worker = true, on = Transient, async || queue
+        .work()
+        .and(Err::<(), _>(InvalidData.into())));
+    assert_eq!(
+        (call.await.unwrap_err().kind(), reasons(&sandbox)),
+        (InvalidData, vec![Permanent])
+    );
 }
 
 #[also_as_block]
@@ -62,13 +74,27 @@ async fn on_doubt_lets_it_go_on_or_ends_it() {
         broker.call()?;
         queue.work()
     }
-    let (sandbox, look_ups, queue) = (Sandbox::enter(), Flaky::failing(0), Queue::of([LOST, None, Some(InvalidData)]));
-    let caller = retrying!(async || consume(&queue, &look_ups, &Flaky::failing(2)).await.and(Flaky::dead().call()));
+    let (sandbox, look_ups, queue) = (
+        Sandbox::enter(),
+        Flaky::failing(0),
+        Queue::of([LOST, None, Some(InvalidData)]),
+    );
+    let caller = retrying!(async || consume(&queue, &look_ups, &Flaky::failing(2))
+        .await
+        .and(Flaky::dead().call()));
     caller.await.unwrap_err();
-    assert_eq!((look_ups.runs(), reasons(&sandbox)), (2, vec![Success, Committed]));
+    assert_eq!(
+        (look_ups.runs(), reasons(&sandbox)),
+        (2, vec![Success, Committed])
+    );
 
-    let error = consume(&Queue::of([LOST]), &Flaky::dead(), &Flaky::failing(0)).await.unwrap_err();
-    assert_eq!((error.kind(), reasons(&sandbox).pop()), (ConnectionReset, Some(InDoubt)));
+    let error = consume(&Queue::of([LOST]), &Flaky::dead(), &Flaky::failing(0))
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), reasons(&sandbox).pop()),
+        (ConnectionReset, Some(InDoubt))
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -82,7 +108,10 @@ async fn a_shutdown_after_on_doubt_gives_its_value_and_makes_no_attempt() {
     }
     let sandbox = Sandbox::enter();
     let ended = assert_send(consume(&Queue::of([LOST]), &AtomicBool::new(false))).await;
-    assert_eq!((ended.unwrap(), reasons(&sandbox)), ("found", vec![Shutdown]));
+    assert_eq!(
+        (ended.unwrap(), reasons(&sandbox)),
+        ("found", vec![Shutdown])
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -90,7 +119,10 @@ async fn it_outlasts_an_outage_of_a_keyed_call_and_of_its_breaker() {
     #[retry(on = Transient, attempt = attempt, breaker = "api")]
     async fn publish(start: Instant) -> anyhow::Result<()> {
         let _key = attempt.idempotency_key();
-        anyhow::ensure!(!(5..60).contains(&start.elapsed().as_secs()), HttpError::new(503));
+        anyhow::ensure!(
+            !(5..60).contains(&start.elapsed().as_secs()),
+            HttpError::new(503)
+        );
         Ok(())
     }
     #[retry(worker = true, on = Transient)]
@@ -115,11 +147,15 @@ async fn a_converted_refusal_and_a_servers_do_not_retry_do_not_end_it() {
     }
     let _sandbox = Sandbox::enter();
     Breaker::named("api").force_open();
-    let call = retrying!(worker = true, on = Transient, async |attempt| match attempt.number() {
-        1 => ask().await.map(|()| 0),
-        2 => Err(HttpError::new(503).header("x-should-retry", "false").into()),
-        number => Ok(number),
-    });
+    let call = retrying!(
+        worker = true,
+        on = Transient,
+        async |attempt| match attempt.number() {
+            1 => ask().await.map(|()| 0),
+            2 => Err(HttpError::new(503).header("x-should-retry", "false").into()),
+            number => Ok(number),
+        }
+    );
     assert_eq!(call.await.unwrap(), 3);
 }
 
@@ -130,7 +166,10 @@ async fn nor_does_a_refusal_by_its_own_limiter() {
         sleep(secs(10)).await;
         Ok(())
     }
-    for config in [LimiterConfig::new().max_queue(0), LimiterConfig::new().queue_timeout(secs(1))] {
+    for config in [
+        LimiterConfig::new().max_queue(0),
+        LimiterConfig::new().queue_timeout(secs(1)),
+    ] {
         let (_sandbox, start) = (Sandbox::with_executor_clock(), Instant::now());
         api_limiter(config.concurrency(1));
         tokio::try_join!(work(), work()).unwrap();
@@ -146,13 +185,42 @@ async fn it_implies_forever_and_a_reset_after_a_minute_unless_those_are_set() {
     }
     let steady = Policy::new().base(secs(1)).jitter(Jitter::None);
     let sandbox = Sandbox::with_executor_clock();
-    retrying!(worker = true, policy = steady, async |attempt| fail_after(60, attempt.number()).await).await.unwrap();
+    retrying!(worker = true, policy = steady, async |attempt| fail_after(
+        60,
+        attempt.number()
+    )
+    .await)
+    .await
+    .unwrap();
     assert!(sandbox.waits().into_iter().eq(iter::repeat_n(secs(1), 8)));
-    retrying!(worker = true, async |attempt| fail_after(0, attempt.number()).await).await.unwrap();
-    retrying!(worker = true, max = 2, async |attempt| fail_after(0, attempt.number()).await).await;
-    retrying!(worker = true, policy = steady.max(2), async |attempt| fail_after(0, attempt.number()).await).await;
-    retrying!(worker = true, max = 2, reset_after = "2m", async |attempt| fail_after(60, attempt.number()).await).await;
-    assert_eq!(reasons(&sandbox), [Success, Success, Exhausted, Exhausted, Exhausted]);
+    retrying!(worker = true, async |attempt| fail_after(
+        0,
+        attempt.number()
+    )
+    .await)
+    .await
+    .unwrap();
+    retrying!(worker = true, max = 2, async |attempt| fail_after(
+        0,
+        attempt.number()
+    )
+    .await)
+    .await;
+    retrying!(worker = true, policy = steady.max(2), async |attempt| {
+        fail_after(0, attempt.number()).await
+    })
+    .await;
+    retrying!(
+        worker = true,
+        max = 2,
+        reset_after = "2m",
+        async |attempt| fail_after(60, attempt.number()).await
+    )
+    .await;
+    assert_eq!(
+        reasons(&sandbox),
+        [Success, Success, Exhausted, Exhausted, Exhausted]
+    );
 }
 
 #[both]

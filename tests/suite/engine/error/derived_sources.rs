@@ -48,7 +48,13 @@ async fn every_wrapper_on_the_way_is_read_and_can_be_matched() {
     }
     let cases: [(fn() -> Store, u32); 7] = [
         (|| Store::Io(reset()), 2),
-        (|| Store::At { path: String::new(), source: reset() }, 2),
+        (
+            || Store::At {
+                path: String::new(),
+                source: reset(),
+            },
+            2,
+        ),
         (|| Store::Marked(1, reset()), 2),
         (|| Store::Other(reset().into()), 2),
         (|| Store::Stale, 2),
@@ -72,7 +78,16 @@ fn it_takes_generics_and_lifetimes() {
         Other(Other),
     }
     let borrowed = reset();
-    let all: [Either<'_, io::Error, u8>; 3] = [Either::Failed(reset()), Either::Borrowed(&borrowed), Either::Other(1)];
-    assert!(matches!(all[1], Either::Borrowed(error) if error.kind() == ErrorKind::ConnectionReset));
-    assert_eq!(all.each_ref().map(|error| error.error_source().is_some()), [true, false, false]);
+    let all: [Either<'_, io::Error, u8>; 3] = [
+        Either::Failed(reset()),
+        Either::Borrowed(&borrowed),
+        Either::Other(1),
+    ];
+    assert!(
+        matches!(all[1], Either::Borrowed(error) if error.kind() == ErrorKind::ConnectionReset)
+    );
+    assert_eq!(
+        all.each_ref().map(|error| error.error_source().is_some()),
+        [true, false, false]
+    );
 }

@@ -125,7 +125,11 @@ fn on_except_and_when_must_all_agree() {
         matches!(error, DbError::Code(code) if code % 2 == 0)
     }
     fn by_text(error: &dyn Error) -> Verdict {
-        if error.to_string() == "busy" { Verdict::Retry } else { Verdict::Stop }
+        if error.to_string() == "busy" {
+            Verdict::Retry
+        } else {
+            Verdict::Stop
+        }
     }
     check!([on = DbError::Code(0..10), except = DbError::Code(4), when = is_even] DbError,
         retried: [DbError::Code(2)], permanent: [DbError::Code(4), DbError::Code(3), DbError::Code(12)]);
@@ -168,7 +172,11 @@ async fn enums_that_borrow_have_parameters_or_implement_nothing() {
         Err(busy.map_or(Plain::Gone, Plain::Busy))
     }
     let (sandbox, input) = (Sandbox::enter(), String::from("{"));
-    assert!(parse(&input).await.is_err() && generic(Some(&input)).await.is_err() && generic::<u8>(None).await.is_err());
+    assert!(
+        parse(&input).await.is_err()
+            && generic(Some(&input)).await.is_err()
+            && generic::<u8>(None).await.is_err()
+    );
     assert_eq!(sandbox.waits().len(), 2);
 }
 
@@ -178,7 +186,9 @@ fn a_chain_is_followed_for_64_links_so_one_that_loops_ends() {
     #[error("link")]
     struct Link(#[source] Box<dyn Error>);
     fn buried(depth: usize) -> Box<dyn Error> {
-        (0..depth).fold(io(ErrorKind::BrokenPipe).into(), |inner, _| Link(inner).into())
+        (0..depth).fold(io(ErrorKind::BrokenPipe).into(), |inner, _| {
+            Link(inner).into()
+        })
     }
     #[derive(Debug)]
     struct Ouroboros;

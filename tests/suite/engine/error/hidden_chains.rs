@@ -1,4 +1,5 @@
-//! Errors whose chain does not show in `source()`: `ErrorSource`, `AsRef`, generics and `on::verdict`.
+//! Errors whose chain does not show in `source()`: `ErrorSource`, `AsRef`, generics and
+//! `on::verdict`.
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
@@ -66,21 +67,57 @@ macro_rules! wait {
 #[test]
 fn classes_kinds_types_and_hints_read_the_named_chain_and_own_variants_still_match() {
     use StoreError::{Busy, Io, Shown, Status};
-    assert_eq!(wait!(Io(io(ErrorKind::TimedOut)) => StoreError, on = Transient), Some(1));
-    assert_eq!(wait!(Io(io(ErrorKind::NotFound)) => StoreError, on = Transient), None);
-    assert_eq!(wait!(Io(io(ErrorKind::NotFound)) => StoreError, on = ErrorKind::NotFound), Some(1));
-    assert_eq!(wait!(Io(io(ErrorKind::NotFound)) => StoreError, on = StoreError::Io), Some(1));
-    assert_eq!(wait!(Io(io(ErrorKind::NotFound)) => StoreError, except = io::Error), None);
-    assert_eq!(wait!(Shown(io(ErrorKind::TimedOut)) => StoreError, on = Transient), Some(1));
-    assert_eq!(wait!(Busy => StoreError, on = Transient | StoreError::Busy), Some(1));
+    assert_eq!(
+        wait!(Io(io(ErrorKind::TimedOut)) => StoreError, on = Transient),
+        Some(1)
+    );
+    assert_eq!(
+        wait!(Io(io(ErrorKind::NotFound)) => StoreError, on = Transient),
+        None
+    );
+    assert_eq!(
+        wait!(Io(io(ErrorKind::NotFound)) => StoreError, on = ErrorKind::NotFound),
+        Some(1)
+    );
+    assert_eq!(
+        wait!(Io(io(ErrorKind::NotFound)) => StoreError, on = StoreError::Io),
+        Some(1)
+    );
+    assert_eq!(
+        wait!(Io(io(ErrorKind::NotFound)) => StoreError, except = io::Error),
+        None
+    );
+    assert_eq!(
+        wait!(Shown(io(ErrorKind::TimedOut)) => StoreError, on = Transient),
+        Some(1)
+    );
+    assert_eq!(
+        wait!(Busy => StoreError, on = Transient | StoreError::Busy),
+        Some(1)
+    );
     assert_eq!(wait!(Status(throttled()) => StoreError), Some(5));
     assert_eq!(wait!(Status(HttpError::new(404)) => StoreError), None);
-    assert_eq!(wait!(Box::new(Status(throttled())) => Box<StoreError>, on = Transient), Some(5));
-    assert_eq!(wait!(Arc::new(Status(throttled())) => Arc<StoreError>, on = Transient), Some(5));
+    assert_eq!(
+        wait!(Box::new(Status(throttled())) => Box<StoreError>, on = Transient),
+        Some(5)
+    );
+    assert_eq!(
+        wait!(Arc::new(Status(throttled())) => Arc<StoreError>, on = Transient),
+        Some(5)
+    );
 
-    assert_eq!(wait!(AppError(anyhow::Error::from(throttled()).context("load")) => AppError, on = Transient), Some(5));
-    assert_eq!(wait!(AppError(HttpError::new(404).into()) => AppError), None);
-    assert_eq!(wait!(AppError(io(ErrorKind::NotFound).into()) => AppError, on = AppError), Some(1));
+    assert_eq!(
+        wait!(AppError(anyhow::Error::from(throttled()).context("load")) => AppError, on = Transient),
+        Some(5)
+    );
+    assert_eq!(
+        wait!(AppError(HttpError::new(404).into()) => AppError),
+        None
+    );
+    assert_eq!(
+        wait!(AppError(io(ErrorKind::NotFound).into()) => AppError, on = AppError),
+        Some(1)
+    );
 }
 
 #[both]
@@ -91,10 +128,23 @@ async fn the_guards_and_the_events_read_it_too() {
     }
     let (sandbox, breaker) = (Sandbox::enter(), Breaker::named("db"));
     breaker.configure(BreakerConfig::new().failures(1));
-    assert!(fail(|| io(ErrorKind::Deadlock).into()).await.is_err() && breaker.state() == BreakerState::Closed);
-    assert!(fail(|| HttpError::new(503).into()).await.is_err() && breaker.state() == BreakerState::Open);
-    let Some(Event::End { error: Some(error), .. }) = sandbox.events().pop() else { panic!("the call has ended") };
-    assert_eq!((error.status, error.text), (Some(503), std::any::type_name::<AppError>().to_owned()));
+    assert!(
+        fail(|| io(ErrorKind::Deadlock).into()).await.is_err()
+            && breaker.state() == BreakerState::Closed
+    );
+    assert!(
+        fail(|| HttpError::new(503).into()).await.is_err() && breaker.state() == BreakerState::Open
+    );
+    let Some(Event::End {
+        error: Some(error), ..
+    }) = sandbox.events().pop()
+    else {
+        panic!("the call has ended")
+    };
+    assert_eq!(
+        (error.status, error.text),
+        (Some(503), std::any::type_name::<AppError>().to_owned())
+    );
 }
 
 #[test]
@@ -112,7 +162,10 @@ fn an_error_that_borrows_can_name_its_source() {
         Err(Parse(text, io(ErrorKind::Interrupted)))
     }
     let (sandbox, text) = (Sandbox::enter(), String::from("local"));
-    assert_eq!((parse(&text).unwrap_err().0, sandbox.waits().len()), ("local", 3));
+    assert_eq!(
+        (parse(&text).unwrap_err().0, sandbox.waits().len()),
+        ("local", 3)
+    );
 }
 
 #[test]
@@ -122,9 +175,18 @@ fn a_type_that_only_lends_an_error_needs_nothing() {
     struct Load(#[source] HttpError);
     impl miette::Diagnostic for Load {}
 
-    assert_eq!(wait!(Load(throttled()).into() => miette::Report, on = Transient), Some(5));
-    assert_eq!(wait!(Load(throttled()).into() => miette::Report, on = Load), Some(5));
-    assert_eq!(wait!(miette::Report::from(Load(HttpError::new(404))).wrap_err("start") => miette::Report), None);
+    assert_eq!(
+        wait!(Load(throttled()).into() => miette::Report, on = Transient),
+        Some(5)
+    );
+    assert_eq!(
+        wait!(Load(throttled()).into() => miette::Report, on = Load),
+        Some(5)
+    );
+    assert_eq!(
+        wait!(miette::Report::from(Load(HttpError::new(404))).wrap_err("start") => miette::Report),
+        None
+    );
 
     struct Shared(Box<dyn Error + Send + Sync>);
     impl AsRef<dyn Error + Send + Sync> for Shared {
@@ -132,7 +194,10 @@ fn a_type_that_only_lends_an_error_needs_nothing() {
             &*self.0
         }
     }
-    assert_eq!(wait!(Shared(throttled().into()) => Shared, on = Transient), Some(5));
+    assert_eq!(
+        wait!(Shared(throttled().into()) => Shared, on = Transient),
+        Some(5)
+    );
 }
 
 #[test]
@@ -171,17 +236,35 @@ fn nor_does_a_generic_error_with_a_static_bound() {
     }
     let sandbox = Sandbox::enter();
     for error in [throttled, || HttpError::new(404)] {
-        assert!(inline(error).is_err() && associated(error).is_err() && Client(error).call().is_err());
+        assert!(
+            inline(error).is_err() && associated(error).is_err() && Client(error).call().is_err()
+        );
     }
     without_chain(throttled).unwrap_err();
-    assert_eq!(sandbox.waits(), [secs(5), secs(5), secs(5), Duration::from_millis(100)]);
+    assert_eq!(
+        sandbox.waits(),
+        [secs(5), secs(5), secs(5), Duration::from_millis(100)]
+    );
 }
 
 #[test]
 fn verdict_walks_the_whole_chain() {
-    let wrapped = |error: io::Error| anyhow::Error::from(io::Error::other(error)).context("load user");
-    assert_eq!(on::verdict::<Transient>(wrapped(io(ErrorKind::ConnectionRefused)).as_ref()), Verdict::Retry);
-    assert_eq!(on::verdict::<ConflictError>(wrapped(io(ErrorKind::Deadlock)).as_ref()), Verdict::Conflict);
-    assert_eq!(on::verdict::<Transient>(wrapped(io::Error::other(throttled())).as_ref()), Verdict::RetryAfter(secs(5)));
-    assert_eq!(on::verdict::<Transient>(wrapped(io(ErrorKind::NotFound)).as_ref()), Verdict::Stop);
+    let wrapped =
+        |error: io::Error| anyhow::Error::from(io::Error::other(error)).context("load user");
+    assert_eq!(
+        on::verdict::<Transient>(wrapped(io(ErrorKind::ConnectionRefused)).as_ref()),
+        Verdict::Retry
+    );
+    assert_eq!(
+        on::verdict::<ConflictError>(wrapped(io(ErrorKind::Deadlock)).as_ref()),
+        Verdict::Conflict
+    );
+    assert_eq!(
+        on::verdict::<Transient>(wrapped(io::Error::other(throttled())).as_ref()),
+        Verdict::RetryAfter(secs(5))
+    );
+    assert_eq!(
+        on::verdict::<Transient>(wrapped(io(ErrorKind::NotFound)).as_ref()),
+        Verdict::Stop
+    );
 }

@@ -10,7 +10,12 @@ impl log::Log for Logger {
     }
 
     fn log(&self, record: &log::Record<'_>) {
-        self.0.push(format!("{} {} {}", record.level(), record.target(), record.args()));
+        self.0.push(format!(
+            "{} {} {}",
+            record.level(),
+            record.target(),
+            record.args()
+        ));
     }
 
     fn flush(&self) {}

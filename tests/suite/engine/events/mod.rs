@@ -1,6 +1,6 @@
 //! Events, and the log.
 
-mod events;
+mod listeners;
 mod log_crate;
 mod logs;
 mod reentrant_watchers;

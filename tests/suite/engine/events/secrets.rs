@@ -1,4 +1,5 @@
-//! Watchers see no password or token in an error's text, and of a URL only the scheme, the host and the port.
+//! Watchers see no password or token in an error's text, and of a URL only the scheme, the host and
+//! the port.
 
 use retry_runtime::events::Event;
 use retry_runtime::stats;
@@ -16,18 +17,48 @@ fn a_url_is_cut_down_and_the_text_around_it_stays() {
             "error sending request for url (http://a.test:81/p?key=K)",
             "error sending request for url (http://a.test:81)",
         ),
-        ("https://user:K@a.test/K#K: refused", "https://a.test: refused"),
-        ("https://K@[::1]:8443?to=a@K.test, and ws://b.test/K.", "https://[::1]:8443, and ws://b.test."),
-        ("postgres://app:K@db.test:5432/shop?password=K is down", "postgres://db.test:5432 is down"),
+        (
+            "https://user:K@a.test/K#K: refused",
+            "https://a.test: refused",
+        ),
+        (
+            "https://K@[::1]:8443?to=a@K.test, and ws://b.test/K.",
+            "https://[::1]:8443, and ws://b.test.",
+        ),
+        (
+            "postgres://app:K@db.test:5432/shop?password=K is down",
+            "postgres://db.test:5432 is down",
+        ),
         ("redis://:K@K@cache.test/0", "redis://cache.test"),
-        ("mongodb://app:K@one.test:1,two.test:2/shop", "mongodb://one.test:1,two.test:2"),
-        ("sqlserver://db.test:1433;password=K", "sqlserver://db.test:1433"),
-        ("postgres://app:1/K@db.test/shop failed", "postgres:// failed"),
-        ("mysql://app:K K@db.test/shop failed", "mysql://db.test failed"),
+        (
+            "mongodb://app:K@one.test:1,two.test:2/shop",
+            "mongodb://one.test:1,two.test:2",
+        ),
+        (
+            "sqlserver://db.test:1433;password=K",
+            "sqlserver://db.test:1433",
+        ),
+        (
+            "postgres://app:1/K@db.test/shop failed",
+            "postgres:// failed",
+        ),
+        (
+            "mysql://app:K K@db.test/shop failed",
+            "mysql://db.test failed",
+        ),
         ("mysql://app:K failed", "mysql:// failed"),
-        (r#"{"url":"http://a.test/K","code":5}"#, r#"{"url":"http://a.test","code":5}"#),
-        ("builder error for url (localhost:1/x?key=K)", "builder error for url (localhost:1/x)"),
-        ("cannot open file:x.db?mode=ro&key=K: denied", "cannot open file:x.db: denied"),
+        (
+            r#"{"url":"http://a.test/K","code":5}"#,
+            r#"{"url":"http://a.test","code":5}"#,
+        ),
+        (
+            "builder error for url (localhost:1/x?key=K)",
+            "builder error for url (localhost:1/x)",
+        ),
+        (
+            "cannot open file:x.db?mode=ro&key=K: denied",
+            "cannot open file:x.db: denied",
+        ),
         ("GET http://a.test/?q=a b&key=K", "GET http://a.test b"),
         ("host=db Password=K user=app", "host=db Password= user=app"),
         ("no URL: a/b, é://", "no URL: a/b, é://"),
@@ -38,24 +69,60 @@ fn a_url_is_cut_down_and_the_text_around_it_stays() {
 #[test]
 fn a_password_or_a_token_outside_a_url_is_left_out() {
     assert_shown(&[
-        ("host=db password='a K' user=app", "host=db password= user=app"),
-        (r"host=db password='a\' K' user=app", "host=db password= user=app"),
-        ("host=db password = K user=app", "host=db password =  user=app"),
-        (r#"host=db password="K K" user=app"#, "host=db password= user=app"),
-        ("Server=db;Uid=sa;Pwd=K K;Port=1", "Server=db;Uid=sa;Pwd=;Port=1"),
+        (
+            "host=db password='a K' user=app",
+            "host=db password= user=app",
+        ),
+        (
+            r"host=db password='a\' K' user=app",
+            "host=db password= user=app",
+        ),
+        (
+            "host=db password = K user=app",
+            "host=db password =  user=app",
+        ),
+        (
+            r#"host=db password="K K" user=app"#,
+            "host=db password= user=app",
+        ),
+        (
+            "Server=db;Uid=sa;Pwd=K K;Port=1",
+            "Server=db;Uid=sa;Pwd=;Port=1",
+        ),
         ("Pwd={K;}}K};Port=1", "Pwd=;Port=1"),
-        ("AccountName=a;AccountKey=K==;Port=1", "AccountName=a;AccountKey=;Port=1"),
-        ("cannot open bob:K@tcp(db:3306)/shop", "cannot open tcp(db:3306)/shop"),
+        (
+            "AccountName=a;AccountKey=K==;Port=1",
+            "AccountName=a;AccountKey=;Port=1",
+        ),
+        (
+            "cannot open bob:K@tcp(db:3306)/shop",
+            "cannot open tcp(db:3306)/shop",
+        ),
         ("Authorization: Bearer K", "Authorization: "),
         ("sent Bearer K.K.K to it", "sent Bearer  to it"),
         ("client_secret=K&grant_type=x", "client_secret="),
         ("near 'IDENTIFIED BY 'K' x", "near 'IDENTIFIED BY  x"),
-        ("ALTER ROLE app PASSWORD 'K' failed", "ALTER ROLE app PASSWORD  failed"),
-        ("Key (token)=(K) already exists", "Key (token)= already exists"),
+        (
+            "ALTER ROLE app PASSWORD 'K' failed",
+            "ALTER ROLE app PASSWORD  failed",
+        ),
+        (
+            "Key (token)=(K) already exists",
+            "Key (token)= already exists",
+        ),
         ("PGPASSWORD=K psql", "PGPASSWORD= psql"),
-        (r#"{"url":"https:\/\/bob:K@a.test\/"}"#, r#"{"url":"https://a.test"}"#),
-        (r#"{"api_key": "K", "code": 5}"#, r#"{"api_key": , "code": 5}"#),
-        (r#"Url { username: "bob", password: Some("K") }"#, r#"Url { username: "bob", password: Some() }"#),
+        (
+            r#"{"url":"https:\/\/bob:K@a.test\/"}"#,
+            r#"{"url":"https://a.test"}"#,
+        ),
+        (
+            r#"{"api_key": "K", "code": 5}"#,
+            r#"{"api_key": , "code": 5}"#,
+        ),
+        (
+            r#"Url { username: "bob", password: Some("K") }"#,
+            r#"Url { username: "bob", password: Some() }"#,
+        ),
     ]);
 }
 
@@ -74,8 +141,17 @@ fn prose_about_passwords_and_tokens_stays() {
 fn assert_shown(cases: &[(&str, &str)]) {
     for &(text, shown) in cases {
         let sandbox = Sandbox::enter();
-        assert_eq!(fail(text).unwrap_err().to_string(), text, "the caller's own error is whole");
-        let Some(Event::End { error: Some(error), .. }) = sandbox.events().pop() else { panic!("{text}") };
+        assert_eq!(
+            fail(text).unwrap_err().to_string(),
+            text,
+            "the caller's own error is whole"
+        );
+        let Some(Event::End {
+            error: Some(error), ..
+        }) = sandbox.events().pop()
+        else {
+            panic!("{text}")
+        };
         assert_eq!(error.text, shown);
     }
 }
@@ -85,14 +161,20 @@ fn no_text_makes_it_panic_or_keep_a_query() {
     let (mut rng, pieces) = (
         rng(1),
         [
-            "://", "http://h", "@", ":", "/", " ", "\"", "é", ")", "[", "]", ",", "\n", "9", "pwd=", "'", "\\", "{",
-            "Bearer ",
+            "://", "http://h", "@", ":", "/", " ", "\"", "é", ")", "[", "]", ",", "\n", "9",
+            "pwd=", "'", "\\", "{", "Bearer ",
         ],
     );
     for _ in 0..2_000 {
-        let (sandbox, text) = (Sandbox::enter(), String::from_iter((0..8).map(|_| pick(&mut rng, &pieces))));
+        let (sandbox, text) = (
+            Sandbox::enter(),
+            String::from_iter((0..8).map(|_| pick(&mut rng, &pieces))),
+        );
         fail(&format!("{text} http://h/?key=SECRET")).unwrap_err();
-        assert!(!format!("{:?}", sandbox.events()).contains("SECRET"), "{text:?}");
+        assert!(
+            !format!("{:?}", sandbox.events()).contains("SECRET"),
+            "{text:?}"
+        );
     }
 }
 
@@ -101,10 +183,23 @@ fn no_text_makes_it_panic_or_keep_a_query() {
 fn logs_of_every_level_and_the_statistics_hold_no_key() {
     let (_sandbox, log) = (Sandbox::enter(), Shared::default());
     let writer = log.clone();
-    tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(move || writer.clone()).init();
+    tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::TRACE)
+        .with_writer(move || writer.clone())
+        .init();
     stats::enable();
     fail("cannot reach https://a.test/prices?key=SECRET").unwrap_err();
-    let (log, table) = (String::from_utf8(log.take()).unwrap(), stats::snapshot().to_string());
-    assert_eq!((log.matches("https://a.test").count(), table.matches("https://a.test").count()), (4, 2), "{log}");
+    let (log, table) = (
+        String::from_utf8(log.take()).unwrap(),
+        stats::snapshot().to_string(),
+    );
+    assert_eq!(
+        (
+            log.matches("https://a.test").count(),
+            table.matches("https://a.test").count()
+        ),
+        (4, 2),
+        "{log}"
+    );
     assert!(!log.contains("SECRET") && !table.contains("SECRET"));
 }

@@ -45,7 +45,10 @@ fn keyed(key: &str, answer: Answer) -> Answer {
 }
 
 /// An attempt that has been admitted, and ends when it is told to.
-struct InFlight(Pin<Box<dyn Future<Output = Answer> + Send>>, oneshot::Sender<Answer>);
+struct InFlight(
+    Pin<Box<dyn Future<Output = Answer> + Send>>,
+    oneshot::Sender<Answer>,
+);
 
 impl InFlight {
     fn start() -> Result<Self, Fault> {
@@ -68,7 +71,10 @@ impl InFlight {
 }
 
 fn setup(config: BreakerConfig) -> (Sandbox, Breaker) {
-    (Sandbox::enter(), Breaker::named("db").configure(config).clone())
+    (
+        Sandbox::enter(),
+        Breaker::named("db").configure(config).clone(),
+    )
 }
 
 fn half_open(config: BreakerConfig) -> (Sandbox, Breaker) {
@@ -83,7 +89,13 @@ fn repeat(times: usize, answer: Answer) {
 }
 
 fn transitions(sandbox: &Sandbox) -> Vec<BreakerState> {
-    let to = |event| if let Event::Breaker { to, .. } = event { Some(to) } else { None };
+    let to = |event| {
+        if let Event::Breaker { to, .. } = event {
+            Some(to)
+        } else {
+            None
+        }
+    };
     sandbox.events().into_iter().filter_map(to).collect()
 }
 
@@ -113,7 +125,10 @@ fn of_64_callers_after_the_cooldown_one_runs() {
             InFlight::start()
         };
         let callers: Vec<_> = (0..64).map(|_| threads.spawn(call)).collect();
-        callers.into_iter().map(|caller| caller.join().unwrap()).collect()
+        callers
+            .into_iter()
+            .map(|caller| caller.join().unwrap())
+            .collect()
     });
     assert_eq!(results.iter().filter(|result| result.is_ok()).count(), 1);
     assert_eq!(transitions(&sandbox), [Open, HalfOpen]);
@@ -145,7 +160,10 @@ fn stale_results_change_nothing() {
         attempt.end(DOWN);
     }
     early_success.end(Ok(()));
-    assert_eq!((transitions(&sandbox), once(Ok(()))), (vec![Open], refused(27)));
+    assert_eq!(
+        (transitions(&sandbox), once(Ok(()))),
+        (vec![Open], refused(27))
+    );
 
     sandbox.advance(secs(27));
     let probe = InFlight::start().unwrap();
@@ -192,8 +210,14 @@ async fn a_slow_attempt_counts_as_a_failure_and_still_returns() {
         Ok(())
     }
     let (sandbox, breaker) = setup(SLOW.failures(1).slow_call(secs(2)));
-    assert_eq!((take(&sandbox, secs(2)).await, breaker.state()), (Ok(()), Closed));
-    assert_eq!((take(&sandbox, ms(2001)).await, breaker.state()), (Ok(()), Open));
+    assert_eq!(
+        (take(&sandbox, secs(2)).await, breaker.state()),
+        (Ok(()), Closed)
+    );
+    assert_eq!(
+        (take(&sandbox, ms(2001)).await, breaker.state()),
+        (Ok(()), Open)
+    );
 }
 
 #[test]
@@ -203,7 +227,10 @@ fn the_cooldown_doubles_up_to_its_maximum_and_starts_over_on_closing() {
         assert_eq!((once(DOWN), once(DOWN)), (DOWN, refused(cooldown)));
         sandbox.advance(secs(cooldown));
     }
-    assert_eq!((once(Ok(())), once(DOWN), once(DOWN)), (Ok(()), DOWN, refused(30)));
+    assert_eq!(
+        (once(Ok(())), once(DOWN), once(DOWN)),
+        (Ok(()), DOWN, refused(30))
+    );
 }
 
 #[test]
@@ -225,8 +252,23 @@ async fn the_layers_do_not_fight() {
     let ((sandbox, _), flaky) = (setup(SLOW.failures(2)), Flaky::dead());
     assert_eq!(call(&flaky).await.unwrap_err().to_string(), "2");
     let refusal = call(&flaky).await.unwrap_err();
-    assert_eq!(refusal.get_ref().unwrap().downcast_ref::<CircuitOpen>().unwrap().name(), "db");
-    assert_eq!((flaky.runs(), sandbox.waits().len(), stats::snapshot().budgets[0].granted), (2, 1, 1));
+    assert_eq!(
+        refusal
+            .get_ref()
+            .unwrap()
+            .downcast_ref::<CircuitOpen>()
+            .unwrap()
+            .name(),
+        "db"
+    );
+    assert_eq!(
+        (
+            flaky.runs(),
+            sandbox.waits().len(),
+            stats::snapshot().budgets[0].granted
+        ),
+        (2, 1, 1)
+    );
     assert_eq!(reasons(&sandbox), [Reason::BreakerOpen, Reason::Rejected]);
 }
 
@@ -237,8 +279,18 @@ async fn opening_during_a_wait_refuses_the_next_attempt() {
         Err("down".into())
     }
     let (sandbox, handle) = (Sandbox::enter(), Breaker::new("own", BreakerConfig::new()));
-    assert_eq!(call(&handle).await.unwrap_err(), "circuit breaker `own` is open; the last failure was: down");
-    assert!(matches!(sandbox.events().pop(), Some(Event::End { reason: Reason::Rejected, attempts: 1, .. })));
+    assert_eq!(
+        call(&handle).await.unwrap_err(),
+        "circuit breaker `own` is open; the last failure was: down"
+    );
+    assert!(matches!(
+        sandbox.events().pop(),
+        Some(Event::End {
+            reason: Reason::Rejected,
+            attempts: 1,
+            ..
+        })
+    ));
     assert!(Breaker::all().is_empty());
 }
 
@@ -247,9 +299,15 @@ fn force_open_holds_for_every_key_until_reset() {
     let (sandbox, breaker) = setup(SLOW);
     breaker.force_open();
     sandbox.advance(secs(86_400));
-    assert_eq!((breaker.state(), once(Ok(())), keyed("a", Ok(()))), (Open, refused(30), refused(30)));
+    assert_eq!(
+        (breaker.state(), once(Ok(())), keyed("a", Ok(()))),
+        (Open, refused(30), refused(30))
+    );
     breaker.reset();
-    assert_eq!((once(Ok(())), keyed("a", Ok(())), transitions(&sandbox)), (Ok(()), Ok(()), vec![Open, Closed]));
+    assert_eq!(
+        (once(Ok(())), keyed("a", Ok(())), transitions(&sandbox)),
+        (Ok(()), Ok(()), vec![Open, Closed])
+    );
 }
 
 #[test]
@@ -261,7 +319,11 @@ fn force_closed_admits_everything_for_every_key_until_reset() {
     from_before.end(DOWN);
     (0..100).for_each(|_| assert_eq!((once(DOWN), keyed("a", DOWN)), (DOWN, DOWN)));
     assert_eq!((breaker.state(), breaker.state_of("a")), (Closed, Closed));
-    assert_eq!(stats::snapshot().breakers[0].failures_in_a_row, 200, "whoever forced it can still see the failures");
+    assert_eq!(
+        stats::snapshot().breakers[0].failures_in_a_row,
+        200,
+        "whoever forced it can still see the failures"
+    );
     let from_meanwhile = InFlight::start().unwrap();
     breaker.reset();
     from_meanwhile.end(DOWN);
@@ -274,7 +336,12 @@ fn sequence_puts_the_changes_of_racing_threads_in_order() {
     let (sandbox, breaker) = setup(SLOW);
     let handle = sandbox.handle();
     std::thread::scope(|threads| {
-        for force in [Breaker::force_open, Breaker::force_closed, Breaker::force_open, Breaker::reset] {
+        for force in [
+            Breaker::force_open,
+            Breaker::force_closed,
+            Breaker::force_open,
+            Breaker::reset,
+        ] {
             let (handle, breaker) = (&handle, &breaker);
             threads.spawn(move || {
                 let _inside = handle.enter();
@@ -282,11 +349,24 @@ fn sequence_puts_the_changes_of_racing_threads_in_order() {
             });
         }
     });
-    let change =
-        |event| if let Event::Breaker { from, to, sequence, .. } = event { Some((sequence, from, to)) } else { None };
+    let change = |event| {
+        if let Event::Breaker {
+            from, to, sequence, ..
+        } = event
+        {
+            Some((sequence, from, to))
+        } else {
+            None
+        }
+    };
     let mut changes: Vec<_> = sandbox.events().into_iter().filter_map(change).collect();
     changes.sort_by_key(|change| change.0);
-    assert!(changes.iter().map(|change| change.0).eq(1..=changes.len() as u64));
+    assert!(
+        changes
+            .iter()
+            .map(|change| change.0)
+            .eq(1..=changes.len() as u64)
+    );
     assert!(changes.windows(2).all(|pair| pair[0].2 == pair[1].1));
     assert_eq!(changes.last().unwrap().2, breaker.state());
 }
@@ -298,18 +378,33 @@ fn an_opening_or_a_probe_that_lies_in_the_future_has_expired() {
         tokio::time::sleep(takes).await;
         answer
     }
-    let paused = || tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let paused = || {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build()
+            .unwrap()
+    };
     let breaker = Breaker::new("shared by two tests", BreakerConfig::new().failures(1));
     let (first, second) = (paused(), paused());
     assert_eq!(first.block_on(call(&breaker, secs(86_400), DOWN)), DOWN);
-    assert_eq!((first.block_on(async { breaker.state() }), breaker.state()), (Open, HalfOpen));
+    assert_eq!(
+        (first.block_on(async { breaker.state() }), breaker.state()),
+        (Open, HalfOpen)
+    );
 
     let mut hanging = Box::pin(call(&breaker, secs(999), DOWN));
     first.block_on(async {
         tokio::time::sleep(secs(30)).await;
         assert!(poll_once(hanging.as_mut()).is_pending());
     });
-    assert_eq!((second.block_on(call(&breaker, ms(1), Ok(()))), breaker.state()), (Ok(()), Closed));
+    assert_eq!(
+        (
+            second.block_on(call(&breaker, ms(1), Ok(()))),
+            breaker.state()
+        ),
+        (Ok(()), Closed)
+    );
 }
 
 #[test]
@@ -320,10 +415,24 @@ fn a_stale_result_changes_nothing_for_a_key_either() {
         DOWN
     }
     let (sandbox, breaker) = setup(SLOW.failures(1));
-    assert_eq!((slow_failure(|| breaker.reset()), breaker.state_of("a")), (DOWN, Closed));
-    let opens_and_closes =
-        || assert_eq!((keyed("a", DOWN), sandbox.advance(secs(30)), keyed("a", Ok(()))), (DOWN, (), Ok(())));
-    assert_eq!((slow_failure(opens_and_closes), breaker.state_of("a")), (DOWN, Closed));
+    assert_eq!(
+        (slow_failure(|| breaker.reset()), breaker.state_of("a")),
+        (DOWN, Closed)
+    );
+    let opens_and_closes = || {
+        assert_eq!(
+            (
+                keyed("a", DOWN),
+                sandbox.advance(secs(30)),
+                keyed("a", Ok(()))
+            ),
+            (DOWN, (), Ok(()))
+        )
+    };
+    assert_eq!(
+        (slow_failure(opens_and_closes), breaker.state_of("a")),
+        (DOWN, Closed)
+    );
 }
 
 #[test]
@@ -343,11 +452,24 @@ fn each_key_has_its_own_state_and_the_longest_unused_go_first_closed_before_open
         assert_eq!(keyed(key, DOWN), DOWN);
     }
     assert_eq!((keyed("kept", DOWN), keyed("evicted", DOWN)), (DOWN, DOWN));
-    assert_eq!(["open", "kept", "evicted"].map(|key| breaker.state_of(key)), [Open, Open, Closed]);
+    assert_eq!(
+        ["open", "kept", "evicted"].map(|key| breaker.state_of(key)),
+        [Open, Open, Closed]
+    );
     assert_eq!(breaker.state(), Closed);
 
-    assert_eq!((keyed("evicted", DOWN), keyed("open", DOWN), keyed("newest", DOWN)), (DOWN, refused(30), DOWN));
-    assert_eq!(["open", "kept", "evicted"].map(|key| breaker.state_of(key)), [Open, Closed, Open]);
+    assert_eq!(
+        (
+            keyed("evicted", DOWN),
+            keyed("open", DOWN),
+            keyed("newest", DOWN)
+        ),
+        (DOWN, refused(30), DOWN)
+    );
+    assert_eq!(
+        ["open", "kept", "evicted"].map(|key| breaker.state_of(key)),
+        [Open, Closed, Open]
+    );
     breaker.reset();
     assert_eq!(breaker.state_of(String::from("open")), Closed);
 }
@@ -359,9 +481,23 @@ fn bad_settings_are_clamped() {
     assert_eq!(new.failure_rate(-1.0), new.failure_rate(0.000_001));
     let (zero, longest) = (Duration::ZERO, Duration::MAX);
     for (time, clamped) in [(zero, ms(1)), (longest, secs(30 * 86_400))] {
-        let counts = new.failure_rate(7.0).min_calls(0).probes(0).successes(0).max_keys(0);
-        let (sandbox, breaker) = setup(counts.window(time).slow_call(time).cooldown(time).max_cooldown(time));
-        assert_eq!((once(DOWN), keyed("a", DOWN), once(DOWN)), (DOWN, DOWN, Err(Fault::Refused(clamped))));
+        let counts = new
+            .failure_rate(7.0)
+            .min_calls(0)
+            .probes(0)
+            .successes(0)
+            .max_keys(0);
+        let (sandbox, breaker) = setup(
+            counts
+                .window(time)
+                .slow_call(time)
+                .cooldown(time)
+                .max_cooldown(time),
+        );
+        assert_eq!(
+            (once(DOWN), keyed("a", DOWN), once(DOWN)),
+            (DOWN, DOWN, Err(Fault::Refused(clamped)))
+        );
         sandbox.advance(longest);
         assert_eq!((once(Ok(())), breaker.state()), (Ok(()), Closed));
     }
@@ -392,16 +528,27 @@ impl Model {
         .successes(3);
 
     fn state(&self) -> BreakerState {
-        self.open.map_or(Closed, |(until, _)| if self.now < until { Open } else { HalfOpen })
+        self.open.map_or(
+            Closed,
+            |(until, _)| if self.now < until { Open } else { HalfOpen },
+        )
     }
 
     fn enter(&mut self, cooldown: Option<u64>) {
-        *self = Self { now: self.now, era: self.era + 1, open: cooldown.map(|c| (self.now + c, c)), ..Self::default() };
+        *self = Self {
+            now: self.now,
+            era: self.era + 1,
+            open: cooldown.map(|c| (self.now + c, c)),
+            ..Self::default()
+        };
     }
 
     fn admit(&mut self, id: usize) -> Option<u32> {
-        let Some((until, cooldown)) = self.open else { return Some(self.era) };
-        self.probes.retain(|(_, started)| self.now - started < cooldown);
+        let Some((until, cooldown)) = self.open else {
+            return Some(self.era);
+        };
+        self.probes
+            .retain(|(_, started)| self.now - started < cooldown);
         (self.now >= until && self.probes.len() < 2).then(|| {
             self.probes.push((id, self.now));
             self.era
@@ -410,16 +557,27 @@ impl Model {
 
     fn end(&mut self, id: usize, era: u32, failed: Option<bool>) {
         self.probes.retain(|(probe, _)| *probe != id);
-        let Some(failed) = failed.filter(|_| era == self.era) else { return };
+        let Some(failed) = failed.filter(|_| era == self.era) else {
+            return;
+        };
         match self.open {
             Some((_, cooldown)) if failed => self.enter(Some((cooldown * 2).min(10))),
             Some(_) if self.successes == 2 => self.enter(None),
             Some(_) => self.successes += 1,
             None => {
                 self.history.push((self.now, failed));
-                let recent: Vec<_> = self.history.iter().filter(|(time, _)| self.now - time < 10).collect();
+                let recent: Vec<_> = self
+                    .history
+                    .iter()
+                    .filter(|(time, _)| self.now - time < 10)
+                    .collect();
                 let failures = recent.iter().filter(|(_, failed)| *failed).count();
-                let in_a_row = self.history.iter().rev().take_while(|(_, failed)| *failed).count();
+                let in_a_row = self
+                    .history
+                    .iter()
+                    .rev()
+                    .take_while(|(_, failed)| *failed)
+                    .count();
                 if in_a_row >= 4 || (recent.len() >= 6 && failures * 10 >= recent.len() * 6) {
                     self.enter(Some(3));
                 }
@@ -432,7 +590,8 @@ impl Model {
 fn it_agrees_with_a_plain_model_under_random_calls_drops_and_clock_moves() {
     let mut seen = std::collections::HashSet::new();
     for seed in 0..200 {
-        let ((sandbox, breaker), mut model, mut rng) = (setup(Model::CONFIG), Model::default(), rng(seed));
+        let ((sandbox, breaker), mut model, mut rng) =
+            (setup(Model::CONFIG), Model::default(), rng(seed));
         let mut in_flight = Vec::new();
         for step in 0..400 {
             match rng.random_range(0..10) {
@@ -443,14 +602,30 @@ fn it_agrees_with_a_plain_model_under_random_calls_drops_and_clock_moves() {
                 }
                 1..5 => {
                     let (real, expected) = (InFlight::start().ok(), model.admit(step));
-                    assert_eq!(real.is_some(), expected.is_some(), "seed {seed}, step {step}");
-                    in_flight.extend(real.zip(expected).map(|(attempt, era)| (attempt, step, era)));
+                    assert_eq!(
+                        real.is_some(),
+                        expected.is_some(),
+                        "seed {seed}, step {step}"
+                    );
+                    in_flight.extend(
+                        real.zip(expected)
+                            .map(|(attempt, era)| (attempt, step, era)),
+                    );
                 }
                 _ if in_flight.is_empty() => {}
                 _ => {
-                    let (attempt, id, era) = in_flight.swap_remove(rng.random_range(0..in_flight.len()));
-                    let answer =
-                        pick(&mut rng, &[None, Some(DOWN), Some(DOWN), Some(Ok(())), Some(Err(Fault::Mistake))]);
+                    let (attempt, id, era) =
+                        in_flight.swap_remove(rng.random_range(0..in_flight.len()));
+                    let answer = pick(
+                        &mut rng,
+                        &[
+                            None,
+                            Some(DOWN),
+                            Some(DOWN),
+                            Some(Ok(())),
+                            Some(Err(Fault::Mistake)),
+                        ],
+                    );
                     model.end(id, era, answer.map(|answer| answer == DOWN));
                     if let Some(answer) = answer {
                         attempt.end(answer);

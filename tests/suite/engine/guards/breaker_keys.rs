@@ -12,7 +12,9 @@ fn poll(host: u32, max: u32, service: &Flaky) -> Option<u32> {
 fn with_room_for(max_keys: usize) -> (Sandbox, Breaker) {
     (
         Sandbox::enter(),
-        Breaker::named("hosts").configure(BreakerConfig::new().cooldown(secs(30)).max_keys(max_keys)).clone(),
+        Breaker::named("hosts")
+            .configure(BreakerConfig::new().cooldown(secs(30)).max_keys(max_keys))
+            .clone(),
     )
 }
 
@@ -30,12 +32,19 @@ fn keys_that_have_expired_make_room_before_any_in_use() {
     for _ in 0..5 {
         (2_000..3_023).for_each(|host| assert!(poll(host, 0, &down).is_none()));
     }
-    assert!((2_000..3_023_u32).chain([0]).all(|host| breaker.state_of(host) == Open));
+    assert!(
+        (2_000..3_023_u32)
+            .chain([0])
+            .all(|host| breaker.state_of(host) == Open)
+    );
 }
 
 #[test]
 fn healthy_keys_crowd_out_none_that_fails() {
-    for config in [BreakerConfig::new(), BreakerConfig::new().failure_rate(0.5).min_calls(5)] {
+    for config in [
+        BreakerConfig::new(),
+        BreakerConfig::new().failure_rate(0.5).min_calls(5),
+    ] {
         let (_sandbox, breaker) = with_room_for(1);
         breaker.configure(config.max_keys(8));
         for _ in 0..5 {
@@ -60,9 +69,15 @@ fn one_host_too_many_costs_about_one_hosts_protection() {
 
 #[test]
 fn past_max_keys_about_max_keys_stay_protected_in_any_order() {
-    let orders: [fn(&mut Vec<u32>, &mut Rng); 3] =
-        [|_, _| {}, |hosts, _| hosts.reverse(), |hosts, rng| hosts.sort_by_cached_key(|_| rng.random::<u32>())];
-    for (hosts, max) in [65, 128, 640].into_iter().flat_map(|hosts| [(hosts, 0), (hosts, 3), (hosts, 9)]) {
+    let orders: [fn(&mut Vec<u32>, &mut Rng); 3] = [
+        |_, _| {},
+        |hosts, _| hosts.reverse(),
+        |hosts, rng| hosts.sort_by_cached_key(|_| rng.random::<u32>()),
+    ];
+    for (hosts, max) in [65, 128, 640]
+        .into_iter()
+        .flat_map(|hosts| [(hosts, 0), (hosts, 3), (hosts, 9)])
+    {
         for (index, reorder) in orders.into_iter().enumerate() {
             let (_room, mut rng, mut order) = (with_room_for(64), rng(1), Vec::from_iter(0..hosts));
             let mut spared = || {
@@ -75,7 +90,10 @@ fn past_max_keys_about_max_keys_stay_protected_in_any_order() {
                     .count()
             };
             let fewest = (0..25).map(|_| spared()).skip(10).min().unwrap();
-            assert!(fewest >= 52, "{fewest} of {hosts} hosts with max = {max}, order {index}");
+            assert!(
+                fewest >= 52,
+                "{fewest} of {hosts} hosts with max = {max}, order {index}"
+            );
         }
     }
 }
@@ -86,7 +104,9 @@ fn busy_keys_that_start_to_fail_get_in_among_keys_that_are_seldom_used() {
         let ((_sandbox, breaker), down) = (with_room_for(256), Flaky::dead());
         (100..400).for_each(|host| assert!(poll(host, max, &down).is_none()));
         for round in 0..100 {
-            [0, 1, 2, 1_000 + round].into_iter().for_each(|host| assert!(poll(host, 0, &down).is_none()));
+            [0, 1, 2, 1_000 + round]
+                .into_iter()
+                .for_each(|host| assert!(poll(host, 0, &down).is_none()));
         }
         assert_eq!([0, 1, 2_u32].map(|host| breaker.state_of(host)), [Open; 3]);
     }
@@ -119,7 +139,9 @@ async fn more_keys_in_flight_than_fit_lose_no_outcomes() {
 #[test]
 fn lowering_max_keys_takes_effect_at_once() {
     let (_sandbox, breaker) = with_room_for(10);
-    (0..10).for_each(|host| assert!(poll(host, if host < 5 { 9 } else { 0 }, &Flaky::dead()).is_none()));
+    (0..10).for_each(|host| {
+        assert!(poll(host, if host < 5 { 9 } else { 0 }, &Flaky::dead()).is_none())
+    });
     breaker.configure(BreakerConfig::new().max_keys(3));
     assert_eq!((open_keys(), breaker.state_of(4_u32)), (3, Open));
 }

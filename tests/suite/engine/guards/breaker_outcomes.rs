@@ -33,7 +33,13 @@ fn primed(config: BreakerConfig) -> Sandbox {
 }
 
 fn counted() -> Counted {
-    match stats::snapshot().breakers.iter().find(|breaker| breaker.name == "api").unwrap().failures_in_a_row {
+    match stats::snapshot()
+        .breakers
+        .iter()
+        .find(|breaker| breaker.name == "api")
+        .unwrap()
+        .failures_in_a_row
+    {
         0 => Counted::Success,
         1 => Counted::Nothing,
         _ => Counted::Failure,
@@ -54,7 +60,13 @@ async fn a_refusal_for_rate_only_counts_where_a_rule_is_set() {
         (new, 429, "9999", true, Counted::Nothing),
         (new, 403, "1", true, Counted::Nothing),
         (new, 413, "1", true, Counted::Nothing),
-        (new.cooldown(secs(1)).slow_call(secs(1)), 429, "1", true, Counted::Nothing),
+        (
+            new.cooldown(secs(1)).slow_call(secs(1)),
+            429,
+            "1",
+            true,
+            Counted::Nothing,
+        ),
         (new, 429, "", true, Counted::Nothing),
         (new, 503, "1", true, Counted::Failure),
         (new, 429, "1", false, Counted::Success),
@@ -89,10 +101,19 @@ fn a_hint_from_the_users_own_code_is_a_failure_unless_the_status_says_rate() {
 async fn a_thousand_callers_that_are_told_to_wait_a_second_all_succeed() {
     #[retry(on = Transient, timeout = "2s", deadline = "10s", breaker = "api", attempt = attempt)]
     async fn get() -> anyhow::Result<()> {
-        if attempt.number() == 1 { Err(HttpError::new(429).retry_after("1").into()) } else { Ok(()) }
+        if attempt.number() == 1 {
+            Err(HttpError::new(429).retry_after("1").into())
+        } else {
+            Ok(())
+        }
     }
     let _sandbox = Sandbox::with_executor_clock();
-    assert!(join_all((0..1_000).map(|_| get())).await.iter().all(Result::is_ok));
+    assert!(
+        join_all((0..1_000).map(|_| get()))
+            .await
+            .iter()
+            .all(Result::is_ok)
+    );
 }
 
 #[also_as_block]
@@ -111,7 +132,11 @@ fn a_probe_that_is_told_to_wait_frees_its_slot_and_decides_nothing() {
 
 /// A caller that is cut off at its deadline, and has only `left` of that when it gets to `call`.
 #[retry(max = 0, timeout = "1h", deadline = deadline)]
-async fn late(deadline: Duration, left: Duration, call: impl AsyncFn() -> io::Result<()>) -> io::Result<()> {
+async fn late(
+    deadline: Duration,
+    left: Duration,
+    call: impl AsyncFn() -> io::Result<()>,
+) -> io::Result<()> {
     sleep(deadline - left).await;
     call().await
 }
@@ -133,7 +158,10 @@ async fn an_attempt_that_a_deadline_cuts_off_counts_once_it_ran_a_tenth_of_its_t
     ];
     for (deadline, left, expected) in cases {
         let _sandbox = primed(BreakerConfig::new());
-        assert_eq!(late(deadline, left, hang).await.unwrap_err().kind(), ErrorKind::TimedOut);
+        assert_eq!(
+            late(deadline, left, hang).await.unwrap_err().kind(),
+            ErrorKind::TimedOut
+        );
         assert_eq!(counted(), expected, "{left:?} of {deadline:?}");
     }
 }
@@ -213,7 +241,14 @@ async fn a_dropped_attempt_is_a_failure_once_it_has_passed_slow_call() {
         timeout(patience, hang()).await.unwrap_err();
         assert_eq!(counted(), expected);
         join_all((0..3).map(|_| timeout(patience, hang()))).await;
-        assert_eq!(Breaker::named("api").state(), if expected == Counted::Failure { Open } else { Closed });
+        assert_eq!(
+            Breaker::named("api").state(),
+            if expected == Counted::Failure {
+                Open
+            } else {
+                Closed
+            }
+        );
     }
 }
 
@@ -230,7 +265,9 @@ async fn a_permanent_refusal_from_a_call_inside_says_nothing() {
     }
     #[retry(breaker = "api", on = Transient)]
     async fn wrapped() -> anyhow::Result<()> {
-        inner().await.map_err(|open| anyhow::Error::from(io::Error::from(open)).context("while saving"))
+        inner()
+            .await
+            .map_err(|open| anyhow::Error::from(io::Error::from(open)).context("while saving"))
     }
     let _sandbox = primed(BreakerConfig::new());
     Breaker::named("other").force_open();
@@ -254,7 +291,10 @@ async fn a_probe_is_not_closed_by_a_refusal_that_open_error_has_disguised() {
     let sandbox = primed(BreakerConfig::new().failures(1));
     Breaker::named("other").force_open();
     sandbox.advance(secs(30));
-    assert_eq!((outer().await, Breaker::named("api").state()), (Err("unavailable"), HalfOpen));
+    assert_eq!(
+        (outer().await, Breaker::named("api").state()),
+        (Err("unavailable"), HalfOpen)
+    );
 }
 
 #[both]
@@ -270,5 +310,8 @@ async fn a_refusal_inside_tells_nothing_even_if_its_error_hides_it() {
     let _sandbox = Sandbox::enter();
     Breaker::named("inner").force_open();
     assert!(outer(true).await.is_err() && outer(false).await.is_err());
-    assert_eq!(retry_runtime::stats::snapshot().breakers[1].failures_in_a_row, 1);
+    assert_eq!(
+        retry_runtime::stats::snapshot().breakers[1].failures_in_a_row,
+        1
+    );
 }

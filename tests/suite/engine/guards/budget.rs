@@ -40,7 +40,10 @@ async fn functions_that_name_one_budget_share_it_and_first_attempts_are_never_re
         write(&flaky).await;
     }
     assert_eq!(flaky.runs(), 1_200);
-    assert_eq!((reasons(&sandbox)[18], reasons(&sandbox)[19]), (Reason::Exhausted, Reason::Budget));
+    assert_eq!(
+        (reasons(&sandbox)[18], reasons(&sandbox)[19]),
+        (Reason::Exhausted, Reason::Budget)
+    );
 }
 
 #[test]
@@ -59,7 +62,13 @@ fn eight_racing_threads_take_exactly_six() {
         flaky.call().ok()
     }
     for _ in 0..100 {
-        let budget = Budget::new("race", BudgetConfig::new().ratio(0.6).min_calls(0).window(secs(3600)));
+        let budget = Budget::new(
+            "race",
+            BudgetConfig::new()
+                .ratio(0.6)
+                .min_calls(0)
+                .window(secs(3600)),
+        );
         let (all_counted, services) = (Barrier::new(8), [(); 8].map(|()| Flaky::dead()));
         assert_eq!(retries(&budget, 0) + retries(&budget, 0), 0);
         std::thread::scope(|threads| {
@@ -78,7 +87,11 @@ async fn calls_and_retries_age_out_on_a_paused_tokio_clock_too() {
     tokio::time::advance(secs(9)).await;
     assert_eq!(retries(&budget, 9), 0);
     tokio::time::advance(secs(10)).await;
-    assert_eq!(retries(&budget, 9), 1, "a drained budget grants again one window later");
+    assert_eq!(
+        retries(&budget, 9),
+        1,
+        "a drained budget grants again one window later"
+    );
     (0..1_000).for_each(|_| assert_eq!(retries(&budget, 0), 0));
     tokio::time::advance(secs(10)).await;
     (0..3).for_each(|_| assert_eq!(retries(&budget, 0), 0));
@@ -87,7 +100,10 @@ async fn calls_and_retries_age_out_on_a_paused_tokio_clock_too() {
 
 #[test]
 fn calls_age_out_on_the_real_clock() {
-    let budget = Budget::new("real", BudgetConfig::new().ratio(0.5).min_calls(0).window(ms(800)));
+    let budget = Budget::new(
+        "real",
+        BudgetConfig::new().ratio(0.5).min_calls(0).window(ms(800)),
+    );
     (0..100).for_each(|_| assert_eq!(retries(&budget, 0), 0));
     std::thread::sleep(ms(850));
     assert!(retries(&budget, 9) <= 1);
@@ -107,7 +123,9 @@ fn a_call_from_the_destructor_of_a_thread_local_does_not_panic() {
         }
     }
     thread_local!(static BUFFER: FlushOnExit = const { FlushOnExit });
-    std::thread::spawn(|| BUFFER.with(|_| flush(&Flaky::failing(0)))).join().unwrap();
+    std::thread::spawn(|| BUFFER.with(|_| flush(&Flaky::failing(0))))
+        .join()
+        .unwrap();
     assert_eq!(FLUSHES.runs(), 2);
 }
 
@@ -116,7 +134,10 @@ fn bad_settings_are_clamped() {
     let _sandbox = Sandbox::enter();
     for window in [Duration::ZERO, Duration::MAX] {
         for (ratio, granted) in [(f64::NAN, 1), (-1.0, 0), (7.0, 7), (f64::INFINITY, 100)] {
-            let budget = Budget::new("wild", BudgetConfig::new().ratio(ratio).window(window).min_calls(0));
+            let budget = Budget::new(
+                "wild",
+                BudgetConfig::new().ratio(ratio).window(window).min_calls(0),
+            );
             assert_eq!(retries(&budget, u32::MAX), granted);
         }
     }
@@ -131,20 +152,32 @@ fn it_agrees_with_a_plain_model_under_random_calls_drops_and_clock_moves() {
     for seed in 0..100 {
         let (sandbox, mut rng) = (Sandbox::enter(), rng(seed));
         let (percent, min_calls) = (rng.random_range(0..150), rng.random_range(0..8));
-        let budget = Budget::new("model", BudgetConfig::new().ratio(percent as f64 / 100.0).min_calls(min_calls));
+        let budget = Budget::new(
+            "model",
+            BudgetConfig::new()
+                .ratio(percent as f64 / 100.0)
+                .min_calls(min_calls),
+        );
         let (mut calls, mut granted) = (Vec::new(), Vec::new());
         for step in 0..300 {
             sandbox.advance(secs(pick(&mut rng, &[0, 0, 0, 0, 0, 1, 1, 7])));
             let now = sandbox.elapsed();
             calls.push(now);
-            let recent = |times: &[Duration]| times.iter().filter(|time| now - **time < secs(10)).count();
+            let recent =
+                |times: &[Duration]| times.iter().filter(|time| now - **time < secs(10)).count();
             let (failures, real) = match rng.random_range(0..5) {
-                4 => (1, poll_once(Box::pin(dropped_in_its_wait(&budget)).as_mut()).is_pending().into()),
+                4 => (
+                    1,
+                    poll_once(Box::pin(dropped_in_its_wait(&budget)).as_mut())
+                        .is_pending()
+                        .into(),
+                ),
                 failures => (failures, retries(&budget, failures)),
             };
             let mut expected = 0;
             while expected < failures
-                && (recent(&calls) < min_calls as usize || recent(&granted) * 100 < percent * recent(&calls))
+                && (recent(&calls) < min_calls as usize
+                    || recent(&granted) * 100 < percent * recent(&calls))
             {
                 granted.push(now);
                 expected += 1;
@@ -157,7 +190,12 @@ fn it_agrees_with_a_plain_model_under_random_calls_drops_and_clock_moves() {
 #[tokio::test(start_paused = true)]
 async fn it_bounds_retries_however_long_the_attempts_or_the_waits_last() {
     #[retry(timeout = timeout, base = wait, cap = wait, budget = budget)]
-    async fn hang(timeout: Duration, wait: Duration, budget: &Budget, service: &Flaky) -> Option<()> {
+    async fn hang(
+        timeout: Duration,
+        wait: Duration,
+        budget: &Budget,
+        service: &Flaky,
+    ) -> Option<()> {
         let _ = service.call();
         std::future::pending().await
     }
@@ -173,13 +211,19 @@ async fn it_bounds_retries_however_long_the_attempts_or_the_waits_last() {
             };
             futures::future::join_all((0..workers).map(work)).await;
             let load = f64::from(service.runs()) / f64::from(calls * workers);
-            assert!((1.1..=1.3).contains(&load), "{load} for {workers} workers, {timeout:?}, {wait:?}");
+            assert!(
+                (1.1..=1.3).contains(&load),
+                "{load} for {workers} workers, {timeout:?}, {wait:?}"
+            );
         }
     }
 }
 
 /// A call whose first attempt fails when it is next polled.
-fn started<'a>(budget: &'a Budget, service: &'a Flaky) -> Pin<Box<impl Future<Output = Option<u32>> + 'a>> {
+fn started<'a>(
+    budget: &'a Budget,
+    service: &'a Flaky,
+) -> Pin<Box<impl Future<Output = Option<u32>> + 'a>> {
     #[retry(max = 1, base = "0s", budget = budget, attempt = attempt)]
     async fn call(budget: &Budget, service: &Flaky) -> Option<u32> {
         if attempt.number() == 1 {
@@ -225,7 +269,11 @@ fn for_slow_calls_it_agrees_with_a_plain_model_whose_window_reaches_back_to_thei
                 granted.extend(expected.then_some(window));
                 let before = service.runs();
                 futures::executor::block_on(call);
-                assert_eq!(service.runs() - before, 1 + u32::from(expected), "seed {seed}, window {window}");
+                assert_eq!(
+                    service.runs() - before,
+                    1 + u32::from(expected),
+                    "seed {seed}, window {window}"
+                );
             }
             sandbox.advance(secs(10));
         }

@@ -48,7 +48,10 @@ fn a_flaky_spell_lengthens_the_run_until_health_time_or_reset_ends_it() {
 
 #[test]
 fn it_never_waits_for_more_than_fifty_and_an_explicit_count_stays_exact() {
-    for (config, failures) in [(BreakerConfig::new(), 50), (BreakerConfig::new().failures(5), 5)] {
+    for (config, failures) in [
+        (BreakerConfig::new(), 50),
+        (BreakerConfig::new().failures(5), 5),
+    ] {
         let _sandbox = Sandbox::enter();
         Breaker::named("db").configure(config);
         flaky_spell(None, 500, 4);
@@ -66,9 +69,16 @@ fn a_flaky_key_does_not_make_it_patient_with_another() {
 #[test]
 fn scattered_failures_do_not_open_it_once_it_has_seen_200_attempts() {
     for seed in 0..30 {
-        let (_sandbox, mut rng, share) = (Sandbox::enter(), rng(seed), [0.05, 0.2, 0.35][seed as usize % 3]);
+        let (_sandbox, mut rng, share) = (
+            Sandbox::enter(),
+            rng(seed),
+            [0.05, 0.2, 0.35][seed as usize % 3],
+        );
         if (0..200).all(|_| attempt(None, !rng.random_bool(share))) {
-            assert!((0..5_000).all(|_| attempt(None, !rng.random_bool(share))), "seed {seed}");
+            assert!(
+                (0..5_000).all(|_| attempt(None, !rng.random_bool(share))),
+                "seed {seed}"
+            );
         } else {
             assert_eq!(share, 0.35, "seed {seed}");
         }
@@ -93,11 +103,23 @@ impl Model {
         match (succeeds, self.run) {
             (false, _) => self.run += 1,
             (true, 0) => self.successes += 1,
-            (true, run) => *self = Self { runs: [&self.runs[..], &[run]].concat(), ..Self::default() },
+            (true, run) => {
+                *self = Self {
+                    runs: [&self.runs[..], &[run]].concat(),
+                    ..Self::default()
+                }
+            }
         }
-        let (failures, runs) = (f64::from(self.runs.iter().sum::<u32>()), self.runs.len() as f64);
+        let (failures, runs) = (
+            f64::from(self.runs.iter().sum::<u32>()),
+            self.runs.len() as f64,
+        );
         let q = (failures - runs + 2.0) / (failures + 4.0);
-        let needed = if runs < 2.0 { 5.0 } else { (1e-9_f64.ln() / q.ln()).clamp(5.0, 50.0) };
+        let needed = if runs < 2.0 {
+            5.0
+        } else {
+            (1e-9_f64.ln() / q.ln()).clamp(5.0, 50.0)
+        };
         f64::from(self.run) >= needed
     }
 }
@@ -115,7 +137,11 @@ fn it_agrees_with_a_plain_model_through_spells_of_health_flakiness_and_outage() 
                 assert!(attempt(key, succeeds));
                 let opens = model.opens(succeeds);
                 let state = key.map_or(breaker.state(), |key| breaker.state_of(key));
-                assert_eq!(state, if opens { Open } else { Closed }, "seed {seed}, spell {spell}");
+                assert_eq!(
+                    state,
+                    if opens { Open } else { Closed },
+                    "seed {seed}, spell {spell}"
+                );
                 if opens {
                     lengths.insert(std::mem::take(&mut model.run));
                     sandbox.advance(secs(30));
@@ -128,7 +154,10 @@ fn it_agrees_with_a_plain_model_through_spells_of_health_flakiness_and_outage() 
             model.seconds_since_run += pause;
         }
     }
-    assert!(lengths.len() > 10 && lengths.first() == Some(&5), "{lengths:?}");
+    assert!(
+        lengths.len() > 10 && lengths.first() == Some(&5),
+        "{lengths:?}"
+    );
 }
 
 #[test]
@@ -140,7 +169,11 @@ fn a_success_that_began_during_the_run_makes_an_opening_a_false_alarm() {
     }
     let start = |count| {
         let mut calls: Vec<_> = (0..count).map(|_| Box::pin(slow_success())).collect();
-        assert!(calls.iter_mut().all(|call| poll_once(call.as_mut()).is_pending()));
+        assert!(
+            calls
+                .iter_mut()
+                .all(|call| poll_once(call.as_mut()).is_pending())
+        );
         calls
     };
     let new = BreakerConfig::new().cooldown(secs(30));
@@ -150,7 +183,12 @@ fn a_success_that_began_during_the_run_makes_an_opening_a_false_alarm() {
         let (before, _, during) = (start(9), attempt(None, false), start(during));
         assert_eq!(failures_to_open(None), 4);
         sandbox.advance(ms(200));
-        assert!(before.into_iter().chain(during).all(|mut call| poll_once(call.as_mut()).is_ready()));
+        assert!(
+            before
+                .into_iter()
+                .chain(during)
+                .all(|mut call| poll_once(call.as_mut()).is_ready())
+        );
         assert_eq!(breaker.state(), state);
         if state == Closed {
             sandbox.advance(ms(399));

@@ -1,4 +1,5 @@
-//! Guards with their default settings, in trouble that is no overload. `tests/simulations` has whole services.
+//! Guards with their default settings, in trouble that is no overload. `tests/simulations` has
+//! whole services.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -27,21 +28,38 @@ async fn the_default_cooldown_starts_short_and_grows_to_thirty_seconds() {
     }
     let (sandbox, mut cooldowns) = (Sandbox::enter(), Vec::new());
     while cooldowns.len() < 40 {
-        cooldowns.extend(call().await.unwrap_err().inspect(|cooldown| sandbox.advance(*cooldown)));
+        cooldowns.extend(
+            call()
+                .await
+                .unwrap_err()
+                .inspect(|cooldown| sandbox.advance(*cooldown)),
+        );
     }
-    assert!(cooldowns.is_sorted() && cooldowns[0] <= ms(250) && cooldowns[39] == secs(30), "{cooldowns:?}");
+    assert!(
+        cooldowns.is_sorted() && cooldowns[0] <= ms(250) && cooldowns[39] == secs(30),
+        "{cooldowns:?}"
+    );
 }
 
 #[both]
 async fn a_429_is_no_outage_and_a_refusal_to_retry_a_503_is() {
     for (error, state) in [
         (HttpError::new(429), BreakerState::Closed),
-        (HttpError::new(404).header("x-should-retry", "false"), BreakerState::Closed),
-        (HttpError::new(503).header("x-should-retry", "false"), BreakerState::Open),
+        (
+            HttpError::new(404).header("x-should-retry", "false"),
+            BreakerState::Closed,
+        ),
+        (
+            HttpError::new(503).header("x-should-retry", "false"),
+            BreakerState::Open,
+        ),
     ] {
         let _sandbox = Sandbox::enter();
         for _ in 0..60 {
-            let _ = retrying!(max = 0, breaker = "api", async || io::Result::<()>::Err(error.clone().into())).await;
+            let _ = retrying!(max = 0, breaker = "api", async || io::Result::<()>::Err(
+                error.clone().into()
+            ))
+            .await;
         }
         assert_eq!(Breaker::named("api").state(), state, "{error:?}");
     }
@@ -51,7 +69,11 @@ async fn a_429_is_no_outage_and_a_refusal_to_retry_a_503_is() {
 async fn a_hint_pauses_the_others_only_once_nearly_all_are_refused() {
     #[retry(max = 0, limiter = "api")]
     async fn call(is_refused: bool) -> io::Result<()> {
-        if is_refused { Err(HttpError::new(429).retry_after("30").into()) } else { Ok(()) }
+        if is_refused {
+            Err(HttpError::new(429).retry_after("30").into())
+        } else {
+            Ok(())
+        }
     }
     let _sandbox = Sandbox::with_executor_clock();
     for number in 0..1_000 {
@@ -70,13 +92,19 @@ async fn a_pause_above_max_hint_refuses_all_but_those_that_clamp() {
     let (_sandbox, start) = (Sandbox::with_executor_clock(), Instant::now());
     let answer = async || {
         sleep(ms(10)).await;
-        if start.elapsed() < secs(1) { io::Result::Err(HttpError::new(429).retry_after("3600").into()) } else { Ok(()) }
+        if start.elapsed() < secs(1) {
+            io::Result::Err(HttpError::new(429).retry_after("3600").into())
+        } else {
+            Ok(())
+        }
     };
     let failing = async {
-        let results = join_all((0..100).map(|_| retrying!(limiter = "api", async || answer().await))).await;
+        let results =
+            join_all((0..100).map(|_| retrying!(limiter = "api", async || answer().await))).await;
         assert!(results.iter().all(Result::is_err) && start.elapsed() < secs(1));
     };
-    let clamping = retrying!(limiter = "api", long_hint = "clamp", async || answer().await);
+    let clamping = retrying!(limiter = "api", long_hint = "clamp", async || answer()
+        .await);
     assert!(tokio::join!(biased; failing, clamping).1.is_ok() && start.elapsed() >= secs(120));
 }
 
@@ -93,7 +121,12 @@ async fn a_day_after_an_outage_the_limit_is_back() {
     }
     assert_eq!(Limiter::named("api").concurrency(), 1);
     sleep(secs(86_400)).await;
-    assert!(join_all((0..60).map(|_| call(true))).await.iter().all(Result::is_ok));
+    assert!(
+        join_all((0..60).map(|_| call(true)))
+            .await
+            .iter()
+            .all(Result::is_ok)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -102,9 +135,18 @@ async fn callers_that_give_up_in_the_queue_do_not_starve_the_rest() {
     api_limiter(LimiterConfig::new().concurrency(10));
     let caller = async |number: u64| {
         sleep(ms(10 * number)).await;
-        timeout(secs(1), retrying!(limiter = "api", async || (sleep(ms(200)).await, Some(())).1)).await.is_ok()
+        timeout(
+            secs(1),
+            retrying!(limiter = "api", async || (sleep(ms(200)).await, Some(())).1),
+        )
+        .await
+        .is_ok()
     };
-    let served = join_all((0..2_000).map(caller)).await.into_iter().filter(|is_served| *is_served).count();
+    let served = join_all((0..2_000).map(caller))
+        .await
+        .into_iter()
+        .filter(|is_served| *is_served)
+        .count();
     assert!(served > 900, "{served}, where there is room for 1,000");
 }
 
@@ -114,7 +156,11 @@ async fn a_queue_that_shares_a_flag_is_polled_in_proportion_and_still_stops_at_o
     async fn call(stop: &AtomicBool) -> io::Result<()> {
         Ok(())
     }
-    let (_sandbox, polls, flags) = (Sandbox::with_executor_clock(), &Cell::new(0), [false; 2].map(AtomicBool::new));
+    let (_sandbox, polls, flags) = (
+        Sandbox::with_executor_clock(),
+        &Cell::new(0),
+        [false; 2].map(AtomicBool::new),
+    );
     api_limiter(LimiterConfig::new().rate(10, secs(1)));
     let counted = |number: usize| {
         let mut call = Box::pin(call(&flags[number % 2]));
@@ -125,7 +171,10 @@ async fn a_queue_that_shares_a_flag_is_polled_in_proportion_and_still_stops_at_o
     assert!(polls.get() < 30_000, "{}", polls.get());
 
     flags[1].store(true, SeqCst);
-    let stopped = calls.by_ref().take_until(sleep(ms(50))).filter(|result| std::future::ready(result.is_err()));
+    let stopped = calls
+        .by_ref()
+        .take_until(sleep(ms(50)))
+        .filter(|result| std::future::ready(result.is_err()));
     assert!((499..=501).contains(&stopped.count().await));
 }
 
@@ -135,7 +184,8 @@ async fn with_more_keys_than_fit_about_that_many_keep_their_rate() {
     api_limiter(LimiterConfig::new().rate(1, secs(60)).queue_timeout(ms(0)));
     let mut started = [0; 2];
     for (round, key) in (0..2).flat_map(|round| (0..2_000).map(move |key| (round, key))) {
-        started[round] += u32::from(retrying!(limiter = "api", limiter_key = key, || Some(())).is_some());
+        started[round] +=
+            u32::from(retrying!(limiter = "api", limiter_key = key, || Some(())).is_some());
     }
     assert_eq!(started, [2_000, 2_000 - 1_024]);
 }
@@ -143,25 +193,48 @@ async fn with_more_keys_than_fit_about_that_many_keep_their_rate() {
 #[alone]
 #[test]
 fn the_keys_of_a_burst_are_freed() {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    let call =
-        |key: u32| retrying!(limiter = "api", limiter_key = key, async move || (sleep(ms(10)).await, Some(())).1);
-    let memory =
-        allocation_counter::measure(|| drop(runtime.block_on(async { join_all((0..20_000).map(call)).await })));
-    assert!(memory.bytes_max > 10_000_000 && memory.bytes_current < 2_000_000, "{memory:?}");
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
+    let call = |key: u32| {
+        retrying!(limiter = "api", limiter_key = key, async move || (
+            sleep(ms(10)).await,
+            Some(())
+        )
+            .1)
+    };
+    let memory = allocation_counter::measure(|| {
+        drop(runtime.block_on(async { join_all((0..20_000).map(call)).await }))
+    });
+    assert!(
+        memory.bytes_max > 10_000_000 && memory.bytes_current < 2_000_000,
+        "{memory:?}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn loops_at_an_open_breaker_do_not_come_back_together() {
-    let (_sandbox, start, arrivals) = (Sandbox::with_executor_clock(), Instant::now(), Shared::default());
+    let (_sandbox, start, arrivals) = (
+        Sandbox::with_executor_clock(),
+        Instant::now(),
+        Shared::default(),
+    );
     let connect = |_| {
         retrying!(max = "forever", breaker = "api", async || {
             arrivals.push(start.elapsed().as_millis());
-            if start.elapsed() < secs(10) { Err(io::Error::from(ErrorKind::ConnectionRefused)) } else { Ok(()) }
+            if start.elapsed() < secs(10) {
+                Err(io::Error::from(ErrorKind::ConnectionRefused))
+            } else {
+                Ok(())
+            }
         })
     };
     join_all((0..200).map(connect)).await;
-    let instants = std::collections::BTreeSet::from_iter(arrivals.take().into_iter().filter(|at| *at >= 10_000));
+    let instants = std::collections::BTreeSet::from_iter(
+        arrivals.take().into_iter().filter(|at| *at >= 10_000),
+    );
     assert!(instants.len() > 150, "{}", instants.len());
 }
 
@@ -171,7 +244,9 @@ async fn telling_the_hedge_not_to_retry_ends_the_retries() {
     let call = retrying!(on = Transient, hedge = "50ms", async || {
         let is_hedge = requests.replace(requests.get() + 1) == 1;
         sleep(ms(if is_hedge { 1 } else { 100 })).await;
-        Err::<(), _>(HttpError::new(503).header("x-should-retry", if is_hedge { "false" } else { "true" }))
+        Err::<(), _>(
+            HttpError::new(503).header("x-should-retry", if is_hedge { "false" } else { "true" }),
+        )
     });
     assert!(call.await.is_err() && requests.get() == 2);
 }
@@ -181,7 +256,11 @@ async fn a_tenant_that_always_gets_429_does_not_fail_the_others() {
     #[retry(limiter = "api", timeout = "2s", deadline = "10s")]
     async fn call(is_throttled: bool, hint: &str) -> io::Result<()> {
         sleep(ms(if is_throttled { 2 } else { 50 })).await;
-        if is_throttled { Err(HttpError::new(429).retry_after(hint).into()) } else { Ok(()) }
+        if is_throttled {
+            Err(HttpError::new(429).retry_after(hint).into())
+        } else {
+            Ok(())
+        }
     }
     for (gap, one_in, hint) in [(10, 5, ""), (10, 10, ""), (1_000, 2, "30")] {
         let _sandbox = Sandbox::with_executor_clock();
@@ -189,7 +268,11 @@ async fn a_tenant_that_always_gets_429_does_not_fail_the_others() {
             sleep(ms(gap * number)).await;
             call(number.is_multiple_of(one_in), hint).await.is_ok()
         };
-        let served = join_all((0..2_000).map(caller)).await.into_iter().filter(|is_served| *is_served).count();
+        let served = join_all((0..2_000).map(caller))
+            .await
+            .into_iter()
+            .filter(|is_served| *is_served)
+            .count();
         assert_eq!(served as u64, 2_000 - 2_000 / one_in);
     }
 }

@@ -34,7 +34,11 @@ async fn call_and_maybe_cancel(seed: u64) {
     let limited = std::future::poll_fn(|cx| {
         polls_left -= 1;
         let done = future.as_mut().poll(cx).is_ready() || polls_left == 0;
-        if done { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
+        if done {
+            std::task::Poll::Ready(())
+        } else {
+            std::task::Poll::Pending
+        }
     });
     limited.await;
 }
@@ -44,22 +48,43 @@ async fn call_and_maybe_cancel(seed: u64) {
 async fn no_probe_slot_is_lost_and_the_counts_add_up() {
     #[retry(max = 0, breaker = "db")]
     async fn probe(answer: Option<Option<()>>) -> Option<()> {
-        if let Some(answer) = answer { answer } else { std::future::pending().await }
+        if let Some(answer) = answer {
+            answer
+        } else {
+            std::future::pending().await
+        }
     }
     stats::enable();
     let breaker = Breaker::named("db");
     // It never closes, so most of the run is spent on probe slots.
-    let config = BreakerConfig::new().failures(3).probes(PROBES as u32).successes(u32::MAX);
+    let config = BreakerConfig::new()
+        .failures(3)
+        .probes(PROBES as u32)
+        .successes(u32::MAX);
     breaker.configure(config.cooldown(ms(1)));
-    let tasks: Vec<_> = (0..TASKS).map(|seed| tokio::spawn(call_and_maybe_cancel(seed))).collect();
-    let panics = futures::future::join_all(tasks).await.iter().filter(|task| task.is_err()).count() as u64;
+    let tasks: Vec<_> = (0..TASKS)
+        .map(|seed| tokio::spawn(call_and_maybe_cancel(seed)))
+        .collect();
+    let panics = futures::future::join_all(tasks)
+        .await
+        .iter()
+        .filter(|task| task.is_err())
+        .count() as u64;
 
     let snapshot = stats::snapshot();
-    let figures = snapshot.function("suite::engine::guards::guard_stress::call").unwrap();
-    assert_eq!((figures.calls, CALLS.load(SeqCst), figures.attempts), (TASKS, TASKS, ATTEMPTS.load(SeqCst)));
+    let figures = snapshot
+        .function("suite::engine::guards::guard_stress::call")
+        .unwrap();
+    assert_eq!(
+        (figures.calls, CALLS.load(SeqCst), figures.attempts),
+        (TASKS, TASKS, ATTEMPTS.load(SeqCst))
+    );
     assert_eq!(figures.failures[&Reason::Panicked], panics);
     assert!(figures.failures[&Reason::Cancelled] > 0 && figures.failures[&Reason::Rejected] > 0);
-    assert_eq!(snapshot.budgets[0].refused, figures.failures.get(&Reason::Budget).copied().unwrap_or(0));
+    assert_eq!(
+        snapshot.budgets[0].refused,
+        figures.failures.get(&Reason::Budget).copied().unwrap_or(0)
+    );
 
     tokio::time::sleep(ms(5)).await;
     probe(Some(Some(()))).await.unwrap();
@@ -68,7 +93,11 @@ async fn no_probe_slot_is_lost_and_the_counts_add_up() {
     assert_eq!(breaker.state(), BreakerState::HalfOpen);
     let mut probes: Vec<_> = (0..=PROBES).map(|_| Box::pin(probe(None))).collect();
     assert_eq!(
-        probes.iter_mut().map(|probe| poll_once(probe.as_mut())).filter(|poll| poll.is_pending()).count(),
+        probes
+            .iter_mut()
+            .map(|probe| poll_once(probe.as_mut()))
+            .filter(|poll| poll.is_pending())
+            .count(),
         PROBES
     );
 }
@@ -89,12 +118,23 @@ async fn no_probe_slot_is_lost_while_the_clock_stands_still() {
         }
     }
     let sandbox = Sandbox::enter();
-    Breaker::named("db").configure(BreakerConfig::new().failures(1).probes(PROBES as u32).successes(u32::MAX));
+    Breaker::named("db").configure(
+        BreakerConfig::new()
+            .failures(1)
+            .probes(PROBES as u32)
+            .successes(u32::MAX),
+    );
     probe(0, 3).await;
     sandbox.advance(secs(30));
     let mut rng = rng(1);
     for _ in 0..TASKS / 10 {
-        let mut spawn = || tokio::spawn(sandbox.handle().scope(probe(rng.random_range(0..3), rng.random_range(0..3))));
+        let mut spawn = || {
+            tokio::spawn(
+                sandbox
+                    .handle()
+                    .scope(probe(rng.random_range(0..3), rng.random_range(0..3))),
+            )
+        };
         let tasks = [(); 10].map(|()| spawn());
         tokio::task::yield_now().await;
         for task in tasks {
@@ -104,7 +144,11 @@ async fn no_probe_slot_is_lost_while_the_clock_stands_still() {
     }
     let mut probes: Vec<_> = (0..=PROBES).map(|_| Box::pin(probe(0, 1))).collect();
     assert_eq!(
-        probes.iter_mut().map(|probe| poll_once(probe.as_mut())).filter(|poll| poll.is_pending()).count(),
+        probes
+            .iter_mut()
+            .map(|probe| poll_once(probe.as_mut()))
+            .filter(|poll| poll.is_pending())
+            .count(),
         PROBES
     );
 }

@@ -1,4 +1,5 @@
-//! Named breakers and budgets outside any sandbox, where a healthy call takes a shortcut past their locks.
+//! Named breakers and budgets outside any sandbox, where a healthy call takes a shortcut past their
+//! locks.
 
 use std::io;
 
@@ -17,8 +18,14 @@ async fn healthy_calls_reset_the_failures_in_a_row_and_an_open_breaker_recovers(
     for failures in [0, 0, 2, 2, 0, 2] {
         assert_eq!(call(&Flaky::failing(failures)).await.unwrap(), failures + 1);
     }
-    assert_eq!(call(&Flaky::dead()).await.unwrap_err().to_string(), "fell back: 3");
-    assert_eq!(call(&Flaky::failing(0)).await.unwrap_err().to_string(), "fell back: circuit breaker `streak` is open");
+    assert_eq!(
+        call(&Flaky::dead()).await.unwrap_err().to_string(),
+        "fell back: 3"
+    );
+    assert_eq!(
+        call(&Flaky::failing(0)).await.unwrap_err().to_string(),
+        "fell back: circuit breaker `streak` is open"
+    );
     tokio::time::advance(secs(30)).await;
     call(&Flaky::failing(0)).await.unwrap();
     assert_eq!(Breaker::named("streak").state(), BreakerState::Closed);
@@ -37,7 +44,9 @@ async fn results_that_were_admitted_before_a_reset_change_nothing() {
         assert!(poll_once(future.as_mut()).is_pending());
         move |answer| assert!(sender.send(answer).is_ok() && poll_once(future.as_mut()).is_ready())
     };
-    let breaker = Breaker::named("stale").configure(BreakerConfig::new().failures(2)).clone();
+    let breaker = Breaker::named("stale")
+        .configure(BreakerConfig::new().failures(2))
+        .clone();
     start()(Some(()));
     let (stale_failure, stale_success) = (start(), start());
     breaker.reset();
@@ -56,8 +65,15 @@ fn each_admitted_call_counts_once_in_the_budget() {
     fn call(flaky: &Flaky) -> Option<u32> {
         flaky.call().ok()
     }
-    let breaker = Breaker::named("counted").configure(BreakerConfig::new().failures(999)).clone();
-    Budget::named("counted").configure(BudgetConfig::new().ratio(1.0).min_calls(0).window(secs(3600)));
+    let breaker = Breaker::named("counted")
+        .configure(BreakerConfig::new().failures(999))
+        .clone();
+    Budget::named("counted").configure(
+        BudgetConfig::new()
+            .ratio(1.0)
+            .min_calls(0)
+            .window(secs(3600)),
+    );
     (0..50).for_each(|_| assert_eq!(call(&Flaky::failing(0)), Some(1)));
     assert_eq!(call(&Flaky::failing(10)), Some(11));
     breaker.force_open();

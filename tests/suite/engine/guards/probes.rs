@@ -29,11 +29,15 @@ async fn a_transaction_and_its_queries_are_one_probe_that_the_real_answer_decide
         query(service).await
     }
     let sandbox = Sandbox::enter();
-    let breaker = Breaker::named("db").configure(BreakerConfig::new().failures(1).successes(2)).clone();
+    let breaker = Breaker::named("db")
+        .configure(BreakerConfig::new().failures(1).successes(2))
+        .clone();
     transaction(&Flaky::dead()).await.unwrap_err();
-    for (service, state, requests) in
-        [(Flaky::dead(), Open, 1), (Flaky::failing(0), HalfOpen, 2), (Flaky::failing(0), Closed, 2)]
-    {
+    for (service, state, requests) in [
+        (Flaky::dead(), Open, 1),
+        (Flaky::failing(0), HalfOpen, 2),
+        (Flaky::failing(0), Closed, 2),
+    ] {
         sandbox.advance(secs(30));
         assert_eq!(transaction(&service).await.is_ok(), state != Open);
         assert_eq!((breaker.state(), service.runs()), (state, requests));
@@ -63,19 +67,33 @@ async fn only_the_outermost_outcome_is_recorded_also_past_a_cooldown() {
 fn probes_of_other_breakers_and_keys_may_stand_in_between() {
     #[retry(max = 0, breaker = Breaker::named(path[0].0), key = path[0].1)]
     fn visit(path: &[(&str, u32)]) -> Option<()> {
-        if path.len() == 1 { Some(()) } else { visit(&path[1..]) }
+        if path.len() == 1 {
+            Some(())
+        } else {
+            visit(&path[1..])
+        }
     }
     let sandbox = Sandbox::enter();
     let circuits = [("a", 1), ("b", 1), ("a", 2), ("b", 2), ("c", 1)];
-    circuits.iter().for_each(|(breaker, key)| trip(breaker, *key));
+    circuits
+        .iter()
+        .for_each(|(breaker, key)| trip(breaker, *key));
     sandbox.advance(secs(30));
     assert_eq!(visit(&[circuits, circuits].concat()), Some(()));
-    assert!(circuits.iter().all(|(breaker, key)| Breaker::named(breaker).state_of(key) == Closed));
+    assert!(
+        circuits
+            .iter()
+            .all(|(breaker, key)| Breaker::named(breaker).state_of(key) == Closed)
+    );
 
     trip("a", 1);
     sandbox.advance(secs(30));
     trip("a", 2);
-    assert_eq!(visit(&[("a", 1), ("a", 2)]), None, "another key is not part of the probe");
+    assert_eq!(
+        visit(&[("a", 1), ("a", 2)]),
+        None,
+        "another key is not part of the probe"
+    );
 }
 
 #[test]
@@ -108,7 +126,11 @@ fn a_sibling_is_not_part_of_a_probe_and_force_open_stops_what_is() {
 async fn a_probe_that_spawns_its_query_gets_room_for_it() {
     #[retry(max = 0, breaker = "db", key = 1_u32)]
     async fn query(is_up: bool) -> io::Result<()> {
-        if is_up { Ok(()) } else { Err(io::ErrorKind::ConnectionRefused.into()) }
+        if is_up {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::ConnectionRefused.into())
+        }
     }
     #[retry(max = 0, idempotent = true, breaker = "db", key = 1_u32, when = |error| is_all_retried || error.kind() != io::ErrorKind::Other)]
     async fn transaction(is_up: bool, is_all_retried: bool) -> io::Result<()> {

@@ -18,9 +18,18 @@ async fn three_attempts_are_three_runs_two_waits_two_hooks_and_the_third_error()
         flaky.call()
     }
     let (sandbox, mut hooks) = (Sandbox::enter(), Vec::new());
-    assert_eq!(call(&Flaky::dead(), &mut hooks).await.unwrap_err().to_string(), "3");
+    assert_eq!(
+        call(&Flaky::dead(), &mut hooks)
+            .await
+            .unwrap_err()
+            .to_string(),
+        "3"
+    );
     assert_eq!(hooks, [("1".into(), 1, ms(50)), ("2".into(), 2, ms(100))]);
-    assert_eq!((sandbox.waits(), sandbox.elapsed()), (vec![ms(50), ms(100)], ms(150)));
+    assert_eq!(
+        (sandbox.waits(), sandbox.elapsed()),
+        (vec![ms(50), ms(100)], ms(150))
+    );
 }
 
 #[also_as_block]
@@ -32,8 +41,20 @@ async fn the_defaults_are_three_jittered_retries_and_no_deadline() {
         flaky.call()
     }
     let sandbox = Sandbox::enter();
-    assert_eq!(slow(&sandbox, &Flaky::dead()).await.unwrap_err().to_string(), "4");
-    assert!(sandbox.waits().iter().zip([100, 200, 400]).all(|(wait, most)| *wait < ms(most)));
+    assert_eq!(
+        slow(&sandbox, &Flaky::dead())
+            .await
+            .unwrap_err()
+            .to_string(),
+        "4"
+    );
+    assert!(
+        sandbox
+            .waits()
+            .iter()
+            .zip([100, 200, 400])
+            .all(|(wait, most)| *wait < ms(most))
+    );
 }
 
 #[also_as_block]
@@ -54,15 +75,28 @@ async fn expressions_are_evaluated_once_and_may_use_self_and_the_arguments() {
             None
         }
     }
-    let (sandbox, mut client) = (Sandbox::enter(), Client { pause: secs(1), evaluations: 0 });
+    let (sandbox, mut client) = (
+        Sandbox::enter(),
+        Client {
+            pause: secs(1),
+            evaluations: 0,
+        },
+    );
     client.call(3, Jitter::None).await;
-    assert_eq!((sandbox.waits(), client.evaluations), (vec![secs(1), secs(2)], 1));
+    assert_eq!(
+        (sandbox.waits(), client.evaluations),
+        (vec![secs(1), secs(2)], 1)
+    );
 }
 
 #[also_as_block]
 #[both]
 async fn options_override_the_policy_beside_them() {
-    const DB: Policy = Policy::new().max(5).base(secs(1)).backoff(Backoff::Linear).jitter(Jitter::None);
+    const DB: Policy = Policy::new()
+        .max(5)
+        .base(secs(1))
+        .backoff(Backoff::Linear)
+        .jitter(Jitter::None);
     #[retry(policy = DB, attempts = 3)]
     async fn by_value() -> Option<()> {
         None
@@ -108,7 +142,10 @@ async fn no_wait_begins_that_would_end_after_the_deadline() {
     }
     let (sandbox, mut runs) = (Sandbox::enter(), Vec::new());
     call(&sandbox, &mut runs).await;
-    assert_eq!((runs, sandbox.elapsed()), (vec![(0, 5), (1, 4), (3, 2)], secs(3)));
+    assert_eq!(
+        (runs, sandbox.elapsed()),
+        (vec![(0, 5), (1, 4), (3, 2)], secs(3))
+    );
     assert_eq!(reasons(&sandbox), [Reason::Deadline]);
 }
 
@@ -125,7 +162,13 @@ async fn a_deadline_cancels_nothing_and_a_slow_hook_does_not_break_it() {
         None
     }
     let sandbox = Sandbox::enter();
-    assert_eq!(slow_attempt(&sandbox, &Flaky::dead()).await.unwrap_err().to_string(), "1");
+    assert_eq!(
+        slow_attempt(&sandbox, &Flaky::dead())
+            .await
+            .unwrap_err()
+            .to_string(),
+        "1"
+    );
     slow_hook(&sandbox).await;
     assert_eq!(sandbox.elapsed(), secs(5 + 4));
 }
@@ -143,7 +186,10 @@ async fn a_hint_lengthens_the_wait_past_the_cap_and_uses_up_an_attempt() {
     assert_eq!(sandbox.waits(), [3, 4, 10, 120, 120, 120].map(secs));
     call("86400").await.unwrap_err();
     assert_eq!(sandbox.waits().len(), 6);
-    assert_eq!(reasons(&sandbox), [Reason::Exhausted, Reason::Exhausted, Reason::HintTooLong]);
+    assert_eq!(
+        reasons(&sandbox),
+        [Reason::Exhausted, Reason::Exhausted, Reason::HintTooLong]
+    );
 }
 
 #[also_as_block]
@@ -153,14 +199,23 @@ async fn a_hint_gets_up_to_a_tenth_of_jitter_within_max_hint_and_the_deadline() 
     async fn wait(max_hint: Duration, deadline: Duration) -> Result<(), ()> {
         Err(())
     }
-    for (max_hint, deadline, most) in [(60_000, 60_000, 11_000), (10_500, 60_000, 10_500), (60_000, 10_200, 10_200)] {
+    for (max_hint, deadline, most) in [
+        (60_000, 60_000, 11_000),
+        (10_500, 60_000, 10_500),
+        (60_000, 10_200, 10_200),
+    ] {
         let sandbox = Sandbox::enter();
         for _ in 0..100 {
             wait(ms(max_hint), ms(deadline)).await.unwrap_err();
         }
-        let (shortest, longest) =
-            (sandbox.waits().into_iter().min().unwrap(), sandbox.waits().into_iter().max().unwrap());
-        assert!((ms(10_000)..ms(10_100)).contains(&shortest) && (ms(most - 100)..=ms(most)).contains(&longest));
+        let (shortest, longest) = (
+            sandbox.waits().into_iter().min().unwrap(),
+            sandbox.waits().into_iter().max().unwrap(),
+        );
+        assert!(
+            (ms(10_000)..ms(10_100)).contains(&shortest)
+                && (ms(most - 100)..=ms(most)).contains(&longest)
+        );
     }
     let sandbox = Sandbox::enter();
     wait(secs(60), secs(9)).await.unwrap_err();
@@ -177,8 +232,14 @@ async fn until_retries_values_and_errors_and_fails_if_it_never_holds() {
     let (sandbox, mut hooks) = (Sandbox::enter(), Vec::new());
     assert_eq!(poll(&Flaky::failing(0), 2, &mut hooks).await.unwrap(), 2);
     let error = poll(&Flaky::failing(1), 9, &mut hooks).await.unwrap_err();
-    assert_eq!(error.to_string(), "still not ready after 3 attempts; the last failure was: 1");
-    assert_eq!((hooks, reasons(&sandbox)), (vec![1], vec![Reason::Success, Reason::Exhausted]));
+    assert_eq!(
+        error.to_string(),
+        "still not ready after 3 attempts; the last failure was: 1"
+    );
+    assert_eq!(
+        (hooks, reasons(&sandbox)),
+        (vec![1], vec![Reason::Success, Reason::Exhausted])
+    );
 }
 
 #[also_as_block]
@@ -190,7 +251,11 @@ async fn on_retry_may_change_self() {
     impl Client {
         #[retry(on_retry = |stale, _| self.token = stale + 1)]
         async fn call(&mut self) -> Result<u32, u32> {
-            if self.token < 2 { Err(self.token) } else { Ok(self.token) }
+            if self.token < 2 {
+                Err(self.token)
+            } else {
+                Ok(self.token)
+            }
         }
     }
     let _sandbox = Sandbox::enter();
@@ -202,7 +267,10 @@ async fn on_retry_may_change_self() {
 async fn the_idempotency_key_is_one_random_uuid_per_call() {
     #[retry(max = 1, base = "0s", attempt = this, keep(keys))]
     async fn send(keys: &mut Vec<String>) -> Option<()> {
-        assert_eq!((this.number() as usize - 1, this.time_left()), (keys.len() % 2, None));
+        assert_eq!(
+            (this.number() as usize - 1, this.time_left()),
+            (keys.len() % 2, None)
+        );
         keys.push(this.idempotency_key().to_owned());
         None
     }
@@ -211,7 +279,10 @@ async fn the_idempotency_key_is_one_random_uuid_per_call() {
     send(&mut keys).await;
     assert!(keys[0] == keys[1] && keys[1] != keys[2] && keys[2] == keys[3]);
     let parts: Vec<_> = keys[0].split('-').collect();
-    assert_eq!(parts.iter().map(|part| part.len()).collect::<Vec<_>>(), [8, 4, 4, 4, 12]);
+    assert_eq!(
+        parts.iter().map(|part| part.len()).collect::<Vec<_>>(),
+        [8, 4, 4, 4, 12]
+    );
     assert!(parts[2].starts_with('4') && parts[3].starts_with(['8', '9', 'a', 'b']));
 }
 
@@ -232,7 +303,16 @@ fn the_name_is_the_path_unless_one_is_given() {
     named();
     assert!(matches!(
         sandbox.events()[..],
-        [Event::End { name: "suite::engine::policy::counts_and_deadlines::loop", .. }, Event::End { name: "orders::save", .. }]
+        [
+            Event::End {
+                name: "suite::engine::policy::counts_and_deadlines::loop",
+                ..
+            },
+            Event::End {
+                name: "orders::save",
+                ..
+            }
+        ]
     ));
 }
 
@@ -245,7 +325,10 @@ fn a_panic_is_never_retried() {
     }
     let (sandbox, flaky) = (Sandbox::enter(), Flaky::dead());
     assert!(std::panic::catch_unwind(|| call(&flaky)).is_err());
-    assert_eq!((flaky.runs(), reasons(&sandbox)), (1, vec![Reason::Panicked]));
+    assert_eq!(
+        (flaky.runs(), reasons(&sandbox)),
+        (1, vec![Reason::Panicked])
+    );
 }
 
 #[also_as_block]
@@ -255,14 +338,24 @@ async fn callers_with_one_hint_come_back_apart_even_at_max_hint_or_near_the_dead
     async fn call(hint: &str, deadline: Duration) -> Result<(), HttpError> {
         Err(HttpError::new(429).retry_after(hint))
     }
-    for (hint, deadline, most) in [("120", secs(999), 121_200), ("119", secs(999), 120_190), ("60", secs(61), 61_000)] {
+    for (hint, deadline, most) in [
+        ("120", secs(999), 121_200),
+        ("119", secs(999), 120_190),
+        ("60", secs(61), 61_000),
+    ] {
         let sandbox = Sandbox::enter();
         for _ in 0..1_000 {
             call(hint, deadline).await.unwrap_err();
         }
         let mut waits: Vec<_> = sandbox.waits().iter().map(Duration::as_millis).collect();
         waits.sort();
-        assert!(waits[0] >= 1_000 * hint.parse::<u128>().unwrap() && (most - 20..=most).contains(&waits[999]));
-        assert!(waits.chunk_by(u128::eq).all(|together| together.len() < 10), "{hint}");
+        assert!(
+            waits[0] >= 1_000 * hint.parse::<u128>().unwrap()
+                && (most - 20..=most).contains(&waits[999])
+        );
+        assert!(
+            waits.chunk_by(u128::eq).all(|together| together.len() < 10),
+            "{hint}"
+        );
     }
 }

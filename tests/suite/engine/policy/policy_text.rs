@@ -7,7 +7,11 @@ use support::*;
 
 #[test]
 fn text_as_people_type_it_means_the_same_as_the_clean_form() {
-    let clean = Policy::new().max(5).base(secs(1)).jitter(Jitter::spread(0.2, 0.2)).max_hint(ms(90_000));
+    let clean = Policy::new()
+        .max(5)
+        .base(secs(1))
+        .jitter(Jitter::spread(0.2, 0.2))
+        .max_hint(ms(90_000));
     let spellings = [
         r#"max = 5, base = "1s", jitter = "20%", max_hint = "1m 30s""#,
         "MAX=5,Base=1S,JITTER=20%,Max-Hint=90SEC",
@@ -16,7 +20,9 @@ fn text_as_people_type_it_means_the_same_as_the_clean_form() {
         "'max' = 5, \"base\" = “1 second”, jitter = ‘±20%’,\tmax_hint\u{a0}=\u{a0}90\u{a0}s",
         "\"max = 5, base = 1s, jitter = -20%+20%, max_hint = 90s\"",
     ];
-    spellings.into_iter().for_each(|text| assert_eq!(text.parse(), Ok(clean), "{text}"));
+    spellings
+        .into_iter()
+        .for_each(|text| assert_eq!(text.parse(), Ok(clean), "{text}"));
     assert_eq!(" ".parse(), Ok(Policy::new()));
 }
 
@@ -30,7 +36,11 @@ fn what_is_ambiguous_or_wrong_is_refused_with_the_key_the_value_and_the_fix() {
         ("base = 1 500ms", "`base = 1 500ms`", "remove the space"),
         ("base = -1s", "`base = -1s`", "negative"),
         ("base = 31d", "`base = 31d`", "30 days"),
-        ("base = 18446744073709551615s 1000ms", "`base = 18446744073709551615s 1000ms`", "30 days"),
+        (
+            "base = 18446744073709551615s 1000ms",
+            "`base = 18446744073709551615s 1000ms`",
+            "30 days",
+        ),
         ("base = \"1s", "`base = \"1s`", "such as"),
         ("base =", "`base = `", "such as"),
         ("jiter = full", "`jiter = full`", "`jitter`"),
@@ -44,20 +54,30 @@ fn what_is_ambiguous_or_wrong_is_refused_with_the_key_the_value_and_the_fix() {
         ("attempts = 0", "`attempts = 0`", "`attempts = 1`"),
         ("max = 2.5", "`max = 2.5`", "whole number"),
         ("factor = nan", "`factor = nan`", "1 or more"),
-        ("backoff = constant, factor = 3", "`factor = 3`", "remove `factor`"),
+        (
+            "backoff = constant, factor = 3",
+            "`factor = 3`",
+            "remove `factor`",
+        ),
         ("max = 1 base = 1s", "`max = 1 base = 1s`", "comma"),
         ("max: 1", "`max: 1`", "key = value"),
     ];
     for (text, subject, fix) in cases {
         let message = text.parse::<Policy>().unwrap_err().to_string();
-        assert!(message.starts_with(subject) && message[subject.len()..].contains(fix), "{text}: {message}");
+        assert!(
+            message.starts_with(subject) && message[subject.len()..].contains(fix),
+            "{text}: {message}"
+        );
     }
 }
 
 #[test]
 fn text_past_4096_bytes_is_refused() {
     assert!(format!("{:4096}", "max = 1").parse::<Policy>().is_ok());
-    let message = format!("{:4097}", "max = 1").parse::<Policy>().unwrap_err().to_string();
+    let message = format!("{:4097}", "max = 1")
+        .parse::<Policy>()
+        .unwrap_err()
+        .to_string();
     assert_eq!(message, "the text has 4097 bytes, and the limit is 4096");
 }
 
@@ -105,36 +125,70 @@ fn the_attribute_and_the_parser_agree() {
 
 #[test]
 fn every_policy_round_trips() {
-    assert_eq!(Policy::new().to_string(), r#"max = 3, base = "100ms", jitter = "full""#);
+    assert_eq!(
+        Policy::new().to_string(),
+        r#"max = 3, base = "100ms", jitter = "full""#
+    );
     let mut rng = rng(6);
     for _ in 0..10_000 {
         let mut policy = Policy::new();
         for _ in 0..rng.random_range(0..12) {
             let odd = Duration::from_nanos(rng.random::<u64>() >> rng.random_range(0..64));
-            let time = pick(&mut rng, &[odd, ms(odd.as_millis() as u64), secs(odd.as_secs()), Duration::MAX]);
-            let [a, b] = [(); 2].map(|()| rng.random_range(-1.0..12.0) / pick(&mut rng, &[1.0, 10.0, 0.0]));
-            let jitters =
-                [Jitter::None, Jitter::Equal, Jitter::Decorrelated, Jitter::spread(a, b), Jitter::spread(a, a)];
+            let time = pick(
+                &mut rng,
+                &[
+                    odd,
+                    ms(odd.as_millis() as u64),
+                    secs(odd.as_secs()),
+                    Duration::MAX,
+                ],
+            );
+            let [a, b] =
+                [(); 2].map(|()| rng.random_range(-1.0..12.0) / pick(&mut rng, &[1.0, 10.0, 0.0]));
+            let jitters = [
+                Jitter::None,
+                Jitter::Equal,
+                Jitter::Decorrelated,
+                Jitter::spread(a, b),
+                Jitter::spread(a, a),
+            ];
             policy = match rng.random_range(0..8) {
                 0 => policy.max(u32::MAX >> rng.random_range(0..32)),
                 1 => policy.base(time),
                 2 => policy.cap(time),
-                3 => policy.backoff(pick(&mut rng, &[Backoff::Constant, Backoff::Linear, Backoff::Fibonacci])),
+                3 => policy.backoff(pick(
+                    &mut rng,
+                    &[Backoff::Constant, Backoff::Linear, Backoff::Fibonacci],
+                )),
                 4 => policy.factor(a),
                 5 => policy.jitter(pick(&mut rng, &jitters)),
                 6 => policy.deadline(time),
                 _ => policy.max_hint(time),
             };
         }
-        let again: Policy = policy.to_string().parse().unwrap_or_else(|error| panic!("{policy}: {error}"));
-        assert!(again == policy && again.waits_with_seed(1).take(9).eq(policy.waits_with_seed(1).take(9)), "{policy}");
+        let again: Policy = policy
+            .to_string()
+            .parse()
+            .unwrap_or_else(|error| panic!("{policy}: {error}"));
+        assert!(
+            again == policy
+                && again
+                    .waits_with_seed(1)
+                    .take(9)
+                    .eq(policy.waits_with_seed(1).take(9)),
+            "{policy}"
+        );
     }
 }
 
 #[test]
 fn the_parser_never_panics() {
-    let keys = ["max", "attempts", "base", "cap", "backoff", "factor", "jitter", "deadline", "max_hint", "İ", ""];
-    let pieces = "0 1 5 30 1000 999999999 18446744073709551615 1e308 . , % + - ± s ms ns m M h y µ İ ß \" ' “ ” = full inf \u{feff} \0";
+    let keys = [
+        "max", "attempts", "base", "cap", "backoff", "factor", "jitter", "deadline", "max_hint",
+        "İ", "",
+    ];
+    let pieces = "0 1 5 30 1000 999999999 18446744073709551615 1e308 . , % + - ± s ms ns m M h y \
+                  µ İ ß \" ' “ ” = full inf \u{feff} \0";
     let pieces: Vec<_> = pieces.split(' ').chain([" ", "\r\n", "\u{a0}"]).collect();
     let mut rng = rng(7);
     let mut random_text = |_| {
@@ -142,6 +196,9 @@ fn the_parser_never_panics() {
         (0..rng.random_range(0..7)).for_each(|_| text += pick(&mut rng, &pieces));
         text
     };
-    let accepted = (0..100_000).map(&mut random_text).filter(|text| text.parse::<Policy>().is_ok()).count();
+    let accepted = (0..100_000)
+        .map(&mut random_text)
+        .filter(|text| text.parse::<Policy>().is_ok())
+        .count();
     assert!((500..50_000).contains(&accepted), "{accepted}");
 }

@@ -8,7 +8,12 @@ use retry_runtime::{Backoff, Jitter, Policy};
 use support::*;
 
 const EXACT: Policy = Policy::new().jitter(Jitter::None);
-const BACKOFFS: [Backoff; 4] = [Backoff::Exponential, Backoff::Constant, Backoff::Linear, Backoff::Fibonacci];
+const BACKOFFS: [Backoff; 4] = [
+    Backoff::Exponential,
+    Backoff::Constant,
+    Backoff::Linear,
+    Backoff::Fibonacci,
+];
 
 fn waits(policy: Policy) -> Vec<Duration> {
     policy.waits_with_seed(1).collect()
@@ -17,18 +22,41 @@ fn waits(policy: Policy) -> Vec<Duration> {
 #[test]
 fn each_backoff_grows_exactly() {
     let five = EXACT.max(5).base(ms(50));
-    let expected = [[50, 100, 200, 400, 800], [50; 5], [50, 100, 150, 200, 250], [50, 50, 100, 150, 250]];
-    assert_eq!(BACKOFFS.map(|backoff| waits(five.backoff(backoff))), expected.map(|row| row.map(ms)));
-    assert_eq!(waits(EXACT.base(ms(1)).factor(1.5)), [1000, 1500, 2250].map(Duration::from_micros));
-    let from_a_nanosecond = EXACT.max(33).base(Duration::from_nanos(1)).factor(3.0).cap(Duration::MAX);
+    let expected = [
+        [50, 100, 200, 400, 800],
+        [50; 5],
+        [50, 100, 150, 200, 250],
+        [50, 50, 100, 150, 250],
+    ];
+    assert_eq!(
+        BACKOFFS.map(|backoff| waits(five.backoff(backoff))),
+        expected.map(|row| row.map(ms))
+    );
+    assert_eq!(
+        waits(EXACT.base(ms(1)).factor(1.5)),
+        [1000, 1500, 2250].map(Duration::from_micros)
+    );
+    let from_a_nanosecond = EXACT
+        .max(33)
+        .base(Duration::from_nanos(1))
+        .factor(3.0)
+        .cap(Duration::MAX);
     assert_eq!(waits(from_a_nanosecond)[32].as_nanos(), 3_u128.pow(32));
 }
 
 #[test]
 fn late_retries_wait_the_cap() {
-    for policy in [EXACT, EXACT.factor(1.5), EXACT.backoff(Backoff::Linear), EXACT.backoff(Backoff::Fibonacci)] {
+    for policy in [
+        EXACT,
+        EXACT.factor(1.5),
+        EXACT.backoff(Backoff::Linear),
+        EXACT.backoff(Backoff::Fibonacci),
+    ] {
         let waits = waits(policy.max(100_000).base(secs(1)).cap(secs(30)));
-        assert_eq!([32, 64, 1_025, 100_000].map(|retry| waits[retry - 1]), [secs(30); 4]);
+        assert_eq!(
+            [32, 64, 1_025, 100_000].map(|retry| waits[retry - 1]),
+            [secs(30); 4]
+        );
     }
 }
 
@@ -40,13 +68,33 @@ fn the_default_cap_is_thirty_seconds_or_the_base() {
 
 #[test]
 fn extreme_settings_never_panic_or_give_a_zero_wait() {
-    let jitters = [Jitter::None, Jitter::Equal, Jitter::Full, Jitter::Decorrelated, Jitter::spread(f64::NAN, f64::MAX)];
+    let jitters = [
+        Jitter::None,
+        Jitter::Equal,
+        Jitter::Full,
+        Jitter::Decorrelated,
+        Jitter::spread(f64::NAN, f64::MAX),
+    ];
     for factor in [f64::NAN, -2.0, 0.0, 0.5, f64::INFINITY, f64::MAX] {
-        for (base, cap) in [(Duration::MAX, Duration::MAX), (secs(1), Duration::MAX), (Duration::MAX, secs(1))] {
-            for (backoff, jitter) in BACKOFFS.into_iter().flat_map(|backoff| jitters.map(|jitter| (backoff, jitter))) {
-                let policy = Policy::new().max(70).base(base).cap(cap).max_hint(Duration::MAX);
+        for (base, cap) in [
+            (Duration::MAX, Duration::MAX),
+            (secs(1), Duration::MAX),
+            (Duration::MAX, secs(1)),
+        ] {
+            for (backoff, jitter) in BACKOFFS
+                .into_iter()
+                .flat_map(|backoff| jitters.map(|jitter| (backoff, jitter)))
+            {
+                let policy = Policy::new()
+                    .max(70)
+                    .base(base)
+                    .cap(cap)
+                    .max_hint(Duration::MAX);
                 let waits = waits(policy.factor(factor).backoff(backoff).jitter(jitter));
-                assert!(waits.len() == 70 && !waits.contains(&Duration::ZERO), "{policy}");
+                assert!(
+                    waits.len() == 70 && !waits.contains(&Duration::ZERO),
+                    "{policy}"
+                );
             }
         }
     }
@@ -74,7 +122,10 @@ fn each_jitter_fills_its_range_and_still_spreads_at_the_cap() {
             assert!((ms(low)..=ms(high)).contains(&wait), "{jitter:?}: {wait:?}");
             tenths[((wait - ms(low)).div_duration_f64(ms(high - low)) * 10.0) as usize] += 1;
         }
-        assert!(tenths.iter().all(|count| (150..250).contains(count)), "{jitter:?}: {tenths:?}");
+        assert!(
+            tenths.iter().all(|count| (150..250).contains(count)),
+            "{jitter:?}: {tenths:?}"
+        );
     }
 }
 
@@ -84,9 +135,18 @@ fn random_policies_agree_with_the_formulas() {
     for seed in 0..5_000 {
         let mut nanos = || u128::from(rng.random::<u64>() >> rng.random_range(14..64));
         let (base, cap, deadline) = (nanos(), nanos(), nanos());
-        let (max, factor, backoff) = (rng.random_range(0..80), rng.random_range(1..6), pick(&mut rng, &BACKOFFS));
+        let (max, factor, backoff) = (
+            rng.random_range(0..80),
+            rng.random_range(1..6),
+            pick(&mut rng, &BACKOFFS),
+        );
         let duration = |nanos: u128| Duration::from_nanos(nanos as u64);
-        let policy = EXACT.max(max).base(duration(base)).cap(duration(cap)).factor(factor.into()).backoff(backoff);
+        let policy = EXACT
+            .max(max)
+            .base(duration(base))
+            .cap(duration(cap))
+            .factor(factor.into())
+            .backoff(backoff);
         let plain = (0..max).map(|n| {
             let multiple = match backoff {
                 Backoff::Exponential => u128::saturating_pow(factor as u128, n),
@@ -99,15 +159,41 @@ fn random_policies_agree_with_the_formulas() {
         assert!(policy.waits_with_seed(seed).eq(plain.clone()), "{policy}");
 
         let draws = |jitter| policy.jitter(jitter).waits_with_seed(seed);
-        assert!(draws(Jitter::Full).zip(plain.clone()).all(|(wait, d)| wait <= d), "{policy}");
-        assert!(draws(Jitter::Equal).zip(plain).all(|(wait, d)| (d / 2..=d).contains(&wait)), "{policy}");
-        assert!(draws(Jitter::spread(0.3, 2.0)).all(|wait| wait <= duration(cap)), "{policy}");
-        let growth = if backoff == Backoff::Exponential { factor as u128 } else { 3 };
+        assert!(
+            draws(Jitter::Full)
+                .zip(plain.clone())
+                .all(|(wait, d)| wait <= d),
+            "{policy}"
+        );
+        assert!(
+            draws(Jitter::Equal)
+                .zip(plain)
+                .all(|(wait, d)| (d / 2..=d).contains(&wait)),
+            "{policy}"
+        );
+        assert!(
+            draws(Jitter::spread(0.3, 2.0)).all(|wait| wait <= duration(cap)),
+            "{policy}"
+        );
+        let growth = if backoff == Backoff::Exponential {
+            factor as u128
+        } else {
+            3
+        };
         draws(Jitter::Decorrelated).fold(base, |previous, wait| {
-            assert!((base.min(cap)..=(growth * previous).min(cap)).contains(&wait.as_nanos()), "{policy}");
+            assert!(
+                (base.min(cap)..=(growth * previous).min(cap)).contains(&wait.as_nanos()),
+                "{policy}"
+            );
             wait.as_nanos()
         });
-        assert!(policy.deadline(duration(deadline)).waits_with_seed(seed).sum::<Duration>() <= duration(deadline));
+        assert!(
+            policy
+                .deadline(duration(deadline))
+                .waits_with_seed(seed)
+                .sum::<Duration>()
+                <= duration(deadline)
+        );
     }
 }
 
@@ -118,21 +204,42 @@ fn first_wait() -> Duration {
         None
     }
     let mut wait = Duration::ZERO;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     runtime.block_on(fail(&mut wait));
     wait
 }
 
 #[test]
 fn calls_and_threads_draw_different_waits() {
-    let threads: Vec<_> = (0..4).map(|_| std::thread::spawn(|| [first_wait(), first_wait()])).collect();
-    assert_eq!(threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect::<HashSet<_>>().len(), 8);
+    let threads: Vec<_> = (0..4)
+        .map(|_| std::thread::spawn(|| [first_wait(), first_wait()]))
+        .collect();
+    assert_eq!(
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().unwrap())
+            .collect::<HashSet<_>>()
+            .len(),
+        8
+    );
 }
 
 #[test]
 #[cfg(unix)]
 fn forked_processes_draw_different_waits() {
-    let draw = || Policy::new().base(secs(86_400)).waits().next().unwrap().as_nanos().to_le_bytes();
+    let draw = || {
+        Policy::new()
+            .base(secs(86_400))
+            .waits()
+            .next()
+            .unwrap()
+            .as_nanos()
+            .to_le_bytes()
+    };
     // Whatever state a generator might keep exists before the forks.
     draw();
     let (mut reader, mut writer) = std::io::pipe().unwrap();
@@ -143,7 +250,9 @@ fn forked_processes_draw_different_waits() {
         }
     }
     let mut draws = [draw(); 3];
-    draws[1..].iter_mut().for_each(|child| reader.read_exact(child).unwrap());
+    draws[1..]
+        .iter_mut()
+        .for_each(|child| reader.read_exact(child).unwrap());
     assert_eq!(HashSet::from(draws).len(), 3);
 }
 
@@ -151,23 +260,44 @@ fn forked_processes_draw_different_waits() {
 #[test]
 fn a_seed_gives_the_waits_of_the_first_release_which_drew_them_with_rand() {
     let longest = secs(30 * 24 * 60 * 60);
-    let policy = Policy::new().max(1_000).backoff(Backoff::Constant).base(longest).cap(longest);
+    let policy = Policy::new()
+        .max(1_000)
+        .backoff(Backoff::Constant)
+        .base(longest)
+        .cap(longest);
     let nanos = longest.as_nanos() as u64;
     for seed in (0..100).chain([u64::MAX]) {
         for (jitter, shortest) in [(Jitter::Full, 0), (Jitter::Equal, nanos / 2)] {
             let mut rng = rng(seed);
-            let drawn = (0..1_000).map(|_| Duration::from_nanos(rng.random_range(shortest..=nanos)));
-            assert!(policy.jitter(jitter).waits_with_seed(seed).eq(drawn), "{jitter:?}, seed {seed}");
+            let drawn =
+                (0..1_000).map(|_| Duration::from_nanos(rng.random_range(shortest..=nanos)));
+            assert!(
+                policy.jitter(jitter).waits_with_seed(seed).eq(drawn),
+                "{jitter:?}, seed {seed}"
+            );
         }
     }
 }
 
 #[test]
 fn a_factor_takes_the_place_of_the_three_in_decorrelated_jitter() {
-    for (text, growth) in [("factor = 1.01, ", 1.01_f64), ("factor = 2, ", 2.0), ("", 3.0)] {
-        let policy: Policy = format!("max = 1, base = 1s, {text}jitter = decorrelated").parse().unwrap();
-        let longest = (0..500).filter_map(|seed| policy.waits_with_seed(seed).next()).max().unwrap().as_secs_f64();
-        assert!((growth * 0.98..=growth).contains(&longest), "{policy}: {longest}");
+    for (text, growth) in [
+        ("factor = 1.01, ", 1.01_f64),
+        ("factor = 2, ", 2.0),
+        ("", 3.0),
+    ] {
+        let policy: Policy = format!("max = 1, base = 1s, {text}jitter = decorrelated")
+            .parse()
+            .unwrap();
+        let longest = (0..500)
+            .filter_map(|seed| policy.waits_with_seed(seed).next())
+            .max()
+            .unwrap()
+            .as_secs_f64();
+        assert!(
+            (growth * 0.98..=growth).contains(&longest),
+            "{policy}: {longest}"
+        );
         assert_eq!(policy.to_string().parse(), Ok(policy));
     }
 }

@@ -1,4 +1,5 @@
-//! Random trees of calls: no effect happens twice, no retry is refused without a cause, and a dead leaf's attempts add up.
+//! Random trees of calls: no effect happens twice, no retry is refused without a cause, and a dead
+//! leaf's attempts add up.
 
 use std::collections::HashSet;
 use std::io::{self, ErrorKind};
@@ -87,7 +88,11 @@ impl Node {
     }
 
     fn may_fail(&self) -> io::Result<()> {
-        if self.roll(3) == 0 { Err(ErrorKind::ConnectionReset.into()) } else { Ok(()) }
+        if self.roll(3) == 0 {
+            Err(ErrorKind::ConnectionReset.into())
+        } else {
+            Ok(())
+        }
     }
 
     async fn dawdle(&self) {
@@ -123,7 +128,13 @@ impl Node {
                 let key = self.draw_key(attempt);
                 // Cut off between two of the inner attempts, it is in doubt too.
                 let under_way = self.begin();
-                under_way.end(retrying!(base = "1ms", jitter = "none", async || slow_request(Some(key)).await).await)
+                under_way.end(
+                    retrying!(base = "1ms", jitter = "none", async || slow_request(Some(
+                        key
+                    ))
+                    .await)
+                    .await,
+                )
             }
             _ => {
                 self.dawdle().await;
@@ -144,7 +155,9 @@ impl Node {
                 request(None).inspect_err(|_| drop(self.begin()))
             }
             Kind::Keyed => request(Some(self.draw_key(attempt))),
-            Kind::KeyedThroughInner => retrying!(base = "0s", || request(Some(self.draw_key(attempt)))),
+            Kind::KeyedThroughInner => {
+                retrying!(base = "0s", || request(Some(self.draw_key(attempt))))
+            }
             _ => self.request(None),
         }
     }
@@ -158,7 +171,11 @@ impl Node {
             jitter = "none",
             from = 0,
             next = |at, ()| *at += 1,
-            async |at| io::Result::Ok(stream::iter(self.children[at..].to_vec()).map(start).buffered(width))
+            async |at| io::Result::Ok(
+                stream::iter(self.children[at..].to_vec())
+                    .map(start)
+                    .buffered(width)
+            )
         );
         items.try_collect::<()>().await?;
         self.may_fail()
@@ -184,7 +201,10 @@ impl Node {
         self.dawdle().await;
         let heed = |result: io::Result<()>| if self.ignores_errors { Ok(()) } else { result };
         if self.joins {
-            join_all(self.children.iter().cloned().map(start)).await.into_iter().try_for_each(heed)?;
+            join_all(self.children.iter().cloned().map(start))
+                .await
+                .into_iter()
+                .try_for_each(heed)?;
         } else {
             for child in &self.children {
                 heed(start(child.clone()).await)?;
@@ -195,15 +215,20 @@ impl Node {
     }
 
     fn work_blocking(&self) -> io::Result<()> {
-        self.children.iter().try_for_each(|child| match child.edge {
-            Edge::Spawned => {
-                let context = RetryContext::current();
-                std::thread::scope(|threads| {
-                    threads.spawn(move || context.run(|| call_blocking(child))).join().unwrap()
-                })
-            }
-            _ => call_blocking(child),
-        })?;
+        self.children
+            .iter()
+            .try_for_each(|child| match child.edge {
+                Edge::Spawned => {
+                    let context = RetryContext::current();
+                    std::thread::scope(|threads| {
+                        threads
+                            .spawn(move || context.run(|| call_blocking(child)))
+                            .join()
+                            .unwrap()
+                    })
+                }
+                _ => call_blocking(child),
+            })?;
         self.may_fail()
     }
 }
@@ -260,7 +285,10 @@ layers!(0 1 2 3);
 async fn start(node: Arc<Node>) -> io::Result<()> {
     let call = call(node.clone());
     // A task that is unfinished when its attempt ends is a doubt.
-    let mut task = UnderWay(&node, matches!(node.edge, Edge::Spawned | Edge::Abandoned).then_some(InDoubt));
+    let mut task = UnderWay(
+        &node,
+        matches!(node.edge, Edge::Spawned | Edge::Abandoned).then_some(InDoubt),
+    );
     let result = match node.edge {
         Edge::Awaited => call.await,
         Edge::Spawned => tokio::spawn(RetryContext::current().scope(call)).await?,
@@ -271,23 +299,49 @@ async fn start(node: Arc<Node>) -> io::Result<()> {
     result
 }
 
-fn grow(rng: &mut Rng, dice: &Dice, layers: &mut usize, has_effects: bool, is_in_sync: bool) -> Arc<Node> {
+fn grow(
+    rng: &mut Rng,
+    dice: &Dice,
+    layers: &mut usize,
+    has_effects: bool,
+    is_in_sync: bool,
+) -> Arc<Node> {
     let is_sync = is_in_sync || rng.random_ratio(1, 8);
     let kind = match () {
-        () if has_effects && !is_sync && *layers < 4 && rng.random_ratio(1, 6) => Kind::Stream(*layers),
+        () if has_effects && !is_sync && *layers < 4 && rng.random_ratio(1, 6) => {
+            Kind::Stream(*layers)
+        }
         () if *layers == 0 || *layers < 4 && rng.random_ratio(2, 3) => {
             Kind::Layer(*layers, pick(rng, &[0, 0, 0, 1, 2]))
         }
-        () if has_effects => {
-            pick(rng, &[Kind::Commit, Kind::Commit, Kind::Unended, Kind::Keyed, Kind::KeyedThroughInner, Kind::Dead])
-        }
+        () if has_effects => pick(
+            rng,
+            &[
+                Kind::Commit,
+                Kind::Commit,
+                Kind::Unended,
+                Kind::Keyed,
+                Kind::KeyedThroughInner,
+                Kind::Dead,
+            ],
+        ),
         () => Kind::Dead,
     };
-    let children = if matches!(kind, Kind::Layer(..) | Kind::Stream(_)) { rng.random_range(1..=2) } else { 0 };
+    let children = if matches!(kind, Kind::Layer(..) | Kind::Stream(_)) {
+        rng.random_range(1..=2)
+    } else {
+        0
+    };
     *layers += usize::from(children > 0);
     let limit = ms(rng.random_range(1..60));
-    let edges =
-        [Edge::Awaited, Edge::Awaited, Edge::Awaited, Edge::Spawned, Edge::Abandoned, Edge::DroppedAfter(limit)];
+    let edges = [
+        Edge::Awaited,
+        Edge::Awaited,
+        Edge::Awaited,
+        Edge::Spawned,
+        Edge::Abandoned,
+        Edge::DroppedAfter(limit),
+    ];
     Arc::new(Node {
         kind,
         is_sync,
@@ -297,7 +351,9 @@ fn grow(rng: &mut Rng, dice: &Dice, layers: &mut usize, has_effects: bool, is_in
         hedge: rng.random_ratio(1, 3).then(|| ms(rng.random_range(1..12))),
         joins: rng.random_ratio(1, 2),
         ignores_errors: rng.random_ratio(1, 6),
-        children: (0..children).map(|_| grow(rng, dice, layers, has_effects, is_sync)).collect(),
+        children: (0..children)
+            .map(|_| grow(rng, dice, layers, has_effects, is_sync))
+            .collect(),
         dice: dice.clone(),
         requests: Mutex::default(),
         effects: Mutex::default(),
@@ -307,21 +363,51 @@ fn grow(rng: &mut Rng, dice: &Dice, layers: &mut usize, has_effects: bool, is_in
 
 /// Gives how many effects there were.
 fn check(node: &Node, attempts_above: u32, seed: u64) -> usize {
-    let (attempts, effects) = (attempts_above + node.attempts, node.effects.lock().unwrap().len());
-    assert!(effects <= 1, "seed {seed}: an effect happened {effects} times");
+    let (attempts, effects) = (
+        attempts_above + node.attempts,
+        node.effects.lock().unwrap().len(),
+    );
+    assert!(
+        effects <= 1,
+        "seed {seed}: an effect happened {effects} times"
+    );
     let requests = *node.requests.lock().unwrap();
-    assert!(node.kind != Kind::Dead || requests <= attempts, "seed {seed}: {requests} requests, of {attempts} in all");
-    effects + node.children.iter().map(|child| check(child, attempts, seed)).sum::<usize>()
+    assert!(
+        node.kind != Kind::Dead || requests <= attempts,
+        "seed {seed}: {requests} requests, of {attempts} in all"
+    );
+    effects
+        + node
+            .children
+            .iter()
+            .map(|child| check(child, attempts, seed))
+            .sum::<usize>()
 }
 
 /// Gives the causes in and under the node, and counts the retries that its layers have refused.
-fn check_refusals(node: &Node, events: &[Event], refusals: &mut usize, seed: u64) -> HashSet<Reason> {
-    let mut causes =
-        HashSet::from_iter(node.children.iter().flat_map(|child| check_refusals(child, events, refusals, seed)));
+fn check_refusals(
+    node: &Node,
+    events: &[Event],
+    refusals: &mut usize,
+    seed: u64,
+) -> HashSet<Reason> {
+    let mut causes = HashSet::from_iter(
+        node.children
+            .iter()
+            .flat_map(|child| check_refusals(child, events, refusals, seed)),
+    );
     if let Kind::Layer(layer, _) | Kind::Stream(layer) = node.kind {
         for event in events {
-            if let Event::End { name, reason: reason @ (InDoubt | Committed | NotRepeatable), .. } = event {
-                assert!(*name != LAYERS[layer] || causes.contains(reason), "seed {seed}: {name} ended as {reason}");
+            if let Event::End {
+                name,
+                reason: reason @ (InDoubt | Committed | NotRepeatable),
+                ..
+            } = event
+            {
+                assert!(
+                    *name != LAYERS[layer] || causes.contains(reason),
+                    "seed {seed}: {name} ended as {reason}"
+                );
                 *refusals += usize::from(*name == LAYERS[layer]);
             }
         }
@@ -336,11 +422,20 @@ async fn no_effect_happens_twice_no_retry_is_refused_without_a_cause_and_attempt
     for seed in 0..4_000 {
         // So that each tree has a whole allowance of hedges.
         let sandbox = Sandbox::with_executor_clock();
-        let tree = grow(&mut rng(seed), &Arc::new(Mutex::new(rng(!seed))), &mut 0, seed % 3 > 0, false);
+        let tree = grow(
+            &mut rng(seed),
+            &Arc::new(Mutex::new(rng(!seed))),
+            &mut 0,
+            seed % 3 > 0,
+            false,
+        );
         let _ = start(tree.clone()).await;
         sleep(secs(60)).await;
         effects += check(&tree, 0, seed);
         check_refusals(&tree, &sandbox.events(), &mut refusals, seed);
     }
-    assert!(effects > 2_000 && refusals > 2_000, "only {effects} effects and {refusals} refusals were put to the test");
+    assert!(
+        effects > 2_000 && refusals > 2_000,
+        "only {effects} effects and {refusals} refusals were put to the test"
+    );
 }

@@ -44,7 +44,10 @@ async fn the_steps_own_result_decides_and_a_later_refusal_does_not_vouch_for_it(
     ] {
         let (sandbox, requests) = (Sandbox::enter(), Flaky::failing(0));
         let has_fallen_back = pay(&requests, reply).await.is_ok();
-        assert_eq!((requests.runs(), reasons(&sandbox), has_fallen_back), (runs, vec![reason], reason == Exhausted));
+        assert_eq!(
+            (requests.runs(), reasons(&sandbox), has_fallen_back),
+            (runs, vec![reason], reason == Exhausted)
+        );
     }
 }
 
@@ -84,11 +87,17 @@ fn its_error_is_read_through_any_chain_and_one_that_cannot_be_read_is_in_doubt()
         };
     }
     let refused = || io::Error::from(ConnectionRefused);
-    assert_eq!(ends!(anyhow::Error::from(refused()).context("paying")), Exhausted);
+    assert_eq!(
+        ends!(anyhow::Error::from(refused()).context("paying")),
+        Exhausted
+    );
     assert_eq!(ends!(Box::<dyn Error>::from(refused())), Exhausted);
     assert_eq!(ends!(Hiding(refused())), Exhausted);
     assert_eq!(ends!(HttpError::new(429)), Exhausted);
-    assert_eq!(ends!(HttpError::new(429).header("x-may-have-taken-effect", "true")), InDoubt);
+    assert_eq!(
+        ends!(HttpError::new(429).header("x-may-have-taken-effect", "true")),
+        InDoubt
+    );
     assert_eq!(ends!(refused().to_string()), InDoubt);
 }
 
@@ -102,8 +111,14 @@ fn the_classes_of_the_innermost_call_read_it_and_when_does_not() {
         save()
     }
     assert_eq!(reason_of(|| _ = by_class::<Optimistic>()), Exhausted);
-    assert_eq!(reason_of(|| _ = retrying!(on = Optimistic, || retrying!(|| save()))), InDoubt);
-    assert_eq!(reason_of(|| _ = retrying!(when = |_| Verdict::Conflict, || save())), InDoubt);
+    assert_eq!(
+        reason_of(|| _ = retrying!(on = Optimistic, || retrying!(|| save()))),
+        InDoubt
+    );
+    assert_eq!(
+        reason_of(|| _ = retrying!(when = |_| Verdict::Conflict, || save())),
+        InDoubt
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -151,7 +166,9 @@ async fn a_retrying_function_inside_the_step_retries_only_what_had_no_effect() {
     }
     for (reply, runs) in [(ConnectionReset, 1), (ConnectionRefused, 4), (Deadlock, 4)] {
         let (_sandbox, [in_attempt, outside]) = (Sandbox::enter(), [0, 0].map(Flaky::failing));
-        retrying!(max = 0, async || commit!(client(&in_attempt, reply).await)).await.unwrap_err();
+        retrying!(max = 0, async || commit!(client(&in_attempt, reply).await))
+            .await
+            .unwrap_err();
         commit!(client(&outside, reply).await).unwrap_err();
         assert_eq!((in_attempt.runs(), outside.runs()), (runs, runs));
     }
@@ -169,25 +186,43 @@ async fn one_beside_the_step_or_after_it_keeps_its_retries() {
         tokio::try_join!(charge, read(beside))?;
         read(after).await
     }
-    assert_eq!(checkout(&Flaky::failing(3), &Flaky::failing(3)).await.unwrap(), 4);
+    assert_eq!(
+        checkout(&Flaky::failing(3), &Flaky::failing(3))
+            .await
+            .unwrap(),
+        4
+    );
 }
 
 /// Order 1 is the quicker, and fails the first time.
 async fn charge(order: u64, charged: &Shared<u64>, failures: &Flaky) -> io::Result<()> {
     charged.push(order);
     sleep(ms(if order == 0 { 20 } else { 10 })).await;
-    if order == 1 { failures.call().map(drop).or(Err(ConnectionReset.into())) } else { Ok(()) }
+    if order == 1 {
+        failures.call().map(drop).or(Err(ConnectionReset.into()))
+    } else {
+        Ok(())
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn progress_wipes_nothing_that_a_commit_beside_it_has_left() {
     #[retry]
-    async fn charge_then_mail(order: u64, charged: &Shared<u64>, failures: &Flaky) -> io::Result<()> {
+    async fn charge_then_mail(
+        order: u64,
+        charged: &Shared<u64>,
+        failures: &Flaky,
+    ) -> io::Result<()> {
         commit!(Flaky::failing(0).call().map(|_| charged.push(order)))?;
         charge(order, &Shared::default(), failures).await
     }
     #[retry(attempt = attempt)]
-    async fn charge_all(done: &mut u64, charged: &Shared<u64>, failures: &Flaky, way: u8) -> io::Result<()> {
+    async fn charge_all(
+        done: &mut u64,
+        charged: &Shared<u64>,
+        failures: &Flaky,
+        way: u8,
+    ) -> io::Result<()> {
         let one = async |order| match way {
             0 => commit!(charge(order, charged, failures).await),
             1 => retrying!(async || commit!(charge(order, charged, failures).await)).await,
@@ -203,16 +238,34 @@ async fn progress_wipes_nothing_that_a_commit_beside_it_has_left() {
     }
     for (way, reason) in [(0, InDoubt), (1, InDoubt), (2, Committed)] {
         let (sandbox, charged) = (Sandbox::with_executor_clock(), Shared::default());
-        charge_all(&mut 0, &charged, &Flaky::failing(1), way).await.unwrap_err();
-        assert_eq!((charged.take(), reasons(&sandbox).pop()), (vec![0, 1], Some(reason)), "{way}");
+        charge_all(&mut 0, &charged, &Flaky::failing(1), way)
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (charged.take(), reasons(&sandbox).pop()),
+            (vec![0, 1], Some(reason)),
+            "{way}"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn nor_a_commit_that_has_overtaken_a_failure_though_it_forgets_a_batch_that_is_all_done() {
-    /// Order 0 is the slowest. Order 1 fails the first time, at its commit or at a read before that.
-    async fn ship(order: u64, charged: &Shared<u64>, failures: &Flaky, fails_at_commit: bool) -> io::Result<()> {
-        let may_fail = || if order == 1 { failures.call().map(drop) } else { Ok(()) };
+    /// Order 0 is the slowest. Order 1 fails the first time, at its commit or at a read before
+    /// that.
+    async fn ship(
+        order: u64,
+        charged: &Shared<u64>,
+        failures: &Flaky,
+        fails_at_commit: bool,
+    ) -> io::Result<()> {
+        let may_fail = || {
+            if order == 1 {
+                failures.call().map(drop)
+            } else {
+                Ok(())
+            }
+        };
         if !fails_at_commit {
             retrying!(max = 0, || may_fail())?;
         }
@@ -223,11 +276,16 @@ async fn nor_a_commit_that_has_overtaken_a_failure_though_it_forgets_a_batch_tha
         commit!(charge.await)
     }
     for fails_at_commit in [true, false] {
-        let (_sandbox, charged, failures, mut done) =
-            (Sandbox::with_executor_clock(), Shared::default(), Flaky::failing(1), 0);
+        let (_sandbox, charged, failures, mut done) = (
+            Sandbox::with_executor_clock(),
+            Shared::default(),
+            Flaky::failing(1),
+            0,
+        );
         let job = retrying!(async |attempt| {
-            let mut results =
-                stream::iter(done..3).map(|order| ship(order, &charged, &failures, fails_at_commit)).buffered(3);
+            let mut results = stream::iter(done..3)
+                .map(|order| ship(order, &charged, &failures, fails_at_commit))
+                .buffered(3);
             while let Some(result) = results.next().await {
                 result?;
                 done += 1;
@@ -261,11 +319,21 @@ async fn in_a_loop_over_results_each_progress_forgets_one_commit() {
             *done += 1;
             attempt.progressed();
         }
-        if attempt.number() == 1 { Err(ConnectionReset.into()) } else { Ok(()) }
+        if attempt.number() == 1 {
+            Err(ConnectionReset.into())
+        } else {
+            Ok(())
+        }
     }
     for (fails_at, is_ok) in [(1, false), (3, false), (9, true)] {
         let charges = Flaky::failing(0);
-        assert_eq!((job(&mut 0, &charges, fails_at).await.is_ok(), charges.runs()), (is_ok, 4));
+        assert_eq!(
+            (
+                job(&mut 0, &charges, fails_at).await.is_ok(),
+                charges.runs()
+            ),
+            (is_ok, 4)
+        );
     }
 }
 
@@ -274,10 +342,19 @@ async fn so_does_each_item_of_a_stream_whose_commits_overlap() {
     let (charged, failures) = (&Shared::default(), &Flaky::failing(1));
     let charge = async |order: u64| {
         sleep(ms(if order == 0 { 20 } else { 10 })).await;
-        if order == 1 { failures.call().map(drop) } else { Ok(()) }.map(|()| charged.push(order))
+        if order == 1 {
+            failures.call().map(drop)
+        } else {
+            Ok(())
+        }
+        .map(|()| charged.push(order))
     };
     let orders = resuming!(from = 0, next = |at, ()| *at += 1, async |at| {
-        io::Result::Ok(stream::iter(at..3).map(async |order| commit!(charge(order).await)).buffered(3))
+        io::Result::Ok(
+            stream::iter(at..3)
+                .map(async |order| commit!(charge(order).await))
+                .buffered(3),
+        )
     });
     orders.count().await;
     assert_eq!(charged.take(), [2, 0]);
@@ -291,13 +368,19 @@ async fn a_siblings_refusal_or_look_up_wipes_no_doubt() {
     }
     #[retry]
     async fn checkout(requests: &Flaky) -> io::Result<u32> {
-        join_all([ConnectionReset, Deadlock].map(async |reply| commit!(send(requests, Some(reply))))).await;
+        join_all(
+            [ConnectionReset, Deadlock].map(async |reply| commit!(send(requests, Some(reply)))),
+        )
+        .await;
         looked_up().await?;
         Flaky::dead().call()
     }
     let (sandbox, requests) = (Sandbox::enter(), Flaky::failing(0));
     checkout(&requests).await.unwrap_err();
-    assert_eq!((requests.runs(), reasons(&sandbox).pop()), (2, Some(InDoubt)));
+    assert_eq!(
+        (requests.runs(), reasons(&sandbox).pop()),
+        (2, Some(InDoubt))
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -306,7 +389,12 @@ async fn a_task_that_outlives_its_call_reports_to_that_calls_caller() {
     async fn start(commits: bool, is_idempotent: bool) -> io::Result<tokio::task::JoinHandle<()>> {
         Ok(tokio::spawn(RetryContext::current().scope(async move {
             sleep(secs(1)).await;
-            commit!(if commits { Ok(()) } else { Err(io::Error::from(Deadlock)) }).unwrap_or_default();
+            commit!(if commits {
+                Ok(())
+            } else {
+                Err(io::Error::from(Deadlock))
+            })
+            .unwrap_or_default();
         })))
     }
     for (commits, is_idempotent, waits, reason) in [
@@ -325,7 +413,11 @@ async fn a_task_that_outlives_its_call_reports_to_that_calls_caller() {
             Flaky::dead().call()
         });
         caller.await.unwrap_err();
-        assert_eq!(reasons(&sandbox).pop(), Some(reason), "{commits} {is_idempotent} {waits}");
+        assert_eq!(
+            reasons(&sandbox).pop(),
+            Some(reason),
+            "{commits} {is_idempotent} {waits}"
+        );
     }
 }
 
@@ -346,8 +438,17 @@ async fn a_stream_that_breaks_hears_what_became_of_the_commits_in_its_source() {
     }
     // At the break, the write is waiting to retry a conflict, is done, or is still running.
     for (conflicts, takes, reason) in [(1, 20, Success), (0, 0, Committed), (0, 20, InDoubt)] {
-        let (sandbox, [conflicts, breaks]) = (Sandbox::with_executor_clock(), &[conflicts, 1].map(Flaky::failing));
-        let step = async |number| if number == 0 { read(breaks).await } else { write(conflicts, takes).await };
+        let (sandbox, [conflicts, breaks]) = (
+            Sandbox::with_executor_clock(),
+            &[conflicts, 1].map(Flaky::failing),
+        );
+        let step = async |number| {
+            if number == 0 {
+                read(breaks).await
+            } else {
+                write(conflicts, takes).await
+            }
+        };
         let steps = resuming!(from = 0, next = |at, _| *at += 1, async |at| {
             io::Result::Ok(stream::iter(at..2).map(&step).buffered(2))
         });
@@ -366,7 +467,9 @@ fn only_an_item_that_moves_the_cursor_forgets_the_commits_before_it() {
             _ => Err(io::Error::from(ConnectionReset)),
         };
         let items = resuming!(from = 0, next = |at, step| *at += step, |_| {
-            opened.call().map(|opening| (0..if opening == 1 { 3 } else { 0 }).map(item))
+            opened
+                .call()
+                .map(|opening| (0..if opening == 1 { 3 } else { 0 }).map(item))
         });
         items.for_each(drop);
         assert_eq!(opened.runs(), openings);
@@ -385,7 +488,11 @@ fn a_streams_consumer_sees_its_commits_until_it_progresses_past_them() {
                 attempt.progressed();
             }
         }
-        if attempt.number() == 1 { Err(ConnectionReset.into()) } else { Ok(attempt.number()) }
+        if attempt.number() == 1 {
+            Err(ConnectionReset.into())
+        } else {
+            Ok(attempt.number())
+        }
     }
     assert_eq!(reason_of(|| _ = consume(true)), Success);
     assert_eq!(reason_of(|| _ = consume(false)), Committed);

@@ -41,19 +41,27 @@ enum State {
 
 /// A commit that is running.
 enum Running {
-    Future(oneshot::Sender<io::Result<()>>, Pin<Box<dyn Future<Output = io::Result<()>>>>),
+    Future(
+        oneshot::Sender<io::Result<()>>,
+        Pin<Box<dyn Future<Output = io::Result<()>>>>,
+    ),
     Value(Commit),
 }
 
 impl Running {
     fn begin(way: Way, attempt: Attempt<'_>) -> Self {
         let (reply, replied) = oneshot::channel();
-        let (mut replied, step) =
-            (Some(replied), async |replied: oneshot::Receiver<io::Result<()>>| commit!(replied.await.unwrap()));
+        let (mut replied, step) = (
+            Some(replied),
+            async |replied: oneshot::Receiver<io::Result<()>>| commit!(replied.await.unwrap()),
+        );
         let mut future: Pin<Box<dyn Future<Output = _>>> = match way {
             Way::Value => return Self::Value(attempt.committing()),
             Way::Macro => Box::pin(async move { step(replied.unwrap()).await }),
-            Way::InnerCall => Box::pin(retrying!(max = 0, async move || step(replied.take().unwrap()).await)),
+            Way::InnerCall => Box::pin(retrying!(max = 0, async move || step(
+                replied.take().unwrap()
+            )
+            .await)),
         };
         assert!(poll_once(future.as_mut()).is_pending());
         Self::Future(reply, future)
@@ -81,8 +89,12 @@ fn take(steps: &[Step], attempt: Attempt<'_>, running: &mut Vec<Running>) {
     for step in steps {
         match *step {
             Step::Begin(way) => running.push(Running::begin(way, attempt)),
-            Step::End(is_newest, state) => running.remove(if is_newest { running.len() - 1 } else { 0 }).end(state),
-            Step::Drop(is_newest) => drop(running.remove(if is_newest { running.len() - 1 } else { 0 })),
+            Step::End(is_newest, state) => running
+                .remove(if is_newest { running.len() - 1 } else { 0 })
+                .end(state),
+            Step::Drop(is_newest) => {
+                drop(running.remove(if is_newest { running.len() - 1 } else { 0 }))
+            }
             Step::Progress => attempt.progressed(),
         }
     }
@@ -91,14 +103,27 @@ fn take(steps: &[Step], attempt: Attempt<'_>, running: &mut Vec<Running>) {
 fn model(steps: &[Step]) -> Vec<State> {
     let mut commits = Vec::<(Way, State)>::new();
     for step in steps {
-        let mut running = commits.iter_mut().filter(|(_, state)| *state == State::Running);
-        let mut pick = |is_newest| if is_newest { running.next_back() } else { running.next() }.unwrap();
+        let mut running = commits
+            .iter_mut()
+            .filter(|(_, state)| *state == State::Running);
+        let mut pick = |is_newest| {
+            if is_newest {
+                running.next_back()
+            } else {
+                running.next()
+            }
+            .unwrap()
+        };
         match *step {
             Step::Begin(way) => commits.push((way, State::Running)),
             Step::End(is_newest, ended) => pick(is_newest).1 = ended,
             Step::Drop(is_newest) => {
                 let (way, state) = pick(is_newest);
-                *state = if *way == Way::Value { State::Unended } else { State::InDoubt };
+                *state = if *way == Way::Value {
+                    State::Unended
+                } else {
+                    State::InDoubt
+                };
             }
             Step::Progress => {
                 for (_, state) in &mut commits {
@@ -125,7 +150,9 @@ fn expected(commits: &[State], in_doubt: &[State], done: &[State]) -> Reason {
 
 fn check(steps: &[Step]) {
     use State::{Done, Forgotten, Running, Unended};
-    let (commits, refused) = (model(steps), || io::Error::from(io::ErrorKind::ConnectionRefused));
+    let (commits, refused) = (model(steps), || {
+        io::Error::from(io::ErrorKind::ConnectionRefused)
+    });
 
     let (sandbox, mut running) = (Sandbox::enter(), Vec::new());
     _ = retrying!(keep(running), |attempt| match attempt.number() {
@@ -133,7 +160,11 @@ fn check(steps: &[Step]) {
         _ => Ok(()),
     });
     let own = expected(&commits, &[Running, Unended, State::InDoubt], &[Done]);
-    assert_eq!(reasons(&sandbox).pop(), Some(own), "a failure after {steps:?}");
+    assert_eq!(
+        reasons(&sandbox).pop(),
+        Some(own),
+        "a failure after {steps:?}"
+    );
 
     running.clear();
     _ = retrying!(keep(running), |outer| match outer.number() {
@@ -144,8 +175,16 @@ fn check(steps: &[Step]) {
         .and(Err(refused())),
         _ => Ok(()),
     });
-    let of_caller = expected(&commits, &[Running, State::InDoubt], &[Done, Unended, Forgotten]);
-    assert_eq!(reasons(&sandbox).pop(), Some(of_caller), "the caller's failure after {steps:?}");
+    let of_caller = expected(
+        &commits,
+        &[Running, State::InDoubt],
+        &[Done, Unended, Forgotten],
+    );
+    assert_eq!(
+        reasons(&sandbox).pop(),
+        Some(of_caller),
+        "the caller's failure after {steps:?}"
+    );
 }
 
 /// Checks these steps and all that can follow them, and gives how many sequences that were.
@@ -155,10 +194,17 @@ fn explore(steps: &mut Vec<Step>, running: usize) -> usize {
         return 1;
     }
     let mut next = vec![(Step::Progress, running)];
-    next.extend([Way::Macro, Way::Value, Way::InnerCall].map(|way| (Step::Begin(way), running + 1)));
+    next.extend(
+        [Way::Macro, Way::Value, Way::InnerCall].map(|way| (Step::Begin(way), running + 1)),
+    );
     for is_newest in [false, true].into_iter().take(running) {
-        let ends = [State::Done, State::WithoutEffect, State::InDoubt].map(|state| Step::End(is_newest, state));
-        next.extend(ends.into_iter().chain([Step::Drop(is_newest)]).map(|step| (step, running - 1)));
+        let ends = [State::Done, State::WithoutEffect, State::InDoubt]
+            .map(|state| Step::End(is_newest, state));
+        next.extend(
+            ends.into_iter()
+                .chain([Step::Drop(is_newest)])
+                .map(|step| (step, running - 1)),
+        );
     }
     let mut count = 1;
     for (step, running) in next {

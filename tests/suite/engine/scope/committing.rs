@@ -4,7 +4,9 @@ use std::future::pending;
 use std::io;
 use std::io::ErrorKind::{self, AlreadyExists, ConnectionReset, Deadlock};
 
-use retry_runtime::events::Reason::{self, Cancelled, Committed, Exhausted, InDoubt, Nested, Permanent, Success};
+use retry_runtime::events::Reason::{
+    self, Cancelled, Committed, Exhausted, InDoubt, Nested, Permanent, Success,
+};
 use retry_runtime::on::{ConflictError, Transient};
 use retry_runtime::{Breaker, BreakerConfig, BreakerState, Verdict};
 use support::*;
@@ -41,19 +43,46 @@ async fn after_it_only_a_conflict_or_a_refusal_is_retried_and_no_fallback_runs()
     }
     let cases: [(&[Fails], _, Reason, usize); 9] = [
         (&[], Ok("paid"), Success, 0),
-        (&[AtCommit(ConnectionReset)], Err(ConnectionReset), InDoubt, 0),
+        (
+            &[AtCommit(ConnectionReset)],
+            Err(ConnectionReset),
+            InDoubt,
+            0,
+        ),
         (&[AtCommit(AlreadyExists)], Err(AlreadyExists), InDoubt, 0),
         (&[Before(AlreadyExists)], Err(AlreadyExists), Permanent, 0),
-        (&[AtCommit(ErrorKind::ConnectionRefused)], Ok("paid"), Success, 1),
-        (&[AtCommit(Deadlock), Before(ConnectionReset)], Ok("paid"), Success, 2),
+        (
+            &[AtCommit(ErrorKind::ConnectionRefused)],
+            Ok("paid"),
+            Success,
+            1,
+        ),
+        (
+            &[AtCommit(Deadlock), Before(ConnectionReset)],
+            Ok("paid"),
+            Success,
+            2,
+        ),
         (&[AtCommit(Deadlock); 3], Ok("fallback"), Exhausted, 2),
         (&[Before(ConnectionReset); 3], Ok("fallback"), Exhausted, 2),
-        (&[AtCommit(Deadlock), Before(Deadlock), AtCommit(ConnectionReset)], Err(ConnectionReset), InDoubt, 2),
+        (
+            &[
+                AtCommit(Deadlock),
+                Before(Deadlock),
+                AtCommit(ConnectionReset),
+            ],
+            Err(ConnectionReset),
+            InDoubt,
+            2,
+        ),
     ];
     for (script, result, reason, waits) in cases {
         let sandbox = Sandbox::enter();
         assert_eq!(pay(script).await.map_err(|error| error.kind()), result);
-        assert_eq!((reasons(&sandbox), sandbox.waits().len()), (vec![reason], waits));
+        assert_eq!(
+            (reasons(&sandbox), sandbox.waits().len()),
+            (vec![reason], waits)
+        );
     }
 }
 
@@ -67,7 +96,10 @@ async fn a_commit_in_doubt_counts_against_the_breaker_and_costs_no_budget() {
     let sandbox = Sandbox::enter();
     Breaker::named("db").configure(BreakerConfig::new().failures(1));
     pay().await.unwrap_err();
-    assert_eq!((reasons(&sandbox), Breaker::named("db").state()), (vec![InDoubt], BreakerState::Open));
+    assert_eq!(
+        (reasons(&sandbox), Breaker::named("db").state()),
+        (vec![InDoubt], BreakerState::Open)
+    );
     assert_eq!(retry_runtime::stats::snapshot().budgets[0].granted, 0);
 }
 
@@ -98,11 +130,25 @@ fn it_may_begin_on_one_thread_and_end_on_another() {
     #[retry(attempt = attempt, keep(errors))]
     fn save(errors: &mut Vec<&'static str>) -> Result<(), &'static str> {
         let (commit, error) = (attempt.committing(), errors.remove(0));
-        std::thread::spawn(move || if error == "stale" { commit.refused() } else { commit.in_doubt() }).join().unwrap();
+        std::thread::spawn(move || {
+            if error == "stale" {
+                commit.refused()
+            } else {
+                commit.in_doubt()
+            }
+        })
+        .join()
+        .unwrap();
         Err(error)
     }
     let sandbox = Sandbox::enter();
-    assert_eq!((save(&mut vec!["stale", "lost", "unused"]), reasons(&sandbox)), (Err("lost"), vec![InDoubt]));
+    assert_eq!(
+        (
+            save(&mut vec!["stale", "lost", "unused"]),
+            reasons(&sandbox)
+        ),
+        (Err("lost"), vec![InDoubt])
+    );
 }
 
 #[also_as_block]
@@ -139,7 +185,10 @@ async fn a_timeout_is_in_doubt_only_after_it() {
     }
     let sandbox = Sandbox::with_executor_clock();
     assert_eq!(hang().await.unwrap_err().kind(), ErrorKind::TimedOut);
-    assert_eq!((reasons(&sandbox), sandbox.waits().len()), (vec![InDoubt], 1));
+    assert_eq!(
+        (reasons(&sandbox), sandbox.waits().len()),
+        (vec![InDoubt], 1)
+    );
 }
 
 #[also_as_block]
@@ -169,14 +218,32 @@ async fn an_enclosing_call_stops_too() {
         }};
     }
     const LOST: Fails = AtCommit(ConnectionReset);
-    assert_eq!(ends!(pay(LOST), nested = "outer", fallback = |_| Ok("fallback")), (InDoubt, 0));
-    assert_eq!(ends!(pay(LOST), nested = "inner", fallback = |_| Ok("fallback")), (InDoubt, 0));
+    assert_eq!(
+        ends!(pay(LOST), nested = "outer", fallback = |_| Ok("fallback")),
+        (InDoubt, 0)
+    );
+    assert_eq!(
+        ends!(pay(LOST), nested = "inner", fallback = |_| Ok("fallback")),
+        (InDoubt, 0)
+    );
     assert_eq!(ends!(between(LOST), nested = "outer"), (InDoubt, 0));
-    assert_eq!(ends!(pay_with_narrow_filter(LOST), nested = "outer"), (InDoubt, 0));
+    assert_eq!(
+        ends!(pay_with_narrow_filter(LOST), nested = "outer"),
+        (InDoubt, 0)
+    );
     assert_eq!(ends!(pay(LOST),), (InDoubt, 0));
-    assert_eq!(ends!(pay(AtCommit(Deadlock)), nested = "outer"), (Exhausted, 1));
-    assert_eq!(ends!(pay(AtCommit(Deadlock)), nested = "inner"), (Nested, 0));
-    assert_eq!(ends!(pay(Before(ConnectionReset)), nested = "outer"), (Exhausted, 1));
+    assert_eq!(
+        ends!(pay(AtCommit(Deadlock)), nested = "outer"),
+        (Exhausted, 1)
+    );
+    assert_eq!(
+        ends!(pay(AtCommit(Deadlock)), nested = "inner"),
+        (Nested, 0)
+    );
+    assert_eq!(
+        ends!(pay(Before(ConnectionReset)), nested = "outer"),
+        (Exhausted, 1)
+    );
 }
 
 #[also_as_block]
@@ -197,9 +264,15 @@ async fn so_does_one_that_cuts_a_commit_off() {
     async fn by_tokios(reaches_commit: bool) -> io::Result<()> {
         tokio::time::timeout(secs(1), pay(reaches_commit)).await?
     }
-    for (reaches_commit, expected) in [(true, vec![InDoubt, InDoubt]), (false, vec![Cancelled, Cancelled, Exhausted])] {
+    for (reaches_commit, expected) in [
+        (true, vec![InDoubt, InDoubt]),
+        (false, vec![Cancelled, Cancelled, Exhausted]),
+    ] {
         let sandbox = Sandbox::with_executor_clock();
-        assert!(by_our_timeout(reaches_commit).await.is_err() && by_tokios(reaches_commit).await.is_err());
+        assert!(
+            by_our_timeout(reaches_commit).await.is_err()
+                && by_tokios(reaches_commit).await.is_err()
+        );
         assert_eq!(reasons(&sandbox), expected.repeat(2));
     }
 }
@@ -219,8 +292,15 @@ async fn a_helper_that_is_called_after_it_does_not_repeat_the_write_either() {
     }
     let (sandbox, reads, writes) = (Sandbox::enter(), Flaky::failing(1), Flaky::dead());
     pay(&reads, &writes).await.unwrap_err();
-    assert_eq!((reads.runs(), writes.runs(), reasons(&sandbox)), (2, 1, vec![Success, InDoubt, InDoubt]));
-    assert_eq!(helper(&Flaky::failing(1)).await.unwrap(), 2, "the mark has ended with the attempt");
+    assert_eq!(
+        (reads.runs(), writes.runs(), reasons(&sandbox)),
+        (2, 1, vec![Success, InDoubt, InDoubt])
+    );
+    assert_eq!(
+        helper(&Flaky::failing(1)).await.unwrap(),
+        2,
+        "the mark has ended with the attempt"
+    );
 }
 
 #[also_as_block]
@@ -251,6 +331,12 @@ async fn a_last_attempt_counts_for_the_guards_and_nothing_brings_another() {
         }
         flaky.call()
     });
-    assert_eq!((call.await.unwrap_err().to_string(), reasons(&sandbox)), ("2".into(), vec![Reason::Exhausted]));
-    assert_eq!(retry_runtime::stats::snapshot().breakers[0].failures_in_a_row, 2);
+    assert_eq!(
+        (call.await.unwrap_err().to_string(), reasons(&sandbox)),
+        ("2".into(), vec![Reason::Exhausted])
+    );
+    assert_eq!(
+        retry_runtime::stats::snapshot().breakers[0].failures_in_a_row,
+        2
+    );
 }

@@ -10,7 +10,8 @@ use retry_runtime::{Attempt, Breaker, BreakerConfig, BreakerState, stats};
 use support::*;
 use tokio::time::{Instant, sleep};
 
-/// Stores a charge, unless it answers with a conflict or was never reached. Once its script has run out, all goes well.
+/// Stores a charge, unless it answers with a conflict or was never reached. Once its script has run
+/// out, all goes well.
 #[derive(Default)]
 struct Bank {
     script: Shared<ErrorKind>,
@@ -70,7 +71,10 @@ async fn a_finished_commit_stops_every_caller_even_at_a_conflict() {
     }
     let (sandbox, bank) = (Sandbox::enter(), Bank::default());
     assert_eq!(handler(&bank).await.unwrap_err().kind(), Deadlock);
-    assert_eq!((bank.count(), reasons(&sandbox)), (1, vec![Success, Committed, Committed]));
+    assert_eq!(
+        (bank.count(), reasons(&sandbox)),
+        (1, vec![Success, Committed, Committed])
+    );
 }
 
 #[also_as_block]
@@ -89,14 +93,22 @@ async fn a_call_with_its_own_key_retries_under_any_caller_and_is_never_made_agai
         (&[ConnectionReset; 2], 0, Success),
         (&[ConnectionReset; 2], 1, Committed),
         (&[ConnectionReset; 3], 0, InDoubt),
-        (&[ConnectionReset, ConnectionRefused, ConnectionRefused], 0, InDoubt),
+        (
+            &[ConnectionReset, ConnectionRefused, ConnectionRefused],
+            0,
+            InDoubt,
+        ),
         (&[ConnectionRefused; 5], 0, NotRepeatable),
     ];
     for (script, later_failures, reason) in cases {
         let (sandbox, bank) = (Sandbox::enter(), Bank::answering(script));
         let _ = checkout(&bank, &Flaky::failing(later_failures)).await;
         let keys = usize::from(reason != NotRepeatable);
-        assert_eq!((bank.distinct_keys(), reasons(&sandbox).pop()), (keys, Some(reason)), "{script:?}");
+        assert_eq!(
+            (bank.distinct_keys(), reasons(&sandbox).pop()),
+            (keys, Some(reason)),
+            "{script:?}"
+        );
     }
 }
 
@@ -109,7 +121,11 @@ async fn a_4xx_is_a_definite_refusal_except_408_409_and_499() {
     for status in [400, 401, 404, 408, 409, 422, 429, 499, 500, 503] {
         let sandbox = Sandbox::enter();
         post(status).await.unwrap_err();
-        assert_eq!(reasons(&sandbox) == [InDoubt], matches!(status, 408 | 409 | 499..), "{status}");
+        assert_eq!(
+            reasons(&sandbox) == [InDoubt],
+            matches!(status, 408 | 409 | 499..),
+            "{status}"
+        );
     }
 }
 
@@ -131,14 +147,24 @@ async fn an_import_is_retried_only_past_what_it_has_recorded() {
         Ok(())
     }
     let (sandbox, bank) = (Sandbox::enter(), Bank::default());
-    import(&bank, &mut 0, false, &Flaky::dead()).await.unwrap_err();
+    import(&bank, &mut 0, false, &Flaky::dead())
+        .await
+        .unwrap_err();
     assert_eq!((bank.count(), reasons(&sandbox)), (2, vec![Committed]));
-    import(&bank, &mut 0, true, &Flaky::failing(0)).await.unwrap();
+    import(&bank, &mut 0, true, &Flaky::failing(0))
+        .await
+        .unwrap();
     assert_eq!((bank.count(), sandbox.waits()), (10, vec![secs(1); 3]));
 
-    let caller = retrying!(async || import(&bank, &mut 0, true, &Flaky::failing(0)).await.and(Flaky::dead().call()));
+    let caller = retrying!(async || import(&bank, &mut 0, true, &Flaky::failing(0))
+        .await
+        .and(Flaky::dead().call()));
     assert!(caller.await.is_err());
-    assert_eq!((bank.count(), reasons(&sandbox).pop()), (10, Some(Committed)), "its callers still see the commits");
+    assert_eq!(
+        (bank.count(), reasons(&sandbox).pop()),
+        (10, Some(Committed)),
+        "its callers still see the commits"
+    );
 }
 
 #[both]
@@ -151,7 +177,13 @@ async fn a_failure_after_progress_is_an_answer_and_costs_no_budget() {
     let _sandbox = Sandbox::enter();
     Breaker::named("db").configure(BreakerConfig::new().failures(1));
     assert_eq!(download(&Flaky::failing(9)).await.unwrap(), 10);
-    assert_eq!((Breaker::named("db").state(), stats::snapshot().budgets[0].granted), (BreakerState::Closed, 0));
+    assert_eq!(
+        (
+            Breaker::named("db").state(),
+            stats::snapshot().budgets[0].granted
+        ),
+        (BreakerState::Closed, 0)
+    );
 }
 
 #[also_as_block]
@@ -181,8 +213,14 @@ async fn idempotent_excuses_the_functions_own_commit_and_key_and_hides_them() {
     }
     for (is_safe, runs, reason) in [(true, 4, Exhausted), (false, 1, InDoubt)] {
         let (sandbox, bank) = (Sandbox::enter(), Bank::answering(&[ConnectionReset; 9]));
-        retrying!(max = 1, async || read_only_transaction(&bank, is_safe).await).await.unwrap_err();
-        assert_eq!((bank.count(), reasons(&sandbox).pop()), (runs, Some(reason)));
+        retrying!(max = 1, async || read_only_transaction(&bank, is_safe)
+            .await)
+        .await
+        .unwrap_err();
+        assert_eq!(
+            (bank.count(), reasons(&sandbox).pop()),
+            (runs, Some(reason))
+        );
     }
 }
 
@@ -195,11 +233,17 @@ async fn idempotent_excuses_no_commit_of_a_step_or_of_an_inner_call() {
     }
     #[retry(idempotent = true)]
     async fn report(bank: &Bank, is_by_call: bool) -> io::Result<()> {
-        if is_by_call { pay(bank).await } else { commit!(bank.charge("")) }
+        if is_by_call {
+            pay(bank).await
+        } else {
+            commit!(bank.charge(""))
+        }
     }
     for is_by_call in [true, false] {
         let (sandbox, bank) = (Sandbox::enter(), Bank::answering(&[ConnectionReset; 9]));
-        retrying!(async || report(&bank, is_by_call).await).await.unwrap_err();
+        retrying!(async || report(&bank, is_by_call).await)
+            .await
+            .unwrap_err();
         assert_eq!((bank.count(), reasons(&sandbox).pop()), (1, Some(InDoubt)));
     }
 }
@@ -212,12 +256,18 @@ async fn on_doubt_runs_only_in_doubt_and_its_ok_is_a_finished_commit() {
         bank.commit(attempt).map(|()| "paid")
     }
     let sandbox = Sandbox::enter();
-    for (script, expected) in [(&[][..], "paid"), (&[Deadlock], "fallback"), (&[ConnectionReset], "found")] {
+    for (script, expected) in [
+        (&[][..], "paid"),
+        (&[Deadlock], "fallback"),
+        (&[ConnectionReset], "found"),
+    ] {
         assert_eq!(pay(&Bank::answering(script), true).await.unwrap(), expected);
     }
     for (is_found, reason) in [(true, Committed), (false, InDoubt)] {
         let bank = Bank::answering(&[ConnectionReset]);
-        retrying!(async || pay(&bank, is_found).await.and(Flaky::dead().call())).await.unwrap_err();
+        retrying!(async || pay(&bank, is_found).await.and(Flaky::dead().call()))
+            .await
+            .unwrap_err();
         assert_eq!((bank.count(), reasons(&sandbox).pop()), (1, Some(reason)));
     }
 }
@@ -238,7 +288,15 @@ async fn on_doubt_can_await_a_lookup_that_retries_and_can_sit_on_a_caller() {
         pay(bank).await
     }
     let bank = Bank::answering(&[ConnectionReset]);
-    assert_eq!((assert_send(checkout(&bank, &Flaky::failing(2))).await.unwrap(), bank.count()), (3, 1));
+    assert_eq!(
+        (
+            assert_send(checkout(&bank, &Flaky::failing(2)))
+                .await
+                .unwrap(),
+            bank.count()
+        ),
+        (3, 1)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -289,8 +347,18 @@ async fn a_keyed_call_that_gives_up_gets_on_doubt_and_never_its_fallback() {
         bank.charge(attempt.idempotency_key()).map(|()| "paid")
     }
     let sandbox = Sandbox::enter();
-    assert_eq!(pay(&Bank::answering(&[ConnectionReset, ConnectionRefused])).await.unwrap(), "looked up");
-    assert_eq!(pay(&Bank::answering(&[ConnectionRefused; 2])).await.unwrap(), "looked up");
+    assert_eq!(
+        pay(&Bank::answering(&[ConnectionReset, ConnectionRefused]))
+            .await
+            .unwrap(),
+        "looked up"
+    );
+    assert_eq!(
+        pay(&Bank::answering(&[ConnectionRefused; 2]))
+            .await
+            .unwrap(),
+        "looked up"
+    );
     assert_eq!(reasons(&sandbox), [InDoubt, Exhausted]);
 }
 
@@ -312,12 +380,16 @@ async fn a_key_is_in_doubt_after_an_unclear_failure_of_the_inner_call_that_sent_
     let mut script = [ConnectionRefused; 9];
     script[0] = ConnectionReset;
     let (_sandbox, bank) = (Sandbox::enter(), Bank::answering(&script));
-    assert_eq!((checkout(&bank).await.unwrap(), bank.distinct_keys()), ("looked up", 1));
+    assert_eq!(
+        (checkout(&bank).await.unwrap(), bank.distinct_keys()),
+        ("looked up", 1)
+    );
 }
 
 #[also_as_block]
 #[both]
-async fn a_refusal_after_a_keyed_request_lets_no_caller_repeat_it_or_fall_back_until_that_progresses() {
+async fn a_refusal_after_a_keyed_request_lets_no_caller_repeat_it_or_fall_back_until_that_progresses()
+ {
     #[retry(attempt = attempt)]
     async fn pay(bank: &Bank) -> io::Result<u32> {
         bank.charge(attempt.idempotency_key())?;
@@ -338,7 +410,10 @@ async fn a_refusal_after_a_keyed_request_lets_no_caller_repeat_it_or_fall_back_u
     }
     let (sandbox, bank) = (Sandbox::enter(), Bank::default());
     checkout(&bank).await.unwrap_err();
-    assert_eq!((bank.distinct_keys(), reasons(&sandbox).pop()), (1, Some(NotRepeatable)));
+    assert_eq!(
+        (bank.distinct_keys(), reasons(&sandbox).pop()),
+        (1, Some(NotRepeatable))
+    );
     assert_eq!(skip_it(&bank).await.unwrap(), 2);
 }
 

@@ -34,18 +34,30 @@ fn a_recursive_walk_with_one_bad_link_does_not_explode() {
     #[retry]
     fn walk(depth: u32, folders: &Flaky) -> io::Result<u32> {
         folders.call()?;
-        if depth == 8 { Err(ErrorKind::NotFound.into()) } else { walk(depth + 1, folders) }
+        if depth == 8 {
+            Err(ErrorKind::NotFound.into())
+        } else {
+            walk(depth + 1, folders)
+        }
     }
     let (_sandbox, folders) = (Sandbox::enter(), Flaky::failing(0));
     walk(0, &folders).unwrap_err();
-    assert_eq!(folders.runs(), 12 + 3 * 9, "the last folder and the root retry");
+    assert_eq!(
+        folders.runs(),
+        12 + 3 * 9,
+        "the last folder and the root retry"
+    );
 }
 
 #[both]
 async fn a_success_ends_the_hold_so_a_long_job_completes() {
     #[retry]
     async fn step(outage: &Flaky, dice: &mut Rng) -> io::Result<u32> {
-        if dice.random_ratio(1, 20) { Err(ErrorKind::ConnectionReset.into()) } else { outage.call() }
+        if dice.random_ratio(1, 20) {
+            Err(ErrorKind::ConnectionReset.into())
+        } else {
+            outage.call()
+        }
     }
     #[retry]
     async fn job(outage: &Flaky, dice: &mut Rng) -> io::Result<()> {
@@ -65,7 +77,11 @@ async fn a_hold_is_for_the_function_that_gave_up_and_not_for_those_that_it_calls
     #[retry]
     async fn fetch(requests: &mut u32) -> io::Result<()> {
         *requests += 1;
-        if *requests <= 7 || *requests % 100 == 0 { Err(ErrorKind::ConnectionReset.into()) } else { Ok(()) }
+        if *requests <= 7 || requests.is_multiple_of(100) {
+            Err(ErrorKind::ConnectionReset.into())
+        } else {
+            Ok(())
+        }
     }
     #[retry]
     async fn fetch_all(requests: &mut u32) -> io::Result<()> {
@@ -90,7 +106,9 @@ async fn conflicts_add_up_too() {
         row.call().map_err(|_| ErrorKind::Deadlock.into())
     }
     let (_sandbox, row) = (Sandbox::enter(), Flaky::dead());
-    retrying!(async || retrying!(async || repository(&row).await).await).await.unwrap_err();
+    retrying!(async || retrying!(async || repository(&row).await).await)
+        .await
+        .unwrap_err();
     assert_eq!(row.runs(), 17);
 }
 
@@ -153,7 +171,11 @@ fn a_job_retries_though_its_helper_has_given_up_on_an_optional_step() {
         _ = with_retry(|| cache.call());
         service.call()
     });
-    assert_eq!((job.unwrap(), cache.runs()), (4, 4 + 3), "no success lifts the hold on its own function");
+    assert_eq!(
+        (job.unwrap(), cache.runs()),
+        (4, 4 + 3),
+        "no success lifts the hold on its own function"
+    );
 }
 
 #[also_as_block]
@@ -165,7 +187,12 @@ async fn a_hold_does_not_cut_a_poll_short() {
     }
     let (_sandbox, outage, status) = (Sandbox::enter(), Flaky::dead(), Flaky::failing(0));
     status.call().unwrap();
-    let job = retrying!(max = 1, async |attempt| poll(if attempt.number() == 1 { &outage } else { &status }).await);
+    let job = retrying!(max = 1, async |attempt| poll(if attempt.number() == 1 {
+        &outage
+    } else {
+        &status
+    })
+    .await);
     assert_eq!(job.await.unwrap(), 6);
 }
 
@@ -195,7 +222,9 @@ async fn under_outer_its_own_filters_alone_decide() {
     }
     #[retry(on = Transient, nested = "outer")]
     async fn load(cache: &Flaky, kind: ErrorKind) -> io::Result<u32> {
-        cached(cache).await.ok_or(io::Error::new(kind, "None of the columns match"))
+        cached(cache)
+            .await
+            .ok_or(io::Error::new(kind, "None of the columns match"))
     }
     let _sandbox = Sandbox::enter();
     for (kind, runs) in [(ErrorKind::InvalidData, 1), (ErrorKind::TimedOut, 4)] {
@@ -208,17 +237,26 @@ async fn under_outer_its_own_filters_alone_decide() {
 #[both]
 async fn on_retry_also_runs_when_the_retry_is_left_to_a_caller() {
     #[retry(on_retry = |_, info| { *token = "fresh"; seen.push((info.attempt(), info.max_attempts(), info.wait())) })]
-    async fn publish(token: &mut &'static str, seen: &mut Vec<(u32, Option<u32>, Duration)>) -> Result<(), u16> {
+    async fn publish(
+        token: &mut &'static str,
+        seen: &mut Vec<(u32, Option<u32>, Duration)>,
+    ) -> Result<(), u16> {
         if *token == "fresh" { Ok(()) } else { Err(401) }
     }
     let (_sandbox, mut token, mut seen) = (Sandbox::enter(), "expired", Vec::new());
     for expected in [Err(401), Ok(())] {
-        let tick = retrying!(max = 0, nested = "outer", keep(seen), async || publish(&mut token, &mut seen).await);
+        let tick = retrying!(max = 0, nested = "outer", keep(seen), async || publish(
+            &mut token, &mut seen
+        )
+        .await);
         assert_eq!(tick.await, expected);
     }
     assert_eq!(seen, [(1, Some(4), Duration::ZERO)]);
 
     let mut hooks = 0;
-    retrying!(nested = "inner", on_retry = |_, _| hooks += 1, async || retrying!(async || None::<()>).await).await;
+    retrying!(nested = "inner", on_retry = |_, _| hooks += 1, async || {
+        retrying!(async || None::<()>).await
+    })
+    .await;
     assert_eq!(hooks, 0, "this retry is left to the call inside");
 }

@@ -10,7 +10,10 @@ fn key() -> String {
 fn only_a_sandbox_with_a_written_seed_repeats_its_keys() {
     let key_in = |_sandbox: Sandbox| key();
     assert_ne!(key_in(Sandbox::enter()), key_in(Sandbox::enter()));
-    assert_ne!(key_in(Sandbox::with_executor_clock()), key_in(Sandbox::with_executor_clock()));
+    assert_ne!(
+        key_in(Sandbox::with_executor_clock()),
+        key_in(Sandbox::with_executor_clock())
+    );
     assert_eq!(key_in(Sandbox::with_seed(1)), key_in(Sandbox::with_seed(1)));
 }
 
@@ -30,5 +33,8 @@ fn forked_processes_draw_different_keys() {
     }
     drop(writer);
     let keys = std::io::read_to_string(reader).unwrap();
-    assert_eq!(std::collections::HashSet::<_>::from_iter(keys.lines()).len(), 9);
+    assert_eq!(
+        std::collections::HashSet::<_>::from_iter(keys.lines()).len(),
+        9
+    );
 }

@@ -26,7 +26,10 @@ async fn a_first_attempt_has_its_whole_timeout_at_any_depth() {
         assert_eq!(checkout.await.unwrap(), Some(secs(2)));
     }
     let request = Inbound::new(Some(Duration::ZERO), false);
-    assert_eq!(request.context().scope(refund(secs(1))).await.unwrap(), Some(secs(2)));
+    assert_eq!(
+        request.context().scope(refund(secs(1))).await.unwrap(),
+        Some(secs(2))
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -44,7 +47,10 @@ async fn it_still_stops_retries_and_shortens_their_timeouts() {
 
 #[tokio::test(start_paused = true)]
 async fn under_a_caller_that_would_cut_it_off_it_ends_with_that_caller_but_not_in_a_task() {
-    let cut = retrying!(deadline = "1s", timeout = "5s", async || retrying!(async || refund(ms(1)).await).await);
+    let cut = retrying!(deadline = "1s", timeout = "5s", async || retrying!(
+        async || refund(ms(1)).await
+    )
+    .await);
     assert_eq!(cut.await.unwrap(), Some(secs(1)));
     let in_task = retrying!(deadline = "1s", timeout = "5s", async || {
         tokio::spawn(RetryContext::current().scope(refund(ms(1)))).await?
@@ -59,8 +65,15 @@ fn a_first_attempt_is_not_told_that_it_has_no_time() {
         attempt.time_left()
     }
     let _sandbox = Sandbox::enter();
-    let under = |deadline| RetryContext::current().with_deadline(deadline).run(socket_timeout);
-    assert_eq!([under(secs(1)), under(secs(0))], [Some(secs(1)), Some(secs(2))]);
+    let under = |deadline| {
+        RetryContext::current()
+            .with_deadline(deadline)
+            .run(socket_timeout)
+    };
+    assert_eq!(
+        [under(secs(1)), under(secs(0))],
+        [Some(secs(1)), Some(secs(2))]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -69,13 +82,19 @@ async fn it_may_queue_for_as_long_as_its_timeout() {
     async fn unlock(timeout: Option<Duration>) -> io::Result<()> {
         Ok(())
     }
-    for (pause, timeout, is_served) in
-        [(secs(1), Some(secs(2)), true), (secs(3), Some(secs(2)), false), (secs(1), None, false), (secs(0), None, true)]
-    {
+    for (pause, timeout, is_served) in [
+        (secs(1), Some(secs(2)), true),
+        (secs(3), Some(secs(2)), false),
+        (secs(1), None, false),
+        (secs(0), None, true),
+    ] {
         let _sandbox = Sandbox::with_executor_clock();
         api_limiter(LimiterConfig::new());
         Limiter::named("api").pause(pause);
-        let result = RetryContext::current().with_deadline(Duration::ZERO).scope(unlock(timeout)).await;
+        let result = RetryContext::current()
+            .with_deadline(Duration::ZERO)
+            .scope(unlock(timeout))
+            .await;
         assert_eq!(result.is_ok(), is_served, "{pause:?} {timeout:?}");
     }
 }
@@ -93,7 +112,11 @@ async fn fallback_and_on_doubt_inherit_no_deadline_and_no_limit_on_retries() {
     }
     let _sandbox = Sandbox::enter();
     for commits in [false, true] {
-        let handler = retrying!(deadline = "1ns", nested = "outer", async || pay(&Flaky::failing(3), commits).await);
+        let handler = retrying!(deadline = "1ns", nested = "outer", async || pay(
+            &Flaky::failing(3),
+            commits
+        )
+        .await);
         assert_eq!(handler.await.unwrap(), 4);
     }
 }
@@ -105,6 +128,8 @@ async fn callers_see_the_commits_of_a_fallback() {
         Flaky::dead().call()
     }
     let (_sandbox, queue) = (Sandbox::enter(), Flaky::failing(0));
-    retrying!(async || send(&queue).await.and_then(|_| Flaky::dead().call())).await.unwrap_err();
+    retrying!(async || send(&queue).await.and_then(|_| Flaky::dead().call()))
+        .await
+        .unwrap_err();
     assert_eq!(queue.runs(), 1);
 }

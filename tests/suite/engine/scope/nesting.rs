@@ -52,7 +52,10 @@ async fn inner_still_retries_its_own_failures_and_permanent_errors_from_inside()
         Err(attempt.number())
     }
     let sandbox = Sandbox::enter();
-    assert_eq!((outer().await, reasons(&sandbox).pop()), (Err(3), Some(Reason::Nested)));
+    assert_eq!(
+        (outer().await, reasons(&sandbox).pop()),
+        (Err(3), Some(Reason::Nested))
+    );
 }
 
 #[retry(base = "0s")]
@@ -96,7 +99,9 @@ async fn it_holds_across_awaits_and_threads_and_into_sync_functions() {
         };
         assert_eq!(flaky.runs(), [8, 4, 4][kind]);
     };
-    futures::future::try_join_all((0..600).map(|n| tokio::spawn(task(n % 3)))).await.unwrap();
+    futures::future::try_join_all((0..600).map(|n| tokio::spawn(task(n % 3))))
+        .await
+        .unwrap();
 
     // Every poll on a thread of its own.
     let flaky = Flaky::dead();
@@ -125,7 +130,10 @@ fn nothing_is_left_behind_by_a_pending_poll_a_cancellation_or_a_panic() {
     assert!(poll_once(cancelled.as_mut()).is_pending());
     assert_eq!(runs_here(), 4);
     drop(cancelled);
-    assert!(std::panic::catch_unwind(|| futures::executor::block_on(pin!(hang_or_panic(true)))).is_err());
+    assert!(
+        std::panic::catch_unwind(|| futures::executor::block_on(pin!(hang_or_panic(true))))
+            .is_err()
+    );
     assert!(std::panic::catch_unwind(blocking_panic).is_err());
     assert_eq!(runs_here(), 4);
 }
@@ -154,11 +162,13 @@ async fn a_sibling_in_join_or_select_is_not_touched() {
 fn it_does_not_reach_into_spawned_tasks_even_under_block_on() {
     #[retry(max = 0, nested = "outer", idempotent = true)]
     fn outer(spawned: &Arc<Flaky>, awaited: &Flaky) -> io::Result<u32> {
-        tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
-            let spawned = spawned.clone();
-            let _ = tokio::spawn(async move { leaf(&spawned).await }).await;
-            leaf(awaited).await
-        })
+        tokio::runtime::Builder::new_current_thread()
+            .build()?
+            .block_on(async {
+                let spawned = spawned.clone();
+                let _ = tokio::spawn(async move { leaf(&spawned).await }).await;
+                leaf(awaited).await
+            })
     }
     let (spawned, awaited) = (Arc::new(Flaky::dead()), Flaky::dead());
     outer(&spawned, &awaited).unwrap_err();
@@ -179,5 +189,8 @@ async fn an_outer_deadline_bounds_inner_waits() {
     }
     let (sandbox, mut left) = (Sandbox::enter(), Vec::new());
     outer(&mut left).await;
-    assert_eq!((left, reasons(&sandbox)[0], sandbox.elapsed()), (vec![5, 4, 2], Reason::Deadline, secs(3)));
+    assert_eq!(
+        (left, reasons(&sandbox)[0], sandbox.elapsed()),
+        (vec![5, 4, 2], Reason::Deadline, secs(3))
+    );
 }

@@ -28,7 +28,10 @@ fn on_a_thread<R: Send>(work: impl FnOnce() -> R + Send) -> R {
 fn commits_give_ups_and_nested_cross_to_a_thread_and_back() {
     let (sandbox, [charges, dead, silenced]) = (Sandbox::enter(), [0, 99, 99].map(Flaky::failing));
     retrying!(|| on_a_thread(|| pay(&charges)).and(Flaky::dead().call())).unwrap_err();
-    assert_eq!((charges.runs(), reasons(&sandbox).pop()), (1, Some(Committed)));
+    assert_eq!(
+        (charges.runs(), reasons(&sandbox).pop()),
+        (1, Some(Committed))
+    );
     retrying!(|| on_a_thread(|| on_a_thread(|| read(&dead)))).unwrap_err();
     retrying!(nested = "outer", || on_a_thread(|| read(&silenced))).unwrap_err();
     assert_eq!((dead.runs(), silenced.runs()), (7, 4));
@@ -53,12 +56,21 @@ async fn an_attempt_is_not_repeated_while_its_task_is_unfinished() {
 async fn a_deadline_goes_along_unless_the_work_is_detached() {
     async fn seconds_left(context: RetryContext) -> Option<u64> {
         let left = retrying!(async |attempt| Some(attempt.time_left()));
-        assert_send(context).scope(left).await?.map(|left| left.as_secs())
+        assert_send(context)
+            .scope(left)
+            .await?
+            .map(|left| left.as_secs())
     }
     let seen = retrying!(deadline = "10s", async || {
         let context = RetryContext::current();
-        let contexts = [context.with_deadline(secs(3)), context.with_deadline(secs(99)), context];
-        let tasks = futures::future::try_join_all(contexts.map(seconds_left).map(tokio::spawn)).await.ok()?;
+        let contexts = [
+            context.with_deadline(secs(3)),
+            context.with_deadline(secs(99)),
+            context,
+        ];
+        let tasks = futures::future::try_join_all(contexts.map(seconds_left).map(tokio::spawn))
+            .await
+            .ok()?;
         Some((tasks, seconds_left(RetryContext::detached()).await))
     });
     assert_eq!(seen.await, Some((vec![Some(3), Some(10), Some(10)], None)));
@@ -103,7 +115,11 @@ async fn a_long_chain_of_tasks_that_hand_on_their_context_needs_no_stack() {
     fn next_page(left: u32, done: tokio::sync::oneshot::Sender<()>) {
         match left {
             0 => _ = done.send(()),
-            _ => _ = tokio::spawn(RetryContext::current().scope(async move { next_page(left - 1, done) })),
+            _ => {
+                _ = tokio::spawn(
+                    RetryContext::current().scope(async move { next_page(left - 1, done) }),
+                )
+            }
         }
     }
     #[retry]

@@ -1,3 +1,4 @@
 //! Clocks and timers.
 
 mod own_sleep;
+mod reused_timers;

@@ -45,9 +45,20 @@ async fn an_async_sleep_takes_any_form_and_keeps_the_future_send() {
     let (mut board, start) = (Board(Cell::new(0)), Instant::now());
     assert_send(board.read()).await;
     assert_eq!((board.0.get(), start.elapsed()), (3, secs(14)));
-    assert_send(retrying!(base = "1s", jitter = "none", sleep = sleep, async || None::<()>)).await;
-    assert_send(retrying!(base = "1s", jitter = "none", sleep = async |wait| sleep(wait).await, async || None::<()>))
-        .await;
+    assert_send(retrying!(
+        base = "1s",
+        jitter = "none",
+        sleep = sleep,
+        async || None::<()>
+    ))
+    .await;
+    assert_send(retrying!(
+        base = "1s",
+        jitter = "none",
+        sleep = async |wait| sleep(wait).await,
+        async || None::<()>
+    ))
+    .await;
     assert_eq!(start.elapsed(), secs(28));
 }
 
@@ -63,7 +74,13 @@ fn a_deadline_holds_even_if_the_sleep_does_not_move_our_clock() {
         sleep = |wait| waits.push(wait),
         || None::<()>
     );
-    assert!(waits.len() == 3 && waits.iter().all(|wait| (secs(3_500)..=secs(3_600)).contains(wait)), "{waits:?}");
+    assert!(
+        waits.len() == 3
+            && waits
+                .iter()
+                .all(|wait| (secs(3_500)..=secs(3_600)).contains(wait)),
+        "{waits:?}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -90,8 +107,21 @@ async fn time_in_on_retry_comes_off_the_wait_only_under_a_deadline() {
 #[tokio::test]
 async fn a_sandbox_skips_the_waits_and_does_not_call_it() {
     let (sandbox, never, calls) = (Sandbox::enter(), AtomicBool::new(false), Cell::new(0));
-    retrying!(max = 1, base = "1s", jitter = "none", sleep = |_| calls.set(1), || None::<()>);
-    retrying!(max = 1, base = "2s", jitter = "none", sleep = |_| ready(calls.replace(2)), async || None::<()>).await;
+    retrying!(
+        max = 1,
+        base = "1s",
+        jitter = "none",
+        sleep = |_| calls.set(1),
+        || None::<()>
+    );
+    retrying!(
+        max = 1,
+        base = "2s",
+        jitter = "none",
+        sleep = |_| ready(calls.replace(2)),
+        async || None::<()>
+    )
+    .await;
     let with_flag = retrying!(
         max = 1,
         base = "3s",
@@ -101,7 +131,10 @@ async fn a_sandbox_skips_the_waits_and_does_not_call_it() {
         async || Err::<(), _>("lost")
     );
     with_flag.await.unwrap_err();
-    assert_eq!((calls.get(), sandbox.waits(), sandbox.elapsed()), (0, vec![secs(1), secs(2), secs(3)], secs(6)));
+    assert_eq!(
+        (calls.get(), sandbox.waits(), sandbox.elapsed()),
+        (0, vec![secs(1), secs(2), secs(3)], secs(6))
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -114,7 +147,10 @@ async fn shutdown_cuts_it_short_and_a_flag_is_read_between_short_sleeps() {
     async fn by_flag(flag: &AtomicBool) -> Result<(), &'static str> {
         Err("lost")
     }
-    for (signal_at, reason, ends) in [(310, Shutdown, [310, 325]), (2_000, Exhausted, [1_000, 1_000])] {
+    for (signal_at, reason, ends) in [
+        (310, Shutdown, [310, 325]),
+        (2_000, Exhausted, [1_000, 1_000]),
+    ] {
         let (sandbox, start) = (Sandbox::with_executor_clock(), Instant::now());
         let (token, flag) = (CancellationToken::new(), Arc::new(AtomicBool::new(false)));
         let (its_token, its_flag) = (token.clone(), flag.clone());
@@ -123,14 +159,21 @@ async fn shutdown_cuts_it_short_and_a_flag_is_read_between_short_sleeps() {
         sleep(ms(signal_at)).await;
         token.cancel();
         flag.store(true, SeqCst);
-        assert_eq!([first.await.unwrap(), second.await.unwrap()], ends.map(|end| (Err("lost"), ms(end))));
+        assert_eq!(
+            [first.await.unwrap(), second.await.unwrap()],
+            ends.map(|end| (Err("lost"), ms(end)))
+        );
         assert_eq!(reasons(&sandbox), [reason; 2]);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_endless_call_waits_for_a_breaker_with_it_and_uses_no_attempt() {
-    let (_sandbox, service, mut slept) = (Sandbox::with_executor_clock(), Flaky::failing(1), Duration::ZERO);
+    let (_sandbox, service, mut slept) = (
+        Sandbox::with_executor_clock(),
+        Flaky::failing(1),
+        Duration::ZERO,
+    );
     Breaker::named("db").configure(BreakerConfig::new().failures(1).cooldown(secs(10)));
     let call = retrying!(
         max = "forever",
@@ -155,6 +198,9 @@ async fn a_seed_gives_the_waits_of_the_policy_with_that_seed() {
     for seed in [1, 2] {
         let sandbox = Sandbox::enter();
         ping(&mut seeds).await;
-        assert_eq!(sandbox.waits(), Vec::from_iter(Policy::new().max(6).waits_with_seed(seed)));
+        assert_eq!(
+            sandbox.waits(),
+            Vec::from_iter(Policy::new().max(6).waits_with_seed(seed))
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! Nested fan-outs, and threads and tasks that are dropped and panic. No limit is passed and no permit lost.
+//! Nested fan-outs, and threads and tasks that are dropped and panic. No limit is passed and no
+//! permit lost.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
@@ -20,7 +21,8 @@ struct Request<'a>(&'a Load);
 
 impl Load {
     fn request(&self) -> Request<'_> {
-        self.peak.fetch_max(self.now.fetch_add(1, SeqCst) + 1, SeqCst);
+        self.peak
+            .fetch_max(self.now.fetch_add(1, SeqCst) + 1, SeqCst);
         Request(self)
     }
 }
@@ -40,10 +42,12 @@ fn tree(depth: u32, load: &Load) -> BoxFuture<'_, Option<u32>> {
             sleep(secs(1)).await;
             return Some(1);
         }
-        retrying!(limiter = "other", async || join_all((0..3).map(|_| tree(depth - 1, load)))
-            .await
-            .into_iter()
-            .sum::<Option<u32>>())
+        retrying!(limiter = "other", async || join_all(
+            (0..3).map(|_| tree(depth - 1, load))
+        )
+        .await
+        .into_iter()
+        .sum::<Option<u32>>())
         .await
     })
 }
@@ -51,27 +55,46 @@ fn tree(depth: u32, load: &Load) -> BoxFuture<'_, Option<u32>> {
 #[tokio::test(start_paused = true)]
 async fn a_nested_fan_out_neither_deadlocks_nor_passes_the_limit() {
     for (limit, roots) in [(1, 1), (1, 4), (2, 2), (4, 1), (4, 9)] {
-        let (_sandbox, limiter) =
-            (Sandbox::with_executor_clock(), api_limiter(LimiterConfig::new().concurrency(limit)));
+        let (_sandbox, limiter) = (
+            Sandbox::with_executor_clock(),
+            api_limiter(LimiterConfig::new().concurrency(limit)),
+        );
         let load = Load::default();
-        let leaves = tokio::time::timeout(secs(999), join_all((0..roots).map(|_| tree(3, &load)))).await.unwrap();
-        assert_eq!((leaves, load.peak.into_inner(), limiter.in_flight()), (vec![Some(27); roots], limit, 0));
+        let leaves = tokio::time::timeout(secs(999), join_all((0..roots).map(|_| tree(3, &load))))
+            .await
+            .unwrap();
+        assert_eq!(
+            (leaves, load.peak.into_inner(), limiter.in_flight()),
+            (vec![Some(27); roots], limit, 0)
+        );
     }
 }
 
 #[both]
 async fn calls_inside_an_attempt_borrow_its_permit_and_pay_the_rate() {
-    let (sandbox, limiter) = (Sandbox::enter(), api_limiter(LimiterConfig::new().concurrency(1).rate(1, secs(1))));
+    let (sandbox, limiter) = (
+        Sandbox::enter(),
+        api_limiter(LimiterConfig::new().concurrency(1).rate(1, secs(1))),
+    );
     let inner = async || retrying!(limiter = "api", async || Some(limiter.in_flight())).await;
-    assert_eq!(retrying!(limiter = "api", async || inner().await.zip(inner().await)).await, Some((1, 1)));
+    assert_eq!(
+        retrying!(limiter = "api", async || inner().await.zip(inner().await)).await,
+        Some((1, 1))
+    );
     assert_eq!(sandbox.elapsed(), secs(2));
 }
 
 #[test]
 fn a_borrower_that_outlives_its_lender_keeps_the_permit_and_the_next_one_borrows_nothing() {
-    let (_sandbox, limiter) = (Sandbox::enter(), api_limiter(LimiterConfig::new().concurrency(1)));
+    let (_sandbox, limiter) = (
+        Sandbox::enter(),
+        api_limiter(LimiterConfig::new().concurrency(1)),
+    );
     let start = || {
-        let mut call = Box::pin(retrying!(limiter = "api", async || std::future::pending::<Option<()>>().await));
+        let mut call = Box::pin(retrying!(limiter = "api", async || std::future::pending::<
+            Option<()>,
+        >()
+        .await));
         poll_once(call.as_mut()).is_pending().then_some(call)
     };
     let (borrower, waiter) = retrying!(limiter = "api", || start().zip(start())).unwrap();
@@ -86,7 +109,9 @@ fn a_borrower_that_outlives_its_lender_keeps_the_permit_and_the_next_one_borrows
 fn task<'a>(limiter: &'a Limiter, loads: &'a [Load; 2], dice: usize) -> BoxFuture<'a, Option<()>> {
     Box::pin(async move {
         if dice % 7 == 3 && dice > 4 {
-            return join_all([2, 4].map(|less| task(limiter, loads, dice.saturating_sub(less)))).await.pop()?;
+            return join_all([2, 4].map(|less| task(limiter, loads, dice.saturating_sub(less))))
+                .await
+                .pop()?;
         }
         let _request = loads[dice % 2].request();
         tokio::task::yield_now().await;
@@ -112,11 +137,16 @@ fn after_any_mix_of_drops_and_panics_nothing_is_in_flight_or_waiting() {
             scope.spawn(move || {
                 for dice in (0..1_000).map(|_| rng.random_range(0..1_000)) {
                     let _ = catch_unwind(AssertUnwindSafe(|| {
-                        retrying!(base = "0s", limiter = limiter, limiter_key = dice % 2, || {
-                            let _request = loads[dice % 2].request();
-                            std::thread::yield_now();
-                            end(dice)
-                        })
+                        retrying!(
+                            base = "0s",
+                            limiter = limiter,
+                            limiter_key = dice % 2,
+                            || {
+                                let _request = loads[dice % 2].request();
+                                std::thread::yield_now();
+                                end(dice)
+                            }
+                        )
                     }));
                 }
             });
@@ -125,7 +155,9 @@ fn after_any_mix_of_drops_and_panics_nothing_is_in_flight_or_waiting() {
             scope.spawn(move || {
                 for round in 0..500 {
                     let mut calls = Vec::from_iter((0..6).map(|_| {
-                        let call = AssertUnwindSafe(task(limiter, loads, rng.random_range(0..1_000))).catch_unwind();
+                        let call =
+                            AssertUnwindSafe(task(limiter, loads, rng.random_range(0..1_000)))
+                                .catch_unwind();
                         (call, rng.random_range(0..12))
                     }));
                     while !calls.is_empty() {
@@ -135,7 +167,11 @@ fn after_any_mix_of_drops_and_panics_nothing_is_in_flight_or_waiting() {
                         });
                     }
                     if round % 50 == 0 {
-                        limiter.configure(if round % 100 == 0 { config.rate(100_000, secs(1)) } else { config });
+                        limiter.configure(if round % 100 == 0 {
+                            config.rate(100_000, secs(1))
+                        } else {
+                            config
+                        });
                         limiter.pause(ms(1));
                     }
                 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use retry_runtime::{Breaker, BreakerConfig, BreakerState, Limiter, Policy, RetryState, Settings, overrides};
+use retry_runtime::{
+    Breaker, BreakerConfig, BreakerState, Limiter, Policy, RetryState, Settings, overrides,
+};
 use support::*;
 
 fn runs(name: &'static str, policy: Policy) -> u32 {
@@ -18,7 +20,8 @@ fn yaml(text: &str) -> Result<Settings, String> {
 #[test]
 fn at_most_lowers_max_and_never_raises_it() {
     let (policy, _sandbox) = (Policy::new(), Sandbox::enter());
-    let all = || [policy.max(0), policy.max(5), policy.forever()].map(|policy| runs("app::save", policy));
+    let all =
+        || [policy.max(0), policy.max(5), policy.forever()].map(|policy| runs("app::save", policy));
     for (name, text, expected) in [
         ("app::*", "at_most = 1", [1, 2, 51]),
         ("app::*", "AT-MOST='0'", [1, 1, 51]),
@@ -49,7 +52,10 @@ async fn an_override_changes_a_timeout_from_the_first_attempt_on_and_adds_none()
         slow(timeout, hedge, between).await;
         assert_eq!(sandbox.elapsed(), secs(expected));
     }
-    let (sandbox, hang) = (Sandbox::with_executor_clock(), std::future::pending::<Option<()>>);
+    let (sandbox, hang) = (
+        Sandbox::with_executor_clock(),
+        std::future::pending::<Option<()>>,
+    );
     overrides::set("*", "Timeout = '1.5 s'").unwrap();
     retrying!(max = 0, timeout = "1h", async || hang().await).await;
     assert_eq!(sandbox.elapsed(), ms(1_500));
@@ -58,16 +64,26 @@ async fn an_override_changes_a_timeout_from_the_first_attempt_on_and_adds_none()
 #[test]
 fn the_longest_of_many_prefixes_is_found() {
     let (_sandbox, mut rng) = (Sandbox::enter(), rng(1));
-    let mut word =
-        |most| String::from_iter((0..rng.random_range(0..most)).map(|_| pick(&mut rng, &['a', 'b', 'é', 'è'])));
+    let mut word = |most| {
+        String::from_iter(
+            (0..rng.random_range(0..most)).map(|_| pick(&mut rng, &['a', 'b', 'é', 'è'])),
+        )
+    };
     let prefixes: Vec<_> = (0..40).map(|_| word(6)).collect();
     for prefix in &prefixes {
         overrides::set(&format!("{prefix}*"), &format!("max = {}", prefix.len())).unwrap();
     }
     for name in (0..300).map(|_| &*word(8).leak()) {
-        let longest =
-            prefixes.iter().filter(|prefix| name.starts_with(*prefix)).map(|prefix| prefix.len() as u32).max();
-        assert_eq!(runs(name, Policy::new().max(30)) - 1, longest.unwrap_or(30), "{name}");
+        let longest = prefixes
+            .iter()
+            .filter(|prefix| name.starts_with(*prefix))
+            .map(|prefix| prefix.len() as u32)
+            .max();
+        assert_eq!(
+            runs(name, Policy::new().max(30)) - 1,
+            longest.unwrap_or(30),
+            "{name}"
+        );
     }
 }
 
@@ -76,12 +92,19 @@ fn a_null_entry_is_left_out() {
     let _sandbox = Sandbox::enter();
     Breaker::named("db").configure(BreakerConfig::new().failures(100));
     let limiter = api_limiter(retry_runtime::LimiterConfig::new().concurrency(3));
-    yaml("{overrides: {'*': max = 0, save: }, breakers: {db: }, budgets: {db: }, limiters: {api: {rate: }}}")
-        .unwrap()
-        .apply();
+    yaml(
+        "{overrides: {'*': max = 0, save: }, breakers: {db: }, budgets: {db: }, limiters: {api: \
+         {rate: }}}",
+    )
+    .unwrap()
+    .apply();
     (0..9).for_each(|_| _ = retrying!(breaker = "db", || None::<()>));
     assert_eq!(
-        (runs("save", Policy::new()), Breaker::named("db").state(), limiter.concurrency()),
+        (
+            runs("save", Policy::new()),
+            Breaker::named("db").state(),
+            limiter.concurrency()
+        ),
         (1, BreakerState::Closed, 3)
     );
 }
@@ -89,14 +112,31 @@ fn a_null_entry_is_left_out() {
 #[test]
 fn the_stored_file_with_every_later_key_applies() {
     let _sandbox = Sandbox::enter();
-    yaml(include_str!("../../../stored/every_key.yaml")).unwrap().apply();
-    assert_eq!(["app::feed", "app::db::save", "app::db::load"].map(|name| runs(name, Policy::new())), [51, 1, 2]);
+    yaml(include_str!("../../../stored/every_key.yaml"))
+        .unwrap()
+        .apply();
+    assert_eq!(
+        ["app::feed", "app::db::save", "app::db::load"].map(|name| runs(name, Policy::new())),
+        [51, 1, 2]
+    );
     let refused = |name: &'static str| {
-        retrying!(breaker = name, open_error = |open| Some(open.retry_in()), || Err::<(), Option<Duration>>(None)).ok();
-        retrying!(breaker = name, open_error = |open| Some(open.retry_in()), || Ok::<_, Option<Duration>>(()))
-            .unwrap_err()
+        retrying!(
+            breaker = name,
+            open_error = |open| Some(open.retry_in()),
+            || Err::<(), Option<Duration>>(None)
+        )
+        .ok();
+        retrying!(
+            breaker = name,
+            open_error = |open| Some(open.retry_in()),
+            || Ok::<_, Option<Duration>>(())
+        )
+        .unwrap_err()
     };
-    assert_eq!(["db", "api.example.com", "payments"].map(refused), [10, 10, 30].map(|seconds| Some(secs(seconds))));
+    assert_eq!(
+        ["db", "api.example.com", "payments"].map(refused),
+        [10, 10, 30].map(|seconds| Some(secs(seconds)))
+    );
     assert_eq!(Limiter::named("api").concurrency(), 20);
 }
 
@@ -105,15 +145,27 @@ fn a_mistake_gets_a_message_that_names_its_cause() {
     let toml = |text| toml::from_str::<Settings>(text).unwrap_err().to_string();
     let set = |text| overrides::set("app::*", text).unwrap_err().to_string();
     for (error, cause) in [
-        (toml("[breakers.api.example.com]\nfailures = 3"), r#"`[breakers."api.example.com"]`"#),
-        (toml("[limiters.s3.eu]\nrate = '1/s'"), r#"`[limiters."s3.eu"]`"#),
-        (yaml("breakers: {a: &a {probes: 1}, b: {<<: [*a, *a]}}").unwrap_err(), "merge key"),
+        (
+            toml("[breakers.api.example.com]\nfailures = 3"),
+            r#"`[breakers."api.example.com"]`"#,
+        ),
+        (
+            toml("[limiters.s3.eu]\nrate = '1/s'"),
+            r#"`[limiters."s3.eu"]`"#,
+        ),
+        (
+            yaml("breakers: {a: &a {probes: 1}, b: {<<: [*a, *a]}}").unwrap_err(),
+            "merge key",
+        ),
         (toml("[breakers]\nfailures = 3"), "`[breakers.NAME]`"),
         (set("atmost = 1"), "`at_most`"),
         (set("at_most = -1"), "`at_most = -1`"),
         (set("timeout = 5"), "unit"),
         (set("timeout = 0s"), "zero"),
-        ("at_most = 1".parse::<Policy>().unwrap_err().to_string(), "`at_most = 1`"),
+        (
+            "at_most = 1".parse::<Policy>().unwrap_err().to_string(),
+            "`at_most = 1`",
+        ),
     ] {
         assert!(error.contains(cause), "{error}");
     }
@@ -135,8 +187,18 @@ mod never_called {
 
 #[test]
 fn names_that_match_nothing_are_reported_with_the_nearest() {
-    let unmatched = |text: &str| Vec::from_iter(yaml(text).unwrap().unmatched().iter().map(ToString::to_string));
-    let known = "overrides: {suite::extensions::settings::operators_switches::never_called::persist: '', 'catalog::*': '', '*': ''}
+    let unmatched = |text: &str| {
+        Vec::from_iter(
+            yaml(text)
+                .unwrap()
+                .unmatched()
+                .iter()
+                .map(ToString::to_string),
+        )
+    };
+    let known = "overrides: \
+                 {suite::extensions::settings::operators_switches::never_called::persist: '', \
+                 'catalog::*': '', '*': ''}
 breakers: {catalog-db: {}}
 budgets: {catalog-share: {}}
 limiters: {catalog-api: {}}";
@@ -153,7 +215,8 @@ limiters: {catalog-api: {}}";
         ("budgets", "budget", "Catalog-share", "catalog-share"),
         ("limiters", "limiter", "catalog-apj", "catalog-api"),
     ] {
-        let expected = format!("`{name}`: no {what} is known by this name; the nearest is `{nearest}`");
+        let expected =
+            format!("`{name}`: no {what} is known by this name; the nearest is `{nearest}`");
         assert_eq!(unmatched(&format!("{text}: {{'{name}': ''}}")), [expected]);
     }
 

@@ -37,9 +37,15 @@ async fn a_backoff_closure_gets_the_jitter_that_a_policy_has_written_and_no_othe
     async fn scheduled(policy: Policy) -> Option<()> {
         None
     }
-    for (policy, has_jitter) in [(Policy::new().jitter(Jitter::Full), true), (Policy::new(), false)] {
+    for (policy, has_jitter) in [
+        (Policy::new().jitter(Jitter::Full), true),
+        (Policy::new(), false),
+    ] {
         let sandbox = Sandbox::enter();
         scheduled(policy).await;
-        assert_eq!(sandbox.waits().iter().any(|wait| *wait != secs(1)), has_jitter);
+        assert_eq!(
+            sandbox.waits().iter().any(|wait| *wait != secs(1)),
+            has_jitter
+        );
     }
 }

@@ -10,9 +10,14 @@ use support::*;
 fn scrape() -> String {
     #[retry(name = "get", max = 2, base = "1s", jitter = "none", breaker = "api", key = host, budget = "api")]
     fn get(host: &str, flaky: &Flaky) -> std::io::Result<u32> {
-        flaky.call().map_err(|_| std::io::Error::other(format!("{host} is down")))
+        flaky
+            .call()
+            .map_err(|_| std::io::Error::other(format!("{host} is down")))
     }
-    let recorder = PrometheusBuilder::new().set_buckets(&[0.5, 5.0]).unwrap().build_recorder();
+    let recorder = PrometheusBuilder::new()
+        .set_buckets(&[0.5, 5.0])
+        .unwrap()
+        .build_recorder();
     metrics::with_local_recorder(&recorder, || {
         retry_runtime::metrics::install();
         let _sandbox = Sandbox::enter();
@@ -30,8 +35,12 @@ fn every_metric_has_its_labels_and_its_value() {
     let expected = [
         calls(r#"outcome="success",retried="false",reason="success",error_type="none""#),
         calls(r#"outcome="success",retried="true",reason="success",error_type="none""#),
-        calls(&format!(r#"outcome="failure",retried="true",reason="exhausted",error_type="{io}""#)),
-        calls(&format!(r#"outcome="failure",retried="false",reason="breaker_open",error_type="{io}""#)),
+        calls(&format!(
+            r#"outcome="failure",retried="true",reason="exhausted",error_type="{io}""#
+        )),
+        calls(&format!(
+            r#"outcome="failure",retried="false",reason="breaker_open",error_type="{io}""#
+        )),
         calls(r#"outcome="failure",retried="false",reason="rejected",error_type="none""#),
         format!(r#"retry_retries_total{{function="get",error_type="{io}"}} 3"#),
     ];
@@ -47,34 +56,63 @@ fn every_metric_has_its_labels_and_its_value() {
         r#"retry_budget_requests_total{budget="api",outcome="granted"} 3"#,
     ];
     for line in expected.iter().map(String::as_str).chain(more) {
-        assert!(scrape.lines().any(|real| real == line), "no {line} in\n{scrape}");
+        assert!(
+            scrape.lines().any(|real| real == line),
+            "no {line} in\n{scrape}"
+        );
     }
     assert_eq!(scrape.matches("# HELP").count(), 10);
-    assert!(!scrape.contains("secret"), "a key or an error's text became a label");
+    assert!(
+        !scrape.contains("secret"),
+        "a key or an error's text became a label"
+    );
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
 }
 
 #[alone]
 #[test]
 fn every_metric_and_label_that_the_rules_use_is_exported() {
-    const PROMQL: [&str; 7] = ["sum", "by", "rate", "increase", "offset", "or", "last_over_time"];
-    let rules: serde_json::Value = serde_norway::from_str(include_str!("../../../../alerts/rules.yml")).unwrap();
+    const PROMQL: [&str; 7] = [
+        "sum",
+        "by",
+        "rate",
+        "increase",
+        "offset",
+        "or",
+        "last_over_time",
+    ];
+    let rules: serde_json::Value =
+        serde_norway::from_str(include_str!("../../../../alerts/rules.yml")).unwrap();
     let (rules, scrape) = (rules["groups"][0]["rules"].as_array().unwrap(), scrape());
     assert_eq!(rules.len(), 4);
     for rule in rules {
-        let (expr, summary) = (rule["expr"].as_str().unwrap(), rule["annotations"]["summary"].as_str().unwrap());
-        let names = words(expr).filter(|word| !word.starts_with(char::is_numeric) && !PROMQL.contains(word));
-        let in_summary = summary.split("$labels.").skip(1).filter_map(|rest| words(rest).next());
-        let (metrics, labels): (BTreeSet<_>, BTreeSet<_>) =
-            names.chain(in_summary).partition(|w| w.starts_with("retry_"));
+        let (expr, summary) = (
+            rule["expr"].as_str().unwrap(),
+            rule["annotations"]["summary"].as_str().unwrap(),
+        );
+        let names = words(expr)
+            .filter(|word| !word.starts_with(char::is_numeric) && !PROMQL.contains(word));
+        let in_summary = summary
+            .split("$labels.")
+            .skip(1)
+            .filter_map(|rest| words(rest).next());
+        let (metrics, labels): (BTreeSet<_>, BTreeSet<_>) = names
+            .chain(in_summary)
+            .partition(|w| w.starts_with("retry_"));
         assert!(!metrics.is_empty() && !labels.is_empty());
         for metric in metrics {
-            let series = scrape.lines().filter_map(|line| line.strip_prefix(metric)?.strip_prefix('{'));
+            let series = scrape
+                .lines()
+                .filter_map(|line| line.strip_prefix(metric)?.strip_prefix('{'));
             let exported: BTreeSet<_> = series.flat_map(words).collect();
-            assert!(labels.is_subset(&exported), "{metric} lacks one of {labels:?}");
+            assert!(
+                labels.is_subset(&exported),
+                "{metric} lacks one of {labels:?}"
+            );
         }
     }
 }
@@ -86,13 +124,22 @@ fn the_gauges_end_at_the_true_state_after_a_race_and_after_keys_are_dropped() {
     fn fail(host: u32) -> Option<()> {
         None
     }
-    let (handle, breaker) = (PrometheusBuilder::new().install_recorder().unwrap(), Breaker::named("api"));
+    let (handle, breaker) = (
+        PrometheusBuilder::new().install_recorder().unwrap(),
+        Breaker::named("api"),
+    );
     retry_runtime::metrics::install();
-    let shows = |open: u64| handle.render().contains(&format!("retry_breaker_open{{breaker=\"api\"}} {open}\n"));
+    let shows = |open: u64| {
+        handle
+            .render()
+            .contains(&format!("retry_breaker_open{{breaker=\"api\"}} {open}\n"))
+    };
     for _ in 0..200 {
         std::thread::scope(|threads| {
             for _ in 0..3 {
-                threads.spawn(|| (0..10).for_each(|_| (breaker.force_open(), breaker.force_closed()).1));
+                threads.spawn(|| {
+                    (0..10).for_each(|_| (breaker.force_open(), breaker.force_closed()).1)
+                });
             }
         });
         assert!(shows(0));
@@ -110,27 +157,53 @@ fn a_limiters_figures_follow_it_and_those_of_namesakes_add_up() {
     let read = |metrics: &[&str]| {
         let scrape = recorder.handle().render();
         let value = |metric| {
-            scrape.lines().find_map(|line| line.strip_prefix(&format!("retry_limiter_{metric}{{limiter=\"api\"}} ")))
+            scrape.lines().find_map(|line| {
+                line.strip_prefix(&format!("retry_limiter_{metric}{{limiter=\"api\"}} "))
+            })
         };
-        Vec::from_iter(metrics.iter().map(|metric| value(metric).unwrap().parse::<f64>().unwrap()))
+        Vec::from_iter(
+            metrics
+                .iter()
+                .map(|metric| value(metric).unwrap().parse::<f64>().unwrap()),
+        )
     };
     let gauges = || read(&["concurrency", "in_flight", "waiting"]);
     metrics::with_local_recorder(&recorder, || {
-        let (_sandbox, config) = (Sandbox::enter(), retry_runtime::LimiterConfig::new().concurrency(1).max_queue(1));
+        let (_sandbox, config) = (
+            Sandbox::enter(),
+            retry_runtime::LimiterConfig::new()
+                .concurrency(1)
+                .max_queue(1),
+        );
         let named = api_limiter(config);
         retry_runtime::metrics::install();
-        assert_eq!((gauges(), read(&["refused_total", "pauses_total"])), (vec![1.0, 0.0, 0.0], vec![0.0, 0.0]));
+        assert_eq!(
+            (gauges(), read(&["refused_total", "pauses_total"])),
+            (vec![1.0, 0.0, 0.0], vec![0.0, 0.0])
+        );
         named.pause(secs(2));
         retrying!(limiter = "api", || Some(()));
 
         let own = retry_runtime::Limiter::new("api", config);
-        let hang = || Box::pin(retrying!(limiter = own, async || std::future::pending::<Option<()>>().await));
+        let hang = || {
+            Box::pin(retrying!(limiter = own, async || std::future::pending::<
+                Option<()>,
+            >()
+            .await))
+        };
         let mut calls = [hang(), hang(), hang()];
-        calls.iter_mut().for_each(|call| _ = poll_once(call.as_mut()));
+        calls
+            .iter_mut()
+            .for_each(|call| _ = poll_once(call.as_mut()));
         assert_eq!(gauges(), [2.0, 1.0, 1.0]);
         drop((calls, own));
         assert_eq!(gauges(), [1.0, 0.0, 0.0]);
-        let totals = ["refused_total", "pauses_total", "wait_duration_seconds_sum", "wait_duration_seconds_count"];
+        let totals = [
+            "refused_total",
+            "pauses_total",
+            "wait_duration_seconds_sum",
+            "wait_duration_seconds_count",
+        ];
         assert_eq!(read(&totals), [1.0, 1.0, 2.0, 2.0]);
     });
 }
@@ -140,14 +213,31 @@ fn a_limiters_figures_follow_it_and_those_of_namesakes_add_up() {
 fn a_limiter_shows_its_keys_and_those_that_it_has_slowed_down() {
     let recorder = PrometheusBuilder::new().build_recorder();
     let shows = |keys: u32, lowered: u32| {
-        let lines = [format!("_keys{{limiter=\"api\"}} {keys}"), format!("_lowered_keys{{limiter=\"api\"}} {lowered}")];
-        lines.iter().all(|line| recorder.handle().render().contains(&format!("retry_limiter{line}\n")))
+        let lines = [
+            format!("_keys{{limiter=\"api\"}} {keys}"),
+            format!("_lowered_keys{{limiter=\"api\"}} {lowered}"),
+        ];
+        lines.iter().all(|line| {
+            recorder
+                .handle()
+                .render()
+                .contains(&format!("retry_limiter{line}\n"))
+        })
     };
     metrics::with_local_recorder(&recorder, || {
-        let (_sandbox, limiter) = (Sandbox::enter(), api_limiter(retry_runtime::LimiterConfig::new()));
+        let (_sandbox, limiter) = (
+            Sandbox::enter(),
+            api_limiter(retry_runtime::LimiterConfig::new()),
+        );
         retry_runtime::metrics::install();
         for host in 0..3 {
-            let answer = || if host == 0 { Err(std::io::Error::from(std::io::ErrorKind::TimedOut)) } else { Ok(()) };
+            let answer = || {
+                if host == 0 {
+                    Err(std::io::Error::from(std::io::ErrorKind::TimedOut))
+                } else {
+                    Ok(())
+                }
+            };
             _ = retrying!(max = 0, limiter = "api", limiter_key = host, || answer());
         }
         assert!(shows(3, 1));

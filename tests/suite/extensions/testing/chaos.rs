@@ -28,10 +28,16 @@ async fn faults_replace_the_body_and_meet_the_filters_the_breaker_and_the_budget
     let reset = inject("app::get", Fault::io(ErrorKind::ConnectionReset).times(1));
     let _throttled = inject("app::*", Fault::http(429).retry_after(ms(7_500)).times(1));
     assert_eq!((get(&flaky).await.unwrap(), reset.injected()), (1, 1));
-    assert_eq!((sandbox.waits(), marks(&sandbox)), (vec![secs(1), ms(7_500)], vec![true, true, false]));
+    assert_eq!(
+        (sandbox.waits(), marks(&sandbox)),
+        (vec![secs(1), ms(7_500)], vec![true, true, false])
+    );
 
     let denied = inject("*", Fault::io(ErrorKind::PermissionDenied));
-    assert_eq!(get(&flaky).await.unwrap_err().kind(), ErrorKind::PermissionDenied);
+    assert_eq!(
+        get(&flaky).await.unwrap_err().kind(),
+        ErrorKind::PermissionDenied
+    );
     drop(denied);
 
     let _outage = inject("app::get", Fault::http(503));
@@ -40,7 +46,15 @@ async fn faults_replace_the_body_and_meet_the_filters_the_breaker_and_the_budget
     for _ in 0..3 {
         get(&flaky).await.unwrap_err();
     }
-    assert_eq!(reasons(&sandbox)[1..], [Reason::Permanent, Reason::Budget, Reason::BreakerOpen, Reason::Rejected]);
+    assert_eq!(
+        reasons(&sandbox)[1..],
+        [
+            Reason::Permanent,
+            Reason::Budget,
+            Reason::BreakerOpen,
+            Reason::Rejected
+        ]
+    );
     assert_eq!(flaky.runs(), 1);
 }
 
@@ -52,7 +66,10 @@ async fn latency_delays_the_body_and_adds_up() {
     }
     let sandbox = Sandbox::enter();
     let _slow = [30, 5].map(|seconds| inject("get", Fault::latency(secs(seconds))));
-    assert_eq!((get(&sandbox).await, sandbox.waits(), marks(&sandbox)), (Ok(35), vec![], vec![true]));
+    assert_eq!(
+        (get(&sandbox).await, sandbox.waits(), marks(&sandbox)),
+        (Ok(35), vec![], vec![true])
+    );
 }
 
 #[retry(name = "slow", max = 2, base = "1s", jitter = "none", timeout = "2s")]
@@ -65,7 +82,10 @@ async fn the_timeout_cuts_latency_off_on_the_sandboxs_clock() {
     let sandbox = Sandbox::enter();
     let _slow = inject("slow", Fault::latency(secs(30)).times(2));
     with_timeout().await.unwrap();
-    assert_eq!((sandbox.elapsed(), marks(&sandbox)), (secs(2 + 1 + 2 + 2), vec![true, true, false]));
+    assert_eq!(
+        (sandbox.elapsed(), marks(&sandbox)),
+        (secs(2 + 1 + 2 + 2), vec![true, true, false])
+    );
 }
 
 #[alone]
@@ -73,7 +93,14 @@ async fn the_timeout_cuts_latency_off_on_the_sandboxs_clock() {
 async fn outside_a_sandbox_it_reaches_the_whole_process_but_no_sandbox() {
     let _slow = inject("slow", Fault::latency(secs(30)));
     let start = tokio::time::Instant::now();
-    assert_eq!(tokio::spawn(with_timeout()).await.unwrap().unwrap_err().kind(), ErrorKind::TimedOut);
+    assert_eq!(
+        tokio::spawn(with_timeout())
+            .await
+            .unwrap()
+            .unwrap_err()
+            .kind(),
+        ErrorKind::TimedOut
+    );
     assert_eq!(start.elapsed(), secs(3 * 2 + 1 + 2));
     let _sandbox = Sandbox::enter();
     with_timeout().await.unwrap();
@@ -86,11 +113,17 @@ fn a_rate_follows_the_seed() {
         Some(())
     }
     let failures = |seed, rate| {
-        let (_sandbox, _fault) = (Sandbox::with_seed(seed), inject("get", Fault::http(503).rate(rate)));
+        let (_sandbox, _fault) = (
+            Sandbox::with_seed(seed),
+            inject("get", Fault::http(503).rate(rate)),
+        );
         (0..2_000).filter(|_| get().is_none()).count()
     };
     assert!((540..660).contains(&failures(1, 0.3)) && failures(1, 0.3) == failures(1, 0.3));
-    assert_eq!([f64::NAN, -1.0, 7.0].map(|rate| failures(1, rate)), [0, 0, 2_000]);
+    assert_eq!(
+        [f64::NAN, -1.0, 7.0].map(|rate| failures(1, rate)),
+        [0, 0, 2_000]
+    );
 }
 
 #[alone]
@@ -119,16 +152,34 @@ async fn the_error_comes_by_from_else_by_chaos_error_else_the_fault_is_missed() 
     }
     let (sandbox, log) = (Sandbox::enter(), Shared::default());
     let http = inject("own::*", Fault::http(503));
-    assert_eq!((hooked().await, bare().await), (Err(Own::ByFrom), Err(Own::ByFrom)));
+    assert_eq!(
+        (hooked().await, bare().await),
+        (Err(Own::ByFrom), Err(Own::ByFrom))
+    );
     drop(http);
 
     let writer = log.clone();
-    let _logging =
-        tracing::subscriber::set_default(tracing_subscriber::fmt().with_writer(move || writer.clone()).finish());
+    let _logging = tracing::subscriber::set_default(
+        tracing_subscriber::fmt()
+            .with_writer(move || writer.clone())
+            .finish(),
+    );
     let io = inject("own::*", Fault::io(ErrorKind::TimedOut));
-    assert_eq!((hooked().await, bare().await, bare().await), (Err(Own::ByHook), Ok(()), Ok(())));
-    assert_eq!((io.injected(), io.missed(), marks(&sandbox).pop()), (1, 2, Some(false)));
-    assert_eq!(String::from_utf8(log.take()).unwrap().matches("could not inject").count(), 1);
+    assert_eq!(
+        (hooked().await, bare().await, bare().await),
+        (Err(Own::ByHook), Ok(()), Ok(()))
+    );
+    assert_eq!(
+        (io.injected(), io.missed(), marks(&sandbox).pop()),
+        (1, 2, Some(false))
+    );
+    assert_eq!(
+        String::from_utf8(log.take())
+            .unwrap()
+            .matches("could not inject")
+            .count(),
+        1
+    );
 }
 
 #[both]
@@ -147,6 +198,16 @@ async fn a_result_behind_impl_trait_compiles_and_takes_the_faults_that_it_can() 
         io::Result::Ok(())
     }
     let (_sandbox, fault) = (Sandbox::enter(), inject("opaque::*", Fault::http(503)));
-    assert_eq!(format!("{:?} {:?}", whole().await, aliased().await), "Ok(1) Ok(())");
-    assert_eq!((convertible().await.is_err(), fault.injected(), fault.missed()), (true, 1, 2));
+    assert_eq!(
+        format!("{:?} {:?}", whole().await, aliased().await),
+        "Ok(1) Ok(())"
+    );
+    assert_eq!(
+        (
+            convertible().await.is_err(),
+            fault.injected(),
+            fault.missed()
+        ),
+        (true, 1, 2)
+    );
 }

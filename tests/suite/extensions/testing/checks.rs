@@ -17,23 +17,36 @@ use retry_runtime::{Breaker, BreakerConfig, BreakerState, RetryContext, retry, r
 use support::{Sandbox, both, ms, secs};
 use tokio::task::yield_now;
 
-/// What the check says of a scenario, which is nothing if it passes. `#[both]` leaves the second form.
+/// What the check says of a scenario, which is nothing if it passes. `#[both]` leaves the second
+/// form.
 macro_rules! finding {
     (async || $body:expr) => {
-        text(AssertUnwindSafe(check_retries(async || $body)).catch_unwind().await)
+        text(
+            AssertUnwindSafe(check_retries(async || $body))
+                .catch_unwind()
+                .await,
+        )
     };
     (|| $body:expr) => {
-        text(catch_unwind(AssertUnwindSafe(|| check_retries_blocking(|| $body))))
+        text(catch_unwind(AssertUnwindSafe(|| {
+            check_retries_blocking(|| $body)
+        })))
     };
 }
 
 fn text(checked: std::thread::Result<()>) -> String {
-    checked.err().map(|panic| *panic.downcast().unwrap()).unwrap_or_default()
+    checked
+        .err()
+        .map(|panic| *panic.downcast().unwrap())
+        .unwrap_or_default()
 }
 
 #[track_caller]
 fn assert_found(finding: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| finding.contains(part)), "{parts:?} in:\n{finding}");
+    assert!(
+        parts.iter().all(|part| finding.contains(part)),
+        "{parts:?} in:\n{finding}"
+    );
 }
 
 #[derive(Default)]
@@ -49,7 +62,11 @@ impl Shop {
     }
 
     fn charge_once(&self, key: &str, amount: u32) -> io::Result<()> {
-        if self.keys.borrow_mut().insert(key.to_owned()) { self.charge(amount) } else { Ok(()) }
+        if self.keys.borrow_mut().insert(key.to_owned()) {
+            self.charge(amount)
+        } else {
+            Ok(())
+        }
     }
 
     fn charges(&self) -> io::Result<Vec<u32>> {
@@ -72,28 +89,42 @@ macro_rules! in_shop {
 async fn an_effect_that_happens_twice_is_laid_to_the_innermost_function() {
     #[retry(name = "shop::charge", base = "1h", cap = "1d")]
     async fn charge(shop: &Shop, amount: u32, is_keyed: bool) -> io::Result<()> {
-        if is_keyed { shop.charge_once("first", amount) } else { shop.charge(amount) }
+        if is_keyed {
+            shop.charge_once("first", amount)
+        } else {
+            shop.charge(amount)
+        }
     }
     #[retry(name = "shop::checkout")]
     async fn checkout(shop: &Shop) -> io::Result<()> {
         charge(shop, 1, true).await?;
         charge(shop, 7, false).await
     }
-    assert_eq!(in_shop!(async |shop| checkout(shop).await), include_str!("findings/twice.txt").trim_end());
+    assert_eq!(
+        in_shop!(async |shop| checkout(shop).await),
+        include_str!("findings/twice.txt").trim_end()
+    );
 }
 
 #[both]
 async fn a_key_has_to_outlast_the_attempt() {
     #[retry(attempt = attempt)]
     async fn charge(shop: &Shop, makes_own_key: bool) -> io::Result<()> {
-        let key = if makes_own_key { &attempt.number().to_string() } else { attempt.idempotency_key() };
+        let key = if makes_own_key {
+            &attempt.number().to_string()
+        } else {
+            attempt.idempotency_key()
+        };
         shop.charge_once(key, 7)
     }
     #[retry]
     async fn checkout(shop: &Shop, makes_own_key: bool) -> io::Result<()> {
         charge(shop, makes_own_key).await
     }
-    assert_found(&in_shop!(async |shop| checkout(shop, true).await), &["::charge`", "lost the reply", "Ok([7, 7])"]);
+    assert_found(
+        &in_shop!(async |shop| checkout(shop, true).await),
+        &["::charge`", "lost the reply", "Ok([7, 7])"],
+    );
     assert_eq!(in_shop!(async |shop| checkout(shop, false).await), "");
 }
 
@@ -123,10 +154,20 @@ async fn a_repeat_that_meets_its_own_first_try() {
     }
     #[retry(base = "1ms")]
     async fn delete(exists: &Cell<bool>, accepts_echo: bool) -> io::Result<()> {
-        if exists.replace(false) || accepts_echo { Ok(()) } else { Err(ErrorKind::NotFound.into()) }
+        if exists.replace(false) || accepts_echo {
+            Ok(())
+        } else {
+            Err(ErrorKind::NotFound.into())
+        }
     }
-    assert_eq!(in_shop!(async |shop| create(shop, false).await), include_str!("findings/exists.txt").trim_end());
-    assert_found(&finding!(async || delete(&Cell::new(true), false).await), &["Err(Kind(NotFound))"]);
+    assert_eq!(
+        in_shop!(async |shop| create(shop, false).await),
+        include_str!("findings/exists.txt").trim_end()
+    );
+    assert_found(
+        &finding!(async || delete(&Cell::new(true), false).await),
+        &["Err(Kind(NotFound))"],
+    );
     assert_eq!(in_shop!(async |shop| create(shop, true).await), "");
     assert_eq!(finding!(async || delete(&Cell::new(true), true).await), "");
 }
@@ -141,14 +182,25 @@ async fn a_reader_in_a_field_and_a_counter_that_are_not_reset() {
         #[retry]
         async fn send(&mut self, rewinds: bool, recounts: bool) -> io::Result<(String, usize)> {
             let mut text = String::new();
-            self.source.set_position(if rewinds { 0 } else { self.source.position() });
-            self.sent = self.source.read_to_string(&mut text)? + if recounts { 0 } else { self.sent };
+            self.source
+                .set_position(if rewinds { 0 } else { self.source.position() });
+            self.sent =
+                self.source.read_to_string(&mut text)? + if recounts { 0 } else { self.sent };
             Ok((text, self.sent))
         }
     }
-    let upload = || Upload { source: io::Cursor::new("abc"), sent: 0 };
-    assert_found(&finding!(async || upload().send(false, false).await), &[r#"found: Ok(("", 3))"#]);
-    assert_found(&finding!(async || upload().send(true, false).await), &[r#"found: Ok(("abc", 6))"#]);
+    let upload = || Upload {
+        source: io::Cursor::new("abc"),
+        sent: 0,
+    };
+    assert_found(
+        &finding!(async || upload().send(false, false).await),
+        &[r#"found: Ok(("", 3))"#],
+    );
+    assert_found(
+        &finding!(async || upload().send(true, false).await),
+        &[r#"found: Ok(("abc", 6))"#],
+    );
     assert_eq!(finding!(async || upload().send(true, true).await), "");
 }
 
@@ -157,7 +209,11 @@ async fn a_batch_that_is_taken_before_a_wait_is_found_by_a_cut() {
     struct Outbox(Vec<u32>);
     impl Outbox {
         fn next_batch(&mut self, takes: bool) -> Vec<u32> {
-            if takes { std::mem::take(&mut self.0) } else { self.0.clone() }
+            if takes {
+                std::mem::take(&mut self.0)
+            } else {
+                self.0.clone()
+            }
         }
 
         #[retry(name = "outbox::flush")]
@@ -172,7 +228,10 @@ async fn a_batch_that_is_taken_before_a_wait_is_found_by_a_cut() {
     }
     let lost = in_shop!(async |shop| Outbox(vec![1, 2]).flush(shop, true).await);
     assert_eq!(lost, include_str!("findings/cut.txt").trim_end());
-    assert_eq!(in_shop!(async |shop| Outbox(vec![1, 2]).flush(shop, false).await), "");
+    assert_eq!(
+        in_shop!(async |shop| Outbox(vec![1, 2]).flush(shop, false).await),
+        ""
+    );
 }
 
 #[both]
@@ -185,7 +244,9 @@ async fn local_and_remote_state_part_ways_when_every_reply_is_lost() {
     async fn pay_and_look_up(shop: &Shop) -> io::Result<()> {
         shop.charge_once(attempt.idempotency_key(), 7)
     }
-    let agrees = |paid: io::Result<()>, shop: &Shop| io::Result::Ok(paid.is_ok() != shop.charges()?.is_empty());
+    let agrees = |paid: io::Result<()>, shop: &Shop| {
+        io::Result::Ok(paid.is_ok() != shop.charges()?.is_empty())
+    };
     let parted = finding!(async || {
         let shop = &Shop::default();
         agrees(pay(shop).await, shop)
@@ -210,21 +271,32 @@ async fn a_transaction_that_also_sends_a_mail_or_takes_a_doubt_for_a_commit() {
     async fn place(shop: &Shop, mails: bool) -> io::Result<()> {
         if mails { shop.charge(0) } else { Ok(()) }
     }
-    assert_eq!(in_shop!(async |shop| place(shop, true).await), include_str!("findings/conflict.txt").trim_end());
+    assert_eq!(
+        in_shop!(async |shop| place(shop, true).await),
+        include_str!("findings/conflict.txt").trim_end()
+    );
     assert_eq!(in_shop!(async |shop| place(shop, false).await), "");
 
     #[retry(name = "shop::assume", transaction(draft = Draft(shop)), on_doubt = |_| Ok(()))]
     async fn assume(shop: &Shop) -> io::Result<()> {
         Ok(())
     }
-    assert_eq!(in_shop!(async |shop| assume(shop).await), include_str!("findings/doubt.txt").trim_end());
+    assert_eq!(
+        in_shop!(async |shop| assume(shop).await),
+        include_str!("findings/doubt.txt").trim_end()
+    );
 }
 
 #[test]
 fn an_append_to_a_real_file() {
     #[retry(on = Transient)]
     fn write(path: &std::path::Path, appends: bool) -> io::Result<()> {
-        std::fs::File::options().create(true).write(true).append(appends).open(path)?.write_all(b"line;")
+        std::fs::File::options()
+            .create(true)
+            .write(true)
+            .append(appends)
+            .open(path)?
+            .write_all(b"line;")
     }
     let scenario = |appends| {
         let folder = tempfile::tempdir()?;
@@ -249,9 +321,18 @@ async fn only_a_fault_that_the_filters_retry_counts_and_it_comes_as_an_error_tha
     async fn on_statuses(shop: &Shop) -> Result<(), HttpError> {
         shop.charge(7).map_err(|_| HttpError::new(500))
     }
-    assert_eq!(in_shop!(async |shop| never_retries(shop).await.or(io::Result::Ok(()))), "");
-    assert_found(&in_shop!(async |shop| on_timeouts(shop).await), &["timed out", "Ok([7, 7])"]);
-    assert_found(&in_shop!(async |shop| on_statuses(shop).await), &["HTTP status 504", "Ok([7, 7])"]);
+    assert_eq!(
+        in_shop!(async |shop| never_retries(shop).await.or(io::Result::Ok(()))),
+        ""
+    );
+    assert_found(
+        &in_shop!(async |shop| on_timeouts(shop).await),
+        &["timed out", "Ok([7, 7])"],
+    );
+    assert_found(
+        &in_shop!(async |shop| on_statuses(shop).await),
+        &["HTTP status 504", "Ok([7, 7])"],
+    );
 }
 
 #[both]
@@ -265,7 +346,10 @@ async fn a_fallback_a_poll_and_an_endless_loop_raise_no_alarm() {
         *polls += 1;
         Ok((*polls).min(3))
     }
-    assert_eq!(finding!(async || io::Result::Ok((price().await?, poll(&mut 0).await?))), "");
+    assert_eq!(
+        finding!(async || io::Result::Ok((price().await?, poll(&mut 0).await?))),
+        ""
+    );
 }
 
 #[both]
@@ -274,7 +358,8 @@ async fn a_panic_is_a_finding() {
     async fn get() -> io::Result<u32> {
         Ok(1)
     }
-    let panicked = finding!(async || io::Result::Ok(get().await.unwrap_or_else(|_| panic!("no answer"))));
+    let panicked =
+        finding!(async || io::Result::Ok(get().await.unwrap_or_else(|_| panic!("no answer"))));
     assert_eq!(panicked, include_str!("findings/panic.txt").trim_end());
 }
 
@@ -282,7 +367,11 @@ async fn a_panic_is_a_finding() {
 async fn a_scenario_that_cannot_be_checked_is_refused() {
     #[retry(name = "get")]
     async fn get(value: u32) -> io::Result<u32> {
-        if value == 0 { Err(ErrorKind::NotFound.into()) } else { Ok(value) }
+        if value == 0 {
+            Err(ErrorKind::NotFound.into())
+        } else {
+            Ok(value)
+        }
     }
     #[retry(name = "parse")]
     async fn parse() -> Result<u32, String> {
@@ -302,9 +391,15 @@ async fn a_scenario_that_cannot_be_checked_is_refused() {
         finding!(async || get(runs.replace(runs.get() + 1)).await),
         finding!(async || io::Result::Ok(1)),
         finding!(async || parse().await),
-        finding!(async || retrying!(max = 0, async || io::Result::<()>::Err(ErrorKind::NotFound.into())).await),
+        finding!(async || retrying!(max = 0, async || io::Result::<()>::Err(
+            ErrorKind::NotFound.into()
+        ))
+        .await),
     ];
-    assert_eq!(refusals.join("\n\n"), include_str!("findings/refusals.txt").trim_end());
+    assert_eq!(
+        refusals.join("\n\n"),
+        include_str!("findings/refusals.txt").trim_end()
+    );
 }
 
 #[test]
@@ -322,7 +417,8 @@ fn a_long_value_is_shown_where_it_differs() {
 
 #[test]
 fn the_runs_grow_with_the_calls_and_leave_a_shared_guard_as_it_was() {
-    static BREAKER: LazyLock<Breaker> = LazyLock::new(|| Breaker::new("own", BreakerConfig::new().failures(1)));
+    static BREAKER: LazyLock<Breaker> =
+        LazyLock::new(|| Breaker::new("own", BreakerConfig::new().failures(1)));
     #[retry(breaker = *BREAKER)]
     fn put(rows: &RefCell<BTreeMap<u32, u32>>, row: u32) -> io::Result<Option<u32>> {
         Ok(rows.borrow_mut().insert(row, row))
@@ -372,7 +468,10 @@ async fn tasks_and_threads_that_carry_the_context_are_checked_and_no_others() {
     fn count(total: &AtomicU32) -> io::Result<u32> {
         Ok(total.fetch_add(1, SeqCst) + 1)
     }
-    let in_task = finding!(async || tokio::spawn(RetryContext::current().scope(async { count(&0.into()) })).await?);
+    let in_task = finding!(async || tokio::spawn(
+        RetryContext::current().scope(async { count(&0.into()) })
+    )
+    .await?);
     let in_thread = finding!(async || {
         let context = RetryContext::current();
         tokio::task::spawn_blocking(move || context.run(|| count(&0.into()))).await?
@@ -404,7 +503,16 @@ async fn a_lost_reply_can_be_injected_by_hand() {
     }
     let (sandbox, shop) = (Sandbox::enter(), &Shop::default());
     let _lost = inject("charge", Fault::lost_reply().times(2));
-    assert_eq!(charge(shop, true).await.unwrap_err().kind(), ErrorKind::ConnectionReset);
+    assert_eq!(
+        charge(shop, true).await.unwrap_err().kind(),
+        ErrorKind::ConnectionReset
+    );
     charge(shop, false).await.unwrap();
-    assert_eq!((shop.charges().unwrap().len(), support::reasons(&sandbox)[0].to_string()), (3, "in_doubt".into()));
+    assert_eq!(
+        (
+            shop.charges().unwrap().len(),
+            support::reasons(&sandbox)[0].to_string()
+        ),
+        (3, "in_doubt".into())
+    );
 }

@@ -71,13 +71,18 @@ fn sandboxes_nest_and_may_end_in_any_order() {
 async fn waits_that_overlap_share_the_clock() {
     let sandbox = Sandbox::enter();
     tokio::join!(three_hours(), three_hours());
-    assert_eq!((sandbox.waits().len(), sandbox.elapsed()), (4, secs(3 * 3600)));
+    assert_eq!(
+        (sandbox.waits().len(), sandbox.elapsed()),
+        (4, secs(3 * 3600))
+    );
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_handle_carries_it_into_tasks_and_threads() {
     let sandbox = Sandbox::enter();
-    tokio::spawn(sandbox.handle().scope(three_hours())).await.unwrap();
+    tokio::spawn(sandbox.handle().scope(three_hours()))
+        .await
+        .unwrap();
     let handle = sandbox.handle();
     let blocking = tokio::task::spawn_blocking(move || {
         let _inside = handle.enter();
@@ -88,7 +93,9 @@ async fn a_handle_carries_it_into_tasks_and_threads() {
 
     let mut dropped_elsewhere = Box::pin(sandbox.handle().scope(three_hours()));
     assert!(poll_once(dropped_elsewhere.as_mut()).is_pending());
-    std::thread::spawn(|| drop(dropped_elsewhere)).join().unwrap();
+    std::thread::spawn(|| drop(dropped_elsewhere))
+        .join()
+        .unwrap();
     assert_eq!(reasons(&sandbox).last(), Some(&Reason::Cancelled));
 }
 
@@ -106,5 +113,10 @@ fn a_seed_gives_the_same_waits_each_time_and_another_gives_others() {
         [sandbox.waits(), Policy::new().waits().collect()].concat()
     };
     assert_eq!((waits(7), waits(7).len()), (waits(7), 11));
-    assert!(waits(7).iter().zip(waits(8)).all(|(one, other)| *one != other));
+    assert!(
+        waits(7)
+            .iter()
+            .zip(waits(8))
+            .all(|(one, other)| *one != other)
+    );
 }

@@ -1,4 +1,5 @@
-//! The option `transaction`, with a store in memory and with a file. `tests/error_class` has the real databases.
+//! The option `transaction`, with a store in memory and with a file. `tests/error_class` has the
+//! real databases.
 
 use std::io::{self, ErrorKind, Write};
 
@@ -18,7 +19,10 @@ struct Guard<'a>(&'a Store, Option<&'static str>);
 
 impl Store {
     fn failing_commits(errors: &[ErrorKind]) -> Self {
-        Self { commit_errors: errors.to_vec().into(), ..Self::default() }
+        Self {
+            commit_errors: errors.to_vec().into(),
+            ..Self::default()
+        }
     }
 
     fn connect(&self) -> io::Result<Guard<'_>> {
@@ -37,7 +41,12 @@ impl Guard<'_> {
 
     fn commit(mut self) -> io::Result<()> {
         self.1 = Some("commit");
-        self.0.commit_errors.lock().unwrap().pop().map_or(Ok(()), |kind| Err(kind.into()))
+        self.0
+            .commit_errors
+            .lock()
+            .unwrap()
+            .pop()
+            .map_or(Ok(()), |kind| Err(kind.into()))
     }
 }
 
@@ -59,7 +68,10 @@ async fn ok_commits_even_from_an_early_return_and_err_rolls_back() {
     }
     let (_sandbox, store) = (Sandbox::enter(), Store::default());
     assert_eq!(pay(&store, &Flaky::failing(1)).await.unwrap(), 7);
-    assert_eq!(store.steps.take(), ["rollback", "disconnect", "commit", "disconnect"]);
+    assert_eq!(
+        store.steps.take(),
+        ["rollback", "disconnect", "commit", "disconnect"]
+    );
 }
 
 #[also_as_block]
@@ -70,25 +82,40 @@ async fn only_a_conflict_at_the_commit_is_retried_ten_times_from_five_ms() {
         Ok(())
     }
     let (conflict, lost) = (ErrorKind::Deadlock, ErrorKind::ConnectionReset);
-    for (errors, reason, waits) in
-        [(&[conflict][..], Success, 1), (&[lost, conflict], InDoubt, 1), (&[conflict; 99], Exhausted, 10)]
-    {
+    for (errors, reason, waits) in [
+        (&[conflict][..], Success, 1),
+        (&[lost, conflict], InDoubt, 1),
+        (&[conflict; 99], Exhausted, 10),
+    ] {
         let sandbox = Sandbox::enter();
         let _ = pay(&Store::failing_commits(errors)).await;
-        assert_eq!((reasons(&sandbox), sandbox.waits().len(), sandbox.waits()[0]), (vec![reason], waits, ms(5)));
+        assert_eq!(
+            (reasons(&sandbox), sandbox.waits().len(), sandbox.waits()[0]),
+            (vec![reason], waits, ms(5))
+        );
     }
 }
 
 #[both]
 async fn written_options_and_a_policy_replace_its_defaults() {
-    let (sandbox, store) = (Sandbox::enter(), Store::failing_commits(&[ErrorKind::Deadlock; 99]));
+    let (sandbox, store) = (
+        Sandbox::enter(),
+        Store::failing_commits(&[ErrorKind::Deadlock; 99]),
+    );
     let policy = retry_runtime::Policy::new().max(1).base(secs(2));
-    let by_options =
-        retrying!(transaction(tx = store.connect()?), attempts = 2, base = "1s", jitter = "none", async || {
-            io::Result::Ok(())
-        });
-    let by_policy =
-        retrying!(transaction(tx = store.connect()?), policy = policy, jitter = "none", async || io::Result::Ok(()));
+    let by_options = retrying!(
+        transaction(tx = store.connect()?),
+        attempts = 2,
+        base = "1s",
+        jitter = "none",
+        async || { io::Result::Ok(()) }
+    );
+    let by_policy = retrying!(
+        transaction(tx = store.connect()?),
+        policy = policy,
+        jitter = "none",
+        async || io::Result::Ok(())
+    );
     assert!(by_options.await.is_err() && by_policy.await.is_err());
     assert_eq!(sandbox.waits(), [secs(1), secs(2)]);
 }
@@ -110,11 +137,20 @@ async fn a_helper_runs_once_and_its_fallback_takes_anything_but_a_conflict() {
         Ok(outcome)
     }
     let (_sandbox, store) = (Sandbox::enter(), Store::default());
-    for (kind, expected) in [(ErrorKind::Deadlock, "stored"), (ErrorKind::TimedOut, "fallback")] {
-        assert_eq!(by_option(&store, &Flaky::failing(2), kind).await.unwrap(), expected);
+    for (kind, expected) in [
+        (ErrorKind::Deadlock, "stored"),
+        (ErrorKind::TimedOut, "fallback"),
+    ] {
+        assert_eq!(
+            by_option(&store, &Flaky::failing(2), kind).await.unwrap(),
+            expected
+        );
         assert_eq!(by_hand(&Flaky::failing(2), kind).await.unwrap(), expected);
     }
-    assert_eq!(store.steps.take(), ["disconnect", "disconnect", "commit", "commit"]);
+    assert_eq!(
+        store.steps.take(),
+        ["disconnect", "disconnect", "commit", "commit"]
+    );
 }
 
 #[tokio::test]
@@ -135,7 +171,15 @@ async fn it_works_in_an_async_trait_and_on_a_mut_argument() {
         Ok(2)
     }
     let store = Store::default();
-    assert_eq!((store.save().await.unwrap(), assert_send(save(&mut store.connect().unwrap())).await.unwrap()), (1, 2));
+    assert_eq!(
+        (
+            store.save().await.unwrap(),
+            assert_send(save(&mut store.connect().unwrap()))
+                .await
+                .unwrap()
+        ),
+        (1, 2)
+    );
     assert_eq!(store.steps.take(), ["commit", "disconnect"].repeat(2));
 }
 
@@ -146,11 +190,21 @@ fn a_file_is_replaced_whole_or_not_at_all() {
         file.write_all(b"row ")?;
         write!(file, "{}", source.call()?)
     }
-    let (_sandbox, folder, source) = (Sandbox::enter(), tempfile::tempdir().unwrap(), Flaky::failing(3));
+    let (_sandbox, folder, source) = (
+        Sandbox::enter(),
+        tempfile::tempdir().unwrap(),
+        Flaky::failing(3),
+    );
     let path = folder.path().join("export");
     std::fs::write(&path, "old").unwrap();
     for (is_ok, contents) in [(false, "old"), (true, "row 4")] {
-        assert_eq!((export(&path, &source).is_ok(), &*std::fs::read_to_string(&path).unwrap()), (is_ok, contents));
+        assert_eq!(
+            (
+                export(&path, &source).is_ok(),
+                &*std::fs::read_to_string(&path).unwrap()
+            ),
+            (is_ok, contents)
+        );
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }
 }
@@ -180,10 +234,16 @@ async fn a_refused_connection_at_the_commit_leaves_doubt_since_it_was_open() {
         let tx = store.connect()?;
         commit!(tx.commit())
     }
-    let (sandbox, store) = (Sandbox::enter(), Store::failing_commits(&[ErrorKind::ConnectionRefused; 2]));
+    let (sandbox, store) = (
+        Sandbox::enter(),
+        Store::failing_commits(&[ErrorKind::ConnectionRefused; 2]),
+    );
     with_option(&store).await.unwrap_err();
     by_hand(&store).await.unwrap_err();
-    assert_eq!((store.steps.take(), reasons(&sandbox)), (vec!["commit"; 2], vec![InDoubt; 2]));
+    assert_eq!(
+        (store.steps.take(), reasons(&sandbox)),
+        (vec!["commit"; 2], vec![InDoubt; 2])
+    );
 }
 
 #[both]
@@ -199,7 +259,10 @@ async fn skip_commit_rolls_back_an_ok_and_holds_for_one_attempt() {
     assert_eq!(save(&store, &Flaky::failing(0)).await.unwrap(), 1);
     assert_eq!(store.steps.take(), ["rollback", "disconnect"]);
     assert_eq!(save(&store, &Flaky::failing(1)).await.unwrap(), 2);
-    assert_eq!(store.steps.take(), ["rollback", "disconnect", "commit", "disconnect"]);
+    assert_eq!(
+        store.steps.take(),
+        ["rollback", "disconnect", "commit", "disconnect"]
+    );
 }
 
 #[both]
@@ -222,9 +285,13 @@ async fn a_body_that_commits_by_hand_retries_for_its_helpers_unless_it_is_a_work
     }
     let (_sandbox, store) = (Sandbox::enter(), Store::default());
     by_hand(&store, &Flaky::failing(1)).await.unwrap();
-    assert_eq!(store.steps.take(), ["rollback", "disconnect", "commit", "disconnect"]);
+    assert_eq!(
+        store.steps.take(),
+        ["rollback", "disconnect", "commit", "disconnect"]
+    );
     let sandbox = Sandbox::enter();
     worker(&store, &Flaky::failing(1)).await.unwrap();
-    let is_of_helper = |event: &Event| matches!(event, Event::Retry { name, .. } if name.ends_with("helper"));
+    let is_of_helper =
+        |event: &Event| matches!(event, Event::Retry { name, .. } if name.ends_with("helper"));
     assert!(sandbox.events().iter().any(is_of_helper));
 }

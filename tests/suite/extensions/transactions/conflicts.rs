@@ -5,7 +5,9 @@ use std::io::{self, ErrorKind};
 use retry_runtime::events::Reason;
 use retry_runtime::http::HttpError;
 use retry_runtime::on::{ConflictError, ConnectionError, Transient};
-use retry_runtime::{Breaker, BreakerConfig, BreakerState, Budget, BudgetConfig, ErrorClass, Verdict, stats};
+use retry_runtime::{
+    Breaker, BreakerConfig, BreakerState, Budget, BudgetConfig, ErrorClass, Verdict, stats,
+};
 use support::*;
 
 /// The breaker opens on one failure, and the budget grants nothing.
@@ -19,10 +21,21 @@ fn strict_guards() -> Sandbox {
 #[test]
 fn it_is_part_of_transient_whose_answer_stays_retry() {
     let deadlock = io::Error::from(ErrorKind::Deadlock);
-    let answers =
-        [ConflictError::classify, Transient::classify, ConnectionError::classify].map(|class| class(&deadlock));
-    assert_eq!(answers, [Some(Verdict::Conflict), Some(Verdict::Retry), None]);
-    for kind in [ErrorKind::WouldBlock, ErrorKind::ResourceBusy, ErrorKind::TimedOut] {
+    let answers = [
+        ConflictError::classify,
+        Transient::classify,
+        ConnectionError::classify,
+    ]
+    .map(|class| class(&deadlock));
+    assert_eq!(
+        answers,
+        [Some(Verdict::Conflict), Some(Verdict::Retry), None]
+    );
+    for kind in [
+        ErrorKind::WouldBlock,
+        ErrorKind::ResourceBusy,
+        ErrorKind::TimedOut,
+    ] {
         assert_eq!(ConflictError::classify(&io::Error::from(kind)), None);
     }
 }
@@ -61,7 +74,10 @@ fn a_version_check_that_lost_still_heeds_the_servers_hint() {
     }
     let sandbox = strict_guards();
     put().unwrap_err();
-    assert_eq!((sandbox.waits(), Breaker::named("db").state()), (vec![secs(7)], BreakerState::Closed));
+    assert_eq!(
+        (sandbox.waits(), Breaker::named("db").state()),
+        (vec![secs(7)], BreakerState::Closed)
+    );
 }
 
 #[also_as_block]

@@ -1,13 +1,16 @@
-//! The errors beneath HTTP and gRPC clients. hyper 1 and h2 0.4 have no other versions in one build.
+//! The errors beneath HTTP and gRPC clients. hyper 1 and h2 0.4 have no other versions in one
+//! build.
 
 #[cfg(feature = "hyper")]
-pub(super) fn read(link: crate::engine::error::chain::Link<'_>) -> Option<crate::engine::reading::Reading> {
+pub(super) fn read(
+    link: crate::engine::error::chain::Link<'_>,
+) -> Option<crate::engine::reading::Reading> {
     use h2::Reason;
 
     use crate::engine::error::chain::{downcast, links};
     use crate::engine::error::io::ended_early;
-    use crate::engine::reading::Reading;
     use crate::engine::error::text::text_of;
+    use crate::engine::reading::Reading;
 
     // The second is a hang-up in the middle of an HTTP/2 frame.
     let is_cut_off = |error| {
@@ -18,12 +21,20 @@ pub(super) fn read(link: crate::engine::error::chain::Link<'_>) -> Option<crate:
         let is_hung_up = error.is_incomplete_message() || error.is_canceled() || error.is_closed();
         // A user's error is that of the request's own body.
         let is_lost = is_hung_up || (!error.is_user() && is_cut_off(link));
-        return if error.is_timeout() { Some(Reading::timeout()) } else { is_lost.then(Reading::lost_connection) };
+        return if error.is_timeout() {
+            Some(Reading::timeout())
+        } else {
+            is_lost.then(Reading::lost_connection)
+        };
     }
     let error = downcast::<h2::Error>(link)?;
     if let Some(io) = error.get_io() {
         // It is not in the chain.
-        return if is_cut_off(io) { Some(Reading::lost_connection()) } else { Reading::of_link(io) };
+        return if is_cut_off(io) {
+            Some(Reading::lost_connection())
+        } else {
+            Reading::of_link(io)
+        };
     }
     match error.reason()? {
         // We found the peer's frames wrong, or gave up ourselves.

@@ -1,6 +1,6 @@
-use crate::engine::error::io::ended_early;
 use crate::engine::error::chain::{Link, links};
 use crate::engine::error::http::HttpError;
+use crate::engine::error::io::ended_early;
 use crate::engine::error::text::text_of;
 use crate::engine::reading::Reading;
 
@@ -50,8 +50,9 @@ macro_rules! __read_reqwest_middleware {
     }};
 }
 
-/// By their text: `is_dns` is missing from most versions, and the rest are private. A request is "canceled" when it waited
-/// for an HTTP/2 connection that another request failed to make. JavaScript's `fetch` gives a `TypeError` for any failure of the network.
+/// By their text: `is_dns` is missing from most versions, and the rest are private. A request is
+/// "canceled" when it waited for an HTTP/2 connection that another request failed to make.
+/// JavaScript's `fetch` gives a `TypeError` for any failure of the network.
 const FAILED_CONNECTS: &[&str] = &[
     "JsValue(TypeError",
     "dns error",
@@ -60,13 +61,23 @@ const FAILED_CONNECTS: &[&str] = &[
     "unexpected eof while tunneling",
 ];
 
-pub fn reqwest(error: Link<'_>, status: Option<u16>, is_timeout: bool, is_connect: bool) -> Option<Reading> {
-    let has_failed = |link: Link<'_>| FAILED_CONNECTS.iter().any(|text| text_of(link).starts_with(text));
+pub fn reqwest(
+    error: Link<'_>,
+    status: Option<u16>,
+    is_timeout: bool,
+    is_connect: bool,
+) -> Option<Reading> {
+    let has_failed = |link: Link<'_>| {
+        FAILED_CONNECTS
+            .iter()
+            .any(|text| text_of(link).starts_with(text))
+    };
     match status {
         // `error_for_status` keeps the status, though not the hint.
         Some(status) => Some(Reading::http(&HttpError::new(status))),
         None if is_timeout => Some(Reading::timeout()),
-        // `is_connect` is also true of a bad certificate, and `is_decode` of both a truncated body and bad JSON.
+        // `is_connect` is also true of a bad certificate, and `is_decode` of both a truncated body
+        // and bad JSON.
         None => (ended_early(error) || (is_connect && links(Some(error)).any(has_failed)))
             .then(Reading::lost_connection),
     }

@@ -2,8 +2,9 @@ use http::{HeaderMap, StatusCode};
 
 use super::HttpError;
 
-/// Turns a 4xx or 5xx response into an [`HttpError`]. Unlike reqwest's `error_for_status`, it keeps `Retry-After`,
-/// and [the headers by which web APIs say whether and when to come back](crate::guide::errors#hints).
+/// Turns a 4xx or 5xx response into an [`HttpError`]. Unlike reqwest's `error_for_status`, it keeps
+/// `Retry-After`, and [the headers by which web APIs say whether and when to come
+/// back](crate::guide::errors#hints).
 ///
 /// ```
 /// use retry_runtime::http::CheckStatus;
@@ -30,7 +31,11 @@ pub(crate) fn check_head(status: StatusCode, headers: &HeaderMap) -> Result<(), 
     if status.as_u16() < 400 {
         return Ok(());
     }
-    Err(headers.iter().fold(HttpError::new(status.as_u16()), |error, (name, value)| error.header(name, value)))
+    Err(headers
+        .iter()
+        .fold(HttpError::new(status.as_u16()), |error, (name, value)| {
+            error.header(name, value)
+        }))
 }
 
 macro_rules! checks {

@@ -31,8 +31,8 @@ use crate::engine::error::codes::is_transient_http;
 
 /// A response that reports a failure, with its `Retry-After` header.
 ///
-/// It is found anywhere in an error's chain. A status such as 404 then ends the call, unless `on` or `when` asks for
-/// it, and `Retry-After` lengthens the wait.
+/// It is found anywhere in an error's chain. A status such as 404 then ends the call, unless `on`
+/// or `when` asks for it, and `Retry-After` lengthens the wait.
 ///
 /// ```
 /// use retry_runtime::http::HttpError;
@@ -57,7 +57,12 @@ impl HttpError {
     /// ```
     #[must_use]
     pub fn new(status: u16) -> Self {
-        Self { status, retry_after: None, date: None, api: None }
+        Self {
+            status,
+            retry_after: None,
+            date: None,
+            api: None,
+        }
     }
 
     /// Adds the `Retry-After` header as it came: whole or decimal seconds, a date, or a Unix time.
@@ -72,7 +77,8 @@ impl HttpError {
         self
     }
 
-    /// Adds the `Date` header. A date in `Retry-After` is then measured against it, not against this machine's clock.
+    /// Adds the `Date` header. A date in `Retry-After` is then measured against it, not against
+    /// this machine's clock.
     ///
     /// ```
     /// # use {retry_runtime::http::HttpError, std::time::Duration};
@@ -85,10 +91,12 @@ impl HttpError {
         self
     }
 
-    /// Adds any header of the response, and has the error read as the answer of a web API. The name may be in any case.
+    /// Adds any header of the response, and has the error read as the answer of a web API. The name
+    /// may be in any case.
     ///
-    /// It reads [the headers in which web APIs say when to come back](crate::guide::errors#hints). Other headers are
-    /// ignored, and so is a value that is not text, is negative, or asks for a century or more.
+    /// It reads [the headers in which web APIs say when to come back](crate::guide::errors#hints).
+    /// Other headers are ignored, and so is a value that is not text, is negative, or asks for a
+    /// century or more.
     ///
     /// ```
     /// use retry_runtime::{ErrorClass, Verdict, http::HttpError, on::Transient};
@@ -99,7 +107,10 @@ impl HttpError {
     /// ```
     #[must_use]
     pub fn header(mut self, name: impl AsRef<str>, value: impl AsRef<[u8]>) -> Self {
-        let (api, text) = (self.api.get_or_insert_default(), std::str::from_utf8(value.as_ref()).ok());
+        let (api, text) = (
+            self.api.get_or_insert_default(),
+            std::str::from_utf8(value.as_ref()).ok(),
+        );
         match (name.as_ref().to_ascii_lowercase(), text) {
             (name, _) if name == "retry-after" => self.retry_after = text.map(Box::from),
             (name, _) if name == "date" => self.date = text.map(Box::from),
@@ -119,8 +130,8 @@ impl HttpError {
         self.status
     }
 
-    /// The wait that the server asked for. A past date gives zero, a number too large saturates, and a value that is
-    /// neither gives `None`. After [`header`](Self::header), its rules apply.
+    /// The wait that the server asked for. A past date gives zero, a number too large saturates,
+    /// and a value that is neither gives `None`. After [`header`](Self::header), its rules apply.
     ///
     /// ```
     /// assert_eq!(retry_runtime::http::HttpError::new(503).retry_after("soon").hint(), None);
@@ -128,25 +139,38 @@ impl HttpError {
     #[must_use]
     pub fn hint(&self) -> Option<Duration> {
         let date = self.date.as_deref();
-        let standard = self.retry_after.as_deref().and_then(|value| retry_after::parse(value, date));
-        self.api.as_ref().map_or(standard, |api| api.hint(standard, date))
+        let standard = self
+            .retry_after
+            .as_deref()
+            .and_then(|value| retry_after::parse(value, date));
+        self.api
+            .as_ref()
+            .map_or(standard, |api| api.hint(standard, date))
     }
 
     pub(crate) fn may_have_taken_effect(&self) -> bool {
-        self.api.as_ref().is_some_and(|api| api.may_have_taken_effect())
+        self.api
+            .as_ref()
+            .is_some_and(|api| api.may_have_taken_effect())
     }
 
     pub(crate) fn is_transient(&self) -> bool {
-        let Some(api) = &self.api else { return is_transient_http(self.status) };
+        let Some(api) = &self.api else {
+            return is_transient_http(self.status);
+        };
         let is_rate_limit = || matches!(self.status, 403 | 413) && self.hint().is_some();
-        api.should_retry().unwrap_or_else(|| is_transient_http(self.status) || is_rate_limit())
+        api.should_retry()
+            .unwrap_or_else(|| is_transient_http(self.status) || is_rate_limit())
     }
 }
 
 impl fmt::Debug for HttpError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("HttpError");
-        fields.field("status", &self.status).field("retry_after", &self.retry_after).field("date", &self.date);
+        fields
+            .field("status", &self.status)
+            .field("retry_after", &self.retry_after)
+            .field("date", &self.date);
         for (name, value) in self.api.iter().flat_map(|api| &api.0) {
             fields.field(name, value);
         }

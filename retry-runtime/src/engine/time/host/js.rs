@@ -24,16 +24,26 @@ pub(crate) fn is_real_time() -> bool {
 }
 
 pub(crate) fn date() -> SystemTime {
-    SystemTime::UNIX_EPOCH + web_time::SystemTime::now().duration_since(web_time::UNIX_EPOCH).unwrap_or_default()
+    SystemTime::UNIX_EPOCH
+        + web_time::SystemTime::now()
+            .duration_since(web_time::UNIX_EPOCH)
+            .unwrap_or_default()
 }
 
-/// Wrapped, so that a function's future is as `Send` here as elsewhere. It never meets another thread.
+/// Wrapped, so that a function's future is as `Send` here as elsewhere. It never meets another
+/// thread.
 pub(crate) fn timer(duration: Duration) -> Timer {
     let end = now().plus(duration);
     Box::pin(SendWrapper::new(async move {
         // A timeout may also end a little early by this clock.
         loop {
-            TimeoutFuture::new(end.since(now()).min(LONGEST_TIMEOUT).as_micros().div_ceil(1_000) as u32).await;
+            TimeoutFuture::new(
+                end.since(now())
+                    .min(LONGEST_TIMEOUT)
+                    .as_micros()
+                    .div_ceil(1_000) as u32,
+            )
+            .await;
             if now() >= end {
                 break;
             }

@@ -1,4 +1,5 @@
-//! How each `#[retry]` enters the catalog. The linker gathers the entries, so none has to be called first.
+//! How each `#[retry]` enters the catalog. The linker gathers the entries, so none has to be called
+//! first.
 
 use crate::engine::site::Site;
 

@@ -30,7 +30,11 @@ pub(super) enum Effect {
 
 impl Fault {
     fn new(effect: Effect) -> Self {
-        Self { effect, times: u64::MAX, rate_millionths: MILLION }
+        Self {
+            effect,
+            times: u64::MAX,
+            rate_millionths: MILLION,
+        }
     }
 
     /// Fails the attempt with an `io::Error` of this kind. The body does not run.
@@ -43,8 +47,8 @@ impl Fault {
         Self::new(Effect::Error(Symptom::Http(HttpError::new(status))))
     }
 
-    /// Lets the body run, and then fails the attempt, whatever its result was. The error is a connection reset or, for a
-    /// function that can only take an [`HttpError`], a 504.
+    /// Lets the body run, and then fails the attempt, whatever its result was. The error is a
+    /// connection reset or, for a function that can only take an [`HttpError`], a 504.
     ///
     /// ```
     /// # use retry_runtime::{chaos::{self, Fault}, retry};
@@ -61,7 +65,8 @@ impl Fault {
         Self::new(Effect::LostReply)
     }
 
-    /// Delays the attempt, by 30 days at most. The body then runs, unless another fault or the timeout stops it.
+    /// Delays the attempt, by 30 days at most. The body then runs, unless another fault or the
+    /// timeout stops it.
     pub fn latency(latency: Duration) -> Self {
         Self::new(Effect::Latency(latency.min(LONGEST)))
     }
@@ -74,7 +79,10 @@ impl Fault {
     /// ```
     pub fn retry_after(mut self, hint: Duration) -> Self {
         if let Effect::Error(Symptom::Http(error)) = &mut self.effect {
-            *error = error.clone().retry_after(format!("{}.{:09}", hint.as_secs(), hint.subsec_nanos()));
+            *error =
+                error
+                    .clone()
+                    .retry_after(format!("{}.{:09}", hint.as_secs(), hint.subsec_nanos()));
         }
         self
     }

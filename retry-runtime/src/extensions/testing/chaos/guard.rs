@@ -1,6 +1,10 @@
 //! Chaos as a guard, which wraps each attempt of a build that has the feature.
 
-#![allow(missing_docs, missing_debug_implementations, reason = "public only to generated code")]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only to generated code"
+)]
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -57,7 +61,12 @@ impl CommitFault {
 impl<'a> ChaosGuard<'a> {
     #[inline]
     pub fn new(takes_io: bool, takes_http: bool, commit: Option<&'a CommitFault>) -> Self {
-        Self { takes: Some((takes_io, takes_http)), commit, strike: None, latency: None }
+        Self {
+            takes: Some((takes_io, takes_http)),
+            commit,
+            strike: None,
+            latency: None,
+        }
     }
 
     /// Draws what happens to this attempt, and says whether that is anything.
@@ -67,8 +76,15 @@ impl<'a> ChaosGuard<'a> {
             return false;
         }
         let (takes_io, takes_http) = takes;
-        let target = Target { function: site.name(), attempt, takes_io, takes_http };
-        let Some(strike) = injections::draw(target) else { return false };
+        let target = Target {
+            function: site.name(),
+            attempt,
+            takes_io,
+            takes_http,
+        };
+        let Some(strike) = injections::draw(target) else {
+            return false;
+        };
         if let Some(commit) = self.commit {
             commit.plan(strike.point());
         }
@@ -91,7 +107,9 @@ impl Guard for ChaosGuard<'_> {
 
     #[inline]
     fn poll_start(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Interruption>> {
-        let Some(strike) = &mut self.strike else { return Poll::Ready(Ok(())) };
+        let Some(strike) = &mut self.strike else {
+            return Poll::Ready(Ok(()));
+        };
         if !strike.latency.is_zero() {
             let start = || timer::start(Purpose::Delay, strike.latency);
             ready!(self.latency.get_or_insert_with(start).as_mut().poll(cx));
@@ -102,20 +120,36 @@ impl Guard for ChaosGuard<'_> {
 
     #[inline]
     fn block_start(&mut self) -> Result<(), Interruption> {
-        let Some(strike) = &mut self.strike else { return Ok(()) };
-        timer::block(&Blocker::default(), Purpose::Delay, std::mem::take(&mut strike.latency));
+        let Some(strike) = &mut self.strike else {
+            return Ok(());
+        };
+        timer::block(
+            &Blocker::default(),
+            Purpose::Delay,
+            std::mem::take(&mut strike.latency),
+        );
         interrupt(strike.at(Point::BeforeBody))
     }
 
     #[inline]
     fn after_poll(&mut self, has_ended: bool) -> Result<(), Interruption> {
-        let Some(strike) = &mut self.strike else { return Ok(()) };
+        let Some(strike) = &mut self.strike else {
+            return Ok(());
+        };
         if !has_ended {
             return interrupt(strike.at_next_suspension());
         }
-        let was_at_commit = self.commit.is_some_and(|commit| commit.was_reached.load(Relaxed));
-        let at_commit = [Point::Commit, Point::InCommit].into_iter().filter(|_| was_at_commit);
-        interrupt(at_commit.chain([Point::AfterBody]).find_map(|point| strike.at(point)))
+        let was_at_commit = self
+            .commit
+            .is_some_and(|commit| commit.was_reached.load(Relaxed));
+        let at_commit = [Point::Commit, Point::InCommit]
+            .into_iter()
+            .filter(|_| was_at_commit);
+        interrupt(
+            at_commit
+                .chain([Point::AfterBody])
+                .find_map(|point| strike.at(point)),
+        )
     }
 
     fn restart(&mut self) {
@@ -126,6 +160,10 @@ impl Guard for ChaosGuard<'_> {
     }
 
     fn another(&self) -> Self {
-        Self { strike: None, latency: None, ..*self }
+        Self {
+            strike: None,
+            latency: None,
+            ..*self
+        }
     }
 }

@@ -8,8 +8,8 @@ use super::fault::{Effect, Fault};
 use super::strike::Strike;
 use super::symptom::{Point, Symptom, Target};
 use crate::engine::events::{EventRef, Warning};
-use crate::engine::policy::MILLION;
 use crate::engine::pattern::Pattern;
+use crate::engine::policy::MILLION;
 use crate::engine::sync::ReadMostly;
 use crate::engine::time::entropy;
 use crate::engine::time::simulation::{self, with_table};
@@ -31,9 +31,17 @@ pub(crate) struct ActiveFault {
 
 impl ActiveFault {
     fn is_drawn(&self) -> bool {
-        let Fault { times, rate_millionths, .. } = self.fault;
-        (rate_millionths == MILLION || entropy::seed() % u64::from(MILLION) < u64::from(rate_millionths))
-            && self.injected.fetch_update(Relaxed, Relaxed, |done| (done < times).then(|| done + 1)).is_ok()
+        let Fault {
+            times,
+            rate_millionths,
+            ..
+        } = self.fault;
+        (rate_millionths == MILLION
+            || entropy::seed() % u64::from(MILLION) < u64::from(rate_millionths))
+            && self
+                .injected
+                .fetch_update(Relaxed, Relaxed, |done| (done < times).then(|| done + 1))
+                .is_ok()
     }
 
     /// Called by its one owner, who then drops it.
@@ -46,7 +54,12 @@ static FAULTS: ReadMostly<Vec<Weak<ActiveFault>>> = ReadMostly::new(Vec::new());
 
 pub(super) fn add(name: &str, fault: Fault) -> Arc<ActiveFault> {
     ACTIVE_IN_PROCESS.fetch_add(1, Relaxed);
-    let active = Arc::new(ActiveFault { pattern: Pattern::new(name), fault, injected: 0.into(), missed: 0.into() });
+    let active = Arc::new(ActiveFault {
+        pattern: Pattern::new(name),
+        fault,
+        injected: 0.into(),
+        missed: 0.into(),
+    });
     let add = |faults: &mut Vec<Weak<_>>| {
         faults.retain(|fault| fault.strong_count() > 0);
         faults.push(Arc::downgrade(&active));
@@ -59,7 +72,9 @@ pub(super) fn add(name: &str, fault: Fault) -> Arc<ActiveFault> {
 #[cold]
 pub(crate) fn draw(target: Target) -> Option<Strike> {
     let matches = |active: &Arc<ActiveFault>| active.pattern.matches(target.function);
-    let find = |faults: &Vec<Weak<_>>| Vec::from_iter(faults.iter().filter_map(Weak::upgrade).filter(matches));
+    let find = |faults: &Vec<Weak<_>>| {
+        Vec::from_iter(faults.iter().filter_map(Weak::upgrade).filter(matches))
+    };
     let mut strike = Strike::default();
     for active in with_table(&FAULTS, |faults| faults.read(find)) {
         let (point, symptoms) = match &active.fault.effect {
@@ -76,7 +91,10 @@ pub(crate) fn draw(target: Target) -> Option<Strike> {
         match symptoms.into_iter().find(|symptom| symptom.suits(target)) {
             Some(symptom) => strike.failure = active.is_drawn().then_some((point, symptom)),
             None if active.missed.fetch_add(1, Relaxed) == 0 => {
-                EventRef::Warning(Warning::NotInjected { name: target.function }).publish();
+                EventRef::Warning(Warning::NotInjected {
+                    name: target.function,
+                })
+                .publish();
             }
             None => {}
         }

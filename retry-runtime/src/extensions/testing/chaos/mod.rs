@@ -1,6 +1,7 @@
 //! Makes annotated functions fail or slow down, by name.
 //!
-//! A fault stands in for the body's result, so it meets the same filters, timeout, breaker and budget as a real failure.
+//! A fault stands in for the body's result, so it meets the same filters, timeout, breaker and
+//! budget as a real failure.
 //!
 //! ```
 //! use std::io;
@@ -32,10 +33,11 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use fault::Fault;
 use injections::ActiveFault;
 
-/// Injects `fault` into the function of this name, or into all that match a `prefix*`, until the result is dropped.
+/// Injects `fault` into the function of this name, or into all that match a `prefix*`, until the
+/// result is dropped.
 ///
-/// Inside a sandbox it affects that sandbox alone; otherwise, the whole process. Where several faults apply, their
-/// latencies add up and the oldest error strikes.
+/// Inside a sandbox it affects that sandbox alone; otherwise, the whole process. Where several
+/// faults apply, their latencies add up and the oldest error strikes.
 ///
 /// ```
 /// # use retry_runtime::{chaos::{self, Fault}, http::HttpError, retry};
@@ -81,8 +83,8 @@ impl Injection {
         self.0.injected.load(Relaxed)
     }
 
-    /// How many attempts ran untouched because the function's error has no `From` for the fault and no `chaos_error`.
-    /// The first is also logged as a warning.
+    /// How many attempts ran untouched because the function's error has no `From` for the fault and
+    /// no `chaos_error`. The first is also logged as a warning.
     ///
     /// ```
     /// # use retry_runtime::{chaos::{self, Fault}, retry};

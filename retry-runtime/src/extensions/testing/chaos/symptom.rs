@@ -9,7 +9,10 @@ use crate::engine::error::http::HttpError;
 #[derive(Clone, Copy)]
 pub(crate) struct Target {
     pub(crate) function: &'static str,
-    #[cfg_attr(not(feature = "testing"), expect(dead_code, reason = "only a check tells attempts apart"))]
+    #[cfg_attr(
+        not(feature = "testing"),
+        expect(dead_code, reason = "only a check tells attempts apart")
+    )]
     pub(crate) attempt: u32,
     pub(crate) takes_io: bool,
     pub(crate) takes_http: bool,
@@ -33,7 +36,11 @@ impl Symptom {
     }
 
     pub(crate) fn suits(&self, target: Target) -> bool {
-        if matches!(self, Self::Io(_)) { target.takes_io } else { target.takes_http }
+        if matches!(self, Self::Io(_)) {
+            target.takes_io
+        } else {
+            target.takes_http
+        }
     }
 
     pub(super) fn into_fault(self) -> InjectedFault {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::symptom::{Point, Symptom, Target};
-use crate::extensions::testing::recording::Recording;
 use crate::engine::sync::lock;
 use crate::engine::time::simulation::{self, Simulation};
+use crate::extensions::testing::recording::Recording;
 
-/// A fault that lasts ends after so many attempts, or a call that runs for ever would never get past it.
+/// A fault that lasts ends after so many attempts, or a call that runs for ever would never get
+/// past it.
 pub(crate) const MOST_STRUCK: u32 = 50;
 /// With no waits, a call that fails for ever would spin.
 const MOST_ATTEMPTS: usize = 100_000;
@@ -57,7 +58,14 @@ fn trial_of(sandbox: &dyn Simulation) -> &OnceLock<Arc<Mutex<Trial>>> {
 
 impl Trial {
     pub(crate) fn begin(sandbox: &dyn Simulation, plan: Option<Plan>) -> Arc<Mutex<Self>> {
-        trial_of(sandbox).get_or_init(|| Arc::new(Mutex::new(Self { plan, ..Self::default() }))).clone()
+        trial_of(sandbox)
+            .get_or_init(|| {
+                Arc::new(Mutex::new(Self {
+                    plan,
+                    ..Self::default()
+                }))
+            })
+            .clone()
     }
 
     fn failure_of(&mut self, target: Target) -> Option<(Point, Symptom)> {
@@ -65,10 +73,21 @@ impl Trial {
         *calls += u32::from(target.attempt == 1);
         *attempts += 1;
         let serial = *attempts;
-        self.sightings.push(Sighting { target, serial, call: *calls, suspensions: 0, commits: false, last_seen: 0 });
+        self.sightings.push(Sighting {
+            target,
+            serial,
+            call: *calls,
+            suspensions: 0,
+            commits: false,
+            last_seen: 0,
+        });
 
-        let plan = self.plan.as_ref().filter(|plan| plan.function == target.function && plan.symptom.suits(target))?;
-        let is_due = serial == plan.serial || plan.lasts && serial > plan.serial && self.planned < MOST_STRUCK;
+        let plan = self
+            .plan
+            .as_ref()
+            .filter(|plan| plan.function == target.function && plan.symptom.suits(target))?;
+        let is_due = serial == plan.serial
+            || plan.lasts && serial > plan.serial && self.planned < MOST_STRUCK;
         self.planned += u32::from(is_due);
         is_due.then(|| (plan.point, plan.symptom.clone()))
     }
@@ -87,7 +106,9 @@ impl Witness {
         let trial = &mut *lock(&self.trial);
         trial.struck_after = trial.struck_after.or(events);
         trial.points_seen += 1;
-        let Some(sighting) = trial.sightings.get_mut(self.index) else { return };
+        let Some(sighting) = trial.sightings.get_mut(self.index) else {
+            return;
+        };
         sighting.last_seen = trial.points_seen;
         match point {
             Point::Suspension(count) => sighting.suspensions = count,
@@ -104,6 +125,17 @@ pub(super) fn draw(target: Target) -> Option<(Witness, Option<(Point, Symptom)>)
     let mut trial = lock(&shared);
     let (index, failure) = (trial.sightings.len(), trial.failure_of(target));
     drop(trial);
-    assert!(index < MOST_ATTEMPTS, "`{}` is still being tried after {MOST_ATTEMPTS} attempts", target.function);
-    Some((Witness { trial: shared, sandbox, index }, failure))
+    assert!(
+        index < MOST_ATTEMPTS,
+        "`{}` is still being tried after {MOST_ATTEMPTS} attempts",
+        target.function
+    );
+    Some((
+        Witness {
+            trial: shared,
+            sandbox,
+            index,
+        },
+        failure,
+    ))
 }

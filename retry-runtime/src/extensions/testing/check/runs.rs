@@ -11,15 +11,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use crate::extensions::testing::sandbox::handle::SandboxHandle;
 use super::finding::{Ending, Finding, MOST_RUNS};
-use crate::extensions::testing::chaos::symptom::{Point, Symptom};
-use crate::extensions::testing::chaos::trial::{Plan, Sighting, Trial};
 use crate::engine::error::http::HttpError;
-use crate::extensions::testing::recording::Recording;
 use crate::engine::events::{Event, Reason};
 use crate::engine::sync::lock;
+use crate::extensions::testing::chaos::symptom::{Point, Symptom};
+use crate::extensions::testing::chaos::trial::{Plan, Sighting, Trial};
+use crate::extensions::testing::recording::Recording;
 use crate::extensions::testing::sandbox::environment::Environment;
+use crate::extensions::testing::sandbox::handle::SandboxHandle;
 
 /// What the waits of a run may take in all, once it looks as if a server needed the time.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -29,15 +29,17 @@ const HANGS_AFTER: Duration = Duration::from_secs(10);
 
 /// Tells whether the `#[retry]` functions that `scenario` calls are safe to retry.
 ///
-/// The scenario makes a fresh world, does its work, and returns what must come out the same. It is run without a fault, and
-/// then with [each fault in each attempt](crate::guide::testing#the-check). Backoffs are skipped, and real servers work.
+/// The scenario makes a fresh world, does its work, and returns what must come out the same. It is
+/// run without a fault, and then with [each fault in each
+/// attempt](crate::guide::testing#the-check). Backoffs are skipped, and real servers work.
 ///
 /// It cannot see an effect that the scenario does not return, nor a race.
 ///
 /// # Panics
 ///
-/// With the first finding, in words. Also if the scenario cannot be checked: it fails or varies without a fault, makes no
-/// retried call, has one that no fault can be given to, or needs more than 10,000 runs.
+/// With the first finding, in words. Also if the scenario cannot be checked: it fails or varies
+/// without a fault, makes no retried call, has one that no fault can be given to, or needs more
+/// than 10,000 runs.
 ///
 /// ```
 /// use std::{cell::Cell, io};
@@ -58,7 +60,9 @@ const HANGS_AFTER: Duration = Duration::from_secs(10);
 /// .await;
 /// # }
 /// ```
-pub async fn check_retries<T: PartialEq + Debug, E: Debug>(scenario: impl AsyncFnMut() -> Result<T, E>) {
+pub async fn check_retries<T: PartialEq + Debug, E: Debug>(
+    scenario: impl AsyncFnMut() -> Result<T, E>,
+) {
     if let Err(finding) = check(scenario).await {
         panic!("{finding}");
     }
@@ -82,7 +86,9 @@ pub async fn check_retries<T: PartialEq + Debug, E: Debug>(scenario: impl AsyncF
 /// check_retries_blocking(|| add(&mut 0, 100)); // 200, after a lost reply
 /// ```
 #[track_caller]
-pub fn check_retries_blocking<T: PartialEq + Debug, E: Debug>(mut scenario: impl FnMut() -> Result<T, E>) {
+pub fn check_retries_blocking<T: PartialEq + Debug, E: Debug>(
+    mut scenario: impl FnMut() -> Result<T, E>,
+) {
     // Nothing in it is ever pending.
     let checked = pin!(check(async || scenario())).poll(&mut Context::from_waker(Waker::noop()));
     if let Poll::Ready(Err(finding)) = checked {
@@ -90,29 +96,58 @@ pub fn check_retries_blocking<T: PartialEq + Debug, E: Debug>(mut scenario: impl
     }
 }
 
-async fn check<T: PartialEq + Debug, E: Debug>(mut scenario: impl AsyncFnMut() -> Result<T, E>) -> Result<(), Finding> {
-    let mut pace = Pace { patience: Duration::ZERO, longest: None };
+async fn check<T: PartialEq + Debug, E: Debug>(
+    mut scenario: impl AsyncFnMut() -> Result<T, E>,
+) -> Result<(), Finding> {
+    let mut pace = Pace {
+        patience: Duration::ZERO,
+        longest: None,
+    };
     let (expected, sightings) = loop {
         let (start, first) = (Instant::now(), Run::of(&mut scenario, None, pace).await);
         let second = Run::of(&mut scenario, None, pace).await;
-        let may_need_time = pace.patience.is_zero() && (first.has_failed_by_itself || second.has_failed_by_itself);
+        let may_need_time =
+            pace.patience.is_zero() && (first.has_failed_by_itself || second.has_failed_by_itself);
         match (first.ending, second.ending) {
             (Ending::Ok(one), Ending::Ok(other)) if one == other => {
                 pace.longest = Some(HANGS_AFTER + 5 * start.elapsed());
                 break (one, second.sightings);
             }
             _ if may_need_time => pace.patience = PATIENCE,
-            (one @ Ending::Ok(_), other) => return Err(Finding::Varies(one.in_words(), other.in_words())),
+            (one @ Ending::Ok(_), other) => {
+                return Err(Finding::Varies(one.in_words(), other.in_words()));
+            }
             (failure, _) => return Err(Finding::FailsWithoutFault(failure.in_words())),
         }
     };
-    let mut never_retried = BTreeSet::from_iter(sightings.iter().map(|sighting| sighting.target.function));
+    let mut never_retried =
+        BTreeSet::from_iter(sightings.iter().map(|sighting| sighting.target.function));
     for (sighting, point, lasts) in schedules(sightings)? {
-        for symptom in symptoms(point).into_iter().filter(|symptom| symptom.suits(sighting.target)) {
-            let plan = Plan { function: sighting.target.function, serial: sighting.serial, point, symptom, lasts };
+        for symptom in symptoms(point)
+            .into_iter()
+            .filter(|symptom| symptom.suits(sighting.target))
+        {
+            let plan = Plan {
+                function: sighting.target.function,
+                serial: sighting.serial,
+                point,
+                symptom,
+                lasts,
+            };
             let mut run = Run::of(&mut scenario, Some(plan.clone()), pace).await;
-            if run.is_finding(&expected, lasts) && run.has_failed_by_itself && pace.patience.is_zero() {
-                run = Run::of(&mut scenario, Some(plan.clone()), Pace { patience: PATIENCE, ..pace }).await;
+            if run.is_finding(&expected, lasts)
+                && run.has_failed_by_itself
+                && pace.patience.is_zero()
+            {
+                run = Run::of(
+                    &mut scenario,
+                    Some(plan.clone()),
+                    Pace {
+                        patience: PATIENCE,
+                        ..pace
+                    },
+                )
+                .await;
             }
             if run.is_finding(&expected, lasts) {
                 let (expected, found) = (format!("{expected:?}"), run.ending.in_words());
@@ -133,7 +168,10 @@ async fn check<T: PartialEq + Debug, E: Debug>(mut scenario: impl AsyncFnMut() -
         }
     }
     for function in never_retried {
-        eprintln!("note: the filters of `{function}` retry no injected fault, so its own retries were not checked");
+        eprintln!(
+            "note: the filters of `{function}` retry no injected fault, so its own retries were \
+             not checked"
+        );
     }
     Ok(())
 }
@@ -146,7 +184,8 @@ struct Pace {
     longest: Option<Duration>,
 }
 
-/// The shortest first, and among those the innermost function first. `true` stands for a fault that lasts.
+/// The shortest first, and among those the innermost function first. `true` stands for a fault that
+/// lasts.
 fn schedules(mut sightings: Vec<Sighting>) -> Result<Vec<(Sighting, Point, bool)>, Finding> {
     if sightings.is_empty() {
         return Err(Finding::NoCall);
@@ -155,9 +194,15 @@ fn schedules(mut sightings: Vec<Sighting>) -> Result<Vec<(Sighting, Point, bool)
     if let Some(target) = targets.find(|target| !target.takes_io && !target.takes_http) {
         return Err(Finding::TakesNoFault(target.function));
     }
-    let runs = |sighting: &Sighting| 2 * (2 + 2 * usize::from(sighting.commits) + sighting.suspensions as usize);
+    let runs = |sighting: &Sighting| {
+        2 * (2 + 2 * usize::from(sighting.commits) + sighting.suspensions as usize)
+    };
     if sightings.iter().map(runs).sum::<usize>() > MOST_RUNS {
-        return Err(Finding::too_long(sightings.iter().map(|sighting| (sighting.target.function, runs(sighting)))));
+        return Err(Finding::too_long(
+            sightings
+                .iter()
+                .map(|sighting| (sighting.target.function, runs(sighting))),
+        ));
     }
     sightings.sort_by_key(|sighting| sighting.last_seen);
     let mut once = Vec::new();
@@ -165,19 +210,39 @@ fn schedules(mut sightings: Vec<Sighting>) -> Result<Vec<(Sighting, Point, bool)
         once.extend(sightings.iter().map(|it| (*it, point)));
     }
     for point in [Point::Commit, Point::InCommit] {
-        once.extend(sightings.iter().filter(|it| it.commits).map(|it| (*it, point)));
+        once.extend(
+            sightings
+                .iter()
+                .filter(|it| it.commits)
+                .map(|it| (*it, point)),
+        );
     }
-    once.extend(sightings.iter().flat_map(|it| (1..=it.suspensions).map(|count| (*it, Point::Suspension(count)))));
-    Ok([false, true].into_iter().flat_map(|lasts| once.iter().map(move |(it, point)| (*it, *point, lasts))).collect())
+    once.extend(
+        sightings
+            .iter()
+            .flat_map(|it| (1..=it.suspensions).map(|count| (*it, Point::Suspension(count)))),
+    );
+    Ok([false, true]
+        .into_iter()
+        .flat_map(|lasts| once.iter().map(move |(it, point)| (*it, *point, lasts)))
+        .collect())
 }
 
 fn symptoms(point: Point) -> Vec<Symptom> {
     let status = |status| Symptom::Http(HttpError::new(status));
     match point {
         Point::BeforeBody => {
-            vec![Symptom::Io(ErrorKind::ConnectionRefused), Symptom::Io(ErrorKind::TimedOut), status(503)]
+            vec![
+                Symptom::Io(ErrorKind::ConnectionRefused),
+                Symptom::Io(ErrorKind::TimedOut),
+                status(503),
+            ]
         }
-        Point::Commit => vec![Symptom::Io(ErrorKind::Deadlock), Symptom::Io(ErrorKind::ConnectionRefused), status(503)],
+        Point::Commit => vec![
+            Symptom::Io(ErrorKind::Deadlock),
+            Symptom::Io(ErrorKind::ConnectionRefused),
+            status(503),
+        ],
         Point::Suspension(_) | Point::InCommit | Point::AfterBody => Symptom::unclear(),
     }
 }
@@ -197,34 +262,66 @@ struct Run<T> {
 }
 
 impl<T: PartialEq> Run<T> {
-    async fn of<E: Debug>(scenario: &mut impl AsyncFnMut() -> Result<T, E>, plan: Option<Plan>, pace: Pace) -> Self {
+    async fn of<E: Debug>(
+        scenario: &mut impl AsyncFnMut() -> Result<T, E>,
+        plan: Option<Plan>,
+        pace: Pace,
+    ) -> Self {
         let sandbox = SandboxHandle(Arc::new(Environment::for_check(pace.patience)));
         let trial = Trial::begin(&*sandbox.0, plan);
         let ending = {
             let mut running = pin!(sandbox.scope(async { scenario().await }));
             // Not the executor's timer, which a paused clock would skip to.
             let mut hung = pace.longest.map(futures_timer::Delay::new);
-            poll_fn(|cx| match catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(cx))) {
-                Ok(Poll::Ready(result)) => Poll::Ready(result.map_or_else(|error| Ending::failed(&error), Ending::Ok)),
-                Ok(Poll::Pending) => {
-                    hung.as_mut().map_or(Poll::Pending, |it| Pin::new(it).poll(cx)).map(|()| Ending::Hung)
-                }
-                Err(panic) => Poll::Ready(Ending::panicked(&*panic)),
-            })
+            poll_fn(
+                |cx| match catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(cx))) {
+                    Ok(Poll::Ready(result)) => {
+                        Poll::Ready(result.map_or_else(|error| Ending::failed(&error), Ending::Ok))
+                    }
+                    Ok(Poll::Pending) => hung
+                        .as_mut()
+                        .map_or(Poll::Pending, |it| Pin::new(it).poll(cx))
+                        .map(|()| Ending::Hung),
+                    Err(panic) => Poll::Ready(Ending::panicked(&*panic)),
+                },
+            )
             .await
         };
 
-        let Trial { sightings, struck_after, .. } = std::mem::take(&mut *lock(&trial));
+        let Trial {
+            sightings,
+            struck_after,
+            ..
+        } = std::mem::take(&mut *lock(&trial));
         let recording = Recording::of(&*sandbox.0);
         let events = lock(&recording.events);
         let since_fault = || events.iter().skip(struck_after.unwrap_or(usize::MAX));
-        let has_ended = |wanted| since_fault().any(|it| matches!(it, Event::End { reason, .. } if *reason == wanted));
+        let has_ended = |wanted| {
+            since_fault().any(|it| matches!(it, Event::End { reason, .. } if *reason == wanted))
+        };
         let was_retried = since_fault().any(|event| matches!(event, Event::Retry { .. }));
-        let is_ruled_out = |it: &Event| matches!(it, Event::End { reason: Reason::Permanent, injected: true, .. });
+        let is_ruled_out = |it: &Event| {
+            matches!(
+                it,
+                Event::End {
+                    reason: Reason::Permanent,
+                    injected: true,
+                    ..
+                }
+            )
+        };
         Self {
             ending,
             sightings,
-            has_failed_by_itself: events.iter().any(|event| matches!(event, Event::Retry { injected: false, .. })),
+            has_failed_by_itself: events.iter().any(|event| {
+                matches!(
+                    event,
+                    Event::Retry {
+                        injected: false,
+                        ..
+                    }
+                )
+            }),
             was_struck: struck_after.is_some(),
             was_retried,
             was_ruled_out: !was_retried && since_fault().any(is_ruled_out),

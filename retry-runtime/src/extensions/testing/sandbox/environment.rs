@@ -22,7 +22,8 @@ const LONGEST_REAL_BACKOFF: Duration = Duration::from_millis(100);
 
 pub(crate) struct Environment {
     pub(super) clock: Arc<VirtualClock>,
-    /// Set if time is left to the executor. The virtual clock then only holds what was added by hand.
+    /// Set if time is left to the executor. The virtual clock then only holds what was added by
+    /// hand.
     executor: Option<ExecutorClock>,
     random: Mutex<Xoshiro256PlusPlus>,
     seeds_keys: bool,
@@ -44,16 +45,25 @@ impl Environment {
         }
     }
 
-    /// On the executor's clock, which no backoff moves, only a request that is really slow times out.
+    /// On the executor's clock, which no backoff moves, only a request that is really slow times
+    /// out.
     #[cfg(feature = "chaos")]
     pub(crate) fn for_check(patience: Duration) -> Self {
-        Self { check_patience: Some(Mutex::new(patience)), ..Self::new(None, true) }
+        Self {
+            check_patience: Some(Mutex::new(patience)),
+            ..Self::new(None, true)
+        }
     }
 }
 
 impl Simulation for Environment {
     fn now(&self) -> Moment {
-        self.clock.now().plus(self.executor.as_ref().map(ExecutorClock::elapsed).unwrap_or_default())
+        self.clock.now().plus(
+            self.executor
+                .as_ref()
+                .map(ExecutorClock::elapsed)
+                .unwrap_or_default(),
+        )
     }
 
     fn random(&self) -> u64 {
@@ -77,7 +87,9 @@ impl Simulation for Environment {
             Purpose::Queue => Some(duration.min(PATIENCE_IN_QUEUE)),
             Purpose::Timeout => Some(duration),
         };
-        self.clock.clone().timer(duration, real_time.map(host::timer))
+        self.clock
+            .clone()
+            .timer(duration, real_time.map(host::timer))
     }
 
     fn block(&self, blocker: &Blocker, purpose: Purpose, duration: Duration) -> bool {
@@ -88,7 +100,11 @@ impl Simulation for Environment {
         let end = self.clock.now().plus(duration);
         let has_passed = is_delay || host::block(blocker, duration.min(PATIENCE_IN_QUEUE));
         if has_passed {
-            self.clock.advance(if is_delay { duration } else { end.since(self.clock.now()) });
+            self.clock.advance(if is_delay {
+                duration
+            } else {
+                end.since(self.clock.now())
+            });
         }
         has_passed
     }
@@ -98,7 +114,9 @@ impl Simulation for Environment {
     }
 
     fn real_part_of_backoff(&self, backoff: Duration, follows_injected_fault: bool) -> Duration {
-        let Some(patience) = &self.check_patience else { return backoff };
+        let Some(patience) = &self.check_patience else {
+            return backoff;
+        };
         if follows_injected_fault {
             return Duration::ZERO;
         }

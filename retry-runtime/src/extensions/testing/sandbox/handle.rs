@@ -6,18 +6,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::engine::events::Event;
-use crate::extensions::testing::recording::Recording;
 use crate::engine::sync::lock;
 use crate::engine::time::clock::Moment;
-use crate::extensions::testing::sandbox::environment::Environment;
 use crate::engine::time::simulation::{InSimulation, Simulation};
+use crate::extensions::testing::recording::Recording;
+use crate::extensions::testing::sandbox::environment::Environment;
 
-/// Gives this thread, until it is dropped, a virtual clock, seeded jitter, and its own breakers, budgets, limiters,
-/// overrides and faults.
+/// Gives this thread, until it is dropped, a virtual clock, seeded jitter, and its own breakers,
+/// budgets, limiters, overrides and faults.
 ///
-/// Waits take no real time and move the clock. Async waits on one thread overlap: if two tasks wait 1 s and 3 s, the
-/// first wakes at 1 s and the second at 3 s. A `timeout` fires when this clock reaches it, or else when the executor's
-/// own timer does.
+/// Waits take no real time and move the clock. Async waits on one thread overlap: if two tasks wait
+/// 1 s and 3 s, the first wakes at 1 s and the second at 3 s. A `timeout` fires when this clock
+/// reaches it, or else when the executor's own timer does.
 ///
 /// ```
 /// use retry_runtime::{Breaker, BreakerState, testing::Sandbox};
@@ -35,7 +35,8 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Enters a new sandbox whose jitter and fault rates follow from the seed 0. Its idempotency keys stay random.
+    /// Enters a new sandbox whose jitter and fault rates follow from the seed 0. Its idempotency
+    /// keys stay random.
     ///
     /// ```
     /// let sandbox = retry_runtime::testing::Sandbox::enter();
@@ -59,12 +60,13 @@ impl Sandbox {
         SandboxHandle(Arc::new(Environment::new(Some(seed), false))).enter()
     }
 
-    /// Enters a new sandbox, with the seed 0, that leaves time to the executor. It is for tests in which bodies sleep
-    /// or time out on tokio's paused clock, which the waits then share.
+    /// Enters a new sandbox, with the seed 0, that leaves time to the executor. It is for tests in
+    /// which bodies sleep or time out on tokio's paused clock, which the waits then share.
     ///
-    /// Make it inside the runtime; other threads that enter it then read that runtime's clock too. A blocking wait
-    /// really sleeps, and does not move a paused clock. [`advance`](Self::advance) adds to that clock's reading: it ages
-    /// deadlines, cooldowns and windows, but wakes no timer. `tokio::time::advance` does both.
+    /// Make it inside the runtime; other threads that enter it then read that runtime's clock too.
+    /// A blocking wait really sleeps, and does not move a paused clock.
+    /// [`advance`](Self::advance) adds to that clock's reading: it ages deadlines, cooldowns
+    /// and windows, but wakes no timer. `tokio::time::advance` does both.
     ///
     /// ```
     /// # use {retry_runtime::{retry, testing::Sandbox}, std::time::Duration};
@@ -117,7 +119,10 @@ impl Sandbox {
     /// ```
     #[must_use]
     pub fn events(&self) -> Vec<Event> {
-        lock(&Recording::of(&*self.environment).events).iter().cloned().collect()
+        lock(&Recording::of(&*self.environment).events)
+            .iter()
+            .cloned()
+            .collect()
     }
 
     /// How far the clock has moved.
@@ -158,7 +163,9 @@ impl Sandbox {
 
 impl fmt::Debug for Sandbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sandbox").field("elapsed", &self.elapsed()).finish_non_exhaustive()
+        f.debug_struct("Sandbox")
+            .field("elapsed", &self.elapsed())
+            .finish_non_exhaustive()
     }
 }
 
@@ -190,7 +197,11 @@ impl SandboxHandle {
     /// assert_eq!(Breaker::all().len(), 1);
     /// ```
     pub fn enter(&self) -> Sandbox {
-        Sandbox { environment: self.0.clone(), _inside: InSimulation::enter(self.0.clone()), stays_on_its_thread: PhantomData }
+        Sandbox {
+            environment: self.0.clone(),
+            _inside: InSimulation::enter(self.0.clone()),
+            stays_on_its_thread: PhantomData,
+        }
     }
 
     /// Runs `future` in the sandbox, on whichever threads poll or drop it.
@@ -209,11 +220,17 @@ impl SandboxHandle {
     /// # }
     /// ```
     pub fn scope<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
-        let mut scoped = Scoped { handle: self.clone(), future: Some(Box::pin(future)) };
+        let mut scoped = Scoped {
+            handle: self.clone(),
+            future: Some(Box::pin(future)),
+        };
         poll_fn(move |cx| {
             let scoped = &mut scoped;
             let _inside = scoped.handle.enter();
-            scoped.future.as_mut().map_or(std::task::Poll::Pending, |future| future.as_mut().poll(cx))
+            scoped
+                .future
+                .as_mut()
+                .map_or(std::task::Poll::Pending, |future| future.as_mut().poll(cx))
         })
     }
 }

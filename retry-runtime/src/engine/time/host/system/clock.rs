@@ -10,7 +10,12 @@ static FIRST_READ: LazyLock<Instant> = LazyLock::new(Instant::now);
 /// Whether this build's tokio has the feature `test-util`, and with that a function `pause`. If it
 /// has, the glob shadows the constant with that function, whose size is zero.
 #[cfg(feature = "tokio")]
-#[allow(unused_imports, dead_code, non_upper_case_globals, clippy::wildcard_imports)]
+#[allow(
+    unused_imports,
+    dead_code,
+    non_upper_case_globals,
+    clippy::wildcard_imports
+)]
 pub(super) const CAN_BE_PAUSED: bool = {
     const pause: u8 = 0;
     {
@@ -29,7 +34,8 @@ pub(crate) fn now() -> Moment {
 
 #[inline]
 fn executor_instant() -> Instant {
-    // Once any test has paused its clock, tokio panics here on a thread that is dropping its locals.
+    // Once any test has paused its clock, tokio panics here on a thread that is dropping its
+    // locals.
     #[cfg(feature = "tokio")]
     if CAN_BE_PAUSED {
         if let Ok(instant) = std::panic::catch_unwind(tokio::time::Instant::now) {

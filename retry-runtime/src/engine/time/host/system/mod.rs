@@ -41,6 +41,8 @@ pub(crate) fn block(blocker: &Blocker, most: Duration) -> bool {
         return true;
     }
     let is_woken = lock(&blocker.is_woken);
-    let waited = blocker.changed.wait_timeout_while(is_woken, most, |is_woken| !*is_woken);
+    let waited = blocker
+        .changed
+        .wait_timeout_while(is_woken, most, |is_woken| !*is_woken);
     !std::mem::take(&mut *waited.unwrap_or_else(PoisonError::into_inner).0)
 }

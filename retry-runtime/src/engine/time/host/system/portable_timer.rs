@@ -10,15 +10,19 @@ use crate::engine::sync::lock;
 use crate::engine::time::sleeper::Timer;
 
 pub(super) fn sleep(duration: Duration) -> Timer {
-    // futures-timer starts one thread for good, and a forked child does not inherit it. WASI may have no threads.
+    // futures-timer starts one thread for good, and a forked child does not inherit it. WASI may
+    // have no threads.
     static HAS_THE_THREAD: OnceLock<u32> = OnceLock::new();
-    if cfg!(target_family = "wasm") || cfg!(unix) && *HAS_THE_THREAD.get_or_init(process::id) != process::id() {
+    if cfg!(target_family = "wasm")
+        || cfg!(unix) && *HAS_THE_THREAD.get_or_init(process::id) != process::id()
+    {
         return on_its_own_thread(Instant::now() + duration);
     }
     Box::pin(futures_timer::Delay::new(duration))
 }
 
-/// The thread ends as soon as the timer is dropped. If it cannot start, the timer is polled until its end.
+/// The thread ends as soon as the timer is dropped. If it cannot start, the timer is polled until
+/// its end.
 fn on_its_own_thread(end: Instant) -> Timer {
     let waker = Arc::new(Mutex::new(None::<Waker>));
     let for_thread = Arc::downgrade(&waker);
@@ -29,7 +33,10 @@ fn on_its_own_thread(end: Instant) -> Timer {
         let waker = for_thread.upgrade().and_then(|waker| lock(&waker).take());
         waker.into_iter().for_each(Waker::wake);
     };
-    let thread = thread::Builder::new().spawn(wake_at_the_end).ok().map(|handle| Unpark(handle.thread().clone()));
+    let thread = thread::Builder::new()
+        .spawn(wake_at_the_end)
+        .ok()
+        .map(|handle| Unpark(handle.thread().clone()));
     // In this order, the thread wakes to find the waker gone.
     let shared = (waker, thread);
     Box::pin(poll_fn(move |cx| {
@@ -39,7 +46,11 @@ fn on_its_own_thread(end: Instant) -> Timer {
         if thread.is_none() {
             cx.waker().wake_by_ref();
         }
-        if Instant::now() < end { Poll::Pending } else { Poll::Ready(()) }
+        if Instant::now() < end {
+            Poll::Pending
+        } else {
+            Poll::Ready(())
+        }
     }))
 }
 

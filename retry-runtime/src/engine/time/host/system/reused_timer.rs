@@ -41,7 +41,8 @@ pin_project_lite::pin_project! {
         runtime: runtime::Id,
         // The task that has polled it last.
         task: Option<task::Id>,
-        // The waker that it holds. Most tasks only come once, so this is noted from their second poll.
+        // The waker that it holds. Most tasks only come once, so this is noted from their second
+        // poll.
         waker: Option<Waker>,
     }
 }
@@ -61,7 +62,11 @@ impl ReusedTimer {
             kept => Registered::of_this_runtime(kept, end)?,
         };
         let most_early = end.nanos().saturating_sub(start.nanos()) / EARLY_BY_ONE_IN;
-        if end.nanos().checked_sub(timer.set_for.nanos()).is_none_or(|early| early > most_early) {
+        if end
+            .nanos()
+            .checked_sub(timer.set_for.nanos())
+            .is_none_or(|early| early > most_early)
+        {
             timer.as_mut().set_to(end)?;
         }
         Some(Self(timer))
@@ -70,7 +75,11 @@ impl ReusedTimer {
     /// Is ready at `end`. Gives `None` if the runtime has shut down.
     #[inline]
     pub(crate) fn poll(&mut self, end: Moment, cx: &mut Context<'_>) -> Option<Poll<()>> {
-        if self.0.will_wake(cx.waker()) { Some(Poll::Pending) } else { self.0.as_mut().poll_until(end, cx) }
+        if self.0.will_wake(cx.waker()) {
+            Some(Poll::Pending)
+        } else {
+            self.0.as_mut().poll_until(end, cx)
+        }
     }
 
     #[inline]
@@ -99,7 +108,13 @@ impl Registered {
             return None;
         }
         let sleep = tokio::time::sleep_until(instant_of(end)?);
-        Some(Box::pin(Self { sleep, set_for: end, runtime: handle.id(), task: None, waker: None }))
+        Some(Box::pin(Self {
+            sleep,
+            set_for: end,
+            runtime: handle.id(),
+            task: None,
+            waker: None,
+        }))
     }
 
     /// A task with the same waker is still in the same runtime.
@@ -111,7 +126,10 @@ impl Registered {
     /// Whether a poll with this waker would change nothing.
     #[inline]
     fn will_wake(&self, waker: &Waker) -> bool {
-        let has_waker = self.waker.as_ref().is_some_and(|held| held.will_wake(waker));
+        let has_waker = self
+            .waker
+            .as_ref()
+            .is_some_and(|held| held.will_wake(waker));
         has_waker && !self.sleep.is_elapsed()
     }
 

@@ -14,7 +14,10 @@ use crate::engine::time::sleeper::Timer;
 pub(super) fn sleep(duration: Duration) -> Option<Timer> {
     tokio::runtime::Handle::try_current().ok()?;
     let sleep = tokio::time::sleep_until(Instant::now().checked_add(duration)?);
-    Some(Box::pin(TokioTimer { sleep, replacement: None }))
+    Some(Box::pin(TokioTimer {
+        sleep,
+        replacement: None,
+    }))
 }
 
 /// Gives `None` once the runtime has shut down, which makes tokio's timer panic. A blocking task
@@ -45,6 +48,9 @@ impl Future for TokioTimer {
             }
         }
         let replace = || portable_timer::sleep(this.sleep.deadline() - Instant::now());
-        this.replacement.get_or_insert_with(replace).as_mut().poll(cx)
+        this.replacement
+            .get_or_insert_with(replace)
+            .as_mut()
+            .poll(cx)
     }
 }

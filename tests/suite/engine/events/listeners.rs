@@ -14,16 +14,28 @@ fn call(flaky: &Flaky) -> std::io::Result<u32> {
 
 fn listen() -> (Shared<Event>, events::Subscription) {
     let seen = Shared::default();
-    (seen.clone(), events::subscribe(move |event| seen.push(event.clone())))
+    (
+        seen.clone(),
+        events::subscribe(move |event| seen.push(event.clone())),
+    )
 }
 
 #[alone]
 #[both]
 async fn a_listener_gets_each_event_until_it_is_dropped() {
-    #[retry(name = "get", max = 2, base = "1s", jitter = "none", budget = "api", keep(statuses))]
+    #[retry(
+        name = "get",
+        max = 2,
+        base = "1s",
+        jitter = "none",
+        budget = "api",
+        keep(statuses)
+    )]
     async fn get(sandbox: &Sandbox, statuses: &mut Vec<u16>) -> Result<(), HttpError> {
         sandbox.advance(ms(10));
-        statuses.pop().map_or(Ok(()), |status| Err(HttpError::new(status)))
+        statuses
+            .pop()
+            .map_or(Ok(()), |status| Err(HttpError::new(status)))
     }
     let (sandbox, (seen, subscription)) = (Sandbox::enter(), listen());
     get(&sandbox, &mut vec![404, 503]).await.unwrap_err();
@@ -31,18 +43,45 @@ async fn a_listener_gets_each_event_until_it_is_dropped() {
     assert_eq!(events, sandbox.events());
     let [
         Event::Budget { granted: true, .. },
-        Event::Retry { name: "get", attempt: 1, max_attempts: 3, wait, error: Some(first), injected: false, .. },
-        Event::End { name: "get", reason: Reason::Permanent, attempts: 2, elapsed, waited, error: Some(last), .. },
+        Event::Retry {
+            name: "get",
+            attempt: 1,
+            max_attempts: 3,
+            wait,
+            error: Some(first),
+            injected: false,
+            ..
+        },
+        Event::End {
+            name: "get",
+            reason: Reason::Permanent,
+            attempts: 2,
+            elapsed,
+            waited,
+            error: Some(last),
+            ..
+        },
     ] = &events[..]
     else {
         panic!("{events:#?}");
     };
     assert_eq!((*wait, *waited, *elapsed), (secs(1), secs(1), ms(1020)));
-    assert_eq!((&*first.text, first.status, last.status), ("HTTP status 503", Some(503), Some(404)));
+    assert_eq!(
+        (&*first.text, first.status, last.status),
+        ("HTTP status 503", Some(503), Some(404))
+    );
     assert!(first.type_name.ends_with("HttpError"));
 
     get(&sandbox, &mut vec![]).await.unwrap();
-    assert!(matches!(seen.take()[..], [Event::End { reason: Reason::Success, attempts: 1, error: None, .. }]));
+    assert!(matches!(
+        seen.take()[..],
+        [Event::End {
+            reason: Reason::Success,
+            attempts: 1,
+            error: None,
+            ..
+        }]
+    ));
     drop(subscription);
     get(&sandbox, &mut vec![503]).await.unwrap();
     assert_eq!(seen.take(), []);
@@ -61,15 +100,29 @@ fn cancelled_and_panicking_calls_end_too() {
     }
     let (seen, _subscription) = listen();
     drop(call("never polled"));
-    assert!(poll_once(pin!(call("hang"))).is_pending() && poll_once(pin!(call("wait"))).is_pending());
+    assert!(
+        poll_once(pin!(call("hang"))).is_pending() && poll_once(pin!(call("wait"))).is_pending()
+    );
     assert!(std::panic::catch_unwind(|| poll_once(pin!(call("panic")))).is_err());
     assert!(matches!(
         seen.take()[..],
         [
-            Event::End { reason: Reason::Cancelled, attempts: 1, .. },
+            Event::End {
+                reason: Reason::Cancelled,
+                attempts: 1,
+                ..
+            },
             Event::Retry { .. },
-            Event::End { reason: Reason::Cancelled, attempts: 1, .. },
-            Event::End { reason: Reason::Panicked, attempts: 1, .. },
+            Event::End {
+                reason: Reason::Cancelled,
+                attempts: 1,
+                ..
+            },
+            Event::End {
+                reason: Reason::Panicked,
+                attempts: 1,
+                ..
+            },
         ]
     ));
 }
