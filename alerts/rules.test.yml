@@ -101,6 +101,16 @@ tests:
       - { alertname: RetryCallInDoubt, eval_time: 20m }
       - { alertname: RetryCallInDoubt, eval_time: 31m, exp_alerts: *in_doubt }
 
+  # The process restarts, and its first call in doubt gives the count that it had before.
+  - interval: 1m
+    input_series:
+      - { series: 'retry_calls_total{function="pay", reason="in_doubt"}', values: "1x29 stale 1x20" }
+      - { series: 'retry_last_in_doubt_timestamp_seconds{function="pay"}', values: "0x29 stale 1850x20" }
+    alert_rule_test:
+      - { alertname: RetryCallInDoubt, eval_time: 29m }
+      - { alertname: RetryCallInDoubt, eval_time: 32m, exp_alerts: *in_doubt }
+      - { alertname: RetryCallInDoubt, eval_time: 45m }
+
   # Two scrapes fail. Nothing had happened lately, except to `late`, which moves during the gap.
   - interval: 15s
     input_series:

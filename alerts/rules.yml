@@ -62,13 +62,16 @@ groups:
         annotations:
           summary: "Limiter {{ $labels.limiter }} has refused calls in the last minute"
 
-      # One is enough, since someone has to find out whether it took effect.
+      # One is enough, since someone has to find out whether it took effect. The timestamp shows a call whose count is
+      # the same as before a restart.
       - alert: RetryCallInDoubt
         expr: |
           sum by (function) (
             (retry_calls_total{reason="in_doubt"} - last_over_time(retry_calls_total{reason="in_doubt"}[5m] offset 10m) >= 0)
               or retry_calls_total{reason="in_doubt"} or increase(retry_calls_total{reason="in_doubt"}[10m])
-          ) > 0
+          ) > 0 or count by (function) (
+            retry_last_in_doubt_timestamp_seconds != last_over_time(retry_last_in_doubt_timestamp_seconds[5m] offset 10m)
+          )
         labels:
           severity: critical
         annotations:

@@ -175,3 +175,35 @@ pub fn future_sizes() -> [usize; 3] {
         size_of_val(&peers::<false>(0)),
     ]
 }
+
+/// The CPU time of one call in nanoseconds, for the bare one, ours and the peers', while 64 tasks
+/// keep this many threads busy.
+pub fn nanos_on(threads: usize) -> [f64; 3] {
+    const TASKS: u64 = 64;
+    const CALLS: u64 = 5_000;
+    fn measure<F>(threads: usize, call: impl Fn(u64) -> F + Copy + Send + 'static) -> f64
+    where
+        F: Future<Output = Answer> + Send,
+    {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(threads)
+            .enable_time()
+            .build()
+            .unwrap();
+        let task = move || async move {
+            for input in 0..CALLS {
+                assert!(black_box(call(input).await).is_ok());
+            }
+        };
+        let start = cpu_time::ProcessTime::now();
+        for task in Vec::from_iter((0..TASKS).map(|_| runtime.spawn(task()))) {
+            runtime.block_on(task).unwrap();
+        }
+        start.elapsed().as_secs_f64() * 1e9 / (TASKS * CALLS) as f64
+    }
+    [
+        measure(threads, attempt),
+        measure(threads, ours),
+        measure(threads, peers::<false>),
+    ]
+}

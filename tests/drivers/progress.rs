@@ -1,8 +1,8 @@
-//! Downloads, batches and streams that keep their progress, against real servers.
+//! Batches and streams that keep their progress, against real servers.
 
-#[path = "../../examples/drivers/support/cut_file.rs"]
+#[path = "../../examples/support/http_server.rs"]
 #[expect(clippy::duplicate_mod, reason = "each example brings its own server")]
-mod cut_file;
+mod http_server;
 
 use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
@@ -10,50 +10,14 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
-use cut_file::http_server::{Reply, serve};
-use cut_file::{contents, serve_file};
 use futures::{StreamExt, TryStreamExt};
+use http_server::{Reply, serve};
 use retry_runtime::events::Reason;
 use retry_runtime::testing::{Sandbox, check_retries};
 use support::{RngExt, reasons, rng};
 
 use crate::http::client;
 use crate::postgres::example::postgres_server::Server;
-
-recipe! { download = "recipes-download";
-    #[test]
-    fn a_large_file_arrives_through_a_thousand_cuts_in_flat_memory() {
-        let (sandbox, file) = (Sandbox::enter(), tempfile::NamedTempFile::new().unwrap());
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let (client, url) = (client(), serve_file(100_000_000, 99_950, || 1).unwrap());
-        let memory = allocation_counter::measure(|| runtime.block_on(download(&client, &url, file.path())).unwrap());
-        assert!(std::fs::read(&file).unwrap() == contents(0, 100_000_000));
-        assert!(sandbox.waits().len() >= 1_000 && memory.bytes_max < 2_000_000, "{memory:?}");
-    }
-
-    #[tokio::test]
-    async fn a_changed_file_is_final_and_a_server_that_sends_nothing_is_given_up() {
-        let (sandbox, file, version) = (Sandbox::enter(), tempfile::NamedTempFile::new().unwrap(), AtomicU32::new(0));
-        let changing = serve_file(100, 10, move || version.fetch_add(1, SeqCst)).unwrap();
-        assert!(download(&client(), &changing, file.path()).await.unwrap_err().to_string().contains("has changed"));
-        std::fs::write(&file, "old").unwrap();
-        download(&client(), &serve_file(100, 0, || 1).unwrap(), file.path()).await.unwrap_err();
-        assert_eq!(std::fs::read(&file).unwrap(), b"old");
-        download(&client(), &serve_file(0, 0, || 1).unwrap(), file.path()).await.unwrap();
-        assert_eq!(reasons(&sandbox), [Reason::Permanent, Reason::Exhausted, Reason::Success]);
-    }
-
-    #[tokio::test]
-    async fn is_safe() {
-        let (client, url) = (client(), serve_file(3_000, 1_000, || 1).unwrap());
-        check_retries(async || {
-            let file = tempfile::NamedTempFile::new()?;
-            download(&client, &url, file.path()).await?;
-            anyhow::Ok(std::fs::read(file)?)
-        })
-        .await;
-    }
-}
 
 type Rows = Arc<Mutex<BTreeSet<(String, u32)>>>;
 

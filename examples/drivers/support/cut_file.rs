@@ -18,12 +18,8 @@ pub fn contents(from: usize, length: usize) -> Vec<u8> {
     PATTERN.repeat(length / PERIOD + 2)[from % PERIOD..][..length].to_vec()
 }
 
-/// Gives the URL. `version` is asked for each response's `ETag`.
-pub fn serve_file(
-    size: usize,
-    cut_after: usize,
-    version: impl Fn() -> u32 + Send + Sync + 'static,
-) -> io::Result<String> {
+/// Gives the URL.
+pub fn serve_file(size: usize, cut_after: usize) -> io::Result<String> {
     let address = serve(move |request| {
         let from = request.header("range").and_then(|range| {
             range
@@ -40,9 +36,8 @@ pub fn serve_file(
             String::new()
         };
         let head = format!(
-            "HTTP/1.1 {status} -\r\nConnection: close\r\n{range}ETag: \"{}\"\r\nContent-Length: \
-             {rest}\r\n\r\n",
-            version()
+            "HTTP/1.1 {status} -\r\nConnection: close\r\n{range}ETag: \"1\"\r\nContent-Length: \
+             {rest}\r\n\r\n"
         );
         Reply::Raw([head.into_bytes(), contents(from, rest.min(cut_after))].concat())
     })?;

@@ -4,7 +4,8 @@ use std::task::{Context, Poll, ready};
 
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::{BodyExt, Limited};
-use retry_runtime::call::HeldPermit;
+
+use crate::held::Held;
 
 /// A longer body of a failed response is not worth its connection.
 const MOST_DRAINED: usize = 64 * 1024;
@@ -16,13 +17,13 @@ pin_project_lite::pin_project! {
     pub struct ResponseBody<Inner> {
         #[pin]
         inner: Inner,
-        permit: Option<HeldPermit>,
+        held: Held,
     }
 }
 
 impl<Inner> ResponseBody<Inner> {
-    pub(crate) fn new(inner: Inner, permit: Option<HeldPermit>) -> Self {
-        Self { inner, permit }
+    pub(crate) fn new(inner: Inner, held: Held) -> Self {
+        Self { inner, held }
     }
 
     /// The inner service's body. This gives the permit back.
@@ -55,9 +56,7 @@ impl<Inner: Body> Body for ResponseBody<Inner> {
     ) -> Poll<Option<Result<Frame<Inner::Data>, Inner::Error>>> {
         let mut this = self.project();
         let frame = ready!(this.inner.as_mut().poll_frame(cx));
-        if !matches!(&frame, Some(Ok(frame)) if frame.is_data()) || this.inner.is_end_stream() {
-            *this.permit = None;
-        }
+        this.held.see(frame.as_ref(), this.inner.is_end_stream());
         Poll::Ready(frame)
     }
 

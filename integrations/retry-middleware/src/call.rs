@@ -3,13 +3,15 @@
 use std::future::poll_fn;
 use std::pin::pin;
 
-use http::{HeaderMap, StatusCode};
-use retry_runtime::call::{Call, HeldPermit, Interruption, Judgement, Options, Race, Ready};
+use http::{Extensions, HeaderMap, StatusCode};
+use retry_runtime::call::{Call, Interruption, Judgement, Options, Race, Ready};
 use retry_runtime::http::HttpError;
 use retry_runtime::{Attempt, Commit, Verdict, error_class};
 
+use crate::Attempts;
 use crate::body::Draining;
 use crate::headers::{Propagated, TOOK_EFFECT};
+use crate::held::Held;
 use crate::repeats::{Effect, Kind, Repeats, Tries};
 use crate::rules::{OwnTime, Rules};
 use crate::setback::{Setback, is_plain_success, is_success};
@@ -34,21 +36,22 @@ pub(crate) trait Exchange: Send + Sized {
         false
     }
     fn head(response: &mut Self::Response) -> (StatusCode, &mut HeaderMap);
+    fn extensions(response: &mut Self::Response) -> &mut Extensions;
     /// `None` if the body can only be dropped.
     fn drain(response: Self::Response) -> Option<Draining>;
-    /// `"host:port"`.
+    /// The key for the guards, which is `"host:port"` if the request has a host.
     fn host(&self) -> String;
     fn own_time(&self) -> OwnTime;
 }
 
 pub(crate) type Sent<X> = Result<<X as Exchange>::Response, Setback>;
 
-/// Gives the response with the permit that its body is to hold.
+/// Gives the response with what its body is to hold.
 pub(crate) async fn call<X: Exchange>(
     rules: &Rules,
     kind: Kind,
     original: &mut Option<X>,
-) -> Result<(X::Response, Option<HeldPermit>), tower::BoxError> {
+) -> Result<(X::Response, Held), tower::BoxError> {
     let own_time = original.as_ref().map_or(OwnTime::None, X::own_time);
     let mut options = Options::new();
     rules.set_options(&mut options, kind, own_time, || {
@@ -78,7 +81,7 @@ pub(crate) async fn call<X: Exchange>(
             draining = None;
             continue;
         }
-        let (sent, judgement) = if rules.hedge(kind).is_some() {
+        let (mut sent, judgement) = if rules.hedge(kind).is_some() {
             // The box keeps the race out of the futures of all other requests.
             Box::pin(request.race(&mut call, original)).await
         } else {
@@ -86,13 +89,14 @@ pub(crate) async fn call<X: Exchange>(
             let propagated = request.start(&mut call);
             request.judge(call.run(request.send_once(&mut exchange, propagated)).await)
         };
-        let permit = if sent.is_ok() {
-            call.hold_permit()
-        } else {
-            None
+        let held = match &mut sent {
+            Ok(response) => Held::take(&mut call, rules.has_breaker, X::head(response).1),
+            Err(_) => Held::default(),
         };
         if call.settle(&sent, judgement).is_break() {
-            return Ok((sent.or_else(Setback::into_result)?, permit));
+            let mut response = sent.or_else(Setback::into_result)?;
+            X::extensions(&mut response).insert(Attempts(request.tries.count()));
+            return Ok((response, held));
         }
         draining = sent.or_else(Setback::into_result).ok().and_then(X::drain);
     }
@@ -129,7 +133,7 @@ impl<'a> Request<'a> {
     #[inline]
     fn start(&self, call: &mut Call<'a>) -> Propagated {
         call.allow_faults(true, true);
-        self.rules.propagated(call, self.own_time)
+        self.rules.propagated(call, self.kind, self.own_time)
     }
 
     #[inline]
@@ -200,7 +204,9 @@ impl<'a> Request<'a> {
             }
             None => return (effect, sent),
         };
-        if headers.contains_key(TOOK_EFFECT) {
+        let is_lasting_echo = is_echo && self.kind.is_lasting_echo(status);
+        let would_mislead_caller = is_lasting_echo && verdict == Verdict::Stop;
+        if would_mislead_caller || headers.contains_key(TOOK_EFFECT) {
             self.first.committing().in_doubt();
         }
         let response = sent
@@ -222,12 +228,12 @@ impl<'a> Request<'a> {
     fn effect_of<X: Exchange>(&self, sent: &mut Sent<X>, commit: Option<Commit>) -> Effect {
         let effect = match sent {
             Ok(response) if X::is_after_redirect(response) => Effect::Unknown,
-            Ok(response) => self.kind.effect_of(X::head(response)),
-            Err(Setback::Unsent(_) | Setback::Broken(_)) => Effect::NeverSent,
+            Ok(response) => Effect::of_head(X::head(response)),
+            Err(Setback::Unsent(_) | Setback::Broken(_)) => Effect::None,
             Err(_) => Effect::Unknown,
         };
         match commit {
-            Some(commit) if self.kind.rules_out_commit(effect) => commit.refused(),
+            Some(commit) if effect == Effect::None => commit.refused(),
             Some(commit)
                 if sent
                     .as_mut()

@@ -17,6 +17,7 @@ use tower::{BoxError, Service};
 
 use crate::call::call;
 use crate::service::{TowerExchange, holding, kind_of};
+use crate::tonic_timers::{Expired, TonicTimers};
 use crate::{Repeat, Retry, RetryLayer};
 
 /// What a gRPC server accepts by default.
@@ -87,10 +88,12 @@ where
         {
             request.extensions_mut().insert(Repeat(true));
         }
-        let (rules, inner) = (self.rules.clone(), self.inner.clone());
+        let (rules, service_number) = (self.rules.clone(), self.number);
+        let inner = TonicTimers(self.inner.clone());
         Box::pin(async move {
             let (head, body) = request.into_parts();
-            let body = Buffered::start_of(body).await?;
+            // A message that is ready would seem late in a task that has spent tokio's budget.
+            let body = tokio::task::unconstrained(Buffered::start_of(body)).await?;
             let whole = body
                 .rest
                 .is_none()
@@ -109,6 +112,7 @@ where
                 copier,
                 request,
                 was_never_sent,
+                service_number,
             });
             let answer = call(&rules, kind, &mut exchange).await.map_err(as_status)?;
             Ok(holding(answer).map(tonic::body::Body::new))
@@ -168,7 +172,10 @@ impl Body for Buffered {
 }
 
 fn is_one_message(bytes: &[u8]) -> bool {
-    matches!(bytes.split_first_chunk::<PREFIX>(), Some(([_, length @ ..], message)) if u32::from_be_bytes(*length) as usize == message.len())
+    let Some(([_, length @ ..], message)) = bytes.split_first_chunk::<PREFIX>() else {
+        return false;
+    };
+    u32::from_be_bytes(*length) as usize == message.len()
 }
 
 fn was_never_sent(error: &BoxError) -> bool {
@@ -196,7 +203,7 @@ fn as_status(error: BoxError) -> BoxError {
     let code = match () {
         () if error.is::<CircuitOpen>() => Code::Unavailable,
         () if error.is::<LimitExceeded>() => Code::ResourceExhausted,
-        () if error.is::<TimedOut>() => Code::DeadlineExceeded,
+        () if error.is::<TimedOut>() || error.is::<Expired>() => Code::DeadlineExceeded,
         () => return error,
     };
     let mut status = Status::new(code, error.to_string());

@@ -13,6 +13,8 @@ pub(crate) const SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-re
 /// Tells a "do not retry" after a commit from one after spent retries. Only the first binds the
 /// callers further up.
 pub(crate) const TOOK_EFFECT: HeaderName = HeaderName::from_static("x-may-have-taken-effect");
+/// Envoy reads none of the above, but does not retry a response that has this.
+pub(crate) const ENVOY_STOP: HeaderName = HeaderName::from_static("x-envoy-ratelimited");
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 const GRPC_UNITS: [(char, Duration); 6] = [
@@ -27,6 +29,14 @@ const GRPC_MOST: u32 = 99_999_999;
 
 pub(crate) fn text(headers: &HeaderMap, name: impl http::header::AsHeaderName) -> Option<&str> {
     Some(headers.get(name)?.to_str().ok()?.trim())
+}
+
+/// Whether the message is of gRPC or of gRPC-Web.
+#[inline]
+pub(crate) fn is_grpc(headers: &HeaderMap) -> bool {
+    headers
+        .get(http::header::CONTENT_TYPE)
+        .is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
 }
 
 /// The server's pushback, if it asks for a retry. One that is negative or no 32-bit number forbids
@@ -97,7 +107,9 @@ impl Propagated {
         if let Some(time_left) = self.time_left {
             let time_left =
                 grpc_timeout(headers).map_or(time_left, |written| written.min(time_left));
-            headers.extend(as_grpc_timeout(time_left).map(|value| (GRPC_TIMEOUT, value)));
+            if let Some(value) = as_grpc_timeout(time_left) {
+                headers.insert(GRPC_TIMEOUT, value);
+            }
         }
         if self.previous_attempts > 0 {
             headers.insert(PREVIOUS_ATTEMPTS, self.previous_attempts.into());

@@ -4,11 +4,11 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use http::{HeaderValue, Request, Response};
+use http::{HeaderValue, Method, Request, Response, Uri};
 use retry_runtime::call;
 use tower::{Layer, Service};
 
-use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT};
+use crate::headers::{self, ENVOY_STOP, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT};
 
 /// A layer for axum, tonic or hyper that makes each handler a part of its caller's attempt.
 ///
@@ -54,9 +54,11 @@ impl InboundLayer {
         };
         if inbound.may_have_taken_effect() {
             response.headers_mut().insert(name, stop);
-            response
-                .headers_mut()
-                .insert(TOOK_EFFECT, HeaderValue::from_static("true"));
+            for name in [TOOK_EFFECT, ENVOY_STOP] {
+                response
+                    .headers_mut()
+                    .insert(name, HeaderValue::from_static("true"));
+            }
         } else if self.leaves_retries_to_inner && inbound.has_given_up() {
             response.headers_mut().entry(name).or_insert(stop);
         }
@@ -98,15 +100,47 @@ where
             headers::time_left(request.headers()),
             headers::is_retry(request.headers()),
         );
-        let (layer, handling) = (
-            self.layer,
-            inbound.context().run(|| self.handler.call(request)),
-        );
+        let layer = self.layer;
+        let unanswered = Some((request.method().clone(), request.uri().clone()));
+        let mut exchange = Handling {
+            inbound,
+            unanswered,
+        };
+        let handling = exchange
+            .inbound
+            .context()
+            .run(|| self.handler.call(request));
         Box::pin(async move {
-            let mut response = inbound.context().scope(handling).await?;
-            layer.advise(&inbound, &mut response);
+            let mut response = exchange.inbound.context().scope(handling).await?;
+            exchange.unanswered = None;
+            layer.advise(&exchange.inbound, &mut response);
             Ok(response)
         })
+    }
+}
+
+/// A request whose handler is running. If that ends without a response after a commit, the caller
+/// never learns of the commit, so the log has to.
+struct Handling {
+    inbound: call::Inbound,
+    unanswered: Option<(Method, Uri)>,
+}
+
+impl Drop for Handling {
+    fn drop(&mut self) {
+        let Some((method, uri)) = &self.unanswered else {
+            return;
+        };
+        if self.inbound.may_have_taken_effect() {
+            // The query is left out, since it may hold a secret.
+            tracing::warn!(
+                target: "retry_runtime",
+                event = "unanswered_commit",
+                method = method.as_str(),
+                path = uri.path(),
+                "a handler that may have committed has ended without a response"
+            );
+        }
     }
 }
 

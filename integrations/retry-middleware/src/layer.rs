@@ -52,10 +52,10 @@ impl<Copier> RetryLayer<Copier> {
         self.with(|rules| rules.timeout = Some(timeout))
     }
 
-    /// A circuit breaker, with a state for each `"host:port"`.
+    /// A circuit breaker, with a state for each `"host:port"`, or for each tonic channel.
     pub fn breaker(self, name: &'static str) -> Self {
         self.with(|rules| rules.names = rules.names.breaker(name))
-            .with(|rules| rules.tells_hosts_apart = true)
+            .with(|rules| rules.has_breaker = true)
     }
 
     /// A retry budget.
@@ -66,7 +66,7 @@ impl<Copier> RetryLayer<Copier> {
     /// A limiter, with a limit, rates and a pause for each `"host:port"`.
     pub fn limiter(self, name: &'static str) -> Self {
         self.with(|rules| rules.names = rules.names.limiter(name))
-            .with(|rules| rules.tells_hosts_apart = true)
+            .with(|rules| rules.has_limiter = true)
     }
 
     /// Has all hosts share the limiter's limit, rates and pause, with each other and with its calls

@@ -1,19 +1,17 @@
 use std::io;
 use std::pin::Pin;
-use std::task::{Context, Poll};
 
 use http::{Extensions, HeaderMap, StatusCode};
-use http_body::{Frame, SizeHint};
-use hyper::body::Bytes;
 use reqwest::{Body, Request, Response, ResponseBuilderExt};
 use reqwest_middleware::{Error, Middleware, Next};
-use retry_runtime::call::HeldPermit;
 use retry_runtime::{CircuitOpen, LimitExceeded, TimedOut};
 use tower::BoxError;
 
 use crate::body::{Draining, drain};
 use crate::call::{Exchange, Sent, call};
 use crate::headers::Propagated;
+use crate::held::Held;
+use crate::redirects::{self, RedirectWatch};
 use crate::repeats::Kind;
 use crate::rules::OwnTime;
 use crate::setback::Setback;
@@ -32,21 +30,23 @@ impl Middleware for RetryLayer {
             request,
             extensions: extensions.clone(),
             next,
+            is_read: !kind.is_write && !kind.is_commit(),
         });
         Box::pin(async move {
-            let (answer, permit) = call(&self.rules, kind, &mut exchange)
+            let (answer, held) = call(&self.rules, kind, &mut exchange)
                 .await
                 .map_err(unbox)?;
             *extensions = answer.extensions;
-            Ok(match permit {
-                Some(permit) => holding(answer.response, permit),
-                None => answer.response,
+            Ok(if held.is_empty() {
+                answer.response
+            } else {
+                holding(answer.response, held)
             })
         })
     }
 }
 
-fn holding(response: Response, permit: HeldPermit) -> Response {
+fn holding(response: Response, held: Held) -> Response {
     // reqwest takes the URL back from an extension that only a builder can make.
     let mut url = http::Response::builder().url(response.url().clone());
     let mut response = http::Response::from(response);
@@ -54,7 +54,7 @@ fn holding(response: Response, permit: HeldPermit) -> Response {
         .extensions_mut()
         .extend(url.extensions_mut().map(std::mem::take).unwrap_or_default());
     response
-        .map(|body| Body::wrap(ResponseBody::new(body, Some(permit))))
+        .map(|body| Body::wrap(ResponseBody::new(body, held)))
         .into()
 }
 
@@ -91,6 +91,8 @@ struct ReqwestExchange<'a> {
     /// Each attempt has its own, and those of the one whose response stands go back to the caller.
     extensions: Extensions,
     next: Next<'a>,
+    /// Whether sending it once more can do no harm.
+    is_read: bool,
 }
 
 struct Answer {
@@ -108,6 +110,7 @@ impl Exchange for ReqwestExchange<'_> {
             request: self.request.try_clone()?,
             extensions: self.extensions.clone(),
             next: self.next.clone(),
+            is_read: self.is_read,
         })
     }
 
@@ -116,43 +119,41 @@ impl Exchange for ReqwestExchange<'_> {
             mut request,
             mut extensions,
             next,
+            is_read,
         } = exchange.take().ok_or_else(Setback::used_up)?;
-        let (is_idempotent, written) = (
-            request.method().is_idempotent(),
-            (!request.method().is_safe()).then(|| request.url().clone()),
-        );
         let failed = |error| match error {
             Error::Reqwest(error) => Setback::Failed(error.into()),
             other => Setback::Failed(other.into()),
         };
-        // reqwest would take our headers along to any host. It follows no redirect for a body that
-        // it cannot copy, and so the request is then sent again without them.
-        let plain = propagated
-            .is_any()
+        // reqwest would take our headers along to any host. So a read stops at a redirect, and is
+        // sent again without them. A write cannot be, since its server may have carried it out.
+        let plain = (is_read && propagated.is_any())
             .then(|| request.try_clone().map(Box::new))
             .flatten();
-        if propagated.is_any() {
-            propagated.write(request.headers_mut());
-            *request.body_mut() = Some(Body::wrap(Uncopied(
-                request.body_mut().take().unwrap_or_default(),
-            )));
-        }
-        let mut response = next
-            .clone()
-            .run(request, &mut extensions)
-            .await
-            .map_err(failed)?;
-        let is_redirect = matches!(
-            (response.status().as_u16(), is_idempotent),
-            (307 | 308, _) | (301 | 302, true)
-        );
-        if let Some(plain) = plain.filter(|_| is_redirect) {
-            response = next.run(*plain, &mut extensions).await.map_err(failed)?;
-        }
-        let is_after_redirected_write = written.is_some_and(|mut url| {
-            url.set_fragment(response.url().fragment());
-            url != *response.url()
-        });
+        propagated.write(request.headers_mut());
+        let (response, is_after_redirected_write) = if let Some(plain) = plain {
+            redirects::stop_at_redirect(&mut request);
+            let mut response = next
+                .clone()
+                .run(request, &mut extensions)
+                .await
+                .map_err(failed)?;
+            if redirects::was_stopped(response.status()) {
+                response = next.run(*plain, &mut extensions).await.map_err(failed)?;
+            }
+            (response, false)
+        } else if is_read {
+            (
+                next.run(request, &mut extensions).await.map_err(failed)?,
+                false,
+            )
+        } else {
+            let watch = RedirectWatch::on(&mut request);
+            watch
+                .during(next.run(request, &mut extensions))
+                .await
+                .map_err(failed)?
+        };
         Ok(Answer {
             response,
             extensions,
@@ -179,6 +180,10 @@ impl Exchange for ReqwestExchange<'_> {
         (answer.response.status(), answer.response.headers_mut())
     }
 
+    fn extensions(answer: &mut Answer) -> &mut Extensions {
+        answer.response.extensions_mut()
+    }
+
     fn host(&self) -> String {
         let url = self.request.url();
         format!(
@@ -186,32 +191,5 @@ impl Exchange for ReqwestExchange<'_> {
             url.host_str().unwrap_or_default(),
             url.port_or_known_default().unwrap_or_default()
         )
-    }
-}
-
-struct Uncopied(Body);
-
-impl http_body::Body for Uncopied {
-    type Data = Bytes;
-    type Error = reqwest::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<reqwest::Result<Frame<Bytes>>>> {
-        Pin::new(&mut self.0).poll_frame(cx)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.0.is_end_stream()
-    }
-
-    /// One that says that it is empty is copied after all.
-    fn size_hint(&self) -> SizeHint {
-        if self.0.is_end_stream() {
-            SizeHint::new()
-        } else {
-            self.0.size_hint()
-        }
     }
 }

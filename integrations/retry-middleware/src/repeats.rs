@@ -8,37 +8,45 @@ use http::{HeaderMap, HeaderName, Method, StatusCode};
 use retry_runtime::codes;
 
 use crate::Repeat;
-use crate::headers::{self, GRPC_STATUS, SHOULD_RETRY, TOOK_EFFECT, grpc_code};
-
-pub(crate) const RESOURCE_EXHAUSTED: u8 = 8;
-pub(crate) const UNAVAILABLE: u8 = 14;
-const ABORTED: u8 = 10;
-
-/// A definite refusal, or a conflict.
-pub(crate) fn is_grpc_refusal(code: u8) -> bool {
-    codes::is_refusal_grpc(code.into()) || code == ABORTED
-}
+use crate::grpc_codes::{RESOURCE_EXHAUSTED, UNAVAILABLE, is_grpc_refusal};
+use crate::headers::{self, GRPC_STATUS, TOOK_EFFECT, grpc_code};
 
 /// After which failures a request is sent again.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Repeats {
     Always,
-    /// A conditional write, which would fail against its own first try.
-    IfRefused,
-    IfInvited,
+    /// A write that is not idempotent, or a conditional one, which would fail against its own first
+    /// try.
+    IfWithoutEffect,
     Never,
 }
 
-/// What a failed try may have done.
+/// What a try may have done.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Effect {
-    NeverSent,
-    /// The server turned it away, and says to send it again.
-    Invited,
-    Refused,
-    /// A 503. A proxy also says that of a server that it has lost.
-    LikelyRefused,
+    /// No server got it, or the server turned it away.
+    None,
     Unknown,
+}
+
+impl Effect {
+    /// The runtime's tables say which statuses are refusals. A gRPC server can also ask for the
+    /// request again, by its pushback.
+    pub(crate) fn of_head((status, headers): (StatusCode, &mut HeaderMap)) -> Self {
+        let is_refusal = if status == StatusCode::OK && headers.contains_key(GRPC_STATUS) {
+            let code = grpc_code(headers);
+            let has_pushback = headers::pushback_millis(headers).is_some();
+            is_grpc_refusal(code)
+                || matches!(code, UNAVAILABLE | RESOURCE_EXHAUSTED) && has_pushback
+        } else {
+            codes::is_refusal_http(status.as_u16())
+        };
+        if is_refusal && !headers.contains_key(TOOK_EFFECT) {
+            Self::None
+        } else {
+            Self::Unknown
+        }
+    }
 }
 
 /// What the head of a request tells.
@@ -46,8 +54,9 @@ pub(crate) enum Effect {
 pub(crate) struct Kind {
     pub(crate) repeats: Repeats,
     has_key: bool,
-    is_write: bool,
+    pub(crate) is_write: bool,
     is_delete: bool,
+    pub(crate) is_grpc: bool,
 }
 
 /// The standard ones, and those of Google Cloud Storage.
@@ -70,8 +79,10 @@ impl Kind {
             Some(Repeat(false)) => Repeats::Never,
             Some(Repeat(true)) => Repeats::Always,
             None if has_key || !is_write => Repeats::Always,
-            None if !method.is_idempotent() => Repeats::IfInvited,
-            None if CONDITIONS.iter().any(|name| headers.contains_key(name)) => Repeats::IfRefused,
+            None if !method.is_idempotent() => Repeats::IfWithoutEffect,
+            None if CONDITIONS.iter().any(|name| headers.contains_key(name)) => {
+                Repeats::IfWithoutEffect
+            }
             None => Repeats::Always,
         };
         Self {
@@ -79,39 +90,14 @@ impl Kind {
             has_key,
             is_write,
             is_delete: method == Method::DELETE,
-        }
-    }
-
-    pub(crate) fn effect_of(self, (status, headers): (StatusCode, &mut HeaderMap)) -> Effect {
-        let is_asked_for = || {
-            headers::text(headers, SHOULD_RETRY).is_some_and(|it| it.eq_ignore_ascii_case("true"))
-        };
-        match (
-            status.as_u16(),
-            headers
-                .contains_key(GRPC_STATUS)
-                .then(|| grpc_code(headers)),
-        ) {
-            _ if headers.contains_key(TOOK_EFFECT) => Effect::Unknown,
-            (429, _) => Effect::Invited,
-            (200, Some(UNAVAILABLE | RESOURCE_EXHAUSTED))
-                if headers::pushback_millis(headers).is_some() =>
-            {
-                Effect::Invited
-            }
-            (200, Some(code)) if is_grpc_refusal(code) => Effect::Refused,
-            (400.., _) if is_asked_for() => Effect::Invited,
-            (status, _) if codes::is_refusal_http(status) => Effect::Refused,
-            (503, _) => Effect::LikelyRefused,
-            _ => Effect::Unknown,
+            is_grpc: is_write && headers::is_grpc(headers),
         }
     }
 
     pub(crate) fn may_repeat_after(self, effect: Effect) -> bool {
         match self.repeats {
             Repeats::Always => true,
-            Repeats::IfRefused => effect != Effect::Unknown,
-            Repeats::IfInvited => matches!(effect, Effect::NeverSent | Effect::Invited),
+            Repeats::IfWithoutEffect => effect == Effect::None,
             Repeats::Never => false,
         }
     }
@@ -121,18 +107,16 @@ impl Kind {
         self.repeats != Repeats::Always
     }
 
-    pub(crate) fn rules_out_commit(self, effect: Effect) -> bool {
-        match effect {
-            Effect::NeverSent | Effect::Invited | Effect::Refused => true,
-            Effect::LikelyRefused => self.repeats == Repeats::IfRefused,
-            Effect::Unknown => false,
-        }
-    }
-
     /// Whether a server gives this status to a write that it has already got, or before it looks at
     /// the request.
     pub(crate) fn may_be_echo(self, status: StatusCode) -> bool {
-        self.is_write && matches!(status.as_u16(), 401 | 409 | 412 | 429 | 503)
+        self.is_write && matches!(status.as_u16(), 401 | 429) || self.is_lasting_echo(status)
+    }
+
+    /// Whether every further try would get the same echo, and a caller's retry would take it for
+    /// the answer.
+    pub(crate) fn is_lasting_echo(self, status: StatusCode) -> bool {
+        self.is_write && matches!(status.as_u16(), 409 | 412)
             || self.is_delete && matches!(status.as_u16(), 404 | 410)
     }
 
@@ -153,6 +137,10 @@ pub(crate) struct Tries {
 pub(crate) struct Try<'a>(&'a Tries);
 
 impl Tries {
+    pub(crate) fn count(&self) -> u32 {
+        self.started.load(Relaxed)
+    }
+
     pub(crate) fn start(&self) -> Try<'_> {
         self.started.fetch_add(1, Relaxed);
         self.running.fetch_add(1, Relaxed);
@@ -177,7 +165,7 @@ impl Try<'_> {
     pub(crate) fn had(&self, effect: Effect) {
         self.0
             .without_effect
-            .fetch_add(u32::from(effect != Effect::Unknown), Relaxed);
+            .fetch_add(u32::from(effect == Effect::None), Relaxed);
     }
 }
 

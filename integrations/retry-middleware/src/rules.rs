@@ -27,8 +27,8 @@ pub(crate) struct Rules {
     pub(crate) policy: Policy,
     pub(crate) timeout: Option<Duration>,
     pub(crate) hedge: Option<Duration>,
-    /// Whether it has a guard with a state for each host.
-    pub(crate) tells_hosts_apart: bool,
+    pub(crate) has_breaker: bool,
+    pub(crate) has_limiter: bool,
     pub(crate) limits_all_hosts: bool,
     pub(crate) propagates: bool,
     pub(crate) when: Option<Arc<When>>,
@@ -45,7 +45,8 @@ impl Rules {
             policy: Policy::new(),
             timeout: None,
             hedge: None,
-            tells_hosts_apart: false,
+            has_breaker: false,
+            has_limiter: false,
             limits_all_hosts: false,
             propagates: false,
             when: None,
@@ -79,7 +80,7 @@ impl Rules {
                 .or(self.timeout),
         );
         options.hedge(self.hedge(kind));
-        if self.tells_hosts_apart {
+        if self.has_breaker || self.has_limiter {
             let host = host();
             options.key(&host);
             if !self.limits_all_hosts {
@@ -89,7 +90,7 @@ impl Rules {
     }
 
     #[inline]
-    pub(crate) fn propagated(&self, call: &Call<'_>, own_time: OwnTime) -> Propagated {
+    pub(crate) fn propagated(&self, call: &Call<'_>, kind: Kind, own_time: OwnTime) -> Propagated {
         let time_left = || {
             [call.attempt().time_left(), call.time_to_deadline()]
                 .into_iter()
@@ -100,6 +101,8 @@ impl Rules {
             // The request's own header, less what has passed.
             OwnTime::ForAll(_) => time_left(),
             _ if !self.propagates => None,
+            // A gRPC server ends the whole call at this time, and the timeout is only for the head.
+            OwnTime::None if kind.is_grpc => call.time_to_deadline(),
             #[cfg(feature = "reqwest")]
             OwnTime::ForEachAttempt(timeout) => time_left().min(Some(timeout)),
             OwnTime::None => time_left(),

@@ -3,15 +3,16 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
-use http::{HeaderMap, Request, Response, StatusCode};
-use retry_runtime::call::HeldPermit;
+use http::{Extensions, HeaderMap, Request, Response, StatusCode};
 use tower::{BoxError, Layer, Service};
 
 use crate::body::{Draining, drain};
 use crate::call::{Exchange, Sent, call};
 use crate::headers::{self, Propagated};
+use crate::held::Held;
 use crate::repeats::Kind;
 use crate::rules::OwnTime;
 use crate::rules::Rules;
@@ -31,6 +32,9 @@ pub struct Retry<Inner, Copier = CloneBody> {
     pub(crate) inner: Inner,
     pub(crate) rules: Arc<Rules>,
     pub(crate) copier: Copier,
+    /// The guards go by this for a request without a host, since a tonic channel adds the host
+    /// beneath the layer, and does not show it. Clones have the same number.
+    pub(crate) number: u64,
 }
 
 impl<Inner: fmt::Debug, Copier> fmt::Debug for Retry<Inner, Copier> {
@@ -46,7 +50,9 @@ impl<Inner, Copier: Clone> Layer<Inner> for RetryLayer<Copier> {
     type Service = Retry<Inner, Copier>;
 
     fn layer(&self, inner: Inner) -> Self::Service {
+        static SERVICES: AtomicU64 = AtomicU64::new(0);
         Retry {
+            number: SERVICES.fetch_add(1, Relaxed),
             inner,
             rules: self.rules.clone(),
             copier: self.copier.clone(),
@@ -89,6 +95,7 @@ where
             copier,
             request,
             was_never_sent,
+            service_number: self.number,
         });
         Box::pin(async move { call(&rules, kind, &mut exchange).await.map(holding) })
     }
@@ -104,9 +111,9 @@ pub(crate) fn kind_of<Body>(request: &Request<Body>) -> Kind {
 
 #[inline]
 pub(crate) fn holding<Answer>(
-    (response, permit): (Response<Answer>, Option<HeldPermit>),
+    (response, held): (Response<Answer>, Held),
 ) -> Response<ResponseBody<Answer>> {
-    response.map(|body| ResponseBody::new(body, permit))
+    response.map(|body| ResponseBody::new(body, held))
 }
 
 pub(crate) struct TowerExchange<Inner, Copier, Body> {
@@ -114,6 +121,7 @@ pub(crate) struct TowerExchange<Inner, Copier, Body> {
     pub(crate) copier: Copier,
     pub(crate) request: Request<Body>,
     pub(crate) was_never_sent: fn(&BoxError) -> bool,
+    pub(crate) service_number: u64,
 }
 
 impl<Inner, Copier, Body, Answer> Exchange for TowerExchange<Inner, Copier, Body>
@@ -185,8 +193,15 @@ where
         (response.status(), response.headers_mut())
     }
 
+    fn extensions(response: &mut Response<Answer>) -> &mut Extensions {
+        response.extensions_mut()
+    }
+
     fn host(&self) -> String {
         let uri = self.request.uri();
+        let Some(host) = uri.host() else {
+            return format!("service {}", self.service_number);
+        };
         let port = uri
             .port_u16()
             .unwrap_or(if uri.scheme_str() == Some("https") {
@@ -194,9 +209,6 @@ where
             } else {
                 80
             });
-        format!(
-            "{}:{port}",
-            uri.host().unwrap_or_default().to_ascii_lowercase()
-        )
+        format!("{}:{port}", host.to_ascii_lowercase())
     }
 }

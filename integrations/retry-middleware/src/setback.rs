@@ -2,7 +2,8 @@
 
 use std::any::Any;
 use std::error::Error;
-use std::fmt;
+use std::sync::LazyLock;
+use std::{fmt, io};
 
 use http::{HeaderMap, StatusCode};
 use retry_runtime::http::HttpError;
@@ -10,8 +11,8 @@ use retry_runtime::on::{self, Transient};
 use retry_runtime::{Verdict, codes};
 use tower::BoxError;
 
+use crate::grpc_codes::{DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, UNAVAILABLE, is_grpc_refusal};
 use crate::headers::{self, GRPC_STATUS, PUSHBACK, SHOULD_RETRY, TOOK_EFFECT, grpc_code};
-use crate::repeats::{RESOURCE_EXHAUSTED, UNAVAILABLE, is_grpc_refusal};
 use crate::rules::Rules;
 
 #[derive(Debug)]
@@ -161,7 +162,7 @@ impl StatusError {
             UNAVAILABLE => 503,
             RESOURCE_EXHAUSTED if pushback.is_some() => 429,
             _ if is_grpc_refusal(code) => 400,
-            4 => 504,
+            DEADLINE_EXCEEDED => 504,
             _ => 500,
         });
         let http = match headers::pushback_millis(headers) {
@@ -203,7 +204,13 @@ impl From<HttpError> for StatusError {
 
 impl Error for StatusError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        Some(&self.http)
+        // A status that is not retried would count as an answer, and a timeout does not.
+        static TIMEOUT: LazyLock<io::Error> = LazyLock::new(|| io::ErrorKind::TimedOut.into());
+        if self.grpc_code == Some(DEADLINE_EXCEEDED) {
+            Some(&*TIMEOUT)
+        } else {
+            Some(&self.http)
+        }
     }
 }
 

@@ -16,11 +16,7 @@ pub fn client(layer: RetryLayer) -> ClientWithMiddleware {
     // Another package of the workspace may have switched on TLS.
     #[allow(deprecated, reason = "no TLS is spoken here")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .retry(reqwest::retry::never())
-        .build()
-        .unwrap();
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
     ClientBuilder::new(client).with(layer).build()
 }
 

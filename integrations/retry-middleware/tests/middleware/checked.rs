@@ -50,22 +50,21 @@ async fn finding(request: http::request::Builder) -> String {
 }
 
 #[tokio::test]
-async fn a_repeated_post_and_a_repeated_delete_are_found() {
+async fn a_repeated_post_is_found() {
     let doubled = finding(Request::post("/").extension(Repeat(true))).await;
     assert!(
         doubled.contains("`api` is not safe") && doubled.contains("found: Ok((200, 3))"),
         "{doubled}"
     );
-    let missing = finding(Request::delete("/")).await;
-    assert!(missing.contains("HTTP status 404"), "{missing}");
 }
 
 #[tokio::test]
-async fn their_mended_twins_pass() {
+async fn its_mended_twins_pass_and_so_does_a_delete_that_ends_in_doubt() {
     for request in [
         Request::post("/"),
         Request::post("/").header("idempotency-key", "1"),
         Request::delete("/if-there"),
+        Request::delete("/"),
     ] {
         assert_eq!(finding(request).await, "");
     }

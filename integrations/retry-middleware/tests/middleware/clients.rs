@@ -91,10 +91,7 @@ impl Client {
         request: reqwest::Request,
         repeat: Option<Repeat>,
     ) -> Result<(u16, String), BoxError> {
-        // Another package of the workspace may have switched on TLS.
-        #[allow(deprecated, reason = "no TLS is spoken here")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = reqwest::Client::builder().no_proxy();
+        let builder = reqwest_builder();
         let client = if self.is_http2 {
             builder.http2_prior_knowledge()
         } else {
@@ -112,4 +109,11 @@ impl Client {
         assert!(response.headers().contains_key("x-number") && extensions.get().copied() == repeat);
         Ok((response.status().as_u16(), response.text().await?))
     }
+}
+
+pub fn reqwest_builder() -> reqwest::ClientBuilder {
+    // Another package of the workspace may have switched on TLS.
+    #[allow(deprecated, reason = "no TLS is spoken here")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().no_proxy()
 }

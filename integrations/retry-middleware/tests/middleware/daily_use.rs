@@ -88,7 +88,7 @@ async fn under_a_written_concurrency_a_body_holds_its_permit_until_it_ends_or_is
 }
 
 #[tokio::test]
-async fn a_post_is_repeated_when_the_server_says_so_and_else_has_a_reason_of_its_own() {
+async fn a_post_is_repeated_after_a_refusal_and_else_has_a_reason_of_its_own() {
     let post = Ask {
         method: http::Method::POST,
         ..Ask::default()
@@ -98,7 +98,7 @@ async fn a_post_is_repeated_when_the_server_says_so_and_else_has_a_reason_of_its
         (
             Reply::With(500, "x-should-retry", "true"),
             post.clone(),
-            Reason::Success,
+            Reason::InDoubt,
         ),
         (
             Reply::Status(429),

@@ -77,6 +77,10 @@ async fn answer(
             .to_string()
             .into())],
         "break off" => vec![Ok("first".into()), Err(Status::unavailable("later"))],
+        "fail late" => vec![Err(Status::unavailable("after the head"))],
+        "refuse late" => vec![Err(Status::not_found("after the head"))],
+        "hang" => std::future::pending().await,
+        "expire" => return Err(Status::from_error(tonic::TimeoutExpired(()).into())),
         "commit" => {
             retrying!(|attempt| {
                 _ = attempt.committing();
@@ -359,4 +363,148 @@ async fn and_ours_reaches_its_handler_with_the_count_of_attempts() {
         (40.0..50.0).contains(&seconds(&answer.unwrap()))
             && sandbox.waits()[0] >= Duration::from_millis(300)
     );
+}
+
+#[tokio::test]
+async fn a_server_that_hangs_gives_deadline_exceeded_and_opens_the_breaker() {
+    let time = Duration::from_millis(30);
+    let layer = RetryLayer::new("echo").breaker("echo").propagate();
+    for (layer, own_timeout) in [
+        (layer.clone().timeout(time), None),
+        (layer.clone().policy(Policy::new().deadline(time)), None),
+        (layer, Some(time)),
+    ] {
+        let (_sandbox, server) = (Sandbox::with_executor_clock(), Server::start(0));
+        Breaker::named("echo").configure(BreakerConfig::new().failures(2));
+        let mut client = client_of(layer.grpc(|_| false), server.address.port());
+        for expected in [
+            Code::DeadlineExceeded,
+            Code::DeadlineExceeded,
+            Code::Unavailable,
+        ] {
+            let mut request = Request::new(Bytes::from("hang"));
+            if let Some(timeout) = own_timeout {
+                request.set_timeout(timeout);
+            }
+            assert_eq!(
+                client.unary(request, ASK, Raw).await.unwrap_err().code(),
+                expected
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_servers_own_timer_is_a_timeout_too() {
+    let (_sandbox, server) = (Sandbox::enter(), Server::start(0));
+    Breaker::named("echo").configure(BreakerConfig::new().failures(1));
+    let mut client = client(
+        RetryLayer::new("echo").breaker("echo"),
+        server.address.port(),
+    );
+    assert_eq!(
+        ask(&mut client, "expire").await,
+        Err(Code::DeadlineExceeded)
+    );
+    assert_eq!(ask(&mut client, "hello").await, Err(Code::Unavailable));
+}
+
+#[tokio::test]
+async fn each_try_carries_one_time_and_never_the_timeout_of_the_head() {
+    let _sandbox = Sandbox::enter();
+    let times_sent = async |layer: RetryLayer, own: Option<&str>| {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let busy = service_fn(move |request: http::Request<()>| {
+            let times = request.headers().get_all("grpc-timeout").iter();
+            sender
+                .send(Vec::from_iter(times.map(|it| it.to_str().unwrap().to_owned())).join(","))
+                .unwrap();
+            let response = http::Response::builder().header("grpc-status", "14");
+            std::future::ready(response.header("grpc-retry-pushback-ms", "0").body(()))
+        });
+        let mut request = http::Request::post(ASK).header("content-type", "application/grpc");
+        if let Some(own) = own {
+            request = request.header("grpc-timeout", own);
+        }
+        tower::ServiceExt::oneshot(layer.layer(busy), request.body(()).unwrap())
+            .await
+            .unwrap();
+        Vec::from_iter(receiver.try_iter())
+    };
+    let policy = Policy::new()
+        .max(1)
+        .base(Duration::from_millis(400))
+        .jitter(retry_runtime::Jitter::None);
+    let layer = RetryLayer::new("echo")
+        .policy(policy)
+        .timeout(Duration::from_millis(50));
+    assert_eq!(
+        times_sent(layer.clone(), Some("1000000u")).await,
+        ["1000m", "600m"]
+    );
+    assert_eq!(times_sent(layer.clone().propagate(), None).await, ["", ""]);
+    let layer = layer
+        .policy(policy.deadline(Duration::from_secs(9)))
+        .propagate();
+    assert_eq!(times_sent(layer, None).await, ["9000m", "8600m"]);
+}
+
+#[tokio::test]
+async fn unavailable_in_the_trailers_is_a_failure_unless_a_message_came_first() {
+    for (order, requests) in [("fail late", 2), ("break off", 5), ("refuse late", 5)] {
+        let (_sandbox, server) = (Sandbox::enter(), Server::start(0));
+        Breaker::named("echo").configure(BreakerConfig::new().failures(2));
+        let mut client = client(
+            RetryLayer::new("echo").breaker("echo"),
+            server.address.port(),
+        );
+        for _ in 0..5 {
+            ask(&mut client, order).await.unwrap_err();
+        }
+        assert_eq!(server.take_requests(), requests, "{order}");
+    }
+}
+
+#[tokio::test]
+async fn each_channel_has_its_own_state_which_its_clones_share() {
+    let (_sandbox, dead, healthy) = (Sandbox::enter(), Server::start(0), Server::start(0));
+    Breaker::named("echo").configure(BreakerConfig::new().failures(2));
+    let layer = RetryLayer::new("echo").breaker("echo");
+    let mut to_dead = client(layer.clone(), dead.address.port());
+    let mut to_healthy = client(layer, healthy.address.port());
+    ask(&mut to_dead, "14").await.unwrap_err();
+    assert_eq!(
+        ask(&mut to_dead.clone(), "hello").await,
+        Err(Code::Unavailable)
+    );
+    assert_eq!(ask(&mut to_healthy, "hello").await, Ok("hello".into()));
+}
+
+#[tokio::test]
+async fn a_message_is_copied_also_in_a_task_that_has_spent_its_budget() {
+    let (_sandbox, server) = (Sandbox::enter(), Server::start(0));
+    let mut client = client(RetryLayer::new("echo"), server.address.port());
+    // tokio-stream's own streams ask the budget only under one of its features.
+    let message = stream::once(tokio::task::coop::consume_budget()).map(|()| Bytes::from("14"));
+    while tokio::task::coop::has_budget_remaining() {
+        tokio::task::coop::consume_budget().await;
+    }
+    client
+        .client_streaming(Request::new(message), ASK, Raw)
+        .await
+        .unwrap_err();
+    assert_eq!(server.take_requests(), 4);
+}
+
+#[tokio::test]
+async fn no_caller_repeats_a_write_after_unavailable_even_with_repeat_false() {
+    let (_sandbox, server) = (Sandbox::enter(), Server::start(0));
+    let mut client = client(RetryLayer::new("echo"), server.address.port());
+    let place = retrying!(async || {
+        let mut request = Request::new(Bytes::from("14"));
+        request.extensions_mut().insert(Repeat(false));
+        client.unary(request, ASK, Raw).await
+    });
+    place.await.unwrap_err();
+    assert_eq!(server.take_requests(), 1);
 }

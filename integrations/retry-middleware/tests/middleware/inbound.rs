@@ -214,3 +214,40 @@ async fn a_deadline_is_passed_on_until_it_has_passed_and_then_the_attempts_own_t
         assert_eq!(response.body().as_deref(), expected);
     }
 }
+
+#[tokio::test]
+async fn a_handler_that_has_committed_stops_envoy_and_leaves_a_warning_if_it_is_dropped() {
+    use tower::{Layer, ServiceExt};
+
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let subscriber = tracing_subscriber::fmt()
+        .with_writer(log.reopen().unwrap())
+        .finish();
+    let _subscribed = tracing::subscriber::set_default(subscriber);
+    let handler = tower::service_fn(async |request: http::Request<()>| {
+        if request.method() == http::Method::POST {
+            retry_runtime::commit!(std::io::Result::Ok(())).unwrap();
+        }
+        if request.uri().path() == "/slow" {
+            std::future::pending::<()>().await;
+        }
+        http::Response::builder().status(503).body(())
+    });
+    for (method, has_committed) in [("GET", false), ("POST", true)] {
+        let ask = |path| {
+            let request = http::Request::builder().method(method).uri(path).body(());
+            retry_middleware::InboundLayer::new()
+                .layer(handler)
+                .oneshot(request.unwrap())
+        };
+        let response = ask("/quick").await.unwrap();
+        assert_eq!(
+            response.headers().contains_key("x-envoy-ratelimited"),
+            has_committed
+        );
+        assert!(futures_util::FutureExt::now_or_never(ask("/slow?token=secret")).is_none());
+    }
+    let log = std::fs::read_to_string(log).unwrap();
+    assert_eq!(log.lines().count(), 1, "{log}");
+    assert!(log.contains("unanswered_commit") && log.contains("/slow") && !log.contains("secret"));
+}

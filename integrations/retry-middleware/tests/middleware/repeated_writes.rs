@@ -77,6 +77,14 @@ async fn a_conditional_write_is_only_repeated_after_a_refusal() {
         check(
             layer(),
             put.clone(),
+            &[Status(503), Status(412)],
+            Some(503),
+            &[],
+        )
+        .await;
+        check(
+            layer(),
+            put.clone(),
             &[Status(504), Status(412)],
             Some(504),
             &[],
@@ -85,7 +93,7 @@ async fn a_conditional_write_is_only_repeated_after_a_refusal() {
         check(
             layer(),
             put,
-            &[Status(503), Status(429), Status(412)],
+            &[Status(429), Status(429), Status(412)],
             Some(412),
             &[1, 2],
         )
@@ -112,7 +120,7 @@ async fn a_refusal_from_behind_a_redirect_is_none_of_the_write() {
 #[tokio::test]
 async fn a_refusal_that_may_echo_an_earlier_try_is_an_error_and_any_other_is_the_answer() {
     check(layer(), delete(), &[HangUp, Status(404)], None, &[1]).await;
-    check(layer(), delete(), &[Status(502), Status(410)], None, &[1]).await;
+    check(layer(), delete(), &[Status(503), Status(410)], None, &[1]).await;
     check(
         layer(),
         Ask {
@@ -124,12 +132,12 @@ async fn a_refusal_that_may_echo_an_earlier_try_is_an_error_and_any_other_is_the
         &[1],
     )
     .await;
-    check(layer(), keyed(), &[HangUp, Status(503)], None, &[1, 2]).await;
+    check(layer(), keyed(), &[HangUp, Status(429)], None, &[1, 2]).await;
     check(layer(), delete(), &[HangUp, Status(401)], None, &[1]).await;
     check(
         layer(),
         delete(),
-        &[Status(503), Status(404)],
+        &[Status(429), Status(404)],
         Some(404),
         &[1],
     )
@@ -247,5 +255,21 @@ async fn a_worker_outlasts_an_outage_that_follows_a_lost_reply() {
             async || { client.send(layer(), &server.url, &keyed()).await }
         );
         assert!(worker.await.is_ok());
+    }
+}
+
+#[tokio::test]
+async fn no_caller_repeats_a_write_only_to_take_its_echo_for_the_answer() {
+    for client in clients::all() {
+        let (_sandbox, server) = (
+            Sandbox::enter(),
+            Server::start(&[HangUp, Status(404)]).await,
+        );
+        let remove = async || client.send(layer(), &server.url, &delete()).await.ok();
+        assert_eq!(
+            retry_runtime::retrying!(async || remove().await).await,
+            None
+        );
+        assert_eq!(server.seen().len(), 2);
     }
 }

@@ -233,7 +233,7 @@ async fn echo() -> String {
 }
 
 #[tokio::test]
-async fn only_propagate_sends_the_headers_and_not_across_a_redirect() {
+async fn only_propagate_sends_the_headers_and_not_across_the_redirect_of_a_read() {
     let (_sandbox, echo) = (Sandbox::enter(), echo().await);
     let heard = async |layer, method: &str, url: &str| {
         let (client, held) = (
@@ -259,11 +259,7 @@ async fn only_propagate_sends_the_headers_and_not_across_a_redirect() {
         heard(quick("api").propagate(), "POST", &echo).await,
         r#"Some("5000m") Some("1") order"#
     );
-    for (status, method, body) in [
-        (302, "GET", ""),
-        (301, "PUT", "order"),
-        (307, "POST", "order"),
-    ] {
+    for (status, method, body) in [(302, "GET", ""), (307, "GET", "")] {
         let (echo, status) = (echo.clone(), StatusCode::from_u16(status).unwrap());
         let moved = Service::start(None, move |_| {
             std::future::ready((status, Redirect::to(&echo)))

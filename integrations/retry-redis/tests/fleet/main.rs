@@ -189,18 +189,21 @@ fn a_missing_permission_is_logged_with_its_cause_and_the_readmes_are_enough() {
         .split('`')
         .find(|text| text.starts_with("~retry-runtime"))
         .unwrap();
-    let logs =
-        [("poor", "~* +@read +@write +@scripting"), ("rich", needed)].map(|(user, rules)| {
-            let mut command = redis::cmd("ACL");
-            command
-                .arg(&["SETUSER", user, "on", &format!(">{}", harness::PASSWORD)])
-                .arg(Vec::from_iter(rules.split(' ')));
-            command.exec(&mut server.connect()).unwrap();
-            let mut worker = Worker::start(&format!("{}&user={user}", server.url()));
-            worker.tell("hint");
-            sleep(secs(2.0));
-            worker.log()
-        });
+    let logs = [
+        ("poor", "~* +@read +@write +@scripting", 0),
+        ("rich", needed, 1),
+    ]
+    .map(|(user, rules, database)| {
+        let mut command = redis::cmd("ACL");
+        command
+            .arg(&["SETUSER", user, "on", &format!(">{}", harness::PASSWORD)])
+            .arg(Vec::from_iter(rules.split(' ')));
+        command.exec(&mut server.connect()).unwrap();
+        let mut worker = Worker::start(&format!("{}&user={user}&db={database}", server.url()));
+        worker.tell("hint");
+        sleep(secs(2.0));
+        worker.log()
+    });
     assert!(
         logs[0].contains("store_lost") && logs[0].contains("can't run this command"),
         "{}",

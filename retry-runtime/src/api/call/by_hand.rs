@@ -8,7 +8,7 @@ use super::names::Names;
 use super::options::{OfCall, Options};
 use crate::engine::attempt::Attempt;
 use crate::engine::attempt_state::AttemptState;
-use crate::engine::breaker::BreakerGuard;
+use crate::engine::breaker::{BreakerGuard, DeferredOutcome};
 use crate::engine::budget::BudgetGuard;
 use crate::engine::call::outcome::Outcome;
 use crate::engine::call::{self as engine, Judgement, Ready, Wait};
@@ -210,6 +210,14 @@ impl<'options> Call<'options> {
     pub fn hold_permit(&mut self) -> Option<HeldPermit> {
         let (_, ((_, (limiter, _)), _)) = &mut self.engine.guards;
         limiter.as_mut()?.hold_permit()
+    }
+
+    /// Keeps the breaker from counting this attempt when it is settled, for a response that shows
+    /// only later whether it has failed. It gives `None` without a breaker, and for a probe.
+    #[inline]
+    pub fn defer_outcome(&mut self) -> Option<DeferredOutcome> {
+        let (_, ((breaker, _), _)) = &mut self.engine.guards;
+        breaker.as_mut()?.defer()
     }
 
     /// Takes the attempt's result, a `Result` or an `Option`. `Break` ends the call with it.

@@ -53,6 +53,7 @@ pub use names::Names;
 pub use options::Options;
 pub use race::Race;
 
+pub use crate::engine::breaker::DeferredOutcome;
 pub use crate::engine::call::{Judgement, Ready, Wait};
 pub use crate::engine::guard::{Interruption, Refusal};
 pub use crate::engine::scope::Inbound;

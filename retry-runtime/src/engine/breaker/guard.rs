@@ -22,13 +22,13 @@ use crate::engine::policy::Reason;
 use crate::engine::scope::{self, Inherited, Probing};
 
 pub struct BreakerGuard<'a> {
-    breaker: &'a Breaker,
-    key: Option<Key>,
+    pub(super) breaker: &'a Breaker,
+    pub(super) key: Option<Key>,
     pub(super) permit: Permit,
     /// Whether the permit has yet to end. An attempt inside a probe needs none of its own.
-    has_permit: bool,
+    pub(super) has_permit: bool,
     /// Whether the changes that this call causes are logged.
-    is_logged: bool,
+    pub(super) is_logged: bool,
 }
 
 impl<'a> BreakerGuard<'a> {
@@ -76,7 +76,7 @@ impl<'a> BreakerGuard<'a> {
     }
 
     #[inline]
-    fn is_probe(&self) -> bool {
+    pub(super) fn is_probe(&self) -> bool {
         self.permit.probe.is_some() && self.has_permit
     }
 

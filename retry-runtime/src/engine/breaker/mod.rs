@@ -3,6 +3,7 @@
 mod circuit;
 mod circuits;
 mod config;
+mod deferred;
 mod flakiness;
 mod guard;
 mod handle;
@@ -15,5 +16,6 @@ mod registry;
 #[cfg(feature = "serde")]
 pub(crate) use circuits::Force;
 pub use config::BreakerConfig;
+pub use deferred::DeferredOutcome;
 pub use guard::BreakerGuard;
 pub use handle::Breaker;

@@ -4,6 +4,7 @@ mod guards;
 mod labels;
 
 use std::sync::Once;
+use std::time::UNIX_EPOCH;
 
 use ::metrics::{
     Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
@@ -16,6 +17,7 @@ use self::labels::{label, shared_label};
 use crate::engine::events::{ErrorInfo, Event, EventRef, Reason, observers};
 use crate::engine::scope::onlooker::Onlooker;
 use crate::engine::switches::Switch;
+use crate::engine::time::host;
 
 const CALLS: &str = "retry_calls_total";
 const ATTEMPTS: &str = "retry_attempts_total";
@@ -23,6 +25,7 @@ const RETRIES: &str = "retry_retries_total";
 const CALL_DURATION: &str = "retry_call_duration_seconds";
 const WAIT_DURATION: &str = "retry_wait_duration_seconds";
 const FAILURES: &str = "retry_consecutive_failures";
+const LAST_IN_DOUBT: &str = "retry_last_in_doubt_timestamp_seconds";
 const BREAKER_TRANSITIONS: &str = "retry_breaker_transitions_total";
 const BUDGET_REQUESTS: &str = "retry_budget_requests_total";
 const HEDGES: &str = "retry_hedges_total";
@@ -48,6 +51,11 @@ fn describe() {
     describe_gauge!(
         FAILURES,
         "Failed and refused attempts since the service last answered"
+    );
+    describe_gauge!(
+        LAST_IN_DOUBT,
+        Unit::Seconds,
+        "Unix time of the last call that ended in doubt"
     );
     describe_counter!(
         BREAKER_TRANSITIONS,
@@ -125,6 +133,11 @@ fn count(event: &Event) {
             counter!(ATTEMPTS, "function" => label(name)).increment(attempts.into());
             if attempts > 0 {
                 histogram!(CALL_DURATION, &labels).record(elapsed);
+            }
+            if reason == Reason::InDoubt {
+                // A counter that is 1 before a restart and 1 after it would look unchanged.
+                let now = host::date().duration_since(UNIX_EPOCH).unwrap_or_default();
+                gauge!(LAST_IN_DOUBT, "function" => label(name)).set(now);
             }
             match reason {
                 Reason::Cancelled | Reason::Panicked | Reason::Shutdown | Reason::Limited => {}

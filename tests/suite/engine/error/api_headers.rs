@@ -86,6 +86,7 @@ fn each_vendors_way_to_say_thirty_seconds() {
             ("ratelimit", r#""day";r=5;t=900, "burst";r=0;t=1"#),
             ("ratelimit", r#""api";r=0;t=30;pk=:cHs=:"#),
         ],
+        &[("ratelimit", r#""day";a=5;w=900, "api";a=0;w=30"#)],
         &[("x-ms-retry-after-ms", "30000")],
         &[("retry-after", "Tue, 14 Nov 2023 22:13:50 UTC")],
         &[("retry-after", "Tue, 14 Nov 2023 22:13:50 +0000")],

@@ -245,3 +245,22 @@ fn a_limiter_shows_its_keys_and_those_that_it_has_slowed_down() {
         assert!(shows(2, 0));
     });
 }
+
+#[alone]
+#[test]
+fn a_call_in_doubt_leaves_its_time() {
+    let recorder = metrics_exporter_prometheus::PrometheusBuilder::new().build_recorder();
+    let before = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
+    metrics::with_local_recorder(&recorder, || {
+        retry_runtime::metrics::install();
+        let lost = || Err::<(), _>(std::io::Error::from(std::io::ErrorKind::TimedOut));
+        retrying!(name = "pay", || commit!(lost())).unwrap_err();
+    });
+    let scrape = recorder.handle().render();
+    let series = r#"retry_last_in_doubt_timestamp_seconds{function="pay"} "#;
+    let time = scrape
+        .lines()
+        .find_map(|line| line.strip_prefix(series))
+        .unwrap();
+    assert!(time.parse::<f64>().unwrap() >= before.floor());
+}

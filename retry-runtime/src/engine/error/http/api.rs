@@ -67,7 +67,12 @@ impl ApiHeaders {
             } else {
                 value
                     .split(',')
-                    .filter_map(|quota| reset_among(quota.split(';'), "r", "t"))
+                    .filter_map(|quota| {
+                        // The twelfth draft renamed both parameters.
+                        let parameters = quota.split(';');
+                        reset_among(parameters.clone(), "a", "w")
+                            .or_else(|| reset_among(parameters, "r", "t"))
+                    })
                     .max()
             };
         }
