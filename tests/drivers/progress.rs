@@ -6,15 +6,12 @@ mod http_server;
 
 use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, TryStreamExt};
 use http_server::{Reply, serve};
-use retry_runtime::events::Reason;
 use retry_runtime::testing::{Sandbox, check_retries};
-use support::{RngExt, reasons, rng};
+use support::{RngExt, rng};
 
 use crate::http::client;
 use crate::postgres::example::postgres_server::Server;

@@ -52,7 +52,7 @@ fn milliseconds_come_first_then_retry_after_then_the_reset_of_a_quota_that_is_us
 
 #[test]
 fn each_vendors_way_to_say_thirty_seconds() {
-    let responses: [&[(&str, &str)]; 14] = [
+    let responses: [&[(&str, &str)]; 15] = [
         &[
             ("x-ratelimit-remaining-requests", "0"),
             ("x-ratelimit-reset-requests", "30s"),
