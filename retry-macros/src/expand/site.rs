@@ -5,7 +5,7 @@ use std::time::Duration;
 use proc_macro2::{Ident, TokenStream};
 
 use super::{Expansion, code, word};
-use crate::options::{Jitter, Value};
+use crate::options::{Given, Jitter, Value};
 
 impl Expansion<'_> {
     /// `static __RETRY_SITE: Site = Site::new(NAME, POLICY);`
@@ -99,18 +99,30 @@ impl Expansion<'_> {
         let Self {
             runtime, options, ..
         } = self;
-        let given = &options.literals;
+        // Every field is named, so that the compiler finds a new one that is not passed on.
+        let Given {
+            max,
+            is_forever,
+            attempts,
+            base,
+            cap,
+            backoff,
+            factor,
+            jitter,
+            deadline,
+            max_hint,
+            reset_after,
+        } = options.literals;
         let variant = |value: &dyn std::fmt::Debug| word(&format!("{value:?}"));
         let others = [
-            given.max.map(|max| code!(.max(#max))),
-            given.is_forever.then(|| code!(.forever())),
-            given.attempts.map(|attempts| code!(.attempts(#attempts))),
-            given.factor.map(|factor| code!(.factor(#factor))),
-            given
-                .backoff
+            max.map(|max| code!(.max(#max))),
+            is_forever.then(|| code!(.forever())),
+            attempts.map(|attempts| code!(.attempts(#attempts))),
+            factor.map(|factor| code!(.factor(#factor))),
+            backoff
                 .map(|backoff| variant(&backoff))
                 .map(|backoff| code!(.backoff(#runtime::Backoff::#backoff))),
-            given.jitter.map(|jitter| match jitter {
+            jitter.map(|jitter| match jitter {
                 Jitter::Spread(below, above) => {
                     code!(.jitter(#runtime::Jitter::spread(#below, #above)))
                 }
@@ -125,11 +137,11 @@ impl Expansion<'_> {
             Some(self.duration(code!(.#method), duration?))
         };
         let durations = [
-            duration("base", given.base),
-            duration("cap", given.cap),
-            duration("deadline", given.deadline),
-            duration("max_hint", given.max_hint),
-            duration("reset_after", given.reset_after),
+            duration("base", base),
+            duration("cap", cap),
+            duration("deadline", deadline),
+            duration("max_hint", max_hint),
+            duration("reset_after", reset_after),
         ];
         code!(#(#others)* #(#durations)*)
     }

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 pub(crate) use alternative::Alternative;
 pub(crate) use expression::expression;
+pub(crate) use grammar::Given;
 use policy_words::clock_or_iso_duration;
 pub(crate) use policy_words::{Backoff, Jitter};
 use proc_macro2::{Ident, TokenStream};
@@ -26,7 +27,7 @@ pub(crate) struct Options {
     /// Every key with the tokens of its value, for pointing at them.
     written: Vec<(Ident, TokenStream)>,
     specs: Vec<&'static Spec>,
-    pub(crate) literals: grammar::Given,
+    pub(crate) literals: Given,
     /// The policy options whose values are expressions.
     pub(crate) computed: Vec<(Ident, Expr)>,
     pub(crate) policy: Option<Expr>,

@@ -180,7 +180,7 @@ impl Failure {
     /// Reads the error, unless a filter has.
     #[inline]
     pub(crate) fn read_once(&mut self, read: impl FnOnce() -> Reading) {
-        if !std::mem::replace(&mut self.is_read, true) {
+        if !core::mem::replace(&mut self.is_read, true) {
             self.reading = read();
         }
     }

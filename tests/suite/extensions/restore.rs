@@ -305,8 +305,8 @@ async fn a_call_that_is_dropped_while_it_seeks_is_cancelled() {
         let _ = &mut *disk;
         flaky.call()
     }
-    // The first seek only notes the position, before the call has begun.
-    for (seeks, runs, endings) in [(1, 0, vec![]), (2, 1, vec![Reason::Cancelled])] {
+    // The first four seeks only note the position and the length, before the call has begun.
+    for (seeks, runs, endings) in [(1, 0, vec![]), (5, 1, vec![Reason::Cancelled])] {
         let (sandbox, flaky, mut disk) = (Sandbox::enter(), Flaky::dead(), SlowDisk(seeks));
         let mut call = Box::pin(upload(&flaky, &mut disk));
         assert!(poll_once(call.as_mut()).is_pending());

@@ -109,10 +109,7 @@ impl CallState {
     /// What `map_err` is told.
     pub fn ending(&self, beginning: Moment) -> CallInfo {
         let reason = self.reason.unwrap_or(Reason::Permanent);
-        let was_refused = matches!(
-            reason,
-            Reason::Rejected | Reason::Limited | Reason::Shutdown
-        );
+        let was_refused = reason.is_refusal() || reason == Reason::Shutdown;
         let attempts = self
             .history()
             .map_or((!was_refused).into(), |history| history.attempts);

@@ -14,7 +14,8 @@ use crate::engine::time::entropy;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Exempt {
     No,
-    /// It has progressed. Under `nested = "outer"`, the whole transaction still has to run again.
+    /// The attempt has progressed, so a caller that does the retrying for this function, and so
+    /// *holds* it to one attempt, does not stop it. Under `nested = "outer"`, the whole transaction still has to run again.
     FromHold,
     /// It is a look of a poll.
     FromAll,

@@ -323,11 +323,8 @@ impl CallState {
             // Only an observed call knows of these, and the log must not depend on the observers.
             Reason::Success | Reason::Cancelled | Reason::Panicked if !was_retried => return None,
             Reason::Success => Severity::Info,
-            Reason::Permanent
-            | Reason::Rejected
-            | Reason::Limited
-            | Reason::Cancelled
-            | Reason::Shutdown => Severity::Debug,
+            Reason::Permanent | Reason::Cancelled | Reason::Shutdown => Severity::Debug,
+            _ if reason.is_refusal() => Severity::Debug,
             // The transaction around the call deals with its error.
             Reason::Nested if self.has_spoiled_transaction => Severity::Debug,
             _ => Severity::Warn,

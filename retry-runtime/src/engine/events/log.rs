@@ -77,9 +77,8 @@ impl Fields<'_> {
         let Some(reason) = self.reason else {
             return false;
         };
-        let is_refusal = matches!(reason, Reason::Rejected | Reason::Limited);
         let gave_up = self.call.error.is_some() && reason.is_giving_up();
-        self.call.has_fallback && (is_refusal || gave_up)
+        self.call.has_fallback && (reason.is_refusal() || gave_up)
     }
 }
 

@@ -140,7 +140,8 @@ pub trait Guard: Send {
         false
     }
 
-    /// The same guard for another attempt of the call, which runs beside this one.
+    /// A copy for a hedge, which is a second attempt that runs beside this one. It shares the
+    /// settings, and holds no permit.
     fn another(&self) -> Self
     where
         Self: Sized;

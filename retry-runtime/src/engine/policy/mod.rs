@@ -100,7 +100,8 @@ pub struct Policy {
     /// How many waits the function's closure was written for. An override of `base` or `backoff`
     /// leaves none.
     pub(crate) own_waits: u32,
-    /// No wait is shorter than the cap, before jitter.
+    /// An override would have ended a call that runs for ever, and slows it down instead: no wait
+    /// is shorter than the cap, before jitter.
     pub(crate) is_slowed: bool,
 }
 

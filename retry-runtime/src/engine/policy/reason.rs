@@ -68,6 +68,12 @@ impl fmt::Display for Reason {
 }
 
 impl Reason {
+    /// Whether a guard has kept an attempt from starting.
+    #[cfg(feature = "std")]
+    pub(crate) fn is_refusal(self) -> bool {
+        matches!(self, Self::Rejected | Self::Limited)
+    }
+
     /// Whether a call that ended so gave up on an error that could pass, so that `fallback` runs.
     pub(crate) fn is_giving_up(self) -> bool {
         !matches!(
