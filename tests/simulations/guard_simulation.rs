@@ -265,16 +265,15 @@ loads!(
 );
 
 #[test]
-fn a_ratio_that_covers_the_failures_costs_no_successes() {
+fn the_default_budget_covers_a_flaky_service_and_so_does_a_ratio_of_twice_its_failures() {
     for share in [0.2, 0.35] {
         let ok = |guards, budget| simulate(guards, Kind::Flaky(share), 100, budget).percent_ok();
         let (none, raised) = (
             ok(Guards::None, BudgetConfig::new()),
             BudgetConfig::new().ratio(2.0 * share),
         );
-        assert!(
-            ok(Guards::Budget, BudgetConfig::new()) < none - 1.0
-                && ok(Guards::Budget, raised) >= none - 1.0
-        );
+        assert!(ok(Guards::Budget, BudgetConfig::new()) >= none - 1.0);
+        assert!(ok(Guards::Budget, raised) >= none - 1.0);
+        assert!(ok(Guards::Budget, BudgetConfig::new().ratio(0.2)) < none - 1.0);
     }
 }

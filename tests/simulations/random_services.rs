@@ -48,6 +48,30 @@ enum Excess {
     Meters(Fault),
 }
 
+/// How a share of the calls differs from the rest, behind the same guard.
+#[derive(Clone, Copy, Debug)]
+enum Minority {
+    /// Their endpoint always fails so.
+    Broken(Fault),
+    /// Their endpoint takes this many times as long, outside the service's workers.
+    Slow(f64),
+    /// They are one tenant's, and come in bursts. Its own quota lets half of them through.
+    Tenant { burst: u32, fault: Fault },
+}
+
+/// Counts the requests of each second.
+#[derive(Default)]
+struct Meter(Cell<(u64, f64)>);
+
+impl Meter {
+    fn admits(&self, now: Duration, each_second: f64) -> bool {
+        let (second, used) = self.0.get();
+        let used = if second == now.as_secs() { used } else { 0.0 };
+        self.0.set((now.as_secs(), used + 1.0));
+        used < each_second
+    }
+}
+
 #[derive(Clone, Debug)]
 struct Draw {
     calls_a_second: f64,
@@ -63,6 +87,8 @@ struct Draw {
     /// Whether callers drop their calls, in place of a `deadline`.
     callers_drop: bool,
     clients: usize,
+    /// With its share of the calls.
+    minority: Option<(f64, Minority)>,
 }
 
 fn log_uniform(rng: &mut Rng, range: Range<f64>) -> f64 {
@@ -115,7 +141,42 @@ impl Draw {
                 .clamp(ms(500), secs(10)),
             callers_drop: rng.random_bool(0.25),
             clients: pick(rng, &[1, 1, 2, 8]),
+            minority: rng.random_bool(0.5).then(|| Self::minority(rng)),
         }
+    }
+
+    fn minority(rng: &mut Rng) -> (f64, Minority) {
+        let throttled = [
+            Fault::Status(429),
+            Fault::Hinted(429, 1),
+            Fault::Hinted(429, 10),
+        ];
+        let kinds = [
+            Minority::Broken(pick(rng, &throttled)),
+            Minority::Broken(pick(rng, &[Fault::Status(503), Fault::Hang])),
+            Minority::Slow(log_uniform(rng, 2.0..10.0)),
+            Minority::Tenant {
+                burst: log_uniform(rng, 1.0..100.0) as u32,
+                fault: pick(rng, &throttled),
+            },
+        ];
+        (log_uniform(rng, 0.02..0.3), pick(rng, &kinds))
+    }
+
+    /// For each arrival of the majority: how many calls of the minority come with it.
+    fn minority_calls(&self, rng: &mut Rng) -> u32 {
+        let Some((share, minority)) = self.minority else {
+            return 0;
+        };
+        let burst = match minority {
+            Minority::Tenant { burst, .. } => burst,
+            _ => 1,
+        };
+        burst * u32::from(rng.random_bool(share / (1.0 - share) / f64::from(burst)))
+    }
+
+    fn minority_share(&self) -> f64 {
+        self.minority.map_or(0.0, |(share, _)| share)
     }
 
     fn capacity(&self) -> f64 {
@@ -142,14 +203,17 @@ impl Draw {
             let (mut calls, mut time) = (JoinSet::new(), Duration::ZERO);
             while time < RUN {
                 sleep_until(service.start + time).await;
-                let (client, seed) = (
-                    clients[arrivals.random_range(0..clients.len())].clone(),
-                    arrivals.random(),
-                );
-                calls.spawn_local(client.succeeds(service.clone(), seed));
-                time += Duration::from_secs_f64(
-                    -(1.0 - arrivals.random::<f64>()).ln() / self.calls_a_second,
-                );
+                for number in 0..=self.minority_calls(&mut arrivals) {
+                    let client = clients[arrivals.random_range(0..clients.len())].clone();
+                    let request = Request {
+                        service: service.clone(),
+                        is_of_minority: number > 0,
+                    };
+                    calls.spawn_local(client.succeeds(request, arrivals.random()));
+                }
+                let each_second = self.calls_a_second * (1.0 - self.minority_share());
+                time +=
+                    Duration::from_secs_f64(-(1.0 - arrivals.random::<f64>()).ln() / each_second);
             }
             let results = calls.join_all().await;
             100.0 * results.iter().filter(|is_ok| **is_ok).count() as f64 / results.len() as f64
@@ -162,8 +226,8 @@ struct Service {
     start: Instant,
     rng: RefCell<Rng>,
     free_at: RefCell<BinaryHeap<Reverse<Duration>>>,
-    /// A second, and its requests.
-    meter: Cell<(u64, f64)>,
+    meter: Meter,
+    tenants_meter: Meter,
 }
 
 impl Service {
@@ -174,7 +238,8 @@ impl Service {
             start: Instant::now(),
             rng: rng(seed).into(),
             free_at,
-            meter: Cell::default(),
+            meter: Meter::default(),
+            tenants_meter: Meter::default(),
         }
     }
 
@@ -195,17 +260,8 @@ impl Service {
         match draw.excess {
             _ if draw.outage.0.contains(&now) => Err(draw.outage.1),
             _ if rng.random_bool(draw.partial.0) => Err(draw.partial.1),
-            Excess::Meters(fault) => {
-                let (second, used) = Some(self.meter.get())
-                    .filter(|it| it.0 == now.as_secs())
-                    .unwrap_or((now.as_secs(), 0.0));
-                self.meter.set((second, used + 1.0));
-                if used < draw.capacity() {
-                    Ok(now + work)
-                } else {
-                    Err(fault)
-                }
-            }
+            Excess::Meters(_) if self.meter.admits(now, draw.capacity()) => Ok(now + work),
+            Excess::Meters(fault) => Err(fault),
             Excess::Sheds(fault) if free > now => Err(fault),
             _ => {
                 *free_at.peek_mut().unwrap() = Reverse(free.max(now) + work);
@@ -214,9 +270,39 @@ impl Service {
         }
     }
 
-    async fn request(&self) -> io::Result<()> {
-        let taken = self.take();
-        sleep_until(taken.map_or(Instant::now() + ms(2), |answered| self.start + answered)).await;
+    fn take_from_minority(&self, share: f64, minority: Minority) -> Result<Duration, Fault> {
+        let tenants_quota = share * self.draw.calls_a_second / 2.0;
+        match minority {
+            Minority::Broken(fault) => Err(fault),
+            Minority::Slow(times) => Ok(self.take()? + self.draw.median.mul_f64(times - 1.0)),
+            Minority::Tenant { fault, .. } => {
+                if self
+                    .tenants_meter
+                    .admits(self.start.elapsed(), tenants_quota)
+                {
+                    self.take()
+                } else {
+                    Err(fault)
+                }
+            }
+        }
+    }
+}
+
+struct Request {
+    service: Rc<Service>,
+    is_of_minority: bool,
+}
+
+impl Request {
+    async fn send(&self) -> io::Result<()> {
+        let service = &self.service;
+        let taken = match service.draw.minority.filter(|_| self.is_of_minority) {
+            Some((share, minority)) => service.take_from_minority(share, minority),
+            None => service.take(),
+        };
+        sleep_until(taken.map_or(Instant::now() + ms(2), |answered| service.start + answered))
+            .await;
         match taken {
             Ok(_) => Ok(()),
             Err(Fault::Status(status)) => Err(HttpError::new(status).into()),
@@ -248,13 +334,14 @@ impl Client {
         }
     }
 
-    async fn succeeds(self: Rc<Self>, service: Rc<Service>, seed: u64) -> bool {
-        let (each, patience) = (service.draw.timeout, 3 * service.draw.timeout);
-        let deadline = (!service.draw.callers_drop).then_some(patience);
+    async fn succeeds(self: Rc<Self>, request: Request, seed: u64) -> bool {
+        let draw = &request.service.draw;
+        let (each, patience) = (draw.timeout, 3 * draw.timeout);
+        let deadline = (!draw.callers_drop).then_some(patience);
         let call = async {
             match self.hedging_as {
-                Some(name) => self.hedged(&service, name, each, deadline, seed).await,
-                None => self.guarded(&service, each, deadline, seed).await,
+                Some(name) => self.hedged(&request, name, each, deadline, seed).await,
+                None => self.guarded(&request, each, deadline, seed).await,
             }
         };
         timeout(patience + ms(1), call)
@@ -265,24 +352,24 @@ impl Client {
     #[retry(on = Transient, timeout = each, deadline = all, seed = seed, limiter = self.limiter, breaker = self.breaker, budget = self.budget)]
     async fn guarded(
         &self,
-        service: &Service,
+        request: &Request,
         each: Duration,
         all: Option<Duration>,
         seed: u64,
     ) -> io::Result<()> {
-        service.request().await
+        request.send().await
     }
 
     #[retry(on = Transient, timeout = each, deadline = all, seed = seed, name = name, hedge = "p95")]
     async fn hedged(
         &self,
-        service: &Service,
+        request: &Request,
         name: &'static str,
         each: Duration,
         all: Option<Duration>,
         seed: u64,
     ) -> io::Result<()> {
-        service.request().await
+        request.send().await
     }
 }
 
@@ -318,25 +405,21 @@ fn compare(seeds: Range<u64>) -> [(Guard, Vec<(f64, u64)>); 4] {
 
 #[test]
 fn no_guard_does_harm_in_a_few_draws() {
-    // A budget gives up successes to bound the load.
-    for (guard, points) in compare(0..12)
-        .into_iter()
-        .filter(|(guard, _)| *guard != Guard::Budget)
-    {
+    for (guard, points) in compare(0..12) {
         assert!(points[0].0 > -5.0, "{guard:?}: {points:?}");
     }
 }
 
+/// The guards were tuned on the seeds from 1,000 to 2,000.
 #[test]
 #[ignore = "it takes minutes"]
 fn a_thousand_draws() {
-    for (guard, points) in compare(1_000..2_000)
-        .into_iter()
-        .filter(|(guard, _)| *guard != Guard::Budget)
-    {
-        assert!(
-            points[50].0 > -5.0,
-            "{guard:?} does harm in over a twentieth of the draws"
-        );
+    for (guard, points) in compare(5_000..6_000) {
+        let most_that_lose = match guard {
+            Guard::Budget => 30,
+            Guard::Breaker => 10,
+            _ => 15,
+        };
+        assert!(points[most_that_lose].0 >= -5.0, "{guard:?}");
     }
 }

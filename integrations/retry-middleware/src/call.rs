@@ -90,7 +90,7 @@ pub(crate) async fn call<X: Exchange>(
             request.judge(call.run(request.send_once(&mut exchange, propagated)).await)
         };
         let held = match &mut sent {
-            Ok(response) => Held::take(&mut call, rules.has_breaker, X::head(response).1),
+            Ok(response) => Held::take(&mut call, rules, kind, X::head(response).1),
             Err(_) => Held::default(),
         };
         if call.settle(&sent, judgement).is_break() {
@@ -189,8 +189,11 @@ impl<'a> Request<'a> {
             return (effect, sent);
         };
 
+        let is_after_redirect = X::is_after_redirect(response);
         let (status, headers) = X::head(response);
-        let is_echo = self.kind.may_be_echo(status) && may_follow_an_effect;
+        // After a redirect, a 429 would tell the caller to send a write again that may be done.
+        let is_echo = self.kind.may_be_echo(status) && may_follow_an_effect
+            || is_after_redirect && status == StatusCode::TOO_MANY_REQUESTS;
         let answer = |verdict| (HttpError::new(status.as_u16()).into(), verdict);
         let (error, verdict) = match Setback::of_head(self.rules, status, headers) {
             Some(failure) => failure,

@@ -50,6 +50,13 @@ impl InboundLayer {
             false if response.status().as_u16() >= 400 => {
                 (SHOULD_RETRY, HeaderValue::from_static("false"))
             }
+            // Its error may yet come in the trailers, which this layer does not see.
+            false if headers::is_grpc(response.headers()) && inbound.may_have_taken_effect() => {
+                response
+                    .headers_mut()
+                    .insert(TOOK_EFFECT, HeaderValue::from_static("true"));
+                return;
+            }
             false => return,
         };
         if inbound.may_have_taken_effect() {

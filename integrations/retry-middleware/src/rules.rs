@@ -67,18 +67,18 @@ impl Rules {
         host: impl FnOnce() -> String,
     ) {
         options.function_of(self);
-        let (policy, own_timeout) = match own_time {
-            OwnTime::None => (self.policy, None),
+        let just_after = |own: Duration| own.saturating_add(AFTER_OWN_TIMEOUT);
+        let (policy, timeout) = match own_time {
+            OwnTime::None => (self.policy, self.timeout),
             #[cfg(feature = "reqwest")]
-            OwnTime::ForEachAttempt(timeout) => (self.policy, Some(timeout)),
-            OwnTime::ForAll(deadline) => (self.policy.deadline(deadline), Some(deadline)),
+            OwnTime::ForEachAttempt(timeout) => (self.policy, Some(just_after(timeout))),
+            OwnTime::ForAll(deadline) => (
+                self.policy.deadline(deadline),
+                self.timeout.or(Some(just_after(deadline))),
+            ),
         };
         options.policy(policy);
-        options.timeout(
-            own_timeout
-                .map(|timeout| timeout.saturating_add(AFTER_OWN_TIMEOUT))
-                .or(self.timeout),
-        );
+        options.timeout(timeout);
         options.hedge(self.hedge(kind));
         if self.has_breaker || self.has_limiter {
             let host = host();
@@ -98,11 +98,13 @@ impl Rules {
                 .min()
         };
         let time_left = match own_time {
+            OwnTime::None if !self.propagates => None,
+            // A gRPC server ends the whole call at this time, and the timeout is only for the head.
+            OwnTime::None | OwnTime::ForAll(_) if kind.is_grpc => call.time_to_deadline(),
             // The request's own header, less what has passed.
             OwnTime::ForAll(_) => time_left(),
-            _ if !self.propagates => None,
-            // A gRPC server ends the whole call at this time, and the timeout is only for the head.
-            OwnTime::None if kind.is_grpc => call.time_to_deadline(),
+            #[cfg(feature = "reqwest")]
+            OwnTime::ForEachAttempt(_) if !self.propagates => None,
             #[cfg(feature = "reqwest")]
             OwnTime::ForEachAttempt(timeout) => time_left().min(Some(timeout)),
             OwnTime::None => time_left(),

@@ -62,7 +62,7 @@ impl Setback {
         *headers = head.into_parts().0.headers;
 
         let error = StatusError::read(status, headers);
-        let took_effect = headers.contains_key(TOOK_EFFECT);
+        let took_effect = headers.contains_key(TOOK_EFFECT) && !is_success((status, headers));
         match asked.unwrap_or_else(|| error.verdict(headers)) {
             _ if took_effect => Some((error, Verdict::Stop)),
             Verdict::Stop => {

@@ -55,7 +55,7 @@ pub(crate) enum Diagnosis {
     CutShort,
     /// The attempt is a probe, and has held the slot that a call which it spawned needed.
     CrowdedOut,
-    /// The service has answered, with an error that is not worth a retry.
+    /// The service has answered, with an error that says nothing against its health.
     Answered,
     Conflict,
     /// The service says that the caller is too fast. With a queue, the callers will slow down.

@@ -252,6 +252,15 @@ impl Reading {
             )
     }
 
+    pub(crate) fn is_too_many_requests(&self) -> bool {
+        self.status == Some(429)
+    }
+
+    /// Whether it is an HTTP status that a healthy service gives, such as 401 or 404.
+    pub(crate) fn is_permanent_status(&self) -> bool {
+        self.status.is_some() && self.cause == Some(Cause::Permanent) && !self.is_final
+    }
+
     pub(crate) fn is_transient(&self) -> bool {
         !matches!(self.cause, None | Some(Cause::Permanent | Cause::Refusal))
     }

@@ -31,20 +31,37 @@ impl FileVersion {
         self.size.and(self.validator.as_ref())
     }
 
+    /// Whether a response with status 200 can hold a whole file. Some servers give that status to a
+    /// part, which then has a range, or is not of the size that this version is known to have.
+    pub(super) fn allows_as_whole(&self, headers: &HeaderMap) -> bool {
+        let other = Self::of_whole(headers);
+        let is_resized = self.resumable_by().is_some()
+            && other.resumable_by() == self.resumable_by()
+            && other.size != self.size;
+        let is_all = |(first, last, size): (u64, u64, u64)| first == 0 && last + 1 == size;
+        let has_no_range = !headers.contains_key(CONTENT_RANGE);
+        !is_resized && (has_no_range || content_range(headers).is_some_and(is_all))
+    }
+
     /// Where a partial response ends, if it is of this version and starts at `offset`.
     pub(super) fn end_of_part(&self, headers: &HeaderMap, offset: u64) -> Option<u64> {
         let validator = self.resumable_by()?;
         // A server that has checked `If-Range` need not repeat a date, but one that ignores it may
         // have sent another version.
         let is_same = headers.get(ETAG).or(headers.get(LAST_MODIFIED)) == Some(validator);
-        let (range, size) = text(headers, CONTENT_RANGE)?
-            .strip_prefix("bytes ")?
-            .split_once('/')?;
-        let (first, last) = range.split_once('-')?;
-        let [first, last, size] = [first, last, size].map(|number| number.parse::<u64>().ok());
-        let fits = first == Some(offset) && first <= last && last < size && size == self.size;
-        last.filter(|_| is_same && fits).map(|last| last + 1)
+        let (first, last, size) = content_range(headers)?;
+        (is_same && first == offset && Some(size) == self.size).then_some(last + 1)
     }
+}
+
+/// The first byte, the last, and the size of the file. `None` unless they make sense.
+fn content_range(headers: &HeaderMap) -> Option<(u64, u64, u64)> {
+    let (range, size) = text(headers, CONTENT_RANGE)?
+        .strip_prefix("bytes ")?
+        .split_once('/')?;
+    let (first, last) = range.split_once('-')?;
+    let (first, last, size) = (first.parse().ok()?, last.parse().ok()?, size.parse().ok()?);
+    (first <= last && last < size).then_some((first, last, size))
 }
 
 /// A file can change twice within a second, so a date is only strong once that second has passed.

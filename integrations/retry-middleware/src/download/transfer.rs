@@ -111,6 +111,11 @@ impl<'a> Transfer<'a> {
             (StatusCode::OK, Some(encoding)) => {
                 return Err(DownloadError::Encoded(encoding.into()));
             }
+            (StatusCode::OK, None) if !self.version.allows_as_whole(headers) => {
+                return Err(self
+                    .start_over("the server sent a part as if it were the whole")
+                    .await);
+            }
             (StatusCode::OK, None) => {
                 self.draft.clear().await.map_err(DownloadError::File)?;
                 self.change_to(FileVersion::of_whole(headers));

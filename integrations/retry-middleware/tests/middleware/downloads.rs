@@ -357,3 +357,19 @@ async fn whatever_the_server_does_the_file_is_one_whole_version_or_the_old_one()
     }
     assert!(finished_after_a_cut > 25, "{finished_after_a_cut}");
 }
+
+#[tokio::test]
+async fn a_part_with_status_200_is_not_taken_for_the_whole() {
+    let (cut, whole) = (
+        (200, "etag: \"1\";content-length: 10;", "012"),
+        (200, "etag: \"1\";content-length: 10;", "0123456789"),
+    );
+    for headers in [
+        "etag: \"1\";content-length: 7;",
+        "content-length: 7;content-range: bytes 3-9/10;",
+    ] {
+        let part = (200, headers, "3456789");
+        assert_eq!(after(&[cut, part, whole]).await.unwrap(), "0123456789");
+        assert!(after(&[cut, part]).await.is_err());
+    }
+}

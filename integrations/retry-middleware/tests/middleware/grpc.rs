@@ -61,6 +61,13 @@ impl Decoder for Raw {
     }
 }
 
+fn commit() {
+    retrying!(|attempt| {
+        _ = attempt.committing();
+        Some(())
+    });
+}
+
 /// The first message says what to do: a code to fail with and a pushback, or one of the words
 /// below.
 async fn answer(
@@ -81,11 +88,16 @@ async fn answer(
         "refuse late" => vec![Err(Status::not_found("after the head"))],
         "hang" => std::future::pending().await,
         "expire" => return Err(Status::from_error(tonic::TimeoutExpired(()).into())),
+        "commit and break off" => {
+            commit();
+            vec![Ok("first".into()), Err(Status::unavailable("later"))]
+        }
+        "commit and answer" => {
+            commit();
+            vec![Ok("done".into())]
+        }
         "commit" => {
-            retrying!(|attempt| {
-                _ = attempt.committing();
-                Some(())
-            });
+            commit();
             return Err(Status::unavailable("after the commit"));
         }
         _ => {
@@ -507,4 +519,36 @@ async fn no_caller_repeats_a_write_after_unavailable_even_with_repeat_false() {
     });
     place.await.unwrap_err();
     assert_eq!(server.take_requests(), 1);
+}
+
+#[tokio::test]
+async fn a_stream_that_fails_after_its_handler_has_committed_is_not_asked_for_again() {
+    for (order, requests) in [
+        ("commit and break off", 1),
+        ("break off", 4),
+        ("commit and answer", 4),
+    ] {
+        let (_sandbox, server) = (Sandbox::enter(), Server::start(0));
+        let client = client(RetryLayer::new("echo"), server.address.port());
+        retrying!(async || {
+            ask(&mut client.clone(), order).await.ok()?;
+            None::<()>
+        })
+        .await;
+        assert_eq!(server.take_requests(), requests, "{order}");
+    }
+}
+
+#[tokio::test]
+async fn the_layers_timeout_holds_inside_a_requests_own() {
+    let (sandbox, server) = (Sandbox::enter(), Server::start(0));
+    let layer = RetryLayer::new("echo").timeout(Duration::from_millis(50));
+    let mut request = Request::new(Bytes::from("hang"));
+    request.set_timeout(Duration::from_secs(20));
+    let mut client = client(layer, server.address.port());
+    let status = client.unary(request, ASK, Raw).await.unwrap_err();
+    assert_eq!(
+        (status.code(), sandbox.waits().len()),
+        (Code::DeadlineExceeded, 3)
+    );
 }

@@ -122,3 +122,22 @@ async fn a_response_says_how_many_attempts_it_took() {
         assert_eq!(answer.extensions().get(), Some(&Attempts(attempts)));
     }
 }
+
+#[tokio::test]
+async fn a_429_after_the_redirect_of_a_write_does_not_pass_for_a_refusal() {
+    let _sandbox = Sandbox::with_executor_clock();
+    let url = serve(|request| match &*request.path {
+        "/orders" => response(303, "location: /receipt\r\n", b""),
+        _ => response(429, "", b""),
+    });
+    let sent = propagating(Policy::default())
+        .post(format!("{url}/orders"))
+        .body("order")
+        .send()
+        .await;
+    assert!(
+        sent.unwrap_err()
+            .to_string()
+            .contains("may have taken effect")
+    );
+}

@@ -31,6 +31,8 @@ pub(super) struct Balance {
 struct Books {
     config: BudgetConfig,
     retries: PastCounts,
+    /// The calls that have succeeded by a retry which they paid for.
+    saved_calls: PastCounts,
     granted: u64,
     refused: u64,
 }
@@ -44,6 +46,7 @@ impl Balance {
             books: Mutex::new(Books {
                 config,
                 retries: PastCounts::default(),
+                saved_calls: PastCounts::default(),
                 granted: 0,
                 refused: 0,
             }),
@@ -114,12 +117,11 @@ impl Balance {
             .map(|(_, calls)| u64::from(calls));
         // In this order, calls that are being handed over are missed rather than counted twice.
         let calls = self.calls.sum(span) + in_lanes.sum::<u64>();
-        let granted = calls < u64::from(books.config.min_calls)
-            || !window::reaches(
-                books.retries.sum(span),
-                calls,
-                books.config.ratio_millionths,
-            );
+        let config = books.config;
+        let earned = books.saved_calls.sum(span) * u64::from(config.retries_for_saved_call());
+        let spent = books.retries.sum(span).saturating_sub(earned);
+        let granted = calls < u64::from(config.min_calls)
+            || !window::reaches(spent, calls, config.ratio_millionths());
         if granted {
             books.retries.add(slice, 1, slice);
             books.granted += 1;
@@ -127,6 +129,13 @@ impl Balance {
             books.refused += 1;
         }
         granted
+    }
+
+    #[cold]
+    pub(super) fn count_saved_call(&self) {
+        let books = lock(&self.books);
+        let slice = self.slice_now();
+        books.saved_calls.add(slice, 1, slice);
     }
 
     pub(super) fn granted_and_refused(&self) -> (u64, u64) {

@@ -17,12 +17,18 @@ pub struct BudgetGuard<'a> {
     budget: &'a Budget,
     /// Says when the call was counted.
     receipt: u64,
+    /// Whether the call has paid for a retry since its last good answer.
+    has_paid: bool,
 }
 
 impl<'a> BudgetGuard<'a> {
     #[inline(always)]
     pub fn new(budget: &'a Budget) -> Self {
-        Self { budget, receipt: 0 }
+        Self {
+            budget,
+            receipt: 0,
+            has_paid: false,
+        }
     }
 
     #[cold]
@@ -59,7 +65,19 @@ impl Guard for BudgetGuard<'_> {
                 failure.diagnosis,
                 Diagnosis::Ignored | Diagnosis::RateLimited { has_queue: true }
             );
-        is_free || self.withdraw()
+        if is_free {
+            return true;
+        }
+        self.has_paid = self.withdraw();
+        self.has_paid
+    }
+
+    #[inline(always)]
+    fn succeeded(&mut self) {
+        if self.has_paid {
+            self.has_paid = false;
+            self.budget.0.balance.count_saved_call();
+        }
     }
 
     fn another(&self) -> Self {

@@ -9,12 +9,10 @@ use crate::engine::reading::{Cause, Reading};
 use crate::engine::scope::InnerCalls;
 use crate::engine::time::simulation;
 
-const TOO_MANY_REQUESTS: u16 = 429;
-
 impl Failure {
     /// Reads the error, unless a filter has.
     #[inline]
-    pub(super) fn read(&mut self, error: Option<&Report<'_>>) {
+    pub(crate) fn read(&mut self, error: Option<&Report<'_>>) {
         self.read_once(|| Reading::of_chain(error.and_then(|error| error.chain)));
     }
 
@@ -87,7 +85,7 @@ impl Failure {
     /// What the other failures say. The first rule that applies wins.
     fn blame(&self, has_queue: bool, inner_calls: &InnerCalls) -> Diagnosis {
         let reading = self.reading();
-        let has_status_of_rate_limit = reading.status == Some(TOO_MANY_REQUESTS);
+        let has_status_of_rate_limit = reading.is_too_many_requests();
         let failed = || {
             if self.is_overload() {
                 Diagnosis::Overloaded
@@ -116,6 +114,9 @@ impl Failure {
             Diagnosis::Conflict
         } else if self.is_timeout() {
             Diagnosis::TimedOut
+        } else if reading.is_permanent_status() && !self.is_overload() {
+            // The function retries it for a reason of its own, such as a token that has expired.
+            Diagnosis::Answered
         } else {
             failed()
         }

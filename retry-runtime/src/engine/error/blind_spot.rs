@@ -8,6 +8,10 @@ use super::text::text_of;
 pub(crate) enum BlindSpot {
     HiddenSource,
     /// An index into [`DRIVERS`], which keeps a failure small.
+    #[cfg_attr(
+        not(feature = "tracing"),
+        expect(dead_code, reason = "only the log names it")
+    )]
     Driver(u8),
 }
 

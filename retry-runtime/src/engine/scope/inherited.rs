@@ -10,6 +10,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::holds::{FunctionId, Holds};
+use super::lease::{Gate, Lease, Lent};
 use super::task::{TaskId, task_id};
 use crate::engine::reading::Reader;
 use crate::engine::time::moment::{Deadline, Moment};
@@ -68,19 +69,10 @@ pub struct Inherited {
 #[derive(Clone, Default)]
 struct Lists {
     outer_permits: Vec<Lent>,
+    /// The permits of attempts on other threads or tasks, the innermost first.
+    leases: Vec<Lease>,
     probes: Vec<Probing>,
     holds: Vec<Arc<Holds>>,
-}
-
-/// A limiter's address, and the hash of a key.
-pub(crate) type Gate = (usize, Option<u64>);
-
-/// A limiter's permit, which the calls inside its attempt may borrow.
-#[derive(Clone, Copy)]
-pub(crate) struct Lent {
-    pub(crate) gate: Gate,
-    pub(crate) permit: u64,
-    pub(crate) age: u64,
 }
 
 /// Names the half-open circuit that an attempt probes.
@@ -106,10 +98,10 @@ impl Inherited {
     /// For code that is no part of the attempt, but keeps it from ending. It would wait for the
     /// permits in vain.
     pub(super) fn only_permits(&self) -> Self {
-        let lists = self.lists.as_ref().map(|lists| lists.outer_permits.clone());
-        let lists = lists.map(|outer_permits| {
+        let lists = self.lists.as_ref().map(|lists| {
             Arc::new(Lists {
-                outer_permits,
+                outer_permits: lists.outer_permits.clone(),
+                leases: lists.leases.clone(),
                 ..Lists::default()
             })
         });
@@ -120,10 +112,37 @@ impl Inherited {
         }
     }
 
-    /// Takes the permits of `here` in place of its own, since a permit never leaves its thread.
+    /// For another task or thread, which may outlast the permits of this one.
+    pub(super) fn with_permits_leased(mut self) -> Self {
+        let earlier = self.leases().filter(|lease| lease.permit().is_some());
+        let taken = self.own_permits().filter_map(Lease::take);
+        let leases = Vec::from_iter(taken.chain(earlier.cloned()));
+        self.permit = None;
+        if self.lists.is_some() || !leases.is_empty() {
+            let lists = self.lists();
+            lists.outer_permits.clear();
+            lists.leases = leases;
+        }
+        self
+    }
+
+    /// The permits that this thread holds, the innermost first.
+    fn own_permits(&self) -> impl Iterator<Item = Lent> {
+        let outer = self
+            .lists
+            .iter()
+            .flat_map(|lists| lists.outer_permits.iter().rev());
+        self.permit.iter().chain(outer).copied()
+    }
+
+    fn leases(&self) -> impl Iterator<Item = &Lease> {
+        self.lists.iter().flat_map(|lists| &lists.leases)
+    }
+
+    /// Takes the permits that the thread holds in `here`.
     pub(super) fn with_permits_of(mut self, here: &Self) -> Self {
         self.permit = here.permit;
-        if self.lists.is_some() || here.lists.is_some() {
+        if here.lists.is_some() {
             self.lists().outer_permits = here
                 .lists
                 .as_ref()
@@ -244,7 +263,7 @@ fn read_in_use<Part: Default>(part: impl FnOnce(&Inherited) -> Part) -> Part {
     })
 }
 
-/// The innermost permit of this gate that the thread holds.
+/// The innermost permit of this gate that the thread holds, or has a lease on.
 #[inline]
 pub(crate) fn lent(gate: Gate) -> Option<Lent> {
     with(|thread| thread.is_in_use.get()).then(|| lent_in_use(gate))?
@@ -253,16 +272,11 @@ pub(crate) fn lent(gate: Gate) -> Option<Lent> {
 fn lent_in_use(gate: Gate) -> Option<Lent> {
     with(|thread| {
         let inherited = thread.inherited.borrow();
-        let outer = inherited
-            .lists
-            .iter()
-            .flat_map(|lists| lists.outer_permits.iter().rev());
+        let leased = inherited.leases().filter_map(Lease::permit);
         inherited
-            .permit
-            .iter()
-            .chain(outer)
+            .own_permits()
+            .chain(leased)
             .find(|lent| lent.gate == gate)
-            .copied()
     })
 }
 

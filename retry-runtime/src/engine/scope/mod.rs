@@ -13,6 +13,7 @@ mod current;
 mod holds;
 mod inbound;
 mod inherited;
+mod lease;
 mod ledger;
 mod of_call;
 pub(crate) mod onlooker;
@@ -25,9 +26,8 @@ pub(crate) use commit::Work;
 pub(crate) use current::{in_commit_step, is_directly_in, is_in_commit, report};
 pub(crate) use holds::{FunctionId, Holds};
 pub use inbound::Inbound;
-pub(crate) use inherited::{
-    Gate, Inheritance, Inherited, Lent, Probing, inherited, lent, may_be_held, read,
-};
+pub(crate) use inherited::{Inheritance, Inherited, Probing, inherited, lent, may_be_held, read};
+pub(crate) use lease::{Gate, Leases, Lent};
 pub(crate) use ledger::{Effect, Ledger, Progress};
 pub(crate) use of_call::Scope;
 pub(crate) use reports::{InnerCalls, Reports};

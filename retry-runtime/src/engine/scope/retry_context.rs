@@ -14,7 +14,8 @@ use crate::engine::time::simulation::{self, InSimulation, Simulation};
 ///
 /// The calls there are then [inside the attempt](crate::guide::layers): its deadline and its
 /// `nested` reach them, and it hears of their commits. It is not retried while a task or a thread
-/// still has its context. No permit goes along.
+/// still has its context. They can borrow its limiter's permit for as long as it
+/// holds that.
 ///
 /// ```
 /// use retry_runtime::{RetryContext, retry};
@@ -57,7 +58,7 @@ impl RetryContext {
             .clone()
             .filter(|_| !attempt.is_idempotent)
             .map(Commit::of_task);
-        let mut inherited = inherited().with_permits_of(&Inherited::NOTHING);
+        let mut inherited = inherited().with_permits_leased();
         // A caller's `timeout` drops no task.
         inherited.cutoff = None;
         Self {

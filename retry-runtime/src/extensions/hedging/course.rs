@@ -242,9 +242,13 @@ impl<'call, C: Hedgeable> Course<'call, C> {
 
     pub(super) fn settle(
         &mut self,
-        failure: Option<Failure>,
+        mut failure: Option<Failure>,
         error: Option<Report<'_>>,
     ) -> Settled {
+        if let Some((hedger, failure)) = self.hedger.zip(failure.as_mut()) {
+            failure.read(error.as_ref());
+            hedger.learn_from(failure);
+        }
         let is_alone = self.first.is_none() && self.hedge.is_none() && self.reserve.is_none();
         let Some(failure) = failure.filter(|_| !is_alone) else {
             if self.current == Which::Hedge && failure.is_none() {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::shared::Hedging;
 use crate::engine::call::limits::Exempt;
 use crate::engine::call::state::CallState;
+use crate::engine::failure::Failure;
 use crate::engine::guard::{Admission, Guard, Obstacle, Overview, Refusal, Turn};
 use crate::engine::policy::{LONGEST, Reason};
 use crate::engine::site::Site;
@@ -74,6 +75,13 @@ impl Hedger {
         self.shared.charge(time, has_won);
     }
 
+    /// A service that says it is full has no room for hedges.
+    pub(super) fn learn_from(&self, failure: &Failure) {
+        if failure.is_overload() || failure.reading().is_too_many_requests() {
+            self.shared.note_overload();
+        }
+    }
+
     /// A hedge is an early retry, so it needs all that a retry does. `Err` is the log's reason.
     pub(super) fn admit<G: Guard>(
         &self,
@@ -128,7 +136,7 @@ impl Hedger {
             .reason_to_stop(&policy, schedule)
             .map_err(Reason::as_str)?;
         skip_if(limits.time_left.is_zero(), Reason::Deadline.as_str())?;
-        skip_if(!self.shared.spend(), "cap")?;
+        self.shared.spend()?;
         Ok(policy.max_attempts())
     }
 }

@@ -9,6 +9,7 @@
 mod course;
 mod hedger;
 mod race;
+mod rest;
 mod shared;
 
 pub(crate) use course::Hedgeable;

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::rest::Rest;
 use crate::engine::policy::nanos;
 use crate::engine::sync::{ByName, lock};
 use crate::engine::time::simulation::with_table;
@@ -36,6 +37,7 @@ struct Samples {
     losses: f64,
     /// The work that hedges have added beyond their allowance.
     debt: f64,
+    rest: Rest,
 }
 
 impl Hedging {
@@ -58,18 +60,31 @@ impl Hedging {
         });
     }
 
-    pub(crate) fn spend(&self) -> bool {
-        lock(&self.samples).debt < MOST_WORK
-            && self
-                .bucket
-                .fetch_update(Relaxed, Relaxed, |held| held.checked_sub(ONE_HEDGE))
-                .is_ok()
+    /// Takes one hedge from the allowance. `Err` is the log's reason.
+    pub(crate) fn spend(&self) -> Result<(), &'static str> {
+        let samples = lock(&self.samples);
+        if !samples.rest.is_over() {
+            return Err("resting");
+        }
+        let take_one = |held: u32| held.checked_sub(ONE_HEDGE);
+        let is_granted = samples.debt < MOST_WORK
+            && self.bucket.fetch_update(Relaxed, Relaxed, take_one).is_ok();
+        if is_granted { Ok(()) } else { Err("cap") }
+    }
+
+    pub(crate) fn note_overload(&self) {
+        lock(&self.samples).rest.note_overload();
     }
 
     /// Where hedges seldom win, the service is queueing them, and works on for longer than they
     /// were seen to run.
     pub(crate) fn charge(&self, time: Duration, has_won: bool) {
         let samples = &mut *lock(&self.samples);
+        if has_won {
+            samples.rest.note_win();
+        } else {
+            samples.rest.note_loss();
+        }
         samples.losses += (f64::from(!has_won) - samples.losses) / 8.0;
         let attempts = (time.as_secs_f64() / samples.mean.max(1e-6)).clamp(1.0, MOST_WORK / 4.0);
         samples.debt += attempts * (0.25 / (1.0 - samples.losses)).clamp(1.0, 20.0);
@@ -81,6 +96,7 @@ impl Hedging {
         samples.mean += (time.as_secs_f64() - samples.mean)
             / (samples.count + 1).min(MOST_SAMPLES as u64) as f64;
         samples.debt = (samples.debt - share).max(0.0);
+        samples.rest.count_attempt();
         let time = nanos(time);
         samples
             .times

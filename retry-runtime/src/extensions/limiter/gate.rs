@@ -8,9 +8,9 @@ use std::collections::HashMap;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::adaptive::{Adaptive, Stamp};
+use super::adaptive::Adaptive;
 use super::config::LimiterConfig;
-use super::feedback::{Bounds, Feedback};
+use super::feedback::{Bounds, Ended, Feedback, Stamp};
 use super::latency::Latencies;
 use super::pace::Pace;
 use super::queue::{Place, Queue, Request, Waiter};
@@ -134,8 +134,8 @@ impl Gate {
         }
     }
 
-    fn free_permits(&self) -> usize {
-        self.adaptive.limit().saturating_sub(self.in_flight)
+    fn free_permits(&self, now: Moment) -> usize {
+        self.adaptive.free_permits(self.in_flight, now)
     }
 
     #[inline]
@@ -161,7 +161,7 @@ impl Gate {
 
     pub(super) fn start_now(&mut self, request: &Request, cx: &mut Context<'_>) -> Option<Started> {
         self.hand_out(cx);
-        let has_permit = self.free_permits() > 0 || self.willing_lender(request).is_some();
+        let has_permit = self.free_permits(cx.now) > 0 || self.willing_lender(request).is_some();
         // Small costs would otherwise keep a large one waiting for ever.
         let is_next = self.queue.is_empty()
             || self
@@ -250,11 +250,15 @@ impl Gate {
             .timekeepers(cx)
             .filter(|(_, keepers)| keepers.contains(&place))
             .map(|(time, _)| time);
+        let stuck_at = self
+            .watchman()
+            .filter(|(_, watchman)| *watchman == place)
+            .map(|(time, _)| time);
         let reads_flag = flag.is_some_and(|flag| self.queue.watch(place, flag));
         let Some(waiter) = self.queue.get_mut(place) else {
             return Answer::Refused((LimitCause::FullQueue, None));
         };
-        let until = sooner(opening, waiter.gives_up);
+        let until = sooner(opening.or(stuck_at), waiter.gives_up);
         (waiter.waker, waiter.alarm) = (waker.take(), until);
         opening.inspect(|opening| self.pace.wait_until(*opening));
         Answer::Wait(WakeUp {
@@ -283,6 +287,7 @@ impl Gate {
     /// Under a caller's own timeout, the oldest waiters would each start just before they are
     /// dropped.
     pub(super) fn note_dropped(&mut self, waited: Duration, now: Moment) {
+        self.adaptive.note_lost_waiter(now);
         self.longest_dropped = if now < self.newest_first_until {
             self.longest_dropped.max(waited)
         } else {
@@ -320,11 +325,18 @@ impl Gate {
             Feedback::Unused | Feedback::Nothing | Feedback::Dropped => self.good_attempts_in_a_row,
             _ => 0,
         };
-        self.adaptive
-            .record(started.stamp, feedback, took, bounds, self.in_flight);
-        let is_news = self.pace.paused_until <= cx.now;
-        let asked = if is_news {
-            self.adaptive.pause_after(feedback, hint, cx.now)
+        let ended = Ended {
+            stamp: started.stamp,
+            feedback,
+            hint,
+            took,
+            timeout: bounds.timeout,
+            is_retry: bounds.is_retry,
+        };
+        let begun = self.adaptive.record(&ended, self.in_flight, cx.now);
+        // During a pause, any hint can make it longer.
+        let asked = if self.pace.paused_until <= cx.now {
+            begun
         } else {
             hint
         };
@@ -370,8 +382,12 @@ impl Gate {
 
     #[inline(never)]
     fn hand_out_to_waiters(&mut self, cx: &mut Context<'_>) {
-        self.pace
-            .spread(self.queue.len(), self.free_permits(), cx.config, cx.now);
+        self.pace.spread(
+            self.queue.len(),
+            self.free_permits(cx.now),
+            cx.config,
+            cx.now,
+        );
         while let Some((place, _)) = self.next_turn(cx).filter(|(_, opening)| *opening <= cx.now) {
             self.decide(place, cx, |gate, request, cx| {
                 match gate.has_time(&request, cx) {
@@ -392,21 +408,34 @@ impl Gate {
         }
         // A large cost that has left may have held up smaller ones.
         if self.queue.len() < waiting {
+            self.adaptive.note_lost_waiter(cx.now);
             return self.hand_out(cx);
         }
-        let Some((opening, keepers)) = self.timekeepers(cx) else {
-            return;
-        };
-        self.pace.wait_until(opening);
-        for place in keepers {
-            let late = self
-                .queue
-                .get_mut(place)
-                .filter(|keeper| keeper.alarm.is_none_or(|alarm| alarm > opening));
-            cx.wakers
-                .to_wake
-                .extend(late.and_then(|keeper| keeper.waker.take()));
+        if let Some((opening, keepers)) = self.timekeepers(cx) {
+            self.pace.wait_until(opening);
+            for place in keepers {
+                self.wake_by(opening, place, cx);
+            }
+        } else if let Some((stuck_at, place)) = self.watchman() {
+            self.wake_by(stuck_at, place, cx);
         }
+    }
+
+    /// Has the waiter set its timer anew, if that would go off too late.
+    fn wake_by(&mut self, time: Moment, place: Place, cx: &mut Context<'_>) {
+        let waiter = self.queue.get_mut(place);
+        let late = waiter.filter(|waiter| waiter.alarm.is_none_or(|alarm| alarm > time));
+        cx.wakers
+            .to_wake
+            .extend(late.and_then(|waiter| waiter.waker.take()));
+    }
+
+    /// When the gate will be stuck, and who sets a timer for that. It is the last waiter, since the
+    /// others may be the futures that its owner has stopped polling.
+    fn watchman(&self) -> Option<(Moment, Place)> {
+        self.adaptive
+            .stuck_at(self.in_flight)
+            .zip(self.queue.last())
     }
 
     fn decide(
@@ -434,20 +463,32 @@ impl Gate {
     }
 
     pub(super) fn next_with_permit(&self, now: Moment) -> Option<Place> {
-        let oldest = self.queue.next(self.free_permits() > 0)?;
+        let has_free_permit = self.free_permits(now) > 0;
+        let oldest = self.queue.next(has_free_permit)?;
         // One that has outlasted those by far has no such timeout, and must not starve.
         let is_patient = || {
             self.queue
                 .request(oldest)
                 .is_some_and(|it| now.since(it.since) / 2 > self.longest_dropped)
         };
-        let is_newest_first =
-            now < self.newest_first_until && self.free_permits() > 0 && !is_patient();
-        if is_newest_first {
+        let is_newest_first = now < self.newest_first_until && !is_patient();
+        if !has_free_permit {
+            Some(oldest)
+        } else if is_newest_first {
             self.queue.newest_of_highest_priority()
         } else {
-            Some(oldest)
+            self.newcomer_to_probe_with().or(Some(oldest))
         }
+    }
+
+    /// Those that were waiting when the refusals began may all belong to one tenant, so only a call
+    /// that has come since can show whether the service refuses everyone.
+    fn newcomer_to_probe_with(&self) -> Option<Place> {
+        let in_doubt_since = self.adaptive.in_doubt_since()?;
+        let newest = self
+            .queue
+            .request(self.queue.newest_of_highest_priority()?)?;
+        (newest.since > in_doubt_since && !newest.bounds.is_retry).then_some(newest.place)
     }
 
     fn next_turn(&self, cx: &Context<'_>) -> Option<(Place, Moment)> {
@@ -457,11 +498,13 @@ impl Gate {
 
     /// If only time holds the queue: until when, and who sets a timer for that.
     fn timekeepers(&self, cx: &Context<'_>) -> Option<(Moment, [Place; 2])> {
-        let keepers = [
-            self.next_with_permit(self.newest_first_until)?,
-            self.queue.last()?,
-        ];
-        Some((self.next_turn(cx)?.1, keepers))
+        let last = self.queue.last()?;
+        let Some((_, opening)) = self.next_turn(cx) else {
+            let next_probe = self.adaptive.next_probe(self.in_flight)?;
+            return Some((next_probe, [self.queue.next(true)?, last]));
+        };
+        let first = self.queue.next(self.free_permits(cx.now) > 0)?;
+        Some((opening, [first, last]))
     }
 
     fn willing_lender(&self, request: &Request) -> Option<u64> {
@@ -473,7 +516,11 @@ impl Gate {
         let source = self.willing_lender(request);
         match source {
             Some(lender) => self.queue.lend(lender),
-            None => self.in_flight += 1,
+            None => {
+                self.adaptive
+                    .grant(self.in_flight, request.bounds.timeout, cx.now);
+                self.in_flight += 1;
+            }
         }
         self.pace.charge(request.place.permit, cx.config, cx.now);
         self.quotas.charge(request.cost, cx.now);

@@ -15,10 +15,10 @@ use super::permit::{HeldPermit, Permit};
 use crate::engine::error::LimitCause;
 use crate::engine::failure::{Diagnosis, Failure};
 use crate::engine::guard::{
-    Admission, Guard, Milestone, Obstacle, Overview, Refusal, Turn, WakeUp,
+    Admission, Guard, Interruption, Milestone, Obstacle, Overview, Refusal, Turn, WakeUp,
 };
 use crate::engine::policy::{Policy, Reason};
-use crate::engine::scope::{self, Inherited};
+use crate::engine::scope::{self, Inherited, Leases};
 use crate::engine::span::Span;
 use crate::engine::time::clock::Moment;
 
@@ -26,6 +26,7 @@ pub struct LimiterGuard<'a> {
     permit: Permit<'a>,
     /// The place that a stream keeps while its source is open.
     held: Option<HeldPermit>,
+    leases: Leases,
     max_hint: Duration,
     is_forever: bool,
 }
@@ -36,13 +37,21 @@ impl<'a> LimiterGuard<'a> {
         Self {
             permit: Permit::new(limiter),
             held: None,
+            leases: Leases::default(),
             max_hint: policy.longest_hint(),
             is_forever: policy.is_forever(),
         }
     }
 
     pub(crate) fn hold_permit(&mut self) -> Option<HeldPermit> {
+        self.end_leases();
         self.permit.succeed_and_hold()
+    }
+
+    /// This comes before the permit is given back, so that no task borrows one that has gone.
+    #[inline]
+    fn end_leases(&mut self) {
+        self.leases.end(|| self.permit.lent());
     }
 
     #[inline]
@@ -119,6 +128,12 @@ impl Guard for LimiterGuard<'_> {
     }
 
     #[inline]
+    fn after_poll(&mut self, _has_ended: bool) -> Result<(), Interruption> {
+        self.leases.collect(|| self.permit.lent());
+        Ok(())
+    }
+
+    #[inline]
     fn reach(&mut self, milestone: Milestone) {
         if milestone == Milestone::Opened {
             self.held = self.hold_permit();
@@ -127,11 +142,13 @@ impl Guard for LimiterGuard<'_> {
 
     #[inline(always)]
     fn succeeded(&mut self) {
+        self.end_leases();
         self.permit.succeed();
         self.held = None;
     }
 
     fn failed(&mut self, failure: &Failure) {
+        self.end_leases();
         self.held = None;
         let feedback = match failure.diagnosis {
             Diagnosis::Ignored => return self.permit.end(Feedback::Nothing, None),
@@ -139,7 +156,7 @@ impl Guard for LimiterGuard<'_> {
             Diagnosis::CutShort => Feedback::CutShort,
             Diagnosis::Answered | Diagnosis::Failed => Feedback::RoomToSpare,
             Diagnosis::Conflict => Feedback::Contended,
-            Diagnosis::RateLimited { .. } => Feedback::Paced,
+            Diagnosis::RateLimited { .. } => Feedback::RateLimited,
             Diagnosis::Overloaded => Feedback::Overloaded,
             Diagnosis::TimedOut => Feedback::TimedOut,
         };
@@ -148,7 +165,7 @@ impl Guard for LimiterGuard<'_> {
         }
         let may_pause = matches!(
             feedback,
-            Feedback::Overloaded | Feedback::Paced | Feedback::TimedOut
+            Feedback::Overloaded | Feedback::RateLimited | Feedback::TimedOut
         );
         self.permit
             .end(feedback, failure.verdict().hint().filter(|_| may_pause));
@@ -167,7 +184,15 @@ impl Guard for LimiterGuard<'_> {
         Self {
             permit: Permit::new(self.permit.issuer),
             held: None,
+            leases: Leases::default(),
             ..*self
         }
+    }
+}
+
+impl Drop for LimiterGuard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.end_leases();
     }
 }

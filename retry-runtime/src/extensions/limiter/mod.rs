@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod calm;
+mod ceiling;
 mod config;
 mod feedback;
 pub mod fleet;
@@ -18,7 +19,10 @@ mod permit;
 mod queue;
 mod quotas;
 mod rate;
+mod refusals;
 mod registry;
+mod spell;
+mod throttle;
 
 pub use config::LimiterConfig;
 pub use guard::LimiterGuard;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::LimiterConfig;
-use super::adaptive::FIRST_LIMIT;
+use super::feedback::FIRST_LIMIT;
 use crate::engine::time::clock::Moment;
 
 /// So much of a timer's lateness is made up for, or its tick would cap every rate near 1,000 a

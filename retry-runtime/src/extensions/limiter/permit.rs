@@ -107,6 +107,8 @@ impl<'a> Permit<'a> {
         issuer.update(Moment::LONG_AGO, |gates, to_announce| {
             gates.permits += 1;
             self.take_number(gates.permits, around);
+            // A lease may have ended meanwhile.
+            let around = around.and_then(|_| scope::lent(issuer.gate_id()));
             let request = self.request(around, gates);
             gates.gate(issuer.key, &mut to_announce.wakers, |gate, cx| {
                 if let Some(started) = gate.start_now(&request, cx) {
@@ -162,8 +164,8 @@ impl<'a> Permit<'a> {
             return Ok(None);
         };
         let (place, mut waker) = (self.place(), Some(waker.clone()));
-        let lender = scope::lent(issuer.gate_id()).map(|lent| lent.permit);
         let answer = issuer.update(reached, |gates, to_announce| {
+            let lender = scope::lent(issuer.gate_id()).map(|lent| lent.permit);
             let answer = gates.gate(issuer.key, &mut to_announce.wakers, |gate, cx| {
                 gate.poll(place, (lender, flag), &mut waker, cx)
             });

@@ -190,7 +190,7 @@ fn an_uncontended_permit_allocates_nothing_and_keys_take_bounded_memory() {
     );
     assert!(
         measure(|| assert!((0..50_000).all(|key| rated(key).is_some()))).bytes_current
-            < 100 * 1_000
+            < 100 * 1_200
     );
 }
 

@@ -290,3 +290,23 @@ async fn a_poll_costs_nothing_so_an_empty_budget_does_not_end_it_early() {
     Budget::named("jobs").configure(BudgetConfig::new().ratio(0.0).min_calls(0));
     assert_eq!(poll(&Flaky::failing(0)).await.unwrap(), 10);
 }
+
+#[test]
+fn a_saved_call_earns_three_retries_unless_the_ratio_is_set() {
+    for (config, earned) in [
+        (BudgetConfig::new(), 3),
+        (BudgetConfig::new().ratio(0.2), 0),
+    ] {
+        let (_sandbox, budget) = (Sandbox::enter(), Budget::new("db", config.min_calls(0)));
+        for _ in 0..48 {
+            retries(&budget, 0);
+        }
+        assert_eq!(retries(&budget, 1), 1);
+        assert_eq!(retries(&budget, u32::MAX), 50 / 5 - 1 + earned);
+        assert_eq!(
+            retries(&budget, u32::MAX),
+            1,
+            "a call that was not saved earns only its share"
+        );
+    }
+}

@@ -12,7 +12,7 @@ use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use retry_runtime::http::HttpError;
 use retry_runtime::on::Transient;
-use retry_runtime::{Breaker, BreakerState, Limiter, LimiterConfig};
+use retry_runtime::{Breaker, BreakerState, Limiter, LimiterConfig, RetryContext};
 use support::*;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -262,7 +262,7 @@ async fn a_tenant_that_always_gets_429_does_not_fail_the_others() {
             Ok(())
         }
     }
-    for (gap, one_in, hint) in [(10, 5, ""), (10, 10, ""), (1_000, 2, "30")] {
+    for (gap, one_in, hint) in [(10, 5, ""), (10, 5, "10"), (10, 10, ""), (1_000, 2, "30")] {
         let _sandbox = Sandbox::with_executor_clock();
         let caller = async |number: u64| {
             sleep(ms(gap * number)).await;
@@ -275,4 +275,116 @@ async fn a_tenant_that_always_gets_429_does_not_fail_the_others() {
             .count();
         assert_eq!(served as u64, 2_000 - 2_000 / one_in);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_tenants_burst_of_429s_does_not_pause_the_others() {
+    #[retry(limiter = "api", timeout = "1s", deadline = "3s")]
+    async fn call(is_throttled: bool) -> io::Result<()> {
+        sleep(ms(if is_throttled { 2 } else { 50 })).await;
+        if is_throttled {
+            Err(HttpError::new(429).retry_after("60").into())
+        } else {
+            Ok(())
+        }
+    }
+    let _sandbox = Sandbox::with_executor_clock();
+    let after = async |delay: u64, is_throttled| {
+        sleep(ms(delay)).await;
+        call(is_throttled).await.is_ok()
+    };
+    let others = join_all((0..1_000).map(|number| after(20 * number, false)));
+    let burst = join_all((0..50).map(|_| after(5_000, true)));
+    let (others, _) = tokio::join!(others, burst);
+    assert!(others.into_iter().all(|is_served| is_served));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_limiter_whose_attempts_wait_for_its_own_permits_gets_going_again() {
+    #[retry(max = 0, limiter = "stuck on its own tasks")]
+    async fn fetch() -> Option<()> {
+        sleep(ms(10)).await;
+        Some(())
+    }
+    #[retry(max = 0, limiter = "stuck on its own tasks")]
+    async fn spawn_and_wait() -> Option<()> {
+        tokio::spawn(RetryContext::detached().scope(fetch()))
+            .await
+            .ok()?
+    }
+    let all = timeout(secs(60), join_all((0..100).map(|_| spawn_and_wait())));
+    let results = all.await.unwrap();
+    assert!(results.iter().all(Option::is_some));
+}
+
+#[tokio::test(start_paused = true)]
+async fn so_does_one_whose_permits_are_with_futures_that_nobody_polls() {
+    #[retry(limiter = "api")]
+    async fn fetch() -> Option<()> {
+        sleep(ms(10)).await;
+        Some(())
+    }
+    let _sandbox = Sandbox::with_executor_clock();
+    let mut pages = futures::stream::iter(0..100).map(|_| fetch()).buffered(100);
+    let read_all = async {
+        while pages.next().await.is_some() {
+            fetch().await;
+        }
+    };
+    timeout(secs(60), read_all).await.unwrap();
+}
+
+#[both]
+async fn a_token_that_expires_in_an_outage_is_refreshed_by_the_first_probe() {
+    #[retry(breaker = "api", when = |_| true, on_retry = |_, _| token.set(valid))]
+    async fn profile(token: &Cell<u32>, valid: u32, is_up: bool) -> io::Result<()> {
+        match () {
+            () if !is_up => status(503),
+            () if token.get() != valid => status(401),
+            () => Ok(()),
+        }
+    }
+    let (sandbox, token) = (Sandbox::enter(), Cell::new(1));
+    while Breaker::named("api").state() != BreakerState::Open {
+        profile(&token, 1, false).await.unwrap_err();
+    }
+    sandbox.advance(secs(60));
+    profile(&token, 2, true).await.unwrap();
+    assert_eq!(Breaker::named("api").state(), BreakerState::Closed);
+}
+
+/// The hedges that 400 calls make in turn, each of which is slower than the delay.
+async fn hedges(attempt: impl AsyncFn(bool) -> io::Result<()>) -> usize {
+    let (_sandbox, hedges) = (Sandbox::with_executor_clock(), Cell::new(0));
+    for _ in 0..400 {
+        let is_hedge = Cell::new(false);
+        let _ = retrying!(
+            max = 1,
+            base = "0s",
+            when = |_| false,
+            hedge = "10ms",
+            async || {
+                let is_hedge = is_hedge.replace(true);
+                hedges.set(hedges.get() + usize::from(is_hedge));
+                attempt(is_hedge).await
+            }
+        )
+        .await;
+    }
+    hedges.get()
+}
+
+#[tokio::test(start_paused = true)]
+async fn hedging_rests_after_an_overload_and_after_a_run_of_losses() {
+    let hedge_gets = |answer: fn() -> io::Result<()>| {
+        hedges(async move |is_hedge| {
+            sleep(ms(if is_hedge { 1 } else { 100 })).await;
+            if is_hedge { answer() } else { Ok(()) }
+        })
+    };
+    assert!(hedge_gets(|| Ok(())).await >= 40);
+    assert!(hedge_gets(|| status(429)).await <= 9);
+    assert!(hedge_gets(|| status(503)).await <= 9);
+    // Five before each rest, of 25, 50, 100, 200 and 400 attempts.
+    assert!(hedge_gets(|| status(404)).await <= 25);
 }

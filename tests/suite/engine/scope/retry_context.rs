@@ -77,19 +77,62 @@ async fn a_deadline_goes_along_unless_the_work_is_detached() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn it_lends_no_permit() {
+async fn a_task_borrows_the_permit_of_its_attempt_through_any_number_of_tasks() {
     #[retry(max = 0, limiter = "api", deadline = "1s")]
     async fn inner() -> io::Result<()> {
+        sleep(ms(100)).await;
         Ok(())
     }
     #[retry(max = 0, limiter = "api")]
     async fn outer() -> io::Result<()> {
-        inner().await.unwrap();
-        tokio::spawn(RetryContext::current().scope(inner())).await?
+        let hand_on = async { tokio::spawn(RetryContext::current().scope(inner())).await? };
+        let tasks = [
+            tokio::spawn(RetryContext::current().scope(inner())),
+            tokio::spawn(RetryContext::current().scope(hand_on)),
+        ];
+        for task in tasks {
+            task.await??;
+        }
+        Ok(())
     }
-    let _sandbox = Sandbox::with_executor_clock();
+    let sandbox = Sandbox::with_executor_clock();
     api_limiter(LimiterConfig::new().concurrency(1));
-    outer().await.unwrap_err();
+    outer().await.unwrap();
+    assert_eq!(sandbox.elapsed(), ms(200), "one at a time");
+}
+
+#[test]
+fn so_does_a_thread() {
+    let _sandbox = Sandbox::enter();
+    api_limiter(LimiterConfig::new().concurrency(1).queue_timeout(secs(0)));
+    let inner = || retrying!(max = 0, limiter = "api", || Some(()));
+    let outer = retrying!(max = 0, limiter = "api", || {
+        let context = RetryContext::current();
+        std::thread::spawn(move || context.run(inner)).join().ok()?
+    });
+    assert_eq!(outer, Some(()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_context_that_outlasts_its_attempt_has_no_permit_to_lend() {
+    let _sandbox = Sandbox::with_executor_clock();
+    api_limiter(LimiterConfig::new().concurrency(1).queue_timeout(secs(0)));
+    let inner = || retrying!(max = 0, limiter = "api", || Some(()));
+    for ending in ["success", "failure", "drop"] {
+        let kept = std::cell::RefCell::new(None);
+        let call = retrying!(max = 0, limiter = "api", async || {
+            kept.replace(Some(RetryContext::current()));
+            sleep(secs(if ending == "drop" { 9 } else { 1 })).await;
+            (ending == "success").then_some(())
+        });
+        let _ = tokio::time::timeout(secs(2), call).await;
+        let mut other = Box::pin(retrying!(limiter = "api", async || std::future::pending::<
+            Option<()>,
+        >()
+        .await));
+        assert!(poll_once(other.as_mut()).is_pending());
+        assert_eq!(kept.take().unwrap().run(inner), None, "{ending}");
+    }
 }
 
 /// A pool's thread that waits inside an attempt runs the jobs of others on top of it.
