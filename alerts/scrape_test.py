@@ -60,8 +60,11 @@ def queries(address: str) -> Iterator[tuple[str, int]]:
             yield target["expr"].replace("$__rate_interval", "1m").replace("$function", ".+"), 0
     for group in ask(address, "rules")["groups"]:
         for rule in group["rules"]:
-            for side in re.split(r" >=? (?!0\))", rule["query"]):
-                if "retry_" in side:
+            for side in re.split(r" > 0 or | >=? (?!0\))", rule["query"]):
+                if " != " in side:
+                    # A change over ten minutes cannot show in this run, so its series stands for it.
+                    yield re.findall(r"retry_\w+", side)[0], 0
+                elif "retry_" in side:
                     yield side, 900 if "offset 15m" in side else 0
 
 

@@ -207,7 +207,7 @@ async fn loops() {
     for base in [ms(0), ms(60_000)] {
         let stop = AtomicBool::new(false);
         let consumer = retrying!(
-            max = "forever",
+            worker = true,
             base = base,
             reset_after = "1s",
             shutdown = &stop,

@@ -152,15 +152,9 @@ async fn but_not_for_a_429_that_follows_a_redirect() {
         std::future::ready(axum::response::Redirect::to(&busy.url))
     })
     .await;
-    assert_eq!(
-        client(quick("api"))
-            .post(&done.url)
-            .send()
-            .await
-            .unwrap()
-            .status(),
-        429
-    );
+    let sent = client(quick("api")).post(&done.url).send().await;
+    let message = sent.unwrap_err().to_string();
+    assert!(message.contains("may have taken effect"), "{message}");
     assert_eq!(done.requests(), 1);
 }
 

@@ -121,7 +121,7 @@ impl Adaptive {
     }
 
     pub(super) fn note_lost_waiter(&mut self, now: Moment) {
-        self.throttle.note_lost_waiter(now);
+        self.throttle.hurry(now);
     }
 
     /// What was learned stays, unless the limit was fixed.

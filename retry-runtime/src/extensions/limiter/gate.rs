@@ -477,18 +477,21 @@ impl Gate {
         } else if is_newest_first {
             self.queue.newest_of_highest_priority()
         } else {
-            self.newcomer_to_probe_with().or(Some(oldest))
+            self.better_probe_than(oldest).or(Some(oldest))
         }
     }
 
     /// Those that were waiting when the refusals began may all belong to one tenant, so only a call
-    /// that has come since can show whether the service refuses everyone.
-    fn newcomer_to_probe_with(&self) -> Option<Place> {
+    /// that has come since can show whether the service refuses everyone. And a retry makes a bad
+    /// probe, since it has few attempts left.
+    fn better_probe_than(&self, oldest: Place) -> Option<Place> {
         let in_doubt_since = self.adaptive.in_doubt_since()?;
         let newest = self
             .queue
             .request(self.queue.newest_of_highest_priority()?)?;
-        (newest.since > in_doubt_since && !newest.bounds.is_retry).then_some(newest.place)
+        let is_better =
+            newest.since > in_doubt_since || self.queue.request(oldest)?.bounds.is_retry;
+        (is_better && !newest.bounds.is_retry).then_some(newest.place)
     }
 
     fn next_turn(&self, cx: &Context<'_>) -> Option<(Place, Moment)> {

@@ -8,6 +8,8 @@ use crate::engine::time::clock::Moment;
 pub(super) const USUAL_WAIT: Duration = Duration::from_millis(250);
 /// The longest wait, unless a hint asks for more.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(2);
+/// `Retry-After` counts whole seconds.
+const HINT_ROUNDING: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub(super) struct Spell {
@@ -52,6 +54,12 @@ impl Spell {
 
     pub(super) fn is_probe(&self, number: u64) -> bool {
         number > self.before_wait
+    }
+
+    /// Whether accepting an attempt now shows that the hints were not meant for every caller.
+    pub(super) fn is_disproved(&self, now: Moment) -> bool {
+        self.shortest_hint
+            .is_some_and(|hint| hint > now.since(self.since).saturating_add(HINT_ROUNDING))
     }
 
     /// Begins a wait, when `started` attempts have started, and gives its end.

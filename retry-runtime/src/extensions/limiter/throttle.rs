@@ -6,7 +6,8 @@
 //! so a probe that has run for longer than they take was accepted. [`State`] has the rules.
 //!
 //! Waiting saves attempts, and costs time. So the throttle is patient until a waiter runs out of
-//! time. For a while after that it is *hurried*: it probes sooner, and widens faster.
+//! time, or a hint turns out to be for one tenant alone. For a while after that it is *hurried*: it
+//! probes sooner, and widens faster.
 
 use std::time::Duration;
 
@@ -76,6 +77,8 @@ pub(super) struct Throttle {
     /// it. Those are the period and the size of a quota.
     last_spell: Duration,
     accepted_since_spell: f64,
+    /// Whether a spell has ever gone on past its first probe.
+    has_met_quota: bool,
 }
 
 impl Throttle {
@@ -90,6 +93,7 @@ impl Throttle {
             before_trouble: ceiling,
             last_spell: Duration::ZERO,
             accepted_since_spell: 0.0,
+            has_met_quota: false,
         }
     }
 
@@ -121,7 +125,7 @@ impl Throttle {
         self.next_probe
     }
 
-    pub(super) fn note_lost_waiter(&mut self, now: Moment) {
+    pub(super) fn hurry(&mut self, now: Moment) {
         self.hurried_until = now.plus(HURRIED_FOR);
     }
 
@@ -225,8 +229,11 @@ impl Throttle {
 
     fn first_wait(&self, ended: &Ended, situation: &Situation) -> Duration {
         if ended.feedback == Feedback::RateLimited && !self.is_hurried(situation.now) {
-            self.last_spell
-                .mul_f64(SHARE_OF_LAST_SPELL)
+            // Retries wait for their hints. If first attempts started sooner, they would spend the
+            // quota, and the same calls would be refused time after time.
+            let for_retries = ended.hint.filter(|_| self.has_met_quota);
+            for_retries
+                .unwrap_or(self.last_spell.mul_f64(SHARE_OF_LAST_SPELL))
                 .clamp(USUAL_WAIT, LONGEST_WAIT)
         } else {
             until_a_worker_is_free(situation)
@@ -237,6 +244,10 @@ impl Throttle {
     fn end_spell(&mut self, spell: Spell, at_least: f64, situation: &Situation) {
         if spell.is_asked_for && spell.evidence != Evidence::Run {
             self.refusals.forget();
+            self.has_met_quota = true;
+        }
+        if spell.is_disproved(situation.now) {
+            self.hurry(situation.now);
         }
         let accepted = std::mem::take(&mut self.accepted_since_spell);
         self.before_trouble = (self.before_trouble * SHARE_RESTORED)
