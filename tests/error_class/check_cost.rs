@@ -58,7 +58,7 @@ macro_rules! compare_on_pool {
             retrying!(
                 transaction(tx = pool.begin().await?),
                 on = Retryable,
-                async || anyhow::Ok(drop(tx.$execute(INSERT).await?))
+                async || anyhow::Ok(tx.$execute(INSERT).await.map(|_| ())?)
             )
             .await
         );
