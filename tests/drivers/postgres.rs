@@ -107,14 +107,13 @@ fn both_drivers_agree_on_what_the_server_raises() {
         );
         sandbox.waits().len()
     };
-    // For each driver: the outer function retries once, and the inner once. Only a conflict is not
-    // held in the second run.
+    // For each driver: the outer function retries once, and the inner once.
     const RETRIED: usize = 2 * 2;
     let raise =
         |sqlstate| &*format!("DO $$ BEGIN RAISE 'now' USING ERRCODE = '{sqlstate}'; END $$").leak();
     assert_eq!(
         ["40001", "40P01", "55P03"].map(raise).map(waits),
-        [RETRIED + 2; 3]
+        [RETRIED; 3]
     );
     assert_eq!(
         ["53300", "57P03", "08006"].map(raise).map(waits),

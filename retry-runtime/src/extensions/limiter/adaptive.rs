@@ -222,6 +222,9 @@ impl Adaptive {
                     .throttle
                     .refused(ended, &self.situation(in_flight, now));
             }
+            Feedback::Dropped if ended.has_queued => {
+                self.ceiling.abandoned(in_flight, self.started);
+            }
             Feedback::Unused | Feedback::Nothing | Feedback::Dropped | Feedback::CutShort => {}
         }
         self.update_limit();

@@ -31,6 +31,8 @@ pub(super) struct Ceiling {
     share_of_timeouts: f64,
     /// How many attempts had started when the latest timed out.
     started_at_timeout: u64,
+    /// And when the latest that had queued was dropped.
+    started_at_drop: u64,
     /// The number of the latest attempt to succeed with time to spare.
     latest_in_time: u64,
     /// How long the client took to time out by itself. It stands in for the option `timeout`.
@@ -96,6 +98,7 @@ impl Ceiling {
             before_trouble: value,
             share_of_timeouts: 0.0,
             started_at_timeout: 0,
+            started_at_drop: 0,
             latest_in_time: 0,
             clients_timeout: None,
             latency: Latency::default(),
@@ -141,6 +144,13 @@ impl Ceiling {
         }
     }
 
+    /// The service is still working on an attempt whose caller has left, so nothing takes its
+    /// place until an attempt that starts later has shown what the latency now is.
+    pub(super) fn abandoned(&mut self, in_flight: usize, started: u64) {
+        self.started_at_drop = started;
+        self.value = lowered_by_one(self.value, in_flight).max(1.0);
+    }
+
     /// The time that an error took is no sample of the latency, since errors often come sooner.
     pub(super) fn answered(
         &mut self,
@@ -167,6 +177,9 @@ impl Ceiling {
             self.state = State::Answering;
             self.value = self.value.max(self.before_trouble / 2.0);
             self.before_trouble = self.value;
+            return;
+        }
+        if stamp.number <= self.started_at_drop {
             return;
         }
         // One quick success is only half believed.

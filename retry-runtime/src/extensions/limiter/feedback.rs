@@ -52,6 +52,7 @@ pub(super) struct Ended {
     pub(super) took: Duration,
     pub(super) timeout: Option<Duration>,
     pub(super) is_retry: bool,
+    pub(super) has_queued: bool,
 }
 
 /// How an attempt has ended.

@@ -332,6 +332,7 @@ impl Gate {
             took,
             timeout: bounds.timeout,
             is_retry: bounds.is_retry,
+            has_queued: !started.waited.is_zero(),
         };
         let begun = self.adaptive.record(&ended, self.in_flight, cx.now);
         // During a pause, any hint can make it longer.
