@@ -25,6 +25,7 @@ pub(super) struct Spell {
     pub(super) shortest_hint: Option<Duration>,
     pub(super) evidence: Evidence,
     pub(super) has_probe_running: bool,
+    pub(super) refused_probes: u32,
 }
 
 /// How sure it is that the service refuses everyone.
@@ -49,6 +50,7 @@ impl Spell {
             shortest_hint: hint,
             evidence: Evidence::Run,
             has_probe_running: false,
+            refused_probes: 0,
         }
     }
 

@@ -38,6 +38,8 @@ const SHARE_RESTORED: f64 = 0.25;
 /// A service refuses everyone once it has refused so many attempts in a row, over so long a time.
 /// One that has never accepted any needs no such time.
 const RUN_UNTIL_CERTAIN: u32 = 12;
+/// Few callers would take long to make such a run, so a shorter one does with so many probes.
+const PROBES_UNTIL_CERTAIN: u32 = 3;
 const TIME_UNTIL_CERTAIN: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
@@ -180,6 +182,7 @@ impl Throttle {
         let (mut spell, is_news) = match self.state {
             State::Closed(mut spell) if spell.is_probe(ended.stamp.number) => {
                 spell.evidence = Evidence::Probe;
+                spell.refused_probes = spell.refused_probes.saturating_add(1);
                 (spell, true)
             }
             State::Closed(spell) => (spell, false),
@@ -191,8 +194,11 @@ impl Throttle {
             self.next_probe = spell.wait(now, situation.started, is_rate_limit, ended.hint);
         }
         let has_lasted = is_news && now.since(spell.since) >= TIME_UNTIL_CERTAIN;
-        let is_certain = self.refusals.run() >= RUN_UNTIL_CERTAIN
-            && (has_lasted || self.refusals.are_all_there_is());
+        let is_long_run = self.refusals.run() >= RUN_UNTIL_CERTAIN;
+        let is_confirmed =
+            self.refusals.are_beyond_chance() && spell.refused_probes >= PROBES_UNTIL_CERTAIN;
+        let is_certain = has_lasted && (is_long_run || is_confirmed)
+            || is_long_run && self.refusals.are_all_there_is();
         if is_certain {
             spell.evidence = Evidence::Certain;
         }
