@@ -15,6 +15,7 @@ mod hazards;
 mod operation;
 mod options;
 mod side_by_side;
+mod steps;
 mod stream;
 mod swallows;
 #[cfg(test)]

@@ -2,6 +2,8 @@
 
 mod clients;
 mod failover;
+#[cfg(feature = "chaos")]
+mod faults;
 mod faulty_server;
 mod judge;
 mod network;

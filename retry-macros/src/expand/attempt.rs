@@ -4,7 +4,6 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 
 use super::{Expansion, code};
-use crate::build::Build;
 use crate::operation::{Binding, Passing};
 use crate::tokens::at;
 
@@ -55,20 +54,7 @@ impl Expansion<'_> {
             let result = self.convert("timeout", options.hook("timeout_error"));
             code!(#private::Err(#private::Interruption::TimedOut(__cause)) => #result,)
         });
-        // The hook is checked without the feature too, so that switching that on cannot break the
-        // build.
-        let by_hook = options
-            .hook("chaos_error")
-            .map(|hook| self.convert("chaos_error", Some(hook)));
-        let injected = if self.build == Build::Chaos {
-            let by_hook = by_hook.unwrap_or_else(|| code!(#private::never()));
-            Some(
-                code!(match __faults.convert(__cause) { #private::Ok(__made) => __made, #private::Err(__cause) => #by_hook }),
-            )
-        } else {
-            by_hook
-        };
-        let injected = injected.map(
+        let injected = self.injected_result().map(
             |result| code!(#private::Err(#private::Interruption::Injected(__cause)) => #result,),
         );
         code!(match #ran { #private::Ok(__result) => __result, #timed_out #injected _ => #private::never() })
@@ -78,7 +64,8 @@ impl Expansion<'_> {
     // body does.
 
     fn closure(&self, prologue: &TokenStream) -> TokenStream {
-        let (body, output, reborrows) = (&self.operation.body, &self.body_output, self.reborrows());
+        let (output, reborrows) = (&self.body_output, self.reborrows());
+        let body = self.or_stepped(&self.operation.body);
         if matches!(self.operation.output.ty, syn::Type::Verbatim(_))
             && self.operation.name.is_none()
         {
@@ -106,7 +93,8 @@ impl Expansion<'_> {
     /// The label keeps `unused_braces` off a one-line body. It has the user's span, since a block
     /// takes its edition, and so the order in which it drops temporaries, from its first token.
     fn labelled_body(&self) -> TokenStream {
-        let (body, transaction) = (&self.operation.body, self.operation.transaction.as_ref());
+        let body = self.or_stepped(&self.operation.body);
+        let transaction = self.operation.transaction.as_ref();
         transaction.map_or_else(
             || quote_spanned!(body.span()=> '__attempt: #body),
             |it| self.in_transaction(it),
@@ -192,6 +180,10 @@ impl Expansion<'_> {
                 Passing::Captured => code!(let mut #name = #taken; let _ = &mut #name;),
                 _ => code!(#cfgs let #mutability #name = #taken;),
             });
+        }
+        if let Some((before, inside)) = self.hand_over_steps() {
+            make.extend(before);
+            take.extend(inside);
         }
         (make, take)
     }

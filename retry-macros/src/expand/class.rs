@@ -14,6 +14,9 @@ const IMPLS: [(&str, [&str; 2]); 2] = [
     ("transactions_of", ["sea_orm", "sqlx"]),
 ];
 
+/// The drivers whose errors chaos can make.
+const WITH_FAULTS: [&str; 6] = ["diesel", "redis", "rusqlite", "sqlx", "tonic", "ureq"];
+
 /// `pub Name, drivers(sqlx), on = A` becomes `pub struct Name;`, with an `ErrorClass` that reads a
 /// link by `__read_sqlx!(::sqlx)` and judges it by `judge(READING, &[TEST_A], &[])`.
 pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
@@ -71,6 +74,11 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
             let (write, cfgs) = (quote::format_ident!("__{kind}_{driver}"), cfgs.clone());
             impls.extend(code!(#(#cfgs)* #runtime::#write!(#name, #path);));
         }
+    }
+    let has_faults = |driver: &&Driver| WITH_FAULTS.iter().any(|known| driver.name == known);
+    for (position, driver) in parts.drivers.iter().filter(has_faults).enumerate() {
+        let (Driver { name: driver, path }, cfgs) = (driver, cfgs.clone());
+        impls.extend(code!(#(#cfgs)* #runtime::__faults_of!(#driver, #name, #position, #path);));
     }
     code! {
         #impls

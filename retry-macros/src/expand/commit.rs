@@ -3,6 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote_spanned};
 
+use syn::Expr;
+use syn::visit_mut::{self, VisitMut};
+
 use super::code;
 use crate::commit::CommitStep;
 use crate::tokens::ends;
@@ -22,6 +25,13 @@ pub(crate) fn commit(
         return mistake.to_compile_error();
     }
     let (private, span) = (code!(#runtime::private), ends(step).1);
+    let mut step = step.clone();
+    let mut sends = Sends {
+        private: &private,
+        is_found: false,
+    };
+    sends.visit_expr_mut(&mut step);
+    let mutability = sends.is_found.then(|| code!(mut));
     let run = match is_async {
         true => quote_spanned!(span=> #private::async_commit_step(async { #step }).await),
         false => quote_spanned!(span=> #private::commit_step(|| #step)),
@@ -34,11 +44,48 @@ pub(crate) fn commit(
         begin
     };
     code!({
-        let __commit = #begin;
+        let #mutability __commit = #begin;
         let __result = #run;
         #end
         __result
     })
+}
+
+/// Shows the receiver of a `.send()` to the commit, which can then tell a redirect.
+struct Sends<'a> {
+    private: &'a TokenStream,
+    is_found: bool,
+}
+
+impl VisitMut for Sends<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let private = self.private;
+        let call = match expr {
+            Expr::MethodCall(call) if call.method == "send" && call.args.is_empty() => call,
+            Expr::Async(_) | Expr::Closure(_) | Expr::Const(_) => return,
+            _ => return visit_mut::visit_expr_mut(self, expr),
+        };
+        let receiver = &call.receiver;
+        match **receiver {
+            // A variable may only be borrowed by its `send`, so it is not moved.
+            Expr::Path(_) => {
+                let note = code!(#private::note_request(&mut __commit, &#receiver, 0););
+                *expr = Expr::Verbatim(code!(({ #note #call })));
+            }
+            Expr::Call(_) | Expr::MethodCall(_) => {
+                *call.receiver = Expr::Verbatim(code!((match #receiver {
+                    __request => {
+                        #private::note_request(&mut __commit, &__request, 0);
+                        __request
+                    }
+                })));
+            }
+            _ => return,
+        }
+        self.is_found = true;
+    }
+
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
 }
 
 /// Ends `__commit` by a borrowed result.

@@ -7,6 +7,7 @@ use syn::Expr;
 use crate::build::Build;
 use crate::operation::Operation;
 use crate::options::{Alternative, Options};
+use crate::steps::SteppedBody;
 use crate::tokens::{at, ends};
 use crate::used_up::Undeclared;
 
@@ -21,6 +22,19 @@ pub(super) fn word(text: &str) -> syn::Ident {
     syn::Ident::new(text, Span::mixed_site())
 }
 
+/// The ways to convert an error as the runtime tries them, `(A, (B, ()))`, and the literals that
+/// leave the choice open, `(0, (0, ()))`.
+pub(super) fn in_turn(
+    ways: impl Iterator<Item = TokenStream>,
+    span: Span,
+) -> (TokenStream, TokenStream) {
+    Vec::from_iter(ways)
+        .iter()
+        .rfold((code!(()), code!(())), |(later, choices), way| {
+            (code!((#way, #later)), quote_spanned!(span=> (0, #choices)))
+        })
+}
+
 pub(super) struct Expansion<'a> {
     pub(super) options: &'a Options,
     pub(super) operation: &'a Operation,
@@ -33,6 +47,8 @@ pub(super) struct Expansion<'a> {
     pub(super) body_output: TokenStream,
     /// The first and the last token of the return type, where its faults are reported.
     pub(super) output_ends: (Span, Span),
+    /// What takes the place of the written body, under the feature `chaos`.
+    pub(super) stepped: Option<SteppedBody>,
 }
 
 /// A path that is pasted often. Each paste of a stream would call into the compiler.
@@ -77,7 +93,7 @@ impl<'a> Expansion<'a> {
         } else {
             output
         };
-        Self {
+        let mut expansion = Self {
             options,
             operation,
             undeclared,
@@ -87,7 +103,10 @@ impl<'a> Expansion<'a> {
             output,
             body_output,
             output_ends,
-        }
+            stepped: None,
+        };
+        expansion.stepped = expansion.stepped_body();
+        expansion
     }
 
     /// The statements that make the whole call, and end in its result. They come after
@@ -222,17 +241,11 @@ impl<'a> Expansion<'a> {
             Alternative::Type(class) => Some(code!(#private::ByClass<#class>)),
             _ => None,
         });
-        let ways = Vec::from_iter(
-            [code!(#private::ByFrom)]
-                .into_iter()
-                .chain(classes)
-                .chain([code!(#private::ByIoError)]),
-        );
-        let (ways, choices) = ways
-            .iter()
-            .rfold((code!(()), code!(())), |(later, choices), way| {
-                (code!((#way, #later)), quote_spanned!(span=> (0, #choices)))
-            });
+        let ways = [code!(#private::ByFrom)]
+            .into_iter()
+            .chain(classes)
+            .chain([code!(#private::ByIoError)]);
+        let (ways, choices) = in_turn(ways, span);
         let by_from = || quote_spanned!(span=> #private::#by_from::<#ways, _, _>(#choices));
         let make = hook.map_or_else(by_from, |hook| self.hook(hook, 1));
         quote_spanned!(span=> #private::fail_with::<#output, _>(__cause, #make))

@@ -27,7 +27,7 @@ impl Expansion<'_> {
         let guards = self.guards().into_iter().flatten();
         let guards = guards.rfold(code!(()), |rest, guard| code!((#guard, #rest)));
         let (faults, unpack, policy, classes) = (
-            self.faults(),
+            self.prepare_faults(),
             self.unpack_values(),
             self.bind_literal_policy(),
             self.bind_classes(),
@@ -77,7 +77,7 @@ impl Expansion<'_> {
                 "budget",
                 |handle| code!(#private::BudgetGuard::new(#handle)),
             ),
-            self.chaos(),
+            self.chaos_guard(),
         ]
     }
 
@@ -97,7 +97,6 @@ impl Expansion<'_> {
         let hedger = self
             .hedge_after()
             .map(|after| code!(#private::Hedger::start(#after, #site)));
-        let has_commit_fault = self.build == Build::Chaos && options.is_transaction;
         let locals = [
             (
                 code!(__computed),
@@ -111,11 +110,6 @@ impl Expansion<'_> {
             (code!(__own_limiter), self.keyed_limiter(keyed)),
             (code!(__own_budget), self.kept_handle("budget")),
             (code!(__hedger), hedger),
-            (
-                code!(__commit_fault),
-                has_commit_fault
-                    .then(|| code!(<#private::CommitFault as ::core::default::Default>::default())),
-            ),
         ];
         locals
             .into_iter()
@@ -346,29 +340,5 @@ impl Expansion<'_> {
             },
         };
         Some(code!(#private::Nesting::#nesting))
-    }
-
-    /// Binds `__faults`, which knows the faults that the function's error can be made of.
-    fn faults(&self) -> Option<TokenStream> {
-        let Self {
-            private, output, ..
-        } = self;
-        (self.build == Build::Chaos)
-            .then(|| code!(let __faults = #private::Faults::<#output, _, _>::new(0, 0);))
-    }
-
-    fn chaos(&self) -> Option<TokenStream> {
-        let Self {
-            private, options, ..
-        } = self;
-        let takes = match options.has("chaos_error") {
-            true => code!(true, true),
-            false => code!(__faults.takes_io(), __faults.takes_http()),
-        };
-        let commit = match options.is_transaction {
-            true => code!(#private::Some(&__commit_fault)),
-            false => code!(#private::None),
-        };
-        (self.build == Build::Chaos).then(|| code!(#private::ChaosGuard::new(#takes, #commit)))
     }
 }

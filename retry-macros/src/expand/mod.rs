@@ -1,6 +1,7 @@
-//! Writes the loop. There is one template for every function, and it holds no decisions.
+//! Writes the loop. There is one template for every function.
 
 mod attempt;
+mod chaos;
 mod class;
 mod closure;
 mod commit;

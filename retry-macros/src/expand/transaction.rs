@@ -6,7 +6,6 @@ use syn::{Expr, ExprMethodCall};
 
 use super::commit::end_commit;
 use super::{Expansion, code};
-use crate::build::Build;
 use crate::operation::Transaction;
 use crate::options::Alternative;
 use crate::options::Step;
@@ -46,6 +45,7 @@ impl Expansion<'_> {
             return body.to_token_stream();
         };
         let may_swallow = self.operation.is_async && may_swallow_error(body, last);
+        let body = self.or_stepped(body);
         let (typed, body) = (
             self.typed_return(None),
             quote_spanned!(body.span()=> '__attempt: #body),
@@ -65,12 +65,7 @@ impl Expansion<'_> {
             .enumerate()
             .map(|(index, step)| self.begin(index, step));
         let (check, commit) = (self.check(last, may_swallow), self.commit(last));
-        let is_due = match self.build {
-            Build::Chaos => {
-                code!(!__attempt.__skips_commit() && !__commit_fault.strikes(__attempt))
-            }
-            _ => code!(!__attempt.__skips_commit()),
-        };
+        let fault = self.fault_at_commit();
         code!({
             #(#begin)*
             #watch
@@ -78,7 +73,7 @@ impl Expansion<'_> {
                 #private::Ok(__value) => __value,
                 #private::Err(__error) => return #private::Err(__error),
             };
-            if #is_due { #check #commit }
+            if !__attempt.__skips_commit() { #fault #check #commit }
             #private::Ok(__value)
         })
     }

@@ -10,7 +10,7 @@ mod flow;
 mod methods;
 mod names;
 mod place;
-mod syntax;
+pub(crate) mod syntax;
 mod uses;
 
 pub(crate) use access::Access;

@@ -37,7 +37,7 @@ fn branches(expr: &Expr) -> Vec<&Expr> {
 }
 
 /// `Ok(…)` or `Some(…)`.
-pub(super) fn is_success(expr: &Expr) -> bool {
+pub(crate) fn is_success(expr: &Expr) -> bool {
     let Expr::Call(call) = expr else { return false };
     let last = if let Expr::Path(function) = &*call.func {
         function.path.segments.last()

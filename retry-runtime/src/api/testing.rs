@@ -16,5 +16,5 @@
 //! ```
 
 #[cfg(feature = "chaos")]
-pub use crate::extensions::testing::check::runs::{check_retries, check_retries_blocking};
+pub use crate::extensions::testing::check::{check_retries, check_retries_blocking, leave_out};
 pub use crate::extensions::testing::sandbox::handle::{Sandbox, SandboxHandle};

@@ -71,6 +71,10 @@ impl<'a> Transfer<'a> {
     pub(super) async fn go_on(&mut self, attempt: Attempt<'_>) -> Result<(), DownloadError> {
         while self.version.size != Some(self.draft.length()) {
             let response = in_time(self.timeout, self.next_request()?.send()).await?;
+            if self.may_be_mislabelled_part(&response) {
+                self.draft.clear().await.map_err(DownloadError::File)?;
+                continue;
+            }
             let has_unmarked_end = reply::has_unmarked_end(&response);
             let (response, end) = self.accept(response).await?;
             self.receive(response, end, attempt).await?;
@@ -94,6 +98,15 @@ impl<'a> Transfer<'a> {
                 .header(RANGE, format!("bytes={offset}-"))
                 .header(IF_RANGE, validator),
         })
+    }
+
+    /// Some servers give status 200 to the range of a file that has changed. Nothing in such a
+    /// response tells it from the whole file, so that is asked for without a range.
+    fn may_be_mislabelled_part(&self, response: &Response) -> bool {
+        let had_range = self.draft.length() > 0 && self.version.resumable_by().is_some();
+        had_range
+            && response.status() == StatusCode::OK
+            && FileVersion::of_whole(response.headers()) != self.version
     }
 
     /// Readies the draft for the response's body, and gives the offset at which that has to end.
@@ -136,7 +149,10 @@ impl<'a> Transfer<'a> {
         Ok((response, end))
     }
 
-    fn change_to(&mut self, version: FileVersion) {
+    fn change_to(&mut self, mut version: FileVersion) {
+        if version.validator.is_some() && version.validator == self.version.validator {
+            version.size = version.size.or(self.version.size);
+        }
         let is_new = version != self.version && version.resumable_by().is_some();
         if is_new && self.furthest > 0 && self.new_versions < MOST_NEW_VERSIONS {
             self.new_versions += 1;

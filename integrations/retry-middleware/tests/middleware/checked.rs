@@ -69,3 +69,30 @@ async fn its_mended_twins_pass_and_so_does_a_delete_that_ends_in_doubt() {
         assert_eq!(finding(request).await, "");
     }
 }
+
+#[tokio::test]
+async fn a_handler_that_the_scenario_calls_is_checked() {
+    #[retry_runtime::retry(name = "shop::charge")]
+    async fn charge(charges: &Mutex<u32>) -> std::io::Result<()> {
+        *charges.lock().unwrap() += 1;
+        Ok(())
+    }
+    let check = check_retries(async || {
+        let charges = Arc::new(Mutex::new(0));
+        let shared = charges.clone();
+        let handler = async move || charge(&shared).await.map_err(|error| error.to_string());
+        let app = axum::Router::new().route("/", axum::routing::post(handler));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+        let url = format!("http://{}/", listener.local_addr()?);
+        tokio::spawn(async { axum::serve(listener, app).await });
+        let client = crate::clients::reqwest_builder().build()?;
+        client.post(url).send().await?;
+        Ok::<_, BoxError>(*charges.lock().unwrap())
+    });
+    let panic = AssertUnwindSafe(check).catch_unwind().await.unwrap_err();
+    let finding = panic.downcast::<String>().unwrap();
+    assert!(
+        finding.contains("`shop::charge`") && finding.contains("found: Ok(2)"),
+        "{finding}"
+    );
+}

@@ -373,3 +373,17 @@ async fn a_part_with_status_200_is_not_taken_for_the_whole() {
         assert!(after(&[cut, part]).await.is_err());
     }
 }
+
+#[tokio::test]
+async fn nor_is_the_part_of_a_file_that_has_changed() {
+    let cut = (200, "etag: \"1\";content-length: 10;", "012");
+    let part = (200, "etag: \"2\";content-length: 7;", "defghij");
+    let whole = (200, "etag: \"2\";content-length: 10;", "abcdefghij");
+    assert_eq!(after(&[cut, part, whole]).await.unwrap(), "abcdefghij");
+}
+
+#[tokio::test]
+async fn the_size_of_a_version_holds_for_its_later_responses_that_give_none() {
+    let cut = (200, "etag: \"1\";content-length: 10;", "012");
+    assert!(after(&[cut, (200, "etag: \"1\";", "01234")]).await.is_err());
+}

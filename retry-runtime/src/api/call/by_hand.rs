@@ -177,7 +177,12 @@ impl<'options> Call<'options> {
                 guards: (_, (_, chaos)),
                 state,
             } = &mut self.engine;
-            state.is_injected = chaos.draw(state.site, state.attempts(), (takes_io, takes_http));
+            let exposure = crate::extensions::testing::chaos::symptom::Exposure {
+                takes_io,
+                takes_http,
+                ..Default::default()
+            };
+            state.is_injected = chaos.draw(state.site, state.attempts(), exposure);
         }
     }
 

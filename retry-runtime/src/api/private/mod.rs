@@ -9,6 +9,8 @@ pub use core::result::Result::{Err, Ok};
 pub use crate::engine::call::without_std::Site;
 pub use crate::engine::call::{Call, Judgement, Ready};
 pub use crate::engine::computed::Computed;
+#[cfg(feature = "chaos")]
+pub use crate::engine::error::InjectedFault;
 pub use crate::engine::generated::chain_ladder::{
     exposed, hidden, hidden_borrowing, shown, shown_borrowing,
 };
@@ -28,7 +30,12 @@ pub use crate::engine::generated::values::{Moved, copy, copy_mut, cost, count, f
 #[cfg(feature = "catalog")]
 pub use crate::extensions::settings::catalog::linked as catalog;
 #[cfg(feature = "chaos")]
-pub use crate::extensions::testing::chaos::guard::{ChaosGuard, CommitFault};
+pub use crate::extensions::testing::chaos::{
+    conversions::{ByDriver, Faults, MakesFaults},
+    guard::ChaosGuard,
+    steps::NextSteps,
+    symptom::Exposure,
+};
 
 #[cfg(feature = "std")]
 mod choices;
@@ -56,15 +63,13 @@ pub use crate::engine::generated::class::{AnyError, judge, read_with};
 pub use crate::engine::generated::classes_in_on::{first_reading, in_on};
 #[cfg(feature = "std")]
 pub use crate::engine::generated::commit::{
-    async_commit_step, begin_commit, commit_answered, commit_failed, commit_step, of_transaction,
-    step_result,
+    async_commit_step, begin_commit, commit_answered, commit_failed, commit_step, note_request,
+    of_transaction, step_result,
 };
 #[cfg(feature = "std")]
 pub use crate::engine::generated::conversions::{
-    Converts, from_breaker, from_limiter, from_timeout,
+    Converts, end_of_endless, from_breaker, from_limiter, from_timeout,
 };
-#[cfg(feature = "std")]
-pub use crate::engine::generated::faults::{Faults, end_of_endless};
 #[cfg(feature = "std")]
 pub use crate::engine::guard::{Interruption, Nesting, Priority, Refusal, TimeLimits, Times};
 #[cfg(feature = "std")]

@@ -1,5 +1,6 @@
 //! Reads the error of a commit, to tell whether it had an effect.
 
+use std::cell::Cell;
 use std::error::Error;
 
 use crate::engine::error::chain::{Link, links};
@@ -19,11 +20,13 @@ impl Commit {
 
     pub(crate) fn failed_with_chain<'a>(self, links: impl Iterator<Item = Link<'a>>) {
         let by_classes = |link| self.classes().and_then(|read| read(link));
+        let was_redirected = Cell::new(false);
         let reading = Reading::of_links(links, |link| {
+            was_redirected.set(was_redirected.get() || self.destination.was_left_before(link));
             by_classes(link).or_else(|| Reading::of_link(link))
         });
         let had_no_effect = match self.stands_for {
-            Work::Request => reading.had_no_effect(),
+            Work::Request => reading.had_no_effect() && !was_redirected.get(),
             Work::Transaction => has_rolled_back(&reading),
             // This error is the one that has ended it, so no statement came after.
             Work::LooseStatements => {

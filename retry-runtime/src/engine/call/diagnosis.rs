@@ -49,7 +49,7 @@ impl Failure {
         overview: &Overview<'_>,
         inner_calls: &InnerCalls,
     ) -> Option<Diagnosis> {
-        if simulation::current().is_some_and(|simulation| !simulation.teaches_guards()) {
+        if simulation::current().is_some_and(|simulation| simulation.spares_guards()) {
             return Some(Diagnosis::Ignored);
         }
         if overview.is_probe && self.is_refusal_by_guard(inner_calls) {

@@ -28,11 +28,23 @@ impl<T: ErrorClass> Rung1<InOn<T>> {
             _ => known,
         }
     }
+
+    /// Whether the class names some drivers, and none of them speaks HTTP.
+    pub fn is_for_database(&self) -> bool {
+        const FOR_HTTP: [&str; 5] = ["reqwest", "reqwest_middleware", "tonic", "tower", "ureq"];
+        T::__DRIVERS.is_some_and(|drivers| {
+            !drivers.is_empty() && !drivers.iter().any(|driver| FOR_HTTP.contains(driver))
+        })
+    }
 }
 
 impl<T: ?Sized> InOn<T> {
     pub fn read_link(&self, _: Link<'_>) -> Option<Reading> {
         None
+    }
+
+    pub fn is_for_database(&self) -> bool {
+        false
     }
 }
 

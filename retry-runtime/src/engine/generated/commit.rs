@@ -12,6 +12,7 @@ use super::chain_ladder::{
     IsError, LendsError, LendsSharedError, NamesSource, Opaque, PointsToError, Way, links_of,
 };
 use crate::engine::error::chain::{Link, links};
+use crate::engine::error::clients::destination::Destination;
 use crate::engine::error::http::HttpError;
 use crate::engine::scope::{self, Commit};
 
@@ -23,6 +24,19 @@ pub fn of_transaction(mut commit: Commit) -> Commit {
     commit.stands_for = scope::Work::Transaction;
     commit
 }
+
+/// Takes the receiver of the step's `.send()`.
+pub fn note_request<Choice>(commit: &mut Commit, request: &impl MayBeRequest<Choice>, _: Choice) {
+    commit.destination = request.destination();
+}
+
+pub trait MayBeRequest<Choice> {
+    fn destination(&self) -> Destination {
+        Destination::default()
+    }
+}
+
+impl<T> MayBeRequest<u8> for T {}
 
 pub fn commit_step<R>(step: impl FnOnce() -> R) -> R {
     scope::in_commit_step(step)
@@ -113,7 +127,11 @@ where
         + MayLead<Inside<PointsToError>, D>,
 {
     if let Some(status) = value.error_status() {
-        commit.failed(&status);
+        if value.was_redirected(&commit.destination) {
+            commit.in_doubt();
+        } else {
+            commit.failed(&status);
+        }
     } else if value.is_inner_error() {
         let error = WayOf::<T, Inside<IsError>, C>::find(value);
         commit.failed_with_chain(links(
@@ -152,11 +170,19 @@ pub trait MayBeResponse<Choice> {
     fn error_status(&self) -> Option<HttpError> {
         None
     }
+
+    fn was_redirected(&self, _: &Destination) -> bool {
+        false
+    }
 }
 
 impl<T: Response> MayBeResponse<i32> for T {
     fn error_status(&self) -> Option<HttpError> {
         self.status_as_error()
+    }
+
+    fn was_redirected(&self, from: &Destination) -> bool {
+        self.is_from_elsewhere(from)
     }
 }
 
@@ -164,26 +190,57 @@ impl<T> MayBeResponse<u8> for T {}
 
 pub trait Response {
     fn status_as_error(&self) -> Option<HttpError>;
+
+    fn is_from_elsewhere(&self, _: &Destination) -> bool {
+        false
+    }
 }
 
 impl<T: Response, E> Response for Result<T, E> {
     fn status_as_error(&self) -> Option<HttpError> {
         self.as_ref().ok()?.status_as_error()
     }
+
+    fn is_from_elsewhere(&self, than: &Destination) -> bool {
+        self.as_ref().is_ok_and(|it| it.is_from_elsewhere(than))
+    }
 }
 
-macro_rules! responses {
-    ($($(#[$cfg:meta])* [$($generics:tt)*] $response:ty;)*) => {$(
-        $(#[$cfg])*
-        impl<$($generics)*> Response for $response {
+#[cfg(feature = "http")]
+impl<Body> Response for http::Response<Body> {
+    fn status_as_error(&self) -> Option<HttpError> {
+        crate::engine::error::http::check_head(self.status(), self.headers()).err()
+    }
+}
+
+#[cfg(feature = "reqwest")]
+macro_rules! read_reqwest {
+    ($builder:ty, $response:ty) => {
+        impl MayBeRequest<i32> for $builder {
+            fn destination(&self) -> Destination {
+                let request = self.try_clone().and_then(|copy| copy.build().ok());
+                Destination::new(request.as_ref().map(|request| request.url()))
+            }
+        }
+
+        impl Response for $response {
             fn status_as_error(&self) -> Option<HttpError> {
                 crate::engine::error::http::check_head(self.status(), self.headers()).err()
             }
+
+            fn is_from_elsewhere(&self, than: &Destination) -> bool {
+                than.differs_from(self.url())
+            }
         }
-    )*};
+    };
 }
-responses! {
-    #[cfg(feature = "http")] [Body] http::Response<Body>;
-    #[cfg(feature = "reqwest")] [] reqwest::Response;
-    #[cfg(all(feature = "reqwest", not(all(target_family = "wasm", target_os = "unknown"))))] [] reqwest::blocking::Response;
-}
+#[cfg(feature = "reqwest")]
+read_reqwest!(reqwest::RequestBuilder, reqwest::Response);
+#[cfg(all(
+    feature = "reqwest",
+    not(all(target_family = "wasm", target_os = "unknown"))
+))]
+read_reqwest!(
+    reqwest::blocking::RequestBuilder,
+    reqwest::blocking::Response
+);

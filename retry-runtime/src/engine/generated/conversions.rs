@@ -11,6 +11,8 @@
 use std::io;
 
 use crate::engine::call::outcome::NoValue;
+#[cfg(feature = "std")]
+use crate::engine::call::outcome::Outcome;
 use crate::engine::error::NotReady;
 #[cfg(feature = "std")]
 use crate::engine::error::{CircuitOpen, LimitExceeded, TimedOut, http::HttpError};
@@ -62,6 +64,47 @@ pub struct ByClass<Class>(Class);
 impl<Cause: Into<io::Error>, E, Class: Converts<E>> Way<Cause, E> for ByClass<Class> {
     fn convert(cause: Cause) -> E {
         Class::convert(cause.into())
+    }
+}
+
+/// A conversion that a function can do without. `MAKE` is `None` if none of the ways applies.
+#[cfg(feature = "std")]
+pub trait MayTake<Cause, Ways, Choices>: Sized {
+    const MAKE: Option<fn(Cause) -> Self>;
+}
+
+#[cfg(feature = "std")]
+impl<R, Cause, First, Later, Choices> MayTake<Cause, (First, Later), (i32, Choices)> for R
+where
+    R: Outcome,
+    First: Way<Cause, R::Error>,
+{
+    const MAKE: Option<fn(Cause) -> R> = Some(|cause| R::from_error(First::convert(cause)));
+}
+
+#[cfg(feature = "std")]
+impl<R, Cause, First, Later, Choices> MayTake<Cause, (First, Later), (u8, Choices)> for R
+where
+    R: MayTake<Cause, Later, Choices>,
+{
+    const MAKE: Option<fn(Cause) -> R> = <R as MayTake<Cause, Later, Choices>>::MAKE;
+}
+
+#[cfg(feature = "std")]
+impl<R, Cause> MayTake<Cause, (), ()> for R {
+    const MAKE: Option<fn(Cause) -> R> = None;
+}
+
+/// Turns the end of an endless stream into its last item, where its error can be made of an
+/// `io::Error`.
+#[cfg(feature = "std")]
+pub fn end_of_endless<R, Choice>(result: R, why: io::Error, _: Choice) -> R
+where
+    R: Outcome + MayTake<io::Error, (ByFrom, ()), (Choice, ())>,
+{
+    match R::MAKE {
+        Some(make) if result.split().is_ok() => make(why),
+        _ => result,
     }
 }
 

@@ -24,6 +24,4 @@ pub(crate) mod classes_in_on;
 #[cfg(feature = "std")]
 pub(crate) mod commit;
 #[cfg(feature = "std")]
-pub(crate) mod faults;
-#[cfg(feature = "std")]
 mod matching_classes;

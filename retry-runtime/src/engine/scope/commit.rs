@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::current::{self, Innermost};
 use super::ledger::Effect;
 use super::reports::Reports;
+use crate::engine::error::clients::destination::Destination;
 use crate::engine::reading::Reader;
 
 /// A commit that is running, from [`Attempt::committing`](crate::Attempt::committing). Its owner
@@ -42,6 +43,7 @@ pub struct Commit {
     kind: Kind,
     classes: Option<Reader>,
     pub(crate) stands_for: Work,
+    pub(crate) destination: Destination,
 }
 
 /// What a commit stands for, which decides which errors leave it without effect.
@@ -79,6 +81,7 @@ impl Commit {
             kind,
             classes,
             stands_for: Work::Request,
+            destination: Destination::default(),
         }
     }
 

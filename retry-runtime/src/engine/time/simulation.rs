@@ -43,8 +43,9 @@ pub(crate) trait Simulation: Send + Sync + UnwindSafe + RefUnwindSafe {
     /// The part of a backoff that is really waited. The call's own deadline is charged all of it.
     fn real_part_of_backoff(&self, backoff: Duration, follows_injected_fault: bool) -> Duration;
 
-    /// Whether failures count against guards, which may outlive the simulation.
-    fn teaches_guards(&self) -> bool;
+    /// Whether the guards, which may outlive the simulation, are left as they are. No failure then
+    /// counts against them, and no rate is charged or waited for.
+    fn spares_guards(&self) -> bool;
 
     /// Its own copies of the tables that are otherwise the process's.
     fn tables(&self) -> &Attachments;
@@ -53,6 +54,8 @@ pub(crate) trait Simulation: Send + Sync + UnwindSafe + RefUnwindSafe {
 thread_local! {
     static ENTERED: RefCell<Vec<Arc<dyn Simulation>>> = const { RefCell::new(Vec::new()) };
 }
+
+static OF_RUNTIMES: Mutex<Vec<(RuntimeId, Arc<dyn Simulation>)>> = Mutex::new(Vec::new());
 
 static ENTRIES_IN_PROCESS: Mutex<usize> = Mutex::new(0);
 
@@ -67,7 +70,7 @@ pub(crate) fn is_entered() -> bool {
     current().is_some()
 }
 
-/// The simulation that this thread has entered last.
+/// The simulation that this thread has entered last, or else that of its runtime.
 #[inline]
 pub(crate) fn current() -> Option<Arc<dyn Simulation>> {
     if may_be_entered() {
@@ -79,10 +82,34 @@ pub(crate) fn current() -> Option<Arc<dyn Simulation>> {
 
 #[cold]
 fn entered_last() -> Option<Arc<dyn Simulation>> {
-    ENTERED
-        .try_with(|entered| entered.borrow().last().cloned())
-        .ok()
-        .flatten()
+    let of_thread = ENTERED.try_with(|entered| entered.borrow().last().cloned());
+    of_thread.ok().flatten().or_else(of_runtime)
+}
+
+fn of_runtime() -> Option<Arc<dyn Simulation>> {
+    let runtime = runtime_id()?;
+    let of_runtimes = lock(&OF_RUNTIMES);
+    let (_, simulation) = of_runtimes.iter().find(|(other, _)| *other == runtime)?;
+    Some(simulation.clone())
+}
+
+#[cfg(feature = "tokio")]
+type RuntimeId = tokio::runtime::Id;
+#[cfg(not(feature = "tokio"))]
+type RuntimeId = std::convert::Infallible;
+
+fn runtime_id() -> Option<RuntimeId> {
+    #[cfg(feature = "tokio")]
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        return Some(runtime.id());
+    }
+    None
+}
+
+fn count_entry(change: isize) {
+    let mut entries = lock(&ENTRIES_IN_PROCESS);
+    *entries = entries.saturating_add_signed(change);
+    Switch::Simulations.set(*entries > 0);
 }
 
 /// Reads the process's table or, in a simulation, that simulation's own table of the same type.
@@ -102,9 +129,7 @@ pub(crate) struct InSimulation(Arc<dyn Simulation>);
 impl InSimulation {
     pub(crate) fn enter(simulation: Arc<dyn Simulation>) -> Self {
         let _ = ENTERED.try_with(|entered| entered.borrow_mut().push(simulation.clone()));
-        let mut entries = lock(&ENTRIES_IN_PROCESS);
-        *entries += 1;
-        Switch::Simulations.set(true);
+        count_entry(1);
         Self(simulation)
     }
 }
@@ -119,8 +144,33 @@ impl Drop for InSimulation {
                 .rposition(|other| Arc::ptr_eq(other, &self.0));
             index.map(|index| entered.remove(index))
         });
-        let mut entries = lock(&ENTRIES_IN_PROCESS);
-        *entries -= 1;
-        Switch::Simulations.set(*entries > 0);
+        count_entry(-1);
+    }
+}
+
+/// Keeps all the tasks of a tokio runtime in a simulation until it is dropped.
+#[cfg(all(feature = "chaos", feature = "testing"))]
+pub(crate) struct RuntimeInSimulation(Option<RuntimeId>);
+
+#[cfg(all(feature = "chaos", feature = "testing"))]
+impl RuntimeInSimulation {
+    /// For the runtime of this thread, if it has one. `None` while that is in another simulation.
+    pub(crate) fn enter(simulation: Arc<dyn Simulation>) -> Option<Self> {
+        let runtime = runtime_id();
+        let mut of_runtimes = lock(&OF_RUNTIMES);
+        if of_runtimes.iter().any(|(other, _)| Some(*other) == runtime) {
+            return None;
+        }
+        of_runtimes.extend(runtime.map(|runtime| (runtime, simulation)));
+        count_entry(1);
+        Some(Self(runtime))
+    }
+}
+
+#[cfg(all(feature = "chaos", feature = "testing"))]
+impl Drop for RuntimeInSimulation {
+    fn drop(&mut self) {
+        lock(&OF_RUNTIMES).retain(|(runtime, _)| Some(*runtime) != self.0);
+        count_entry(-1);
     }
 }

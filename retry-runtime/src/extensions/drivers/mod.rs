@@ -14,6 +14,7 @@
 pub mod absent;
 mod class_macro;
 mod diesel;
+mod faults;
 mod pools;
 mod postgres;
 pub mod reading;

@@ -48,7 +48,7 @@ impl KeyedLimiter {
     pub fn new(limiter: Cow<'static, Limiter>, key: Option<Key>, cost: u64, site: &Site) -> Self {
         let (age, charges) = Default::default();
         Self {
-            limiter,
+            limiter: limiter.stand_in().map_or(limiter, Cow::Owned),
             key,
             cost,
             is_logged: site.is_logged,

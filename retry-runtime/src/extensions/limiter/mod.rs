@@ -22,6 +22,7 @@ mod rate;
 mod refusals;
 mod registry;
 mod spell;
+mod stand_in;
 mod throttle;
 
 pub use config::LimiterConfig;

@@ -128,7 +128,7 @@ fn a_rate_follows_the_seed() {
 
 #[alone]
 #[both]
-async fn the_error_comes_by_from_else_by_chaos_error_else_the_fault_is_missed() {
+async fn the_error_comes_by_chaos_error_else_by_from_else_the_fault_is_missed() {
     #[derive(Debug, PartialEq)]
     enum Own {
         ByFrom,
@@ -140,7 +140,7 @@ async fn the_error_comes_by_from_else_by_chaos_error_else_the_fault_is_missed() 
         }
     }
     #[retry(name = "own::hooked", max = 0, chaos_error = |fault| {
-        assert!(matches!(fault, InjectedFault::Io(_)));
+        assert!(matches!(fault, InjectedFault::Io(_) | InjectedFault::Http(_)));
         Own::ByHook
     })]
     async fn hooked() -> Result<(), Own> {
@@ -154,7 +154,7 @@ async fn the_error_comes_by_from_else_by_chaos_error_else_the_fault_is_missed() 
     let http = inject("own::*", Fault::http(503));
     assert_eq!(
         (hooked().await, bare().await),
-        (Err(Own::ByFrom), Err(Own::ByFrom))
+        (Err(Own::ByHook), Err(Own::ByFrom))
     );
     drop(http);
 

@@ -1,53 +1,23 @@
-//! `check_retries`: each planted bug is found, and its mended twin passes.
+//! `check_retries`: what it tries, what it says, and what it refuses.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, Read, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, LazyLock};
 
-use futures::FutureExt;
 use retry_runtime::chaos::{Fault, inject};
 use retry_runtime::http::HttpError;
 use retry_runtime::on::{TimeoutError, Transient};
-use retry_runtime::testing::{check_retries, check_retries_blocking};
-use retry_runtime::{Breaker, BreakerConfig, BreakerState, RetryContext, retry, retrying};
+use retry_runtime::testing::{check_retries, check_retries_blocking, leave_out};
+use retry_runtime::{
+    Breaker, BreakerConfig, BreakerState, Limiter, LimiterConfig, RetryContext, retry, retrying,
+};
 use support::{Sandbox, both, ms, secs};
 use tokio::task::yield_now;
 
-/// What the check says of a scenario, which is nothing if it passes. `#[both]` leaves the second
-/// form.
-macro_rules! finding {
-    (async || $body:expr) => {
-        text(
-            AssertUnwindSafe(check_retries(async || $body))
-                .catch_unwind()
-                .await,
-        )
-    };
-    (|| $body:expr) => {
-        text(catch_unwind(AssertUnwindSafe(|| {
-            check_retries_blocking(|| $body)
-        })))
-    };
-}
-
-fn text(checked: std::thread::Result<()>) -> String {
-    checked
-        .err()
-        .map(|panic| *panic.downcast().unwrap())
-        .unwrap_or_default()
-}
-
-#[track_caller]
-fn assert_found(finding: &str, parts: &[&str]) {
-    assert!(
-        parts.iter().all(|part| finding.contains(part)),
-        "{parts:?} in:\n{finding}"
-    );
-}
+use super::finding::{assert_found, finding};
 
 #[derive(Default)]
 struct Shop {
@@ -160,9 +130,13 @@ async fn a_repeat_that_meets_its_own_first_try() {
             Err(ErrorKind::NotFound.into())
         }
     }
-    assert_eq!(
-        in_shop!(async |shop| create(shop, false).await),
-        include_str!("findings/exists.txt").trim_end()
+    let (before, after) = include_str!("findings/exists.txt")
+        .trim_end()
+        .split_once("FILE")
+        .unwrap();
+    assert_found(
+        &in_shop!(async |shop| create(shop, false).await),
+        &[&format!("{before}{}:", file!()), after],
     );
     assert_found(
         &finding!(async || delete(&Cell::new(true), false).await),
@@ -184,8 +158,8 @@ async fn a_reader_in_a_field_and_a_counter_that_are_not_reset() {
             let mut text = String::new();
             self.source
                 .set_position(if rewinds { 0 } else { self.source.position() });
-            self.sent =
-                self.source.read_to_string(&mut text)? + if recounts { 0 } else { self.sent };
+            self.sent = self.source.get_ref().len() + if recounts { 0 } else { self.sent };
+            self.source.read_to_string(&mut text)?;
             Ok((text, self.sent))
         }
     }
@@ -195,7 +169,7 @@ async fn a_reader_in_a_field_and_a_counter_that_are_not_reset() {
     };
     assert_found(
         &finding!(async || upload().send(false, false).await),
-        &[r#"found: Ok(("", 3))"#],
+        &[r#"found: Ok(("", 6))"#],
     );
     assert_found(
         &finding!(async || upload().send(true, false).await),
@@ -309,8 +283,8 @@ fn an_append_to_a_real_file() {
 
 #[both]
 async fn only_a_fault_that_the_filters_retry_counts_and_it_comes_as_an_error_that_they_do() {
-    #[retry(on = ErrorKind::Interrupted)]
-    async fn never_retries(shop: &Shop) -> io::Result<()> {
+    #[retry(on = ErrorKind::ConnectionRefused)]
+    async fn on_refusals(shop: &Shop) -> io::Result<()> {
         shop.charge(7)
     }
     #[retry(on = TimeoutError)]
@@ -321,10 +295,7 @@ async fn only_a_fault_that_the_filters_retry_counts_and_it_comes_as_an_error_tha
     async fn on_statuses(shop: &Shop) -> Result<(), HttpError> {
         shop.charge(7).map_err(|_| HttpError::new(500))
     }
-    assert_eq!(
-        in_shop!(async |shop| never_retries(shop).await.or(io::Result::Ok(()))),
-        ""
-    );
+    assert_eq!(in_shop!(async |shop| on_refusals(shop).await), "");
     assert_found(
         &in_shop!(async |shop| on_timeouts(shop).await),
         &["timed out", "Ok([7, 7])"],
@@ -430,7 +401,7 @@ fn the_runs_grow_with_the_calls_and_leave_a_shared_guard_as_it_was() {
         (0..50).try_for_each(|row| put(&rows, row).map(drop))?;
         io::Result::Ok(rows)
     });
-    assert_eq!((runs, BREAKER.state()), (2 + 50 * 4, BreakerState::Closed));
+    assert_eq!((runs, BREAKER.state()), (4 + 50 * 4, BreakerState::Closed));
 }
 
 #[tokio::test(start_paused = true)]
@@ -463,18 +434,17 @@ async fn a_server_that_is_still_busy_with_the_first_try_is_given_time() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn tasks_and_threads_that_carry_the_context_are_checked_and_no_others() {
+async fn the_tasks_of_its_runtime_and_the_threads_that_carry_the_context_are_checked() {
     #[retry(name = "count")]
     fn count(total: &AtomicU32) -> io::Result<u32> {
         Ok(total.fetch_add(1, SeqCst) + 1)
     }
-    let in_task = finding!(async || tokio::spawn(
-        RetryContext::current().scope(async { count(&0.into()) })
-    )
-    .await?);
+    let in_task = finding!(async || tokio::spawn(async { count(&0.into()) }).await?);
     let in_thread = finding!(async || {
         let context = RetryContext::current();
-        tokio::task::spawn_blocking(move || context.run(|| count(&0.into()))).await?
+        std::thread::spawn(move || context.run(|| count(&0.into())))
+            .join()
+            .unwrap()
     });
     assert_found(&in_task, &["`count`", "found: Ok(2)"]);
     assert_eq!(in_task, in_thread);
@@ -485,7 +455,7 @@ async fn tasks_and_threads_that_carry_the_context_are_checked_and_no_others() {
     check_retries(async || {
         runs += 1;
         let beside = beside.clone();
-        tokio::spawn(async move { count(&beside) }).await??;
+        std::thread::spawn(move || count(&beside)).join().unwrap()?;
         retrying!(name = "count", || io::Result::Ok(()))
     })
     .await;
@@ -515,4 +485,142 @@ async fn a_lost_reply_can_be_injected_by_hand() {
         ),
         (3, "in_doubt".into())
     );
+}
+
+#[derive(Debug, thiserror::Error)]
+enum PaymentError {
+    #[error("io")]
+    Io(#[from] io::Error),
+    #[error("the gateway timed out")]
+    Gateway,
+}
+
+#[both]
+async fn a_function_that_retries_no_fault_fails_the_check_until_it_is_given_one_or_left_out() {
+    #[retry(name = "shop::untested", on = PaymentError::Gateway)]
+    async fn untested(shop: &Shop) -> Result<(), PaymentError> {
+        Ok(shop.charge(7)?)
+    }
+    #[retry(on = PaymentError::Gateway, chaos_error = |_| PaymentError::Gateway.into())]
+    async fn hooked(shop: &Shop) -> anyhow::Result<()> {
+        Ok(shop.charge(7)?)
+    }
+    #[retry]
+    async fn harmless() -> io::Result<()> {
+        Ok(())
+    }
+    let refusal = finding!(async || untested(&Shop::default()).await);
+    assert_found(
+        &refusal,
+        &["`shop::untested` retried none", "`chaos_error", "leave_out"],
+    );
+    let doubled = finding!(async || {
+        let shop = &Shop::default();
+        hooked(shop).await?;
+        anyhow::Ok(shop.charges()?)
+    });
+    assert_found(&doubled, &["with the error of `chaos_error`", "Ok([7, 7])"]);
+    let left_out = finding!(async || {
+        leave_out("shop::*");
+        harmless().await?;
+        untested(&Shop::default()).await
+    });
+    assert_eq!(left_out, "");
+}
+
+#[both]
+async fn each_way_of_going_on_after_a_step_is_tried_and_what_follows_the_last_is_not() {
+    #[retry(keep(sent))]
+    async fn send(shop: &Shop, sent: &mut u32, way: u8, is_keyed: bool) -> anyhow::Result<()> {
+        let charge = || {
+            shop.charge_once(
+                &format!(
+                    "{}",
+                    if is_keyed {
+                        0
+                    } else {
+                        shop.keys.borrow().len()
+                    }
+                ),
+                7,
+            )
+        };
+        if way == 0 {
+            charge()?;
+        } else if way == 1 {
+            anyhow::ensure!(charge().is_ok(), "refused");
+        } else if way == 2 {
+            let Ok(()) = charge() else {
+                anyhow::bail!("refused")
+            };
+        } else if way == 3 {
+            if let Err(error) = charge() {
+                return Err(error.into());
+            }
+        } else {
+            match charge() {
+                Ok(()) => {}
+                Err(error) => Err(error)?,
+            }
+        }
+        *sent += 1;
+        Ok(())
+    }
+    for (way, is_keyed) in (0..5).flat_map(|way| [(way, false), (way, true)]) {
+        let found = finding!(async || {
+            let (shop, mut sent) = (&Shop::default(), 0);
+            send(shop, &mut sent, way, is_keyed).await?;
+            anyhow::Ok((shop.charges()?, sent))
+        });
+        assert_eq!(
+            found.contains("found: Ok(([7, 7], 1))"),
+            !is_keyed,
+            "{way}: {found}"
+        );
+        assert_eq!(found.is_empty(), is_keyed, "{way}: {found}");
+    }
+}
+
+#[test]
+fn a_hook_that_borrows_what_the_body_changes_still_compiles() {
+    #[retry(chaos_error = |_| format!("after {balance}"))]
+    fn charge(balance: &mut i32) -> Result<i32, String> {
+        *balance -= "7".parse::<i32>().map_err(|error| error.to_string())?;
+        Ok(*balance)
+    }
+    assert_found(&finding!(|| charge(&mut 100)), &["found: Ok(86)"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rate_is_neither_waited_for_nor_charged() {
+    #[retry(limiter = limiter, deadline = "100ms")]
+    async fn get(limiter: &Limiter) -> io::Result<()> {
+        Ok(())
+    }
+    let limiter = &Limiter::new("own", LimiterConfig::new().rate(1, secs(1)));
+    let start = tokio::time::Instant::now();
+    assert_eq!(
+        finding!(async || get(limiter).await.and(get(limiter).await)),
+        ""
+    );
+    get(limiter).await.unwrap();
+    assert_eq!(start.elapsed(), ms(0));
+}
+
+#[tokio::test]
+async fn two_checks_on_one_runtime_keep_their_tasks_apart() {
+    #[retry]
+    async fn add(total: Arc<AtomicU32>, is_safe: bool) -> io::Result<u32> {
+        yield_now().await;
+        Ok(if is_safe {
+            1
+        } else {
+            total.fetch_add(1, SeqCst)
+        })
+    }
+    let check =
+        async |is_safe| finding!(async || tokio::spawn(add(Arc::default(), is_safe)).await?);
+    let (of_safe, of_unsafe) = tokio::join!(check(true), check(false));
+    assert_eq!(of_safe, "");
+    assert_found(&of_unsafe, &["found: Ok(1)"]);
 }

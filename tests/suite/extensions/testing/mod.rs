@@ -2,5 +2,7 @@
 
 mod chaos;
 mod checks;
+mod corpus;
+mod finding;
 mod sandbox;
 mod sandbox_order;

@@ -2,6 +2,7 @@
 
 #![allow(missing_docs, reason = "public only to generated code")]
 
+pub(crate) mod destination;
 mod hyper;
 #[macro_use]
 pub(crate) mod reqwest;

@@ -1,12 +1,14 @@
 //! The faults that are in force, and which of them an attempt meets.
 
+use std::io::ErrorKind;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Weak};
 
 use super::fault::{Effect, Fault};
 use super::strike::Strike;
-use super::symptom::{Point, Symptom, Target};
+use super::symptom::{Stage, Symptom, Target};
+use crate::engine::error::http::HttpError;
 use crate::engine::events::{EventRef, Warning};
 use crate::engine::pattern::Pattern;
 use crate::engine::policy::MILLION;
@@ -77,7 +79,7 @@ pub(crate) fn draw(target: Target) -> Option<Strike> {
     };
     let mut strike = Strike::default();
     for active in with_table(&FAULTS, |faults| faults.read(find)) {
-        let (point, symptoms) = match &active.fault.effect {
+        let (stage, symptoms) = match &active.fault.effect {
             Effect::Latency(more) => {
                 if active.is_drawn() {
                     strike.latency = strike.latency.saturating_add(*more);
@@ -85,11 +87,20 @@ pub(crate) fn draw(target: Target) -> Option<Strike> {
                 continue;
             }
             _ if strike.failure.is_some() => continue,
-            Effect::Error(symptom) => (Point::BeforeBody, vec![symptom.clone()]),
-            Effect::LostReply => (Point::AfterBody, Symptom::unclear()),
+            Effect::Error(symptom) => (Stage::BeforeBody, vec![symptom.clone()]),
+            Effect::LostReply => {
+                let reset = Symptom::Io(ErrorKind::ConnectionReset);
+                (
+                    Stage::AfterBody,
+                    vec![reset, Symptom::Http(HttpError::new(504))],
+                )
+            }
         };
-        match symptoms.into_iter().find(|symptom| symptom.suits(target)) {
-            Some(symptom) => strike.failure = active.is_drawn().then_some((point, symptom)),
+        match symptoms
+            .into_iter()
+            .find(|symptom| symptom.suits(target.exposure))
+        {
+            Some(symptom) => strike.failure = active.is_drawn().then_some((stage.first(), symptom)),
             None if active.missed.fetch_add(1, Relaxed) == 0 => {
                 EventRef::Warning(Warning::NotInjected {
                     name: target.function,

@@ -19,11 +19,13 @@
 //! assert!(load().is_ok());
 //! ```
 
+pub(crate) mod conversions;
 mod fault;
 pub(crate) mod guard;
 mod injections;
+pub(crate) mod steps;
 mod strike;
-pub(super) mod symptom;
+pub(crate) mod symptom;
 #[cfg(feature = "testing")]
 pub(crate) mod trial;
 

@@ -1,8 +1,9 @@
 //! What chaos does to one attempt.
 
+use std::panic::Location;
 use std::time::Duration;
 
-use super::symptom::{Point, Symptom};
+use super::symptom::{Point, Stage, Symptom};
 #[cfg(feature = "testing")]
 use super::trial::Witness;
 use crate::engine::error::InjectedFault;
@@ -11,7 +12,8 @@ use crate::engine::error::InjectedFault;
 pub(crate) struct Strike {
     pub(crate) latency: Duration,
     pub(super) failure: Option<(Point, Symptom)>,
-    suspensions: u32,
+    /// How often the attempt has reached each stage.
+    counts: [u32; Stage::COUNT],
     #[cfg(feature = "testing")]
     pub(super) witness: Option<Witness>,
 }
@@ -21,22 +23,28 @@ impl Strike {
         self.latency.is_zero() && self.failure.is_none()
     }
 
-    pub(crate) fn point(&self) -> Option<Point> {
-        self.failure.as_ref().map(|(point, _)| *point)
+    pub(super) fn is_due_at(&self, stage: Stage) -> bool {
+        matches!(&self.failure, Some((point, _)) if point.stage == stage)
     }
 
-    /// Gives the fault, if it is due at this point.
-    pub(crate) fn at(&mut self, point: Point) -> Option<InjectedFault> {
+    /// The attempt has got this far. Gives the fault, if it is due here.
+    #[cfg_attr(not(feature = "testing"), expect(unused_variables))]
+    pub(super) fn reach(
+        &mut self,
+        stage: Stage,
+        location: Option<&'static Location<'static>>,
+    ) -> Option<InjectedFault> {
+        let count = &mut self.counts[stage as usize];
+        *count = count.saturating_add(1);
+        let point = Point {
+            stage,
+            count: *count,
+        };
         let due = self.failure.take_if(|(due, _)| *due == point);
         #[cfg(feature = "testing")]
-        if let Some(witness) = &self.witness {
-            witness.saw(point, due.is_some());
+        if let Some(witness) = &mut self.witness {
+            witness.saw(point, location, due.is_some());
         }
         due.map(|(_, symptom)| symptom.into_fault())
-    }
-
-    pub(crate) fn at_next_suspension(&mut self) -> Option<InjectedFault> {
-        self.suspensions = self.suspensions.saturating_add(1);
-        self.at(Point::Suspension(self.suspensions))
     }
 }

@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt::{self, Debug, Display};
+use std::panic::Location;
 
-use crate::extensions::testing::chaos::symptom::{Point, Symptom};
-use crate::extensions::testing::chaos::trial::{MOST_STRUCK, Plan, Sighting};
+use crate::extensions::testing::chaos::symptom::{Point, Stage, Symptom, Target};
+use crate::extensions::testing::chaos::trial::{MOST_STRUCK, Plan};
 
 pub(super) const MOST_RUNS: usize = 10_000;
 
@@ -63,18 +64,52 @@ impl Display for Ending<String> {
     }
 }
 
+/// A fault, and what came of it.
+pub(super) struct Culprit {
+    pub(super) plan: Plan,
+    pub(super) target: Target,
+    /// Among the calls of that function, from 1.
+    pub(super) call: u32,
+    pub(super) location: Option<&'static Location<'static>>,
+    pub(super) expected: String,
+    pub(super) found: Ending<String>,
+    pub(super) was_rightly_stopped: bool,
+}
+
+impl Display for Culprit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { plan, target, .. } = self;
+        writeln!(f, "error: `{}` is not safe to retry", plan.function)?;
+        write!(f, "  --> call {}, attempt {}", self.call, target.attempt)?;
+        if let Some(location) = self.location {
+            write!(f, ", at {location}")?;
+        }
+        write!(f, "\n   |    fault: {}, ", fault(plan.point))?;
+        match &plan.symptom {
+            _ if target.exposure.has_hook => writeln!(f, "with the error of `chaos_error`")?,
+            Symptom::Io(kind) => writeln!(f, "with the error \"{kind}\"")?,
+            Symptom::Http(error) => writeln!(f, "with {error}")?,
+        }
+        if plan.lasts {
+            writeln!(
+                f,
+                "   |           the same befell the function's later attempts, up to \
+                 {MOST_STRUCK} in all"
+            )?;
+        }
+        let [expected, found] =
+            around_difference([format!("Ok({})", self.expected), self.found.to_string()]);
+        write!(f, "   | expected: {expected}\n   |    found: {found}")
+    }
+}
+
 pub(super) enum Finding {
-    Unsafe {
-        plan: Box<Plan>,
-        sighting: Box<Sighting>,
-        expected: String,
-        found: Ending<String>,
-        was_rightly_stopped: bool,
-    },
+    Unsafe(Box<Culprit>),
     FailsWithoutFault(Ending<String>),
     Varies(Ending<String>, Ending<String>),
     NoCall,
     TakesNoFault(&'static str),
+    RetriesNoFault(&'static str),
     /// With the function that needs the most runs, and how many.
     TooLong {
         runs: usize,
@@ -100,37 +135,14 @@ impl Finding {
 
 impl Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const ADD_HOOK: &str =
+            "add `chaos_error = |fault| …` to its attribute, with an error that it retries";
+        const LEAVE_OUT: &str = "or, to check the rest without it, begin the scenario with \
+                                 `retry_runtime::testing::leave_out(\"its name\")`";
         let remedies = match self {
-            Self::Unsafe {
-                plan,
-                sighting,
-                expected,
-                found,
-                was_rightly_stopped,
-            } => {
-                let [expected, shown] =
-                    around_difference([format!("Ok({expected})"), found.to_string()]);
-                writeln!(f, "error: `{}` is not safe to retry", plan.function)?;
-                writeln!(
-                    f,
-                    "  --> call {}, attempt {}",
-                    sighting.call, sighting.target.attempt
-                )?;
-                writeln!(
-                    f,
-                    "   |    fault: {}, {}",
-                    fault(plan.point),
-                    symptom(&plan.symptom)
-                )?;
-                if plan.lasts {
-                    writeln!(
-                        f,
-                        "   |           the same befell the function's later attempts, up to \
-                         {MOST_STRUCK} in all"
-                    )?;
-                }
-                write!(f, "   | expected: {expected}\n   |    found: {shown}")?;
-                remedies(plan, found, *was_rightly_stopped)
+            Self::Unsafe(culprit) => {
+                write!(f, "{culprit}")?;
+                remedies(culprit)
             }
             Self::FailsWithoutFault(ending) => {
                 write!(
@@ -157,10 +169,8 @@ impl Display for Finding {
                     f,
                     "error: the scenario made no retried call, so nothing was checked"
                 )?;
-                &[
-                    "for calls in a task or a thread, use `RetryContext::current().scope(…)` or \
-                     `.run(…)`",
-                ]
+                &["for calls on a thread or a runtime of their own, use \
+                     `RetryContext::current().run(…)` or `.scope(…)`"]
             }
             Self::TakesNoFault(function) => {
                 write!(
@@ -169,9 +179,18 @@ impl Display for Finding {
                      `From<std::io::Error>`"
                 )?;
                 &[
-                    "add `chaos_error = |fault| …` to its attribute, with an error that it retries",
+                    ADD_HOOK,
                     "or return an error that has that `From`, such as `anyhow::Error`",
+                    LEAVE_OUT,
                 ]
+            }
+            Self::RetriesNoFault(function) => {
+                write!(
+                    f,
+                    "error: `{function}` retried none of the errors that it was given, so it was \
+                     not checked"
+                )?;
+                &[ADD_HOOK, LEAVE_OUT]
             }
             Self::TooLong {
                 runs,
@@ -183,8 +202,8 @@ impl Display for Finding {
                 )?;
                 write!(
                     f,
-                    "   | {its_runs} are for `{function}`: four for each attempt, and two each \
-                     time it is suspended"
+                    "   | {its_runs} are for `{function}`: two for each attempt, and two for \
+                     each of its steps and waits"
                 )?;
                 &[
                     "use a few small items in place of many, and give each operation a check of \
@@ -199,41 +218,34 @@ impl Display for Finding {
 }
 
 fn fault(point: Point) -> String {
-    match point {
-        Point::BeforeBody => "it was refused before its body ran".to_owned(),
-        Point::AfterBody => "its body ran, and then it lost the reply".to_owned(),
-        Point::Commit => {
-            "its body ran, and then it met a conflict in place of the commit".to_owned()
+    let words = match point.stage {
+        Stage::BeforeBody => "it was refused before its body ran",
+        Stage::AfterStep => "the step there ran, and then the attempt failed",
+        Stage::AfterBody => "its body ran, and then it lost the reply",
+        Stage::BeforeCommit => "its body ran, and then it met a conflict in place of the commit",
+        Stage::InCommit => "its commit was lost on the way",
+        Stage::AfterCommit => "its commit went through, and then it lost the reply",
+        Stage::Suspension if point.count == 1 => "it was cut off where its body first had to wait",
+        Stage::Suspension => {
+            return format!("it was cut off at wait number {} of its body", point.count);
         }
-        Point::InCommit => "its body ran, and then its commit was lost on the way".to_owned(),
-        Point::Suspension(1) => "it was cut off where its body first had to wait".to_owned(),
-        Point::Suspension(count) => format!("it was cut off at wait number {count} of its body"),
-    }
+    };
+    words.to_owned()
 }
 
-fn symptom(symptom: &Symptom) -> String {
-    match symptom {
-        Symptom::Io(kind) => format!("with the error \"{kind}\""),
-        Symptom::Http(error) => format!("with {error}"),
-    }
-}
-
-fn remedies(
-    plan: &Plan,
-    found: &Ending<String>,
-    was_rightly_stopped: bool,
-) -> &'static [&'static str] {
+fn remedies(culprit: &Culprit) -> &'static [&'static str] {
     const KEY: &str = "send a key that all attempts share, such as `attempt.idempotency_key()`, \
                        and have the server apply it once";
     const AT_MOST_ONCE: &str =
         "or have it take effect at most once, with `transaction(…)` or `commit!(…)`";
-    const RESET: &str = "if the body uses up a field, a reader or a counter, change that last, or \
-                         name it in `restore(…)`";
-    match (plan.point, found) {
+    const RESET: &str = "if the body uses up a field, a reader or a counter, change that after the \
+                         last step that can fail, or name it in `restore(…)`";
+    let Culprit { plan, found, .. } = culprit;
+    match (plan.point.stage, found) {
         (_, Ending::Hung) => {
             &["a failed attempt may have kept a lock, a permit or a flag; free that in a `Drop`"]
         }
-        _ if was_rightly_stopped => &[
+        _ if culprit.was_rightly_stopped => &[
             "nothing was repeated: the call ended in doubt, or after a commit; pass its error on \
              with `?`, in the scenario too",
             "an `on_doubt` may only give `Ok` once it has seen that the work is done",
@@ -241,12 +253,12 @@ fn remedies(
         (_, Ending::Panicked(_)) if plan.lasts => {
             &["a call may give up; pass its error on with `?`, in the scenario too"]
         }
-        (Point::Commit, _) => &[
+        (Stage::BeforeCommit, _) => &[
             "a rollback undoes only what the transaction did; move mail and other effects after \
              the call",
             "nor does it undo a sequence, so leave generated ids out of what the scenario returns",
         ],
-        (Point::BeforeBody, _) => &[
+        (Stage::BeforeBody, _) => &[
             "pass the error on with `?`, or make the other answer in a `fallback`",
             "if `on_retry` or a caller changes something between the attempts, make that safe to \
              repeat",
@@ -262,8 +274,8 @@ fn remedies(
             KEY,
             AT_MOST_ONCE,
         ],
-        (Point::Suspension(_), _) => &[RESET, KEY, AT_MOST_ONCE],
-        (Point::InCommit | Point::AfterBody, _) => &[KEY, AT_MOST_ONCE, RESET],
+        (Stage::Suspension, _) => &[RESET, KEY, AT_MOST_ONCE],
+        _ => &[KEY, AT_MOST_ONCE, RESET],
     }
 }
 

@@ -127,8 +127,8 @@ impl Simulation for Environment {
     }
 
     /// A guard that a run of a check has opened would keep the next run from retrying.
-    fn teaches_guards(&self) -> bool {
-        self.check_patience.is_none()
+    fn spares_guards(&self) -> bool {
+        self.check_patience.is_some()
     }
 
     fn tables(&self) -> &Attachments {
