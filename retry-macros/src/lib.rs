@@ -8,6 +8,7 @@ mod class;
 mod closure;
 mod commit;
 mod cursor;
+mod defaults;
 mod doc_sentence;
 mod expand;
 mod function;
@@ -30,8 +31,8 @@ use crate::build::Build;
 use proc_macro2::TokenStream;
 use syn::parse::Parser;
 
+use crate::defaults::Written;
 use crate::function::Function;
-use crate::options::Options;
 
 // The docs are on the re-export, where their examples can run.
 #[allow(missing_docs)]
@@ -160,9 +161,16 @@ fn rewrite_closure(parsed: syn::Result<closure::Closure>, build: Build) -> Token
 }
 
 fn rewrite(option_tokens: TokenStream, item: TokenStream, build: Build) -> TokenStream {
+    if defaults::is_impl(&item) {
+        return defaults::hand_down(option_tokens, item, build);
+    }
+    let written = Written::split(option_tokens);
+    if written.has_faulty_defaults {
+        return expand::unchanged(None, written.all_tokens(), item, build);
+    }
     let checked = || {
         let mut function = Function::parse(item.clone())?;
-        let mut options = Options::parse(option_tokens.clone())?;
+        let mut options = written.options_for(&function.operation)?;
         transaction::apply(&mut options, &mut function.operation, build)?;
         validate::check(&options, &function.operation, build)?;
         let undeclared = used_up::find(&options, &function.operation)?;
@@ -170,5 +178,6 @@ fn rewrite(option_tokens: TokenStream, item: TokenStream, build: Build) -> Token
         function.operation.rename_receiver(&options);
         Ok(expand::function(&options, &function, &undeclared, build))
     };
-    checked().unwrap_or_else(|error| expand::unchanged(&error, option_tokens, item, build))
+    checked()
+        .unwrap_or_else(|error| expand::unchanged(Some(&error), written.all_tokens(), item, build))
 }

@@ -4,6 +4,8 @@
 //! `let … else`, and at the start of a branch whose sibling fails. Closures, async blocks and items
 //! are passed over, since a failure there does not end the attempt.
 
+use std::cell::Cell;
+
 use proc_macro2::{Group, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::spanned::Spanned;
@@ -28,22 +30,27 @@ pub(crate) struct SteppedBody {
     pub(crate) ends_plainly: bool,
 }
 
-/// `ask` writes the statement for a question. `None` if the body does not parse, which rustc reports.
+/// `ask` writes the statement for a question. `None` if the body has no step, or does not parse,
+/// which rustc reports.
 pub(crate) fn add_questions(
     body: &Group,
     ask: &dyn Fn(Question, Span) -> TokenStream,
 ) -> Option<SteppedBody> {
     let written = regroup(body, keep_precedence_throughout(body.stream()));
     let mut block: Block = syn::parse2(written.into_token_stream()).ok()?;
+    let has_step = Cell::new(false);
     let mut rewriter = Rewriter {
-        ask,
+        ask: &|question, span| {
+            has_step.set(true);
+            ask(question, span)
+        },
         is_result: true,
         failures: 0,
         ends_plainly: true,
     };
     rewriter.visit_block_mut(&mut block);
     let statements = block.stmts.iter().map(ToTokens::to_token_stream);
-    Some(SteppedBody {
+    has_step.get().then(|| SteppedBody {
         body: regroup(body, statements.collect()),
         ends_plainly: rewriter.ends_plainly,
     })

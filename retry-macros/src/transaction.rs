@@ -56,18 +56,24 @@ pub(crate) fn apply(options: &mut Options, operation: &mut Operation, build: Bui
     );
     operation.transaction = Some(Transaction { written_body });
 
-    // Conflicts pass quickly, and come in runs.
-    for (key, value, others) in [("max", "10", "attempts"), ("base", "5ms", "")] {
-        let is_implied_otherwise = if key == "base" {
-            options.own_backoff.is_some()
-        } else {
-            is_worker
-        };
-        if ![key, others, "policy"].iter().any(|key| options.has(key)) && !is_implied_otherwise {
+    imply_count_and_base(options)
+}
+
+/// A transaction gets more and shorter waits, since conflicts pass quickly and come in runs.
+pub(crate) fn imply_count_and_base(options: &mut Options) -> Result<()> {
+    let Some((key, _)) = options.written("transaction") else {
+        return Ok(());
+    };
+    let span = key.span();
+    let has_count =
+        options.has("max") || options.has("attempts") || options.is_worker == Some(true);
+    let has_base = options.has("base") || options.own_backoff.is_some();
+    for (key, value, is_set) in [("max", "10", has_count), ("base", "5ms", has_base)] {
+        if !is_set && !options.has("policy") {
             options
                 .literals
                 .set(key, value)
-                .map_err(|fix| Error::new(last.span(), fix))?;
+                .map_err(|fix| Error::new(span, fix))?;
         }
     }
     Ok(())

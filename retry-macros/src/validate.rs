@@ -4,6 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use syn::{Error, Expr, Result};
 
 use crate::build::Build;
+use crate::function::Function;
 use crate::operation::{Binding, Operation};
 use crate::options::{Hedge, Jitter, Kind, Options, Spec, Value, WITHOUT_STD, grammar};
 use crate::tokens::{is_punct, is_word, starts_upper};
@@ -23,15 +24,27 @@ pub(crate) fn check(options: &Options, operation: &Operation, build: Build) -> R
     listed_arguments(options, operation)
 }
 
+/// What is wrong with an impl's defaults, whichever method takes them.
+pub(crate) fn check_defaults(defaults: &Options, build: Build) -> Result<()> {
+    if build == Build::WithoutStd {
+        keys_without_std(defaults)?;
+    }
+    let any_method = Function::parse(quote::quote!(
+        async fn method(&self) -> Result<(), ()> {}
+    ))?;
+    policy(defaults, &any_method.operation)?;
+    closures(defaults, &any_method.operation)
+}
+
 /// Points at the key, if that option was given and `is_wrong`.
-fn refuse_key(options: &Options, key: &str, is_wrong: bool, fix: &str) -> Result<()> {
+pub(crate) fn refuse_key(options: &Options, key: &str, is_wrong: bool, fix: &str) -> Result<()> {
     match options.written(key) {
         Some((key, _)) if is_wrong => Err(Error::new(key.span(), fix)),
         _ => Ok(()),
     }
 }
 
-fn without_std(options: &Options) -> Result<()> {
+fn keys_without_std(options: &Options) -> Result<()> {
     for Spec { key, .. } in options.specs() {
         let fix = format!(
             "`{key}` needs the feature `std` of retry-runtime; switch that on, or remove `{key}`"
@@ -43,6 +56,11 @@ fn without_std(options: &Options) -> Result<()> {
             &fix,
         )?;
     }
+    Ok(())
+}
+
+fn without_std(options: &Options) -> Result<()> {
+    keys_without_std(options)?;
     let has_jitter = match options.literals.jitter {
         Some(jitter) => !matches!(jitter, Jitter::None),
         None => options.own_backoff.is_none() || options.has("jitter"),

@@ -88,7 +88,9 @@ impl Expansion<'_> {
             let result = self.injected_result();
             code!(let __fail_with = |__cause: #private::InjectedFault| #result;)
         });
-        Some(code!(let __next_steps = #private::NextSteps::default(); #faults #fail_with))
+        Some(
+            code!(let __next_steps = <#private::NextSteps as ::core::default::Default>::default(); #faults #fail_with),
+        )
     }
 
     /// Makes a failed result from the fault `__cause`. The hook is checked without the feature too,

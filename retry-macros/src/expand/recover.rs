@@ -12,14 +12,14 @@ use crate::tokens::{is_punct, is_word, list, regroup, stream};
 use crate::validate::first_use_of_attempt;
 
 /// The error, and the item as it was: callers and editors keep working, so one mistake stays one
-/// message.
+/// message. There is no `error` if the impl's attribute has reported it.
 pub(crate) fn unchanged(
-    error: &Error,
+    error: Option<&Error>,
     options: TokenStream,
     item: TokenStream,
     build: Build,
 ) -> TokenStream {
-    let error = error.to_compile_error();
+    let error = error.map(Error::to_compile_error);
     let options: Vec<_> = options.into_iter().collect();
     let value_of = |key: &str| {
         options
@@ -58,10 +58,10 @@ pub(crate) fn unchanged(
     let statements = body.stream();
     // Where there is no such type, the error itself stands in for the value.
     let (value, error) = match build {
-        Build::WithoutStd if attempt.is_some() => (error, None),
+        Build::WithoutStd if attempt.is_some() => (error.unwrap_or_else(|| code!(())), None),
         _ => (
             code!(#runtime::private::never::<#runtime::Attempt<'static>>()),
-            Some(error),
+            error,
         ),
     };
     let attempt = attempt.map(|attempt| code!(let #attempt = #value;));

@@ -35,8 +35,7 @@ impl Function {
         let (attributes, header) = tokens.split_at(attribute_tokens);
         let header = keep_precedence(header.to_vec());
 
-        let not_a_function =
-            "`#[retry]` goes on a function or a method; put it on each one that should be retried";
+        let not_a_function = "`#[retry]` goes on a function, a method or an `impl`; put it on each function that should be retried";
         let signature = signature
             .parse2(keep_precedence_throughout(header.clone()))
             .map_err(|_| Error::new(Span::call_site(), not_a_function))?;

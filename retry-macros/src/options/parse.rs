@@ -31,6 +31,23 @@ impl Options {
         Ok(options)
     }
 
+    /// Adds the options among `tokens` that have these keys.
+    pub(crate) fn add_some_of(&mut self, tokens: TokenStream, keys: &[&str]) -> Result<()> {
+        let add = |input: ParseStream<'_>| {
+            while !input.is_empty() {
+                let key = Ident::parse_any(&input.fork())?.unraw();
+                if keys.iter().any(|wanted| key == wanted) {
+                    self.parse_option(input)?;
+                } else {
+                    Self::default().parse_option(input)?;
+                }
+                input.parse::<Option<Token![,]>>()?;
+            }
+            Ok(())
+        };
+        add.parse2(tokens)
+    }
+
     pub(crate) fn parse_until(
         &mut self,
         input: ParseStream<'_>,

@@ -3,6 +3,7 @@
 mod answered_hazards;
 mod arguments;
 mod beside_other_attributes;
+mod defaults_of_an_impl;
 mod fields;
 mod harmless_arguments;
 mod hygiene;

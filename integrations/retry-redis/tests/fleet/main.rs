@@ -85,9 +85,10 @@ fn hints_to_one_pause_all_and_do_not_echo() {
         )),
         0.0
     );
-    sleep(secs(1.0));
+    // The pause counts from the last refusal, which comes after a second of probes.
+    sleep(secs(2.2));
     assert!(
-        rates("5.5 to 7 s", &workers, 1.5)
+        rates("6.7 to 8.2 s", &workers, 1.5)
             .iter()
             .all(|rate| *rate > 15.0)
     );
