@@ -204,7 +204,9 @@ impl VisitMut for Rewriter<'_> {
             Expr::Try(tried) => {
                 self.rewrite(&mut tried.expr, false);
                 let span = tried.question_token.span;
-                *expr = Expr::Verbatim(self.followed_by(tried, Question::AfterStep, span));
+                // The `?` stays outermost, so the types and the lints are those of the original.
+                let asked = self.followed_by(&tried.expr, Question::AfterStep, span);
+                *tried.expr = Expr::Verbatim(asked);
             }
             Expr::Macro(call) if is_macro_among(&call.mac, &["commit"]) => {
                 let span = call.mac.bang_token.span;
