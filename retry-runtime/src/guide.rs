@@ -1,8 +1,7 @@
 //! The manual, one topic to a page. The options themselves are described on
 //! [`retry`](macro@crate::retry).
 //!
-//! Start with [`errors`], which says what is retried. Then read [`databases_and_files`] for a
-//! transaction, or [`breakers_and_budgets`] for a service that may go down.
+//! Start with the [`tutorial`]. Then read [`retrying_safely`].
 //!
 //! # In the repository
 //!
@@ -30,24 +29,29 @@ macro_rules! define {
 macro_rules! links {
     () => {
         define! {
-            "breakers-and-budgets" => "crate::guide::breakers_and_budgets", "keys", "what-an-attempt-tells-the-guards";
+            "breakers-and-budgets" => "crate::guide::breakers_and_budgets", "budgets", "keys",
+                "what-an-attempt-tells-the-guards";
             "commit" => "macro@crate::commit";
-            "databases-and-files" => "crate::guide::databases_and_files", "ok-means-stored", "committing-at-most-once", "failover", "files";
-            "errors" => "crate::guide::errors", "driver-versions", "drivers", "errors-that-hide-their-source", "what-is-transient";
+            "databases-and-files" => "crate::guide::databases_and_files", "failover", "files",
+                "ok-means-stored";
+            "errors" => "crate::guide::errors", "driver-versions", "drivers",
+                "errors-that-hide-their-source";
             "hedging" => "crate::guide::hedging";
-            "layers" => "crate::guide::layers", "commits", "definite-refusals", "tasks-and-threads", "workers";
-            "library-authors" => "crate::guide::library_authors", "a-guard-of-your-own-or-a-shared-name";
+            "library-authors" => "crate::guide::library_authors",
+                "a-guard-of-your-own-or-a-shared-name";
             "limiters" => "crate::guide::limiters", "configuration";
-            "options" => "crate::guide::options", "running-for-ever", "when-a-call-ends";
+            "moving-over" => "crate::guide::moving_over", "clients-that-already-retry";
             "platforms" => "crate::guide::platforms";
-            "recipes" => "crate::guide::recipes", "idempotency-keys", "your-own-class";
-            "retry" => "macro@crate::retry", "arguments", "hints", "names-and-logs",
-                "retrying-values", "what-is-retried";
             "resuming" => "macro@crate::resuming";
-            "retrying" => "macro@crate::retrying";
-            "settings" => "crate::guide::settings", "files", "forcing-a-breaker", "names-that-match-nothing",
-                "overrides";
+            "retry" => "macro@crate::retry", "hints", "long-lived-loops",
+                "names-logs-and-platforms", "the-librarys-own-errors", "what-is-retried",
+                "when-a-call-ends";
+            "retrying-safely" => "crate::guide::retrying_safely", "arguments-and-fields",
+                "commits", "deadlines", "idempotency-keys", "retries-add-up", "workers";
+            "settings" => "crate::guide::settings", "files", "forcing-a-breaker",
+                "names-that-match-nothing", "overrides";
             "testing" => "crate::guide::testing", "chaos", "the-check";
+            "tutorial" => "crate::guide::tutorial";
             "watching" => "crate::guide::watching";
 
             "dashboard" => "crate::guide#in-the-repository";
@@ -77,14 +81,14 @@ pages! {
     databases_and_files = "databases-and-files.md",
     errors = "errors.md",
     hedging = "hedging.md",
-    layers = "layers.md",
     library_authors = "library-authors.md",
     limiters = "limiters.md",
     moving_over = "moving-over.md",
-    options = "options.md",
     platforms = "platforms.md",
     recipes = "recipes.md",
+    retrying_safely = "retrying-safely.md",
     settings = "settings.md",
     testing = "testing.md",
+    tutorial = "tutorial.md",
     watching = "watching.md",
 }

@@ -21,7 +21,7 @@
 //! `max` counts retries, so this body runs at most four times. **Retry only what is safe to
 //! repeat:** a request that failed on its way back has already taken effect. Every option is
 //! described on [`retry`]; [`retrying!`] takes them for a block, and [`resuming!`] for a stream.
-//! The [`guide`] covers errors, transactions, breakers, limiters, logs and testing.
+//! The [`guide`] has a [tutorial](guide::tutorial), and covers errors, transactions, breakers, limiters, logs and testing.
 //!
 //! # Features
 //!

@@ -1,14 +1,16 @@
 //! Puts the items of each snippet in the manual into a file that a test can include, such as
-//! `recipes-place.rs`.
+//! `recipes-ask.rs` by one of its functions, or `tutorial-2.rs` by its number.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const PAGES: [&str; 4] = [
+const PAGES: [&str; 6] = [
     "README.md",
     "retry-runtime/docs/databases-and-files.md",
-    "retry-runtime/docs/layers.md",
+    "retry-runtime/docs/moving-over.md",
     "retry-runtime/docs/recipes.md",
+    "retry-runtime/docs/retrying-safely.md",
+    "retry-runtime/docs/tutorial.md",
 ];
 
 fn main() {
@@ -19,26 +21,18 @@ fn main() {
         .unwrap();
     for page in PAGES.map(|page| root.join(page)) {
         println!("cargo::rerun-if-changed={}", page.display());
-        for rest in fs::read_to_string(&page)
-            .unwrap()
-            .split("```rust\n")
-            .skip(1)
-        {
+        let text = fs::read_to_string(&page).unwrap();
+        for (number, rest) in text.split("```rust\n").enumerate().skip(1) {
             let is_item = |line: &&str| {
                 !["```", "let ", "assert", "#[tokio::main"]
                     .iter()
                     .any(|end| line.starts_with(end))
             };
             let items = Vec::from_iter(rest.lines().take_while(is_item)).join("\n");
-            for function in items
-                .split("fn ")
-                .skip(1)
-                .filter_map(|rest| rest.split(['(', '<']).next())
-            {
-                let name = format!(
-                    "{}-{function}.rs",
-                    page.file_stem().unwrap().to_string_lossy()
-                );
+            let after_keywords = items.split("fn ").skip(1);
+            let functions = after_keywords.filter_map(|rest| rest.split(['(', '<']).next());
+            for label in functions.chain([&*number.to_string()]) {
+                let name = format!("{}-{label}.rs", page.file_stem().unwrap().to_string_lossy());
                 fs::write(folder.join(name), &items).unwrap();
             }
         }

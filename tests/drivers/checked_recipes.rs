@@ -24,6 +24,25 @@ recipe! { readmes_http_call = "README-get";
     }
 }
 
+recipe! { readmes_post = "README-charge";
+    #[tokio::test]
+    async fn is_safe() {
+        let (client, paths) = (client(), Arc::new(Mutex::new(Vec::new())));
+        let charged = paths.clone();
+        let address = serve(move |request| {
+            charged.lock().unwrap().push(request.path.clone());
+            Reply::Ok(String::new())
+        });
+        let (address, mut run) = (address.unwrap(), 0);
+        check_retries(async || {
+            run += 1;
+            charge(&client, &format!("http://{address}/{run}")).await?;
+            anyhow::Ok(paths.lock().unwrap().iter().filter(|path| **path == format!("/{run}")).count())
+        })
+        .await;
+    }
+}
+
 recipe! { refusal_with_a_body = "recipes-ask";
     #[tokio::test]
     async fn is_safe() {
@@ -32,7 +51,7 @@ recipe! { refusal_with_a_body = "recipes-ask";
     }
 }
 
-recipe! { idempotency_key = "recipes-place";
+recipe! { idempotency_key = "retrying-safely-place";
     #[tokio::test]
     async fn is_safe() {
         let (client, orders) = (client(), Arc::new(Mutex::new(BTreeSet::new())));
@@ -52,21 +71,7 @@ recipe! { idempotency_key = "recipes-place";
     }
 }
 
-recipe! { refreshing_a_token = "recipes-profile";
-    #[tokio::test]
-    async fn is_safe() {
-        check_retries(async || Api { token: Some("expired".into()) }.profile().await).await;
-    }
-}
-
-recipe! { polling = "recipes-wait_for";
-    #[test]
-    fn is_safe() {
-        check_retries_blocking(|| wait_for(&mut 0));
-    }
-}
-
-recipe! { tasks = "layers-reserve";
+recipe! { tasks = "retrying-safely-reserve";
     #[tokio::test]
     async fn is_safe() {
         check_retries(async || checkout(7).await).await;
@@ -85,7 +90,7 @@ recipe! { replacing_a_file = "databases-and-files-replace";
 }
 
 /// Gives what `query` finds after `work`, on empty tables.
-async fn after<E>(
+pub async fn after<E>(
     url: &str,
     work: impl AsyncFnOnce(&PgPool) -> Result<(), E>,
     query: &'static str,
@@ -96,9 +101,12 @@ where
     // A statement that was cut off in an earlier run may still be on its way.
     const END_THE_OTHERS: &str = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
                                   WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
-    const FRESH: &str = "DROP TABLE IF EXISTS accounts, charges, rows;
+    const FRESH: &str = "DROP TABLE IF EXISTS accounts, charges, holds, posts, rows, tags, users;
                          CREATE TABLE accounts AS SELECT 1 AS id, 0::int8 AS balance;
-                         CREATE TABLE charges (order_id int8); CREATE TABLE rows (id int8)";
+                         CREATE TABLE charges (order_id int8); CREATE TABLE rows (id int8);
+                         CREATE TABLE holds AS SELECT 0::int8 AS amount;
+                         CREATE TABLE posts (text text); CREATE TABLE tags (name text UNIQUE);
+                         CREATE TABLE users (id bigserial, email text UNIQUE)";
     let pool = PgPool::connect(url).await?;
     let mut first = pool.acquire().await?;
     while first.execute(END_THE_OTHERS).await?.rows_affected() > 0 {}
@@ -109,7 +117,7 @@ where
 }
 
 const BALANCE: &str = "SELECT balance FROM accounts";
-const CHARGES: &str = "SELECT count(*) FROM charges";
+pub const CHARGES: &str = "SELECT count(*) FROM charges";
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
@@ -148,16 +156,40 @@ recipe! { readmes_transaction = "README-pay";
     }
 }
 
-recipe! { looking_up_a_doubt = "layers-is_charged";
+recipe! { ignoring_an_error = "databases-and-files-publish";
     #[tokio::test]
     #[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
     async fn is_safe() {
         let server = Server::start().unwrap();
-        check_retries(async || after(&server.url(), async |pool| pay(pool, 7).await, CHARGES).await).await;
+        let work = async |pool: &PgPool| {
+            publish(pool, "one", "rust").await?;
+            publish(pool, "two", "rust").await
+        };
+        check_retries(async || after(&server.url(), work, "SELECT count(*) FROM posts").await).await;
     }
 }
 
-recipe! { long_work = "layers-import";
+recipe! { get_or_create = "databases-and-files-user_id";
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
+    async fn is_safe() {
+        let server = Server::start().unwrap();
+        let work = async |pool: &PgPool| user_id(pool, "ada").await.map(drop);
+        check_retries(async || after(&server.url(), work, "SELECT count(*) FROM users").await).await;
+    }
+}
+
+recipe! { read_only = "databases-and-files-available";
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
+    async fn is_safe() {
+        let server = Server::start().unwrap();
+        let work = async |pool: &PgPool| available(pool).await.map(drop);
+        check_retries(async || after(&server.url(), work, BALANCE).await).await;
+    }
+}
+
+recipe! { long_work = "retrying-safely-import";
     #[tokio::test]
     #[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
     async fn is_safe() {

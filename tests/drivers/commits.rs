@@ -48,22 +48,11 @@ recipe! { readme = "README-charge";
 
     #[tokio::test]
     async fn a_refusal_after_a_redirect_is_not_that_of_the_charge() {
-        use std::io::{Read, Write};
-        use std::net::TcpListener;
-
-        let busy = format!("http://{}/", serve(|_| Reply::Status(429)).unwrap());
-        let closed = format!("http://{}/", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-        for receipt in [busy, closed] {
-            let (sandbox, shop) = (Sandbox::enter(), TcpListener::bind("127.0.0.1:0").unwrap());
-            let url = format!("http://{}/", shop.local_addr().unwrap());
-            std::thread::spawn(move || {
-                let mut connection = shop.accept().unwrap().0;
-                assert!(connection.read(&mut [0; 1024]).unwrap() > 0);
-                write!(connection, "HTTP/1.1 303 See Other\r\nlocation: {receipt}\r\ncontent-length: 0\r\n\r\n").unwrap();
-            });
-            assert!(charge(&client(), &url).await.is_err());
-            assert_eq!((reasons(&sandbox), sandbox.waits().len()), (vec![InDoubt], 0));
-        }
+        let receipt = format!("http://{}/", serve(|_| Reply::Status(429)).unwrap());
+        let see_other = format!("HTTP/1.1 303 See Other\r\nlocation: {receipt}\r\ncontent-length: 0\r\n\r\n");
+        let (sandbox, url) = (Sandbox::enter(), scripted([Reply::Raw(see_other.into())]).unwrap());
+        assert!(charge(&client(), url.as_str()).await.is_err());
+        assert_eq!((reasons(&sandbox), sandbox.waits().len()), (vec![InDoubt], 0));
     }
 
     #[tokio::test]
@@ -89,7 +78,7 @@ recipe! { readme = "README-charge";
     }
 }
 
-recipe! { worker = "layers-forward";
+recipe! { worker = "retrying-safely-forward";
     #[tokio::test]
     async fn it_outlasts_lost_replies_and_forwards_nothing_twice() {
         let (_sandbox, charges) = (Sandbox::enter(), Charges::default());

@@ -21,6 +21,8 @@ mod mysql;
 mod orders;
 mod postgres;
 mod progress;
+mod recipes;
 mod rusqlite;
 mod sqlite;
 mod tls;
+mod tutorial;

@@ -104,7 +104,7 @@ impl<'call> Attempt<'call> {
     /// itself at the end of a closure. End it through the [`Commit`] that this gives.
     ///
     /// Until then, the `#[retry]` functions that the body calls retry only conflicts and
-    /// [definite refusals](crate::guide::layers#definite-refusals).
+    /// [definite refusals](crate::guide::retrying_safely#definite-refusals).
     ///
     /// ```
     /// use std::io::{self, ErrorKind};

@@ -169,7 +169,7 @@ impl Reading {
         Cause::Permanent.into()
     }
 
-    /// Makes it a [definite refusal](crate::guide::layers#definite-refusals): the request has
+    /// Makes it a [definite refusal](crate::guide::retrying_safely#definite-refusals): the request has
     /// certainly not taken effect, so even a commit may be repeated after it.
     pub fn without_effect(self) -> Self {
         self.refused_if(true)

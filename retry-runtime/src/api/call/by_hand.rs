@@ -158,7 +158,7 @@ impl<'options> Call<'options> {
     }
 
     /// Whether the calls around this one [leave it one
-    /// attempt](crate::guide::layers#retries-add-up).
+    /// attempt](crate::guide::retrying_safely#retries-add-up).
     #[must_use]
     pub fn is_held(&self) -> bool {
         let function = self.engine.state.scope.function;

@@ -139,7 +139,7 @@ impl Options {
     }
 
     /// Makes the calls that give the same `owner`, by its address, count as one function [in
-    /// layers](crate::guide::layers). By default, those with the same name do.
+    /// layers](crate::guide::retrying_safely). By default, those with the same name do.
     pub fn function_of<T: ?Sized>(&mut self, owner: &T) {
         self.function = Some(FunctionId::of(owner));
     }

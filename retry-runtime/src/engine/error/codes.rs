@@ -29,7 +29,7 @@ pub fn is_transient_http(status: u16) -> bool {
     matches!(status, 408 | 425 | 429 | 500 | 502..=504 | 506..=599)
 }
 
-/// Whether this status is a [definite refusal](crate::guide::layers#definite-refusals): any 4xx but
+/// Whether this status is a [definite refusal](crate::guide::retrying_safely#definite-refusals): any 4xx but
 /// 408, 409 and 499. Servers and proxies also send those three for a request that they have begun
 /// to carry out.
 ///
@@ -42,7 +42,7 @@ pub fn is_refusal_http(status: u16) -> bool {
     matches!(status, 400..=407 | 410..=498)
 }
 
-/// Whether this gRPC code is a [definite refusal](crate::guide::layers#definite-refusals):
+/// Whether this gRPC code is a [definite refusal](crate::guide::retrying_safely#definite-refusals):
 /// `INVALID_ARGUMENT`, `NOT_FOUND`, `ALREADY_EXISTS`, `PERMISSION_DENIED`, `FAILED_PRECONDITION`,
 /// `OUT_OF_RANGE`, `UNIMPLEMENTED` or `UNAUTHENTICATED`. `UNAVAILABLE` is none, since a proxy also
 /// sends it for a server that died after it got the request.

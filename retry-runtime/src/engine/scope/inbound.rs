@@ -25,7 +25,7 @@ pub struct Inbound {
 
 impl Inbound {
     /// The caller's `time_left` becomes a deadline that counts against no guard. If the request is
-    /// a retry, each function is [held](crate::guide::layers#retries-add-up) to one attempt until
+    /// a retry, each function is [held](crate::guide::retrying_safely#retries-add-up) to one attempt until
     /// it succeeds.
     #[must_use]
     pub fn new(time_left: Option<Duration>, is_retry: bool) -> Self {

@@ -12,7 +12,7 @@ use crate::engine::time::simulation::{self, InSimulation, Simulation};
 
 /// Carries an attempt's context into a task or a thread.
 ///
-/// The calls there are then [inside the attempt](crate::guide::layers): its deadline and its
+/// The calls there are then [inside the attempt](crate::guide::retrying_safely): its deadline and its
 /// `nested` reach them, and it hears of their commits. It is not retried while a task or a thread
 /// still has its context. They can borrow its limiter's permit for as long as it
 /// holds that.
