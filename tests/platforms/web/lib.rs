@@ -26,7 +26,7 @@ mod readme {
     retry_runtime::error_class!(Retryable, drivers(reqwest));
 
     pub async fn check() {
-        let client = Client::new();
+        let client = reqwest::Client::new();
         for script in ["503,200", "reset,200", "cut,200", "hang,200"] {
             assert_eq!(
                 get(&client, &url(&format!("readme/{script}")))
