@@ -4,9 +4,10 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const PAGES: [&str; 6] = [
+const PAGES: [&str; 7] = [
     "README.md",
     "retry-runtime/docs/databases-and-files.md",
+    "retry-runtime/docs/limiters.md",
     "retry-runtime/docs/moving-over.md",
     "retry-runtime/docs/recipes.md",
     "retry-runtime/docs/retrying-safely.md",

@@ -71,6 +71,47 @@ recipe! { idempotency_key = "retrying-safely-place";
     }
 }
 
+recipe! { restored_reader = "retrying-safely-upload";
+    #[test]
+    fn is_safe() {
+        check_retries_blocking(|| upload("/notes/".into(), &mut Cursor::new("hello"), 2));
+    }
+}
+
+recipe! { worker = "retrying-safely-forward";
+    /// The order whose attempt failed is left to the queue, so only one sent twice is a bug.
+    #[tokio::test]
+    async fn is_safe() {
+        let (client, seen) = (client(), Arc::new(Mutex::new(Vec::new())));
+        let received = seen.clone();
+        let address = serve(move |request| {
+            received.lock().unwrap().push((request.path.clone(), request.body.clone()));
+            Reply::Ok(String::new())
+        });
+        let (address, mut run) = (address.unwrap(), 0);
+        check_retries(async || {
+            run += 1;
+            let ((queue, mut orders), (_stop, stop)) = (mpsc::channel(2), watch::channel(false));
+            queue.send("tea".into()).await?;
+            queue.send("cake".into()).await?;
+            drop(queue);
+            forward(&client, &format!("http://{address}/{run}"), &mut orders, stop).await?;
+            let seen = seen.lock().unwrap();
+            anyhow::Ok(seen.len() - BTreeSet::from_iter(&*seen).len())
+        })
+        .await;
+    }
+}
+
+recipe! { metered_tokens = "limiters-complete";
+    #[tokio::test]
+    async fn is_safe() {
+        let address = serve(|_| Reply::Ok(r#"{"usage": {"total_tokens": 12}}"#.into()));
+        let (client, url) = (client(), format!("http://{}/", address.unwrap()));
+        check_retries(async || complete(&client, &url, "hello").await).await;
+    }
+}
+
 recipe! { tasks = "retrying-safely-reserve";
     #[tokio::test]
     async fn is_safe() {

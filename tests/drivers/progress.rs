@@ -147,6 +147,20 @@ recipe! { keyset = "recipes-orders";
         ids.extend(rows.map(Result::unwrap).collect::<Vec<_>>().await);
         assert!(ids.into_iter().eq(1..=3_000) && !sandbox.waits().is_empty());
     }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL installed: cargo test --workspace --test drivers -- --ignored"]
+    async fn is_safe() {
+        let server = Server::start().unwrap();
+        let pool = sqlx::PgPool::connect(&server.url()).await.unwrap();
+        let table = "CREATE TABLE orders AS SELECT generate_series(1, 3)::int8 AS id";
+        sqlx::raw_sql(table).execute(&pool).await.unwrap();
+        check_retries(async || {
+            let pool = sqlx::PgPool::connect(&server.url()).await?;
+            orders(&pool).try_collect::<Vec<_>>().await
+        })
+        .await;
+    }
 }
 
 #[test]
