@@ -1,4 +1,4 @@
-//! Finds the steps of a body, after each of which chaos may fail the attempt.
+//! Finds the steps of a body, before and after each of which chaos may fail the attempt.
 //!
 //! A step ends wherever the body might have failed and goes on: at a `?`, an `ensure!` or a
 //! `let … else`, and at the start of a branch whose sibling fails. Closures, async blocks and items
@@ -18,6 +18,7 @@ use crate::used_up::syntax::is_success;
 /// Where the body asks whether it is to fail.
 #[derive(Clone, Copy)]
 pub(crate) enum Question {
+    BeforeStep,
     AfterStep,
     BeforeMarkedCommit,
     AfterMarkedCommit,
@@ -102,6 +103,9 @@ impl Rewriter<'_> {
             Some((_, otherwise)) => self.rewrite(otherwise, is_result),
             None => false,
         };
+        if let (Expr::Let(test), true) = (&mut *choice.cond, then_fails != else_fails) {
+            self.ask_before(&mut test.expr, span);
+        }
         if else_fails && !then_fails {
             choice.then_branch.stmts.insert(0, self.after_step(span));
         } else if then_fails && !else_fails {
@@ -119,8 +123,19 @@ impl Rewriter<'_> {
         if !fails.contains(&true) {
             return;
         }
+        self.ask_before(&mut choice.expr, choice.match_token.span);
         for (arm, _) in choice.arms.iter_mut().zip(fails).filter(|(_, it)| !it) {
             self.start_with_step(&mut arm.body, choice.match_token.span);
+        }
+    }
+
+    /// Lets a step fail before it has done anything. It becomes `({ QUESTION identity })(STEP)`,
+    /// which keeps its temporaries as long.
+    fn ask_before(&self, step: &mut Expr, span: Span) {
+        if begins_work(step) {
+            let question = (self.ask)(Question::BeforeStep, span);
+            let identity = quote_spanned!(at(span)=> ({ #question ::core::convert::identity }));
+            *step = Expr::Verbatim(quote_spanned!(at(span)=> #identity(#step)));
         }
     }
 
@@ -161,7 +176,11 @@ impl VisitMut for Rewriter<'_> {
                 Stmt::Local(local) => {
                     self.visit_local_mut(local);
                     let has_else = local.init.as_ref().is_some_and(|it| it.diverge.is_some());
-                    has_else && self.failures > before
+                    let is_step = has_else && self.failures > before;
+                    if let Some(init) = local.init.as_mut().filter(|_| is_step) {
+                        self.ask_before(&mut init.expr, local.let_token.span);
+                    }
+                    is_step
                 }
                 other => {
                     self.visit_stmt_mut(other);
@@ -204,18 +223,58 @@ impl VisitMut for Rewriter<'_> {
             Expr::Try(tried) => {
                 self.rewrite(&mut tried.expr, false);
                 let span = tried.question_token.span;
+                self.ask_before(&mut tried.expr, span);
                 // The `?` stays outermost, so the types and the lints are those of the original.
                 let asked = self.followed_by(&tried.expr, Question::AfterStep, span);
                 *tried.expr = Expr::Verbatim(asked);
             }
             Expr::Macro(call) if is_macro_among(&call.mac, &["commit"]) => {
                 let span = call.mac.bang_token.span;
-                let before = (self.ask)(Question::BeforeMarkedCommit, span);
-                let step = quote_spanned!(at(span)=> { #before #call });
+                let refused = (self.ask)(Question::BeforeStep, span);
+                let lost = (self.ask)(Question::BeforeMarkedCommit, span);
+                let step = quote_spanned!(at(span)=> { #refused #lost #call });
                 *expr = Expr::Verbatim(self.followed_by(&step, Question::AfterMarkedCommit, span));
             }
             _ => visit_mut::visit_expr_mut(self, expr),
         }
+        if is_result && !is_success(expr) && !is_written_failure(expr) && begins_work(expr) {
+            let span = expr.span();
+            let question = (self.ask)(Question::BeforeStep, span);
+            *expr = Expr::Verbatim(quote_spanned!(at(span)=> { #question #expr }));
+        }
+    }
+}
+
+/// Whether this step starts with a call of its own. `result.map_err(…)` only passes on what an
+/// earlier line has done, and `open()?.read()` starts with another step.
+fn begins_work(step: &Expr) -> bool {
+    const ADAPTERS: [&str; 9] = [
+        "context",
+        "inspect_err",
+        "into",
+        "map",
+        "map_err",
+        "ok",
+        "ok_or",
+        "ok_or_else",
+        "with_context",
+    ];
+    match step {
+        Expr::MethodCall(call) if ADAPTERS.iter().any(|name| call.method == name) => {
+            begins_work(&call.receiver)
+        }
+        Expr::Await(_) | Expr::MethodCall(_) => !continues_a_step(step),
+        Expr::Call(_) => true,
+        Expr::Macro(call) => is_macro_among(&call.mac, &["write", "writeln"]),
+        _ => false,
+    }
+}
+
+fn continues_a_step(chain: &Expr) -> bool {
+    match chain {
+        Expr::Await(awaited) => continues_a_step(&awaited.base),
+        Expr::MethodCall(call) => continues_a_step(&call.receiver),
+        other => matches!(other, Expr::Try(_)),
     }
 }
 

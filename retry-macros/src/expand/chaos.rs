@@ -24,7 +24,7 @@ impl Expansion<'_> {
         })
     }
 
-    /// The written body, with a question after each step. A stream's steps are its items.
+    /// The written body, with questions around each step. A stream's steps are its items.
     pub(super) fn stepped_body(&self) -> Option<SteppedBody> {
         let operation = self.operation;
         if !self.has_chaos() || operation.cursor.is_some() || self.hook_borrows_argument() {
@@ -52,6 +52,7 @@ impl Expansion<'_> {
     /// The method has the user's span, so that a finding can name the line.
     fn ask(&self, question: Question, span: Span) -> TokenStream {
         let method = match question {
+            Question::BeforeStep => "before_step",
             Question::AfterStep => "after_step",
             Question::BeforeMarkedCommit => "before_marked_commit",
             Question::AfterMarkedCommit => "after_marked_commit",

@@ -1,4 +1,4 @@
-//! The faults that strike inside a body, where the macro has put a question after each step.
+//! The faults that strike inside a body, where the macro has put questions around each step.
 
 #![allow(
     missing_docs,
@@ -41,6 +41,11 @@ impl Steps {
         location: Option<&'static Location<'static>>,
     ) -> Option<InjectedFault> {
         lock(self.0.as_ref()?).reach(stage, location)
+    }
+
+    #[track_caller]
+    pub fn before_step(&self) -> Option<InjectedFault> {
+        self.reach(Stage::BeforeStep, Some(Location::caller()))
     }
 
     #[track_caller]

@@ -62,6 +62,8 @@ impl Symptom {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stage {
     BeforeBody,
+    /// A step is about to begin, and all that leads up to it has run.
+    BeforeStep,
     /// A `?`, or another place where the body might have failed, has let it go on.
     AfterStep,
     AfterBody,

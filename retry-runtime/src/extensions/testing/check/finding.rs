@@ -202,8 +202,8 @@ impl Display for Finding {
                 )?;
                 write!(
                     f,
-                    "   | {its_runs} are for `{function}`: two for each attempt, and two for \
-                     each of its steps and waits"
+                    "   | {its_runs} are for `{function}`: two for each attempt and each of its \
+                     waits, and four for each step"
                 )?;
                 &[
                     "use a few small items in place of many, and give each operation a check of \
@@ -220,6 +220,7 @@ impl Display for Finding {
 fn fault(point: Point) -> String {
     let words = match point.stage {
         Stage::BeforeBody => "it was refused before its body ran",
+        Stage::BeforeStep => "the step there failed without any effect",
         Stage::AfterStep => "the step there ran, and then the attempt failed",
         Stage::AfterBody => "its body ran, and then it lost the reply",
         Stage::BeforeCommit => "its body ran, and then it met a conflict in place of the commit",
@@ -234,12 +235,12 @@ fn fault(point: Point) -> String {
 }
 
 fn remedies(culprit: &Culprit) -> &'static [&'static str] {
-    const KEY: &str = "send a key that all attempts share, such as `attempt.idempotency_key()`, \
-                       and have the server apply it once";
+    const KEY: &str = "if a server did something twice, send it a key that all attempts share, \
+                       such as `attempt.idempotency_key()`";
     const AT_MOST_ONCE: &str =
         "or have it take effect at most once, with `transaction(…)` or `commit!(…)`";
-    const RESET: &str = "if the body uses up a field, a reader or a counter, change that after the \
-                         last step that can fail, or name it in `restore(…)`";
+    const RESET: &str = "if the body changes a field, an argument or a counter, do that after the \
+                         last step that can fail, or name it in `restore(…)` and not in `keep(…)`";
     let Culprit { plan, found, .. } = culprit;
     match (plan.point.stage, found) {
         (_, Ending::Hung) => {
@@ -255,13 +256,17 @@ fn remedies(culprit: &Culprit) -> &'static [&'static str] {
         }
         (Stage::BeforeCommit, _) => &[
             "a rollback undoes only what the transaction did; move mail and other effects after \
-             the call",
+             the call, and name what it changes in memory in `restore(…)`",
             "nor does it undo a sequence, so leave generated ids out of what the scenario returns",
         ],
         (Stage::BeforeBody, _) => &[
             "pass the error on with `?`, or make the other answer in a `fallback`",
             "if `on_retry` or a caller changes something between the attempts, make that safe to \
              repeat",
+        ],
+        (Stage::BeforeStep, _) => &[
+            "the retry did not find what this attempt had already taken or counted; do that once \
+             the step has succeeded, or name it in `restore(…)` and not in `keep(…)`",
         ],
         (_, _) if plan.lasts => &[
             "a call that fails may still have taken effect; mark that step with `commit!(…)`, and \

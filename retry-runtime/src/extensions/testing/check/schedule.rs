@@ -52,7 +52,8 @@ fn rank(stage: Stage) -> u8 {
         Stage::BeforeCommit => 1,
         Stage::AfterStep | Stage::AfterBody => 2,
         Stage::InCommit | Stage::AfterCommit => 3,
-        Stage::Suspension => 4,
+        Stage::BeforeStep => 4,
+        Stage::Suspension => 5,
     }
 }
 
@@ -65,7 +66,7 @@ fn spots_of(attempt: &Sighting) -> impl Iterator<Item = Spot<'_>> {
     attempt.points.iter().filter_map(move |&(point, location)| {
         let need = match point.stage {
             Stage::AfterBody if final_step.is_some() => return None,
-            Stage::BeforeBody | Stage::BeforeCommit => Need::Refusal,
+            Stage::BeforeBody | Stage::BeforeStep | Stage::BeforeCommit => Need::Refusal,
             Stage::AfterStep if Some(point) != final_step => Need::LostReplyOrRefusal,
             _ => Need::LostReply,
         };

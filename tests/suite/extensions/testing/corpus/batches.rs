@@ -104,3 +104,59 @@ async fn an_outbox_that_is_emptied_before_it_is_sent() {
         "found: Ok((0, []))"
     );
 }
+
+#[both]
+async fn an_item_that_leaves_its_queue_before_it_is_sent() {
+    #[retry(on = Transient, keep(queue))]
+    async fn flush(world: &World, queue: &mut Vec<&str>, is_mended: bool) -> io::Result<()> {
+        while let Some(&item) = queue.last() {
+            queue.pop_if(|_| !is_mended);
+            world.put(item)?;
+            queue.pop_if(|_| is_mended);
+        }
+        Ok(())
+    }
+    assert_pair!(
+        async |world, is_mended| flush(world, &mut vec!["b", "a"], is_mended).await,
+        r#"found: Ok(((), ["b"]))"#
+    );
+}
+
+#[both]
+async fn an_item_that_is_taken_before_a_step_without_a_question_mark() {
+    #[retry(on = Transient, keep(slot))]
+    async fn flush(
+        world: &World,
+        slot: &mut Option<&str>,
+        form: u8,
+        is_mended: bool,
+    ) -> io::Result<()> {
+        let item = if is_mended { *slot } else { slot.take() };
+        let Some(item) = item else { return Ok(()) };
+        match form {
+            0 => return world.put(item),
+            1 => match world.put(item) {
+                Ok(()) => {}
+                Err(error) => return Err(io::Error::new(error.kind(), "not sent")),
+            },
+            2 => {
+                if let Err(error) = world.put(item) {
+                    return Err(io::Error::new(error.kind(), "not sent"));
+                }
+            }
+            3 => {
+                let Ok(()) = world.put(item) else {
+                    return Err(io::ErrorKind::ConnectionReset.into());
+                };
+            }
+            _ => commit!(world.put(item))?,
+        }
+        Ok(())
+    }
+    for form in 0..5 {
+        assert_pair!(
+            async |world, is_mended| flush(world, &mut Some("a"), form, is_mended).await,
+            "found: Ok(((), []))"
+        );
+    }
+}
