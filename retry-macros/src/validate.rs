@@ -135,8 +135,8 @@ fn policy(options: &Options, operation: &Operation) -> Result<()> {
 
 fn combinations(options: &Options, operation: &Operation) -> Result<()> {
     let sync_timeout = "a blocking attempt cannot be cancelled, so `timeout` needs an async \
-                        function; write `deadline = \"…\", attempt = attempt` and pass \
-                        `attempt.time_left()` to the call that blocks";
+                        function; give the call that blocks a timeout of its own, such as its \
+                        client's, and limit all the attempts together with `deadline = \"…\"`";
     refuse_key(options, "timeout", !operation.is_async, sync_timeout)?;
     let blocks =
         "`shutdown` cannot interrupt a `sleep` that blocks; remove one of them, or make this async";

@@ -145,6 +145,11 @@ fn it_warns_only_of_an_error_that_it_cannot_read() {
         lost()
     )))
     .unwrap_err();
+    #[cfg(not(feature = "older"))]
+    retrying!(name = "status", on = Transient, || {
+        anyhow::Result::<()>::Err(ureq::Error::StatusCode(503).into())
+    })
+    .unwrap_err();
     let without_on = retrying!(
         name = "without_on",
         max = 0,
@@ -167,6 +172,8 @@ fn it_warns_only_of_an_error_that_it_cannot_read() {
         ("boxed", "drivers(sqlx)"),
         ("without_on", "drivers(sqlx)"),
         ("hidden", "ErrorSource"),
+        #[cfg(not(feature = "older"))]
+        ("status", "drivers(ureq)"),
     ] {
         assert!(
             warning(name).is_some_and(|line| line.contains(advice)),

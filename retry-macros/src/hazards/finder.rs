@@ -6,6 +6,7 @@ use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Expr, ExprAssign, ExprCall, ExprMethodCall, Item, Local, Macro};
 
+use super::appends::Appends;
 use super::keys::Keys;
 use super::requests::Requests;
 use super::spawns::{Spawns, is_spawn};
@@ -17,6 +18,8 @@ pub(super) enum Hazard {
     Request,
     Commit,
     Spawn,
+    /// A write to a file that was opened for appending.
+    Append,
     KeyInLoop,
 }
 
@@ -25,6 +28,7 @@ pub(super) struct Finder {
     found: Vec<(Hazard, Span)>,
     requests: Requests,
     spawns: Spawns,
+    appends: Appends,
     keys: Keys,
     /// How many loops the walk is inside, the closures of iterators included.
     loops: u32,
@@ -56,6 +60,12 @@ impl Finder {
             key.filter(|_| self.loops > 0)
                 .map(|span| (Hazard::KeyInLoop, span)),
         );
+    }
+
+    fn note_write(&mut self, name: &syn::Ident, target: Option<&Expr>) {
+        if !self.is_in_commit && self.appends.is_written_by(name, target) {
+            self.found.push((Hazard::Append, name.span()));
+        }
     }
 
     fn note_spawn<'a>(&mut self, name: &syn::Ident, arguments: impl IntoIterator<Item = &'a Expr>) {
@@ -90,6 +100,7 @@ impl<'ast> Visit<'ast> for Finder {
             self.requests.note_stored(before, &init.expr, &local.pat);
             self.keys.note_local(&local.pat, &init.expr);
             self.spawns.note_local(&local.pat, &init.expr);
+            self.appends.note_local(&local.pat, &init.expr);
         }
     }
 
@@ -113,6 +124,9 @@ impl<'ast> Visit<'ast> for Finder {
         self.requests.note_function(&function.path);
         if let Some(last) = function.path.segments.last() {
             self.note_spawn(&last.ident, &call.args);
+            // `copy` takes its source first.
+            let target = call.args.get(usize::from(last.ident == "copy"));
+            self.note_write(&last.ident, target);
         }
     }
 
@@ -123,6 +137,10 @@ impl<'ast> Visit<'ast> for Finder {
             .note_method(before, call, self.is_in_commit, &self.keys);
         self.note_arguments(&call.args);
         self.note_spawn(&call.method, &call.args);
+        // `.write(true)` only says how to open the file.
+        if !matches!(call.args.first(), Some(flag) if is_boolean(flag)) {
+            self.note_write(&call.method, Some(&call.receiver));
+        }
         if call.method == "commit" && call.args.is_empty() && !self.is_in_commit {
             self.found.push((Hazard::Commit, call.method.span()));
         }
@@ -136,7 +154,11 @@ impl<'ast> Visit<'ast> for Finder {
         }
         let (is_commit, was_in_commit) = (is_macro_among(call, &["commit"]), self.is_in_commit);
         self.is_in_commit |= is_commit;
-        for expr in expressions(call.tokens.clone()) {
+        let arguments = expressions(call.tokens.clone());
+        if let Some(last) = call.path.segments.last() {
+            self.note_write(&last.ident, arguments.first());
+        }
+        for expr in arguments {
             let before = self.requests.position();
             self.visit_expr(&expr);
             if is_commit {
@@ -147,6 +169,10 @@ impl<'ast> Visit<'ast> for Finder {
             self.is_in_commit = was_in_commit;
         }
     }
+}
+
+fn is_boolean(expr: &Expr) -> bool {
+    matches!(expr, Expr::Lit(value) if matches!(value.lit, syn::Lit::Bool(_)))
 }
 
 /// `orders.iter().map(|order| …)` and its like. An `Option` has a `map` too.

@@ -2,6 +2,7 @@
 //!
 //! This only ever leads to a compile error. Nothing that is found here, or not found, adds a retry.
 
+mod appends;
 mod finder;
 mod keys;
 mod requests;
@@ -49,7 +50,7 @@ const KEY_IN_LOOP: &str = "every turn of this loop would send the same key, and 
 fn may_be_hazard(word: &str) -> bool {
     matches!(
         word,
-        "post" | "patch" | "POST" | "PATCH" | "commit" | "idempotency_key"
+        "post" | "patch" | "POST" | "PATCH" | "commit" | "append" | "idempotency_key"
     ) || spawns::is_spawn(word)
 }
 
@@ -58,6 +59,7 @@ struct Answers {
     has_key: bool,
     has_transaction: bool,
     is_idempotent: bool,
+    is_async: bool,
     has_std: bool,
 }
 
@@ -67,6 +69,7 @@ impl Answers {
             has_key: operation.draws_key(options),
             has_transaction: options.has("transaction"),
             is_idempotent: options.may_be_idempotent(),
+            is_async: operation.is_async,
             has_std: build != Build::WithoutStd,
         }
     }
@@ -84,8 +87,8 @@ impl Answers {
                 "a retry would send this request again, though it may have taken effect",
                 &[
                     "to send it at most once: `commit!(request.send().await)?`",
-                    "if the server takes a key: `attempt = attempt`, and \
-                     `.header(\"Idempotency-Key\", attempt.idempotency_key())`",
+                    "if the server takes a key, which every attempt has to share: `attempt = \
+                     attempt`, and `.header(\"Idempotency-Key\", attempt.idempotency_key())`",
                 ],
             ),
             Hazard::Commit => (
@@ -98,6 +101,10 @@ impl Answers {
                     "if a unique column holds a key: `attempt = attempt`, and store \
                      `attempt.idempotency_key()`",
                 ],
+            ),
+            Hazard::Append => (
+                "a retry would append this again, though some or all of it may have been written",
+                &["to append it at most once: `commit!(file.write_all(line).await)?`"],
             ),
             Hazard::Spawn => (
                 "a retry cannot see what this task commits, and could repeat it",
@@ -122,8 +129,12 @@ impl Answers {
             .copied()
             .filter(|_| self.has_std)
             .chain(for_whole);
-        Some(answers.fold(question.to_owned(), |message, answer| {
+        let message = answers.fold(question.to_owned(), |message, answer| {
             format!("{message}\n- {answer}")
-        }))
+        });
+        Some(match self.is_async {
+            true => message,
+            false => message.replace(".await", ""),
+        })
     }
 }

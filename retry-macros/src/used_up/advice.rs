@@ -29,7 +29,7 @@ pub(super) fn for_change(
         Change::Drain => format!(
             "a failed attempt would lose what this takes out of `{place}`; read it, and clear \
              what was read as the last step, as `drain(..count);` does; or add \
-             {restore}`keep({place})` if a retry should go on with what is left"
+             {restore}`keep({place})` if what a failed attempt took may be lost"
         ),
         Change::ReadToEnd => format!(
             "a retry would find `{place}` at its end, and read nothing; rewind it first; or add \

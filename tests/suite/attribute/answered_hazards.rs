@@ -1,5 +1,5 @@
-//! Bodies that the checks for POSTs, commits and spawned tasks have to let through. `tests/ui` has
-//! those that they refuse.
+//! Bodies that the checks for POSTs, commits, appends and spawned tasks have to let through.
+//! `tests/ui` has those that they refuse.
 
 use std::io;
 use std::process::Command;
@@ -134,4 +134,32 @@ async fn a_task_in_a_context_a_connections_driver_and_a_process() {
         tokio::task::spawn_blocking(move || here.run(|| client.get("/").send())).await?
     }
     assert_eq!(everything(&RetryContext::detached()).await.unwrap(), 200);
+}
+
+#[test]
+fn an_append_inside_a_commit_is_written_once() -> io::Result<()> {
+    use std::fs::File;
+    use std::io::Write;
+
+    #[retry]
+    fn open(path: &std::path::Path) -> io::Result<File> {
+        File::options().append(true).create(true).open(path)
+    }
+    #[retry]
+    fn record(path: &std::path::Path) -> io::Result<()> {
+        let mut log = File::options().append(true).open(path)?;
+        let mut line = Vec::new();
+        writeln!(line, "paid")?;
+        commit!(log.write_all(&line))?;
+        Err(io::ErrorKind::ConnectionReset.into())
+    }
+    let (_sandbox, folder) = (
+        retry_runtime::testing::Sandbox::enter(),
+        tempfile::tempdir()?,
+    );
+    let path = folder.path().join("log");
+    open(&path)?;
+    assert!(record(&path).is_err());
+    assert_eq!(std::fs::read_to_string(path)?, "paid\n");
+    Ok(())
 }

@@ -65,6 +65,11 @@ const DRIVERS: &[Driver] = &[
         path: "tonic::",
         texts: &["Status { code"],
     },
+    Driver {
+        names: &["ureq"],
+        path: "ureq::",
+        texts: &["StatusCode(", "ConnectionFailed", "Transport(Transport {"],
+    },
 ];
 
 /// How the `Debug` text of an error of io, of a client or of a pool begins.

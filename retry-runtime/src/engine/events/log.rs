@@ -244,7 +244,8 @@ fn warn(warning: &Warning<'_>) {
             let advice = match blind_spot.driver() {
                 None => "it seems to hide its source: add `#[derive(retry_runtime::ErrorSource)]` \
                          to the function's error type; inside anyhow or a box, mark the field \
-                         `#[source]` in place of `transparent`"
+                         `#[source]` in place of `transparent`; if it is ureq's or another \
+                         driver's, name that in `error_class!(Retryable, drivers(…))`"
                     .to_owned(),
                 Some(driver) => {
                     format!(
