@@ -3,9 +3,9 @@
 
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, Pat};
+use syn::{Expr, ExprMethodCall, Pat};
 
-use crate::tokens::{anywhere, is_word};
+use crate::tokens::{anywhere, is_word, mentions};
 
 #[derive(Default)]
 pub(super) struct Appends {
@@ -21,6 +21,15 @@ impl Appends {
                 self.holders.push(name.ident.clone());
             }
             _ => {}
+        }
+    }
+
+    /// A file that has been cut back to a known length has lost what an earlier attempt wrote.
+    pub(super) fn note_method(&mut self, call: &ExprMethodCall) {
+        if call.method == "set_len" {
+            let file = call.receiver.to_token_stream();
+            self.holders
+                .retain(|name| !mentions(file.clone(), &name.to_string()));
         }
     }
 

@@ -137,6 +137,7 @@ impl<'ast> Visit<'ast> for Finder {
             .note_method(before, call, self.is_in_commit, &self.keys);
         self.note_arguments(&call.args);
         self.note_spawn(&call.method, &call.args);
+        self.appends.note_method(call);
         // `.write(true)` only says how to open the file.
         if !matches!(call.args.first(), Some(flag) if is_boolean(flag)) {
             self.note_write(&call.method, Some(&call.receiver));

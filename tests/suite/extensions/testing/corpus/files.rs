@@ -22,7 +22,7 @@ fn in_folder(work: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<Vec<Strin
 
 #[test]
 fn an_append() {
-    #[retry(on = Transient, idempotent = true)]
+    #[retry(on = Transient)]
     fn log(path: &Path, length_before: Option<u64>) -> io::Result<()> {
         let mut file = File::options().append(true).open(path)?;
         if let Some(length) = length_before {
