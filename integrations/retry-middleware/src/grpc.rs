@@ -88,7 +88,7 @@ where
         {
             request.extensions_mut().insert(Repeat(true));
         }
-        let (rules, service_number) = (self.rules.clone(), self.number);
+        let (rules, service_number) = (self.rules.clone(), self.channel.number_for_next_request());
         let inner = TonicTimers(self.inner.clone());
         Box::pin(async move {
             let (head, body) = request.into_parts();

@@ -4,6 +4,7 @@
 
 mod body;
 mod call;
+mod channel_id;
 #[cfg(feature = "reqwest")]
 mod download;
 #[cfg(feature = "tonic")]

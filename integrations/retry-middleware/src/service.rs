@@ -3,7 +3,6 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use http::{Extensions, HeaderMap, Request, Response, StatusCode};
@@ -11,6 +10,7 @@ use tower::{BoxError, Layer, Service};
 
 use crate::body::{Draining, drain};
 use crate::call::{Exchange, Sent, call};
+use crate::channel_id::ChannelId;
 use crate::headers::{self, Propagated};
 use crate::held::Held;
 use crate::repeats::Kind;
@@ -32,9 +32,7 @@ pub struct Retry<Inner, Copier = CloneBody> {
     pub(crate) inner: Inner,
     pub(crate) rules: Arc<Rules>,
     pub(crate) copier: Copier,
-    /// The guards go by this for a request without a host, since a tonic channel adds the host
-    /// beneath the layer, and does not show it. Clones have the same number.
-    pub(crate) number: u64,
+    pub(crate) channel: Arc<ChannelId>,
 }
 
 impl<Inner: fmt::Debug, Copier> fmt::Debug for Retry<Inner, Copier> {
@@ -50,9 +48,8 @@ impl<Inner, Copier: Clone> Layer<Inner> for RetryLayer<Copier> {
     type Service = Retry<Inner, Copier>;
 
     fn layer(&self, inner: Inner) -> Self::Service {
-        static SERVICES: AtomicU64 = AtomicU64::new(0);
         Retry {
-            number: SERVICES.fetch_add(1, Relaxed),
+            channel: Arc::new(ChannelId::new(self.rules.name)),
             inner,
             rules: self.rules.clone(),
             copier: self.copier.clone(),
@@ -95,7 +92,7 @@ where
             copier,
             request,
             was_never_sent,
-            service_number: self.number,
+            service_number: self.channel.number_for_next_request(),
         });
         Box::pin(async move { call(&rules, kind, &mut exchange).await.map(holding) })
     }

@@ -478,6 +478,21 @@ async fn unavailable_in_the_trailers_is_a_failure_unless_a_message_came_first() 
 }
 
 #[tokio::test]
+async fn a_channel_that_is_wrapped_for_each_request_still_has_a_breaker() {
+    let (_sandbox, server) = (Sandbox::enter(), Server::start(0));
+    Breaker::named("echo").configure(BreakerConfig::new().failures(2));
+    for _ in 0..20 {
+        let mut client = client(
+            RetryLayer::new("echo").breaker("echo"),
+            server.address.port(),
+        );
+        ask(&mut client, "fail late").await.unwrap_err();
+    }
+    // The first service is not yet known to be one of many.
+    assert_eq!(server.take_requests(), 1 + 2);
+}
+
+#[tokio::test]
 async fn each_channel_has_its_own_state_which_its_clones_share() {
     let (_sandbox, dead, healthy) = (Sandbox::enter(), Server::start(0), Server::start(0));
     Breaker::named("echo").configure(BreakerConfig::new().failures(2));
