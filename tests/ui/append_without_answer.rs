@@ -8,15 +8,4 @@ fn record(path: &str, line: &str) -> std::io::Result<()> {
     notify()
 }
 
-#[retry]
-async fn add(path: &str, bytes: &[u8]) -> std::io::Result<()> {
-    File::options().append(true).open(path).await?.write_all(bytes).await
-}
-
-#[retry]
-fn join(from: &str, to: &str) -> std::io::Result<u64> {
-    let mut whole = File::options().append(true).open(to)?;
-    std::io::copy(&mut File::open(from)?, &mut whole)
-}
-
 fn main() {}
