@@ -17,6 +17,27 @@ const OTHER_SECRETS: &[&str] = &[
     "token",
 ];
 
+/// The starts by which a token shows what it is: a JSON Web Token, and the keys of OpenAI and
+/// Anthropic, Stripe, GitHub, GitLab, Slack and Google.
+const TOKEN_STARTS: &[&str] = &[
+    "eyJ",
+    "sk-",
+    "sk_live_",
+    "rk_live_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "ghu_",
+    "github_pat_",
+    "glpat-",
+    "xoxb-",
+    "xoxp-",
+    "AIza",
+    "ya29.",
+];
+/// A shorter word is more likely to be prose than a token.
+const SHORTEST_TOKEN: usize = 16;
+
 pub(super) fn without_secrets(text: &str) -> String {
     let text = without_named_values(text);
     text.split_inclusive([' ', '"', '\'', '\n'])
@@ -24,12 +45,16 @@ pub(super) fn without_secrets(text: &str) -> String {
         .collect()
 }
 
-/// Drops the value of `password = …`, `"api_key": "…"` and their like, and the token after
-/// `Bearer`.
+/// Drops the value of `password = …`, `"api_key": "…"` and their like, the token after `Bearer`,
+/// and all but the start of a token that names its own kind.
 fn without_named_values(mut text: &str) -> String {
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let mut safe = String::new();
     while let Some(start) = text.find(is_in_name) {
+        if let Some((kind, length)) = token_of_known_kind(&text[start..]) {
+            safe.extend([&text[..start], kind]);
+            text = &text[start + length..];
+            continue;
+        }
         let end = text[start..]
             .find(|c| !is_in_name(c))
             .map_or(text.len(), |length| start + length);
@@ -39,6 +64,24 @@ fn without_named_values(mut text: &str) -> String {
         text = &rest[kept + dropped..];
     }
     safe + text
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// The start and the whole length of the token with which the text begins.
+fn token_of_known_kind(text: &str) -> Option<(&'static str, usize)> {
+    let kind = TOKEN_STARTS.iter().find(|kind| text.starts_with(*kind))?;
+    Some((kind, token_length(text)?))
+}
+
+/// `None` unless the text begins with a long word that has a digit in it, as no prose does.
+fn token_length(text: &str) -> Option<usize> {
+    let word = text.split(|c| !is_in_name(c) && c != '.').next()?;
+    let word = word.trim_end_matches('.');
+    (word.len() >= SHORTEST_TOKEN && word.contains(|c: char| c.is_ascii_digit()))
+        .then_some(word.len())
 }
 
 /// The length of what leads from this name to a secret, and the length of that secret.
@@ -65,7 +108,7 @@ fn secret_after(name: &str, rest: &str) -> Option<(usize, usize)> {
 fn bearer_token(rest: &str) -> Option<&str> {
     let token = rest.strip_prefix(' ')?.trim_start_matches(' ');
     let word = token[..unquoted_length(token)].trim_end_matches([',', '.', ':', ')']);
-    (word.len() > 15 || !word.chars().all(|c| c.is_ascii_lowercase())).then_some(token)
+    (word.len() >= SHORTEST_TOKEN || !word.chars().all(|c| c.is_ascii_lowercase())).then_some(token)
 }
 
 /// The text from the value on, if the name is that of a secret.
@@ -85,8 +128,10 @@ fn value_of<'a>(name: &str, plain: &str, rest: &'a str) -> Option<&'a str> {
     let value = value.strip_prefix("Some(").unwrap_or(value);
     // A colon also ends a phrase, as in "invalid token: it has expired".
     let is_header = name.contains(['_', '-']) || plain == "authorization" || plain == "cookie";
-    let is_surely_value =
-        separator.starts_with('=') || is_password || is_header || quoted_length(value).is_some();
+    let is_surely_value = separator.starts_with('=')
+        || is_password
+        || is_header
+        || quoted_length(value).or(token_length(value)).is_some();
     (is_surely_value && !separator.starts_with("::")).then_some(value)
 }
 

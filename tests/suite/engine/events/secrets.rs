@@ -127,11 +127,37 @@ fn a_password_or_a_token_outside_a_url_is_left_out() {
 }
 
 #[test]
+fn a_token_is_left_out_of_a_sentence() {
+    let secret = "Zm9v0YmFy1YmF6-cXV4_2";
+    let cases = [
+        (
+            "Incorrect API key provided: sk-K.",
+            "Incorrect API key provided: sk-.",
+        ),
+        (
+            "cannot verify eyJK.K.K: too old",
+            "cannot verify eyJ: too old",
+        ),
+        ("bad credentials (ghp_K)", "bad credentials (ghp_)"),
+        (
+            "invalid token: K was revoked",
+            "invalid token:  was revoked",
+        ),
+    ];
+    for (text, shown) in cases {
+        assert_shown(&[(&text.replace('K', secret), shown)]);
+    }
+}
+
+#[test]
 fn prose_about_passwords_and_tokens_stays() {
     let texts = [
         "password authentication failed for user \"app\"",
         "invalid token: it has expired",
         "missing Bearer token",
+        "invalid token: ExpiredSignatureError",
+        "no task-0123456789abcdef on disk-0123456789abcdef",
+        "cannot install sk-learn",
         "auth::Token::refresh failed",
         "no mail for bob@a.test",
     ];
