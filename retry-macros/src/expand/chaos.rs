@@ -63,10 +63,7 @@ impl Expansion<'_> {
             syn::Ident::new(method, span),
         );
         let fault = quote_spanned!(span=> #steps.#method());
-        code! {
-            #[allow(unreachable_code)]
-            if let #private::Some(__cause) = #fault { return __fail_with(__cause); };
-        }
+        code!(if let #private::Some(__cause) = #fault { return __fail_with(__cause); };)
     }
 
     /// Binds `__next_steps`, and what turns a fault into the function's result.
