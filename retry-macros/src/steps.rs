@@ -240,7 +240,8 @@ impl VisitMut for Rewriter<'_> {
         if is_result && !is_success(expr) && !is_written_failure(expr) && begins_work(expr) {
             let span = expr.span();
             let question = (self.ask)(Question::BeforeStep, span);
-            *expr = Expr::Verbatim(quote_spanned!(at(span)=> { #question #expr }));
+            // The braces have the user's span, since their edition decides when temporaries drop.
+            *expr = Expr::Verbatim(quote_spanned!(span=> { #question #expr }));
         }
     }
 }
