@@ -119,7 +119,8 @@ pub(crate) fn test<'a, Class: ErrorClass>(
         cause: Class::__CAUSE,
         ..Match::default()
     };
-    for link in links {
+    // A `for` loop would ask each of the chained iterators again for every link.
+    links.for_each(|link| {
         let of_link = reading_by::<Class>(link);
         if found.verdict.is_none() {
             found.verdict = Class::__judge(link, of_link.as_ref());
@@ -129,7 +130,7 @@ pub(crate) fn test<'a, Class: ErrorClass>(
             (None, Some(_)) => found.reading = of_link,
             (_, None) => {}
         }
-    }
+    });
     if !found.verdict.is_some_and(Verdict::retries) {
         found.verdict = cut.and_then(Class::classify);
     }

@@ -23,12 +23,13 @@ impl Cut for Option<TimedOut> {
 }
 
 #[cfg(feature = "reqwest")]
-fn check_version(error_type: &'static str, error: Link<'_>) {
+#[inline]
+fn check_version<E, Reach: Reaches<E>>(error: &E) {
+    use crate::engine::error::clients::is_of_another_version;
     use crate::engine::events::{EventRef, Warning};
     static WARNED: std::sync::OnceLock<()> = std::sync::OnceLock::new();
-    if crate::engine::error::clients::is_of_another_version(error_type, error)
-        && WARNED.set(()).is_ok()
-    {
+    let error_type = std::any::type_name::<E>();
+    if is_of_another_version(error_type, || Reach::links(error).next()) && WARNED.set(()).is_ok() {
         EventRef::Warning(Warning::VersionMismatch { error_type }).publish();
     }
 }
@@ -37,13 +38,11 @@ fn check_version(error_type: &'static str, error: Link<'_>) {
 impl<E, Reach: Reaches<E>, Life, C: Cut, T: ErrorClass, Test>
     Rung8<Comparison<'_, E, Reach, Life, C, Name, T, Test>>
 {
+    #[inline]
     pub fn verdict(&self) -> Match {
         #[cfg(feature = "reqwest")]
-        if let Some(head) = Reach::links(self.error)
-            .next()
-            .filter(|_| T::__DRIVERS.is_none_or(<[_]>::is_empty))
-        {
-            check_version(std::any::type_name::<E>(), head);
+        if T::__DRIVERS.is_none_or(<[_]>::is_empty) {
+            check_version::<E, Reach>(self.error);
         }
         let mut found = class::test::<T>(Reach::links(self.error), self.cut.link());
         let is_unknown =

@@ -23,6 +23,11 @@ pub(super) fn read(link: Link<'_>) -> Option<Reading> {
 /// Whether the error has the name of reqwest's error but is another type, so that nothing in it is
 /// recognized.
 #[cfg(feature = "reqwest")]
-pub(crate) fn is_of_another_version(type_name: &str, error: Link<'_>) -> bool {
-    type_name == std::any::type_name::<::reqwest::Error>() && !error.is::<::reqwest::Error>()
+#[inline]
+pub(crate) fn is_of_another_version<'a>(
+    type_name: &str,
+    error: impl FnOnce() -> Option<Link<'a>>,
+) -> bool {
+    type_name == std::any::type_name::<::reqwest::Error>()
+        && error().is_some_and(|error| !error.is::<::reqwest::Error>())
 }
