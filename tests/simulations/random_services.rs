@@ -410,11 +410,12 @@ fn no_guard_does_harm_in_a_few_draws() {
     }
 }
 
-/// The guards were tuned on the seeds from 1,000 to 2,000.
+/// The guards were tuned on the seeds from 1,000 to 2,000, and the breaker also on those from 5,000
+/// to 6,000.
 #[test]
 #[ignore = "it takes minutes"]
 fn a_thousand_draws() {
-    for (guard, points) in compare(5_000..6_000) {
+    for (guard, points) in compare(9_000..10_000) {
         let most_that_lose = match guard {
             Guard::Budget => 30,
             Guard::Breaker => 10,

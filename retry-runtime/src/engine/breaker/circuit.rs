@@ -311,13 +311,7 @@ impl Open {
 
 impl HalfOpen {
     fn take_slot(&mut self, cx: &mut Context<'_>) -> Result<u64, Duration> {
-        // A probe that hangs gives up its slot after a cooldown.
-        let (patience, now) = (
-            cx.config
-                .cooldown_after(self.failed_probes)
-                .max(cx.config.long_cooldown()),
-            cx.now,
-        );
+        let (patience, now) = (cx.config.patience_after(self.failed_probes), cx.now);
         self.probes
             .retain(|(_, started)| now.age_of(*started) < patience);
         let is_full = self.probes.len() >= (cx.config.probes + self.extra_slots) as usize;

@@ -7,6 +7,9 @@ use crate::engine::window::clamp;
 const FIRST_COOLDOWN: Duration = Duration::from_millis(100);
 const COOLDOWN_GROWTH: f64 = 1.25;
 const LONG_COOLDOWN: Duration = Duration::from_secs(30);
+/// Without a `cooldown`: a probe that went out just before a hang ended delays the recovery by this
+/// much, and not by its whole timeout.
+const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 const COOLDOWNS_TO_EXPIRY: u32 = 10;
 
 const fn at_least_one(count: u32) -> u32 {
@@ -182,6 +185,12 @@ impl BreakerConfig {
 
     pub(super) fn long_cooldown(&self) -> Duration {
         self.cooldown.unwrap_or(LONG_COOLDOWN)
+    }
+
+    /// How long a probe that hangs keeps its slot.
+    pub(super) fn patience_after(&self, failed_probes: u32) -> Duration {
+        self.cooldown_after(failed_probes)
+            .max(self.cooldown.unwrap_or(LEAST_PATIENCE))
     }
 
     pub(super) fn cooldown_after(&self, failed_probes: u32) -> Duration {

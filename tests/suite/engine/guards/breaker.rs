@@ -152,6 +152,32 @@ fn a_probe_that_is_dropped_panics_hangs_or_meets_a_mistake_does_not_leave_it_stu
 }
 
 #[test]
+fn by_default_a_probe_that_hangs_delays_the_recovery_by_a_second() {
+    let (sandbox, breaker) = setup(BreakerConfig::new());
+    repeat(5, DOWN);
+    sandbox.advance(ms(100));
+    let hanging = InFlight::start().unwrap();
+    sandbox.advance(ms(999));
+    assert_eq!(once(Ok(())), Err(Fault::Refused(ms(1))));
+    sandbox.advance(ms(1));
+    assert_eq!(once(Ok(())), Ok(()));
+    hanging.end(DOWN);
+    assert_eq!(breaker.state(), Closed);
+}
+
+#[test]
+fn a_slow_probe_still_closes_it_after_it_has_made_room() {
+    let (sandbox, breaker) = setup(BreakerConfig::new());
+    repeat(5, DOWN);
+    sandbox.advance(ms(100));
+    let slow = InFlight::start().unwrap();
+    sandbox.advance(secs(20));
+    let _next = InFlight::start().unwrap();
+    slow.end(Ok(()));
+    assert_eq!(breaker.state(), Closed);
+}
+
+#[test]
 fn stale_results_change_nothing() {
     let (sandbox, breaker) = setup(SLOW.failures(2));
     let [early_success, late_success, late_failure] = [(); 3].map(|()| InFlight::start().unwrap());
