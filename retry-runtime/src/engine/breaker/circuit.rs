@@ -3,7 +3,7 @@
 //! | from | on | to |
 //! |---|---|---|
 //! | closed | enough failures in a row, or too high a rate | open |
-//! | open, half-open | a false alarm, by the default rule | closed |
+//! | open, half-open | a false alarm or a late good probe, by the default rule | closed |
 //! | open | an attempt after the cooldown | half-open |
 //! | half-open | a failed probe | open |
 //! | half-open | enough good probes | closed |
@@ -238,6 +238,17 @@ impl Circuit {
                 }),
                 cx,
             );
+        }
+    }
+
+    /// Counts the stale success of a probe, which the quick failure of another has overtaken.
+    pub(super) fn record_late_probe(&mut self, generation: u64, cx: &mut Context<'_>) {
+        let is_of_this_outage = |run: &Run| run.generation < generation;
+        if cx.config.has_default_recovery()
+            && !self.is_closed()
+            && self.run.as_ref().is_some_and(is_of_this_outage)
+        {
+            self.enter(Phase::Closed(Closed::default()), cx);
         }
     }
 

@@ -132,6 +132,9 @@ impl Circuits {
             match (failed, is_current) {
                 _ if is_forced => {}
                 (Some(failed), true) => circuit.record(failed, cx),
+                (Some(false), false) if permit.probe.is_some() => {
+                    circuit.record_late_probe(generation, cx)
+                }
                 (Some(false), false) if permit.stamp & FAILING != 0 => {
                     circuit.record_late_success(generation, cx)
                 }

@@ -7,8 +7,8 @@ use crate::engine::window::clamp;
 const FIRST_COOLDOWN: Duration = Duration::from_millis(100);
 const COOLDOWN_GROWTH: f64 = 1.25;
 const LONG_COOLDOWN: Duration = Duration::from_secs(30);
-/// Without a `cooldown`: a probe that went out just before a hang ended delays the recovery by this
-/// much, and not by its whole timeout.
+/// By default, a probe that went out just before a hang ended delays the recovery by this much, and
+/// not by its whole timeout.
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 const COOLDOWNS_TO_EXPIRY: u32 = 10;
 
@@ -178,6 +178,11 @@ impl BreakerConfig {
         self.failures.is_none() && self.rate_millionths.is_none()
     }
 
+    /// Whether a slow probe is soon joined by another, and any good one closes the breaker.
+    pub(super) fn has_default_recovery(&self) -> bool {
+        self.has_default_rule() && self.cooldown.is_none() && self.successes == 1
+    }
+
     /// How long an unused key, or the memory of a flaky spell, stays current.
     pub(super) fn expiry(&self) -> Duration {
         self.long_cooldown() * COOLDOWNS_TO_EXPIRY
@@ -189,8 +194,12 @@ impl BreakerConfig {
 
     /// How long a probe that hangs keeps its slot.
     pub(super) fn patience_after(&self, failed_probes: u32) -> Duration {
-        self.cooldown_after(failed_probes)
-            .max(self.cooldown.unwrap_or(LEAST_PATIENCE))
+        let least = if self.has_default_recovery() {
+            LEAST_PATIENCE
+        } else {
+            self.long_cooldown()
+        };
+        self.cooldown_after(failed_probes).max(least)
     }
 
     pub(super) fn cooldown_after(&self, failed_probes: u32) -> Duration {

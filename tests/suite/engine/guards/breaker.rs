@@ -166,15 +166,29 @@ fn by_default_a_probe_that_hangs_delays_the_recovery_by_a_second() {
 }
 
 #[test]
-fn a_slow_probe_still_closes_it_after_it_has_made_room() {
+fn a_slow_probe_closes_it_though_a_later_one_has_failed() {
     let (sandbox, breaker) = setup(BreakerConfig::new());
     repeat(5, DOWN);
     sandbox.advance(ms(100));
     let slow = InFlight::start().unwrap();
     sandbox.advance(secs(20));
-    let _next = InFlight::start().unwrap();
+    repeat(1, DOWN);
+    assert_eq!(breaker.state(), Open);
     slow.end(Ok(()));
     assert_eq!(breaker.state(), Closed);
+}
+
+#[test]
+fn a_probe_of_an_earlier_outage_does_not_close_it() {
+    let (sandbox, breaker) = setup(BreakerConfig::new());
+    repeat(5, DOWN);
+    sandbox.advance(ms(100));
+    let slow = InFlight::start().unwrap();
+    sandbox.advance(secs(1));
+    repeat(1, Ok(()));
+    repeat(5, DOWN);
+    slow.end(Ok(()));
+    assert_eq!(breaker.state(), Open);
 }
 
 #[test]
