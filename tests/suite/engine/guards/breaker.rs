@@ -84,6 +84,13 @@ fn half_open(config: BreakerConfig) -> (Sandbox, Breaker) {
     (sandbox, breaker)
 }
 
+fn default_with_probe_in_flight() -> (Sandbox, Breaker, InFlight) {
+    let (sandbox, breaker) = setup(BreakerConfig::new());
+    repeat(5, DOWN);
+    sandbox.advance(ms(100));
+    (sandbox, breaker, InFlight::start().unwrap())
+}
+
 fn repeat(times: usize, answer: Answer) {
     (0..times).for_each(|_| assert_eq!(once(answer), answer));
 }
@@ -153,10 +160,7 @@ fn a_probe_that_is_dropped_panics_hangs_or_meets_a_mistake_does_not_leave_it_stu
 
 #[test]
 fn by_default_a_probe_that_hangs_delays_the_recovery_by_a_second() {
-    let (sandbox, breaker) = setup(BreakerConfig::new());
-    repeat(5, DOWN);
-    sandbox.advance(ms(100));
-    let hanging = InFlight::start().unwrap();
+    let (sandbox, breaker, hanging) = default_with_probe_in_flight();
     sandbox.advance(ms(999));
     assert_eq!(once(Ok(())), Err(Fault::Refused(ms(1))));
     sandbox.advance(ms(1));
@@ -167,10 +171,7 @@ fn by_default_a_probe_that_hangs_delays_the_recovery_by_a_second() {
 
 #[test]
 fn a_slow_probe_closes_it_though_a_later_one_has_failed() {
-    let (sandbox, breaker) = setup(BreakerConfig::new());
-    repeat(5, DOWN);
-    sandbox.advance(ms(100));
-    let slow = InFlight::start().unwrap();
+    let (sandbox, breaker, slow) = default_with_probe_in_flight();
     sandbox.advance(secs(20));
     repeat(1, DOWN);
     assert_eq!(breaker.state(), Open);
@@ -180,10 +181,7 @@ fn a_slow_probe_closes_it_though_a_later_one_has_failed() {
 
 #[test]
 fn a_probe_of_an_earlier_outage_does_not_close_it() {
-    let (sandbox, breaker) = setup(BreakerConfig::new());
-    repeat(5, DOWN);
-    sandbox.advance(ms(100));
-    let slow = InFlight::start().unwrap();
+    let (sandbox, breaker, slow) = default_with_probe_in_flight();
     sandbox.advance(secs(1));
     repeat(1, Ok(()));
     repeat(5, DOWN);
