@@ -40,21 +40,18 @@ impl Expansion<'_> {
         (!filter.is_empty()).then(|| code!(let __failure = __judgement.failure(); #filter))
     }
 
-    /// The closure by which the commits and the calls inside ask the classes in `on` about an
-    /// error.
+    /// The guard by which the commits and the calls inside ask the classes in `on` about an error.
     pub(super) fn classes(&self) -> Option<TokenStream> {
         let private = &self.private;
-        let readings = Vec::from_iter(self.options.on.iter().filter_map(|each| match each {
-            Alternative::Type(class) => Some(code!(#private::in_on::<#class>().read_link(__link))),
+        let classes = Vec::from_iter(self.options.on.iter().filter_map(|each| match each {
+            Alternative::Type(class) => Some(code!(#private::in_on::<#class>().as_class())),
             _ => None,
         }));
-        let read = match &readings[..] {
-            _ if self.build == Build::WithoutStd => return None,
-            [] => return None,
-            [only] => only.clone(),
-            several => code!(#private::first_reading(&[#(#several),*])),
-        };
-        Some(code!(|__link| #read))
+        let list = classes
+            .into_iter()
+            .rev()
+            .reduce(|rest, class| code!((#class, #rest)))?;
+        (self.build != Build::WithoutStd).then(|| code!(#private::Classes::new(#list)))
     }
 }
 

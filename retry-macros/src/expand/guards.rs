@@ -26,11 +26,10 @@ impl Expansion<'_> {
         let (locals, values): (Vec<_>, Vec<_>) = self.borrowed_locals().into_iter().unzip();
         let guards = self.guards().into_iter().flatten();
         let guards = guards.rfold(code!(()), |rest, guard| code!((#guard, #rest)));
-        let (faults, unpack, policy, classes) = (
+        let (faults, unpack, policy) = (
             self.prepare_faults(),
             self.unpack_values(),
             self.bind_literal_policy(),
-            self.bind_classes(),
         );
         let set_up = self.set_up();
         // With the look-ups first, the optimizer builds the guards where they stay.
@@ -39,7 +38,7 @@ impl Expansion<'_> {
             #faults
             #(let mut #locals;)*
             let mut __call = {
-                #unpack #policy #classes
+                #unpack #policy
                 #(#locals = #values;)*
                 #(#handles)*
                 let mut __call = #private::Call::new(&__RETRY_SITE, #guards);
@@ -51,7 +50,7 @@ impl Expansion<'_> {
 
     /// Each guard that the function may have, in the order in which an attempt passes them. Those
     /// that tell the others something come first.
-    fn guards(&self) -> [Option<TokenStream>; 10] {
+    fn guards(&self) -> [Option<TokenStream>; 11] {
         let Self {
             private, options, ..
         } = self;
@@ -65,6 +64,7 @@ impl Expansion<'_> {
                 .cursor
                 .as_ref()
                 .map(|_| code!(__outlet.consumer())),
+            self.classes(),
             self.nesting(),
             options
                 .priority
@@ -129,8 +129,6 @@ impl Expansion<'_> {
             options
                 .computed_name()
                 .map(|_| code!(__call.rename(__site);)),
-            self.classes()
-                .map(|_| code!(__call.read_commits_by(__classes);)),
             options
                 .idempotent
                 .as_ref()
@@ -321,17 +319,11 @@ impl Expansion<'_> {
         code!(#private::AttemptState::new(#is_idempotent) #progress)
     }
 
-    fn bind_classes(&self) -> Option<TokenStream> {
-        let private = &self.private;
-        self.classes()
-            .map(|classes| code!(let __classes: #private::Reader = #classes;))
-    }
-
     fn nesting(&self) -> Option<TokenStream> {
         let private = &self.private;
         let nesting = match self.options.nested {
             _ if self.options.is_transaction => match self.classes() {
-                Some(_) => code!(Transaction(__classes)),
+                Some(classes) => code!(Transaction(#classes.reader())),
                 None => code!(Transaction(|_| #private::None)),
             },
             nested => match nested? {

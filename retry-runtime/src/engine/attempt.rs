@@ -40,7 +40,7 @@ pub struct Attempt<'call> {
     pub(crate) timeout: Option<(Moment, Duration)>,
     pub(crate) meter: Option<&'call dyn CostMeter>,
     pub(crate) state: &'call AttemptState,
-    pub(crate) classes: Reader,
+    pub(crate) classes: Option<Reader>,
     pub(crate) site: &'static Site,
 }
 

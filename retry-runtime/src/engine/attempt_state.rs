@@ -92,7 +92,7 @@ impl AttemptState {
         self.without_commit.load(Relaxed) == attempt
     }
 
-    pub(crate) fn committing(&self, classes: Reader) -> Commit {
+    pub(crate) fn committing(&self, classes: Option<Reader>) -> Commit {
         Commit::of_attempt(
             self.reports.clone().filter(|_| !self.is_idempotent),
             classes,

@@ -60,7 +60,7 @@ pub use crate::engine::error::class::reading_by;
 #[cfg(feature = "std")]
 pub use crate::engine::generated::class::{AnyError, judge, read_with};
 #[cfg(feature = "std")]
-pub use crate::engine::generated::classes_in_on::{first_reading, in_on};
+pub use crate::engine::generated::classes_in_on::{Classes, in_on};
 #[cfg(feature = "std")]
 pub use crate::engine::generated::commit::{
     async_commit_step, begin_commit, commit_answered, commit_failed, commit_step, note_request,
@@ -76,8 +76,6 @@ pub use crate::engine::guard::{Interruption, Nesting, Priority, Refusal, TimeLim
 pub use crate::engine::key::Key;
 #[cfg(feature = "std")]
 pub use crate::engine::named_guard::NamedGuard;
-#[cfg(feature = "std")]
-pub use crate::engine::reading::Reader;
 #[cfg(feature = "std")]
 pub use crate::engine::site::Site;
 #[cfg(feature = "std")]

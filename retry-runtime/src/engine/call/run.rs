@@ -10,6 +10,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::state::CallState;
+use super::steps::Call;
 use crate::engine::guard::{Grace, Guard, Interruption};
 use crate::engine::time::clock::Moment;
 
@@ -57,41 +58,51 @@ pin_project_lite::pin_project! {
     pub struct Run<'call, G: Guard, F> {
         #[pin]
         body: Option<F>,
-        state: &'call mut CallState,
-        guards: &'call mut G,
+        call: &'call mut Call<G>,
     }
 
     impl<G: Guard, F> PinnedDrop for Run<'_, G, F> {
         fn drop(this: Pin<&mut Self>) {
             let this = this.project();
-            if this.state.is_suspended {
+            let Call { guards, state } = this.call;
+            if state.is_suspended {
                 let mut body = this.body;
-                cut_off(this.state, *this.guards, &mut move || body.set(None));
+                cut_off(state, guards, &mut move || body.set(None));
             }
         }
     }
 }
 
-impl<'call, G: Guard, F> Run<'call, G, F> {
+impl<G: Guard> Call<G> {
     #[inline(always)]
-    pub(super) fn new(state: &'call mut CallState, guards: &'call mut G, body: F) -> Self {
-        Self {
+    pub fn run<F: Future>(&mut self, body: F) -> Run<'_, G, F> {
+        Run {
             body: Some(body),
-            state,
-            guards,
+            call: self,
         }
     }
 
+    /// Runs the attempt on this thread, where no timeout can cut it off.
+    #[inline(always)]
+    pub fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
+        self.guards.block_start()?;
+        let result = self.state.in_scope(&self.guards, body);
+        self.guards.after_poll(true)?;
+        Ok(result)
+    }
+}
+
+impl<G: Guard, F> Run<'_, G, F> {
     #[inline]
-    pub(crate) fn parts(self: Pin<&mut Self>) -> (&mut CallState, &mut G) {
-        let this = self.project();
-        (this.state, this.guards)
+    pub(crate) fn call(self: Pin<&mut Self>) -> &mut Call<G> {
+        self.project().call
     }
 
     /// For a body that has given its result, and may still hold calls that are under way.
     pub(crate) fn drop_body_in_scope(self: Pin<&mut Self>) {
         let mut this = self.project();
-        this.state.in_scope(*this.guards, || this.body.set(None));
+        let Call { guards, state } = this.call;
+        state.in_scope(guards, || this.body.set(None));
     }
 }
 
@@ -101,10 +112,11 @@ impl<G: Guard, F: Future> Future for Run<'_, G, F> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        this.state.is_suspended = false;
-        let polled = poll(this.state, *this.guards, this.body, None, cx);
+        let Call { guards, state } = this.call;
+        state.is_suspended = false;
+        let polled = poll(state, guards, this.body, None, cx);
         if polled.is_pending() {
-            this.state.is_suspended = true;
+            state.is_suspended = true;
         }
         polled
     }

@@ -15,11 +15,28 @@ use crate::engine::reading::{Reader, Reading};
 use crate::engine::scope::{self, Effect, InnerCalls, Ledger};
 use crate::engine::span::Span;
 
+/// [`CallState::tell_guards`].
+type TellGuards = fn(&CallState, &mut dyn Guard, &mut Failure, Option<&Report<'_>>, &InnerCalls);
+
 impl CallState {
+    #[inline(always)]
+    pub(crate) fn failed<G: Guard>(
+        &mut self,
+        guards: &mut G,
+        failure: &mut Failure,
+        error: Option<&Report<'_>>,
+        own_backoff: OwnBackoff<'_>,
+    ) -> ControlFlow<()> {
+        // As a pointer, the diagnosis is only a part of the programs that have a guard.
+        let tell_guards = G::needs_diagnosis().then_some(Self::tell_guards as TellGuards);
+        self.take_failure(guards, tell_guards, failure, error, own_backoff)
+    }
+
     #[inline(never)]
-    pub(crate) fn failed(
+    fn take_failure(
         &mut self,
         guards: &mut dyn Guard,
+        tell_guards: Option<TellGuards>,
         failure: &mut Failure,
         error: Option<&Report<'_>>,
         own_backoff: OwnBackoff<'_>,
@@ -27,8 +44,8 @@ impl CallState {
         let reported = self.scope.end_attempt();
         let inner_calls = reported.as_ref().unwrap_or(InnerCalls::NONE);
         failure.read(error);
-        if !guards.is_empty() {
-            self.tell_guards(guards, failure, error, inner_calls);
+        if let Some(tell_guards) = tell_guards {
+            tell_guards(self, guards, failure, error, inner_calls);
         }
         if let Some((blind_spot, error)) = failure.blind_spot.zip(error) {
             warnings::warn_of_blind_spot(self.site, blind_spot, error.type_name);
@@ -47,7 +64,6 @@ impl CallState {
         ControlFlow::Break(())
     }
 
-    #[inline(never)]
     fn tell_guards(
         &self,
         guards: &mut dyn Guard,

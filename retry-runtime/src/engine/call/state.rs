@@ -142,12 +142,12 @@ impl CallState {
 
     /// Runs an attempt, or one poll of it, where the calls inside can find it.
     #[inline(always)]
-    pub(crate) fn in_scope<R>(&mut self, guards: &impl Guard, work: impl FnOnce() -> R) -> R {
+    pub(crate) fn in_scope<G: Guard, R>(&mut self, guards: &G, work: impl FnOnce() -> R) -> R {
         let pass_down = guards
             .passes_down()
             .then_some(|inherited: &mut Inherited| guards.pass_down(inherited));
-        self.scope
-            .run(pass_down, || self.history.as_ref()?.holds.as_ref(), work)
+        let holds = || self.history.as_ref()?.holds.as_ref();
+        self.scope.run(G::classes(), pass_down, holds, work)
     }
 
     /// If there is no history yet, it begins with this many `attempts`.

@@ -16,16 +16,14 @@ use std::time::Duration;
 use super::judgement::Judgement;
 use super::outcome::Outcome;
 use super::ready::Ready;
-use super::run::Run;
 use super::state::CallState;
 use super::wait::Wait;
 use super::warnings;
 use crate::engine::attempt::{Attempt, CostMeter};
 use crate::engine::attempt_state::AttemptState;
 use crate::engine::error::{LastFailure, TimedOut};
-use crate::engine::guard::{Admission, Guard, Interruption, Overview, Turn};
+use crate::engine::guard::{Admission, Guard, Overview, Turn};
 use crate::engine::policy::{OwnBackoff, Policy, Reason};
-use crate::engine::reading::Reader;
 use crate::engine::scope::Ledger;
 use crate::engine::site::Site;
 use crate::engine::span::Span;
@@ -52,12 +50,6 @@ impl<G: Guard> Call<G> {
     #[inline]
     pub fn rename(&mut self, renamed: &'static Site) {
         self.state.site = renamed;
-    }
-
-    /// Lets a commit read its error by the classes in the function's `on`.
-    #[inline(always)]
-    pub fn read_commits_by(&mut self, classes: Reader) {
-        self.state.scope.classes = classes;
     }
 
     #[inline]
@@ -132,23 +124,9 @@ impl<G: Guard> Call<G> {
             timeout: times.started.zip(times.timeout.map(Span::duration)),
             meter,
             state,
-            classes: self.state.scope.classes,
+            classes: G::classes(),
             site: self.state.site,
         }
-    }
-
-    #[inline(always)]
-    pub fn run<F: Future>(&mut self, body: F) -> Run<'_, G, F> {
-        Run::new(&mut self.state, &mut self.guards, body)
-    }
-
-    /// Runs the attempt on this thread, where no timeout can cut it off.
-    #[inline(always)]
-    pub fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
-        self.guards.block_start()?;
-        let result = self.state.in_scope(&self.guards, body);
-        self.guards.after_poll(true)?;
-        Ok(result)
     }
 
     /// What the filters see besides the error, if the timeout has cut the attempt off.
@@ -189,11 +167,9 @@ impl<G: Guard> Call<G> {
         own_backoff: OwnBackoff<'_>,
     ) -> ControlFlow<()> {
         let Self { guards, state } = self;
-        if judgement.failure.is_some() {
+        if let Some(mut failure) = judgement.failure {
             let error = judgement.report(result);
-            if let Some(failure) = &mut judgement.failure {
-                return state.failed(guards, failure, error.as_ref(), own_backoff);
-            }
+            return state.failed(guards, &mut failure, error.as_ref(), own_backoff);
         }
         guards.succeeded();
         if state.scope.is_eventful() {

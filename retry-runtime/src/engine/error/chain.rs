@@ -27,18 +27,26 @@ fn beneath(link: Link<'_>) -> Option<Link<'_>> {
     if let Some(error) = downcast::<io::Error>(link) {
         return error.get_ref().map(|wrapped| wrapped as Link<'_>);
     }
-    match link.downcast_ref::<Arc<dyn Error + Send + Sync>>() {
+    match exactly::<Arc<dyn Error + Send + Sync>>(link) {
         Some(shared) => Some(&**shared),
         None => link.source(),
     }
 }
 
+/// As `downcast_ref`, which makes a virtual call. Most types differ in size, which is quicker to
+/// see, and that halves the cost of an error that nothing recognizes.
+#[inline]
+pub(crate) fn exactly<T: Error + 'static>(link: Link<'_>) -> Option<&T> {
+    (size_of_val(link) == size_of::<T>()).then(|| link.downcast_ref())?
+}
+
 /// Also looks inside a `Box<T>` and an `Arc<T>`, which stand in for their `T` in a chain.
+#[inline]
 pub fn downcast<T: Error + 'static>(link: Link<'_>) -> Option<&T> {
-    let found = link.downcast_ref::<T>();
+    let found = exactly::<T>(link);
     #[cfg(feature = "std")]
     let found = found
-        .or_else(|| link.downcast_ref::<Box<T>>().map(|boxed| &**boxed))
-        .or_else(|| link.downcast_ref::<Arc<T>>().map(|shared| &**shared));
+        .or_else(|| exactly::<Box<T>>(link).map(|boxed| &**boxed))
+        .or_else(|| exactly::<Arc<T>>(link).map(|shared| &**shared));
     found
 }

@@ -119,8 +119,7 @@ pub(crate) fn test<'a, Class: ErrorClass>(
         cause: Class::__CAUSE,
         ..Match::default()
     };
-    // A `for` loop would ask each of the chained iterators again for every link.
-    links.for_each(|link| {
+    for link in links {
         let of_link = reading_by::<Class>(link);
         if found.verdict.is_none() {
             found.verdict = Class::__judge(link, of_link.as_ref());
@@ -130,7 +129,7 @@ pub(crate) fn test<'a, Class: ErrorClass>(
             (None, Some(_)) => found.reading = of_link,
             (_, None) => {}
         }
-    });
+    }
     if !found.verdict.is_some_and(Verdict::retries) {
         found.verdict = cut.and_then(Class::classify);
     }

@@ -3,7 +3,7 @@ use std::error::Error;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 
-use super::chain::{Link, downcast, links};
+use super::chain::{Link, downcast, exactly, links};
 use super::text::text_of;
 use crate::engine::error::{LastFailure, TimedOut};
 use crate::engine::reading::{Cause, Reading, Strain};
@@ -169,10 +169,10 @@ fn is_held_lock(link: Link<'_>) -> bool {
 
 fn is_timer(link: Link<'_>) -> bool {
     #[cfg(feature = "tokio")]
-    if link.is::<tokio::time::error::Elapsed>() {
+    if exactly::<tokio::time::error::Elapsed>(link).is_some() {
         return true;
     }
-    link.is::<TimedOut>()
+    exactly::<TimedOut>(link).is_some()
 }
 
 /// An early end of a file is permanent, so only a network driver may ask this about its own error.

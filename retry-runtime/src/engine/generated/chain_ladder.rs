@@ -146,11 +146,13 @@ pub(super) fn links_of<E, Shown: Way<E>, Hidden: Way<E>>(
 ) -> impl Iterator<Item = Link<'_>> {
     // The error itself stays, for its own variants.
     let shown = Shown::find(error);
-    let wrappers = shown
-        .filter(|_| Hidden::REPLACES)
-        .into_iter()
-        .chain(wrappers::<E, Hidden>(error));
-    wrappers.chain(links(head::<E, Hidden>(error, shown)))
+    let mut wrappers = shown.into_iter().chain(wrappers::<E, Hidden>(error)).fuse();
+    let mut chain = links(head::<E, Hidden>(error, shown));
+    // Unlike `Iterator::chain`, this costs nothing for an error that has no wrappers.
+    core::iter::from_fn(move || {
+        let wrapper = Hidden::REPLACES.then(|| wrappers.next()).flatten();
+        wrapper.or_else(|| chain.next())
+    })
 }
 
 fn wrappers<E, Hidden: Way<E>>(error: &E) -> impl Iterator<Item = Link<'_>> {

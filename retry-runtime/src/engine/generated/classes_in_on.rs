@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 use super::ladder::{Rung, Rung1};
 use crate::engine::error::chain::Link;
 use crate::engine::error::class::reading_by;
-use crate::engine::error::{Cause, ErrorClass, Reading};
+use crate::engine::error::{Cause, ErrorClass, Reader, Reading};
+use crate::engine::guard::Guard;
 use crate::engine::policy::Verdict;
 
 /// A type in `on`, which may be a class.
@@ -18,15 +19,9 @@ pub fn in_on<T: ?Sized>() -> Rung1<InOn<T>> {
 }
 
 impl<T: ErrorClass> Rung1<InOn<T>> {
-    pub fn read_link(&self, link: Link<'_>) -> Option<Reading> {
-        let known = reading_by::<T>(link);
-        match T::__judge(link, known.as_ref()) {
-            Some(Verdict::Conflict) => Some(Reading {
-                cause: Some(Cause::Conflict),
-                ..known.unwrap_or(Reading::UNKNOWN)
-            }),
-            _ => known,
-        }
+    #[inline(always)]
+    pub fn as_class(&self) -> Class<T> {
+        Class(PhantomData)
     }
 
     /// Whether the class names some drivers, and none of them speaks HTTP.
@@ -39,21 +34,78 @@ impl<T: ErrorClass> Rung1<InOn<T>> {
 }
 
 impl<T: ?Sized> InOn<T> {
-    pub fn read_link(&self, _: Link<'_>) -> Option<Reading> {
-        None
-    }
+    #[inline(always)]
+    pub fn as_class(&self) {}
 
     pub fn is_for_database(&self) -> bool {
         false
     }
 }
 
-/// Takes what each class has read. One may know a conflict where the others only see a permanent
-/// error.
-pub fn first_reading(readings: &[Option<Reading>]) -> Option<Reading> {
-    let mut known = readings.iter().flatten().copied();
-    known
-        .clone()
-        .find(Reading::is_conflict)
-        .or_else(|| known.next())
+/// A list of classes, in nested pairs. `()` ends it, and also stands for a type that is no class.
+pub trait ReadsLinks {
+    fn read(link: Link<'_>) -> Option<Reading>;
+}
+
+pub struct Class<T>(PhantomData<T>);
+
+impl<T: ErrorClass> ReadsLinks for Class<T> {
+    fn read(link: Link<'_>) -> Option<Reading> {
+        let known = reading_by::<T>(link);
+        match T::__judge(link, known.as_ref()) {
+            Some(Verdict::Conflict) => Some(Reading {
+                cause: Some(Cause::Conflict),
+                ..known.unwrap_or(Reading::UNKNOWN)
+            }),
+            _ => known,
+        }
+    }
+}
+
+impl ReadsLinks for () {
+    #[inline]
+    fn read(_: Link<'_>) -> Option<Reading> {
+        None
+    }
+}
+
+/// The first reading stands, but one class may know a conflict where the others only see a
+/// permanent error.
+impl<First: ReadsLinks, Rest: ReadsLinks> ReadsLinks for (First, Rest) {
+    fn read(link: Link<'_>) -> Option<Reading> {
+        let (first, rest) = (First::read(link), Rest::read(link));
+        let conflict = first.filter(Reading::is_conflict);
+        conflict.or(rest.filter(Reading::is_conflict)).or(first).or(rest)
+    }
+}
+
+/// The guard that stands for a function's classes. Its type says all, so it takes no room.
+pub struct Classes<List>(PhantomData<fn() -> List>);
+
+impl<List: ReadsLinks> Classes<List> {
+    #[inline(always)]
+    pub fn new(_: List) -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn reader(&self) -> Reader {
+        List::read
+    }
+}
+
+impl<List: ReadsLinks> Guard for Classes<List> {
+    #[inline(always)]
+    fn classes() -> Option<Reader> {
+        Some(List::read)
+    }
+
+    #[inline(always)]
+    fn needs_diagnosis() -> bool {
+        false
+    }
+
+    fn another(&self) -> Self {
+        Self(PhantomData)
+    }
 }

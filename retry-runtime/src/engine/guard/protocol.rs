@@ -9,6 +9,7 @@ use crate::engine::attempt_state::AttemptState;
 use crate::engine::computed::Computed;
 use crate::engine::events::guards::BreakerView;
 use crate::engine::failure::Failure;
+use crate::engine::reading::Reader;
 use crate::engine::scope::Inherited;
 use crate::engine::site::Site;
 use crate::engine::time::clock::{self, Moment};
@@ -135,9 +136,23 @@ pub trait Guard: Send {
     #[inline]
     fn describe<'a>(&'a self, overview: &mut Overview<'a>) {}
 
-    /// Only `()` is empty. It spares a call without guards the diagnosis of its failures.
-    fn is_empty(&self) -> bool {
-        false
+    /// Reads an error by the classes in the function's `on`, for the commits in its attempts.
+    #[inline(always)]
+    fn classes() -> Option<Reader>
+    where
+        Self: Sized,
+    {
+        None
+    }
+
+    /// If no guard does, a failure is not diagnosed, and none is told that the attempt has
+    /// [`failed`](Self::failed).
+    #[inline(always)]
+    fn needs_diagnosis() -> bool
+    where
+        Self: Sized,
+    {
+        true
     }
 
     /// A copy for a hedge, which is a second attempt that runs beside this one. It shares the

@@ -5,12 +5,14 @@ use std::task::{Context, Poll, Waker, ready};
 use super::obstacle::{Interruption, Obstacle, Refusal};
 use super::protocol::{Admission, Grace, Guard, Milestone, Overview, WakeUp};
 use crate::engine::failure::Failure;
+use crate::engine::reading::Reader;
 use crate::engine::scope::Inherited;
 use crate::engine::time::clock::Moment;
 
 impl Guard for () {
-    fn is_empty(&self) -> bool {
-        true
+    #[inline(always)]
+    fn needs_diagnosis() -> bool {
+        false
     }
 
     fn another(&self) {}
@@ -121,6 +123,16 @@ impl<First: Guard, Rest: Guard> Guard for (First, Rest) {
     ask_each_part! { self:
         Some(&self.0), Some(&mut self.0);
         Some(&self.1), Some(&mut self.1);
+    }
+
+    #[inline(always)]
+    fn classes() -> Option<Reader> {
+        First::classes().or(Rest::classes())
+    }
+
+    #[inline(always)]
+    fn needs_diagnosis() -> bool {
+        First::needs_diagnosis() || Rest::needs_diagnosis()
     }
 
     fn another(&self) -> Self {

@@ -90,8 +90,8 @@ impl Commit {
     }
 
     /// With no `reports`, the function is idempotent, and its own commit stops no retry.
-    pub(crate) fn of_attempt(reports: Option<Arc<Reports>>, classes: Reader) -> Self {
-        Self::begin(reports, Kind::Own, Some(classes))
+    pub(crate) fn of_attempt(reports: Option<Arc<Reports>>, classes: Option<Reader>) -> Self {
+        Self::begin(reports, Kind::Own, classes)
     }
 
     pub(super) fn of_task(reports: Arc<Reports>) -> Self {

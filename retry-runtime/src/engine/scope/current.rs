@@ -10,10 +10,10 @@ use super::task::{TaskId, task_id};
 use crate::engine::reading::Reader;
 
 /// The fields of [`Innermost`] have a cell each, so that the commonest attempt only has to set
-/// three.
+/// two.
 struct OnThread {
     /// `None` while the thread is *vacant*, which is when it is in no attempt. The flags are then
-    /// false, and there are no reports.
+    /// false, and there are no classes and no reports.
     function: Cell<Option<FunctionId>>,
     task: Cell<TaskId>,
     classes: Cell<Option<Reader>>,
@@ -63,8 +63,9 @@ fn with<R: Default>(use_it: impl FnOnce(&OnThread) -> R) -> R {
 pub(super) struct Innermost {
     /// The attempt means nothing to any other task.
     pub(super) task: TaskId,
-    /// The classes in its `on`. They are `None` outside any attempt, where nobody takes reports.
+    /// The classes in its `on`.
     pub(super) classes: Option<Reader>,
+    /// It is [`FunctionId::NONE`] outside any attempt, where nobody takes reports.
     pub(super) function: FunctionId,
     /// Whether this is a part of the step of a commit, at any depth.
     pub(super) is_in_commit: bool,
@@ -79,8 +80,8 @@ impl Innermost {
         is_in_commit: false,
         is_idempotent: false,
     };
-    pub(super) const WITHOUT_CLASSES: Self = Self {
-        classes: Some(|_| None),
+    pub(super) const OF_HANDLER: Self = Self {
+        function: FunctionId::HANDLER,
         ..Self::NONE
     };
 
@@ -101,19 +102,27 @@ pub(super) fn is_vacant() -> bool {
 
 /// Enters an attempt that has no flags and no reports, on a vacant thread.
 #[inline(always)]
-pub(super) fn occupy(function: FunctionId, classes: Reader, task: TaskId) {
+pub(super) fn occupy(function: FunctionId, classes: Option<Reader>) {
+    let task = task_id();
     with(|thread| {
         thread.function.set(Some(function));
-        thread.classes.set(Some(classes));
         thread.task.set(task);
+        if classes.is_some() {
+            thread.classes.set(classes);
+        }
     });
 }
 
 /// Undoes [`occupy`]. If the attempt has got reports meanwhile, it says so, and those have to be
 /// taken with [`swap`].
 #[inline(always)]
-pub(super) fn vacate() -> bool {
-    with(|thread| thread.function.set(None));
+pub(super) fn vacate(had_classes: bool) -> bool {
+    with(|thread| {
+        thread.function.set(None);
+        if had_classes {
+            thread.classes.set(None);
+        }
+    });
     with_reports(|reports| reports.is_some())
 }
 
@@ -179,7 +188,9 @@ impl Drop for Entered {
 
 /// The reports of the innermost attempt, if there is one. The first to ask allocates them.
 pub(super) fn reports() -> Option<Arc<Reports>> {
-    Innermost::get().classes?;
+    if Innermost::get().function == FunctionId::NONE {
+        return None;
+    }
     with_reports(|reports| reports.get_or_insert_with(Reports::new).nearest_open())
 }
 

@@ -17,6 +17,8 @@ pub(crate) struct FunctionId(NonZeroUsize);
 
 impl FunctionId {
     pub(super) const NONE: Self = Self(NonZeroUsize::MAX);
+    /// Stands for the handler of an inbound request. No value has this address.
+    pub(super) const HANDLER: Self = Self(NonZeroUsize::new(usize::MAX - 1).unwrap());
 
     #[inline]
     pub(crate) fn of<T: ?Sized>(owner: &T) -> Self {

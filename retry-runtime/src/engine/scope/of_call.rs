@@ -8,15 +8,13 @@ use super::holds::{FunctionId, Holds};
 use super::inherited::{Inheritance, Inherited, may_be_held};
 use super::ledger::{Effect, Ledger};
 use super::reports::{InnerCalls, Reports};
-use super::task::{TaskId, task_id};
+use super::task::task_id;
 use crate::engine::policy::Reason;
 use crate::engine::reading::Reader;
 
 /// It is a part of every call, so it holds no allocation until something is reported.
 pub(crate) struct Scope {
     pub(crate) function: FunctionId,
-    /// Reads an error by the classes in the call's `on`.
-    pub(crate) classes: Reader,
     /// Its unfinished tasks stop no retry, and it is no part of a commit around it.
     is_idempotent: bool,
     /// Whether the call has more to it than one attempt that nobody has to hear of. It stands for
@@ -32,7 +30,6 @@ impl Scope {
     pub(crate) fn new(function: FunctionId, is_eventful: bool) -> Self {
         Self {
             function,
-            classes: |_| None,
             is_idempotent: false,
             is_eventful,
             reports: ManuallyDrop::new(None),
@@ -67,30 +64,31 @@ impl Scope {
         self.make_eventful();
     }
 
-    /// Runs an attempt, or one poll of it. `pass_down` changes what the calls inside inherit, and
-    /// `holds` gives those that the call has put on them.
+    /// Runs an attempt, or one poll of it. `classes` are those in the function's `on`. `pass_down`
+    /// changes what the calls inside inherit, and `holds` gives those that the call has put on them.
     #[inline(always)]
     pub(crate) fn run<'holds, R>(
         &mut self,
+        classes: Option<Reader>,
         pass_down: Option<impl FnOnce(&mut Inherited)>,
         holds: impl FnOnce() -> Option<&'holds Arc<Holds>>,
         work: impl FnOnce() -> R,
     ) -> R {
-        let task = task_id();
         let mut inheritance;
         if let Some(pass_down) = pass_down {
             inheritance = Inheritance::unused();
-            inheritance.begin(task, pass_down);
+            inheritance.begin(task_id(), pass_down);
         }
         let set_aside = &mut ManuallyDrop::new(None);
         if !self.is_eventful && current::is_vacant() {
-            current::occupy(self.function, self.classes, task);
+            current::occupy(self.function, classes);
         } else {
-            self.enter(task, holds(), set_aside);
+            self.enter(classes, holds(), set_aside);
         }
         let _inside = Inside {
             scope: self,
             set_aside,
+            has_classes: classes.is_some(),
         };
         work()
     }
@@ -207,20 +205,28 @@ impl Scope {
     /// Until [`leave`](Self::leave), this holds the reports of the outer attempt in place of its
     /// own.
     #[inline(never)]
-    fn enter(&mut self, task: TaskId, holds: Option<&Arc<Holds>>, slot: &mut Option<SetAside>) {
+    fn enter(
+        &mut self,
+        classes: Option<Reader>,
+        holds: Option<&Arc<Holds>>,
+        slot: &mut Option<SetAside>,
+    ) {
         // The success of a function that is held has to be reported, since it lifts the hold.
         self.is_eventful |= may_be_held();
         let Self {
             function,
-            classes,
             is_idempotent,
             ..
         } = *self;
+        if current::is_vacant() && !is_idempotent && !self.has_reports() && holds.is_none() {
+            return current::occupy(function, classes);
+        }
+        let task = task_id();
         // An attempt that starts during a commit of the outer one is a part of that commit.
         let is_in_commit = !is_idempotent && current::is_in_commit_of(task);
         let attempt = Innermost {
             task,
-            classes: Some(classes),
+            classes,
             function,
             is_in_commit,
             is_idempotent,
@@ -259,14 +265,15 @@ struct SetAside {
 /// Leaves the attempt when it is dropped, so that a panic leaves nothing behind on the thread.
 struct Inside<'a> {
     scope: &'a mut Scope,
-    /// `None` for an uneventful call on a vacant thread.
+    /// `None` if the attempt has only had to occupy a vacant thread.
     set_aside: &'a mut Option<SetAside>,
+    has_classes: bool,
 }
 
 impl Drop for Inside<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.set_aside.is_some() || current::vacate() {
+        if self.set_aside.is_some() || current::vacate(self.has_classes) {
             self.scope.leave(self.set_aside);
         }
     }

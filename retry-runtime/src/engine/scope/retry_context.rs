@@ -74,7 +74,7 @@ impl RetryContext {
     pub(super) fn of_request(inherited: Inherited, reports: Arc<Reports>) -> Self {
         Self {
             inherited,
-            attempt: Innermost::WITHOUT_CLASSES,
+            attempt: Innermost::OF_HANDLER,
             reports: Some(reports),
             _unfinished: None,
             simulation: simulation::current(),

@@ -212,7 +212,7 @@ impl<G: Guard> Call<G> {
                 Some(Err(error)) => return Poll::Ready(Ok(Err(error.into()))),
                 None => return Poll::Ready(Ok(Ok(()))),
             };
-            let (state, guards) = run.as_mut().parts();
+            let Call { guards, state } = run.as_mut().call();
             // To its guards, the attempt is suspended at each item.
             guards.after_poll(false)?;
             // Only an item that moves the cursor keeps a reopening from repeating the commits

@@ -29,7 +29,7 @@ impl Attempt<'_> {
     pub(crate) fn transaction_is_not_whole(&self, error: &(dyn Error + 'static)) {
         let site = self.site;
         if matches!(
-            Reading::of_links(links(Some(error)), self.classes).code,
+            Reading::of_links(links(Some(error)), |link| self.classes?(link)).code,
             Some(Code::MySql(NO_SAVEPOINT) | Code::Sqlite(_))
         ) {
             // The statements after its end were stored one by one.
