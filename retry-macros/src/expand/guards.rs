@@ -155,7 +155,7 @@ impl Expansion<'_> {
     fn kept_handle(&self, key: &str) -> Option<TokenStream> {
         let (private, given) = (&self.private, word(&format!("__{key}")));
         Some(if self.is_named(key)? {
-            code!(#private::None)
+            code!(#private::Room::EMPTY)
         } else {
             code!(#given)
         })

@@ -23,8 +23,9 @@ pub struct Failure {
     /// Whether a class in the filters, or else the call, has read the error.
     is_read: bool,
     /// `None` until `on` or `when` asks for the error, or something rules it out.
-    asked: Option<Verdict>,
-    // These two are kept apart from the verdict, where a hint would take their place.
+    is_asked_for: Option<bool>,
+    /// The longest hint that a filter has given.
+    filters_hint: Option<Span>,
     was_called_conflict: bool,
     was_called_overload: bool,
     /// Whether `on` asks for this very error, and not just for all that is transient.
@@ -72,7 +73,8 @@ pub(crate) enum Diagnosis {
 pub(crate) const UNFILTERED: Failure = Failure {
     reading: Reading::UNKNOWN,
     is_read: false,
-    asked: None,
+    is_asked_for: None,
+    filters_hint: None,
     was_called_conflict: false,
     was_called_overload: false,
     is_named: false,
@@ -87,18 +89,29 @@ pub(crate) const UNFILTERED: Failure = Failure {
 };
 
 /// What one alternative of `on` or `except` makes of an error.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Match {
     /// `None` unless it matches.
     pub(crate) verdict: Option<Verdict>,
     /// Whether it is a class, which has read the whole chain.
     pub(crate) is_class: bool,
     /// What that has recognized. It may know drivers that the library does not.
-    pub(crate) reading: Option<Reading>,
+    pub(crate) reading: Reading,
     /// The one cause that a built-in class stands for.
     pub(crate) cause: Option<Cause>,
     #[cfg(feature = "std")]
     pub(crate) blind_spot: Option<BlindSpot>,
+}
+
+impl Match {
+    pub(crate) const NONE: Self = Self {
+        verdict: None,
+        is_class: false,
+        reading: Reading::UNKNOWN,
+        cause: None,
+        #[cfg(feature = "std")]
+        blind_spot: None,
+    };
 }
 
 #[diagnostic::on_unimplemented(
@@ -114,22 +127,16 @@ impl Answer for Verdict {}
 
 /// The filters.
 impl Failure {
-    #[inline]
-    pub fn on(&mut self, alternatives: &[Match]) {
-        self.take_readings(alternatives);
-        let mut asked = None;
+    #[inline(never)]
+    pub fn on<const COUNT: usize>(&mut self, alternatives: &[Match; COUNT]) {
+        self.is_asked_for = Some(false);
         for alternative in alternatives {
-            let Some(verdict) = alternative.verdict.filter(|it| it.retries()) else {
-                continue;
-            };
-            self.is_named |= !alternative
-                .reading
-                .as_ref()
-                .is_some_and(Reading::is_transient);
-            self.note_kind(verdict);
-            asked = Some(asked.map_or(verdict, |so_far: Verdict| so_far.and(verdict)));
+            self.take_reading(alternative);
+            if let Some(verdict) = alternative.verdict.filter(|it| it.retries()) {
+                self.is_named |= !alternative.reading.is_transient();
+                self.ask_for_retry(verdict);
+            }
         }
-        self.asked = Some(asked.unwrap_or(Verdict::Stop));
         #[cfg(feature = "std")]
         {
             self.blind_spot = shared_blind_spot(alternatives);
@@ -138,35 +145,48 @@ impl Failure {
 
     pub fn except(&mut self, alternatives: &[Match]) {
         if rules_out(alternatives, self.reading.cause) {
-            self.asked = Some(Verdict::Stop);
+            self.rule_out();
         }
-        self.take_readings(alternatives);
+        for alternative in alternatives {
+            self.take_reading(alternative);
+        }
     }
 
     pub fn when<'a, E, A: Answer>(&mut self, error: &'a E, ask: impl FnOnce(&'a E) -> A) {
-        let so_far = self.asked.unwrap_or(Verdict::Retry);
-        if so_far.retries() {
-            let answer = ask(error).into();
-            self.note_kind(answer);
-            self.asked = Some(so_far.and(answer));
+        if self.is_asked_for != Some(false) {
+            match ask(error).into() {
+                Verdict::Stop => self.rule_out(),
+                verdict => self.ask_for_retry(verdict),
+            }
         }
     }
 
     /// The first reading that has found a cause stands.
     #[inline]
-    fn take_readings(&mut self, alternatives: &[Match]) {
-        for alternative in alternatives {
-            self.is_read |= alternative.is_class;
-            if let (Some(reading), None) = (&alternative.reading, self.reading.cause) {
-                self.reading = *reading;
-            }
+    fn take_reading(&mut self, alternative: &Match) {
+        self.is_read |= alternative.is_class;
+        if alternative.reading.cause.is_some() && self.reading.cause.is_none() {
+            self.reading = alternative.reading;
         }
     }
 
     #[inline]
-    fn note_kind(&mut self, verdict: Verdict) {
-        self.was_called_conflict |= matches!(verdict, Verdict::Conflict);
-        self.was_called_overload |= matches!(verdict, Verdict::Overloaded);
+    fn ask_for_retry(&mut self, verdict: Verdict) {
+        self.is_asked_for = Some(true);
+        match verdict {
+            Verdict::RetryAfter(hint) => {
+                self.filters_hint = self.filters_hint.max(Some(Span::new(hint)));
+            }
+            Verdict::Conflict => self.was_called_conflict = true,
+            Verdict::Overloaded => self.was_called_overload = true,
+            Verdict::Retry | Verdict::Stop => {}
+        }
+    }
+
+    #[inline]
+    fn rule_out(&mut self) {
+        self.is_asked_for = Some(false);
+        self.filters_hint = None;
     }
 }
 
@@ -192,17 +212,31 @@ impl Failure {
 
     /// Whether no filter has judged the error.
     pub(crate) fn is_unjudged(&self) -> bool {
-        self.asked.is_none()
+        self.is_asked_for.is_none()
     }
 
-    /// The filters' verdict, with what the server said. The server's refusal of a retry stands
-    /// unless a filter asks for the error, and its hint always counts.
+    /// Whether the error is worth a retry. A server's refusal of one stands unless a filter asks for
+    /// the error.
     #[inline]
-    pub(crate) fn verdict(&self) -> Verdict {
-        let by_server = || self.reading.server_allows_retry.unwrap_or(true).into();
-        self.asked
-            .unwrap_or_else(by_server)
-            .with_hint(self.reading.hint())
+    pub(crate) fn is_retryable(&self) -> bool {
+        self.is_asked_for
+            .or(self.reading.server_allows_retry)
+            .unwrap_or(true)
+    }
+
+    /// The longest hint of the filters and the server, if the error is worth a retry.
+    pub(crate) fn hint(&self) -> Option<Span> {
+        self.filters_hint
+            .max(self.reading.hint)
+            .filter(|_| self.is_retryable())
+    }
+
+    /// The least that a retry has to wait. It may be a worker's, after any error.
+    #[inline]
+    pub(crate) fn longest_hint(&self) -> Option<Span> {
+        self.filters_hint
+            .max(self.reading.hint)
+            .max(self.other_hint)
     }
 
     pub(crate) fn is_conflict(&self) -> bool {
@@ -224,7 +258,7 @@ impl Failure {
     pub(crate) fn is_overload(&self) -> bool {
         self.was_called_overload
             || self.reading().strain == Some(Strain::Full)
-            || self.verdict().hint().is_some()
+            || self.hint().is_some()
     }
 
     /// Whether the service has done no work for the attempt.

@@ -31,20 +31,31 @@ impl<Handle: Clone> NamedGuard<Handle> {
     /// simulation is never kept, since the next call may be in another simulation.
     #[inline(always)]
     pub fn get(&'static self) -> Cow<'static, Handle> {
-        let by_name = || (self.look_up)(self.name);
         if simulation::is_entered() {
-            Cow::Owned(by_name())
+            Cow::Owned((self.look_up)(self.name))
         } else {
-            Cow::Borrowed(self.handle.get_or_init(by_name))
+            Cow::Borrowed(self.of_process())
         }
     }
 
-    /// The same as a plain reference. A simulation's handle is put in `spare`.
+    /// The same as a plain reference. A simulation's handle is put in the `room`.
     #[inline(always)]
-    pub fn borrow<'a>(&'static self, spare: &'a mut Option<Handle>) -> &'a Handle {
-        match self.get() {
-            Cow::Borrowed(handle) => handle,
-            Cow::Owned(handle) => spare.insert(handle),
+    pub fn borrow<'a>(&'static self, room: &'a mut Room<Handle>) -> &'a Handle {
+        match room.0.first_mut().filter(|_| simulation::is_entered()) {
+            Some(place) => place.insert((self.look_up)(self.name)),
+            None => self.of_process(),
         }
     }
+
+    #[inline(always)]
+    fn of_process(&'static self) -> &'static Handle {
+        self.handle.get_or_init(|| (self.look_up)(self.name))
+    }
+}
+
+/// Room for the handle of a simulation. A build that has no simulations spares its futures that.
+pub struct Room<Handle>([Option<Handle>; simulation::ARE_BUILT as usize]);
+
+impl<Handle> Room<Handle> {
+    pub const EMPTY: Self = Self([const { None }; simulation::ARE_BUILT as usize]);
 }

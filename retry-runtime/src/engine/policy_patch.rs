@@ -20,6 +20,11 @@ pub(crate) fn install(patch: &'static dyn PolicyPatch) {
     PATCH.get_or_init(|| patch);
 }
 
+#[inline]
+pub(crate) fn is_installed() -> bool {
+    PATCH.get().is_some()
+}
+
 /// The policy that is in force now.
 pub(crate) fn policy(site: &'static Site, own: &Policy) -> Policy {
     PATCH

@@ -191,18 +191,17 @@ impl Reading {
         if self.has_answer_from_server() {
             return;
         }
-        let answer = if source.has_answer_from_server() {
-            *source
-        } else {
-            Self::UNKNOWN
-        };
-        *self = Self {
-            cause: self.cause.or(source.cause),
-            strain: self.strain.or(source.strain),
-            code: self.code.or(source.code),
-            is_definite_refusal: self.is_definite_refusal || source.is_definite_refusal,
-            ..answer
-        };
+        let outer = core::mem::replace(self, *source);
+        if outer.cause.is_some() {
+            self.cause = outer.cause;
+        }
+        if outer.strain.is_some() {
+            self.strain = outer.strain;
+        }
+        if outer.code.is_some() {
+            self.code = outer.code;
+        }
+        self.is_definite_refusal |= outer.is_definite_refusal;
     }
 
     /// Nothing beneath a server's answer adds to it.

@@ -37,7 +37,13 @@ impl Switch {
 /// Whether anything but the log may want the events of this thread.
 #[inline]
 pub(crate) fn may_be_observed() -> bool {
+    observing() != 0
+}
+
+/// The switches that make it so.
+#[inline]
+pub(crate) fn observing() -> u8 {
     const OBSERVING: u8 =
         Switch::Listeners as u8 | Switch::Observers as u8 | Switch::Simulations as u8;
-    SWITCHES.load(Relaxed) & OBSERVING != 0
+    SWITCHES.load(Relaxed) & OBSERVING
 }

@@ -75,7 +75,7 @@ pub use crate::engine::guard::{Interruption, Nesting, Priority, Refusal, TimeLim
 #[cfg(feature = "std")]
 pub use crate::engine::key::Key;
 #[cfg(feature = "std")]
-pub use crate::engine::named_guard::NamedGuard;
+pub use crate::engine::named_guard::{NamedGuard, Room};
 #[cfg(feature = "std")]
 pub use crate::engine::site::Site;
 #[cfg(feature = "std")]

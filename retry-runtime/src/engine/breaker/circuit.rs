@@ -8,6 +8,7 @@
 //! | half-open | a failed probe | open |
 //! | half-open | enough good probes | closed |
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use super::BreakerConfig;
@@ -85,7 +86,7 @@ struct HalfOpen {
     /// For the calls that probes make from other tasks.
     extra_slots: u32,
     /// Each probe in flight with its start, oldest first.
-    probes: Vec<(u64, Moment)>,
+    probes: Vec<(NonZeroU32, Moment)>,
 }
 
 impl Circuit {
@@ -169,7 +170,7 @@ impl Circuit {
     }
 
     /// Admits an attempt, as the probe of this id or as none, or says how soon one may be.
-    pub(super) fn admit(&mut self, cx: &mut Context<'_>) -> Result<Option<u64>, Duration> {
+    pub(super) fn admit(&mut self, cx: &mut Context<'_>) -> Result<Option<NonZeroU32>, Duration> {
         if let Phase::Open(open) = &self.phase {
             let time_left = open.time_left(cx.config, cx.now);
             if !time_left.is_zero() {
@@ -258,7 +259,7 @@ impl Circuit {
         }
     }
 
-    pub(super) fn release(&mut self, probe: Option<u64>) {
+    pub(super) fn release(&mut self, probe: Option<NonZeroU32>) {
         if let Phase::HalfOpen(half_open) = &mut self.phase {
             half_open.probes.retain(|(id, _)| Some(*id) != probe);
         }
@@ -321,7 +322,7 @@ impl Open {
 }
 
 impl HalfOpen {
-    fn take_slot(&mut self, cx: &mut Context<'_>) -> Result<u64, Duration> {
+    fn take_slot(&mut self, cx: &mut Context<'_>) -> Result<NonZeroU32, Duration> {
         let (patience, now) = (cx.config.patience_after(self.failed_probes), cx.now);
         self.probes
             .retain(|(_, started)| now.age_of(*started) < patience);
@@ -329,7 +330,8 @@ impl HalfOpen {
         if let Some((_, oldest)) = self.probes.first().filter(|_| is_full) {
             return Err(patience.saturating_sub(now.since(*oldest)));
         }
-        let probe = cx.new_id();
+        // Its number only has to differ from those of the other probes in flight.
+        let probe = NonZeroU32::MIN.saturating_add((cx.new_id() % u64::from(u32::MAX)) as u32);
         self.probes.push((probe, now));
         Ok(probe)
     }

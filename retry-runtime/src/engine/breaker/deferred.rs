@@ -15,20 +15,18 @@ struct Parts {
     breaker: Breaker,
     key: Option<Key>,
     permit: Permit,
-    is_logged: bool,
 }
 
 impl BreakerGuard<'_> {
     /// A probe is not deferred, since it would keep its slot for as long as a stream is quiet.
     pub(crate) fn defer(&mut self) -> Option<DeferredOutcome> {
-        if self.is_probe() || !std::mem::take(&mut self.has_permit) {
+        if self.is_probe() || !std::mem::take(&mut self.permit.is_held) {
             return None;
         }
         Some(DeferredOutcome(Box::new(Parts {
             breaker: self.breaker.clone(),
             key: self.key,
             permit: self.permit,
-            is_logged: self.is_logged,
         })))
     }
 }
@@ -47,8 +45,7 @@ impl DeferredOutcome {
     fn end(self, outcome: Outcome) {
         let mut guard = BreakerGuard::new(&self.0.breaker, self.0.key);
         guard.permit = self.0.permit;
-        guard.has_permit = true;
-        guard.is_logged = self.0.is_logged;
+        guard.permit.is_held = true;
         guard.end(outcome);
     }
 }

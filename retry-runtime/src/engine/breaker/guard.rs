@@ -25,10 +25,6 @@ pub struct BreakerGuard<'a> {
     pub(super) breaker: &'a Breaker,
     pub(super) key: Option<Key>,
     pub(super) permit: Permit,
-    /// Whether the permit has yet to end. An attempt inside a probe needs none of its own.
-    pub(super) has_permit: bool,
-    /// Whether the changes that this call causes are logged.
-    pub(super) is_logged: bool,
 }
 
 impl<'a> BreakerGuard<'a> {
@@ -38,8 +34,6 @@ impl<'a> BreakerGuard<'a> {
             breaker,
             key,
             permit: Permit::default(),
-            has_permit: false,
-            is_logged: true,
         }
     }
 
@@ -49,7 +43,7 @@ impl<'a> BreakerGuard<'a> {
             return self.take_permit_under_lock(turn);
         };
         self.permit.stamp = summary;
-        self.has_permit = true;
+        self.permit.is_held = true;
         Ok(())
     }
 
@@ -67,22 +61,22 @@ impl<'a> BreakerGuard<'a> {
         };
         let admitted = self
             .breaker
-            .update_and_log_if(self.is_logged, |circuits, now| {
+            .update_and_log_if(self.permit.is_logged, |circuits, now| {
                 circuits.admit(self.key, &mut self.permit, is_in_probe, now)
             });
         let refuse = |retry_in| Refusal::Open(CircuitOpen::new(self.name().clone(), retry_in));
-        self.has_permit = admitted.map_err(refuse).map_err(Obstacle::Refused)?;
+        self.permit.is_held = admitted.map_err(refuse).map_err(Obstacle::Refused)?;
         Ok(())
     }
 
     #[inline]
     pub(super) fn is_probe(&self) -> bool {
-        self.permit.probe.is_some() && self.has_permit
+        self.permit.probe.is_some() && self.permit.is_held
     }
 
     #[inline(always)]
     pub(super) fn end(&mut self, outcome: Outcome) {
-        if !std::mem::take(&mut self.has_permit) {
+        if !std::mem::take(&mut self.permit.is_held) {
             return;
         }
         let ignores_it = || {
@@ -101,7 +95,6 @@ impl<'a> BreakerGuard<'a> {
             breaker,
             key,
             permit,
-            ..
         } = self;
         let is_only_counted = outcome == Outcome::Answered
             && breaker.summary_with(COUNTS_SUCCESS, *key).is_some()
@@ -109,7 +102,7 @@ impl<'a> BreakerGuard<'a> {
         let says_nothing =
             outcome == Outcome::Abandoned && permit.probe.is_none() && permit.started.is_none();
         if !is_only_counted && !says_nothing {
-            breaker.update_and_log_if(self.is_logged, |circuits, now| {
+            breaker.update_and_log_if(self.permit.is_logged, |circuits, now| {
                 circuits.record(*key, permit, outcome, now);
             });
         }
@@ -119,7 +112,7 @@ impl<'a> BreakerGuard<'a> {
 impl Guard for BreakerGuard<'_> {
     #[inline(always)]
     fn admit(&mut self, admission: &mut Admission) -> Result<(), Obstacle> {
-        self.is_logged = admission.site.is_logged;
+        self.permit.is_logged = admission.site.is_logged;
         self.take_permit(admission.turn())
     }
 
@@ -190,7 +183,7 @@ impl Guard for BreakerGuard<'_> {
 impl Drop for BreakerGuard<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.has_permit {
+        if self.permit.is_held {
             self.record(Outcome::Abandoned);
         }
     }

@@ -12,30 +12,29 @@ use crate::engine::failure::{Diagnosis, Failure};
 use crate::engine::guard::{Admission, Guard, Obstacle, Turn};
 use crate::engine::policy::Reason;
 
+/// Marks a call that has paid for a retry since its last good answer. The count in a receipt never
+/// reaches this bit.
+const HAS_PAID: u64 = 1 << 31;
+
 #[derive(Clone, Copy)]
 pub struct BudgetGuard<'a> {
     budget: &'a Budget,
-    /// Says when the call was counted.
+    /// Says when the call was counted, and may have [`HAS_PAID`] added.
     receipt: u64,
-    /// Whether the call has paid for a retry since its last good answer.
-    has_paid: bool,
 }
 
 impl<'a> BudgetGuard<'a> {
     #[inline(always)]
     pub fn new(budget: &'a Budget) -> Self {
-        Self {
-            budget,
-            receipt: 0,
-            has_paid: false,
-        }
+        Self { budget, receipt: 0 }
     }
 
     #[cold]
     fn withdraw(&mut self) -> bool {
         let shared = &self.budget.0;
-        self.receipt = shared.balance.confirm(self.receipt);
-        let granted = shared.balance.withdraw(self.receipt);
+        let receipt = shared.balance.confirm(self.receipt & !HAS_PAID);
+        self.receipt = receipt | self.receipt & HAS_PAID;
+        let granted = shared.balance.withdraw(receipt);
         EventRef::Budget {
             name: &shared.name,
             granted,
@@ -68,14 +67,18 @@ impl Guard for BudgetGuard<'_> {
         if is_free {
             return true;
         }
-        self.has_paid = self.withdraw();
-        self.has_paid
+        self.receipt &= !HAS_PAID;
+        let has_paid = self.withdraw();
+        if has_paid {
+            self.receipt |= HAS_PAID;
+        }
+        has_paid
     }
 
     #[inline(always)]
     fn succeeded(&mut self) {
-        if self.has_paid {
-            self.has_paid = false;
+        if self.receipt & HAS_PAID != 0 {
+            self.receipt &= !HAS_PAID;
             self.budget.0.balance.count_saved_call();
         }
     }

@@ -96,8 +96,7 @@ impl Failure {
         if self.is_cut_off {
             return Diagnosis::TimedOut;
         }
-        let verdict = self.verdict();
-        if !verdict.retries() {
+        if !self.is_retryable() {
             return match () {
                 () if self.is_refusal_by_guard(inner_calls) => Diagnosis::Unrelated,
                 () if self.is_timeout() => Diagnosis::TimedOut,
@@ -108,7 +107,7 @@ impl Failure {
         }
         // Behind a queue, a hint that the function's own filter gives is a rate limit too.
         let hint_is_rate_limit = reading.may_be_rate_limit || has_queue && reading.hint.is_none();
-        if has_status_of_rate_limit || hint_is_rate_limit && verdict.hint().is_some() {
+        if has_status_of_rate_limit || hint_is_rate_limit && self.hint().is_some() {
             Diagnosis::RateLimited { has_queue }
         } else if self.is_conflict() {
             Diagnosis::Conflict

@@ -49,7 +49,7 @@ impl CallState {
                 wait: history
                     .pause
                     .as_ref()
-                    .map_or(Duration::ZERO, |pause| pause.length),
+                    .map_or(Duration::ZERO, |pause| pause.length.duration()),
             })
     }
 

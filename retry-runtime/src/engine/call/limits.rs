@@ -8,6 +8,7 @@ use crate::engine::events::guards::BreakerState;
 use crate::engine::guard::Overview;
 use crate::engine::policy::{Limits, Policy, Reason};
 use crate::engine::scope::{self, InnerCalls};
+use crate::engine::span::Span;
 use crate::engine::time::entropy;
 
 /// Whether an attempt keeps its retry though a caller has taken the function's retries away.
@@ -41,7 +42,7 @@ impl CallState {
             .is_some_and(|history| history.was_told_to_stop);
         let forbids_repeat = attempt.is_some_and(AttemptState::forbids_repeat);
         Limits {
-            time_left: deadline.map_or(Duration::MAX, |deadline| deadline.end.since(self.now())),
+            time_left: deadline.map_or(Span::MAX, |deadline| deadline.end.span_since(self.now())),
             looks_at_deadline: self.site.is_poll && deadline == times.deadline,
             objection: forbids_repeat.then_some(Reason::NotRepeatable),
             was_last: was_told_to_stop || attempt.is_some_and(AttemptState::is_last),
@@ -63,7 +64,7 @@ impl CallState {
         inner_calls: &InnerCalls,
         exempt: Exempt,
     ) -> bool {
-        if exempt == Exempt::FromAll {
+        if exempt == Exempt::FromAll || self.scope.is_alone() {
             return false;
         }
         if is_left_to_inner(overview, inner_calls) {
@@ -105,7 +106,7 @@ impl CallState {
     /// take effect.
     #[inline]
     pub(crate) fn is_part_of_commit(&self) -> bool {
-        !self.scope.is_idempotent() && scope::is_in_commit()
+        !self.is_idempotent && scope::is_in_commit()
     }
 }
 

@@ -3,7 +3,7 @@
 //! | step | does | its slow part is in |
 //! |---|---|---|
 //! | [`Call::ready`] | asks the guards whether an attempt may start | `ready`, `wait` |
-//! | [`Call::run`] | runs the attempt in its scope, under its timeout | `run` |
+//! | [`Call::run`] | runs the attempt in its scope, under its timeout | `run`, `in_scope` |
 //! | [`Call::settle`] | tells the guards how it went, and decides on a retry | `settle`, `retry` |
 
 #![cfg_attr(
@@ -28,6 +28,8 @@ mod commit_error;
 mod diagnosis;
 #[cfg(feature = "std")]
 mod ending;
+#[cfg(feature = "std")]
+mod in_scope;
 #[cfg(feature = "std")]
 pub(crate) mod limits;
 #[cfg(feature = "std")]

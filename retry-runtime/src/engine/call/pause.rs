@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use crate::engine::guard::WakeUp;
 use crate::engine::policy::Limits;
+use crate::engine::span::Span;
 use crate::engine::time::clock::Moment;
 use crate::engine::time::timer::{self, Purpose, Timer};
 
 pub(super) struct Pause {
     pub(super) waits_for: WaitsFor,
-    pub(super) length: Duration,
+    pub(super) length: Span,
     pub(super) ends: Moment,
     pub(super) has_deadline: bool,
     /// The end of the latest leg that was waited out.
@@ -36,12 +37,13 @@ pub(super) struct Leg {
 }
 
 impl Pause {
-    pub(super) fn new(waits_for: WaitsFor, now: Moment, length: Duration, limits: &Limits) -> Self {
+    #[inline]
+    pub(super) fn new(waits_for: WaitsFor, now: Moment, length: Span, limits: &Limits) -> Self {
         Self {
             waits_for,
             length,
-            ends: now.plus(length),
-            has_deadline: limits.time_left != Duration::MAX,
+            ends: now.plus_span(length),
+            has_deadline: limits.time_left != Span::MAX,
             reached: Moment::LONG_AGO,
             timer: None,
             own_leg: None,
@@ -52,7 +54,7 @@ impl Pause {
         Self::new(
             WaitsFor::Queue,
             Moment::LONG_AGO,
-            Duration::ZERO,
+            Span::ZERO,
             &Limits::default(),
         )
     }
@@ -61,7 +63,9 @@ impl Pause {
     /// deadline.
     pub(super) fn rest(&self, now: Moment) -> WakeUp {
         WakeUp {
-            now: now.max(self.reached).max(self.ends.minus(self.length)),
+            now: now
+                .max(self.reached)
+                .max(self.ends.minus(self.length.duration())),
             at: Some(self.ends),
             is_for_time: true,
             reads_flag: true,

@@ -10,6 +10,7 @@ use crate::engine::events;
 use crate::engine::guard::{Guard, Obstacle, Overview, Refusal};
 use crate::engine::policy::Reason;
 use crate::engine::scope::{self, InnerCalls, Ledger};
+use crate::engine::span::Span;
 use crate::engine::time::clock::Moment;
 
 /// A probe in flight, or whoever forced a breaker open, may close it long before its `retry_in`.
@@ -53,6 +54,16 @@ impl CallState {
         if !history.is_shut_down && history.pause.is_some() {
             return Some(Halt::Wait);
         }
+        if !history.is_shut_down && history.refusal.is_none() {
+            return None;
+        }
+        self.resume_after_refusal(guards)
+    }
+
+    /// Or after a shutdown.
+    #[inline(never)]
+    fn resume_after_refusal(&mut self, guards: &mut dyn Guard) -> Option<Halt> {
+        let history = self.history_mut()?;
         let was_refused_in_queue = std::mem::take(&mut history.was_refused_in_queue);
         let refusal = history.refusal.take();
         if history.is_shut_down {
@@ -122,7 +133,7 @@ impl CallState {
         } else {
             wait
         };
-        if limits.is_nested || shortest > limits.time_left {
+        if limits.is_nested || Span::new(shortest) > limits.time_left {
             return None;
         }
         // Loops that all came back at the end of the cooldown would open it again.
@@ -134,7 +145,7 @@ impl CallState {
         Some(Pause::new(
             WaitsFor::Guard,
             now,
-            wait.min(limits.time_left),
+            Span::new(wait).min(limits.time_left),
             &limits,
         ))
     }
@@ -147,11 +158,8 @@ impl CallState {
         let policy = Some(self.policy(overview)).filter(|policy| policy.is_forever())?;
         let now = self.now();
         let limits = self.limits(overview, InnerCalls::NONE, Exempt::No);
-        let asked = exceeded
-            .retry_in()
-            .unwrap_or_default()
-            .min(policy.longest_hint());
-        let wait = asked + jittered(LOOK_AT_GUARD_EVERY, &policy);
+        let asked = Span::new(exceeded.retry_in().unwrap_or_default()).min(policy.longest_hint());
+        let wait = asked.plus(Span::new(jittered(LOOK_AT_GUARD_EVERY, &policy)));
         let may_wait = !limits.is_nested && wait <= limits.time_left;
         may_wait.then(|| Pause::new(WaitsFor::Guard, now, wait, &limits))
     }

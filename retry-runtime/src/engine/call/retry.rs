@@ -1,7 +1,5 @@
 //! Decides on a retry that the error allows, and sets up the wait before it.
 
-use std::time::Duration;
-
 use super::limits::{Exempt, jittered};
 use super::pause::{Pause, WaitsFor};
 use super::state::{CallState, Failed, History};
@@ -9,8 +7,9 @@ use crate::engine::error::LastFailure;
 use crate::engine::events::{CallEvent, EventRef, Severity};
 use crate::engine::failure::Failure;
 use crate::engine::guard::{Guard, Overview};
-use crate::engine::policy::{self, Limits, OwnBackoff, Policy, Reason, Verdict};
+use crate::engine::policy::{self, Limits, OwnBackoff, Policy, Reason};
 use crate::engine::scope::{self, FunctionId, InnerCalls};
+use crate::engine::span::Span;
 use crate::engine::time::{entropy, simulation};
 
 /// A call that runs for ever logs its retries as warnings from this attempt on.
@@ -18,19 +17,19 @@ const WARN_AFTER_IF_FOREVER: u32 = 10;
 
 impl CallState {
     /// `Err` is the reason for there to be no retry.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn plan_retry(
         &mut self,
         guards: &mut dyn Guard,
         failed: Failed<'_>,
-        verdict: Verdict,
         inner_calls: &InnerCalls,
         own_backoff: OwnBackoff<'_>,
     ) -> Result<(), Reason> {
         let failure = failed.failure;
-        let overview = Overview::of(guards);
-        let policy = self.policy(&overview);
-        let limits = self.limits_after(failure, &policy, &overview, inner_calls);
+        let mut overview = Overview::OF_NO_GUARD;
+        guards.describe(&mut overview);
+        let policy = &*self.policy(&overview);
+        let limits = self.limits_after(failure, policy, &overview, inner_calls);
         let seed = || {
             overview
                 .computed
@@ -42,16 +41,20 @@ impl CallState {
         let schedule = self
             .history_mut()
             .map_or(&mut first_schedule, |history| &mut history.schedule);
-        let mut wait = policy::decide(schedule, &policy, verdict, &limits, own_backoff, seed)?;
+        let hint = failure.longest_hint();
+        let mut wait = policy::decide(schedule, policy, hint, &limits, own_backoff, &seed)?;
+        let may_quote_error = self.site.is_poll
+            || overview.times.timeout.is_some()
+            || overview.breaker.is_some()
+            || overview.queue.is_some();
         if !failure.is_not_yet && !guards.pay_for_retry(failure) {
-            wait = wait_without_budget(wait, &policy, &limits)?;
+            wait = wait_without_budget(wait, policy, limits.time_left)?;
         }
 
         let now = self.now();
-        let mut pause = Pause::new(WaitsFor::Backoff, now, wait, &limits);
-        if let Some(simulation) = simulation::current() {
-            pause.length = simulation.real_part_of_backoff(wait, self.is_injected);
-        }
+        let real_wait = simulation::current().map_or(wait, |simulation| {
+            Span::new(simulation.real_part_of_backoff(wait.duration(), self.is_injected))
+        });
         let goes_on_in_doubt = self.is_worker() && self.scope.is_in_doubt();
         let function = self.scope.function;
         self.open(Some(now));
@@ -60,15 +63,18 @@ impl CallState {
             history.schedule = first_schedule;
         }
         history.is_failing = !failure.is_not_yet;
-        history.hold(inner_calls.failing(), function, limits.starts_over);
+        if limits.starts_over || !inner_calls.failing().is_empty() {
+            history.hold(inner_calls.failing(), function, limits.starts_over);
+        }
         history.hedges = limits.hedges;
         history.max_attempts = policy.max_attempts();
-        history.pause = Some(pause);
+        let pause = Pause::new(WaitsFor::Backoff, now, wait, &limits);
+        history.pause.insert(pause).length = real_wait;
         history.goes_on_in_doubt = goes_on_in_doubt;
 
-        let overview = Overview::of(guards);
-        let warns = goes_on_in_doubt || self.is_due_to_warn(failure, &policy, &overview);
-        self.announce_retry(failed, wait, warns, &overview);
+        if may_quote_error || self.is_wanted(Some(Severity::Warn)) {
+            self.announce_retry(guards, failed, policy, wait, may_quote_error);
+        }
         guards.restart();
         Ok(())
     }
@@ -117,45 +123,48 @@ impl CallState {
         !is_routine && warn_after.is_some_and(|attempts| self.attempts() >= attempts)
     }
 
+    /// `may_quote_error` if the call may go on to make an error of the library's own.
+    #[inline(never)]
     fn announce_retry(
         &mut self,
+        guards: &dyn Guard,
         failed: Failed<'_>,
-        wait: Duration,
-        warns: bool,
-        overview: &Overview<'_>,
+        policy: &Policy,
+        wait: Span,
+        may_quote_error: bool,
     ) {
-        let severity = Some(if warns {
-            Severity::Warn
-        } else {
-            Severity::Info
-        });
-        let may_quote_error = self.site.is_poll
-            || overview.times.timeout.is_some()
-            || overview.breaker.is_some()
-            || overview.queue.is_some();
+        let overview = &Overview::of(guards);
+        let is_in_doubt = self.history().is_some_and(|it| it.goes_on_in_doubt);
+        let severity = Some(
+            if is_in_doubt || self.is_due_to_warn(failed.failure, policy, overview) {
+                Severity::Warn
+            } else {
+                Severity::Info
+            },
+        );
         if may_quote_error || self.is_wanted(severity) {
             let call = self.event(severity, overview, Some(failed));
             if may_quote_error {
                 self.make_history(1)
                     .remember_error(&call, failed.failure.is_cut_off);
             }
-            EventRef::Retry { call: &call, wait }.publish();
+            EventRef::Retry {
+                call: &call,
+                wait: wait.duration(),
+            }
+            .publish();
         }
     }
 }
 
 /// A call that runs for ever does not end if it cannot pay. It makes its longest wait instead.
 #[cold]
-fn wait_without_budget(
-    wait: Duration,
-    policy: &Policy,
-    limits: &Limits,
-) -> Result<Duration, Reason> {
+fn wait_without_budget(wait: Span, policy: &Policy, time_left: Span) -> Result<Span, Reason> {
     if !policy.is_forever() {
         return Err(Reason::Budget);
     }
-    let wait = wait.max(jittered(policy.longest_wait(), policy));
-    if wait <= limits.time_left {
+    let wait = wait.max(Span::new(jittered(policy.longest_wait(), policy)));
+    if wait <= time_left {
         Ok(wait)
     } else {
         Err(Reason::Deadline)
@@ -165,6 +174,7 @@ fn wait_without_budget(
 impl History {
     /// Leaves one attempt for each call to the functions that were `failing` inside the attempt of
     /// `own`.
+    #[inline(never)]
     fn hold(&mut self, failing: &[FunctionId], own: FunctionId, starts_over: bool) {
         if let Some(holds) = self.holds.as_ref().filter(|_| starts_over) {
             holds.forget(own);

@@ -10,10 +10,9 @@ use crate::engine::error::chain::links;
 use crate::engine::error::report::Report;
 use crate::engine::failure::Failure;
 use crate::engine::guard::{Guard, Overview};
-use crate::engine::policy::{self, OwnBackoff, Reason, Verdict};
+use crate::engine::policy::{self, OwnBackoff, Reason};
 use crate::engine::reading::{Reader, Reading};
 use crate::engine::scope::{self, Effect, InnerCalls, Ledger};
-use crate::engine::span::Span;
 
 /// [`CallState::tell_guards`].
 type TellGuards = fn(&CallState, &mut dyn Guard, &mut Failure, Option<&Report<'_>>, &InnerCalls);
@@ -41,8 +40,12 @@ impl CallState {
         error: Option<&Report<'_>>,
         own_backoff: OwnBackoff<'_>,
     ) -> ControlFlow<()> {
-        let reported = self.scope.end_attempt();
-        let inner_calls = reported.as_ref().unwrap_or(InnerCalls::NONE);
+        let reported;
+        let mut inner_calls = InnerCalls::NONE;
+        if self.scope.has_reports() {
+            reported = self.scope.end_attempt();
+            inner_calls = &reported;
+        }
         failure.read(error);
         if let Some(tell_guards) = tell_guards {
             tell_guards(self, guards, failure, error, inner_calls);
@@ -50,13 +53,15 @@ impl CallState {
         if let Some((blind_spot, error)) = failure.blind_spot.zip(error) {
             warnings::warn_of_blind_spot(self.site, blind_spot, error.type_name);
         }
-        self.tell_callers(failure, error);
+        if !self.scope.is_alone() {
+            self.tell_callers(failure, error);
+        }
 
         // The clock, the overrides and the limits are only fetched if the error allows a retry.
         let failed = Failed { failure, error };
-        let verdict = self.verdict_for_call(failure, inner_calls);
-        let decision = policy::rule_out(verdict, self.objection())
-            .and_then(|()| self.plan_retry(guards, failed, verdict, inner_calls, own_backoff));
+        let is_retryable = self.is_retryable(failure, inner_calls);
+        let decision = policy::rule_out(is_retryable, self.objection())
+            .and_then(|()| self.plan_retry(guards, failed, inner_calls, own_backoff));
         let Err(reason) = decision else {
             return ControlFlow::Continue(());
         };
@@ -99,7 +104,7 @@ impl CallState {
 
     /// Enters the failure in the ledger, and tells the calls around this one what they have to know
     /// at once.
-    #[inline]
+    #[inline(never)]
     fn tell_callers(&mut self, failure: &mut Failure, error: Option<&Report<'_>>) {
         if failure.has_progressed {
             scope::read(|inherited| inherited.note_success(self.scope.function));
@@ -108,6 +113,7 @@ impl CallState {
             self.scope.note_unclear_failure();
             if self.is_part_of_commit() {
                 self.scope.note(Effect::InDoubt);
+                self.make_eventful();
             }
         }
         self.scope.change_ledger(Ledger::fail_attempt);
@@ -125,27 +131,20 @@ impl CallState {
         self.has_spoiled_transaction = failure.has_failed_transaction || failure.is_cut_off;
     }
 
-    /// The verdict for the call, where [`Failure::verdict`] is that for the attempt.
+    /// As [`Failure::is_retryable`], by the rules for this kind of call.
     #[inline]
-    fn verdict_for_call(&self, failure: &Failure, inner_calls: &InnerCalls) -> Verdict {
-        let verdict = failure
-            .verdict()
-            .with_hint(failure.other_hint.map(Span::duration));
+    fn is_retryable(&self, failure: &Failure, inner_calls: &InnerCalls) -> bool {
         if !self.is_worker() {
             // The poll has had all its time, and nobody can tell which error it has become.
             let is_spent = follows_unfinished_poll(failure, inner_calls) && !failure.is_named;
-            return if is_spent { Verdict::Stop } else { verdict };
+            return failure.is_retryable() && !is_spent;
         }
         // A worker outlasts an error that was only about one piece of its work.
         let is_about_one_piece = failure.is_refusal_by_guard(inner_calls)
             || failure.reading().is_final
             || inner_calls.had_unfinished_poll
             || self.site.has_on_doubt && self.scope.is_in_doubt();
-        if !verdict.retries() && is_about_one_piece {
-            Verdict::retry_after(failure.reading().hint())
-        } else {
-            verdict
-        }
+        failure.is_retryable() || is_about_one_piece
     }
 
     /// Ends the call with this attempt's result.
@@ -157,7 +156,7 @@ impl CallState {
         guards: &dyn Guard,
         inner_calls: &InnerCalls,
     ) {
-        let (failure, function) = (failed.failure, self.scope.function);
+        let failure = failed.failure;
         self.end(
             self.reason_for_failure(reason),
             guards,
@@ -166,26 +165,32 @@ impl CallState {
         );
         // A server that says not to retry has spent its own retries.
         if reason.is_giving_up() && !failure.is_not_yet || failure.reading().is_final {
-            scope::report(|caller| caller.inner_calls.note_gave_up(function));
-            scope::read(|inherited| inherited.note_give_up(function));
+            let function = self.scope.function;
+            scope::report(move |caller| caller.inner_calls.note_gave_up(function));
+            scope::read(move |inherited| inherited.note_give_up(function));
         }
         if reason == Reason::Nested {
-            let overview = Overview::of(guards);
-            let max_attempts = self.policy(&overview).max_attempts();
-            let history = self.make_history(1);
-            history.max_attempts = max_attempts;
-            history.leaves_retry_to_caller = !is_left_to_inner(&overview, inner_calls);
+            self.leave_retry_to_another_call(guards, inner_calls);
         }
         if failure.is_not_yet && self.site.is_poll || follows_unfinished_poll(failure, inner_calls)
         {
             self.make_history(1).ends_with_unfinished_poll = true;
         }
     }
+
+    #[cold]
+    fn leave_retry_to_another_call(&mut self, guards: &dyn Guard, inner_calls: &InnerCalls) {
+        let overview = Overview::of(guards);
+        let max_attempts = self.policy(&overview).max_attempts();
+        let history = self.make_history(1);
+        history.max_attempts = max_attempts;
+        history.leaves_retry_to_caller = !is_left_to_inner(&overview, inner_calls);
+    }
 }
 
 /// Whether the attempt's error may be that of a poll inside it.
 #[inline]
 fn follows_unfinished_poll(failure: &Failure, inner_calls: &InnerCalls) -> bool {
-    let has_other_cause = failure.is_not_yet || failure.is_cut_off || failure.has_progressed;
-    inner_calls.had_unfinished_poll && !has_other_cause
+    let has_other_cause = || failure.is_not_yet || failure.is_cut_off || failure.has_progressed;
+    inner_calls.had_unfinished_poll && !has_other_cause()
 }

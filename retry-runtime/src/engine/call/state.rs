@@ -6,6 +6,7 @@
     reason = "public only to generated code"
 )]
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -20,8 +21,9 @@ use crate::engine::guard::{Guard, Interruption, Overview, Refusal};
 use crate::engine::policy::{Policy, Reason, Schedule};
 use crate::engine::policy_patch;
 use crate::engine::reading::Reading;
-use crate::engine::scope::{self, FunctionId, Holds, Inherited, Ledger, Scope};
+use crate::engine::scope::{self, FunctionId, Holds, Ledger, Scope};
 use crate::engine::site::{Lifetime, Site};
+use crate::engine::span::Span;
 use crate::engine::switches;
 use crate::engine::time::clock::{self, Moment};
 use crate::engine::time::simulation;
@@ -35,7 +37,12 @@ pub struct CallState {
     /// it starts if anyone observes it, and else when it first has to wait.
     opened_at: Option<Moment>,
     /// It is dropped by hand, or its destructor would be a part of every annotated function.
-    history: ManuallyDrop<Option<Box<History>>>,
+    pub(super) history: ManuallyDrop<Option<Box<History>>>,
+    /// See [`is_eventful`](Self::is_eventful). The optimizer merges the tests of a number, and not
+    /// those of a `bool`.
+    eventful: u8,
+    /// Its unfinished tasks stop no retry, and it is no part of a commit around it.
+    pub(super) is_idempotent: bool,
     /// Why the call has ended. A success that nobody has to hear of leaves this `None`.
     pub(super) reason: Option<Reason>,
     /// Whether the future is between polls. If it is dropped then, no panic is its own.
@@ -60,7 +67,7 @@ pub(crate) struct History {
     pub(crate) hedges: u32,
     /// A server has told an attempt not to retry, and that attempt's result may not be the call's.
     pub(crate) was_told_to_stop: bool,
-    pub(super) waited: Duration,
+    pub(super) waited: Span,
     pub(super) pause: Option<Pause>,
     /// The end of the latest wait. A blocking wait does not move a paused tokio clock, and still
     /// uses up the deadline.
@@ -99,7 +106,9 @@ impl CallState {
     pub(crate) fn new(site: &'static Site) -> Self {
         Self {
             site,
-            scope: Scope::new(FunctionId::of(site), switches::may_be_observed()),
+            scope: Scope::new(FunctionId::of(site)),
+            eventful: switches::observing(),
+            is_idempotent: false,
             opened_at: None,
             history: ManuallyDrop::new(None),
             reason: None,
@@ -107,6 +116,23 @@ impl CallState {
             is_injected: false,
             has_spoiled_transaction: false,
         }
+    }
+
+    /// Whether the call has more to it than one attempt that nobody has to hear of. It stands for
+    /// all the rest, so that each step of the commonest call only has one thing to test.
+    #[inline(always)]
+    pub(super) fn is_eventful(&self) -> bool {
+        self.eventful != 0
+    }
+
+    #[inline]
+    pub(super) fn make_eventful_if(&mut self, condition: bool) {
+        self.eventful |= u8::from(condition);
+    }
+
+    #[inline]
+    pub(super) fn make_eventful(&mut self) {
+        self.eventful = 1;
     }
 
     #[inline(always)]
@@ -118,7 +144,7 @@ impl CallState {
     pub(crate) fn open(&mut self, now: Option<Moment>) {
         if !self.is_open() && self.reason.is_none() {
             count_call(1);
-            self.scope.make_eventful();
+            self.make_eventful();
             self.opened_at = Some(now.unwrap_or_else(clock::now));
         }
     }
@@ -140,25 +166,14 @@ impl CallState {
         self.history.as_deref_mut()
     }
 
-    /// Runs an attempt, or one poll of it, where the calls inside can find it.
-    #[inline(always)]
-    pub(crate) fn in_scope<G: Guard, R>(&mut self, guards: &G, work: impl FnOnce() -> R) -> R {
-        let pass_down = guards
-            .passes_down()
-            .then_some(|inherited: &mut Inherited| guards.pass_down(inherited));
-        let holds = || self.history.as_ref()?.holds.as_ref();
-        self.scope.run(G::classes(), pass_down, holds, work)
-    }
-
     /// If there is no history yet, it begins with this many `attempts`.
     pub(crate) fn make_history(&mut self, attempts: u32) -> &mut History {
         self.open(None);
-        self.scope.make_eventful();
+        self.make_eventful();
         self.history.get_or_insert_with(|| {
-            Box::new(History {
-                attempts,
-                ..History::default()
-            })
+            let mut history = Box::<History>::default();
+            history.attempts = attempts;
+            history
         })
     }
 
@@ -187,11 +202,15 @@ impl CallState {
     }
 
     /// The call's policy, with the override that is in force now.
-    pub(crate) fn policy(&self, overview: &Overview<'_>) -> Policy {
-        let computed = overview
-            .computed
-            .and_then(|computed| computed.policy.as_ref());
-        policy_patch::policy(self.site, computed.unwrap_or_else(|| self.site.policy()))
+    #[inline]
+    pub(crate) fn policy(&self, overview: &Overview<'_>) -> Cow<'static, Policy> {
+        match overview.computed.and_then(|it| it.policy.as_ref()) {
+            None if !policy_patch::is_installed() => Cow::Borrowed(self.site.policy()),
+            computed => {
+                let own = computed.unwrap_or_else(|| self.site.policy());
+                Cow::Owned(policy_patch::policy(self.site, own))
+            }
+        }
     }
 
     #[inline]
@@ -303,7 +322,7 @@ impl CallState {
             .map_or(Duration::ZERO, |opened_at| clock::now().since(opened_at));
         let waited = self
             .history()
-            .map_or(Duration::ZERO, |history| history.waited);
+            .map_or(Duration::ZERO, |history| history.waited.duration());
         EventRef::End {
             call: &call,
             reason,
@@ -372,7 +391,7 @@ impl CallState {
 impl Drop for CallState {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.scope.is_eventful() {
+        if self.is_eventful() {
             self.close();
         }
     }

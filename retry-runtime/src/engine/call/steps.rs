@@ -54,13 +54,15 @@ impl<G: Guard> Call<G> {
 
     #[inline]
     pub fn set_idempotent(&mut self, is_idempotent: bool) {
-        self.state.scope.set_idempotent(is_idempotent);
+        self.state.is_idempotent = is_idempotent;
+        self.state.make_eventful_if(is_idempotent);
     }
 
     /// Takes the ledger in which the body notes its own commits.
     #[inline]
     pub fn share_ledger_with(&mut self, attempt: &AttemptState) {
         self.state.scope.share(attempt.reports.clone());
+        self.state.make_eventful();
     }
 
     #[inline]
@@ -76,7 +78,7 @@ impl<G: Guard> Call<G> {
     pub fn ready(&mut self) -> Ready {
         let Self { guards, state } = self;
         let mut started = 0;
-        if state.scope.is_eventful() {
+        if state.is_eventful() {
             started = state.history().map_or(0, |history| history.attempts);
             if let Some(halt) = state.resume(guards) {
                 return halt.into();
@@ -91,7 +93,7 @@ impl<G: Guard> Call<G> {
         if let Err(obstacle) = guards.admit(&mut admission) {
             return state.meet(obstacle, guards).into();
         }
-        if state.scope.is_eventful() || admission.is_timed {
+        if state.is_eventful() || admission.is_timed {
             state.begin_attempt(admission.now, admission.is_timed);
         }
         if admission.is_injected {
@@ -167,12 +169,13 @@ impl<G: Guard> Call<G> {
         own_backoff: OwnBackoff<'_>,
     ) -> ControlFlow<()> {
         let Self { guards, state } = self;
+        // With a copy, a success need not store its judgement.
         if let Some(mut failure) = judgement.failure {
             let error = judgement.report(result);
             return state.failed(guards, &mut failure, error.as_ref(), own_backoff);
         }
         guards.succeeded();
-        if state.scope.is_eventful() {
+        if state.is_eventful() {
             state.succeeded(guards);
         }
         ControlFlow::Break(())

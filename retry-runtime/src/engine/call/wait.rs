@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::pause::{Leg, Pause, WaitsFor};
 use super::state::{CallState, History};
 use crate::engine::guard::{Guard, WakeUp};
+use crate::engine::span::Span;
 use crate::engine::time::clock::{self, Moment};
 use crate::engine::time::signal::{NoSignal, Signal};
 use crate::engine::time::timer::{self, Blocker};
@@ -41,7 +42,7 @@ impl History {
     fn end_pause(&mut self) {
         let Some(pause) = &self.pause else { return };
         if pause.waits_for == WaitsFor::Backoff {
-            self.waited = self.waited.saturating_add(pause.length);
+            self.waited = self.waited.plus(pause.length);
         }
         self.reached = Some(pause.ends);
         self.pause = None;
@@ -123,7 +124,7 @@ impl CallState {
         shutdown: &mut dyn FnMut(&Waker) -> Shutdown,
     ) {
         let is_empty =
-            |pause: &mut Pause| pause.waits_for != WaitsFor::Queue && pause.length.is_zero();
+            |pause: &mut Pause| pause.waits_for != WaitsFor::Queue && pause.length == Span::ZERO;
         if self.pause().is_some_and(is_empty) {
             let is_shut_down = shutdown(Waker::noop()).is_set;
             self.make_history(0).is_shut_down |= is_shut_down;

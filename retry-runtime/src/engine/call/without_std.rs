@@ -17,7 +17,8 @@ use super::retry_info::RetryInfo;
 use crate::engine::computed::Computed;
 use crate::engine::error::NotReady;
 use crate::engine::failure::Failure;
-use crate::engine::policy::{Limits, OwnBackoff, Policy, Reason, Schedule, decide};
+use crate::engine::policy::{Limits, OwnBackoff, Policy, Reason, Schedule, decide, rule_out};
+use crate::engine::span::Span;
 
 pub struct Site {
     policy: Option<Policy>,
@@ -162,7 +163,7 @@ impl Call {
         failure: Option<Failure>,
         own_backoff: OwnBackoff<'_>,
     ) -> ControlFlow<()> {
-        let Some(verdict) = failure.as_ref().map(Failure::verdict) else {
+        let Some(failure) = failure else {
             return ControlFlow::Break(());
         };
         let time_left = self
@@ -170,23 +171,27 @@ impl Call {
             .time_limit()
             .map_or(Duration::MAX, |limit| limit.saturating_sub(self.waited));
         let limits = Limits {
-            time_left,
+            time_left: Span::new(time_left),
             looks_at_deadline: self.is_poll,
             clamps_long_hint: self.clamps_long_hint,
             ..Limits::default()
         };
-        match decide(
-            &mut self.schedule,
-            &self.policy,
-            verdict,
-            &limits,
-            own_backoff,
-            || self.seed,
-        ) {
+        let decision = rule_out(failure.is_retryable(), None).and_then(|()| {
+            let (hint, seed) = (failure.longest_hint(), || self.seed);
+            decide(
+                &mut self.schedule,
+                &self.policy,
+                hint,
+                &limits,
+                own_backoff,
+                &seed,
+            )
+        });
+        match decision {
             Ok(wait) => {
                 self.info = RetryInfo {
                     max_attempts: self.policy.max_attempts(),
-                    wait,
+                    wait: wait.duration(),
                     ..self.info
                 };
                 self.is_wait_due = true;

@@ -111,27 +111,37 @@ pub fn reading_by<Class: ErrorClass + ?Sized>(link: Link<'_>) -> Option<Reading>
 /// attempt off. Each link is read once.
 #[inline]
 pub(crate) fn test<'a, Class: ErrorClass>(
-    links: impl Iterator<Item = Link<'a>>,
+    mut links: impl Iterator<Item = Link<'a>>,
     cut: Option<Link<'_>>,
 ) -> Match {
     let mut found = Match {
         is_class: true,
         cause: Class::__CAUSE,
-        ..Match::default()
+        ..Match::NONE
     };
-    for link in links {
-        let of_link = reading_by::<Class>(link);
-        if found.verdict.is_none() {
-            found.verdict = Class::__judge(link, of_link.as_ref());
-        }
-        match (&mut found.reading, &of_link) {
-            (Some(of_chain), Some(of_link)) => of_chain.add_source(of_link),
-            (None, Some(_)) => found.reading = of_link,
-            (_, None) => {}
+    // Apart from the loop, the optimizer knows the type of the first link, which saves a tenth of
+    // the cost of a failure.
+    if let Some(first) = links.next() {
+        let reading = reading_by::<Class>(first);
+        found.verdict = Class::__judge(first, reading.as_ref());
+        found.reading = reading.unwrap_or(Reading::UNKNOWN);
+        for source in links {
+            add_source::<Class>(&mut found, source);
         }
     }
     if !found.verdict.is_some_and(Verdict::retries) {
         found.verdict = cut.and_then(Class::classify);
     }
     found
+}
+
+#[inline(never)]
+fn add_source<Class: ErrorClass>(found: &mut Match, link: Link<'_>) {
+    let reading = reading_by::<Class>(link);
+    if found.verdict.is_none() {
+        found.verdict = Class::__judge(link, reading.as_ref());
+    }
+    if let Some(reading) = &reading {
+        found.reading.add_source(reading);
+    }
 }

@@ -71,7 +71,6 @@ pub(super) fn cause_of_other(link: Link<'_>) -> Option<Cause> {
     }
 }
 
-#[inline]
 pub(super) fn read(error: &io::Error) -> Option<Reading> {
     let kind = error.kind();
     // On Unix, a socket's read timeout is a `WouldBlock`.
@@ -87,7 +86,7 @@ pub(crate) fn cause(error: &io::Error) -> Option<Cause> {
     cause_by_kind(error, error.kind())
 }
 
-#[inline]
+#[inline(always)]
 fn cause_by_kind(error: &io::Error, kind: ErrorKind) -> Option<Cause> {
     match kind {
         ErrorKind::ConnectionRefused
@@ -108,13 +107,23 @@ fn cause_by_kind(error: &io::Error, kind: ErrorKind) -> Option<Cause> {
         ErrorKind::Deadlock => Some(Cause::Conflict),
         // With `None`, what it wraps may still be known.
         ErrorKind::NotFound | ErrorKind::AlreadyExists => None,
-        kind => match error.raw_os_error() {
-            Some(code) => cause_of_code(code),
-            // One of our own errors only quotes an earlier one.
-            None if LastFailure::in_link(error.get_ref()?).is_some() => None,
-            None => cause_in_text(&text_of(error.get_ref()?), Some(kind)),
-        },
+        kind => cause_by_code_or_text(error, kind),
     }
+}
+
+#[inline(never)]
+fn cause_by_code_or_text(error: &io::Error, kind: ErrorKind) -> Option<Cause> {
+    match error.raw_os_error() {
+        Some(code) => cause_of_code(code),
+        // One of our own errors only quotes an earlier one.
+        None if LastFailure::in_link(error.get_ref()?).is_some() => None,
+        None => cause_in_text(&text_of(error.get_ref()?), Some(kind)),
+    }
+}
+
+#[inline(never)]
+fn is_failed_look_up(wrapped: Link<'_>) -> bool {
+    text_of(wrapped).starts_with(FAILED_LOOK_UP)
 }
 
 #[inline]
@@ -124,7 +133,7 @@ fn was_never_connected(error: &io::Error, kind: ErrorKind) -> bool {
         _ if cfg!(windows) => matches!(error.raw_os_error(), Some(11001 | 11002 | 11004)),
         _ => error
             .get_ref()
-            .is_some_and(|wrapped| text_of(wrapped).starts_with(FAILED_LOOK_UP)),
+            .is_some_and(|wrapped| is_failed_look_up(wrapped)),
     }
 }
 

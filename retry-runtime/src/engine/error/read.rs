@@ -28,10 +28,15 @@ impl Reading {
         }
     }
 
+    #[inline]
     pub(crate) fn of_link(link: Link<'_>) -> Option<Self> {
-        if let Some(error) = downcast::<std::io::Error>(link) {
-            return io::read(error);
+        match downcast::<std::io::Error>(link) {
+            Some(error) => io::read(error),
+            None => Self::of_other_than_io(link),
         }
+    }
+
+    fn of_other_than_io(link: Link<'_>) -> Option<Self> {
         let http = || downcast::<HttpError>(link).map(Self::http);
         let is_refusal =
             || downcast::<CircuitOpen>(link).is_some() || downcast::<LimitExceeded>(link).is_some();

@@ -23,7 +23,7 @@ impl Deref for AnyError<'_> {
 pub fn read_with(drivers: &[Reader], on: &[Match], link: Link<'_>) -> Option<Reading> {
     let by_classes = || {
         on.iter()
-            .filter_map(|class| class.reading)
+            .map(|class| class.reading)
             .find(|reading| reading.cause.is_some())
     };
     drivers

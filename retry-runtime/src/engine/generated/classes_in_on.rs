@@ -75,7 +75,10 @@ impl<First: ReadsLinks, Rest: ReadsLinks> ReadsLinks for (First, Rest) {
     fn read(link: Link<'_>) -> Option<Reading> {
         let (first, rest) = (First::read(link), Rest::read(link));
         let conflict = first.filter(Reading::is_conflict);
-        conflict.or(rest.filter(Reading::is_conflict)).or(first).or(rest)
+        conflict
+            .or(rest.filter(Reading::is_conflict))
+            .or(first)
+            .or(rest)
     }
 }
 

@@ -85,7 +85,7 @@ impl<E, Reach: Reaches<E>, Life, C: Cut, Kind, T, Test>
 pub(super) fn found(matched: bool) -> Match {
     Match {
         verdict: matched.then_some(Verdict::Retry),
-        ..Match::default()
+        ..Match::NONE
     }
 }
 

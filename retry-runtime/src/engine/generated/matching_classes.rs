@@ -45,8 +45,7 @@ impl<E, Reach: Reaches<E>, Life, C: Cut, T: ErrorClass, Test>
             check_version::<E, Reach>(self.error);
         }
         let mut found = class::test::<T>(Reach::links(self.error), self.cut.link());
-        let is_unknown =
-            found.verdict.is_none() && found.reading.is_none_or(|it| it.cause.is_none());
+        let is_unknown = found.verdict.is_none() && found.reading.cause.is_none();
         if is_unknown && self.site.is_some_and(warnings::searches_blind_spot) {
             let links = Reach::links(self.error);
             found.blind_spot = BlindSpot::find(std::any::type_name::<E>(), links, T::__DRIVERS);
@@ -89,7 +88,7 @@ impl<Life, T: ErrorClass, Test>
     pub fn verdict(&self) -> Match {
         Match {
             verdict: self.cut.link().and_then(T::classify),
-            ..Match::default()
+            ..Match::NONE
         }
     }
 }
@@ -102,7 +101,7 @@ impl<E, Life, T: ErrorClass, Test>
     pub fn verdict(&self) -> Match {
         Match {
             verdict: self.cut.link().and_then(T::classify),
-            ..Match::default()
+            ..Match::NONE
         }
     }
 }

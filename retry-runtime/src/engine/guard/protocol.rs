@@ -262,18 +262,20 @@ pub struct Overview<'a> {
 }
 
 impl<'a> Overview<'a> {
+    pub(crate) const OF_NO_GUARD: Self = Self {
+        computed: None,
+        times: &Times::UNLIMITED,
+        attempt: None,
+        breaker: None,
+        is_probe: false,
+        queue: None,
+        leaves_retries_to_inner: false,
+        is_transaction: false,
+    };
+
     #[inline(always)]
     pub(crate) fn of(guards: &'a (impl Guard + ?Sized)) -> Self {
-        let mut overview = Self {
-            computed: None,
-            times: &Times::UNLIMITED,
-            attempt: None,
-            breaker: None,
-            is_probe: false,
-            queue: None,
-            leaves_retries_to_inner: false,
-            is_transaction: false,
-        };
+        let mut overview = Self::OF_NO_GUARD;
         guards.describe(&mut overview);
         overview
     }

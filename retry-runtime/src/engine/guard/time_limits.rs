@@ -52,6 +52,7 @@ impl Guard for Times {
     fn another(&self) -> Self {
         Self {
             deadline: self.deadline,
+            is_timed: self.is_timed,
             ..Self::UNLIMITED
         }
     }
@@ -62,9 +63,6 @@ pub struct TimeLimits {
     times: Times,
     own_timeout: Option<Span>,
     alarm: Alarm,
-    has_reset_after: bool,
-    /// The deadline has just begun, so its start also serves as that of the first attempt.
-    is_fresh: bool,
 }
 
 impl TimeLimits {
@@ -77,12 +75,12 @@ impl TimeLimits {
         Self {
             times: Times {
                 deadline,
+                is_timed: policy.healthy_spell().is_some(),
+                is_fresh: deadline.is_some(),
                 ..Times::UNLIMITED
             },
             own_timeout: timeout.map(|timeout| Span::new(timeout.min(LONGEST))),
             alarm: Alarm::default(),
-            has_reset_after: policy.healthy_spell().is_some(),
-            is_fresh: deadline.is_some(),
         }
     }
 
@@ -135,10 +133,10 @@ impl Guard for TimeLimits {
                 .map(Span::new)
                 .or(self.own_timeout);
         }
-        if std::mem::take(&mut self.is_fresh) {
+        if std::mem::take(&mut self.times.is_fresh) {
             admission.now = self.times.deadline.map(|deadline| deadline.start);
         }
-        admission.is_timed |= self.has_reset_after;
+        admission.is_timed |= self.times.is_timed;
         self.times.admit(admission)
     }
 
@@ -187,8 +185,7 @@ impl Guard for TimeLimits {
         Self {
             times: self.times.another(),
             alarm: Alarm::default(),
-            is_fresh: false,
-            ..*self
+            own_timeout: self.own_timeout,
         }
     }
 }

@@ -36,6 +36,10 @@ pub struct Times {
     pub(crate) is_cut_off: bool,
     /// The attempt has opened the source of a stream.
     pub(crate) has_source: bool,
+    /// The call has `reset_after`, and so has to note when each attempt starts.
+    pub(super) is_timed: bool,
+    /// The deadline has just begun, so its start also serves as that of the first attempt.
+    pub(super) is_fresh: bool,
 }
 
 impl Times {
@@ -48,6 +52,8 @@ impl Times {
         is_poll: false,
         is_cut_off: false,
         has_source: false,
+        is_timed: false,
+        is_fresh: false,
     };
 
     /// The deadline of its own call, or of one around it.
@@ -136,9 +142,12 @@ impl Times {
 
 #[inline]
 fn of_callers(turn: Turn, inherited: &Inherited) -> Option<Deadline> {
+    let Inherited {
+        cutoff, deadline, ..
+    } = *inherited;
     if turn == Turn::First {
-        inherited.cutoff
+        cutoff
     } else {
-        inherited.deadline
+        deadline
     }
 }

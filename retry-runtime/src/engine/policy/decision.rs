@@ -1,12 +1,13 @@
 use core::time::Duration;
 
 use super::Schedule;
-use super::{Policy, Reason, Verdict};
+use super::{Policy, Reason};
+use crate::engine::span::Span;
 
 /// What bounds a retry, apart from the policy.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Limits {
-    pub(crate) time_left: Duration,
+    pub(crate) time_left: Span,
     /// The call is a poll, and the deadline is its own, so it looks once more when that has come.
     pub(crate) looks_at_deadline: bool,
     /// `InDoubt`, `Committed` or `NotRepeatable`, if the attempt may not be repeated.
@@ -31,6 +32,7 @@ pub(crate) struct Limits {
 
 impl Limits {
     /// What rules out another attempt, however soon it came. A hedge asks this too.
+    #[inline]
     pub(crate) fn reason_to_stop(
         &self,
         policy: &Policy,
@@ -56,36 +58,37 @@ fn stop_if(condition: bool, reason: Reason) -> Result<(), Reason> {
 
 /// The reasons to stop that need neither the policy nor the clock. They come before all others.
 #[inline]
-pub(crate) fn rule_out(verdict: Verdict, objection: Option<Reason>) -> Result<(), Reason> {
+pub(crate) fn rule_out(is_retryable: bool, objection: Option<Reason>) -> Result<(), Reason> {
     // An effect matters more to the caller than what kind of error followed it.
     objection
         .filter(|reason| *reason != Reason::NotRepeatable)
         .map_or(Ok(()), Err)?;
-    stop_if(!verdict.retries(), Reason::Permanent)
+    stop_if(!is_retryable, Reason::Permanent)
 }
 
 /// The function's own waits, by the number of the retry.
 pub(crate) type OwnBackoff<'a> = Option<&'a mut dyn FnMut(u32) -> Duration>;
 
-/// The wait before the next attempt, or the first reason for there to be none.
+/// The wait before the next attempt, or the first reason for there to be none. It is for a retry
+/// that has not been [ruled out](rule_out).
 ///
 /// `schedule` is all that a call remembers. It starts as `None`, and `seed` is only asked for once
-/// a wait is drawn.
+/// a wait needs a random number.
+#[inline(always)]
 pub(crate) fn decide(
     schedule: &mut Option<Schedule>,
     policy: &Policy,
-    verdict: Verdict,
+    hint: Option<Span>,
     limits: &Limits,
     own_backoff: OwnBackoff<'_>,
-    seed: impl FnOnce() -> u64,
-) -> Result<Duration, Reason> {
+    seed: &dyn Fn() -> u64,
+) -> Result<Span, Reason> {
     if let Some(schedule) = schedule.as_mut().filter(|_| limits.starts_over) {
         schedule.start_over();
     }
 
-    rule_out(verdict, limits.objection)?;
     limits.reason_to_stop(policy, schedule.as_ref())?;
-    let hint = match verdict.hint() {
+    let hint = match hint {
         Some(hint) if hint > policy.longest_hint() => {
             stop_if(
                 !limits.clamps_long_hint.unwrap_or(policy.is_forever()),
@@ -96,12 +99,13 @@ pub(crate) fn decide(
         hint => hint,
     };
 
-    let schedule = schedule.get_or_insert_with(|| Schedule::new(seed()));
+    let schedule = schedule.get_or_insert_default();
     if limits.is_uncounted {
         schedule.leave_next_uncounted();
     }
     let own_wait = own_backoff.and_then(|backoff| schedule.own_wait(policy, backoff));
-    let backoff = schedule.next(policy.with_fixed_wait(own_wait).as_ref().unwrap_or(policy));
+    let fixed = policy.with_fixed_wait(own_wait);
+    let backoff = schedule.next(fixed.as_ref().unwrap_or(policy), seed);
     let backoff = if limits.looks_at_deadline {
         backoff.min(limits.time_left)
     } else {
@@ -109,16 +113,13 @@ pub(crate) fn decide(
     };
     let shortest = hint.map_or(backoff, |hint| hint.max(backoff));
     stop_if(
-        limits.time_left.is_zero() || shortest > limits.time_left,
+        limits.time_left == Span::ZERO || shortest > limits.time_left,
         Reason::Deadline,
     )?;
 
-    let (room, hint) = (
-        limits.time_left - shortest,
-        hint.filter(|_| !limits.has_queue),
-    );
-    Ok(shortest
-        + hint.map_or(Duration::ZERO, |hint| {
-            schedule.hint_jitter(policy, hint, shortest, room)
-        }))
+    let Some(hint) = hint.filter(|_| !limits.has_queue) else {
+        return Ok(shortest);
+    };
+    let room = limits.time_left.minus(shortest);
+    Ok(shortest.plus(schedule.hint_jitter(policy, hint, shortest, room, seed)))
 }

@@ -30,6 +30,8 @@ pub(crate) use units::{LONGEST, MILLION, millionths, nanos};
 pub use verdict::Verdict;
 pub use waits::Waits;
 
+use crate::engine::span::Span;
+
 const DEFAULT_CAP: u64 = nanos(Duration::from_secs(30));
 const LONG_LIVED_RESET_AFTER: Duration = Duration::from_secs(60);
 const DEFAULT_FACTOR: f64 = 2.0;
@@ -356,8 +358,8 @@ impl Policy {
     }
 
     #[inline]
-    pub(crate) fn longest_hint(&self) -> Duration {
-        Duration::from_nanos(self.max_hint)
+    pub(crate) fn longest_hint(&self) -> Span {
+        Span::from_nanos(self.max_hint)
     }
 
     fn growth(&self) -> f64 {

@@ -5,31 +5,23 @@ use core::time::Duration;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::{Backoff, Jitter, MILLION, Policy, nanos};
+use super::{Backoff, Jitter, MILLION, Policy};
+use crate::engine::span::Span;
 
 /// What one call remembers between waits. The policy comes with each question, as an override may
 /// change it mid-call.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Schedule {
     retries: u32,
     /// Those of the retries that do not count towards `max`.
     uncounted: u32,
     previous: u64,
     own_wait: Option<Duration>,
-    random: Xoshiro256PlusPlus,
+    /// It is seeded for the first wait that has any jitter, which takes a system call.
+    random: Option<Xoshiro256PlusPlus>,
 }
 
 impl Schedule {
-    pub(crate) fn new(seed: u64) -> Self {
-        Self {
-            retries: 0,
-            uncounted: 0,
-            previous: 0,
-            own_wait: None,
-            random: Xoshiro256PlusPlus::seed_from_u64(seed),
-        }
-    }
-
     pub(crate) fn start_over(&mut self) {
         self.retries = 0;
         self.uncounted = 0;
@@ -57,7 +49,7 @@ impl Schedule {
         self.own_wait.filter(|_| policy.own_waits > 0)
     }
 
-    pub(crate) fn next(&mut self, policy: &Policy) -> Duration {
+    pub(crate) fn next(&mut self, policy: &Policy, seed: &dyn Fn() -> u64) -> Span {
         let cap = policy.cap_nanos();
         let plain = grown(policy, self.retries).min(cap);
         let (low, high) = match policy.jitter.unwrap_or_default() {
@@ -71,8 +63,17 @@ impl Schedule {
             Jitter::Spread(below, above) => spread(plain, below, above, cap),
         };
         self.retries = self.retries.saturating_add(1);
-        self.previous = self.random.random_range(low..=high.max(low)).min(cap);
-        Duration::from_nanos(self.previous)
+        self.previous = self.draw(low, high, seed).min(cap);
+        Span::from_nanos(self.previous)
+    }
+
+    fn draw(&mut self, low: u64, high: u64, seed: &dyn Fn() -> u64) -> u64 {
+        if high <= low {
+            return low;
+        }
+        self.random
+            .get_or_insert_with(|| Xoshiro256PlusPlus::seed_from_u64(seed()))
+            .random_range(low..=high)
     }
 
     /// What to add to `wait` so that callers that got the same hint still come back apart: up to a
@@ -80,28 +81,27 @@ impl Schedule {
     pub(crate) fn hint_jitter(
         &mut self,
         policy: &Policy,
-        hint: Duration,
-        wait: Duration,
-        room: Duration,
-    ) -> Duration {
+        hint: Span,
+        wait: Span,
+        room: Span,
+        seed: &dyn Fn() -> u64,
+    ) -> Span {
         if !policy.has_jitter() {
-            return Duration::ZERO;
+            return Span::ZERO;
         }
-        let most = nanos(
-            policy
-                .longest_hint()
-                .saturating_sub(wait)
-                .max(hint / 100)
-                .min(room),
-        );
+        let below_max_hint = policy.longest_hint().minus(wait).nanos();
+        let most = below_max_hint.max(hint.nanos() / 100).min(room.nanos());
         // A draw that is too long wraps around, since cutting it off would pile the callers up on
         // the limit.
-        Duration::from_nanos(self.random.random_range(0..=nanos(hint) / 10) % (most + 1))
+        Span::from_nanos(self.draw(0, hint.nanos() / 10, seed) % (most + 1))
     }
 }
 
 /// The wait before retry `n`, counted from 0, without cap or jitter.
 fn grown(policy: &Policy, n: u32) -> u64 {
+    if n == 0 {
+        return policy.base;
+    }
     let factor = policy.growth();
     let whole_factor = factor as u64;
     let multiple = match policy.backoff {

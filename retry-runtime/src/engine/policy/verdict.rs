@@ -69,12 +69,7 @@ impl Verdict {
         }
     }
 
-    /// The same, no sooner than a hint says.
     #[inline]
-    pub(crate) fn with_hint(self, hint: Option<Duration>) -> Self {
-        hint.map_or(self, |hint| self.and(Self::RetryAfter(hint)))
-    }
-
     pub(crate) fn retry_after(hint: Option<Duration>) -> Self {
         hint.map_or(Self::Retry, Self::RetryAfter)
     }

@@ -2,7 +2,8 @@ use core::iter::FusedIterator;
 use core::time::Duration;
 
 use super::Schedule;
-use super::{Limits, Policy, Verdict, decide};
+use super::{Limits, Policy, decide};
+use crate::engine::span::Span;
 
 impl Policy {
     /// Like `waits`, with jitter that follows from `seed`: for simulations, and for `no_std`.
@@ -16,7 +17,7 @@ impl Policy {
             policy: *self,
             seed,
             schedule: None,
-            time_left: self.time_limit().unwrap_or(Duration::MAX),
+            time_left: self.time_limit().map_or(Span::MAX, Span::new),
         }
     }
 }
@@ -35,7 +36,7 @@ pub struct Waits {
     policy: Policy,
     seed: u64,
     schedule: Option<Schedule>,
-    time_left: Duration,
+    time_left: Span,
 }
 
 impl Iterator for Waits {
@@ -49,14 +50,14 @@ impl Iterator for Waits {
         let wait = decide(
             &mut self.schedule,
             &self.policy,
-            Verdict::Retry,
+            None,
             &limits,
             None,
-            || self.seed,
+            &|| self.seed,
         )
         .ok();
-        self.time_left = wait.map_or(Duration::ZERO, |wait| self.time_left.saturating_sub(wait));
-        wait
+        self.time_left = wait.map_or(Span::ZERO, |wait| self.time_left.minus(wait));
+        wait.map(Span::duration)
     }
 }
 

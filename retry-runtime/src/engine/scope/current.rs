@@ -96,14 +96,13 @@ impl Innermost {
 }
 
 #[inline(always)]
-pub(super) fn is_vacant() -> bool {
+pub(crate) fn is_vacant() -> bool {
     with(|thread| thread.function.get()).is_none()
 }
 
 /// Enters an attempt that has no flags and no reports, on a vacant thread.
 #[inline(always)]
-pub(super) fn occupy(function: FunctionId, classes: Option<Reader>) {
-    let task = task_id();
+pub(crate) fn occupy(function: FunctionId, classes: Option<Reader>, task: TaskId) {
     with(|thread| {
         thread.function.set(Some(function));
         thread.task.set(task);
@@ -116,7 +115,7 @@ pub(super) fn occupy(function: FunctionId, classes: Option<Reader>) {
 /// Undoes [`occupy`]. If the attempt has got reports meanwhile, it says so, and those have to be
 /// taken with [`swap`].
 #[inline(always)]
-pub(super) fn vacate(had_classes: bool) -> bool {
+pub(crate) fn vacate(had_classes: bool) -> bool {
     with(|thread| {
         thread.function.set(None);
         if had_classes {

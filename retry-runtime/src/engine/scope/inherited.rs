@@ -240,11 +240,17 @@ pub(crate) fn inherited() -> Inherited {
     })
 }
 
+/// Whether the calls on this thread may inherit anything.
+#[inline]
+pub(super) fn is_in_use() -> bool {
+    with(|thread| thread.is_in_use.get())
+}
+
 /// Reads a part of [`inherited`], without a copy of the rest. Outside any attempt, it gives the
 /// default.
 #[inline]
 pub(crate) fn read<Part: Default>(part: impl FnOnce(&Inherited) -> Part) -> Part {
-    if with(|thread| thread.is_in_use.get()) {
+    if is_in_use() {
         read_in_use(part)
     } else {
         Part::default()
@@ -266,7 +272,7 @@ fn read_in_use<Part: Default>(part: impl FnOnce(&Inherited) -> Part) -> Part {
 /// The innermost permit of this gate that the thread holds, or has a lease on.
 #[inline]
 pub(crate) fn lent(gate: Gate) -> Option<Lent> {
-    with(|thread| thread.is_in_use.get()).then(|| lent_in_use(gate))?
+    is_in_use().then(|| lent_in_use(gate))?
 }
 
 fn lent_in_use(gate: Gate) -> Option<Lent> {
@@ -302,14 +308,14 @@ impl Inheritance {
 
     /// With [`begin`](Self::begin), it is filled in where it stays, which is cheaper than a move.
     #[inline(always)]
-    pub(super) fn unused() -> Self {
+    pub(crate) fn unused() -> Self {
         Self {
             before: ManuallyDrop::new(None),
         }
     }
 
     #[inline(always)]
-    pub(super) fn begin(&mut self, task: TaskId, change: impl FnOnce(&mut Inherited)) {
+    pub(crate) fn begin(&mut self, task: TaskId, change: impl FnOnce(&mut Inherited)) {
         if with(|thread| thread.is_in_use.replace(true)) {
             return self.begin_inside_another(task, change);
         }

@@ -5,10 +5,13 @@
 //! those ends before it gives the permit back, which ends the leases.
 
 use std::cell::{Cell, RefCell};
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Weak};
 
-/// A limiter's address, and the hash of a key.
-pub(crate) type Gate = (usize, Option<u64>);
+use crate::engine::key::Key;
+
+/// A limiter's address, and a key.
+pub(crate) type Gate = (NonZeroUsize, Option<Key>);
 
 /// A limiter's permit, which the calls inside its attempt may borrow.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -23,12 +23,15 @@ mod task;
 
 pub use commit::Commit;
 pub(crate) use commit::Work;
-pub(crate) use current::{in_commit_step, is_directly_in, is_in_commit, report};
+pub(crate) use current::{
+    in_commit_step, is_directly_in, is_in_commit, is_vacant, occupy, report, vacate,
+};
 pub(crate) use holds::{FunctionId, Holds};
 pub use inbound::Inbound;
 pub(crate) use inherited::{Inheritance, Inherited, Probing, inherited, lent, may_be_held, read};
 pub(crate) use lease::{Gate, Leases, Lent};
 pub(crate) use ledger::{Effect, Ledger, Progress};
-pub(crate) use of_call::Scope;
+pub(crate) use of_call::{Scope, SetAside};
 pub(crate) use reports::{InnerCalls, Reports};
 pub use retry_context::RetryContext;
+pub(crate) use task::task_id;

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::holds::FunctionId;
 use super::ledger::{Effect, Ledger};
+use crate::engine::policy::Reason;
 use crate::engine::sync::lock;
 
 #[derive(Default)]
@@ -118,8 +119,19 @@ impl Reports {
         self.are_used.load(Relaxed)
     }
 
+    #[inline(never)]
     pub(crate) fn ledger(&self) -> Ledger {
         lock(&self.contents).ledger
+    }
+
+    #[inline(never)]
+    pub(super) fn objection(&self) -> Option<Reason> {
+        self.ledger().objection()
+    }
+
+    #[inline(never)]
+    pub(super) fn is_in_doubt(&self) -> bool {
+        self.ledger().is_in_doubt()
     }
 
     pub(crate) fn inner_calls(&self) -> InnerCalls {

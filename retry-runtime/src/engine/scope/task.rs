@@ -1,15 +1,15 @@
 //! A `block_on` inside an attempt polls other tasks beneath it. Their ids tell them apart.
 
 #[cfg(feature = "tokio")]
-pub(super) use tokio::task::try_id as task_id;
+pub(crate) use tokio::task::try_id as task_id;
 
 #[cfg(feature = "tokio")]
-pub(super) type TaskId = Option<tokio::task::Id>;
+pub(crate) type TaskId = Option<tokio::task::Id>;
 
 #[cfg(not(feature = "tokio"))]
-pub(super) type TaskId = Option<()>;
+pub(crate) type TaskId = Option<()>;
 
 #[cfg(not(feature = "tokio"))]
-pub(super) fn task_id() -> TaskId {
+pub(crate) fn task_id() -> TaskId {
     None
 }

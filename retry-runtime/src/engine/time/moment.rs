@@ -34,6 +34,11 @@ impl Moment {
         Duration::from_nanos(self.nanos().saturating_sub(earlier.nanos()))
     }
 
+    #[inline]
+    pub(crate) fn span_since(self, earlier: Self) -> Span {
+        Span::from_nanos(self.nanos().saturating_sub(earlier.nanos()))
+    }
+
     /// As `since`, but a moment in the future was read from a paused clock, and counts as long
     /// past.
     pub(crate) fn age_of(self, earlier: Self) -> Duration {

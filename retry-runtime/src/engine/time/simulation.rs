@@ -59,10 +59,12 @@ static OF_RUNTIMES: Mutex<Vec<(RuntimeId, Arc<dyn Simulation>)>> = Mutex::new(Ve
 
 static ENTRIES_IN_PROCESS: Mutex<usize> = Mutex::new(0);
 
+pub(crate) const ARE_BUILT: bool = cfg!(feature = "testing");
+
 /// Whether any thread is in a simulation.
 #[inline]
 fn may_be_entered() -> bool {
-    cfg!(feature = "testing") && Switch::Simulations.is_on()
+    ARE_BUILT && Switch::Simulations.is_on()
 }
 
 #[inline]

@@ -10,8 +10,8 @@ use crate::engine::error::report::Report;
 use crate::engine::events::{EventRef, HedgeOutcome};
 use crate::engine::failure::Failure;
 use crate::engine::guard::{Guard, Overview};
-use crate::engine::policy::Verdict;
 use crate::engine::scope::Holds;
+use crate::engine::span::Span;
 use crate::engine::time::alarm::Alarm;
 use crate::engine::time::clock::{self, Moment};
 
@@ -53,7 +53,7 @@ pub(super) struct Course<'call, C: Hedgeable> {
     /// How long that has run.
     took: Duration,
     hedge_took: Option<Duration>,
-    pub(super) hedges_hint: Option<Duration>,
+    pub(super) hedges_hint: Option<Span>,
 }
 
 /// An attempt in the race.
@@ -250,22 +250,22 @@ impl<'call, C: Hedgeable> Course<'call, C> {
             hedger.learn_from(failure);
         }
         let is_alone = self.first.is_none() && self.hedge.is_none() && self.reserve.is_none();
-        let Some(failure) = failure.filter(|_| !is_alone) else {
+        let Some(mut failure) = failure.filter(|_| !is_alone) else {
             if self.current == Which::Hedge && failure.is_none() {
                 self.publish(HedgeOutcome::Won, None);
             }
             return self.stand(Settled::Stands);
         };
-        let verdict = self.tell_guards(failure, error.as_ref());
+        self.tell_guards(&mut failure, error.as_ref());
         if self.current == Which::First {
-            if !verdict.retries() {
+            if !failure.is_retryable() {
                 return Settled::Stands;
             }
             self.reserve = Some(Box::new(self.take_from_call()));
             return Settled::KeptInReserve;
         }
         self.call.engine().guards.restart();
-        self.hedges_hint = verdict.hint();
+        self.hedges_hint = failure.hint();
         let Some(reserve) = self.reserve.take() else {
             return Settled::Dropped;
         };
@@ -274,19 +274,17 @@ impl<'call, C: Hedgeable> Course<'call, C> {
     }
 
     /// The guards are told at once, since the other attempt may go on.
-    fn tell_guards(&mut self, mut failure: Failure, error: Option<&Report<'_>>) -> Verdict {
+    fn tell_guards(&mut self, failure: &mut Failure, error: Option<&Report<'_>>) {
         let Call { guards, state } = self.call.engine();
         if failure.is_not_yet {
-            guards.succeeded();
-            return Verdict::Retry;
+            return guards.succeeded();
         }
         failure.complete(error, &Overview::of(guards), &state.scope.inner_calls());
         if !failure.had_no_effect() {
             state.scope.note_unclear_failure();
         }
         state.make_history(1).was_told_to_stop |= failure.reading().is_final;
-        guards.failed(&failure);
-        failure.verdict()
+        guards.failed(failure);
     }
 
     /// `reset_after` goes by the attempt whose result stands, which may not have run for the whole

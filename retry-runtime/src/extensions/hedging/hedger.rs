@@ -11,6 +11,7 @@ use crate::engine::failure::Failure;
 use crate::engine::guard::{Admission, Guard, Obstacle, Overview, Refusal, Turn};
 use crate::engine::policy::{LONGEST, Reason};
 use crate::engine::site::Site;
+use crate::engine::span::Span;
 use crate::engine::time::simulation;
 
 /// With a fixed delay, hedges add this share to the load at most.
@@ -135,7 +136,7 @@ impl Hedger {
         limits
             .reason_to_stop(&policy, schedule)
             .map_err(Reason::as_str)?;
-        skip_if(limits.time_left.is_zero(), Reason::Deadline.as_str())?;
+        skip_if(limits.time_left == Span::ZERO, Reason::Deadline.as_str())?;
         self.shared.spend()?;
         Ok(policy.max_attempts())
     }

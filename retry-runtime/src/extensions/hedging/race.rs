@@ -11,7 +11,6 @@ use crate::engine::call::{Judgement, run};
 use crate::engine::events::HedgeOutcome;
 use crate::engine::guard::Interruption;
 use crate::engine::scope::Inheritance;
-use crate::engine::span::Span;
 
 pin_project_lite::pin_project! {
     /// Takes the place of `Call::run`. The bodies are `F`s, and fail with an `E`.
@@ -152,7 +151,7 @@ impl<'call, C: Hedgeable, F: Future, E, Reserve> Race<'call, C, F, E, Reserve> {
             },
         };
         if let Some(failure) = &mut judgement.failure {
-            failure.other_hint = this.course.hedges_hint.map(Span::new);
+            failure.other_hint = this.course.hedges_hint;
         }
         Some((result, judgement))
     }

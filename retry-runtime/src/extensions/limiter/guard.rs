@@ -38,7 +38,7 @@ impl<'a> LimiterGuard<'a> {
             permit: Permit::new(limiter),
             held: None,
             leases: Leases::default(),
-            max_hint: policy.longest_hint(),
+            max_hint: policy.longest_hint().duration(),
             is_forever: policy.is_forever(),
         }
     }
@@ -167,8 +167,10 @@ impl Guard for LimiterGuard<'_> {
             feedback,
             Feedback::Overloaded | Feedback::RateLimited | Feedback::TimedOut
         );
-        self.permit
-            .end(feedback, failure.verdict().hint().filter(|_| may_pause));
+        self.permit.end(
+            feedback,
+            failure.hint().filter(|_| may_pause).map(Span::duration),
+        );
     }
 
     fn restart(&mut self) {

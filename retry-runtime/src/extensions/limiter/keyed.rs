@@ -7,6 +7,7 @@
 )]
 
 use std::borrow::Cow;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -69,10 +70,7 @@ impl KeyedLimiter {
     /// Tells the gate of this key from all others, for the calls that may borrow a permit.
     #[inline]
     pub(super) fn gate_id(&self) -> scope::Gate {
-        (
-            Arc::as_ptr(&self.limiter.0).addr(),
-            self.key.map(Key::hash_value),
-        )
+        (NonNull::from(&*self.limiter.0).addr(), self.key)
     }
 
     /// Changes the limiter, whose time is then at least `reached`.

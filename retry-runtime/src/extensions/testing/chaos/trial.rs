@@ -139,7 +139,7 @@ impl Witness {
     pub(super) fn saw_failure(&self, failure: &Failure) {
         if self.was_struck {
             lock(&self.trial).reaction.get_or_insert(Reaction {
-                is_retried: failure.verdict().retries(),
+                is_retried: failure.is_retryable(),
                 is_without_effect: failure.had_no_effect(),
             });
         }

@@ -1,0 +1,68 @@
+//! Puts a call's scope on the thread, for as long as its attempt runs or is being polled.
+
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+
+use super::state::CallState;
+use crate::engine::guard::Guard;
+use crate::engine::reading::Reader;
+use crate::engine::scope::{self, Inheritance, SetAside};
+
+impl CallState {
+    /// Runs an attempt, or one poll of it, where the calls inside can find it.
+    #[inline(always)]
+    pub(crate) fn in_scope<G: Guard, R>(&mut self, guards: &G, work: impl FnOnce() -> R) -> R {
+        let mut inheritance;
+        let mut task = None;
+        if guards.passes_down() {
+            inheritance = Inheritance::unused();
+            inheritance.begin(*task.insert(scope::task_id()), |inherited| {
+                guards.pass_down(inherited)
+            });
+        }
+        // It stays `None` if the attempt only has to occupy a vacant thread.
+        let set_aside = &mut ManuallyDrop::new(None);
+        if !self.is_eventful() && scope::is_vacant() {
+            let task = task.unwrap_or_else(scope::task_id);
+            scope::occupy(self.scope.function, G::classes(), task);
+        } else {
+            self.enter_scope(G::classes(), set_aside);
+        }
+        let _inside = Inside::<G> {
+            state: self,
+            set_aside,
+            guards: PhantomData,
+        };
+        work()
+    }
+
+    #[inline(never)]
+    fn enter_scope(&mut self, classes: Option<Reader>, slot: &mut Option<SetAside>) {
+        // The success of a function that is held has to be reported, since it lifts the hold.
+        self.make_eventful_if(scope::may_be_held());
+        let holds = self.history.as_ref().and_then(|it| it.holds.as_ref());
+        self.scope.enter(classes, self.is_idempotent, holds, slot);
+    }
+
+    #[inline(never)]
+    fn leave_scope(&mut self, slot: &mut Option<SetAside>) {
+        self.scope.leave(slot);
+        self.make_eventful_if(self.scope.has_reports());
+    }
+}
+
+/// Leaves the attempt when it is dropped, so that a panic leaves nothing behind on the thread.
+struct Inside<'a, G: Guard> {
+    state: &'a mut CallState,
+    set_aside: &'a mut Option<SetAside>,
+    guards: PhantomData<G>,
+}
+
+impl<G: Guard> Drop for Inside<'_, G> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.set_aside.is_some() || scope::vacate(G::classes().is_some()) {
+            self.state.leave_scope(self.set_aside);
+        }
+    }
+}
