@@ -48,28 +48,31 @@ impl From<Halt> for Ready {
 
 impl CallState {
     /// Takes up a call that has a history. `None` leaves it to the guards.
-    #[cold]
-    pub(super) fn resume(&mut self, guards: &mut dyn Guard) -> Option<Halt> {
-        let history = self.history_mut()?;
-        if !history.is_shut_down && history.pause.is_some() {
-            return Some(Halt::Wait);
+    #[inline(always)]
+    pub(super) fn resume<G: Guard>(&mut self, guards: &mut G) -> Option<Halt> {
+        let history = self.history()?;
+        if history.is_shut_down {
+            Some(self.shut_down(guards))
+        } else if history.pause.is_some() {
+            Some(Halt::Wait)
+        } else if G::acts() && history.refusal.is_some() {
+            self.resume_after_refusal(guards)
+        } else {
+            None
         }
-        if !history.is_shut_down && history.refusal.is_none() {
-            return None;
-        }
-        self.resume_after_refusal(guards)
     }
 
-    /// Or after a shutdown.
-    #[inline(never)]
+    #[cold]
+    fn shut_down(&mut self, guards: &mut dyn Guard) -> Halt {
+        let refusal = self.history_mut().and_then(|it| it.refusal.take());
+        self.refuse(refusal.unwrap_or(Refusal::ShutDown), guards)
+    }
+
+    #[cold]
     fn resume_after_refusal(&mut self, guards: &mut dyn Guard) -> Option<Halt> {
         let history = self.history_mut()?;
         let was_refused_in_queue = std::mem::take(&mut history.was_refused_in_queue);
-        let refusal = history.refusal.take();
-        if history.is_shut_down {
-            return Some(self.refuse(refusal.unwrap_or(Refusal::ShutDown), guards));
-        }
-        let refusal = refusal.filter(|_| was_refused_in_queue)?;
+        let refusal = history.refusal.take().filter(|_| was_refused_in_queue)?;
         Some(self.meet(Obstacle::Refused(refusal), guards))
     }
 

@@ -4,7 +4,7 @@ use super::limits::{Exempt, jittered};
 use super::pause::{Pause, WaitsFor};
 use super::state::{CallState, Failed, History};
 use crate::engine::error::LastFailure;
-use crate::engine::events::{CallEvent, EventRef, Severity};
+use crate::engine::events::{CallEvent, Severity};
 use crate::engine::failure::Failure;
 use crate::engine::guard::{Guard, Overview};
 use crate::engine::policy::{self, Limits, OwnBackoff, Policy, Reason};
@@ -148,11 +148,7 @@ impl CallState {
                 self.make_history(1)
                     .remember_error(&call, failed.failure.is_cut_off);
             }
-            EventRef::Retry {
-                call: &call,
-                wait: wait.duration(),
-            }
-            .publish();
+            call.publish_retry(wait.duration());
         }
     }
 }

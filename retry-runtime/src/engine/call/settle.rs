@@ -27,7 +27,7 @@ impl CallState {
         own_backoff: OwnBackoff<'_>,
     ) -> ControlFlow<()> {
         // As a pointer, the diagnosis is only a part of the programs that have a guard.
-        let tell_guards = G::needs_diagnosis().then_some(Self::tell_guards as TellGuards);
+        let tell_guards = G::acts().then_some(Self::tell_guards as TellGuards);
         self.take_failure(guards, tell_guards, failure, error, own_backoff)
     }
 

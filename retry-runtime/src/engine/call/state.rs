@@ -15,7 +15,7 @@ use std::time::Duration;
 use super::pause::Pause;
 use crate::engine::error::LastFailure;
 use crate::engine::error::report::Report;
-use crate::engine::events::{self, CallEvent, EventRef, Severity};
+use crate::engine::events::{self, CallEvent, Severity};
 use crate::engine::failure::Failure;
 use crate::engine::guard::{Guard, Interruption, Overview, Refusal};
 use crate::engine::policy::{Policy, Reason, Schedule};
@@ -323,13 +323,7 @@ impl CallState {
         let waited = self
             .history()
             .map_or(Duration::ZERO, |history| history.waited.duration());
-        EventRef::End {
-            call: &call,
-            reason,
-            elapsed,
-            waited,
-        }
-        .publish();
+        call.publish_end(reason, elapsed, waited);
     }
 
     /// `None` for an end that is not logged.

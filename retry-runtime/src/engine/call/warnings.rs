@@ -43,12 +43,7 @@ fn is_due_for_search(site: &Site) -> bool {
 #[cold]
 pub(super) fn warn_of_blind_spot(site: &'static Site, blind_spot: BlindSpot, error_type: &str) {
     if !warned(site).of_blind_spot.swap(true, Relaxed) {
-        EventRef::Warning(Warning::Unread {
-            site,
-            error_type,
-            blind_spot,
-        })
-        .publish();
+        events::warn_of_unread_error(site, error_type, blind_spot);
     }
 }
 

@@ -10,14 +10,15 @@ use crate::engine::span::Span;
 
 impl Reading {
     pub(crate) fn http(error: &HttpError) -> Self {
-        let (status, hint, is_transient) = (error.status(), error.hint(), error.is_transient());
+        let (status, advice) = (error.status(), error.advice());
+        let is_transient = advice.is_transient;
         Self {
             status: Some(status),
             code: None,
             server_allows_retry: Some(is_transient),
-            hint: hint.map(Span::new),
+            hint: advice.hint.map(Span::new),
             may_be_rate_limit: matches!(status, 403 | 413 | 429),
-            is_definite_refusal: codes::is_refusal_http(status) && !error.may_have_taken_effect(),
+            is_definite_refusal: codes::is_refusal_http(status) && !advice.may_have_taken_effect,
             is_final: !is_transient && codes::is_transient_http(status),
             strain: matches!(status, 429 | 503 | 529).then_some(Strain::Full),
             cause: Some(if is_transient {

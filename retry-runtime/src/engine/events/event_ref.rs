@@ -8,7 +8,6 @@ use std::time::Duration;
 use super::event::{ErrorInfo, Event, HedgeOutcome};
 use super::guards::{BreakerState, BreakerView, QueueChange};
 use super::{secrets, urls};
-use crate::engine::error::blind_spot::BlindSpot;
 use crate::engine::error::report::Report;
 use crate::engine::error::text::{first_bytes, text_of};
 use crate::engine::policy::Reason;
@@ -83,11 +82,6 @@ pub(crate) enum Warning<'a> {
         waiting: usize,
         refused: u64,
     },
-    Unread {
-        site: &'static Site,
-        error_type: &'a str,
-        blind_spot: BlindSpot,
-    },
     SwallowedError {
         site: &'static Site,
     },
@@ -137,8 +131,7 @@ impl EventRef<'_> {
             | Self::Warning(
                 Warning::SwallowedError { site }
                 | Warning::TransactionEndedEarly { site }
-                | Warning::UndeclaredWorker { site }
-                | Warning::Unread { site, .. },
+                | Warning::UndeclaredWorker { site },
             ) => Some(site),
             _ => None,
         }

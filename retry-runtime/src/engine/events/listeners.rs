@@ -4,6 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::event::Event;
+use super::event_ref::EventRef;
+use super::observers;
 use crate::engine::scope::onlooker::Onlooker;
 use crate::engine::switches::Switch;
 use crate::engine::sync::{ReadMostly, contain_panic};
@@ -28,6 +30,7 @@ static LISTENERS: ReadMostly<Listeners> = ReadMostly::new(BTreeMap::new());
 /// ```
 pub fn subscribe(listener: impl Fn(&Event) + Send + Sync + 'static) -> Subscription {
     static SUBSCRIBED: AtomicU64 = AtomicU64::new(0);
+    observers::set_last(notify);
     let number = SUBSCRIBED.fetch_add(1, Relaxed);
     change(|listeners| listeners.insert(number, Arc::new(listener)));
     Subscription(Some(number))
@@ -72,7 +75,10 @@ fn change<R>(edit: impl FnOnce(&mut Listeners) -> R) -> R {
     })
 }
 
-pub(super) fn notify(event: &Event) {
+fn notify(_: &EventRef<'_>, event: Option<&Event>) {
+    let Some(event) = event.filter(|_| Switch::Listeners.is_on()) else {
+        return;
+    };
     Onlooker::Listeners.enter(|| {
         LISTENERS.read(|all| {
             all.values()

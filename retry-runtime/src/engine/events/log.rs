@@ -1,6 +1,7 @@
 //! The log lines. A field is only computed if the line is wanted, and one that does not apply is
 //! left out.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::time::Duration;
 
@@ -9,13 +10,18 @@ use tracing::level_filters::LevelFilter;
 
 use super::cause;
 use super::event_ref::{CallEvent, EventRef, Severity, Warning, shortened};
+use crate::engine::error::blind_spot::BlindSpot;
 use crate::engine::error::chain::{Link, MOST_LINKS};
 use crate::engine::policy::Reason;
 use crate::engine::scope::onlooker::Onlooker;
+use crate::engine::site::Site;
 
-/// Whether `tracing` or `log` may take a line of this severity.
+/// Whether `tracing` or `log` may take a line of this function and this severity.
 #[inline]
-pub(super) fn is_enabled(severity: Severity) -> bool {
+pub(super) fn is_logged(site: &Site, severity: Severity) -> bool {
+    if !site.is_logged {
+        return false;
+    }
     let (of_tracing, of_log) = match severity {
         Severity::Debug => (Level::DEBUG, ::log::Level::Debug),
         Severity::Info => (Level::INFO, ::log::Level::Info),
@@ -26,51 +32,87 @@ pub(super) fn is_enabled(severity: Severity) -> bool {
 
 macro_rules! log_line {
     ($($level_and_fields:tt)*) => {
-        Onlooker::Log.run(|| tracing::event!(target: "retry_runtime", $($level_and_fields)*))
+        Onlooker::Log.run(&mut || tracing::event!(target: "retry_runtime", $($level_and_fields)*))
     };
 }
 
 /// `tracing` needs the level and the message as constants.
 macro_rules! call_line {
-    ($level:expr, $event:literal, $fields:ident, $message:literal) => {
-        log_line!(
+    ($level:expr, $event:literal, $line:ident, $message:literal) => {
+        tracing::event!(
+            target: "retry_runtime",
             $level,
             event = $event,
-            name = $fields.call.site.name(),
-            attempt = $fields.call.attempts,
-            max_attempts = $fields.call.max_attempts,
-            wait_ms = $fields.wait.map(whole_millis),
-            status = $fields.call.reading.status,
-            breaker = $fields.call.breaker.map(|breaker| &**breaker.name()),
-            breaker_state = $fields.breaker_state(),
-            limiter = $fields.call.limiter,
-            reason = $fields.reason.map(Reason::as_str),
-            // As a string, which subscribers escape: a line break in it cannot forge a log line.
-            error = $fields.call.error_text(),
-            cause = $fields.cause(),
-            fallback = $fields.falls_back().then_some(true),
-            advice = $fields.reason.and_then(advice),
-            injected = $fields.call.is_injected.then_some(true),
+            name = $line.fields().name,
+            attempt = $line.fields().attempt,
+            max_attempts = $line.fields().max_attempts,
+            wait_ms = $line.fields().wait_ms,
+            status = $line.fields().status,
+            breaker = $line.fields().breaker,
+            breaker_state = $line.fields().breaker_state,
+            limiter = $line.fields().limiter,
+            reason = $line.fields().reason,
+            error = $line.fields().error,
+            cause = $line.fields().cause,
+            fallback = $line.fields().fallback,
+            advice = $line.fields().advice,
+            injected = $line.fields().injected,
             $message
         )
     };
 }
 
-/// What the line of a call is made of.
-struct Fields<'a> {
+/// The line of a call.
+struct Line<'a> {
     call: &'a CallEvent<'a>,
     wait: Option<Duration>,
     /// Why the call has failed.
     reason: Option<Reason>,
+    fields: OnceCell<Fields<'a>>,
 }
 
-impl Fields<'_> {
-    fn breaker_state(&self) -> Option<&'static str> {
-        Some(self.call.breaker?.state().as_str())
-    }
+struct Fields<'a> {
+    name: &'a str,
+    attempt: u32,
+    max_attempts: Option<u32>,
+    wait_ms: Option<u64>,
+    status: Option<u16>,
+    breaker: Option<&'a str>,
+    breaker_state: Option<&'a str>,
+    limiter: Option<&'a str>,
+    reason: Option<&'a str>,
+    /// As a string, which subscribers escape: a line break in it cannot forge a log line.
+    error: Option<&'a str>,
+    cause: Option<String>,
+    fallback: Option<bool>,
+    advice: Option<&'a str>,
+    injected: Option<bool>,
+}
 
-    fn cause(&self) -> Option<String> {
-        cause::describe(self.call.reading, self.call.error?.chain)
+impl<'a> Line<'a> {
+    #[inline(never)]
+    fn fields(&self) -> &Fields<'a> {
+        let Self {
+            call, wait, reason, ..
+        } = *self;
+        self.fields.get_or_init(|| Fields {
+            name: call.site.name(),
+            attempt: call.attempts,
+            max_attempts: call.max_attempts,
+            wait_ms: wait.map(whole_millis),
+            status: call.reading.status,
+            breaker: call.breaker.map(|breaker| &**breaker.name()),
+            breaker_state: call.breaker.map(|breaker| breaker.state().as_str()),
+            limiter: call.limiter,
+            reason: reason.map(Reason::as_str),
+            error: call.error_text(),
+            cause: call
+                .error
+                .and_then(|error| cause::describe(call.reading, error.chain)),
+            fallback: self.falls_back().then_some(true),
+            advice: reason.and_then(advice),
+            injected: call.is_injected.then_some(true),
+        })
     }
 
     fn falls_back(&self) -> bool {
@@ -137,19 +179,8 @@ fn whole_millis(duration: Duration) -> u64 {
 
 pub(super) fn write(event: &EventRef<'_>) {
     match *event {
-        EventRef::Retry { call, wait } => write_call(&Fields {
-            call,
-            wait: Some(wait),
-            reason: None,
-        }),
-        EventRef::End { call, reason, .. } => {
-            let reason = Some(reason).filter(|reason| *reason != Reason::Success);
-            write_call(&Fields {
-                call,
-                wait: None,
-                reason,
-            });
-        }
+        // A call writes its own lines.
+        EventRef::Retry { .. } | EventRef::End { .. } => {}
         EventRef::Hedge {
             site,
             outcome,
@@ -193,30 +224,61 @@ pub(super) fn write(event: &EventRef<'_>) {
     }
 }
 
-fn write_call(fields: &Fields<'_>) {
-    let Some(severity) = fields
-        .call
+/// A retry has a `wait`, and a call that has failed a `reason`.
+pub(super) fn write_call(call: &CallEvent<'_>, wait: Option<Duration>, reason: Option<Reason>) {
+    let Some(severity) = call
         .severity
-        .filter(|severity| is_enabled(*severity))
+        .filter(|severity| is_logged(call.site, *severity))
     else {
         return;
     };
-    match (fields.wait, fields.reason, severity) {
-        (Some(_), _, Severity::Warn) => call_line!(Level::WARN, "retry", fields, "retrying"),
-        (Some(_), _, _) => call_line!(Level::INFO, "retry", fields, "retrying"),
-        (None, None, _) => call_line!(Level::INFO, "recovered", fields, "recovered"),
-        (None, Some(_), Severity::Warn) => call_line!(Level::WARN, "gave_up", fields, "gave up"),
-        (None, Some(_), _) => call_line!(Level::DEBUG, "gave_up", fields, "gave up"),
+    let line = Line {
+        call,
+        wait,
+        reason,
+        fields: OnceCell::new(),
+    };
+    Onlooker::Log.run(&mut || line.write(severity));
+    write_sources(call);
+}
+
+impl Line<'_> {
+    fn write(&self, severity: Severity) {
+        match (self.wait, self.reason, severity) {
+            (Some(_), _, Severity::Warn) => call_line!(Level::WARN, "retry", self, "retrying"),
+            (Some(_), _, _) => call_line!(Level::INFO, "retry", self, "retrying"),
+            (None, None, _) => call_line!(Level::INFO, "recovered", self, "recovered"),
+            (None, Some(_), Severity::Warn) => call_line!(Level::WARN, "gave_up", self, "gave up"),
+            (None, Some(_), _) => call_line!(Level::DEBUG, "gave_up", self, "gave up"),
+        }
     }
-    write_sources(fields.call);
+}
+
+macro_rules! warning {
+    ($event:literal, $($field:ident),*; $message:literal) => {
+        log_line!(Level::WARN, event = $event, $($field,)* $message)
+    };
+}
+
+pub(super) fn write_unread_error(site: &'static Site, error_type: &str, blind_spot: BlindSpot) {
+    let name = site.name();
+    let advice = match blind_spot.driver() {
+        None => "it seems to hide its source: add `#[derive(retry_runtime::ErrorSource)]` \
+                         to the function's error type; inside anyhow or a box, mark the field \
+                         `#[source]` in place of `transparent`; if it is ureq's or another \
+                         driver's, name that in `error_class!(Retryable, drivers(…))`"
+            .to_owned(),
+        Some(driver) => {
+            format!(
+                "define `error_class!(Retryable, drivers({driver}))`, and write `on = \
+                         Retryable`"
+            )
+        }
+    };
+    warning!("unread", name, error_type, advice; "the function cannot tell whether this error is worth a retry");
 }
 
 fn warn(warning: &Warning<'_>) {
-    macro_rules! warning {
-        ($event:literal, $($field:ident),*; $message:literal) => {
-            log_line!(Level::WARN, event = $event, $($field,)* $message)
-        };
-    }
     match *warning {
         Warning::TooManyBreakerKeys { breaker, max_keys } => {
             warning!("too_many_keys", breaker, max_keys;
@@ -234,27 +296,6 @@ fn warn(warning: &Warning<'_>) {
             refused,
         } => {
             warning!("limited", limiter, in_flight, waiting, refused; "the limiter is refusing calls");
-        }
-        Warning::Unread {
-            site,
-            error_type,
-            blind_spot,
-        } => {
-            let name = site.name();
-            let advice = match blind_spot.driver() {
-                None => "it seems to hide its source: add `#[derive(retry_runtime::ErrorSource)]` \
-                         to the function's error type; inside anyhow or a box, mark the field \
-                         `#[source]` in place of `transparent`; if it is ureq's or another \
-                         driver's, name that in `error_class!(Retryable, drivers(…))`"
-                    .to_owned(),
-                Some(driver) => {
-                    format!(
-                        "define `error_class!(Retryable, drivers({driver}))`, and write `on = \
-                         Retryable`"
-                    )
-                }
-            };
-            warning!("unread", name, error_type, advice; "the function cannot tell whether this error is worth a retry");
         }
         Warning::SwallowedError { site } => {
             let name = site.name();

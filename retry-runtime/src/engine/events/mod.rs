@@ -19,6 +19,7 @@ mod log;
 pub(crate) mod observers;
 pub mod public;
 mod publish;
+mod search;
 #[cfg(feature = "serde")]
 pub(crate) mod seconds;
 mod secrets;
@@ -26,6 +27,6 @@ mod urls;
 
 pub(crate) use event::{ErrorInfo, Event, HedgeOutcome};
 pub(crate) use event_ref::{CallEvent, EventRef, Severity, Warning};
-pub(crate) use publish::{is_logged, is_observed};
+pub(crate) use publish::{is_logged, is_observed, warn_of_unread_error};
 
 pub(crate) use crate::engine::policy::Reason;

@@ -1,7 +1,11 @@
 //! Hands an event to all who want it, and tells a call beforehand whether anyone does.
 
-use super::event_ref::{EventRef, Severity};
-use super::{listeners, observers};
+use std::time::Duration;
+
+use super::event_ref::{CallEvent, EventRef, Severity};
+use super::observers;
+use crate::engine::error::blind_spot::BlindSpot;
+use crate::engine::policy::Reason;
 use crate::engine::site::Site;
 use crate::engine::switches::{self, Switch};
 use crate::engine::time::simulation;
@@ -18,7 +22,7 @@ pub(crate) fn is_observed() -> bool {
 #[inline]
 pub(crate) fn is_logged(site: &Site, severity: Severity) -> bool {
     #[cfg(feature = "tracing")]
-    return site.is_logged && super::log::is_enabled(severity);
+    return super::log::is_logged(site, severity);
     #[cfg(not(feature = "tracing"))]
     false
 }
@@ -35,13 +39,41 @@ impl EventRef<'_> {
         if is_logged {
             super::log::write(self);
         }
-        if !is_observed() {
-            return;
-        }
-        let event = self.event();
-        observers::notify(self, event.as_ref());
-        if let Some(event) = event.filter(|_| Switch::Listeners.is_on()) {
-            listeners::notify(&event);
+        self.notify_observers();
+    }
+
+    fn notify_observers(&self) {
+        if is_observed() {
+            observers::notify(self);
         }
     }
+}
+
+// What any function may publish takes a way of its own to the log, so a program holds no line of a
+// guard or an extension that it lacks.
+
+impl CallEvent<'_> {
+    pub(crate) fn publish_retry(&self, wait: Duration) {
+        #[cfg(feature = "tracing")]
+        super::log::write_call(self, Some(wait), None);
+        EventRef::Retry { call: self, wait }.notify_observers();
+    }
+
+    pub(crate) fn publish_end(&self, reason: Reason, elapsed: Duration, waited: Duration) {
+        #[cfg(feature = "tracing")]
+        super::log::write_call(self, None, Some(reason).filter(|it| *it != Reason::Success));
+        EventRef::End {
+            call: self,
+            reason,
+            elapsed,
+            waited,
+        }
+        .notify_observers();
+    }
+}
+
+#[cfg_attr(not(feature = "tracing"), expect(unused_variables))]
+pub(crate) fn warn_of_unread_error(site: &'static Site, error_type: &str, blind_spot: BlindSpot) {
+    #[cfg(feature = "tracing")]
+    super::log::write_unread_error(site, error_type, blind_spot);
 }

@@ -104,7 +104,7 @@ impl<List: ReadsLinks> Guard for Classes<List> {
     }
 
     #[inline(always)]
-    fn needs_diagnosis() -> bool {
+    fn acts() -> bool {
         false
     }
 

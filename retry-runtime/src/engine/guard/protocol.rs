@@ -145,10 +145,10 @@ pub trait Guard: Send {
         None
     }
 
-    /// If no guard does, a failure is not diagnosed, and none is told that the attempt has
-    /// [`failed`](Self::failed).
+    /// It is false for `()` and for the classes. A call in which no guard acts has no refusals, and
+    /// its failures are not diagnosed. Its program then holds the code for neither.
     #[inline(always)]
-    fn needs_diagnosis() -> bool
+    fn acts() -> bool
     where
         Self: Sized,
     {

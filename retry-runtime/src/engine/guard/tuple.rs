@@ -11,7 +11,7 @@ use crate::engine::time::clock::Moment;
 
 impl Guard for () {
     #[inline(always)]
-    fn needs_diagnosis() -> bool {
+    fn acts() -> bool {
         false
     }
 
@@ -131,8 +131,8 @@ impl<First: Guard, Rest: Guard> Guard for (First, Rest) {
     }
 
     #[inline(always)]
-    fn needs_diagnosis() -> bool {
-        First::needs_diagnosis() || Rest::needs_diagnosis()
+    fn acts() -> bool {
+        First::acts() || Rest::acts()
     }
 
     fn another(&self) -> Self {

@@ -1,6 +1,5 @@
 //! Which functions are held to one attempt, so that retries add up and do not multiply.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 use std::sync::Mutex;
@@ -31,7 +30,25 @@ impl FunctionId {
 pub(crate) struct Holds {
     /// Whether a function that is not listed is held too, until it succeeds.
     is_for_all: bool,
-    listed: Mutex<BTreeMap<FunctionId, Hold>>,
+    listed: Mutex<Listed>,
+}
+
+/// A call has few functions inside it, so they are in no order.
+#[derive(Default)]
+struct Listed(Vec<(FunctionId, Hold)>);
+
+impl Listed {
+    fn get(&mut self, function: FunctionId) -> Option<&mut Hold> {
+        let (_, hold) = self.0.iter_mut().find(|(listed, _)| *listed == function)?;
+        Some(hold)
+    }
+
+    fn set(&mut self, function: FunctionId, hold: Hold) {
+        match self.get(function) {
+            Some(listed) => *listed = hold,
+            None => self.0.push((function, hold)),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -56,7 +73,7 @@ impl Holds {
     /// `was_freed_above` if a success has lifted its hold in a call further out.
     pub(crate) fn hold(&self, function: FunctionId, was_freed_above: bool) {
         let is_relapse = was_freed_above || self.has_freed(function);
-        lock(&self.listed).insert(
+        lock(&self.listed).set(
             function,
             if is_relapse {
                 Hold::AfterRelapse(0)
@@ -68,42 +85,44 @@ impl Holds {
 
     pub(super) fn has_freed(&self, function: FunctionId) -> bool {
         matches!(
-            lock(&self.listed).get(&function),
+            lock(&self.listed).get(function),
             Some(Hold::Lifted | Hold::AfterRelapse(_))
         )
     }
 
     pub(crate) fn hold_for_the_call(&self, function: FunctionId) {
-        lock(&self.listed).insert(function, Hold::ForTheCall);
+        lock(&self.listed).set(function, Hold::ForTheCall);
     }
 
     pub(crate) fn forget(&self, function: FunctionId) {
-        lock(&self.listed).remove(&function);
+        lock(&self.listed)
+            .0
+            .retain(|(listed, _)| *listed != function);
     }
 
     pub(super) fn note_success(&self, function: FunctionId) {
         let mut listed = lock(&self.listed);
-        let hold = match listed.get(&function) {
+        let hold = match listed.get(function) {
             None if !self.is_for_all => return,
             Some(Hold::ForTheCall) => return,
-            Some(Hold::AfterRelapse(successes)) if successes + 1 < SUCCESSES_AFTER_RELAPSE => {
-                Hold::AfterRelapse(successes + 1)
+            Some(Hold::AfterRelapse(successes)) if *successes + 1 < SUCCESSES_AFTER_RELAPSE => {
+                Hold::AfterRelapse(*successes + 1)
             }
             _ => Hold::Lifted,
         };
-        listed.insert(function, hold);
+        listed.set(function, hold);
     }
 
     /// Ends its run of successes.
     pub(super) fn note_give_up(&self, function: FunctionId) {
-        if let Some(Hold::AfterRelapse(successes)) = lock(&self.listed).get_mut(&function) {
+        if let Some(Hold::AfterRelapse(successes)) = lock(&self.listed).get(function) {
             *successes = 0;
         }
     }
 
     pub(super) fn has(&self, function: FunctionId) -> bool {
         lock(&self.listed)
-            .get(&function)
+            .get(function)
             .map_or(self.is_for_all, |hold| !matches!(hold, Hold::Lifted))
     }
 }

@@ -31,7 +31,7 @@ impl Onlooker {
 
     /// The same for code whose panic must not reach the call.
     #[cfg(any(feature = "metrics", feature = "tracing"))]
-    pub(crate) fn run(self, look: impl FnOnce()) {
+    pub(crate) fn run(self, look: &mut dyn FnMut()) {
         self.enter(|| crate::engine::sync::contain_panic(look));
     }
 }

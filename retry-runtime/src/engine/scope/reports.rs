@@ -8,7 +8,7 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::holds::FunctionId;
 use super::ledger::{Effect, Ledger};
@@ -83,14 +83,8 @@ impl Reports {
     /// Changes these reports or, once their call has ended, those of the nearest caller that has
     /// not.
     pub(crate) fn change<R>(&self, change: impl FnOnce(&mut Contents) -> R) -> Option<R> {
-        let (mut reports, mut change) = (self, change);
-        loop {
-            match reports.change_unless_ended(change) {
-                Ok(result) => return Some(result),
-                Err(unused) => change = unused,
-            }
-            reports = reports.heir.get()?.as_deref()?;
-        }
+        let mut open = self.lock_nearest_open()?;
+        Some(change(&mut open.contents))
     }
 
     /// Gives the closure back if the call has ended.
@@ -98,19 +92,28 @@ impl Reports {
         &self,
         change: F,
     ) -> Result<R, F> {
-        let mut contents = lock(&self.contents);
-        if self.heir.get().is_some() {
-            return Err(change);
+        match self.lock_unless_ended() {
+            Some(mut open) => Ok(change(&mut open.contents)),
+            None => Err(change),
         }
-        let result = change(&mut contents);
-        self.are_used.store(true, Relaxed);
-        self.has_unended_commit
-            .store(contents.ledger.has_unended(), Relaxed);
-        self.is_unknown_to_caller.store(
-            contents.counted_by.is_none() && contents.ledger.matters_to_callers(),
-            Relaxed,
-        );
-        Ok(result)
+    }
+
+    #[inline(never)]
+    fn lock_nearest_open(mut self: &Self) -> Option<Changing<'_>> {
+        loop {
+            if let Some(open) = self.lock_unless_ended() {
+                return Some(open);
+            }
+            self = self.heir.get()?.as_deref()?;
+        }
+    }
+
+    fn lock_unless_ended(&self) -> Option<Changing<'_>> {
+        let contents = lock(&self.contents);
+        self.heir.get().is_none().then(|| Changing {
+            reports: self,
+            contents,
+        })
     }
 
     /// Whether they have ever been changed.
@@ -210,6 +213,27 @@ impl Reports {
             });
         }
         let _ = self.heir.set(caller);
+    }
+}
+
+/// The lock on reports that are being changed. It brings their flags up to date before it ends.
+struct Changing<'a> {
+    reports: &'a Reports,
+    contents: MutexGuard<'a, Contents>,
+}
+
+impl Drop for Changing<'_> {
+    #[inline(never)]
+    fn drop(&mut self) {
+        let Self { reports, contents } = self;
+        reports.are_used.store(true, Relaxed);
+        reports
+            .has_unended_commit
+            .store(contents.ledger.has_unended(), Relaxed);
+        reports.is_unknown_to_caller.store(
+            contents.counted_by.is_none() && contents.ledger.matters_to_callers(),
+            Relaxed,
+        );
     }
 }
 

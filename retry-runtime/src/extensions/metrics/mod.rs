@@ -72,7 +72,7 @@ fn describe() {
 
 fn record(borrowed: &EventRef<'_>, event: Option<&Event>) {
     if let Some(event) = event {
-        Onlooker::Recorder.run(|| count(event));
+        Onlooker::Recorder.run(&mut || count(event));
     }
     match *borrowed {
         EventRef::Retry { call, .. } | EventRef::End { call, .. } => {

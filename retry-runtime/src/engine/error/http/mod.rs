@@ -15,19 +15,18 @@
 mod api;
 #[cfg(feature = "http")]
 mod check;
+mod headers;
 mod retry_after;
 
 use std::error::Error;
 use std::time::Duration;
 use std::{fmt, io};
 
-use api::ApiHeaders;
 #[cfg(feature = "http")]
 pub use check::CheckStatus;
 #[cfg(feature = "http")]
 pub(crate) use check::check_head;
-
-use crate::engine::error::codes::is_transient_http;
+use headers::{Advice, Headers};
 
 /// A response that reports a failure, with its `Retry-After` header.
 ///
@@ -43,10 +42,7 @@ use crate::engine::error::codes::is_transient_http;
 #[derive(Clone, PartialEq, Eq)]
 pub struct HttpError {
     status: u16,
-    retry_after: Option<Box<str>>,
-    date: Option<Box<str>>,
-    /// Set once it is read as a web API's answer.
-    api: Option<Box<ApiHeaders>>,
+    headers: Option<Box<Headers>>,
 }
 
 impl HttpError {
@@ -59,9 +55,7 @@ impl HttpError {
     pub fn new(status: u16) -> Self {
         Self {
             status,
-            retry_after: None,
-            date: None,
-            api: None,
+            headers: None,
         }
     }
 
@@ -73,7 +67,7 @@ impl HttpError {
     /// ```
     #[must_use]
     pub fn retry_after(mut self, value: impl AsRef<str>) -> Self {
-        self.retry_after = Some(value.as_ref().into());
+        self.headers.get_or_insert_default().retry_after = Some(value.as_ref().into());
         self
     }
 
@@ -87,7 +81,7 @@ impl HttpError {
     /// ```
     #[must_use]
     pub fn date(mut self, value: impl AsRef<str>) -> Self {
-        self.date = Some(value.as_ref().into());
+        self.headers.get_or_insert_default().date = Some(value.as_ref().into());
         self
     }
 
@@ -107,13 +101,12 @@ impl HttpError {
     /// ```
     #[must_use]
     pub fn header(mut self, name: impl AsRef<str>, value: impl AsRef<[u8]>) -> Self {
-        let (api, text) = (
-            self.api.get_or_insert_default(),
-            std::str::from_utf8(value.as_ref()).ok(),
-        );
+        let headers = self.headers.get_or_insert_default();
+        let api = headers.api.get_or_insert_default();
+        let text = std::str::from_utf8(value.as_ref()).ok();
         match (name.as_ref().to_ascii_lowercase(), text) {
-            (name, _) if name == "retry-after" => self.retry_after = text.map(Box::from),
-            (name, _) if name == "date" => self.date = text.map(Box::from),
+            (name, _) if name == "retry-after" => headers.retry_after = text.map(Box::from),
+            (name, _) if name == "date" => headers.date = text.map(Box::from),
             (name, Some(text)) => api.add(name, text),
             (_, None) => {}
         }
@@ -138,40 +131,29 @@ impl HttpError {
     /// ```
     #[must_use]
     pub fn hint(&self) -> Option<Duration> {
-        let date = self.date.as_deref();
-        let standard = self
-            .retry_after
-            .as_deref()
-            .and_then(|value| retry_after::parse(value, date));
-        self.api
-            .as_ref()
-            .map_or(standard, |api| api.hint(standard, date))
+        self.advice().hint
     }
 
-    pub(crate) fn may_have_taken_effect(&self) -> bool {
-        self.api
-            .as_ref()
-            .is_some_and(|api| api.may_have_taken_effect())
-    }
-
-    pub(crate) fn is_transient(&self) -> bool {
-        let Some(api) = &self.api else {
-            return is_transient_http(self.status);
-        };
-        let is_rate_limit = || matches!(self.status, 403 | 413) && self.hint().is_some();
-        api.should_retry()
-            .unwrap_or_else(|| is_transient_http(self.status) || is_rate_limit())
+    pub(crate) fn advice(&self) -> Advice {
+        match &self.headers {
+            Some(headers) => headers.advice(self.status),
+            None => Advice::of_status(self.status),
+        }
     }
 }
 
 impl fmt::Debug for HttpError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let headers = self.headers.as_deref();
         let mut fields = f.debug_struct("HttpError");
         fields
             .field("status", &self.status)
-            .field("retry_after", &self.retry_after)
-            .field("date", &self.date);
-        for (name, value) in self.api.iter().flat_map(|api| &api.0) {
+            .field(
+                "retry_after",
+                &headers.and_then(|it| it.retry_after.as_ref()),
+            )
+            .field("date", &headers.and_then(|it| it.date.as_ref()));
+        for (name, value) in headers.iter().flat_map(|it| &it.api).flat_map(|api| &api.0) {
             fields.field(name, value);
         }
         fields.finish()
