@@ -1,6 +1,7 @@
 //! Calls that fail: with an error that is returned at once, and with one that is retried without a
 //! wait.
 
+use std::error::Error;
 use std::hint::black_box;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
@@ -62,6 +63,28 @@ pub const RETRIED: [Subject; 3] = [
     ("backon", backon_twice),
 ];
 
+/// The default waits are drawn, and not slept.
+#[retry(max = 1, on = Transient, sleep = |wait| _ = black_box(wait))]
+#[inline(never)]
+fn ours_jittered(_: u64) -> Answer {
+    fail(ErrorKind::ConnectionReset)
+}
+
+#[inline(never)]
+fn backon_jittered(_: u64) -> Answer {
+    let once_more = BACKON.with_jitter().with_max_times(1);
+    BlockingRetryable::retry(|| fail(ErrorKind::ConnectionReset), once_more)
+        .sleep(|wait| _ = black_box(wait))
+        .when(is_transient)
+        .call()
+}
+
+pub const JITTERED: [Subject; 3] = [
+    ("bare", |_| fail(ErrorKind::ConnectionReset)),
+    ("retry-runtime", ours_jittered),
+    ("backon", backon_jittered),
+];
+
 /// An error type as applications have them.
 #[derive(Debug, thiserror::Error)]
 enum StoreError {
@@ -95,6 +118,28 @@ pub const OWN_TYPE: [Subject; 3] = [
     ("bare", |id| find(id).or(Ok(id))),
     ("retry-runtime", |id| ours_find(id).or(Ok(id))),
     ("backon", |id| backon_find(id).or(Ok(id))),
+];
+
+/// An error with three links, of which the last is a permanent one of io.
+#[inline(never)]
+fn load(_: u64) -> Result<u64, Box<dyn Error + Send + Sync>> {
+    let error = StoreError::Io(ErrorKind::NotFound.into());
+    black_box(Err(LoadError(error).into()))
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the order could not be loaded")]
+struct LoadError(#[source] StoreError);
+
+#[retry(on = Transient)]
+#[inline(never)]
+fn ours_load(id: u64) -> Result<u64, Box<dyn Error + Send + Sync>> {
+    load(id)
+}
+
+pub const CHAIN: [Subject; 2] = [
+    ("bare", |id| load(id).or(Ok(id))),
+    ("retry-runtime", |id| ours_load(id).or(Ok(id))),
 ];
 
 /// Makes the calls under the usual subscriber, at its default level, which writes to nowhere.

@@ -3,10 +3,10 @@
 
 use std::process::Command;
 
-use retry_benches::failing::{LOGGED, OWN_TYPE, PERMANENT, RETRIED};
+use retry_benches::failing::{CHAIN, JITTERED, LOGGED, OWN_TYPE, PERMANENT, RETRIED};
 use retry_benches::guarded::{GUARDED, GUARDED_ASYNC};
 use retry_benches::in_a_task::{LIMITED, NEW_TASKS, SERVICE};
-use retry_benches::middleware::{REQWEST, TOWER};
+use retry_benches::middleware::{MANY_HEADERS, REQWEST, TOWER};
 use retry_benches::permits::PERMITS;
 use retry_benches::scale::{SIZES, WORKLOADS};
 use retry_benches::streams::STREAMS;
@@ -18,7 +18,7 @@ enum Group {
     Many(&'static [Calls]),
 }
 
-const GROUPS: [(&str, Group); 16] = [
+const GROUPS: [(&str, Group); 19] = [
     (
         "timeout, deadline, breaker and budget, in a task",
         Group::Many(&SERVICE),
@@ -44,6 +44,18 @@ const GROUPS: [(&str, Group); 16] = [
     ),
     ("failures, with a log subscriber", Group::Many(&LOGGED)),
     ("writes and layers", Group::Each(&WRITES)),
+    (
+        "two failed attempts, with a jittered wait",
+        Group::Each(&JITTERED),
+    ),
+    (
+        "a permanent error in a box, with three links",
+        Group::Each(&CHAIN),
+    ),
+    (
+        "a tower layer, with twelve headers each way",
+        Group::Each(&MANY_HEADERS),
+    ),
 ];
 const CALLS: usize = 20_000;
 

@@ -10,9 +10,9 @@ use retry_runtime::{Attempt, Commit, Verdict, error_class};
 
 use crate::Attempts;
 use crate::body::Draining;
-use crate::headers::{Propagated, TOOK_EFFECT};
-use crate::held::Held;
-use crate::repeats::{Effect, Kind, Repeats, Tries};
+use crate::headers::{GRPC_STATUS, Propagated, TOOK_EFFECT};
+use crate::held::{Held, leave_attempt_in_doubt};
+use crate::repeats::{Effect, Kind, Tries};
 use crate::rules::{OwnTime, Rules};
 use crate::setback::{Setback, is_plain_success, is_success};
 
@@ -26,9 +26,16 @@ pub(crate) trait Exchange: Send + Sized {
     type Response: Send + 'static;
 
     fn copy(&self) -> Option<Self>;
-    /// Takes the request out of its place once that can be sent. Each move of it is a large copy.
+    #[inline]
+    fn copy_or_take(exchange: &mut Option<Self>, keeps_original: bool) -> Option<Self> {
+        let original = exchange.as_ref().filter(|_| keeps_original);
+        original.and_then(Self::copy).or_else(|| exchange.take())
+    }
+    /// Sends a copy if it `keeps_original` and can make one, and else takes the request out of its
+    /// place. It does either only once that can be sent, since each move of a request is large.
     fn send(
         exchange: &mut Option<Self>,
+        keeps_original: bool,
         propagated: Propagated,
     ) -> impl Future<Output = Sent<Self>> + Send;
     /// Whether this is the answer to another request than the write that was sent.
@@ -63,7 +70,6 @@ pub(crate) async fn call<X: Exchange>(
         kind,
         own_time,
         tries: Tries::default(),
-        first: call.attempt(),
     };
     let mut draining = None::<Draining>;
     loop {
@@ -85,9 +91,11 @@ pub(crate) async fn call<X: Exchange>(
             // The box keeps the race out of the futures of all other requests.
             Box::pin(request.race(&mut call, original)).await
         } else {
-            let mut exchange = request.exchange_for_attempt(original);
-            let propagated = request.start(&mut call);
-            request.judge(call.run(request.send_once(&mut exchange, propagated)).await)
+            let start = request.start(&mut call);
+            let ran = call
+                .run(request.send_once(original, kind.may_repeat(), &start))
+                .await;
+            request.judge(ran, original.is_some(), || call.attempt())
         };
         let held = match &mut sent {
             Ok(response) => Held::take(&mut call, rules, kind, X::head(response).1),
@@ -108,43 +116,39 @@ struct Request<'a> {
     kind: Kind,
     own_time: OwnTime,
     tries: Tries,
-    /// Any attempt can forbid the call to repeat.
-    first: Attempt<'a>,
+}
+
+/// What an attempt that has been admitted takes along.
+struct Start<'a> {
+    propagated: Propagated,
+    /// Only a request that is a commit needs it.
+    attempt: Option<Attempt<'a>>,
 }
 
 type Judged<Response> = (Result<Response, Setback>, Judgement<Setback>);
 
 impl<'a> Request<'a> {
-    /// A copy of the `original`, or else that itself, which is then sent for the last time.
-    #[inline(always)]
-    fn exchange_for_attempt<X: Exchange>(&self, original: &mut Option<X>) -> Option<X> {
-        let copy = original
-            .as_ref()
-            .filter(|_| self.kind.repeats != Repeats::Never)
-            .and_then(X::copy);
-        if copy.is_some() {
-            return copy;
-        }
-        self.first.forbid_repeat();
-        original.take()
-    }
-
-    /// Takes the attempt that has been admitted, and gives what that has to tell the server.
     #[inline]
-    fn start(&self, call: &mut Call<'a>) -> Propagated {
+    fn start(&self, call: &mut Call<'a>) -> Start<'a> {
         call.allow_faults(true, true);
-        self.rules.propagated(call, self.kind, self.own_time)
+        Start {
+            propagated: self.rules.propagated(call, self.kind, self.own_time),
+            attempt: self.kind.is_commit().then(|| call.attempt()),
+        }
     }
 
+    /// Any `attempt` of the call can forbid it to repeat.
     #[inline]
     fn judge<Response>(
         &self,
         ran: Result<(Effect, Result<Response, Setback>), Interruption>,
+        has_original: bool,
+        attempt: impl FnOnce() -> Attempt<'a>,
     ) -> Judged<Response> {
         let (effect, sent) =
             ran.unwrap_or_else(|cut| (Effect::Unknown, Err(Setback::Failed(cut.into_error()))));
-        if !self.kind.may_repeat_after(effect) {
-            self.first.forbid_repeat();
+        if !has_original || !self.kind.may_repeat_after(effect) {
+            attempt().forbid_repeat();
         }
         let judgement = sent.as_ref().map_or_else(judge, |_| Judgement::SUCCESS);
         (sent, judgement)
@@ -156,18 +160,23 @@ impl<'a> Request<'a> {
         call: &mut Call<'a>,
         original: &mut Option<X>,
     ) -> Judged<X::Response> {
+        let first = call.attempt();
         let mut race = pin!(Race::new(call));
         loop {
             if let Some(call) = race.as_mut().admit(|| false) {
-                let (mut exchange, propagated) =
-                    (self.exchange_for_attempt(original), self.start(call));
+                // The two attempts cannot both borrow the original.
+                let mut exchange = X::copy_or_take(original, true);
+                if original.is_none() {
+                    first.forbid_repeat();
+                }
+                let start = self.start(call);
                 race.as_mut()
-                    .start(async move { self.send_once(&mut exchange, propagated).await });
+                    .start(async move { self.send_once(&mut exchange, false, &start).await });
             }
             let Some(ran) = race.as_mut().next().await else {
                 continue;
             };
-            let (sent, judgement) = self.judge(ran);
+            let (sent, judgement) = self.judge(ran, original.is_some(), || first);
             if let Some(stands) = race.as_mut().settle(sent, judgement) {
                 return stands;
             }
@@ -177,12 +186,17 @@ impl<'a> Request<'a> {
     async fn send_once<X: Exchange>(
         &self,
         exchange: &mut Option<X>,
-        propagated: Propagated,
+        keeps_original: bool,
+        start: &Start<'_>,
     ) -> (Effect, Sent<X>) {
         let this = self.tries.start();
-        let commit = self.kind.is_commit().then(|| self.first.committing());
-        let mut sent = X::send(exchange, propagated).await;
-        let effect = self.effect_of::<X>(&mut sent, commit);
+        let commit = start.attempt.as_ref().map(Attempt::committing);
+        let mut sent = X::send(exchange, keeps_original, start.propagated).await;
+        // A header that is not standard is slow to look up, so this is asked once.
+        let has_grpc_status = sent
+            .as_mut()
+            .is_ok_and(|response| X::head(response).1.contains_key(GRPC_STATUS));
+        let effect = self.effect_of::<X>(&mut sent, has_grpc_status, commit);
         let may_follow_an_effect = this.may_follow_an_effect();
         this.had(effect);
         let Ok(response) = &mut sent else {
@@ -195,7 +209,8 @@ impl<'a> Request<'a> {
         let is_echo = self.kind.may_be_echo(status) && may_follow_an_effect
             || is_after_redirect && status == StatusCode::TOO_MANY_REQUESTS;
         let answer = |verdict| (HttpError::new(status.as_u16()).into(), verdict);
-        let (error, verdict) = match Setback::of_head(self.rules, status, headers) {
+        let (error, verdict) = match Setback::of_head(self.rules, status, headers, has_grpc_status)
+        {
             Some(failure) => failure,
             None if self.kind.is_first_try_running(status) && !this.is_alone() => {
                 answer(Verdict::Conflict)
@@ -210,7 +225,7 @@ impl<'a> Request<'a> {
         let is_lasting_echo = is_echo && self.kind.is_lasting_echo(status);
         let would_mislead_caller = is_lasting_echo && verdict == Verdict::Stop;
         if would_mislead_caller || headers.contains_key(TOOK_EFFECT) {
-            self.first.committing().in_doubt();
+            leave_attempt_in_doubt();
         }
         let response = sent
             .ok()
@@ -228,10 +243,15 @@ impl<'a> Request<'a> {
 
     /// Says what a try may have done, and ends its commit by that.
     #[inline]
-    fn effect_of<X: Exchange>(&self, sent: &mut Sent<X>, commit: Option<Commit>) -> Effect {
+    fn effect_of<X: Exchange>(
+        &self,
+        sent: &mut Sent<X>,
+        has_grpc_status: bool,
+        commit: Option<Commit>,
+    ) -> Effect {
         let effect = match sent {
             Ok(response) if X::is_after_redirect(response) => Effect::Unknown,
-            Ok(response) => Effect::of_head(X::head(response)),
+            Ok(response) => Effect::of_head(X::head(response), has_grpc_status),
             Err(Setback::Unsent(_) | Setback::Broken(_)) => Effect::None,
             Err(_) => Effect::Unknown,
         };

@@ -54,7 +54,9 @@ impl Held {
         let trailers = frame.and_then(|frame| frame.as_ref().ok()?.trailers_ref());
         let code = trailers.map(headers::grpc_code);
         if !is_data && std::mem::take(&mut self.follows_commit) && code != Some(0) {
-            leave_readers_attempt_in_doubt();
+            // The layer's own call has ended, but a `#[retry]` or a stream that reads the body would
+            // send the request again.
+            leave_attempt_in_doubt();
         }
         if let Some(outcome) = self.outcome.take() {
             match code {
@@ -72,9 +74,8 @@ impl Held {
     }
 }
 
-/// The layer's own call has ended, but a `#[retry]` or a stream that reads the body would send the
-/// request again.
+/// Keeps the attempt that is running this code from being repeated.
 #[cold]
-fn leave_readers_attempt_in_doubt() {
+pub(crate) fn leave_attempt_in_doubt() {
     let _ = commit!(Err::<(), _>(io::Error::from(io::ErrorKind::UnexpectedEof)));
 }

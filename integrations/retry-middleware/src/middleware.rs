@@ -114,46 +114,45 @@ impl Exchange for ReqwestExchange<'_> {
         })
     }
 
-    async fn send(exchange: &mut Option<Self>, propagated: Propagated) -> Sent<Self> {
-        let Self {
-            mut request,
-            mut extensions,
-            next,
-            is_read,
-        } = exchange.take().ok_or_else(Setback::used_up)?;
+    async fn send(
+        exchange: &mut Option<Self>,
+        keeps_original: bool,
+        propagated: Propagated,
+    ) -> Sent<Self> {
         let failed = |error| match error {
             Error::Reqwest(error) => Setback::Failed(error.into()),
             other => Setback::Failed(other.into()),
         };
-        // reqwest would take our headers along to any host. So a read stops at a redirect, and is
-        // sent again without them. A write cannot be, since its server may have carried it out.
-        let plain = (is_read && propagated.is_any())
-            .then(|| request.try_clone().map(Box::new))
-            .flatten();
-        propagated.write(request.headers_mut());
-        let (response, is_after_redirected_write) = if let Some(plain) = plain {
-            redirects::stop_at_redirect(&mut request);
-            let mut response = next
-                .clone()
-                .run(request, &mut extensions)
-                .await
-                .map_err(failed)?;
-            if redirects::was_stopped(response.status()) {
-                response = next.run(*plain, &mut extensions).await.map_err(failed)?;
+        let (mut extensions, watch, plain);
+        // The block keeps the request out of this future.
+        let sending = {
+            let Self {
+                mut request,
+                extensions: own_extensions,
+                next,
+                is_read,
+            } = Self::copy_or_take(exchange, keeps_original).ok_or_else(Setback::used_up)?;
+            extensions = own_extensions;
+            // reqwest would take our headers along to any host. So a read stops at a redirect, and is
+            // sent again without them. A write cannot be, since its server may have carried it out.
+            plain = (is_read && propagated.is_any())
+                .then(|| Some(Box::new((request.try_clone()?, next.clone()))))
+                .flatten();
+            propagated.write(request.headers_mut());
+            if plain.is_some() {
+                redirects::stop_at_redirect(&mut request);
             }
-            (response, false)
-        } else if is_read {
-            (
-                next.run(request, &mut extensions).await.map_err(failed)?,
-                false,
-            )
-        } else {
-            let watch = RedirectWatch::on(&mut request);
-            watch
-                .during(next.run(request, &mut extensions))
-                .await
-                .map_err(failed)?
+            watch = (!is_read).then(|| RedirectWatch::on(&mut request));
+            next.run(request, &mut extensions)
         };
+        let (mut response, is_after_redirected_write) = match watch {
+            Some(watch) => watch.during(sending).await.map_err(failed)?,
+            None => (sending.await.map_err(failed)?, false),
+        };
+        if let Some(plain) = plain.filter(|_| redirects::was_stopped(response.status())) {
+            let (request, next) = *plain;
+            response = next.run(request, &mut extensions).await.map_err(failed)?;
+        }
         Ok(Answer {
             response,
             extensions,

@@ -9,7 +9,7 @@ use retry_runtime::codes;
 
 use crate::Repeat;
 use crate::grpc_codes::{RESOURCE_EXHAUSTED, UNAVAILABLE, is_grpc_refusal};
-use crate::headers::{self, GRPC_STATUS, TOOK_EFFECT, grpc_code};
+use crate::headers::{self, TOOK_EFFECT, grpc_code};
 
 /// After which failures a request is sent again.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,8 +32,12 @@ pub(crate) enum Effect {
 impl Effect {
     /// The runtime's tables say which statuses are refusals. A gRPC server can also ask for the
     /// request again, by its pushback.
-    pub(crate) fn of_head((status, headers): (StatusCode, &mut HeaderMap)) -> Self {
-        let is_refusal = if status == StatusCode::OK && headers.contains_key(GRPC_STATUS) {
+    #[inline]
+    pub(crate) fn of_head(
+        (status, headers): (StatusCode, &mut HeaderMap),
+        has_grpc_status: bool,
+    ) -> Self {
+        let is_refusal = if status == StatusCode::OK && has_grpc_status {
             let code = grpc_code(headers);
             let has_pushback = headers::pushback_millis(headers).is_some();
             is_grpc_refusal(code)
@@ -69,6 +73,7 @@ static CONDITIONS: [HeaderName; 5] = [
 ];
 
 impl Kind {
+    #[inline]
     pub(crate) fn of(method: &Method, headers: &HeaderMap, asked: Option<&Repeat>) -> Self {
         let is_write = !method.is_safe();
         let has_key = is_write
@@ -92,6 +97,10 @@ impl Kind {
             is_delete: method == Method::DELETE,
             is_grpc: is_write && headers::is_grpc(headers),
         }
+    }
+
+    pub(crate) fn may_repeat(self) -> bool {
+        self.repeats != Repeats::Never
     }
 
     pub(crate) fn may_repeat_after(self, effect: Effect) -> bool {
@@ -158,6 +167,7 @@ impl Try<'_> {
     }
 
     /// Ask this before [`had`](Self::had).
+    #[inline]
     pub(crate) fn may_follow_an_effect(&self) -> bool {
         self.0.started.load(Relaxed) - self.0.without_effect.load(Relaxed) > 1
     }

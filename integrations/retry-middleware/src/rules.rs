@@ -54,6 +54,7 @@ impl Rules {
     }
 
     /// The delay after which a request of this kind is hedged.
+    #[inline]
     pub(crate) fn hedge(&self, kind: Kind) -> Option<Duration> {
         self.hedge.filter(|_| kind.repeats == Repeats::Always)
     }

@@ -121,6 +121,19 @@ pub(crate) struct TowerExchange<Inner, Copier, Body> {
     pub(crate) service_number: u64,
 }
 
+impl<Inner, Copier: CopyBody<Body>, Body> TowerExchange<Inner, Copier, Body> {
+    #[inline]
+    fn copy_request(&self) -> Option<Request<Body>> {
+        let mut request = Request::new(self.copier.copy_body(self.request.body())?);
+        *request.method_mut() = self.request.method().clone();
+        *request.uri_mut() = self.request.uri().clone();
+        *request.version_mut() = self.request.version();
+        *request.headers_mut() = self.request.headers().clone();
+        *request.extensions_mut() = self.request.extensions().clone();
+        Some(request)
+    }
+}
+
 impl<Inner, Copier, Body, Answer> Exchange for TowerExchange<Inner, Copier, Body>
 where
     Inner: Service<Request<Body>, Response = Response<Answer>, Error: Into<BoxError>, Future: Send>
@@ -133,38 +146,35 @@ where
     type Response = Response<Answer>;
 
     fn copy(&self) -> Option<Self> {
-        let mut request = Request::new(self.copier.copy_body(self.request.body())?);
-        *request.method_mut() = self.request.method().clone();
-        *request.uri_mut() = self.request.uri().clone();
-        *request.version_mut() = self.request.version();
-        *request.headers_mut() = self.request.headers().clone();
-        *request.extensions_mut() = self.request.extensions().clone();
         Some(Self {
+            request: self.copy_request()?,
             inner: self.inner.clone(),
             copier: self.copier.clone(),
-            request,
             ..*self
         })
     }
 
-    async fn send(exchange: &mut Option<Self>, propagated: Propagated) -> Sent<Self> {
-        if let Some(Self { inner, request, .. }) = exchange {
-            propagated.write(request.headers_mut());
+    async fn send(
+        exchange: &mut Option<Self>,
+        keeps_original: bool,
+        propagated: Propagated,
+    ) -> Sent<Self> {
+        let original = exchange.as_mut().ok_or_else(Setback::used_up)?;
+        let was_never_sent = original.was_never_sent;
+        let answer = {
+            let mut inner = original.inner.clone();
             poll_fn(|cx| {
                 inner
                     .poll_ready(cx)
                     .map_err(|error| Setback::Broken(error.into()))
             })
             .await?;
-        }
-        let (answer, was_never_sent) = match exchange.take() {
-            Some(Self {
-                mut inner,
-                request,
-                was_never_sent,
-                ..
-            }) => (inner.call(request), was_never_sent),
-            None => return Err(Setback::used_up()),
+            let mut request = match keeps_original.then(|| original.copy_request()).flatten() {
+                Some(copy) => copy,
+                None => exchange.take().ok_or_else(Setback::used_up)?.request,
+            };
+            propagated.write(request.headers_mut());
+            inner.call(request)
         };
         let failed = |error| {
             if was_never_sent(&error) {

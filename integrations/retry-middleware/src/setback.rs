@@ -48,14 +48,24 @@ impl Setback {
     }
 
     /// `None` if the response is the answer.
+    #[inline]
     pub(crate) fn of_head(
         rules: &Rules,
         status: StatusCode,
         headers: &mut HeaderMap,
+        has_grpc_status: bool,
     ) -> Option<(StatusError, Verdict)> {
-        if rules.when.is_none() && is_plain_success(status) && !headers.contains_key(GRPC_STATUS) {
+        if rules.when.is_none() && is_plain_success(status) && !has_grpc_status {
             return None;
         }
+        Self::by_rules(rules, status, headers)
+    }
+
+    fn by_rules(
+        rules: &Rules,
+        status: StatusCode,
+        headers: &mut HeaderMap,
+    ) -> Option<(StatusError, Verdict)> {
         let mut head = http::Response::new(());
         (*head.status_mut(), *head.headers_mut()) = (status, std::mem::take(headers));
         let asked = rules.when.as_ref().map(|when| when(&head));

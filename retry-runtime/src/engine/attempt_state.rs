@@ -36,9 +36,14 @@ pub struct AttemptState {
 impl AttemptState {
     #[inline]
     pub fn new(is_idempotent: bool) -> Self {
+        Self::with_reports(is_idempotent, Reports::new())
+    }
+
+    #[inline]
+    pub(crate) fn with_reports(is_idempotent: bool, reports: Arc<Reports>) -> Self {
         let mut state = Self::default();
         state.is_idempotent = is_idempotent;
-        state.reports = Some(Reports::new());
+        state.reports = Some(reports);
         state
     }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::names::Names;
@@ -26,7 +27,7 @@ type Chaos = ();
 /// The guards that tell the others something come first, and chaos comes last.
 type Guards<'a> = (Informing<'a>, (Admitting<'a>, Chaos));
 type Informing<'a> = (
-    (&'a Computed, &'a AttemptState),
+    (&'a Computed, &'a OnceLock<AttemptState>),
     (Option<Priority>, TimeLimits),
 );
 type Admitting<'a> = (
@@ -70,7 +71,7 @@ impl<'options> Call<'options> {
             .map(|named| named.get())
             .or_else(|| options.limiter.clone());
         let (key, cost) = (options.limiter_key, options.cost.unwrap_or(1));
-        options.of_call.attempt = AttemptState::new(options.is_idempotent);
+        options.of_call.attempt = OnceLock::new();
         options.of_call.breaker = names.breaker.map(|named| named.get());
         options.of_call.budget = names.budget.map(|named| named.get());
         options.of_call.limiter =
@@ -102,7 +103,6 @@ impl<'options> Call<'options> {
             due: Step::Ready,
         };
         call.engine.set_idempotent(options.is_idempotent);
-        call.engine.share_ledger_with(&of_call.attempt);
         if let Some(function) = options.function {
             call.engine.state.scope.function = function;
         }
@@ -126,7 +126,7 @@ impl<'options> Call<'options> {
     #[inline]
     pub fn ready(&mut self) -> Ready {
         self.step(Step::Ready, Step::Ready);
-        let ready = self.engine.ready();
+        let ready = self.engine().ready();
         match ready {
             Ready::Go => self.step(Step::Ready, Step::Run),
             Ready::Wait => {}
@@ -138,7 +138,7 @@ impl<'options> Call<'options> {
     /// The wait that [`ready`](Self::ready) has asked for. Await it, or [`block`](Wait::block).
     #[inline]
     pub fn wait(&mut self) -> Wait<'_, 'options> {
-        self.engine.wait()
+        self.engine().wait()
     }
 
     /// The attempt that [`ready`](Self::ready) has admitted, for its body.
@@ -146,7 +146,11 @@ impl<'options> Call<'options> {
     #[must_use]
     pub fn attempt(&self) -> Attempt<'options> {
         let meter = self.of_call.limiter.as_deref().map(KeyedLimiter::meter);
-        self.engine.attempt(&self.of_call.attempt, meter)
+        let state = &self.engine.state;
+        let make =
+            || AttemptState::with_reports(state.is_idempotent, state.scope.reports_to_share());
+        self.engine
+            .attempt(self.of_call.attempt.get_or_init(make), meter)
     }
 
     /// The time until the deadline of this call or of one around it, to tell a server. It is `None`
@@ -193,7 +197,7 @@ impl<'options> Call<'options> {
         body: F,
     ) -> impl Future<Output = Result<F::Output, Interruption>> {
         self.step(Step::Run, Step::Run);
-        self.engine.run(body)
+        self.engine().run(body)
     }
 
     /// Runs the admitted attempt on this thread. No timeout can cut it off.
@@ -204,7 +208,7 @@ impl<'options> Call<'options> {
     #[inline]
     pub fn run_blocking<R>(&mut self, body: impl FnOnce() -> R) -> Result<R, Interruption> {
         self.step(Step::Run, Step::Run);
-        self.engine.run_blocking(body)
+        self.engine().run_blocking(body)
     }
 
     /// Tells the limiter that the attempt has got a good answer, whose body is yet to be read.
@@ -233,7 +237,7 @@ impl<'options> Call<'options> {
         mut judgement: Judgement<R::Error>,
     ) -> ControlFlow<()> {
         self.step(Step::Run, Step::Nothing);
-        self.engine.settle(result, &mut judgement)?;
+        self.engine().settle(result, &mut judgement)?;
         self.step(Step::Nothing, Step::Ready);
         ControlFlow::Continue(())
     }
@@ -243,9 +247,23 @@ impl<'options> Call<'options> {
 impl<'options> Hedgeable for Call<'options> {
     type Guards = Guards<'options>;
 
+    /// Every step goes through this, and so finds what an `Attempt` has noted before it.
     #[inline]
     fn engine(&mut self) -> &mut engine::Call<Guards<'options>> {
+        if let Some(attempt) = self.of_call.attempt.get() {
+            if !self.engine.state.scope.has_reports() {
+                self.engine.share_ledger_with(attempt);
+            }
+        }
         &mut self.engine
+    }
+}
+
+/// A commit that has begun since the latest step has to reach the caller too.
+impl Drop for Call<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.engine();
     }
 }
 

@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::hash::Hash;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::names::guard_of;
@@ -37,7 +38,8 @@ pub struct Options {
 /// anew.
 #[derive(Default)]
 pub(super) struct OfCall {
-    pub(super) attempt: AttemptState,
+    /// Most calls never ask for their `Attempt`, and are spared the ledger that it shares.
+    pub(super) attempt: OnceLock<AttemptState>,
     pub(super) breaker: Option<Cow<'static, Breaker>>,
     pub(super) budget: Option<Cow<'static, Budget>>,
     pub(super) limiter: Option<Box<KeyedLimiter>>,

@@ -42,7 +42,7 @@ pub struct CallState {
     /// those of a `bool`.
     eventful: u8,
     /// Its unfinished tasks stop no retry, and it is no part of a commit around it.
-    pub(super) is_idempotent: bool,
+    pub(crate) is_idempotent: bool,
     /// Why the call has ended. A success that nobody has to hear of leaves this `None`.
     pub(super) reason: Option<Reason>,
     /// Whether the future is between polls. If it is dropped then, no panic is its own.

@@ -127,9 +127,21 @@ impl CallState {
             |pause: &mut Pause| pause.waits_for != WaitsFor::Queue && pause.length == Span::ZERO;
         if self.pause().is_some_and(is_empty) {
             let is_shut_down = shutdown(Waker::noop()).is_set;
-            self.make_history(0).is_shut_down |= is_shut_down;
+            if is_shut_down {
+                self.make_history(0).is_shut_down = true;
+            }
             return self.skip_wait();
         }
+        self.block_in_legs(guards, interval, shutdown);
+    }
+
+    #[inline(never)]
+    fn block_in_legs(
+        &mut self,
+        guards: &mut dyn Guard,
+        interval: Duration,
+        shutdown: &mut dyn FnMut(&Waker) -> Shutdown,
+    ) {
         let blocker = Arc::new(Blocker::default());
         let waker = Waker::from(blocker.clone());
         while let Some(wake_up) = self.rest_of_wait(guards, shutdown(&waker), &waker) {

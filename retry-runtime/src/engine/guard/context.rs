@@ -2,6 +2,7 @@
 
 #![allow(missing_docs, reason = "public only to generated code")]
 
+use std::sync::OnceLock;
 use std::task::{Context, Poll};
 
 use super::obstacle::{Interruption, Obstacle};
@@ -32,6 +33,23 @@ impl Guard for &AttemptState {
     #[inline]
     fn describe<'a>(&'a self, overview: &mut Overview<'a>) {
         overview.attempt = Some(self);
+    }
+
+    fn another(&self) -> Self {
+        self
+    }
+}
+
+/// For a call whose state is only made if someone asks for an `Attempt`.
+impl Guard for &OnceLock<AttemptState> {
+    #[inline]
+    fn poll_cutoff(&mut self, grace: &mut Grace, cx: &mut Context<'_>) -> Poll<Interruption> {
+        self.get().poll_cutoff(grace, cx)
+    }
+
+    #[inline]
+    fn describe<'a>(&'a self, overview: &mut Overview<'a>) {
+        overview.attempt = self.get();
     }
 
     fn another(&self) -> Self {

@@ -35,6 +35,11 @@ impl Scope {
         self.reports = ManuallyDrop::new(reports);
     }
 
+    /// Its reports, or else new ones for it to [`share`](Self::share).
+    pub(crate) fn reports_to_share(&self) -> Arc<Reports> {
+        Option::clone(&self.reports).unwrap_or_else(Reports::new)
+    }
+
     #[inline(always)]
     pub(crate) fn has_reports(&self) -> bool {
         self.reports.is_some()

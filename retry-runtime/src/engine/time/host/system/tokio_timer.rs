@@ -22,7 +22,7 @@ pub(super) fn sleep(duration: Duration) -> Option<Timer> {
 
 /// Gives `None` once the runtime has shut down, which makes tokio's timer panic. A blocking task
 /// outlives its runtime, and so must its wait.
-#[inline]
+#[inline(always)]
 pub(super) fn poll(sleep: Pin<&mut Sleep>, cx: &mut Context<'_>) -> Option<Poll<()>> {
     // Another executor that runs inside a task never refills tokio's cooperative budget.
     let sleep = pin!(tokio::task::unconstrained(sleep));
