@@ -12,14 +12,14 @@ use crate::engine::span::Span;
 use crate::engine::time::entropy;
 
 /// Whether an attempt keeps its retry though a caller has taken the function's retries away.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Exempt {
-    No,
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Exempt {
     /// The attempt has progressed, so a caller that does the retrying for this function, and so
-    /// *holds* it to one attempt, does not stop it. Under `nested = "outer"`, the whole transaction still has to run again.
-    FromHold,
+    /// *holds* it to one attempt, does not stop it. Under `nested = "outer"`, the whole transaction
+    /// still has to run again.
+    pub(super) from_hold: bool,
     /// It is a look of a poll.
-    FromAll,
+    pub(super) from_all: bool,
 }
 
 impl CallState {
@@ -64,7 +64,7 @@ impl CallState {
         inner_calls: &InnerCalls,
         exempt: Exempt,
     ) -> bool {
-        if exempt == Exempt::FromAll || self.scope.is_alone() {
+        if exempt.from_all || self.scope.is_alone() {
             return false;
         }
         if is_left_to_inner(overview, inner_calls) {
@@ -76,7 +76,7 @@ impl CallState {
         }
         let function = self.scope.function;
         let is_held = scope::read(|inherited| {
-            inherited.runs_once || exempt == Exempt::No && inherited.holds(function)
+            inherited.runs_once || !exempt.from_hold && inherited.holds(function)
         });
         // In a recursion only the outermost call retries, or each level would walk all those
         // beneath it again.

@@ -128,7 +128,7 @@ impl CallState {
     fn pause_for_breaker(&self, open: &CircuitOpen, overview: &Overview<'_>) -> Option<Pause> {
         let policy = Some(self.policy(overview)).filter(|policy| policy.is_forever())?;
         let now = self.now();
-        let limits = self.limits(overview, InnerCalls::NONE, Exempt::No);
+        let limits = self.limits(overview, InnerCalls::NONE, Exempt::default());
         let wait = open.retry_in().min(LOOK_AT_GUARD_EVERY);
         // With an open breaker, nothing can come of waiting for less than its cooldown.
         let shortest = if limits.breaker_is_open {
@@ -160,7 +160,7 @@ impl CallState {
     ) -> Option<Pause> {
         let policy = Some(self.policy(overview)).filter(|policy| policy.is_forever())?;
         let now = self.now();
-        let limits = self.limits(overview, InnerCalls::NONE, Exempt::No);
+        let limits = self.limits(overview, InnerCalls::NONE, Exempt::default());
         let asked = Span::new(exceeded.retry_in().unwrap_or_default()).min(policy.longest_hint());
         let wait = asked.plus(Span::new(jittered(LOOK_AT_GUARD_EVERY, &policy)));
         let may_wait = !limits.is_nested && wait <= limits.time_left;

@@ -26,6 +26,7 @@ impl CallState {
         own_backoff: OwnBackoff<'_>,
     ) -> Result<(), Reason> {
         let failure = failed.failure;
+        // `Overview::of` would copy it.
         let mut overview = Overview::OF_NO_GUARD;
         guards.describe(&mut overview);
         let policy = &*self.policy(&overview);
@@ -88,15 +89,9 @@ impl CallState {
         overview: &Overview<'_>,
         inner_calls: &InnerCalls,
     ) -> Limits {
-        let exempt = match failure {
-            Failure {
-                is_not_yet: true, ..
-            } => Exempt::FromAll,
-            Failure {
-                has_progressed: true,
-                ..
-            } => Exempt::FromHold,
-            _ => Exempt::No,
+        let exempt = Exempt {
+            from_hold: failure.has_progressed,
+            from_all: failure.is_not_yet,
         };
         let mut limits = self.limits(overview, inner_calls, exempt);
         limits.objection = self.objection().or(limits.objection);

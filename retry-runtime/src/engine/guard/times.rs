@@ -142,12 +142,7 @@ impl Times {
 
 #[inline]
 fn of_callers(turn: Turn, inherited: &Inherited) -> Option<Deadline> {
-    let Inherited {
-        cutoff, deadline, ..
-    } = *inherited;
-    if turn == Turn::First {
-        cutoff
-    } else {
-        deadline
-    }
+    // The cutoff is one of the deadlines, so the soonest of those is never after it.
+    let of_retry = inherited.deadline.filter(|_| turn != Turn::First);
+    of_retry.or(inherited.cutoff)
 }

@@ -128,7 +128,7 @@ impl Hedger {
         )?;
         skip_if(is_shut_down, Reason::Shutdown.as_str())?;
         let policy = state.policy(overview);
-        let mut limits = state.limits(overview, &state.scope.inner_calls(), Exempt::No);
+        let mut limits = state.limits(overview, &state.scope.inner_calls(), Exempt::default());
         limits.was_last |= policy.is_slowed;
         let schedule = state
             .history()
