@@ -18,7 +18,7 @@ const IMPLS: [(&str, [&str; 2]); 2] = [
 const WITH_FAULTS: [&str; 6] = ["diesel", "redis", "rusqlite", "sqlx", "tonic", "ureq"];
 
 /// `pub Name, drivers(sqlx), on = A` becomes `pub struct Name;`, with an `ErrorClass` that reads a
-/// link by `__read_sqlx!(::sqlx)` and judges it by `judge(READING, &[TEST_A], &[])`.
+/// link by `__read_sqlx!(::sqlx)` and judges it by `judge(READING, &[&TEST_A], &[])`.
 pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
     let Declaration {
         runtime,
@@ -100,12 +100,12 @@ pub(crate) fn class(declaration: &Declaration, parts: &Parts) -> TokenStream {
                 __known: ::core::option::Option<&#reading::Reading>,
             ) -> ::core::option::Option<#runtime::Verdict> {
                 let __error = &#private::AnyError(__link);
-                #private::judge(__known, &[#(#on),*], &[#(#except),*])
+                #private::judge(__known, &[#(&#on),*], &[#(&#except),*])
             }
 
             fn read(__link: #reading::Link<'_>) -> ::core::option::Option<#reading::Reading> {
                 let __error = &#private::AnyError(__link);
-                #private::read_with(&[#(#readers),*], &[#(#names),*], __link)
+                #private::read_with(&[#(#readers),*], &[#(&#names),*], __link)
             }
         }
     }

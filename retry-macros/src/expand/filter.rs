@@ -11,7 +11,7 @@ use crate::options::Alternative;
 use crate::tokens::ends;
 
 impl Expansion<'_> {
-    /// `on = A | B, when = f` becomes `__failure.on(&[TEST_A, TEST_B]); __failure.when(__error,
+    /// `on = A | B, when = f` becomes `__failure.on(&[&TEST_A, &TEST_B]); __failure.when(__error,
     /// f);`.
     pub(super) fn filter(&self, call: &TokenStream) -> Option<TokenStream> {
         let Self {
@@ -29,7 +29,7 @@ impl Expansion<'_> {
                 let tests = alternatives
                     .iter()
                     .map(|each| test(private, each, error, &context, &|guard| self.user(guard)));
-                filter.extend(code!(__failure.#method(&[#(#tests),*]);));
+                filter.extend(code!(__failure.#method(&[#(&#tests),*]);));
             }
         }
         if let Some(when) = options.hook("when") {

@@ -128,7 +128,7 @@ impl Answer for Verdict {}
 /// The filters.
 impl Failure {
     #[inline(never)]
-    pub fn on<const COUNT: usize>(&mut self, alternatives: &[Match; COUNT]) {
+    pub fn on<const COUNT: usize>(&mut self, alternatives: &[&Match; COUNT]) {
         self.is_asked_for = Some(false);
         for alternative in alternatives {
             self.take_reading(alternative);
@@ -143,7 +143,7 @@ impl Failure {
         }
     }
 
-    pub fn except(&mut self, alternatives: &[Match]) {
+    pub fn except(&mut self, alternatives: &[&Match]) {
         if rules_out(alternatives, self.reading.cause) {
             self.rule_out();
         }
@@ -271,18 +271,18 @@ impl Failure {
 /// The blind spot that every class among the alternatives has.
 #[cfg(feature = "std")]
 #[inline]
-fn shared_blind_spot(alternatives: &[Match]) -> Option<BlindSpot> {
+fn shared_blind_spot(alternatives: &[&Match]) -> Option<BlindSpot> {
     let found = alternatives
         .iter()
         .find_map(|alternative| alternative.blind_spot)?;
-    let is_blind = |alternative: &Match| {
+    let is_blind = |alternative: &&Match| {
         alternative.verdict.is_none() && (!alternative.is_class || alternative.blind_spot.is_some())
     };
     alternatives.iter().all(is_blind).then_some(found)
 }
 
 /// The verdicts of the alternatives that match.
-pub(crate) fn verdicts(alternatives: &[Match]) -> impl Iterator<Item = Verdict> {
+pub(crate) fn verdicts(alternatives: &[&Match]) -> impl Iterator<Item = Verdict> {
     let verdicts = alternatives
         .iter()
         .filter_map(|alternative| alternative.verdict);
@@ -290,7 +290,7 @@ pub(crate) fn verdicts(alternatives: &[Match]) -> impl Iterator<Item = Verdict> 
 }
 
 /// `known` is what a class in `on` has read, perhaps from a driver that `except` does not know.
-pub(crate) fn rules_out(except: &[Match], known: Option<Cause>) -> bool {
+pub(crate) fn rules_out(except: &[&Match], known: Option<Cause>) -> bool {
     let has_cause = |cause| {
         except
             .iter()

@@ -97,7 +97,7 @@ impl<E: core::error::Error + 'static> Judgement<E> {
         let mut judgement = Self::error();
         judgement
             .failure()
-            .on(&[class::test::<Class>(chain::links(Some(error)), None)]);
+            .on(&[&class::test::<Class>(chain::links(Some(error)), None)]);
         judgement
     }
 }

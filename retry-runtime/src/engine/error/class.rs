@@ -126,7 +126,7 @@ pub(crate) fn test<'a, Class: ErrorClass>(
         found.verdict = Class::__judge(first, reading.as_ref());
         found.reading = reading.unwrap_or(Reading::UNKNOWN);
         for source in links {
-            add_source::<Class>(&mut found, source);
+            found = with_source::<Class>(found, source);
         }
     }
     if !found.verdict.is_some_and(Verdict::retries) {
@@ -136,7 +136,7 @@ pub(crate) fn test<'a, Class: ErrorClass>(
 }
 
 #[inline(never)]
-fn add_source<Class: ErrorClass>(found: &mut Match, link: Link<'_>) {
+fn with_source<Class: ErrorClass>(mut found: Match, link: Link<'_>) -> Match {
     let reading = reading_by::<Class>(link);
     if found.verdict.is_none() {
         found.verdict = Class::__judge(link, reading.as_ref());
@@ -144,4 +144,5 @@ fn add_source<Class: ErrorClass>(found: &mut Match, link: Link<'_>) {
     if let Some(reading) = &reading {
         found.reading.add_source(reading);
     }
+    found
 }

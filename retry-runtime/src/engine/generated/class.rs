@@ -20,7 +20,7 @@ impl Deref for AnyError<'_> {
 }
 
 /// A class in `on` brings its drivers along.
-pub fn read_with(drivers: &[Reader], on: &[Match], link: Link<'_>) -> Option<Reading> {
+pub fn read_with(drivers: &[Reader], on: &[&Match], link: Link<'_>) -> Option<Reading> {
     let by_classes = || {
         on.iter()
             .map(|class| class.reading)
@@ -34,7 +34,7 @@ pub fn read_with(drivers: &[Reader], on: &[Match], link: Link<'_>) -> Option<Rea
 
 /// `on` and `except` have looked at the whole chain from this link down, and `known` at the link
 /// alone.
-pub fn judge(known: Option<&Reading>, on: &[Match], except: &[Match]) -> Option<Verdict> {
+pub fn judge(known: Option<&Reading>, on: &[&Match], except: &[&Match]) -> Option<Verdict> {
     let known = known.copied();
     if rules_out(except, known.and_then(|known| known.cause)) {
         return Some(Verdict::Stop);
