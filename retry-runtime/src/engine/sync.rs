@@ -1,6 +1,8 @@
 //! Locks, tables that are read without one, and keeping the panics of others out of our state.
 
+use std::any::Any;
 use std::collections::BTreeMap;
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arc_swap::ArcSwapOption;
@@ -55,36 +57,44 @@ impl<T: Clone> ReadMostly<T> {
     }
 }
 
-type Entries<T> = BTreeMap<Arc<str>, T>;
+/// All tables have the same type, since each kind of `BTreeMap` lengthens a cold build.
+type Entries = BTreeMap<Arc<str>, Arc<dyn Any + Send + Sync>>;
 
 /// Handles by name. None is ever removed, so an old copy of the table is right about those that it
 /// has.
 pub(crate) struct ByName<T> {
     /// With the number of look-ups that the copy has missed.
-    original: Mutex<(Entries<T>, usize)>,
-    copy: ArcSwapOption<Entries<T>>,
+    original: Mutex<(Entries, usize)>,
+    copy: ArcSwapOption<Entries>,
+    handles: PhantomData<T>,
 }
 
-impl<T: Clone> Default for ByName<T> {
+impl<T: Any + Clone + Send + Sync> Default for ByName<T> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<T: Clone> ByName<T> {
+impl<T: Any + Clone + Send + Sync> ByName<T> {
     pub(crate) const fn new() -> Self {
         Self {
             original: Mutex::new((BTreeMap::new(), 0)),
             copy: ArcSwapOption::const_empty(),
+            handles: PhantomData,
         }
     }
 
     pub(crate) fn get_or_create(&self, name: &str, create: impl FnOnce() -> T) -> T {
-        if let Some(found) = self.copy.load().as_ref().and_then(|copy| copy.get(name)) {
-            return found.clone();
+        let find = |entries: &Entries| entries.get(name)?.downcast_ref::<T>().cloned();
+        if let Some(found) = self.copy.load().as_deref().and_then(find) {
+            return found;
         }
         let (entries, misses) = &mut *lock(&self.original);
-        let found = entries.entry(name.into()).or_insert_with(create).clone();
+        let found = find(entries).unwrap_or_else(|| {
+            let created = create();
+            entries.insert(name.into(), Arc::new(created.clone()));
+            created
+        });
         *misses += 1;
         // A copy for each new name would make many names quadratic.
         if *misses >= entries.len() / 4 {
@@ -96,7 +106,9 @@ impl<T: Clone> ByName<T> {
 
     /// In order of name.
     pub(crate) fn all(&self) -> Vec<T> {
-        lock(&self.original).0.values().cloned().collect()
+        let (entries, _) = &*lock(&self.original);
+        let handles = entries.values().filter_map(|it| it.downcast_ref());
+        handles.cloned().collect()
     }
 }
 

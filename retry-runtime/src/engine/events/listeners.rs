@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,9 +9,10 @@ use crate::engine::scope::onlooker::Onlooker;
 use crate::engine::switches::Switch;
 use crate::engine::sync::{ReadMostly, contain_panic};
 
-type Listeners = BTreeMap<u64, Arc<dyn Fn(&Event) + Send + Sync>>;
+/// With their numbers, in the order in which they subscribed.
+type Listeners = Vec<(u64, Arc<dyn Fn(&Event) + Send + Sync>)>;
 
-static LISTENERS: ReadMostly<Listeners> = ReadMostly::new(BTreeMap::new());
+static LISTENERS: ReadMostly<Listeners> = ReadMostly::new(Vec::new());
 
 /// Calls `listener` with every event in the process, until the result is dropped.
 ///
@@ -32,7 +32,7 @@ pub fn subscribe(listener: impl Fn(&Event) + Send + Sync + 'static) -> Subscript
     static SUBSCRIBED: AtomicU64 = AtomicU64::new(0);
     observers::set_last(notify);
     let number = SUBSCRIBED.fetch_add(1, Relaxed);
-    change(|listeners| listeners.insert(number, Arc::new(listener)));
+    change(|listeners| listeners.push((number, Arc::new(listener))));
     Subscription(Some(number))
 }
 
@@ -61,7 +61,10 @@ impl Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         if let Some(number) = self.0 {
-            change(|listeners| listeners.remove(&number));
+            change(|listeners| {
+                let index = listeners.iter().position(|(other, _)| *other == number)?;
+                Some(listeners.remove(index))
+            });
         }
     }
 }
@@ -81,8 +84,9 @@ fn notify(_: &EventRef<'_>, event: Option<&Event>) {
     };
     Onlooker::Listeners.enter(|| {
         LISTENERS.read(|all| {
-            all.values()
-                .for_each(|listener| contain_panic(|| listener(event)))
+            for (_, listener) in all {
+                contain_panic(|| listener(event));
+            }
         })
     });
 }

@@ -44,13 +44,19 @@ enum Loan {
     Orphaned(Option<u64>),
 }
 
+/// Places in the order of some number. One type serves all of these, since each kind of `BTreeSet`
+/// lengthens a cold build.
+type Index = BTreeSet<(u64, Place)>;
+
 #[derive(Default)]
 pub(super) struct Queue {
     waiters: BTreeMap<Place, Waiter>,
-    by_patience: BTreeSet<(Moment, Place)>,
-    by_flag: BTreeSet<(usize, Place)>,
+    /// By when they give up, in nanoseconds.
+    by_patience: Index,
+    /// By the address of their shutdown flag.
+    by_flag: Index,
     /// Waiters by their lender, for as long as that runs.
-    borrowers: BTreeSet<(u64, Place)>,
+    borrowers: Index,
     loans: HashMap<u64, Loan>,
     /// The first borrower of each lender whose permit is not out.
     can_borrow: BTreeSet<Place>,
@@ -110,36 +116,38 @@ impl Queue {
     }
 
     pub(super) fn least_patient(&self) -> Option<(Moment, Place)> {
-        self.by_patience.first().copied()
+        let (nanos, place) = *self.by_patience.first()?;
+        Some((Moment::from_nanos(nanos), place))
     }
 
     pub(super) fn insert(&mut self, waiter: Waiter) {
         let Request { place, lender, .. } = waiter.request;
-        waiter
-            .gives_up
-            .map(|time| self.by_patience.insert((time, place)));
+        if let Some(time) = waiter.gives_up {
+            self.by_patience.insert((time.nanos(), place));
+        }
         self.waiters.insert(place, waiter);
-        lender.map(|lender| {
-            self.change_lender(lender, |queue| queue.borrowers.insert((lender, place)))
-        });
+        if let Some(lender) = lender {
+            self.change_lender(lender, |queue| queue.borrowers.insert((lender, place)));
+        }
     }
 
     /// Says whether it is one of the readers.
     pub(super) fn watch(&mut self, place: Place, flag: usize) -> bool {
-        let Some(_) = self.waiters.get(&place) else {
+        if !self.waiters.contains_key(&place) {
             return false;
-        };
-        self.by_flag.insert((flag, place));
+        }
+        self.by_flag.insert((flag as u64, place));
         let reads = self.readers(flag).contains(&Some(place));
-        self.waiters
-            .get_mut(&place)
-            .map(|waiter| waiter.flag.insert((flag, reads)));
+        if let Some(waiter) = self.waiters.get_mut(&place) {
+            waiter.flag = Some((flag, reads));
+        }
         reads
     }
 
     /// The first and the last of those that share a flag read it for all, since a flag wakes
     /// nobody.
     fn readers(&self, flag: usize) -> [Option<Place>; 2] {
+        let flag = flag as u64;
         let mut sharing = self
             .by_flag
             .range((flag, Place::default())..(flag + 1, Place::default()));
@@ -149,7 +157,7 @@ impl Queue {
     pub(super) fn remove(&mut self, place: Place, to_wake: &mut Vec<Waker>) -> Option<Waiter> {
         let mut waiter = self.waiters.remove(&place)?;
         if let Some((flag, _)) = waiter.flag.take() {
-            self.by_flag.remove(&(flag, place));
+            self.by_flag.remove(&(flag as u64, place));
             for reader in self.readers(flag).into_iter().flatten() {
                 let asleep = self
                     .waiters
@@ -159,12 +167,12 @@ impl Queue {
             }
         }
         let lender = waiter.request.lender;
-        waiter
-            .gives_up
-            .map(|time| self.by_patience.remove(&(time, place)));
-        lender.map(|lender| {
-            self.change_lender(lender, |queue| queue.borrowers.remove(&(lender, place)))
-        });
+        if let Some(time) = waiter.gives_up {
+            self.by_patience.remove(&(time.nanos(), place));
+        }
+        if let Some(lender) = lender {
+            self.change_lender(lender, |queue| queue.borrowers.remove(&(lender, place)));
+        }
         Some(waiter)
     }
 
@@ -186,9 +194,9 @@ impl Queue {
         while let Some(place) = self.first_borrower(permit) {
             self.borrowers.remove(&(permit, place));
             self.can_borrow.remove(&place);
-            self.waiters
-                .get_mut(&place)
-                .map(|waiter| waiter.request.lender.take());
+            if let Some(waiter) = self.waiters.get_mut(&place) {
+                waiter.request.lender = None;
+            }
         }
         if let Some(loan) = self.loans.get_mut(&permit) {
             *loan = Loan::Orphaned(source);
@@ -210,12 +218,16 @@ impl Queue {
 
     /// Keeps `can_borrow` true.
     fn change_lender<R>(&mut self, lender: u64, change: impl FnOnce(&mut Self) -> R) -> R {
-        self.first_borrower(lender)
-            .map(|place| self.can_borrow.remove(&place));
+        if let Some(place) = self.first_borrower(lender) {
+            self.can_borrow.remove(&place);
+        }
         let result = change(self);
-        self.first_borrower(lender)
+        if let Some(place) = self
+            .first_borrower(lender)
             .filter(|_| self.can_lend(lender))
-            .map(|place| self.can_borrow.insert(place));
+        {
+            self.can_borrow.insert(place);
+        }
         result
     }
 }

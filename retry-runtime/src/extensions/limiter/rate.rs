@@ -68,8 +68,9 @@ impl Rates {
     }
 
     pub(super) fn with(self, new: Rate) -> Self {
-        let mut all = Vec::from_iter(self.iter().filter(|rate| rate.per != new.per).chain([new]));
-        all.sort_by_key(|rate| rate.per);
+        let shorter = self.iter().filter(|rate| rate.per < new.per);
+        let longer = self.iter().filter(|rate| rate.per > new.per);
+        let mut all = Vec::from_iter(shorter.chain([new]).chain(longer));
         // One too many: the two longest become one that holds both.
         if let Some([shorter, longer]) = all.get_mut(MOST_RATES - 1..) {
             *shorter = Rate::new(shorter.units.min(longer.units), longer.per);
