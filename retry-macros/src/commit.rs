@@ -3,13 +3,13 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
-use syn::visit::{self, Visit};
-use syn::{Error, Expr, Item, Macro, Result, Token};
+use syn::{Error, Expr, Macro, Result, Token};
 
 use crate::options::expression;
 use crate::side_by_side::is_combinator;
 use crate::tokens::{expressions, is_macro_among};
 use crate::transaction::calls_commit;
+use crate::walk::{Inside, Node, walk};
 
 /// Macros that await, though their tokens need not show it.
 const AWAITING_MACROS: &[&str] = &["select", "select_biased"];
@@ -41,7 +41,7 @@ impl Parse for CommitStep {
             return Err(Error::new_spanned(input.parse::<TokenStream>()?, fix));
         }
         let mut flow = Flow::default();
-        flow.visit_expr(&step);
+        flow.follow(Node::Expr(&step));
         let is_of_transaction = calls_commit(step.to_token_stream());
         Ok(Self {
             runtime,
@@ -60,28 +60,40 @@ struct Flow {
     exit: Option<Error>,
 }
 
-impl Flow {
-    fn note_exit(&mut self, span: Span, fix: &str) {
-        self.exit.get_or_insert_with(|| Error::new(span, fix));
-    }
-}
-
 const SEVERAL: &str = "the refusal of one of these steps would pass for that of all; put a \
                        `commit!` inside each of them";
 const RETURNS: &str =
     "this would leave `commit!` before the commit has ended; move it before or after the step";
 
-impl<'ast> Visit<'ast> for Flow {
-    fn visit_expr(&mut self, expr: &'ast Expr) {
-        match expr {
-            Expr::Closure(_) => return,
-            Expr::Async(block) => {
-                // Its awaits are its own, but its errors still become the step's.
-                let awaits = self.awaits;
-                self.visit_block(&block.block);
-                self.awaits = awaits;
-                return;
+impl Flow {
+    fn follow(&mut self, root: Node<'_>) {
+        walk(root, &mut |node| {
+            match node {
+                Node::Expr(Expr::Closure(_)) | Node::Item(_) => return Inside::Skip,
+                Node::Expr(Expr::Async(block)) => {
+                    // Its awaits are its own, but its errors still become the step's.
+                    let awaits = self.awaits;
+                    self.follow(Node::Block(&block.block));
+                    self.awaits = awaits;
+                    return Inside::Skip;
+                }
+                Node::Expr(expr) => self.note_expr(expr),
+                Node::Macro(call) => self.note_macro(call),
+                Node::Name(name) if is_combinator(&name.to_string()) => {
+                    self.note_exit(name.span(), SEVERAL);
+                }
+                _ => {}
             }
+            Inside::Enter
+        });
+    }
+
+    fn note_exit(&mut self, span: Span, fix: &str) {
+        self.exit.get_or_insert_with(|| Error::new(span, fix));
+    }
+
+    fn note_expr(&mut self, expr: &Expr) {
+        match expr {
             Expr::Await(_) => self.awaits = true,
             Expr::Return(exit) => self.note_exit(exit.return_token.span, RETURNS),
             Expr::Try(tried) => self.note_exit(
@@ -92,18 +104,9 @@ impl<'ast> Visit<'ast> for Flow {
             ),
             _ => {}
         }
-        visit::visit_expr(self, expr);
     }
 
-    fn visit_ident(&mut self, name: &'ast syn::Ident) {
-        if is_combinator(&name.to_string()) {
-            self.note_exit(name.span(), SEVERAL);
-        }
-    }
-
-    fn visit_item(&mut self, _: &'ast Item) {}
-
-    fn visit_macro(&mut self, call: &'ast Macro) {
+    fn note_macro(&mut self, call: &Macro) {
         self.awaits |= is_macro_among(call, AWAITING_MACROS);
         if is_macro_among(call, &["join", "try_join"]) {
             self.note_exit(call.bang_token.span, SEVERAL);
@@ -112,7 +115,7 @@ impl<'ast> Visit<'ast> for Flow {
             self.note_exit(call.bang_token.span, RETURNS);
         }
         for expr in expressions(call.tokens.clone()) {
-            self.visit_expr(&expr);
+            self.follow(Node::Expr(&expr));
         }
     }
 }

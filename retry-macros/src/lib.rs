@@ -26,6 +26,7 @@ mod transaction;
 mod trap;
 mod used_up;
 mod validate;
+mod walk;
 
 use crate::build::Build;
 use proc_macro2::TokenStream;

@@ -4,10 +4,10 @@ use std::ptr;
 
 use proc_macro2::{Group, Ident};
 use quote::ToTokens;
-use syn::visit::{self, Visit};
 use syn::{Block, Expr, Stmt};
 
 use crate::tokens::mentions;
+use crate::walk::{Inside, Node, walk};
 
 /// Methods of a `Result` that keep its error.
 const KEEP_ERROR: &[&str] = &[
@@ -33,7 +33,12 @@ pub(crate) fn may_swallow_error(body: &Group, transaction: &Ident) -> bool {
     if let Some(Stmt::Expr(last, None)) = block.stmts.last() {
         finder.returned.push(last);
     }
-    finder.visit_block(&block);
+    walk(Node::Block(&block), &mut |node| {
+        if let Node::Expr(expr) = node {
+            finder.look_at(expr);
+        }
+        Inside::Enter
+    });
     finder.may_swallow
 }
 
@@ -44,8 +49,8 @@ struct Finder<'ast> {
     may_swallow: bool,
 }
 
-impl<'ast> Visit<'ast> for Finder<'ast> {
-    fn visit_expr(&mut self, expr: &'ast Expr) {
+impl<'ast> Finder<'ast> {
+    fn look_at(&mut self, expr: &'ast Expr) {
         let is_returned = self
             .returned
             .iter()
@@ -66,6 +71,5 @@ impl<'ast> Visit<'ast> for Finder<'ast> {
             }
             _ => {}
         }
-        visit::visit_expr(self, expr);
     }
 }

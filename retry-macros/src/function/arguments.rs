@@ -3,10 +3,8 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::punctuated::Punctuated;
-use syn::visit::{self, Visit};
 use syn::{
-    Attribute, FieldPat, FnArg, Meta, Pat, PatIdent, Receiver, ReceiverKind, Signature, Stmt,
-    Token, Type,
+    Attribute, FnArg, Meta, Pat, PatIdent, Receiver, ReceiverKind, Signature, Stmt, Token, Type,
 };
 
 use super::Body;
@@ -14,6 +12,7 @@ use super::borrows::Borrows;
 use super::output::bare;
 use crate::operation::{Binding, Passing};
 use crate::tokens::{mentions, statements};
+use crate::walk::{Inside, Node, walk};
 
 /// One for each input of the signature.
 pub(super) fn passings(signature: &Signature, borrows: &Borrows<'_>) -> Vec<Passing> {
@@ -179,49 +178,36 @@ fn declared_in(tokens: &TokenStream, passing: Passing) -> Vec<Binding> {
 }
 
 fn bound_by(pattern: &Pat, attributes: &[Attribute], passing: Passing) -> Vec<Binding> {
-    struct Names {
-        found: Vec<Binding>,
-        passing: Passing,
-        conditions: Vec<TokenStream>,
-    }
-
-    impl Visit<'_> for Names {
-        fn visit_pat_ident(
-            &mut self,
-            pattern @ PatIdent {
+    let mut found = Vec::new();
+    walk(Node::Pattern(pattern), &mut |node| {
+        match node {
+            Node::Pattern(Pat::Ident(PatIdent {
                 by_ref,
                 mutability,
                 ident,
                 ..
-            }: &PatIdent,
-        ) {
-            self.found.push(Binding {
+            })) => found.push(Binding {
                 is_ref_mut: by_ref.is_some() && mutability.is_some(),
                 ..binding(
                     ident.clone(),
                     mutability.filter(|_| by_ref.is_none()),
-                    self.passing,
-                    self.conditions.clone(),
+                    passing,
+                    conditions(attributes),
                 )
-            });
-            visit::visit_pat_ident(self, pattern);
+            }),
+            // A field may have `#[cfg]`s of its own.
+            Node::Pattern(Pat::Struct(fields)) => {
+                for field in &fields.fields {
+                    let attributes = [attributes, &field.attrs].concat();
+                    found.extend(bound_by(&field.pat, &attributes, passing));
+                }
+                return Inside::Skip;
+            }
+            _ => {}
         }
-
-        fn visit_field_pat(&mut self, field: &FieldPat) {
-            let outer = self.conditions.len();
-            self.conditions.extend(conditions(&field.attrs));
-            visit::visit_field_pat(self, field);
-            self.conditions.truncate(outer);
-        }
-    }
-
-    let mut names = Names {
-        found: Vec::new(),
-        passing,
-        conditions: conditions(attributes),
-    };
-    names.visit_pat(pattern);
-    names.found
+        Inside::Enter
+    });
+    found
 }
 
 fn conditions(attributes: &[Attribute]) -> Vec<TokenStream> {

@@ -2,11 +2,11 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::visit::{self, Visit};
-use syn::{Expr, ExprAsync, ExprCall, Item, Macro, Stmt};
+use syn::{Expr, ExprAsync, ExprCall, Stmt};
 
 use crate::tokens::{anywhere, is_punct, is_word, mentions, statements};
 use crate::trap::Trap;
+use crate::walk::{Inside, Node, walk};
 
 /// What follows the block in `Box::pin(async move { … } HERE)`.
 pub(super) fn after_the_block(tokens: &[TokenTree]) -> Option<Trap> {
@@ -27,38 +27,32 @@ pub(super) fn after_the_block(tokens: &[TokenTree]) -> Option<Trap> {
 
 /// Each `return` before the final async block whose future may still fail.
 pub(super) fn early_returns(prelude: &TokenStream) -> Vec<Trap> {
-    let mut returns = Returns(Vec::new());
+    let mut returns = Vec::new();
     if mentions(prelude.clone(), "return") {
-        statements(prelude)
-            .iter()
-            .for_each(|statement| returns.visit_stmt(statement));
+        for statement in &statements(prelude) {
+            walk(Node::Statement(statement), &mut |node| {
+                note_return(node, &mut returns)
+            });
+        }
     }
-    returns.0
+    returns
 }
-
-struct Returns(Vec<Trap>);
 
 const NOT_RETRIED: &str =
     "only the final async block is retried, and not this future; move the branch into that block";
 
-impl Visit<'_> for Returns {
-    fn visit_expr(&mut self, expr: &Expr) {
-        match expr {
-            Expr::Return(early) if !early.expr.as_deref().is_none_or(is_settled) => {
-                self.0.push(Trap::new(early.return_token.span, NOT_RETRIED));
-            }
-            Expr::Closure(_) | Expr::Async(_) => {}
-            _ => visit::visit_expr(self, expr),
+fn note_return(node: Node<'_>, returns: &mut Vec<Trap>) -> Inside {
+    match node {
+        Node::Expr(Expr::Return(early)) if !early.expr.as_deref().is_none_or(is_settled) => {
+            returns.push(Trap::new(early.return_token.span, NOT_RETRIED));
         }
-    }
-
-    fn visit_macro(&mut self, call: &Macro) {
-        if mentions(call.tokens.clone(), "return") {
-            self.0.push(Trap::new(call.bang_token.span, NOT_RETRIED));
+        Node::Macro(call) if mentions(call.tokens.clone(), "return") => {
+            returns.push(Trap::new(call.bang_token.span, NOT_RETRIED));
         }
+        Node::Expr(Expr::Closure(_) | Expr::Async(_)) | Node::Item(_) => {}
+        _ => return Inside::Enter,
     }
-
-    fn visit_item(&mut self, _: &Item) {}
+    Inside::Skip
 }
 
 /// A future whose result is spelt out, such as `Box::pin(ready(Err(…)))`: there is nothing in it to

@@ -2,10 +2,10 @@
 
 use proc_macro2::Ident;
 use quote::ToTokens;
-use syn::visit::{self, Visit};
-use syn::{Expr, ExprAwait, ExprMethodCall, Macro, Pat};
+use syn::{Expr, ExprMethodCall, Pat};
 
 use crate::tokens::{anywhere, expressions, mentions, word_of};
+use crate::walk::{Inside, Node, walk};
 
 pub(super) fn is_spawn(name: &str) -> bool {
     let kinds = [
@@ -62,9 +62,7 @@ impl Spawns {
     /// A context that came from outside the body is known by its methods.
     fn has_context(&self, task: &Expr) -> bool {
         let tokens = task.to_token_stream();
-        let mut entered = EntersContext::default();
-        entered.visit_expr(task);
-        entered.is_found
+        enters_context(task, false)
             || self
                 .in_context
                 .iter()
@@ -80,13 +78,8 @@ impl Spawns {
                 .is_some_and(|name| self.connections.contains(name)),
             Expr::MethodCall(adapted) => self.drives_connection(&adapted.receiver),
             Expr::Async(block) => {
-                let mut awaited = Awaited::default();
-                awaited.visit_block(&block.block);
-                !awaited.0.is_empty()
-                    && awaited
-                        .0
-                        .iter()
-                        .all(|future| self.drives_connection(future))
+                let awaited = awaited_in(Node::Block(&block.block));
+                !awaited.is_empty() && awaited.iter().all(|future| self.drives_connection(future))
             }
             _ => false,
         }
@@ -94,52 +87,49 @@ impl Spawns {
 }
 
 /// Finds a `RetryContext`, or a `scope(future)` or `run(closure)` on a value with "context" in its
-/// name.
-#[derive(Default)]
-struct EntersContext {
-    is_found: bool,
-    /// In there, `RetryContext::current()` is the task's own, which belongs to no attempt.
-    is_inside_task: bool,
+/// name. Inside the task, `RetryContext::current()` is the task's own, which belongs to no attempt.
+fn enters_context(root: &Expr, is_inside_task: bool) -> bool {
+    let mut is_found = false;
+    walk(Node::Expr(root), &mut |node| {
+        match node {
+            Node::Expr(task @ (Expr::Async(_) | Expr::Closure(_))) if !is_inside_task => {
+                is_found |= enters_context(task, true);
+                return Inside::Skip;
+            }
+            Node::Expr(Expr::Path(path)) => {
+                let has = |word| mentions(path.to_token_stream(), word);
+                is_found |= has("RetryContext") && !(is_inside_task && has("current"));
+            }
+            Node::Expr(Expr::MethodCall(call)) => is_found |= is_method_of_context(call),
+            _ => {}
+        }
+        Inside::Enter
+    });
+    is_found
 }
 
-impl<'ast> Visit<'ast> for EntersContext {
-    fn visit_expr(&mut self, expr: &'ast Expr) {
-        let was_inside = self.is_inside_task;
-        self.is_inside_task |= matches!(expr, Expr::Async(_) | Expr::Closure(_));
-        if let Expr::Path(path) = expr {
-            let has = |word| mentions(path.to_token_stream(), word);
-            self.is_found |= has("RetryContext") && !(self.is_inside_task && has("current"));
-        }
-        visit::visit_expr(self, expr);
-        self.is_inside_task = was_inside;
-    }
-
-    fn visit_expr_method_call(&mut self, call: &'ast ExprMethodCall) {
-        let is_context = || {
-            let is_its_name = |word: String| word.contains("context") || word.contains("ctx");
-            anywhere(call.receiver.to_token_stream(), &|rest| {
-                word_of(&rest[0]).is_some_and(is_its_name)
-            })
-        };
-        self.is_found |= (call.method == "scope" || call.method == "run")
-            && call.args.len() == 1
-            && is_context();
-        visit::visit_expr_method_call(self, call);
-    }
+fn is_method_of_context(call: &ExprMethodCall) -> bool {
+    let is_its_name = |word: String| word.contains("context") || word.contains("ctx");
+    (call.method == "scope" || call.method == "run")
+        && call.args.len() == 1
+        && anywhere(call.receiver.to_token_stream(), &|rest| {
+            word_of(&rest[0]).is_some_and(is_its_name)
+        })
 }
 
-#[derive(Default)]
-struct Awaited(Vec<Expr>);
-
-impl<'ast> Visit<'ast> for Awaited {
-    fn visit_expr_await(&mut self, awaited: &'ast ExprAwait) {
-        self.0.push((*awaited.base).clone());
-        visit::visit_expr_await(self, awaited);
-    }
-
-    fn visit_macro(&mut self, call: &'ast Macro) {
-        for expr in expressions(call.tokens.clone()) {
-            self.visit_expr(&expr);
+fn awaited_in(root: Node<'_>) -> Vec<Expr> {
+    let mut awaited = Vec::new();
+    walk(root, &mut |node| {
+        match node {
+            Node::Expr(Expr::Await(future)) => awaited.push((*future.base).clone()),
+            Node::Macro(call) => {
+                for expr in expressions(call.tokens.clone()) {
+                    awaited.extend(awaited_in(Node::Expr(&expr)));
+                }
+            }
+            _ => {}
         }
-    }
+        Inside::Enter
+    });
+    awaited
 }

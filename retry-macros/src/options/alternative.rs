@@ -3,10 +3,10 @@
 use proc_macro2::{Delimiter, Ident, TokenTree};
 use syn::parse::ParseStream;
 use syn::parse::discouraged::Speculative;
-use syn::visit::{self, Visit};
 use syn::{Error, Expr, Lit, Pat, PatIdent, Result, Token, Type, TypePath};
 
 use crate::tokens::{as_group, is_word, starts_upper};
+use crate::walk::names_in;
 
 pub(crate) enum Alternative {
     /// `io::Error`, or a class.
@@ -126,8 +126,12 @@ fn parse_one(input: ParseStream<'_>) -> Result<Alternative> {
     if let Pat::Paren(parenthesized) = pattern {
         pattern = *parenthesized.pat;
     }
-    let mut constants = Constants(Vec::new());
-    constants.visit_pat(&pattern);
+    let mut constants = Vec::new();
+    names_in(&pattern, &mut |name| {
+        if starts_upper(name) && name != "None" {
+            constants.push(name.clone());
+        }
+    });
     if let Some(name) = top_level_binding(&pattern) {
         return Err(Error::new_spanned(
             name,
@@ -138,7 +142,7 @@ fn parse_one(input: ParseStream<'_>) -> Result<Alternative> {
     Ok(Alternative::Pattern {
         pattern: Box::new(pattern),
         guard: None,
-        constants: constants.0,
+        constants,
     })
 }
 
@@ -178,16 +182,5 @@ fn top_level_binding(pattern: &Pat) -> Option<&Pat> {
         Pat::Or(cases) => cases.cases.iter().find_map(top_level_binding),
         Pat::Paren(inner) => top_level_binding(&inner.pat),
         _ => None,
-    }
-}
-
-struct Constants(Vec<Ident>);
-
-impl Visit<'_> for Constants {
-    fn visit_pat_ident(&mut self, pattern: &PatIdent) {
-        if starts_upper(&pattern.ident) && pattern.ident != "None" {
-            self.0.push(pattern.ident.clone());
-        }
-        visit::visit_pat_ident(self, pattern);
     }
 }

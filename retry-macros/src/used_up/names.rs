@@ -1,11 +1,11 @@
 //! The names that the body binds itself, and the outer places that some of them stand for.
 
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
-use syn::visit::{self, Visit};
 use syn::{Expr, Pat, PatIdent};
 
 use super::place::{Place, Way};
 use crate::tokens::{as_group, is_punct, starts_upper};
+use crate::walk::names_in;
 
 #[derive(Default)]
 pub(super) struct Names<'a> {
@@ -90,8 +90,13 @@ impl Names<'_> {
                     self.bind(&part.pat, Some(alias.field(&part.member)));
                 }
             }
-            _ => self.visit_pat(pattern),
+            _ => self.bind_plainly(pattern),
         }
+    }
+
+    /// None of its names stands for a tracked value.
+    pub(super) fn bind_plainly(&mut self, pattern: &Pat) {
+        names_in(pattern, &mut |name| self.bound.push((name.clone(), None)));
     }
 
     /// The names of `select!` are those in the patterns before each `=`.
@@ -115,12 +120,5 @@ impl Names<'_> {
                 _ => {}
             }
         }
-    }
-}
-
-impl Visit<'_> for Names<'_> {
-    fn visit_pat_ident(&mut self, pattern: &PatIdent) {
-        self.bound.push((pattern.ident.clone(), None));
-        visit::visit_pat_ident(self, pattern);
     }
 }

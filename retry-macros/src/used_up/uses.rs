@@ -367,7 +367,7 @@ impl Visit<'_> for Reader<'_> {
     }
 
     fn visit_pat_ident(&mut self, pattern: &PatIdent) {
-        self.names.visit_pat_ident(pattern);
+        self.names.bind_plainly(&Pat::Ident(pattern.clone()));
     }
 
     fn visit_expr_if(&mut self, choice: &ExprIf) {
