@@ -22,7 +22,9 @@ BODY = """fn call_{number}(path: &str, limit: usize) -> std::io::Result<usize> {
 
 
 def cpu_seconds(crate: Path, *arguments: str) -> float:
-    environment = {**os.environ, "CARGO_INCREMENTAL": "0", "CARGO_TARGET_DIR": str(crate / "target")}
+    # A profile from the environment, such as one without debug information, would change the figures.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("CARGO_PROFILE_")}
+    environment |= {"CARGO_INCREMENTAL": "0", "CARGO_TARGET_DIR": str(crate / "target")}
     cargo = subprocess.Popen(["cargo", *arguments, "--quiet"], cwd=crate, env=environment)
     _, status, usage = os.wait4(cargo.pid, 0)
     if status:
