@@ -95,7 +95,11 @@ pub(crate) async fn call<X: Exchange>(
             let ran = call
                 .run(request.send_once(original, kind.may_repeat(), &start))
                 .await;
-            request.judge(ran, original.is_some(), || call.attempt())
+            // An attempt that was interrupted may not have found out yet that there is no copy.
+            let can_copy = original
+                .as_ref()
+                .is_some_and(|original| ran.is_ok() || original.copy().is_some());
+            request.judge(ran, can_copy, || call.attempt())
         };
         let held = match &mut sent {
             Ok(response) => Held::take(&mut call, rules, kind, X::head(response).1),
@@ -142,12 +146,12 @@ impl<'a> Request<'a> {
     fn judge<Response>(
         &self,
         ran: Result<(Effect, Result<Response, Setback>), Interruption>,
-        has_original: bool,
+        can_copy: bool,
         attempt: impl FnOnce() -> Attempt<'a>,
     ) -> Judged<Response> {
         let (effect, sent) =
             ran.unwrap_or_else(|cut| (Effect::Unknown, Err(Setback::Failed(cut.into_error()))));
-        if !has_original || !self.kind.may_repeat_after(effect) {
+        if !can_copy || !self.kind.may_repeat_after(effect) {
             attempt().forbid_repeat();
         }
         let judgement = sent.as_ref().map_or_else(judge, |_| Judgement::SUCCESS);

@@ -57,7 +57,10 @@ impl Expansion<'_> {
         let injected = self.injected_result().map(
             |result| code!(#private::Err(#private::Interruption::Injected(__cause)) => #result,),
         );
-        code!(match #ran { #private::Ok(__result) => __result, #timed_out #injected _ => #private::never() })
+        // A mistake in `on` leaves the call without a type, and the ladders would then add errors.
+        let output = &self.output;
+        let typed = self.classes().map(|_| code!(::<#output>));
+        code!(match #ran { #private::Ok(__result) => __result, #timed_out #injected _ => #private::never #typed () })
     }
 
     // A consumed argument is reported at the closure or the async block, so both stand where the

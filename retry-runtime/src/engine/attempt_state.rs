@@ -36,7 +36,7 @@ pub struct AttemptState {
 impl AttemptState {
     #[inline]
     pub fn new(is_idempotent: bool) -> Self {
-        Self::with_reports(is_idempotent, Reports::new())
+        Self::with_reports(is_idempotent, Reports::empty())
     }
 
     #[inline]

@@ -53,6 +53,32 @@ fn options_that_serve_again_keep_nothing_of_the_last_call() {
 }
 
 #[test]
+fn a_commit_counts_whenever_the_driver_first_asks_for_its_attempt() {
+    let (_sandbox, mut options, flaky) = (Sandbox::enter(), Options::new(), Flaky::dead());
+    let mut call = Call::named("by_hand", &mut options);
+    assert!(matches!(call.ready(), Ready::Go));
+    let result = call.run_blocking(|| flaky.call()).unwrap();
+    call.attempt().committing().in_doubt();
+    assert!(call.settle(&result, Judgement::error()).is_break());
+}
+
+#[test]
+fn a_commit_reaches_the_caller_though_its_call_takes_no_further_step() {
+    #[retry_runtime::retry]
+    fn outer(flaky: &Flaky) -> io::Result<u32> {
+        let mut options = Options::new();
+        let mut call = Call::named("by_hand", &mut options);
+        assert!(matches!(call.ready(), Ready::Go));
+        call.attempt().committing().done();
+        drop(call);
+        flaky.call()
+    }
+    let (_sandbox, flaky) = (Sandbox::enter(), Flaky::dead());
+    outer(&flaky).unwrap_err();
+    assert_eq!(flaky.runs(), 1);
+}
+
+#[test]
 fn naming_one_guard_leaves_the_others() {
     let (_sandbox, mut options) = (Sandbox::enter(), Options::new());
     Breaker::named("api").force_open();

@@ -190,7 +190,7 @@ pub(super) fn reports() -> Option<Arc<Reports>> {
     if Innermost::get().function == FunctionId::NONE {
         return None;
     }
-    with_reports(|reports| reports.get_or_insert_with(Reports::new).nearest_open())
+    with_reports(|reports| reports.get_or_insert_with(Reports::empty).nearest_open())
 }
 
 /// Reports to the innermost attempt, if there is one.

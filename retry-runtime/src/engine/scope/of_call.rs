@@ -37,7 +37,7 @@ impl Scope {
 
     /// Its reports, or else new ones for it to [`share`](Self::share).
     pub(crate) fn reports_to_share(&self) -> Arc<Reports> {
-        Option::clone(&self.reports).unwrap_or_else(Reports::new)
+        Option::clone(&self.reports).unwrap_or_else(Reports::empty)
     }
 
     #[inline(always)]
@@ -94,7 +94,7 @@ impl Scope {
     /// Notes an effect of the call's own attempt.
     pub(crate) fn note(&mut self, effect: Effect) {
         self.reports
-            .get_or_insert_with(Reports::new)
+            .get_or_insert_with(Reports::empty)
             .change(|contents| contents.ledger.note(effect));
     }
 

@@ -62,7 +62,7 @@ thread_local! {
 }
 
 impl Reports {
-    pub(crate) fn new() -> Arc<Self> {
+    pub(crate) fn empty() -> Arc<Self> {
         SPARE
             .try_with(Cell::take)
             .ok()
