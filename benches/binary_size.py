@@ -15,6 +15,9 @@ backon = "1.7"
 backon-macros = "1.0"
 [profile.release]
 strip = true
+[profile.lto]
+inherits = "release"
+lto = true
 """
 PROGRAM = """fn read(path: &str) -> std::io::Result<String> { std::fs::read_to_string(path) }
 fn main() { println!("{:?}", read(&std::env::args().collect::<String>())); }
@@ -22,16 +25,18 @@ fn main() { println!("{:?}", read(&std::env::args().collect::<String>())); }
 ATTRIBUTES = {"bare": "", "retry-runtime": "#[retry_runtime::retry]", "backon-macros": "#[backon_macros::backon]"}
 
 
-def size_with(attribute: str, crate: Path) -> int:
+def size_with(attribute: str, crate: Path, profile: str) -> int:
     (crate / "src/main.rs").write_text(attribute + PROGRAM)
-    subprocess.run(["cargo", "build", "--quiet", "--release", "--target-dir", "target"], cwd=crate, check=True)
-    return (crate / "target/release/probe").stat().st_size
+    build = ["cargo", "build", "--quiet", "--profile", profile, "--target-dir", "target"]
+    subprocess.run(build, cwd=crate, check=True)
+    return (crate / "target" / profile / "probe").stat().st_size
 
 
 with tempfile.TemporaryDirectory() as folder:
     Path(folder, "src").mkdir()
     Path(folder, "Cargo.toml").write_text(MANIFEST)
-    sizes = {name: size_with(attribute, Path(folder)) for name, attribute in ATTRIBUTES.items()}
-    bare = sizes.pop("bare")
-    for name, size in sizes.items():
-        print(f"the first function with {name} adds {(size - bare) / 1000:.0f} KB")
+    for profile in ["release", "lto"]:
+        sizes = {name: size_with(attribute, Path(folder), profile) for name, attribute in ATTRIBUTES.items()}
+        bare = sizes.pop("bare")
+        for name, size in sizes.items():
+            print(f"{profile}: the first function with {name} adds {(size - bare) / 1000:.0f} KB")

@@ -23,7 +23,6 @@ pub(crate) mod failure;
 pub(crate) mod generated;
 #[cfg(feature = "macros")]
 pub(crate) mod reading;
-#[cfg(feature = "macros")]
 pub(crate) mod span;
 
 #[cfg(feature = "std")]
