@@ -21,13 +21,16 @@ impl CallState {
             });
         }
         // It stays `None` if the attempt only has to occupy a vacant thread.
-        let set_aside = &mut ManuallyDrop::new(None);
-        if !self.is_eventful() && scope::is_vacant() {
+        let mut slot;
+        let set_aside = if !self.is_eventful() && scope::is_vacant() {
             let task = task.unwrap_or_else(scope::task_id);
             scope::occupy(self.scope.function, G::classes(), task);
+            None
         } else {
-            self.enter_scope(G::classes(), set_aside);
-        }
+            slot = ManuallyDrop::new(None);
+            self.enter_scope(G::classes(), &mut slot);
+            slot.as_mut()
+        };
         let _inside = Inside::<G> {
             state: self,
             set_aside,
@@ -45,8 +48,8 @@ impl CallState {
     }
 
     #[inline(never)]
-    fn leave_scope(&mut self, slot: &mut Option<SetAside>) {
-        self.scope.leave(slot);
+    fn leave_scope(&mut self, set_aside: Option<&mut SetAside>) {
+        self.scope.leave(set_aside);
         self.make_eventful_if(self.scope.has_reports());
     }
 }
@@ -54,7 +57,7 @@ impl CallState {
 /// Leaves the attempt when it is dropped, so that a panic leaves nothing behind on the thread.
 struct Inside<'a, G: Guard> {
     state: &'a mut CallState,
-    set_aside: &'a mut Option<SetAside>,
+    set_aside: Option<&'a mut SetAside>,
     guards: PhantomData<G>,
 }
 
@@ -62,7 +65,7 @@ impl<G: Guard> Drop for Inside<'_, G> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.set_aside.is_some() || scope::vacate(G::classes().is_some()) {
-            self.state.leave_scope(self.set_aside);
+            self.state.leave_scope(self.set_aside.take());
         }
     }
 }

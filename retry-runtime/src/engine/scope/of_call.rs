@@ -190,10 +190,12 @@ impl Scope {
     }
 
     #[inline(always)]
-    pub(crate) fn leave(&mut self, slot: &mut Option<SetAside>) {
-        let mut outer = slot.as_ref().and_then(|set_aside| set_aside.outer);
+    pub(crate) fn leave(&mut self, set_aside: Option<&mut SetAside>) {
+        let mut outer = set_aside.as_ref().and_then(|set_aside| set_aside.outer);
         current::swap(&mut outer, &mut self.reports);
-        *slot = None;
+        if let Some(set_aside) = set_aside {
+            set_aside.holds = None;
+        }
         self.make_known_to_caller();
     }
 }

@@ -193,7 +193,7 @@ impl Reports {
 
     /// Ends the call. `find_caller` is asked if none counts it yet, and there is or may be
     /// something to pass on.
-    pub(super) fn close(&self, find_caller: impl FnOnce() -> Option<Arc<Self>>) {
+    pub(super) fn close(self: &Arc<Self>, find_caller: impl FnOnce() -> Option<Arc<Self>>) {
         let mut contents = lock(&self.contents);
         let caller = contents.counted_by.take();
         let was_counted = caller.is_some();
@@ -212,7 +212,10 @@ impl Reports {
                 caller.has_context |= contents.has_context;
             });
         }
-        let _ = self.heir.set(caller);
+        // Only another holder of these reports could ask for their heir.
+        if Arc::strong_count(self) > 1 {
+            let _ = self.heir.set(caller);
+        }
     }
 }
 
