@@ -1,9 +1,11 @@
-//! What is switched on in this process. It is one word, so that a call finds out with one load.
+//! What is switched on in this process.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-static SWITCHES: AtomicU8 = AtomicU8::new(0);
+/// The switches that every call has to heed share a word, so that it finds out with one load.
+static OBSERVING: AtomicU8 = AtomicU8::new(0);
+static OTHERS: AtomicU8 = AtomicU8::new(0);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Switch {
@@ -22,15 +24,23 @@ pub(crate) enum Switch {
 impl Switch {
     pub(crate) fn set(self, is_on: bool) {
         if is_on {
-            SWITCHES.fetch_or(self as u8, Relaxed);
+            self.word().fetch_or(self as u8, Relaxed);
         } else {
-            SWITCHES.fetch_and(!(self as u8), Relaxed);
+            self.word().fetch_and(!(self as u8), Relaxed);
         }
     }
 
     #[inline]
     pub(crate) fn is_on(self) -> bool {
-        SWITCHES.load(Relaxed) & self as u8 != 0
+        self.word().load(Relaxed) & self as u8 != 0
+    }
+
+    #[inline]
+    fn word(self) -> &'static AtomicU8 {
+        match self {
+            Self::Listeners | Self::Observers | Self::Simulations => &OBSERVING,
+            Self::QueueGauges | Self::PatchedTimeouts => &OTHERS,
+        }
     }
 }
 
@@ -43,7 +53,5 @@ pub(crate) fn may_be_observed() -> bool {
 /// The switches that make it so.
 #[inline]
 pub(crate) fn observing() -> u8 {
-    const OBSERVING: u8 =
-        Switch::Listeners as u8 | Switch::Observers as u8 | Switch::Simulations as u8;
-    SWITCHES.load(Relaxed) & OBSERVING
+    OBSERVING.load(Relaxed)
 }

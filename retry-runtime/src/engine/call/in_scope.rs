@@ -6,29 +6,26 @@ use std::mem::ManuallyDrop;
 use super::state::CallState;
 use crate::engine::guard::Guard;
 use crate::engine::reading::Reader;
-use crate::engine::scope::{self, Inheritance, SetAside};
+use crate::engine::scope::{self, Inheritance, SetAside, TaskId};
 
 impl CallState {
     /// Runs an attempt, or one poll of it, where the calls inside can find it.
     #[inline(always)]
     pub(crate) fn in_scope<G: Guard, R>(&mut self, guards: &G, work: impl FnOnce() -> R) -> R {
+        let task = scope::task_id();
         let mut inheritance;
-        let mut task = None;
         if guards.passes_down() {
             inheritance = Inheritance::unused();
-            inheritance.begin(*task.insert(scope::task_id()), |inherited| {
-                guards.pass_down(inherited)
-            });
+            inheritance.begin(task, |inherited| guards.pass_down(inherited));
         }
         // It stays `None` if the attempt only has to occupy a vacant thread.
         let mut slot;
         let set_aside = if !self.is_eventful() && scope::is_vacant() {
-            let task = task.unwrap_or_else(scope::task_id);
             scope::occupy(self.scope.function, G::classes(), task);
             None
         } else {
             slot = ManuallyDrop::new(None);
-            self.enter_scope(G::classes(), &mut slot);
+            self.enter_scope(G::classes(), task, &mut slot);
             slot.as_mut()
         };
         let _inside = Inside::<G> {
@@ -40,11 +37,12 @@ impl CallState {
     }
 
     #[inline(never)]
-    fn enter_scope(&mut self, classes: Option<Reader>, slot: &mut Option<SetAside>) {
+    fn enter_scope(&mut self, classes: Option<Reader>, task: TaskId, slot: &mut Option<SetAside>) {
         // The success of a function that is held has to be reported, since it lifts the hold.
         self.make_eventful_if(scope::may_be_held());
         let holds = self.history.as_ref().and_then(|it| it.holds.as_ref());
-        self.scope.enter(classes, self.is_idempotent, holds, slot);
+        self.scope
+            .enter(classes, task, self.is_idempotent, holds, slot);
     }
 
     #[inline(never)]

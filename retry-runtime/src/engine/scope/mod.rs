@@ -34,4 +34,4 @@ pub(crate) use ledger::{Effect, Ledger, Progress};
 pub(crate) use of_call::{Scope, SetAside};
 pub(crate) use reports::{InnerCalls, Reports};
 pub use retry_context::RetryContext;
-pub(crate) use task::task_id;
+pub(crate) use task::{TaskId, task_id};

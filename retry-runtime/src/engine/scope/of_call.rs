@@ -8,7 +8,7 @@ use super::holds::{FunctionId, Holds};
 use super::inherited::{self, Inheritance};
 use super::ledger::{Effect, Ledger};
 use super::reports::{Contents, InnerCalls, Reports};
-use super::task::task_id;
+use super::task::TaskId;
 use crate::engine::policy::Reason;
 use crate::engine::reading::Reader;
 
@@ -161,11 +161,11 @@ impl Scope {
     pub(crate) fn enter(
         &mut self,
         classes: Option<Reader>,
+        task: TaskId,
         is_idempotent: bool,
         holds: Option<&Arc<Holds>>,
         slot: &mut Option<SetAside>,
     ) {
-        let task = task_id();
         if current::is_vacant() && !is_idempotent && !self.has_reports() && holds.is_none() {
             return current::occupy(self.function, classes, task);
         }
