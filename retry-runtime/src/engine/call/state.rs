@@ -49,9 +49,6 @@ pub struct CallState {
     pub(crate) is_suspended: bool,
     /// Whether a test has interfered with the latest attempt.
     pub(crate) is_injected: bool,
-    /// Whether the transaction around the call has to see its error, so that no `fallback` may
-    /// take that.
-    pub(super) has_spoiled_transaction: bool,
 }
 
 /// All that a call only needs once it has had to wait, or has hedged.
@@ -92,6 +89,9 @@ pub(crate) struct History {
     pub(super) holds: Option<Arc<Holds>>,
     /// The latest attempt has failed, so a caller that drops the call now has to hold it.
     pub(super) is_failing: bool,
+    /// Whether the transaction around the call has to see its error, so that no `fallback` may
+    /// take that.
+    pub(super) has_spoiled_transaction: bool,
 }
 
 /// A failed attempt, with its error if it had one.
@@ -114,7 +114,6 @@ impl CallState {
             reason: None,
             is_suspended: false,
             is_injected: false,
-            has_spoiled_transaction: false,
         }
     }
 
@@ -226,7 +225,11 @@ impl CallState {
     pub(super) fn may_fall_back(&self) -> bool {
         let ledger = self.scope.ledger();
         let is_unharmed = ledger.objection().is_none() || self.is_worker();
-        is_unharmed && !ledger.has_key() && !self.has_spoiled_transaction
+        is_unharmed && !ledger.has_key() && !self.has_spoiled_transaction()
+    }
+
+    fn has_spoiled_transaction(&self) -> bool {
+        self.history().is_some_and(|it| it.has_spoiled_transaction)
     }
 
     /// Whatever has stopped a call that is in doubt, its callers and its operators most need to
@@ -339,7 +342,7 @@ impl CallState {
             Reason::Permanent | Reason::Cancelled | Reason::Shutdown => Severity::Debug,
             _ if reason.is_refusal() => Severity::Debug,
             // The transaction around the call deals with its error.
-            Reason::Nested if self.has_spoiled_transaction => Severity::Debug,
+            Reason::Nested if self.has_spoiled_transaction() => Severity::Debug,
             _ => Severity::Warn,
         })
     }
