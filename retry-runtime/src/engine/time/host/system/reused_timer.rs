@@ -82,8 +82,12 @@ impl ReusedTimer {
             self.set_to(end)?;
         }
         let task = task::try_id();
-        self.waker = (task.is_some() && task == self.task).then(|| cx.waker().clone());
-        self.task = task;
+        if task.is_some() && task == self.task {
+            self.waker = Some(cx.waker().clone());
+        } else {
+            self.waker = None;
+            self.task = task;
+        }
         Some(Poll::Pending)
     }
 
