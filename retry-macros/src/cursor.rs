@@ -4,6 +4,8 @@ use proc_macro2::{Ident, TokenStream};
 use syn::parse::ParseStream;
 use syn::{Error, Expr, Result, Token, Type};
 
+use crate::walk::names_in;
+
 pub(crate) const NEEDS_OPENER: &str = "`resuming!` ends in a closure that opens the stream at a \
                                        cursor, as in `async |at| client.open(at).await`";
 
@@ -33,13 +35,7 @@ impl Cursor {
             .into_iter();
         input.parse::<Token![|]>().map_err(misshapen)?;
         self.parameter = quote::quote!(#pattern #(: #ty)*);
-        syn::visit::Visit::visit_pat(self, &pattern);
+        names_in(&pattern, &mut |name| self.names.push(name.clone()));
         Ok(())
-    }
-}
-
-impl syn::visit::Visit<'_> for Cursor {
-    fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-        self.names.push(pattern.ident.clone());
     }
 }

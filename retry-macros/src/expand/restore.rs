@@ -87,6 +87,15 @@ impl Expansion<'_> {
         }
     }
 
+    /// As [`Self::finished`], for a step outside any attempt. The call awaits it by this method.
+    fn finished_by_call(&self, method: TokenStream, step: TokenStream) -> TokenStream {
+        if self.operation.is_async {
+            self.finished(code!(__call.state().#method(#step)))
+        } else {
+            self.finished(step)
+        }
+    }
+
     /// Goes before all else that uses the receiver's new name.
     pub(super) fn bind_receiver(&self) -> Option<TokenStream> {
         let (private, original) = (&self.private, self.operation.renamed_receiver.as_ref()?);
@@ -102,7 +111,8 @@ impl Expansion<'_> {
         let import = (!options.restore.is_empty()).then(|| code!(use #private::handles::*;));
         let snapshots = self.each_restored(|Restored { binding: Binding { name, mutability, .. }, parts, snapshots, loan }| {
             let saved = parts.iter().map(|Part { handle, span, .. }| {
-                let save = self.finished(quote_spanned!(*span=> __snapshot.save(#handle)));
+                let save = quote_spanned!(*span=> __snapshot.save(#handle));
+                let save = self.finished_by_call(code!(before_first_attempt), save);
                 code!({ let mut __snapshot = #private::probe(&#handle).restored().snapshot(); #save; __snapshot })
             });
             let used = mutability.map(|_| code!(let _ = &mut #name;));
@@ -148,7 +158,10 @@ impl Expansion<'_> {
                  ..
              }| {
                 let put_back = parts.iter().map(|Part { index, handle, .. }| {
-                    self.finished(code!(#snapshots.#index.put_back(#handle)))
+                    self.finished_by_call(
+                        code!(after_attempt),
+                        code!(#snapshots.#index.put_back(#handle)),
+                    )
                 });
                 let settle = loan.as_ref().map(|_| code!(#snapshots.settle();));
                 code!({ #(if __undo && !#put_back { __state.make_last(); })* #settle })

@@ -109,6 +109,9 @@ impl Lifetimes {
 }
 
 impl Visit<'_> for Lifetimes {
+    /// The length of an array borrows nothing.
+    fn visit_expr(&mut self, _: &syn::Expr) {}
+
     fn visit_lifetime(&mut self, Lifetime { ident, .. }: &Lifetime) {
         self.has_elided |= ident == "_";
         self.named

@@ -234,6 +234,9 @@ pub(super) fn shows_lifetime(ty: &impl ToTokens) -> bool {
 struct InferOpaqueTypes;
 
 impl VisitMut for InferOpaqueTypes {
+    /// The length of an array holds no opaque type.
+    fn visit_expr_mut(&mut self, _: &mut syn::Expr) {}
+
     fn visit_type_mut(&mut self, ty: &mut Type) {
         match ty {
             Type::ImplTrait(_) => {

@@ -3,11 +3,12 @@
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::pin::Pin;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use retry_runtime::events::Reason;
+use retry_runtime::events::{Event, Reason};
 use support::*;
 
 fn file_with(contents: &str) -> File {
@@ -274,8 +275,8 @@ async fn it_works_beside_a_timeout_a_breaker_and_a_fallback() {
     assert_eq!(download(&mut vec![7]).await.unwrap(), 1);
 }
 
-#[tokio::test]
-async fn a_call_that_is_dropped_while_it_seeks_is_cancelled() {
+#[test]
+fn a_call_that_is_dropped_while_it_seeks_is_cancelled() {
     /// It answers this many seeks, and then hangs.
     struct SlowDisk(u32);
     impl tokio::io::AsyncRead for SlowDisk {
@@ -305,12 +306,81 @@ async fn a_call_that_is_dropped_while_it_seeks_is_cancelled() {
         let _ = &mut *disk;
         flaky.call()
     }
-    // The first four seeks only note the position and the length, before the call has begun.
-    for (seeks, runs, endings) in [(1, 0, vec![]), (5, 1, vec![Reason::Cancelled])] {
-        let (sandbox, flaky, mut disk) = (Sandbox::enter(), Flaky::dead(), SlowDisk(seeks));
-        let mut call = Box::pin(upload(&flaky, &mut disk));
-        assert!(poll_once(call.as_mut()).is_pending());
-        drop(call);
-        assert_eq!((flaky.runs(), reasons(&sandbox)), (runs, endings));
+    // The first four seeks note the position and the length, before the first attempt.
+    for (seeks, runs) in [(1, 0), (4, 0), (5, 1), (6, 1)] {
+        for is_unwinding in [false, true] {
+            let (sandbox, flaky) = (Sandbox::enter(), Flaky::dead());
+            let ended = catch_unwind(AssertUnwindSafe(|| {
+                let mut disk = SlowDisk(seeks);
+                let mut call = pin!(upload(&flaky, &mut disk));
+                assert!(poll_once(call.as_mut()).is_pending());
+                assert!(!is_unwinding, "someone else's");
+            }));
+            assert_eq!((ended.is_err(), flaky.runs()), (is_unwinding, runs));
+            let events = sandbox.events();
+            assert!(
+                matches!(
+                    events[..],
+                    [Event::End { reason: Reason::Cancelled, attempts, .. }] if attempts == runs
+                ),
+                "{events:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_call_that_has_waited_for_its_seeks_counts_its_attempts_from_one() {
+    let (sandbox, flaky) = (Sandbox::enter(), Flaky::dead());
+    #[retry(max = 1, restore(disk), attempt = attempt)]
+    async fn upload(flaky: &Flaky, disk: &mut Yielding) -> io::Result<u32> {
+        assert_eq!(attempt.number(), flaky.runs() + 1);
+        let _ = &mut *disk;
+        flaky.call()
+    }
+    let result = futures::executor::block_on(upload(&flaky, &mut Yielding(false)));
+    assert!(result.is_err());
+    let events = sandbox.events();
+    assert!(
+        matches!(
+            events[..],
+            [
+                Event::Retry { .. },
+                Event::End {
+                    reason: Reason::Exhausted,
+                    attempts: 2,
+                    ..
+                }
+            ]
+        ),
+        "{events:?}"
+    );
+}
+
+/// A disk that makes each seek wait for one poll.
+struct Yielding(bool);
+
+impl futures::io::AsyncRead for Yielding {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        _: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        Poll::Ready(Ok(0))
+    }
+}
+
+impl futures::io::AsyncSeek for Yielding {
+    fn poll_seek(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        _: SeekFrom,
+    ) -> Poll<io::Result<u64>> {
+        self.0 = !self.0;
+        if self.0 {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        Poll::Ready(Ok(0))
     }
 }

@@ -33,6 +33,8 @@ mod in_scope;
 #[cfg(feature = "std")]
 pub(crate) mod limits;
 #[cfg(feature = "std")]
+mod own_step;
+#[cfg(feature = "std")]
 mod pause;
 #[cfg(feature = "std")]
 mod ready;

@@ -128,7 +128,8 @@ impl CallState {
             || failure.is_conflict()
             || Reading::of_links(links(error.chain), classes).spoils_transaction();
         // A statement that was cut off runs on, and may yet fail.
-        self.make_history(1).has_spoiled_transaction = failure.has_failed_transaction || failure.is_cut_off;
+        self.make_history(1).has_spoiled_transaction =
+            failure.has_failed_transaction || failure.is_cut_off;
     }
 
     /// As [`Failure::is_retryable`], by the rules for this kind of call.
