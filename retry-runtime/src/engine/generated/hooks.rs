@@ -24,7 +24,7 @@ pub fn never<R>() -> R {
 /// it otherwise, the body must not run.
 #[cold]
 pub fn unknown_refusal<Refusal>(_: Refusal) -> ! {
-    unreachable!("a guard has refused a call that does not name it")
+    unreachable!("a guard has refused the call, and `#[retry]` has no error for that refusal")
 }
 
 #[inline(always)]

@@ -140,9 +140,12 @@ fn count(event: &Event) {
                 gauge!(LAST_IN_DOUBT, "function" => label(name)).set(now);
             }
             match reason {
-                Reason::Cancelled | Reason::Panicked | Reason::Shutdown | Reason::Limited => {}
+                Reason::Cancelled | Reason::Panicked | Reason::Shutdown => {}
                 Reason::Permanent => note_streak(name, false),
-                _ => note_streak(name, error.is_some() || reason == Reason::Rejected),
+                Reason::Rejected => note_streak(name, true),
+                // Only a breaker's refusal says anything about the service.
+                _ if reason.is_refusal() => {}
+                _ => note_streak(name, error.is_some()),
             }
         }
         Event::Hedge { name, outcome, .. } => {
