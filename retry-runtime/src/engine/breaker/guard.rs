@@ -71,7 +71,7 @@ impl<'a> BreakerGuard<'a> {
 
     #[inline]
     pub(super) fn is_probe(&self) -> bool {
-        self.permit.probe.is_some() && self.permit.is_held
+        self.permit.probe.is_some()
     }
 
     #[inline(always)]
@@ -87,6 +87,7 @@ impl<'a> BreakerGuard<'a> {
         if outcome != Outcome::Answered || !ignores_it() {
             self.record(outcome);
         }
+        self.permit.probe = None;
     }
 
     #[cold]

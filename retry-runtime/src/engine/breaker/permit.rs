@@ -9,7 +9,7 @@ use crate::engine::time::clock::Moment;
 pub(super) struct Permit {
     /// The summary of the circuit that admitted it. The result of an earlier generation is stale.
     pub(super) stamp: u64,
-    /// The number of its slot, if it is a probe.
+    /// The number of its slot, if it is a probe and has yet to end.
     pub(super) probe: Option<NonZeroU32>,
     /// It is only known if the breaker looks for slow calls.
     pub(super) started: Option<Moment>,
