@@ -18,8 +18,8 @@ impl CallState {
             inheritance = Inheritance::unused();
             inheritance.begin(task, |inherited| guards.pass_down(inherited));
         }
-        // It stays `None` if the attempt only has to occupy a vacant thread.
         let mut slot;
+        // Nothing is set aside if the attempt only has to occupy a vacant thread.
         let set_aside = if !self.is_eventful() && scope::is_vacant() {
             scope::occupy(self.scope.function, G::classes(), task);
             None

@@ -51,7 +51,7 @@ pub struct CallState {
     pub(crate) is_injected: bool,
 }
 
-/// All that a call only needs once it has had to wait, or has hedged.
+/// All that a call only needs once it has had to wait, has hedged, or has failed in a transaction.
 #[derive(Default)]
 pub(crate) struct History {
     /// How many attempts have started.
